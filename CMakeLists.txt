@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(opx VERSION 0.1.0 DESCRIPTION "An op-execution engine with cheap NaN checks and profiling" LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests" ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+endif()
+
+include(GNUInstallDirs)
+include(cmake/options.cmake)
+include(cmake/dependencies.cmake)
+
+# The library's code, which the tests of internals link too.
+add_library(opx_objects OBJECT)
+foreach(layer support array backends profiler executioner ops linalg io)
+  file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  target_sources(opx_objects PRIVATE ${layer_sources})
+endforeach()
+target_include_directories(opx_objects PUBLIC include .)
+target_link_libraries(opx_objects PUBLIC opx_dependencies PRIVATE opx_warnings)
+target_compile_features(opx_objects PUBLIC cxx_std_20)
+# A fused multiply-add happens only where the source asks for one. Nothing reads errno or traps, and without
+# these two promises the compiler won't vectorise a loop that compares or takes a root.
+target_compile_options(opx_objects PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
+                       -fno-semantic-interposition $<$<CONFIG:>:-O3>)
+set_target_properties(opx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                      VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
+
+add_library(opx SHARED $<TARGET_OBJECTS:opx_objects>)
+add_library(opx::opx ALIAS opx)
+target_include_directories(opx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(opx PRIVATE $<BUILD_INTERFACE:opx_dependencies>)
+target_compile_features(opx PUBLIC cxx_std_20)
+# nodelete: threads that end after a dlclose still run the library's clean-up code.
+target_link_options(opx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+set_target_properties(opx PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

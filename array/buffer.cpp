@@ -1,0 +1,150 @@
+#include "array/buffer.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "support/lifetime.hpp"
+
+namespace opx {
+namespace {
+
+constexpr std::size_t cache_line = 64;
+constexpr std::size_t huge_page = std::size_t{2} << 20U;
+/// From here on malloc may map and unmap each block.
+constexpr std::size_t least_pooled_bytes = std::size_t{128} << 10U;
+constexpr std::size_t pool_limit_bytes = std::size_t{512} << 20U;
+constexpr std::size_t pool_limit_blocks = 32;
+
+constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
+/// Aligns by hand, since `aligned_alloc` is several times slower than `malloc` for small blocks.
+struct Block {
+  void* allocation = nullptr;
+  std::byte* address = nullptr;
+  std::size_t bytes = 0;
+
+  /// `allocation` is null if there is no memory.
+  static Block allocate(std::size_t bytes) {
+    const bool huge = bytes >= 2 * huge_page;
+    const std::size_t alignment = huge ? huge_page : cache_line;
+    std::size_t space = bytes + alignment;
+    void* const allocation = std::malloc(space);
+    if (allocation == nullptr) return {};
+    void* address = allocation;
+    std::align(alignment, bytes, address, space);
+    if (huge) madvise(address, bytes, MADV_HUGEPAGE);
+    return {allocation, static_cast<std::byte*>(address), bytes};
+  }
+};
+
+class Pool {
+ public:
+  Pool() {
+    idle_.reserve(pool_limit_blocks + 1);  // So that `give_back` can't throw.
+    const auto unlock = [] { process_wide<Pool>().mutex_.unlock(); };
+    pthread_atfork([] { process_wide<Pool>().mutex_.lock(); }, unlock, unlock);
+  }
+
+  Block take(std::size_t wanted) {
+    // Eight sizes to each doubling, so that nearly equal arrays share blocks.
+    const std::size_t bytes = round_up(wanted, std::bit_floor(wanted) / 8);
+    const std::lock_guard lock(mutex_);
+    const auto found =
+        std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& idle) { return idle.bytes == bytes; });
+    if (found != idle_.rend()) {
+      const Block block = *found;
+      idle_.erase(std::next(found).base());
+      statistics_.held_bytes -= bytes;
+      ++statistics_.hits;
+      return block;
+    }
+    ++statistics_.misses;
+    if (const Block block = Block::allocate(bytes); block.allocation != nullptr) return block;
+    while (!idle_.empty()) free_oldest();
+    return Block::allocate(bytes);
+  }
+
+  void give_back(const Block& block) {
+    if (block.bytes > pool_limit_bytes) return std::free(block.allocation);
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(block);
+    statistics_.held_bytes += block.bytes;
+    while (statistics_.held_bytes > pool_limit_bytes || idle_.size() > pool_limit_blocks) free_oldest();
+  }
+
+  PoolStatistics statistics() {
+    const std::lock_guard lock(mutex_);
+    return statistics_;
+  }
+
+  void reset_statistics() {
+    const std::lock_guard lock(mutex_);
+    statistics_.hits = statistics_.misses = 0;
+  }
+
+ private:
+  void free_oldest() {
+    statistics_.held_bytes -= idle_.front().bytes;
+    std::free(idle_.front().allocation);
+    idle_.erase(idle_.begin());
+  }
+
+  std::mutex mutex_;
+  std::vector<Block> idle_;
+  PoolStatistics statistics_{.limit_bytes = pool_limit_bytes};
+};
+
+class OwnedBuffer final : public Buffer {
+ public:
+  explicit OwnedBuffer(std::size_t bytes)
+      : OwnedBuffer(bytes < least_pooled_bytes ? Block::allocate(bytes) : process_wide<Pool>().take(bytes)) {}
+  ~OwnedBuffer() override {
+    if (block_.bytes < least_pooled_bytes) {
+      std::free(block_.allocation);
+    } else {
+      process_wide<Pool>().give_back(block_);
+    }
+  }
+
+ private:
+  explicit OwnedBuffer(const Block& block) : Buffer(block.address, Device::cpu()), block_(block) {
+    if (block.allocation == nullptr) throw std::bad_alloc();
+  }
+
+  Block block_;
+};
+
+class BorrowedBuffer final : public Buffer {
+ public:
+  BorrowedBuffer(void* address, std::shared_ptr<const void> owner)
+      : Buffer(static_cast<std::byte*>(address), Device::cpu()), owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace
+
+std::shared_ptr<Buffer> borrow_host_buffer(void* address, std::shared_ptr<const void> owner) {
+  return std::make_shared<BorrowedBuffer>(address, std::move(owner));
+}
+
+std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes) {
+  return std::make_shared<OwnedBuffer>(bytes);
+}
+
+PoolStatistics host_pool_statistics() { return process_wide<Pool>().statistics(); }
+
+void reset_host_pool_statistics() { process_wide<Pool>().reset_statistics(); }
+
+}  // namespace opx

@@ -1,0 +1,72 @@
+#include "array/constant.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <limits>
+#include <ostream>
+#include <utility>
+
+#include "array/convert.hpp"
+
+namespace opx {
+namespace {
+
+template <class To, class From>
+bool holds(From value) {
+  using Limits = std::numeric_limits<To>;
+  if constexpr (std::is_floating_point_v<From>) {
+    return value == std::trunc(value) && value >= static_cast<From>(Limits::min()) &&
+           value < std::ldexp(From{1}, Limits::digits);
+  } else {
+    return std::cmp_greater_equal(value, +Limits::min()) && std::cmp_less_equal(value, +Limits::max());
+  }
+}
+
+template <class From>
+std::optional<Constant> number_to_constant(From value, DType dtype) {
+  return visit_dtype(dtype, [value]<class To>(To /*type*/) -> std::optional<Constant> {
+    if constexpr (std::is_integral_v<To>) {
+      if (!holds<To>(value)) return std::nullopt;
+    }
+    return Constant::of(convert<To>(value));
+  });
+}
+
+std::optional<Constant> number_to_constant(std::complex<long double> value, DType dtype) {
+  if (value.imag() != 0) return std::nullopt;
+  return number_to_constant(value.real(), dtype);
+}
+
+template <class T>
+std::string number_text(T value) {
+  if constexpr (Half<T>) {
+    return number_text(widen(value));
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return std::isnan(value) ? "nan" : fmt::to_string(value);  // A NaN's sign means nothing.
+  } else {
+    return fmt::to_string(value);
+  }
+}
+
+std::string number_text(std::complex<long double> value) {
+  return fmt::format("({}{:+}i)", value.real(), value.imag());
+}
+
+}  // namespace
+
+std::optional<Constant> to_constant(const Scalar& scalar, DType dtype) {
+  return std::visit([dtype](auto value) { return number_to_constant(value, dtype); }, scalar.value());
+}
+
+std::string to_string(Constant constant, DType dtype) {
+  return visit_dtype(dtype, [constant]<class T>(T /*type*/) { return number_text(constant.as<T>()); });
+}
+
+std::string to_string(const Scalar& scalar) {
+  return std::visit([](auto value) { return number_text(value); }, scalar.value());
+}
+
+std::ostream& operator<<(std::ostream& stream, const Scalar& scalar) { return stream << to_string(scalar); }
+
+}  // namespace opx

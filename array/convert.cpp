@@ -1,0 +1,18 @@
+#include "array/convert.hpp"
+
+#include <cstring>
+
+namespace opx {
+
+// Not inlined even across files, so that the arithmetic stays inside its caller's DefaultFloatMode.
+[[gnu::noinline]] void convert_element(const void* from, DType from_dtype, void* to, DType to_dtype) {
+  visit_dtype(from_dtype, [&](auto value) {
+    std::memcpy(static_cast<void*>(&value), from, sizeof value);
+    visit_dtype(to_dtype, [&]<class To>(To /*type*/) {
+      const To converted = convert<To>(value);
+      std::memcpy(to, &converted, sizeof converted);
+    });
+  });
+}
+
+}  // namespace opx

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "opx/dtype.hpp"
+
+namespace opx {
+
+/// The dtypes that an array can have are the first so many of `DType`.
+inline constexpr std::size_t storable_dtype_count = 13;
+
+constexpr std::size_t index_of(DType dtype) { return static_cast<std::size_t>(dtype); }
+
+class DTypeSet {
+ public:
+  constexpr DTypeSet() = default;
+  constexpr DTypeSet(std::initializer_list<DType> members) {
+    for (const DType member : members) bits_ |= 1U << index_of(member);
+  }
+
+  [[nodiscard]] constexpr bool has(DType dtype) const { return ((bits_ >> index_of(dtype)) & 1U) != 0; }
+  [[nodiscard]] std::vector<DType> members() const;
+
+  constexpr DTypeSet operator|(DTypeSet other) const {
+    other.bits_ |= bits_;
+    return other;
+  }
+
+ private:
+  std::uint32_t bits_ = 0;
+};
+
+/// As in "f32, f64".
+std::string to_string(DTypeSet set);
+
+namespace dtypes {
+inline constexpr DTypeSet unsigned_integers{DType::u8, DType::u16, DType::u32, DType::u64};
+inline constexpr DTypeSet signed_integers{DType::i8, DType::i16, DType::i32, DType::i64};
+inline constexpr DTypeSet integers = unsigned_integers | signed_integers;
+inline constexpr DTypeSet halves{DType::f16, DType::bf16};
+inline constexpr DTypeSet floats = halves | DTypeSet{DType::f32, DType::f64};
+inline constexpr DTypeSet numbers = integers | floats;
+inline constexpr DTypeSet storable = numbers | DTypeSet{DType::boolean};
+}  // namespace dtypes
+
+/// The bytes of one element of a storable dtype.
+constexpr std::int64_t size_of(DType dtype) {
+  constexpr std::array<std::int8_t, storable_dtype_count> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  return sizes[index_of(dtype)];
+}
+
+/// The inverse of `to_string`.
+std::optional<DType> dtype_named(std::string_view name);
+
+/// Calls `visit(T{})` with the C++ type of a storable dtype.
+template <class Visitor>
+constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visit) {
+  switch (dtype) {
+    case DType::boolean: return visit(bool{});
+    case DType::u8: return visit(std::uint8_t{});
+    case DType::u16: return visit(std::uint16_t{});
+    case DType::u32: return visit(std::uint32_t{});
+    case DType::u64: return visit(std::uint64_t{});
+    case DType::i8: return visit(std::int8_t{});
+    case DType::i16: return visit(std::int16_t{});
+    case DType::i32: return visit(std::int32_t{});
+    case DType::i64: return visit(std::int64_t{});
+    case DType::f16: return visit(Float16{});
+    case DType::bf16: return visit(BFloat16{});
+    case DType::f32: return visit(float{});
+    default: return visit(double{});
+  }
+}
+
+template <class T>
+concept Half = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+}  // namespace opx

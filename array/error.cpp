@@ -1,0 +1,33 @@
+#include "opx/error.hpp"
+
+#include <utility>
+
+namespace opx {
+
+struct Panic::Details {
+  std::string op;
+  std::string file;  // Copied, since the plug-in that holds the original may be unloaded.
+  std::string function;
+  int line;
+  std::int64_t nan_count;
+  std::int64_t inf_count;
+  Dims index;
+};
+
+Panic::Panic(const std::string& message, std::string op, Site where, std::int64_t nan_count,
+             std::int64_t inf_count, Dims index)
+    : Error(message),
+      details_(std::make_shared<Details>(Details{std::move(op), where.file, where.function, where.line,
+                                                 nan_count, inf_count, std::move(index)})) {}
+
+const std::string& Panic::op() const { return details_->op; }
+
+std::int64_t Panic::nan_count() const { return details_->nan_count; }
+
+std::int64_t Panic::inf_count() const { return details_->inf_count; }
+
+const Dims& Panic::index() const { return details_->index; }
+
+Site Panic::where() const { return {details_->file.c_str(), details_->line, details_->function.c_str()}; }
+
+}  // namespace opx

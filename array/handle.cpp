@@ -1,0 +1,44 @@
+// The members of Array that only look at the handle. Those that touch elements are ops, and are in ops/.
+
+#include "array/state.hpp"
+#include "opx/error.hpp"
+
+namespace opx {
+
+void throw_null_handle() {
+  throw ScopeError(
+      "This Array is a handle to nothing: it was default-constructed or moved from. Assign an array to it "
+      "first.");
+}
+
+std::string describe(const Array& array) {
+  return array.has_value() ? to_string(array.dtype()) + to_string(array.shape()) : "no array";
+}
+
+Array::Array(const Array& other) noexcept : state_(other.state_) {
+  if (state_ != nullptr) state_->handles.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Array::release() noexcept {
+  if (state_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1) delete state_;
+}
+
+const Dims& Array::shape() const& { return layout_of(*this).shape; }
+
+const Dims& Array::strides() const& { return layout_of(*this).strides; }
+
+std::int64_t Array::rank() const { return static_cast<std::int64_t>(layout_of(*this).rank()); }
+
+std::int64_t Array::size() const { return layout_of(*this).size; }
+
+DType Array::dtype() const { return state_of(*this).dtype; }
+
+Device Array::device() const { return state_of(*this).buffer->device(); }
+
+Order Array::order() const { return layout_of(*this).order == StrideOrder::f ? Order::f : Order::c; }
+
+std::int64_t Array::ews() const { return layout_of(*this).ews; }
+
+bool Array::read_only() const { return state_of(*this).read_only; }
+
+}  // namespace opx

@@ -1,0 +1,210 @@
+#include "array/layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <functional>
+#include <utility>
+#include <vector>
+
+namespace opx {
+namespace {
+
+/// Leaves room to multiply by an element's size, and to add two such offsets.
+constexpr std::int64_t max_elements = std::int64_t{1} << 58U;
+
+struct Run {
+  std::int64_t extent;
+  std::int64_t stride;
+};
+
+/// The axes of a layout that move, which are those of more than one element.
+class MovingAxes {
+ public:
+  explicit MovingAxes(const Layout& layout) {
+    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+      if (layout.shape[axis] > 1) runs_[count_++] = {layout.shape[axis], layout.strides[axis]};
+    }
+  }
+
+  Run* begin() { return runs_.data(); }
+  Run* end() { return runs_.data() + count_; }
+  [[nodiscard]] bool empty() const { return count_ == 0; }
+
+ private:
+  std::array<Run, max_rank> runs_;
+  std::size_t count_ = 0;
+};
+
+bool encloses(Run outer, Run inner) { return outer.stride == inner.extent * inner.stride; }
+
+StrideOrder derive_order(const Layout& layout) {
+  Dims moving;
+  Dims with_units;
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.strides[axis] == 0) continue;
+    with_units.push_back(std::abs(layout.strides[axis]));
+    if (layout.shape[axis] > 1) moving.push_back(std::abs(layout.strides[axis]));
+  }
+  const Dims& steps = moving.size() < 2 ? with_units : moving;
+  if (std::adjacent_find(steps.begin(), steps.end(), std::not_equal_to<>()) == steps.end())
+    return StrideOrder::either;
+  return std::is_sorted(steps.begin(), steps.end()) ? StrideOrder::f : StrideOrder::c;
+}
+
+}  // namespace
+
+Layout::Layout(Dims extents, Dims steps) : shape(std::move(extents)), strides(std::move(steps)) {
+  for (const std::int64_t extent : shape) size *= extent;
+  if (size <= 1) return;
+
+  MovingAxes runs(*this);
+  bool c_chain = true;
+  bool f_chain = true;
+  for (const Run* run = runs.begin(); run != runs.end(); ++run) {
+    (run->stride < 0 ? lowest : highest) += (run->extent - 1) * run->stride;
+    if (run == runs.begin()) continue;
+    c_chain = c_chain && encloses(run[-1], *run);
+    f_chain = f_chain && encloses(*run, run[-1]);
+  }
+  const std::int64_t chained = c_chain ? runs.end()[-1].stride : runs.begin()->stride;
+  ews = c_chain || f_chain ? std::max<std::int64_t>(chained, 0) : 0;
+  dense_c = c_chain && ews == 1;
+  if (rank() > 1) order = derive_order(*this);
+}
+
+Layout dense_layout(const Dims& shape, Order order) {
+  Dims strides = shape;
+  std::int64_t step = 1;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const std::size_t axis = order == Order::f ? i : shape.size() - 1 - i;
+    strides[axis] = step;
+    step *= std::max<std::int64_t>(shape[axis], 1);
+  }
+  return {shape, std::move(strides)};
+}
+
+std::optional<std::string> shape_problem(const Dims& shape) {
+  if (shape.size() > max_rank) {
+    return fmt::format("the shape has {} axes. Use at most {}.", shape.size(), max_rank);
+  }
+  std::int64_t size = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent < 0)
+      return fmt::format("the shape {} has a negative extent. Extents start at 0.", to_string(shape));
+    if (__builtin_mul_overflow(size, std::max<std::int64_t>(extent, 1), &size) || size > max_elements) {
+      return fmt::format("the shape {} is too large. Its extents may multiply to 2^58.", to_string(shape));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> wrap_index(std::int64_t index, std::size_t count) {
+  const auto extent = static_cast<std::int64_t>(count);
+  if (index < -extent || index >= extent) return std::nullopt;
+  return static_cast<std::size_t>(index < 0 ? index + extent : index);
+}
+
+std::optional<AxisMask> axis_mask(const Axes& axes, std::size_t rank) {
+  if (!axes.listed()) return static_cast<AxisMask>((std::uint64_t{1} << rank) - 1);
+  AxisMask mask = 0;
+  for (const std::int64_t axis : *axes.listed()) {
+    const std::optional<std::size_t> wrapped = wrap_index(axis, rank);
+    if (!wrapped) return std::nullopt;
+    mask |= 1U << *wrapped;
+  }
+  return mask;
+}
+
+std::string axes_problem(const Dims& axes, std::size_t rank) {
+  if (rank == 0) return fmt::format("the axes are {}, but an array of rank 0 has none.", to_string(axes));
+  return fmt::format("the axes {} are out of range for rank {}. Use -{} to {}.", to_string(axes), rank, rank,
+                     rank - 1);
+}
+
+Layout tad_layout(const Layout& parent, AxisMask axes) {
+  Dims shape;
+  Dims strides;
+  for (std::size_t axis = 0; axis < parent.rank(); ++axis) {
+    if (!has_axis(axes, axis)) continue;
+    shape.push_back(parent.shape[axis]);
+    strides.push_back(parent.strides[axis]);
+  }
+  return {std::move(shape), std::move(strides)};
+}
+
+std::optional<Dims> broadcast_shapes(const Dims& left, const Dims& right) {
+  const Dims& shorter = left.size() < right.size() ? left : right;
+  Dims shape = left.size() < right.size() ? right : left;
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    std::int64_t& extent = shape[axis + shape.size() - shorter.size()];
+    if (extent == 1) {
+      extent = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != extent) {
+      return std::nullopt;
+    }
+  }
+  return shape;
+}
+
+std::optional<Dims> reshaped_strides(const Layout& layout, const Dims& shape) {
+  if (layout.dense_c) return dense_layout(shape, Order::c).strides;
+
+  // From the last axis back, each new extent is cut from a run of evenly spaced elements.
+  MovingAxes runs(layout);
+  const Run* next = runs.end() - 1;
+  Run rest = *next;
+  Dims strides = shape;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (rest.extent == 1 && next != runs.begin()) rest = *--next;
+    while (rest.extent % shape[axis] != 0) {
+      if (next == runs.begin() || !encloses(next[-1], rest)) return std::nullopt;
+      rest.extent *= (--next)->extent;
+    }
+    strides[axis] = rest.stride;
+    rest = {rest.extent / shape[axis], rest.stride * shape[axis]};
+  }
+  return strides;
+}
+
+bool overlaps_itself(const Layout& layout) {
+  if (layout.ews > 0) return false;
+  if (layout.size > layout.highest - layout.lowest + 1) return true;
+
+  MovingAxes runs(layout);
+  for (Run& run : runs) run.stride = std::abs(run.stride);
+  std::sort(runs.begin(), runs.end(), [](Run left, Run right) { return left.stride < right.stride; });
+  if (runs.begin()->stride == 0) return true;
+  // An axis that steps past all that the smaller ones reach can't make a collision.
+  const Run* last_tangled = runs.begin();
+  std::int64_t reach = 0;
+  for (const Run& run : runs) {
+    if (run.stride <= reach) last_tangled = &run + 1;
+    reach += (run.extent - 1) * run.stride;
+  }
+
+  // Interleaved axes, which only `wrap` can make, may still miss each other.
+  std::vector<std::int64_t> offsets;
+  if (last_tangled != runs.begin()) offsets.push_back(0);
+  for (const Run* run = runs.begin(); run != last_tangled; ++run) {
+    const std::size_t inner = offsets.size();
+    for (std::int64_t step = 1; step < run->extent; ++step) {
+      for (std::size_t i = 0; i < inner; ++i) offsets.push_back(offsets[i] + step * run->stride);
+    }
+  }
+  std::sort(offsets.begin(), offsets.end());
+  return std::adjacent_find(offsets.begin(), offsets.end()) != offsets.end();
+}
+
+Dims unravel(std::int64_t position, const Dims& shape) {
+  Dims index = shape;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    index[axis] = position % shape[axis];
+    position /= shape[axis];
+  }
+  return index;
+}
+
+}  // namespace opx

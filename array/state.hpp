@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "array/buffer.hpp"
+#include "array/dtypes.hpp"
+#include "array/layout.hpp"
+#include "opx/array.hpp"
+
+namespace opx {
+
+/// What an `Array` points at. Nothing in it changes but the count of handles.
+struct detail::ArrayState {
+  Layout layout;
+  std::shared_ptr<Buffer> buffer;
+  /// Of element 0 from the buffer's address, in elements.
+  std::int64_t offset;
+  DType dtype;
+  bool read_only;
+  mutable std::atomic<std::int64_t> handles{1};
+
+  /// Element 0, in fresh host memory.
+  [[nodiscard]] std::byte* host_data(Access access) const {
+    return buffer->host_data(access) + offset * size_of(dtype);
+  }
+};
+
+using detail::ArrayState;
+
+struct detail::ArrayAccess {
+  static const ArrayState* state(const Array& array) { return array.state_; }
+  static Array adopt(const ArrayState* state) {
+    Array array;
+    array.state_ = state;
+    return array;
+  }
+};
+
+[[noreturn]] void throw_null_handle();
+
+inline const ArrayState& state_of(const Array& array) {
+  const ArrayState* const state = detail::ArrayAccess::state(array);
+  if (state == nullptr) throw_null_handle();
+  return *state;
+}
+
+inline const Layout& layout_of(const Array& array) { return state_of(array).layout; }
+
+inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layout, std::int64_t offset = 0,
+                        bool read_only = false) {
+  return detail::ArrayAccess::adopt(
+      new ArrayState{std::move(layout), std::move(buffer), offset, dtype, read_only});
+}
+
+/// Another view of `parent`'s buffer, whose element 0 is `shift` elements from the parent's.
+inline Array make_view(const Array& parent, Layout layout, std::int64_t shift = 0) {
+  const ArrayState& state = state_of(parent);
+  const std::int64_t offset = state.offset + (layout.size > 0 ? shift : 0);
+  return make_array(state.buffer, state.dtype, std::move(layout), offset, state.read_only);
+}
+
+/// Whether the spans of memory that the two cover meet. Their elements may still miss each other.
+inline bool may_overlap(const ArrayState& left, const ArrayState& right) {
+  const auto address = [](const ArrayState& state, std::int64_t element) {
+    return reinterpret_cast<std::intptr_t>(state.buffer->address()) +
+           (state.offset + element) * size_of(state.dtype);
+  };
+  return address(left, left.layout.lowest) < address(right, right.layout.highest + 1) &&
+         address(right, right.layout.lowest) < address(left, left.layout.highest + 1) &&
+         left.layout.size > 0 && right.layout.size > 0;
+}
+
+/// As in "f32[178, 13]".
+std::string describe(const Array& array);
+
+}  // namespace opx

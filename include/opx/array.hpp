@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "opx/device.hpp"
+#include "opx/dims.hpp"
+#include "opx/dtype.hpp"
+#include "opx/export.hpp"
+#include "opx/scalar.hpp"
+#include "opx/site.hpp"
+
+namespace opx {
+
+namespace detail {
+struct ArrayState;
+struct ArrayAccess;
+}  // namespace detail
+
+/// `c`: the last index runs fastest in memory. `f`: the first does.
+enum class Order : std::uint8_t { c, f };
+
+/// Python's `start:stop:step`.
+struct Slice {
+  std::optional<std::int64_t> start{};
+  std::optional<std::int64_t> stop{};
+  std::int64_t step = 1;
+};
+
+/// A shared handle to an n-dimensional view of a buffer. Copying the handle copies no element, and, as with
+/// `std::span`, a const handle can be written through.
+class OPX_API Array {
+ public:
+  /// A handle to nothing. As an `out` it means "none"; any other use is a `ScopeError`.
+  Array() = default;
+  Array(const Array& other) noexcept;
+  Array(Array&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+  /// Rebinds a named handle. To write elements, use `assign`.
+  Array& operator=(Array other) & noexcept {
+    std::swap(state_, other.state_);
+    return *this;
+  }
+  ~Array() {
+    if (state_ != nullptr) release();
+  }
+
+  /// False for a handle that was default-constructed or moved from.
+  [[nodiscard]] bool has_value() const { return state_ != nullptr; }
+
+  [[nodiscard]] const Dims& shape() const&;
+  [[nodiscard]] Dims shape() const&& { return shape(); }
+  /// In elements, of any sign.
+  [[nodiscard]] const Dims& strides() const&;
+  [[nodiscard]] Dims strides() const&& { return strides(); }
+  [[nodiscard]] std::int64_t rank() const;
+  [[nodiscard]] std::int64_t size() const;
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Device device() const;
+  /// Derived from the strides; `Order::c` where both fit.
+  [[nodiscard]] Order order() const;
+  /// The one step, in elements, that visits the whole array; 0 if there is none.
+  [[nodiscard]] std::int64_t ews() const;
+  [[nodiscard]] bool read_only() const;
+
+  /// Points at element 0. `T` must be the array's own type, and const if the array is read-only.
+  template <class T>
+  requires Element<std::remove_const_t<T>>
+  [[nodiscard]] T* data(Site site = Site::here()) const {
+    return static_cast<T*>(host_pointer(dtype_of<std::remove_const_t<T>>, !std::is_const_v<T>, site));
+  }
+
+  // Views share the buffer.
+
+  /// Reverses the axes.
+  [[nodiscard]] Array transpose() const;
+  [[nodiscard]] Array permute(const Dims& axes, Site site = Site::here()) const;
+  [[nodiscard]] Array slice(std::int64_t axis, const Slice& range, Site site = Site::here()) const;
+  [[nodiscard]] Array broadcast_to(const Dims& shape, Site site = Site::here()) const;
+  /// The view in which `axes` run and the other indices are fixed. TADs are numbered row-major over those.
+  [[nodiscard]] Array tad(std::int64_t index, const Axes& axes, Site site = Site::here()) const;
+  /// Keeps row-major order, and copies only if no view can. One extent may be -1, for "the rest".
+  [[nodiscard]] Array reshape(const Dims& shape, Site site = Site::here()) const;
+
+  [[nodiscard]] Array copy(Order order = Order::c, Site site = Site::here()) const;
+  /// Always a copy. Floats become integers by truncating and saturating, NaN giving 0; integers wrap.
+  [[nodiscard]] Array astype(DType dtype, Site site = Site::here()) const;
+  /// The array itself if it is there already.
+  [[nodiscard]] Array to(Device device, Site site = Site::here()) const;
+  /// Writes `source`, which must have this dtype and broadcast to this shape, into the elements.
+  void assign(const Array& source, Site site = Site::here()) const;
+  void assign(const Scalar& value, Site site = Site::here()) const;
+
+  // Reads convert to `T` as `astype` does, and never panic.
+
+  /// The only element.
+  template <Element T>
+  [[nodiscard]] T item(Site site = Site::here()) const {
+    T value{};
+    read_item(dtype_of<T>, &value, site);
+    return value;
+  }
+
+  /// Negative indices count from the end.
+  template <Element T>
+  [[nodiscard]] T at(const Dims& index, Site site = Site::here()) const {
+    T value{};
+    read_at(index, dtype_of<T>, &value, site);
+    return value;
+  }
+
+  /// All elements, in row-major order.
+  template <Element T>
+  [[nodiscard]] std::vector<T> to_vector(Site site = Site::here()) const {
+    constexpr bool packed = std::is_same_v<T, bool>;  // std::vector<bool> has no data().
+    std::vector<std::conditional_t<packed, std::uint8_t, T>> values(static_cast<std::size_t>(size()));
+    read_all(dtype_of<T>, values.data(), site);
+    if constexpr (packed) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+ private:
+  friend struct detail::ArrayAccess;
+
+  void release() noexcept;
+  [[nodiscard]] void* host_pointer(DType dtype, bool writable, Site site) const;
+  void read_item(DType dtype, void* value, Site site) const;
+  void read_at(const Dims& index, DType dtype, void* value, Site site) const;
+  void read_all(DType dtype, void* values, Site site) const;
+
+  const detail::ArrayState* state_ = nullptr;
+};
+
+/// Prints the elements as NumPy's `print` does.
+OPX_API std::ostream& operator<<(std::ostream& stream, const Array& array);
+
+}  // namespace opx

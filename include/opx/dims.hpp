@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "opx/export.hpp"
+
+namespace opx {
+
+/// Lets one braced list mix integer types, as in `{values.size(), 3}`.
+struct Integer {
+  template <std::integral T>
+  constexpr Integer(T number) : value(static_cast<std::int64_t>(number)) {}
+
+  std::int64_t value;
+};
+
+/// A shape, strides or an index. Up to six entries take no heap memory.
+class Dims {
+ public:
+  using value_type = std::int64_t;
+  using iterator = std::int64_t*;
+  using const_iterator = const std::int64_t*;
+
+  Dims() = default;
+  Dims(std::initializer_list<Integer> values) {
+    for (const Integer entry : values) push_back(entry.value);
+  }
+  Dims(const std::vector<std::int64_t>& values) {
+    for (const std::int64_t entry : values) push_back(entry);
+  }
+
+  [[nodiscard]] std::size_t size() const { return spilled_.empty() ? inline_size_ : spilled_.size(); }
+  [[nodiscard]] bool empty() const { return size() == 0; }
+  [[nodiscard]] iterator begin() { return spilled_.empty() ? inline_.data() : spilled_.data(); }
+  [[nodiscard]] const_iterator begin() const { return spilled_.empty() ? inline_.data() : spilled_.data(); }
+  [[nodiscard]] iterator end() { return begin() + size(); }
+  [[nodiscard]] const_iterator end() const { return begin() + size(); }
+  std::int64_t& operator[](std::size_t position) { return begin()[position]; }
+  std::int64_t operator[](std::size_t position) const { return begin()[position]; }
+
+  void push_back(std::int64_t entry) {
+    if (spilled_.empty()) {
+      if (inline_size_ < inline_.size()) {
+        inline_[inline_size_++] = entry;
+        return;
+      }
+      spilled_.assign(inline_.begin(), inline_.end());
+    }
+    spilled_.push_back(entry);
+  }
+
+  friend bool operator==(const Dims& left, const Dims& right) {
+    if (left.size() != right.size()) return false;
+    for (std::size_t i = 0; i < left.size(); ++i) {
+      if (left[i] != right[i]) return false;
+    }
+    return true;
+  }
+
+ private:
+  std::array<std::int64_t, 6> inline_{};
+  std::size_t inline_size_ = 0;
+  std::vector<std::int64_t> spilled_;
+};
+
+/// As in "[178, 13]".
+OPX_API std::string to_string(const Dims& dims);
+OPX_API std::ostream& operator<<(std::ostream& stream, const Dims& dims);
+
+/// The axes that an op runs over. Left out or `{}`, it means all; made from an empty vector or `Dims`, none.
+/// Negative axes count from the end. Order and repeats don't matter.
+class Axes {
+ public:
+  Axes() = default;
+  Axes(std::initializer_list<Integer> axes) : listed_(axes) {}
+  Axes(const std::vector<std::int64_t>& axes) : listed_(axes) {}
+  Axes(Dims axes) : listed_(std::move(axes)) {}
+
+  /// The axes as they were given; nothing if they were left out.
+  [[nodiscard]] const std::optional<Dims>& listed() const { return listed_; }
+
+ private:
+  std::optional<Dims> listed_;
+};
+
+}  // namespace opx

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "opx/dims.hpp"
+#include "opx/export.hpp"
+#include "opx/site.hpp"
+
+namespace opx {
+
+/// The base of all that opx throws.
+class OPX_API Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A dtype that the op doesn't take, two that differ, or a number that the dtype can't hold.
+class OPX_API DTypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Shapes, axes or indices that don't fit, or an `out` that can't be written.
+class OPX_API ShapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Integer division by zero.
+class OPX_API ArithmeticError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device that is missing or out of memory.
+class OPX_API DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An array whose memory is gone or never was: one that was default-constructed or moved from.
+class OPX_API ScopeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that can't be opened, understood or written.
+class OPX_API FormatError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A bad environment variable or setting, or an op or option that doesn't exist.
+class OPX_API ConfigError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A factorisation that failed.
+class OPX_API LinalgError : public Error {
+ public:
+  LinalgError(const std::string& message, std::int64_t info) : Error(message), info_(info) {}
+
+  /// LAPACK's status. For `potrf`, the order of the first leading minor that isn't positive, from 1.
+  [[nodiscard]] std::int64_t info() const { return info_; }
+
+ private:
+  std::int64_t info_;
+};
+
+/// An op wrote a NaN or an Inf under a panic mode. The op has run to its end.
+class OPX_API Panic : public Error {
+ public:
+  Panic(const std::string& message, std::string op, Site where, std::int64_t nan_count,
+        std::int64_t inf_count, Dims index);
+
+  [[nodiscard]] const std::string& op() const;
+  /// The counts cover only what the mode and `OPX_PANIC_ON` watch for.
+  [[nodiscard]] std::int64_t nan_count() const;
+  [[nodiscard]] std::int64_t inf_count() const;
+  /// The first counted element of the result, in row-major order.
+  [[nodiscard]] const Dims& index() const;
+  /// Its strings live as long as this exception or a copy of it.
+  [[nodiscard]] Site where() const;
+
+ private:
+  struct Details;
+  std::shared_ptr<const Details> details_;  // Shared, since copying an exception must not throw.
+};
+
+}  // namespace opx

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "opx/array.hpp"
+#include "opx/condition.hpp"
+#include "opx/linalg.hpp"
+
+namespace opx {
+
+/// The value of one option. A dtype, `Uplo` or `Side` may also be given by name, and one axis as a number.
+class Attribute {
+ public:
+  using Value = std::variant<bool, Scalar, std::string, Dims, DType, Condition, Array>;
+
+  Attribute() = default;
+  template <Number T>
+  Attribute(const T& number) : value_(Scalar(number)) {}
+  Attribute(bool flag) : value_(flag) {}
+  Attribute(const char* text) : value_(std::string(text)) {}
+  Attribute(std::string text) : value_(std::move(text)) {}
+  Attribute(std::initializer_list<Integer> list) : value_(Dims(list)) {}
+  Attribute(const std::vector<std::int64_t>& list) : value_(Dims(list)) {}
+  Attribute(Dims list) : value_(std::move(list)) {}
+  Attribute(DType dtype) : value_(dtype) {}
+  Attribute(Condition condition) : value_(std::move(condition)) {}
+  Attribute(Array array) : value_(std::move(array)) {}
+  Attribute(Uplo uplo) : Attribute(uplo == Uplo::lower ? "lower" : "upper") {}
+  Attribute(Side side) : Attribute(side == Side::left ? "left" : "right") {}
+
+  [[nodiscard]] const Value& value() const { return value_; }
+
+ private:
+  Value value_;
+};
+
+/// Options by the names that they have in C++. `count` and `match` take theirs as "condition", and a pairwise
+/// op takes a number as "x" or "y" in place of that array.
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+/// Runs an op by name, as in `execute("sum", {x}, {{"axes", {0}}})`. An unknown op or option is a
+/// `ConfigError`.
+OPX_API std::vector<Array> execute(std::string_view op, const std::vector<Array>& operands,
+                                   const Attributes& attributes = {}, Site site = Site::here());
+
+/// One row of the op table.
+struct OpInfo {
+  std::string name;
+  /// "transform", "pairwise", "reduce", "statistics", "index_reduce", "match_condition", "linalg" or "copy".
+  std::string op_class;
+  std::vector<std::string> operands;
+  std::vector<DType> dtypes;
+  std::string nd4j_name;
+  std::string summary;
+};
+
+/// Every op that `execute` takes, by name.
+OPX_API std::vector<OpInfo> ops();
+
+}  // namespace opx

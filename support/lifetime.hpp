@@ -1,0 +1,41 @@
+#pragma once
+
+#include <pthread.h>
+
+namespace opx {
+
+/// The process's one `T`. It is never destroyed, since a host may call ops from its own static destructors.
+template <class T>
+T& process_wide() {
+  static T* const instance = new T;
+  return *instance;
+}
+
+/// The calling thread's own `T`, made at first use and deleted when the thread ends. Unlike a `thread_local`
+/// object, it can still be used by the destructors of the host's thread-local and static objects.
+template <class T>
+class PerThread {
+ public:
+  static T& get() { return instance != nullptr ? *instance : create(); }
+  /// Null until this thread calls `get`.
+  static T* existing() { return instance; }
+
+ private:
+  [[gnu::noinline]] static T& create() {
+    static const pthread_key_t key = [] {
+      pthread_key_t created{};
+      pthread_key_create(&created, [](void* ended) {
+        instance = nullptr;
+        delete static_cast<T*>(ended);
+      });
+      return created;
+    }();
+    instance = new T;
+    pthread_setspecific(key, instance);
+    return *instance;
+  }
+
+  static inline thread_local T* instance = nullptr;
+};
+
+}  // namespace opx
