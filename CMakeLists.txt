@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(opx VERSION 0.1.0 DESCRIPTION "An op-execution engine with cheap NaN checks and profiling" LANGUAGES CXX)
+project(opx DESCRIPTION "An op-execution engine with cheap NaN checks and profiling" LANGUAGES CXX)
+
+# Not given to project(), from where it would become the version of a host that states none.
+set(opx_abi_version 0.1)
+set(PROJECT_VERSION ${opx_abi_version}.0)
 
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests" ON)
@@ -8,7 +12,6 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
-include(GNUInstallDirs)
 include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
 
@@ -30,16 +33,34 @@ set_target_properties(opx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VI
 
 add_library(opx SHARED $<TARGET_OBJECTS:opx_objects>)
 add_library(opx::opx ALIAS opx)
-target_include_directories(opx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(opx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(opx PRIVATE $<BUILD_INTERFACE:opx_dependencies>)
 target_compile_features(opx PUBLIC cxx_std_20)
 # nodelete: threads that end after a dlclose still run the library's clean-up code.
-target_link_options(opx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
-set_target_properties(opx PROPERTIES VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_link_options(opx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(opx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${opx_abi_version}
+                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
-if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+if(OPX_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+# As a host's subproject, opx is only the library.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+if(OPX_INSTALL)
+  include(cmake/package.cmake)
+endif()
+if(OPX_BUILD_EXAMPLES OR BUILD_TESTING)
+  add_subdirectory(examples)
+endif()
+if(OPX_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
 endif()

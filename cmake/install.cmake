@@ -1,0 +1,16 @@
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# Keeps the folder of the OpenBLAS that was linked in the RUNPATH. Without it the loader takes the system's default.
+set_target_properties(opx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS opx EXPORT opx INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/opx TYPE INCLUDE)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/opx)
+
+# Every dependency is private, so the exported target is the whole package file.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/opx)
+install(EXPORT opx NAMESPACE opx:: FILE opxConfig.cmake DESTINATION ${package_folder})
+# Source that was written against one release compiles against every later one.
+write_basic_package_version_file(opxConfigVersion.cmake VERSION ${PROJECT_VERSION} COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/opxConfigVersion.cmake DESTINATION ${package_folder})

@@ -1,0 +1,21 @@
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_VERSION ${PROJECT_VERSION})
+set(CPACK_PACKAGE_FILE_NAME opx-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The opx developers")
+set(CPACK_PACKAGE_DESCRIPTION "The shared library, its C++20 headers, its CMake package and its manual.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_IGNORE_FILES "^${PROJECT_SOURCE_DIR}/(build|[.]git|[.]cache)/")
+
+find_program(OPX_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(OPX_DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  # dpkg-shlibdeps would settle for any build of OpenBLAS.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0-openmp)
+endif()
+
+include(CPack)
