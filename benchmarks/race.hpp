@@ -1,0 +1,25 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <valarray>
+#include <vector>
+
+#include "contenders.hpp"
+
+namespace bench {
+
+/// One figure for each round.
+using Series = std::valarray<double>;
+
+double quantile(Series series, double share);
+inline double median(const Series& series) { return quantile(series, 0.5); }
+
+/// Throws unless every contender's result agrees with the first one's.
+void compare_results(const Problem& problem, const std::vector<Contender>& contenders);
+
+/// Each contender's nanoseconds per call. An iteration of `state` is a round, in which each has one short
+/// turn: so whatever slows the machine for a while slows them alike, and drops out of that round's ratio.
+std::vector<Series> race(benchmark::State& state, const std::vector<Contender>& contenders);
+
+}  // namespace bench
