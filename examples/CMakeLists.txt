@@ -1,0 +1,12 @@
+# Also a project of its own: copy this folder anywhere, and build it against an installed opx.
+cmake_minimum_required(VERSION 3.22)
+project(opx_examples LANGUAGES CXX)
+
+if(NOT TARGET opx::opx)
+  find_package(opx REQUIRED)
+endif()
+
+foreach(example outliers make_tables)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE opx::opx)
+endforeach()
