@@ -1,0 +1,37 @@
+# These tests build hosts of their own, which an instrumented library would refuse to load into.
+if(OPX_SANITIZE)
+  return()
+endif()
+
+add_executable(opx_host host.cpp)
+target_link_libraries(opx_host PRIVATE opx::opx)
+add_test(NAME Project.host.links_and_catches_a_panic COMMAND opx_host)
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+set(facts
+  PROJECT_BUILD=${PROJECT_BINARY_DIR} PROJECT_CMAKE=${CMAKE_COMMAND} PROJECT_CPACK=${CMAKE_CPACK_COMMAND}
+  PROJECT_CXX=${CMAKE_CXX_COMPILER} PROJECT_OPENBLAS=${OPX_OPENBLAS_LIBRARY} PYTHONDONTWRITEBYTECODE=1
+  # CMake reads these itself, so the hosts are built with this build's tools.
+  CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR}
+  CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+
+set(suites Compiles Example Layers Subproject)
+if(OPX_INSTALL)
+  list(APPEND suites Installed)
+endif()
+
+# Each method of the class Suite in suite.py is one test.
+foreach(suite IN LISTS suites)
+  string(TOLOWER ${suite} module)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${module}.py)
+  file(READ ${module}.py code)
+  string(REGEX MATCHALL "def test_[a-z0-9_]+" methods "${code}")
+  list(TRANSFORM methods REPLACE "def test_" "")
+  foreach(method IN LISTS methods)
+    set(test Project.${module}.${method})
+    add_test(NAME ${test} COMMAND Python3::Interpreter -m unittest -v ${module}.${suite}.test_${method}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${test} PROPERTIES ENVIRONMENT "${facts}" SKIP_REGULAR_EXPRESSION "\\(skipped=1\\)"
+                         TIMEOUT 1200)
+  endforeach()
+endforeach()

@@ -1,0 +1,59 @@
+"""Source that users write, or copy from the manual, compiles."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import JOBS, SOURCE, ProjectTest, build_fact, run
+
+STRICT = ("-std=c++20", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{SOURCE}/include")
+
+
+def check_syntax(files: list[Path], *flags: str) -> None:
+    with ThreadPoolExecutor(JOBS) as pool:
+        list(pool.map(lambda file: run(build_fact("CXX"), *STRICT, *flags, "-fsyntax-only", file), files))
+
+
+def programs_in(page: Path) -> list[str]:
+    """The page's cpp blocks. One without `main` becomes a function's body, with its includes moved up."""
+    text = page.read_text()
+    programs = []
+    for block in re.finditer(r"^ *```cpp\n(.*?)^ *```$", text, re.MULTILINE | re.DOTALL):
+        first_line = text.count("\n", 0, block.start(1)) + 1
+        code = f'#line {first_line} "{page}"\n{block[1]}'
+        if not re.search(r"\bint main\(", code):
+            include = re.compile(r"^ *#include .*$", re.MULTILINE)
+            includes = "\n".join(["#include <opx/opx.hpp>", *include.findall(code)])
+            code = f"{includes}\nvoid block() {{\n{include.sub('', code)}}}\n"
+        programs.append(code)
+    return programs
+
+
+class Compiles(ProjectTest):
+    def write_sources(self, texts: list[str]) -> list[Path]:
+        self.assertTrue(texts)
+        files = [self.scratch / f"{number}.cpp" for number in range(len(texts))]
+        for file, text in zip(files, texts, strict=True):
+            file.write_text(text)
+        return files
+
+    def compile_hosts(self, compiler: str) -> None:
+        for host in (Path(__file__).with_name("host.cpp"), *SOURCE.glob("examples/*.cpp")):
+            # Some warnings come only from the optimiser.
+            run(self.need(compiler), *STRICT, "-O2", "-c", host, "-o", self.scratch / "host.o")
+
+    def test_host_is_clean_under_gcc(self) -> None:
+        self.compile_hosts("g++")
+
+    def test_host_is_clean_under_clang(self) -> None:
+        self.compile_hosts("clang++")
+
+    def test_each_public_header_stands_alone(self) -> None:
+        headers = SOURCE.glob("include/opx/*.hpp")
+        check_syntax(self.write_sources([f"#include <opx/{header.name}>\n" for header in headers]))
+
+    def test_every_cpp_block_of_the_manual(self) -> None:
+        pages = [*SOURCE.glob("README.md"), *SOURCE.glob("docs/*.md")]
+        programs = [program for page in pages for program in programs_in(page)]
+        # A block often ends by naming a result.
+        check_syntax(self.write_sources(programs), "-Wno-unused")

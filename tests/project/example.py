@@ -1,0 +1,55 @@
+"""The example and its tour, as ./dev run shows them."""
+
+import shutil
+from pathlib import Path
+
+from harness import PLANTED_ANSWER, SOURCE, ProjectTest, build_fact, run
+
+
+def outliers() -> Path:
+    return Path(build_fact("BUILD")) / "examples/outliers"
+
+
+def site_of_division() -> str:
+    lines = (SOURCE / "examples/outliers.cpp").read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if "/ opx::stddev" in line)
+    return f"outliers.cpp:{number} "
+
+
+class Example(ProjectTest):
+    def sample(self, name: str) -> Path:
+        path = SOURCE.parent / "shared/samples/tables" / name
+        if not path.exists():
+            self.skipTest(f"{path} is absent")
+        return path
+
+    def test_finds_planted_outliers(self) -> None:
+        done = run(outliers(), self.planted_table())
+        self.assertEqual((done.stdout, done.stderr), (PLANTED_ANSWER, ""))
+
+    def test_gives_numpys_answer_for_wine(self) -> None:
+        self.assertEqual(run(outliers(), self.sample("wine.npy")).stdout, "farthest row 121, outliers 5\n")
+
+    def test_panics_at_the_division_for_digits(self) -> None:
+        done = run(outliers(), self.sample("digits.npy"), env={"OPX_MODE": "nan_panic"}, status=1)
+        self.assertEqual(done.stdout, "")
+        self.assertIn(
+            f"P.A.N.I.C.! Op.Z() contains {1797 * 3} NaN value(s)", done.stderr
+        )  # 3 constant columns.
+        self.assertIn(site_of_division(), done.stderr)
+
+    def test_explains_a_wrong_call(self) -> None:
+        self.assertIn("usage:", run(outliers(), status=2).stderr)
+        self.assertIn("absent.npy", run(outliers(), self.scratch / "absent.npy", status=1).stderr)
+
+    def test_tour_shows_the_answer_a_profile_and_a_panic(self) -> None:
+        for program in (outliers(), outliers().with_name("make_tables")):
+            shutil.copy(program, self.scratch)
+        # The caller's own settings must not spoil the tour.
+        tour = run(SOURCE / "examples/tour.sh", self.scratch, env={"OPX_PANIC": "abort"}).stdout
+        answer, profile, panic = tour.split("\n$ ")[1:]
+        self.assertIn("farthest row 4242, outliers 3\n", answer)
+        for word in ("dsyrk", "dpotrf", "dtrsm", "idamax", "TAD_STRIDED_ACCESS"):
+            self.assertIn(word, profile)
+        self.assertIn("P.A.N.I.C.!", panic)
+        self.assertIn(site_of_division(), panic)

@@ -1,0 +1,25 @@
+# A host that fetches opx from the git repository at OPX_URL, and fails if that changed anything of its own.
+cmake_minimum_required(VERSION 3.22)
+project(fetching_host LANGUAGES CXX)
+include(FetchContent)
+
+function(list_settings result)
+  get_directory_property(names VARIABLES)
+  list(FILTER names INCLUDE REGEX "^(BUILD_|CPACK_|CMAKE_(BUILD_TYPE|CXX_(FLAGS|STANDARD|EXT|VIS)|INSTALL|PROJECT))")
+  foreach(name IN LISTS names)
+    list(APPEND settings "${name}=${${name}}")
+  endforeach()
+  set(${result} ${settings} PARENT_SCOPE)
+endfunction()
+
+list_settings(before)
+FetchContent_Declare(opx GIT_REPOSITORY ${OPX_URL} GIT_TAG main)
+FetchContent_MakeAvailable(opx)
+list_settings(changed)
+list(REMOVE_ITEM changed ${before})
+if(changed)
+  message(FATAL_ERROR "opx changed the host's settings: ${changed}")
+endif()
+
+add_executable(app ${opx_SOURCE_DIR}/examples/outliers.cpp)
+target_link_libraries(app PRIVATE opx::opx)
