@@ -1,6 +1,5 @@
 #include "array/buffer.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -51,14 +50,12 @@ class Pool {
  public:
   Pool() {
     idle_.reserve(pool_limit_blocks + 1);  // So that `give_back` can't throw.
-    const auto unlock = [] { process_wide<Pool>().mutex_.unlock(); };
-    pthread_atfork([] { process_wide<Pool>().mutex_.lock(); }, unlock, unlock);
   }
 
   Block take(std::size_t wanted) {
     // Eight sizes to each doubling, so that nearly equal arrays share blocks.
     const std::size_t bytes = round_up(wanted, std::bit_floor(wanted) / 8);
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(mutex);
     const auto found =
         std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& idle) { return idle.bytes == bytes; });
     if (found != idle_.rend()) {
@@ -76,21 +73,23 @@ class Pool {
 
   void give_back(const Block& block) {
     if (block.bytes > pool_limit_bytes) return std::free(block.allocation);
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(mutex);
     idle_.push_back(block);
     statistics_.held_bytes += block.bytes;
     while (statistics_.held_bytes > pool_limit_bytes || idle_.size() > pool_limit_blocks) free_oldest();
   }
 
   PoolStatistics statistics() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(mutex);
     return statistics_;
   }
 
   void reset_statistics() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(mutex);
     statistics_.hits = statistics_.misses = 0;
   }
+
+  std::mutex mutex;
 
  private:
   void free_oldest() {
@@ -99,10 +98,11 @@ class Pool {
     idle_.erase(idle_.begin());
   }
 
-  std::mutex mutex_;
   std::vector<Block> idle_;
   PoolStatistics statistics_{.limit_bytes = pool_limit_bytes};
 };
+
+const LockedAcrossFork<Pool> pool_fork_lock;
 
 class OwnedBuffer final : public Buffer {
  public:

@@ -38,6 +38,15 @@ std::string to_string(DTypeSet set) {
   return text;
 }
 
+std::string enumerator_of(DType dtype) {
+  return "DType::" + (dtype == DType::boolean ? "boolean" : to_string(dtype));
+}
+
+std::string unstorable_problem(DType dtype) {
+  return "this version has no " + to_string(dtype) + " arrays. Use one of: " + to_string(dtypes::storable) +
+         ".";
+}
+
 Float16::Float16(double value) {
   const DefaultFloatMode float_mode;
   convert_element(&value, DType::f64, this, DType::f16);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -55,6 +56,12 @@ constexpr std::int64_t size_of(DType dtype) {
   constexpr std::array<std::int8_t, storable_dtype_count> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
   return sizes[index_of(dtype)];
 }
+
+/// For a message about a dtype that isn't storable.
+std::string unstorable_problem(DType dtype);
+
+/// As it is written in C++: "DType::f32".
+std::string enumerator_of(DType dtype);
 
 /// The inverse of `to_string`.
 std::optional<DType> dtype_named(std::string_view name);

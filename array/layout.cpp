@@ -101,6 +101,23 @@ std::optional<std::string> shape_problem(const Dims& shape) {
   return std::nullopt;
 }
 
+std::optional<std::string> strides_problem(const Dims& shape, const Dims& strides) {
+  if (strides.size() != shape.size()) {
+    return fmt::format("the shape is {} and the strides are {}. Give one stride for each axis, or none.",
+                       to_string(shape), to_string(strides));
+  }
+  std::int64_t room = max_elements;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t steps = std::max<std::int64_t>(shape[axis] - 1, 1);
+    if (strides[axis] > room / steps || strides[axis] < -room / steps) {
+      return fmt::format("the strides {} reach past 2^58 elements. Give them in elements, not bytes.",
+                         to_string(strides));
+    }
+    room -= std::abs(strides[axis]) * steps;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::size_t> wrap_index(std::int64_t index, std::size_t count) {
   const auto extent = static_cast<std::int64_t>(count);
   if (index < -extent || index >= extent) return std::nullopt;

@@ -44,6 +44,9 @@ Layout dense_layout(const Dims& shape, Order order);
 /// What is wrong with a shape, if anything: its rank, a negative extent, or too many elements.
 std::optional<std::string> shape_problem(const Dims& shape);
 
+/// What is wrong with strides that the host gave for a good shape, if anything.
+std::optional<std::string> strides_problem(const Dims& shape, const Dims& strides);
+
 /// Counts a negative axis or index from the end. Nothing if it is out of range.
 std::optional<std::size_t> wrap_index(std::int64_t index, std::size_t count);
 

@@ -11,6 +11,19 @@ T& process_wide() {
   return *instance;
 }
 
+/// Makes the process's `T` as the library loads, and holds its `mutex` across every fork, so that no child
+/// inherits it locked. Fork handlers run last to first: those registered later may still end threads that
+/// need it.
+template <class T>
+class LockedAcrossFork {
+ public:
+  LockedAcrossFork() noexcept {
+    process_wide<T>();
+    const auto unlock = [] { process_wide<T>().mutex.unlock(); };
+    pthread_atfork([] { process_wide<T>().mutex.lock(); }, unlock, unlock);
+  }
+};
+
 /// The calling thread's own `T`, made at first use and deleted when the thread ends. Unlike a `thread_local`
 /// object, it can still be used by the destructors of the host's thread-local and static objects.
 template <class T>

@@ -1,0 +1,16 @@
+#pragma once
+
+// The drivers cut a plan into tiles and threads, and hand the tiles to the kernels.
+
+#include "backends/backend.hpp"
+
+namespace opx::cpu {
+
+Outcome run_map(const MapPlan& plan, const RunOptions& options);
+Outcome run_reduce(const ReducePlan& plan, const RunOptions& options);
+Outcome run_blas(const BlasPlan& plan, const RunOptions& options);
+
+/// The BLAS library, and the kernels that it chose.
+const char* blas_description();
+
+}  // namespace opx::cpu

@@ -1,0 +1,74 @@
+#include "backends/cpu/judge.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "array/convert.hpp"
+
+namespace opx::cpu {
+namespace {
+
+using Piece = std::array<double, judged_piece>;
+
+void widen_piece(const std::byte* elements, bool repeats, std::int64_t count, DType dtype, Piece& piece) {
+  if (elements == nullptr || repeats) {
+    std::fill_n(piece.begin(), count, elements == nullptr ? 0 : element_as_double(elements, dtype));
+  } else if (dtype == DType::f64) {
+    std::memcpy(piece.data(), elements, static_cast<std::size_t>(count) * sizeof(double));
+  } else {
+    cast_kernel(dtype,
+                DType::f64)({.x = elements, .z = reinterpret_cast<std::byte*>(piece.data()), .count = count});
+  }
+}
+
+/// Data with masks or gaps comes here for every piece. This dismisses it with no branch for each element.
+bool any_watched(const Piece& x, const Piece& y, const Piece& z, std::int64_t count, Watch watch) {
+  double nans = 0;
+  double infs = 0;
+  const double inherits = watch.only_new ? 0 : 1;
+#pragma omp simd reduction(+ : nans, infs)
+  for (std::int64_t i = 0; i < count; ++i) {
+    const double nan_weight = std::isunordered(x[i], y[i]) ? inherits : 1;
+    const double inf_weight = std::isnan(x[i] * 0 + y[i] * 0) ? inherits : 1;
+    nans += std::isnan(z[i]) ? nan_weight : 0;
+    infs += std::abs(z[i]) == HUGE_VAL ? inf_weight : 0;
+  }
+  return (watch.nan && nans > 0) || (watch.inf && infs > 0);
+}
+
+}  // namespace
+
+void judge(const MapSpan& span, DType input, DType result, const SpanIndex& index, std::int64_t position,
+           Watch watch, Findings& findings) {
+  const std::int64_t count = std::min(span.count, judged_piece);
+  Piece x;
+  Piece y;
+  Piece z;
+  widen_piece(span.x, span.x_repeats, count, input, x);
+  widen_piece(span.y, span.y_repeats, count, input, y);
+  widen_piece(span.z, false, count, result, z);
+  if (!any_watched(x, y, z, count, watch)) return;
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (std::isfinite(z[i])) continue;
+    BadElement element{index.at(position + i), z[i], {x[i]}};
+    if (span.y != nullptr) element.operands[y_slot] = y[i];
+    findings.add(element, watch);
+  }
+}
+
+void WorstValue::scan(const std::byte* first, std::int64_t count, std::int64_t stride, DType dtype) {
+  if (stride == 0) count = std::min<std::int64_t>(count, 1);
+  if (!dtypes::floats.has(dtype) || (stride == 1 && !has_nonfinite(first, count, dtype))) return;
+  visit_dtype(dtype, [&]<class T>(T /*type*/) {
+    for (std::int64_t i = 0; i < count && !is_nan(); ++i)
+      take(convert<double>(reinterpret_cast<const T*>(first)[i * stride]));
+  });
+}
+
+void WorstValue::take(std::optional<double> value) {
+  if (value && (std::isnan(*value) || (std::isinf(*value) && !worst_))) worst_ = value;
+}
+
+}  // namespace opx::cpu

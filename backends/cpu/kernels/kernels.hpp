@@ -1,0 +1,108 @@
+#pragma once
+
+// What the drivers see of the code that is compiled once per instruction set. Each function here gives the
+// version for the best one that this CPU has.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/plan.hpp"
+
+namespace opx::cpu {
+
+/// The widest vector of any target.
+inline constexpr std::int64_t max_vector_bytes = 64;
+
+/// A run of contiguous elements. z may be x or y, but may not overlap them otherwise.
+struct MapSpan {
+  const std::byte* x = nullptr;
+  const std::byte* y = nullptr;
+  std::byte* z = nullptr;
+  std::int64_t count = 0;
+  const Intervals* condition = nullptr;
+  // Only the kernels of formulas know the rest.
+  /// The operand is one element, which stands for all.
+  bool x_repeats = false;
+  bool y_repeats = false;
+  /// Write past the cache. z must be aligned to `max_vector_bytes`.
+  bool stream = false;
+  /// Stop before storing a group of vectors that may hold a NaN or Inf.
+  bool watch = false;
+};
+
+/// Gives the number of elements written, which is `count` unless it was stopped.
+using MapKernel = std::int64_t (*)(const MapSpan& span);
+
+MapKernel transform_kernel(FormulaId formula, DType compute);
+MapKernel pairwise_kernel(FormulaId formula, DType compute);
+MapKernel match_kernel(DType compute);
+/// The dtypes must differ.
+MapKernel cast_kernel(DType from, DType to);
+
+/// Whether a run of floats holds a NaN or Inf.
+bool has_nonfinite(const std::byte* elements, std::int64_t count, DType dtype);
+
+/// In elements.
+struct Strides {
+  std::int64_t row;
+  std::int64_t column;
+};
+
+/// Copies a block between any two layouts that don't overlap.
+void copy_block(const std::byte* from, Strides from_strides, std::byte* to, Strides to_strides,
+                std::int64_t rows, std::int64_t columns, std::int64_t element_size);
+
+/// Rows of contiguous elements. Each can be read for at least one whole vector.
+struct Block {
+  const std::byte* x;
+  std::int64_t pitch;
+  std::int64_t rows;
+  std::int64_t columns;
+  /// The positions in the TAD of the elements that are reduced together.
+  std::int64_t first_index;
+  std::int64_t index_stride;
+  const Intervals* condition;
+};
+
+/// The partial results of some TADs, each from `count` elements. Each field has its own plane, which is
+/// padded to whole vectors.
+struct Partials {
+  std::byte* data;
+  std::int64_t plane_bytes;
+  std::int64_t count;
+
+  template <class T>
+  [[nodiscard]] T* plane(std::int64_t field) const {
+    return reinterpret_cast<T*>(data + field * plane_bytes);
+  }
+};
+
+/// So many rows at most go to `Reducer::across`, which counts them in lanes of 8 bits.
+inline constexpr std::int64_t max_rows_across = 64;
+
+struct Reducer {
+  using BlockKernel = void (*)(const Block& block, const Partials& results);
+
+  /// One result for each row.
+  BlockKernel along;
+  /// One result for each column.
+  BlockKernel across;
+  void (*merge)(const Partials& into, const Partials& later, std::int64_t width);
+  /// Leaves the answers in plane 0. Null if they are there already.
+  void (*finish)(const Partials& results, std::int64_t width, std::int64_t ddof);
+  std::int64_t planes;
+  std::int64_t lanes;
+  DType answer;
+};
+
+/// Sum, prod, mean, max, min, norm1 and norm_max.
+Reducer fold_reducer(Reduction reduction, DType compute);
+/// Var, stddev and norm2.
+Reducer squares_reducer(Reduction reduction, DType compute);
+Reducer index_reducer(Reduction reduction, DType compute);
+Reducer count_reducer(DType compute);
+
+/// Highway's name for the instruction set in use.
+const char* target_name();
+
+}  // namespace opx::cpu

@@ -1,0 +1,193 @@
+// Elementary functions on vectors. Compiled once per target, hence the toggling guard.
+#if defined(OPX_MATH_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPX_MATH_INL
+#undef OPX_MATH_INL
+#else
+#define OPX_MATH_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+HWY_BEFORE_NAMESPACE();
+namespace opx::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class V>
+using Lane = hn::TFromV<V>;
+
+template <class V>
+HWY_INLINE V constant(double value) {
+  return hn::Set(hn::DFromV<V>(), static_cast<Lane<V>>(value));
+}
+
+/// The lanes' bits as unsigned integers.
+template <class V>
+HWY_INLINE auto bits(V x) {
+  return hn::BitCast(hn::RebindToUnsigned<hn::DFromV<V>>(), x);
+}
+
+template <class V, class Bits>
+HWY_INLINE V from_bits(Bits x) {
+  return hn::BitCast(hn::DFromV<V>(), x);
+}
+
+/// Applies a scalar function to each lane, for what has no vector instruction.
+template <auto function, class V, class... More>
+HWY_INLINE V lanewise(V x, More... more) {
+  const hn::DFromV<V> d;
+  constexpr std::size_t lanes = hn::MaxLanes(hn::DFromV<V>());
+  std::array<Lane<V>, lanes*(1 + sizeof...(more))> values;
+  hn::StoreU(x, d, values.data());
+  (hn::StoreU(more, d, values.data() + lanes), ...);
+  for (std::size_t i = 0; i < lanes; ++i) {
+    if constexpr (sizeof...(more) == 0) {
+      values[i] = function(values[i]);
+    } else {
+      values[i] = function(values[i], values[lanes + i]);
+    }
+  }
+  return hn::LoadU(d, values.data());
+}
+
+/// Horner's rule. The coefficients start with the constant term.
+template <class V, class... Higher>
+HWY_INLINE V polynomial(V x, double coefficient, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return constant<V>(coefficient);
+  } else {
+    return hn::MulAdd(polynomial(x, higher...), x, constant<V>(coefficient));
+  }
+}
+
+/// exp(x) = 2^n * exp(r), with r within ln(2) / 2 of zero.
+template <class V>
+class Exponential {
+  static constexpr bool single = std::is_same_v<Lane<V>, float>;
+  static constexpr int fraction_bits = std::numeric_limits<Lane<V>>::digits - 1;
+  /// Adding this rounds a number to an integer, and leaves that in the low bits.
+  static constexpr double rounder = single ? 0x1.8p23 : 0x1.8p52;
+
+ public:
+  /// Below this magnitude of x, the result is a normal number.
+  static constexpr double tame_limit = single ? 86 : 700;
+
+  /// The same bits as `anywhere`, within `tame_limit`.
+  static HWY_INLINE V tame(V x) {
+    const V shifted = nearest_power(x);
+    return from_bits<V>(bits(remainder(x, shifted - constant<V>(rounder))) +
+                        hn::ShiftLeft<fraction_bits>(bits(shifted)));
+  }
+
+  static HWY_INLINE V anywhere(V x) {
+    // By comparisons, which let a NaN through.
+    const V low = constant<V>(single ? -104 : -746);
+    const V high = constant<V>(single ? 89 : 710);
+    x = hn::IfThenElse(x < low, low, hn::IfThenElse(x > high, high, x));
+    // 2^n may not fit where the result does, so it is applied in two halves.
+    const V round = constant<V>(rounder);
+    const V n = nearest_power(x) - round;
+    const V half = hn::MulAdd(n, constant<V>(0.5), round);
+    const V rest = (n - (half - round)) + round;
+    return remainder(x, n) * power_of_two(half) * power_of_two(rest);
+  }
+
+ private:
+  static HWY_INLINE V nearest_power(V x) {
+    return hn::MulAdd(x, constant<V>(1.4426950408889634), constant<V>(rounder));
+  }
+
+  static HWY_INLINE V power_of_two(V shifted) {
+    return from_bits<V>(hn::ShiftLeft<fraction_bits>(bits(shifted)) + bits(constant<V>(1)));
+  }
+
+  /// exp(x - n * ln(2)). The high part of ln(2) is short enough for its product to be exact.
+  static HWY_INLINE V remainder(V x, V n) {
+    V r = hn::NegMulAdd(n, constant<V>(single ? 0x1.62e4p-1 : 0x1.62e42feep-1), x);
+    r = hn::NegMulAdd(n, constant<V>(single ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33), r);
+    if constexpr (single) {  // A minimax fit.
+      return polynomial(r, 1, 1, 0.49999994, 0.166665211, 0.0416682623, 0.00836867467, 0.00138210552);
+    } else {  // Taylor's series.
+      return polynomial(r, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320,
+                        1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800);
+    }
+  }
+};
+
+/// log(x * 2^-bias) for a normal, positive f32: k * ln(2) + log(1 + f), with 1 + f between sqrt(1/2) and
+/// sqrt(2).
+template <class V>
+HWY_INLINE V log_of_normal(V x, V bias) {
+  const hn::DFromV<V> d;
+  const auto above_root_half =
+      hn::BitCast(hn::RebindToSigned<hn::DFromV<V>>(), bits(x) - bits(constant<V>(0.70710678)));
+  const auto exponent = hn::ShiftRight<23>(above_root_half);
+  const V f = from_bits<V>(bits(x) - hn::ShiftLeft<23>(bits(exponent))) - constant<V>(1);
+  const V k = hn::ConvertTo(d, exponent) - bias;
+  // A minimax fit of (log(1 + f) - f) / f^2.
+  const V curve = polynomial(f, -0.499999881, 0.333333254, -0.250016093, 0.200020045, -0.166084111,
+                             0.14180854, -0.132480666, 0.12912932, -0.0761903971);
+  const V small = hn::MulAdd(f * f, curve, k * constant<V>(0x1.7f7d1cp-20));
+  return hn::MulAdd(k, constant<V>(0x1.62e4p-1), f + small);
+}
+
+template <class V>
+HWY_INLINE V log_f32(V x) {
+  const hn::DFromV<V> d;
+  const auto subnormal = x < constant<V>(0x1p-126);
+  const V usual = log_of_normal(hn::IfThenElse(subnormal, x * constant<V>(0x1p23), x),
+                                hn::IfThenElseZero(subnormal, constant<V>(23)));
+  const V outside = hn::IfThenElse(x == hn::Zero(d), hn::Neg(hn::Inf(d)), hn::NaN(d));
+  return hn::IfThenElse(x > hn::Zero(d), hn::IfThenElse(x < hn::Inf(d), usual, x), outside);
+}
+
+template <class V>
+HWY_INLINE V tanh_f32(V x) {
+  const V one = constant<V>(1);
+  const V magnitude = hn::Abs(x);
+  const V square = x * x;
+  // A minimax fit of (tanh(x) / x - 1) / x^2.
+  const V curve = polynomial(square, -0.333332986, 0.133322418, -0.0538535975, 0.0213065259, -0.00741416961,
+                             0.00158703804);
+  const V near_zero = hn::MulAdd(magnitude * square, curve, magnitude);
+  const V growth = Exponential<V>::tame(hn::Min(magnitude + magnitude, constant<V>(20)));
+  const V far = one - constant<V>(2) / (growth + one);
+  return hn::CopySignToAbs(hn::IfThenElse(magnitude > constant<V>(0.8), far, near_zero), x);
+}
+
+// sleef.h declares its wide functions only where the whole file is compiled for their instruction set.
+// NOLINTBEGIN(readability-identifier-naming)
+#if HWY_TARGET == HWY_AVX3
+extern "C" __m512d Sleef_logd8_u10avx512f(__m512d x);
+extern "C" __m512d Sleef_tanhd8_u10avx512f(__m512d x);
+HWY_INLINE hn::Vec512<double> log_f64(hn::Vec512<double> x) { return {Sleef_logd8_u10avx512f(x.raw)}; }
+HWY_INLINE hn::Vec512<double> tanh_f64(hn::Vec512<double> x) { return {Sleef_tanhd8_u10avx512f(x.raw)}; }
+#elif HWY_TARGET == HWY_AVX2
+extern "C" __m256d Sleef_logd4_u10avx2(__m256d x);
+extern "C" __m256d Sleef_tanhd4_u10avx2(__m256d x);
+HWY_INLINE hn::Vec256<double> log_f64(hn::Vec256<double> x) { return {Sleef_logd4_u10avx2(x.raw)}; }
+HWY_INLINE hn::Vec256<double> tanh_f64(hn::Vec256<double> x) { return {Sleef_tanhd4_u10avx2(x.raw)}; }
+#else
+extern "C" double Sleef_log_u10(double x);
+extern "C" double Sleef_tanh_u10(double x);
+template <class V>
+HWY_INLINE V log_f64(V x) {
+  return lanewise<Sleef_log_u10>(x);
+}
+template <class V>
+HWY_INLINE V tanh_f64(V x) {
+  return lanewise<Sleef_tanh_u10>(x);
+}
+#endif
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace opx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

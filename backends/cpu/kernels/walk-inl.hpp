@@ -1,0 +1,168 @@
+// The two ways through a block. A reducer is written once, against either.
+#if defined(OPX_WALK_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPX_WALK_INL
+#undef OPX_WALK_INL
+#else
+#define OPX_WALK_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "backends/cpu/kernels/formulas-inl.hpp"
+#include "backends/cpu/kernels/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opx::cpu::HWY_NAMESPACE {
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr std::int64_t lanes_of = hn::MaxLanes(Tag<T>());
+
+/// A row's last vector ends where the row does, unless the row is shorter than a vector.
+template <class T>
+struct LastVector {
+  /// `done` elements have been seen, and fewer than a vector's are left.
+  HWY_INLINE LastVector(std::int64_t done, std::int64_t count)
+      : position(std::max<std::int64_t>(count - lanes_of<T>, 0)),
+        unseen(hn::AndNot(hn::FirstN(Tag<T>(), done - position), hn::FirstN(Tag<T>(), count - position))) {}
+
+  std::int64_t position;
+  hn::Mask<Tag<T>> unseen;
+};
+
+template <class Fold, class V>
+HWY_INLINE Lane<V> join_lanes(V partial) {
+  using D = hn::DFromV<V>;
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return hn::GetLane(partial);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    return join_lanes<Fold>(Fold::join(hn::LowerHalf(half, partial), hn::UpperHalf(half, partial)));
+#endif
+  }
+}
+
+/// One TAD's elements, lying in a row. Every lane of a result holds the same value.
+template <class T>
+struct Along {
+  using V = Vector<T>;
+
+  const T* x;
+  std::int64_t count;
+
+  [[nodiscard]] HWY_INLINE V first() const { return hn::Set(Tag<T>(), x[0]); }
+
+  template <class Fold>
+  [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
+    constexpr std::int64_t lanes = lanes_of<T>;
+    const V start = formula.start(first());
+    V total = start;
+    std::int64_t i = 0;
+    if (count >= 8 * lanes) {
+      // Eight chains hide the latency of a step.
+      std::array<V, 8> chains{start, start, start, start, start, start, start, start};
+      for (; i + 8 * lanes <= count; i += 8 * lanes) {
+#pragma GCC unroll 8
+        for (std::int64_t k = 0; k < 8; ++k)
+          chains[k] = formula.step(chains[k], hn::LoadU(Tag<T>(), x + i + k * lanes));
+      }
+      total = Fold::join(Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3])),
+                         Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
+    }
+#pragma GCC unroll 1
+    for (; i + lanes <= count; i += lanes) total = formula.step(total, hn::LoadU(Tag<T>(), x + i));
+    if (i < count) {
+      const LastVector<T> last(i, count);
+      total = select(last.unseen, formula.step(total, hn::LoadU(Tag<T>(), x + last.position)), total);
+    }
+    return hn::Set(Tag<T>(), join_lanes<Fold>(total));
+  }
+
+  static HWY_INLINE void store(V result, T* to) { *to = hn::GetLane(result); }
+};
+
+/// A TAD in each lane, its elements going down the rows.
+template <class T>
+struct Across {
+  using V = Vector<T>;
+
+  const T* x;
+  std::int64_t count;
+  std::int64_t pitch;
+
+  [[nodiscard]] HWY_INLINE V row(std::int64_t index) const { return hn::LoadU(Tag<T>(), x + index * pitch); }
+  [[nodiscard]] HWY_INLINE V first() const { return row(0); }
+
+  template <class Fold>
+  [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
+    V even = formula.start(first());
+    V odd = even;
+    std::int64_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+      even = formula.step(even, row(i));
+      odd = formula.step(odd, row(i + 1));
+    }
+    if (i < count) even = formula.step(even, row(i));
+    return Fold::join(even, odd);
+  }
+
+  static HWY_INLINE void store(V result, T* to) { hn::StoreU(result, Tag<T>(), to); }
+};
+
+// `Kernel::reduce(walk, block, results, place)` writes the partial results of a walk's TADs from `place` on.
+
+template <class Kernel, class T>
+HWY_FLATTEN void reduce_along(const Block& given, const Partials& given_results) {
+  const Block block = given;  // Copies, which the stores can't be suspected of changing.
+  const Partials results = given_results;
+  const T* const x = reinterpret_cast<const T*>(block.x);
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    Kernel::reduce(Along<T>{x + row * block.pitch, block.columns}, block, results, row);
+  }
+}
+
+template <class Kernel, class T>
+HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results) {
+  const Block block = given;
+  const Partials results = given_results;
+  const T* const x = reinterpret_cast<const T*>(block.x);
+  const std::int64_t last = std::max<std::int64_t>(block.columns - lanes_of<T>, 0);
+  for (std::int64_t next = 0; next < block.columns; next += lanes_of<T>) {
+    const std::int64_t column = std::min(next, last);  // The last vector does some columns again.
+    Kernel::reduce(Across<T>{x + column, block.rows, block.pitch}, block, results, column);
+  }
+}
+
+template <class Kernel, class T>
+Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
+  return {reduce_along<Kernel, T>,
+          reduce_across<Kernel, T>,
+          Kernel::merge,
+          finish,
+          Kernel::planes,
+          lanes_of<T>,
+          answer};
+}
+
+/// Calls `visit(T{})` for a dtype that arithmetic is done in.
+template <class Visitor>
+auto visit_compute_dtype(DType compute, Visitor visit) {
+  return visit_dtype(compute, [&]<class T>(T /*type*/) {
+    return visit(
+        std::conditional_t<Half<T>, float, std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>>{});
+  });
+}
+
+}  // namespace opx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,177 @@
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "backends/cpu/drivers.hpp"
+#include "backends/cpu/odometer.hpp"
+#include "backends/cpu/span_runner.hpp"
+#include "backends/cpu/threads.hpp"
+#include "backends/cpu/tiles.hpp"
+
+namespace opx::cpu {
+namespace {
+
+/// In elements. Operands that are used where they lie need tiles only to be shared among threads.
+constexpr std::int64_t direct_tile = 16384;
+constexpr std::int64_t gathered_tile = 2048;
+/// A transposed operand is read down a tile's columns while the others are read along its rows, and memory
+/// wants long runs both ways. So these tiles fit L2 rather than L1.
+constexpr std::int64_t transposed_tile_bytes = std::int64_t{256} << 10U;
+constexpr std::int64_t transposed_run_bytes = 512;
+/// Shorter rows are joined into one span.
+constexpr std::int64_t short_row = 48;
+
+std::size_t input_count(const MapPlan& plan) { return plan.kind == MapKind::pairwise ? 2 : 1; }
+
+/// Whether the kernel can run along `axis` in the operands' own memory.
+bool runs_in_place(const MapPlan& plan, const SpanRunner& runner, const Axis& axis) {
+  const auto suits = [&](Slot slot) {
+    return axis.strides[slot] == 1 || (axis.strides[slot] == 0 && runner.is_formula);
+  };
+  return plan.views[x_slot].dtype == runner.input && plan.views[z_slot].dtype == runner.output &&
+         suits(x_slot) && (input_count(plan) == 1 || suits(y_slot)) && axis.strides[z_slot] == 1;
+}
+
+/// The axis along which an input lies closer together than along the innermost one; 0 if there is none.
+std::size_t transposed_axis(const Loop& loop) {
+  for (const Slot slot : {x_slot, y_slot}) {
+    std::size_t closest = 0;
+    for (std::size_t axis = 1; axis < loop.rank; ++axis) {
+      const std::int64_t step = std::abs(loop.axes[axis].strides[slot]);
+      if (step != 0 && step < std::abs(loop.axes[closest].strides[slot])) closest = axis;
+    }
+    if (closest != 0) return closest;
+  }
+  return 0;
+}
+
+/// A plan cut into two-dimensional tiles, whose columns follow the result's innermost axis.
+class TiledMap {
+ public:
+  TiledMap(const MapPlan& plan, const SpanRunner& runner) : plan_(plan), runner_(runner), tiles_(plan.loop) {
+    Cut::ensure_axis(tiles_, 1);
+    const std::size_t transposed = transposed_axis(tiles_);
+    const std::size_t row_axis = std::max<std::size_t>(transposed, 1);
+    const std::int64_t width = tiles_.axes[0].extent;
+    flat_ = width < short_row;
+
+    std::int64_t area = !flat_ && runs_in_place(plan, runner, tiles_.axes[0]) ? direct_tile : gathered_tile;
+    std::int64_t columns = area;
+    if (transposed != 0) {
+      const std::int64_t size = size_of(runner.input);
+      const std::int64_t rows =
+          std::min(tiles_.axes[row_axis].extent, transposed_run_bytes / size_of(plan.views[x_slot].dtype));
+      // A short side brings the runs of the other together.
+      if (!flat_ && rows >= short_row) area = transposed_tile_bytes / size;
+      columns = round_up(area / rows, max_vector_bytes);
+    }
+    columns_ = Cut(tiles_, 0, columns);
+    rows_ = Cut(tiles_, row_axis, std::max<std::int64_t>(area / columns_.piece, 1));
+  }
+
+  [[nodiscard]] std::int64_t tile_count() const { return tiles_.size; }
+
+  Findings operator()(std::int64_t begin, std::int64_t end) const {
+    std::array<TiledOperand, slot_count> operands{
+        operand(x_slot, Scratch::x_tile), operand(y_slot, Scratch::y_tile), operand(z_slot, Scratch::z_tile)};
+    Findings findings;
+    Odometer place(tiles_, begin);
+    for (std::int64_t tile = begin; tile < end; ++tile, place.advance()) run_tile(operands, place, findings);
+    if (runner_.stream) hwy::FlushStream();
+    return findings;
+  }
+
+ private:
+  [[nodiscard]] TiledOperand operand(Slot slot, Scratch kind) const {
+    return {plan_.views[slot],
+            {rows_.whole.strides[slot], columns_.whole.strides[slot]},
+            slot == z_slot ? runner_.output : runner_.input,
+            kind};
+  }
+
+  [[nodiscard]] bool repeats(Slot slot) const {
+    return runner_.is_formula && columns_.whole.strides[slot] == 0 &&
+           (!flat_ || rows_.whole.strides[slot] == 0);
+  }
+
+  void run_tile(std::array<TiledOperand, slot_count>& operands, const Odometer& place,
+                Findings& findings) const {
+    const TileShape shape{rows_.length_at(place), columns_.length_at(place), flat_};
+    const auto read = [&](Slot slot) {
+      if (slot >= input_count(plan_)) return Tile{nullptr, 0};
+      return operands[slot].read(place.offsets[slot],
+                                 repeats(slot) ? TileShape{flat_ ? 1 : shape.rows, 1} : shape);
+    };
+    const Tile x = read(x_slot);
+    const Tile y = read(y_slot);
+    const TiledOperand& result = operands[z_slot];
+    const Tile z = result.target(place.offsets[z_slot], shape);
+
+    const std::int64_t spans = flat_ ? 1 : shape.rows;
+    const bool stream =
+        runner_.stream && result.serves_directly(shape) && x.data != z.data && y.data != z.data;
+    const auto span_at = [&](std::int64_t row, Tile target, DType dtype) {
+      return MapSpan{.x = x.data + row * x.pitch * size_of(runner_.input),
+                     .y = y.data + row * y.pitch * size_of(runner_.input),
+                     .z = target.data + row * target.pitch * size_of(dtype),
+                     .count = flat_ ? shape.rows * shape.columns : shape.columns,
+                     .condition = plan_.condition,
+                     .x_repeats = repeats(x_slot),
+                     .y_repeats = repeats(y_slot),
+                     .stream = stream};
+    };
+    const auto index_at = [&](std::int64_t row) {
+      return SpanIndex{place.index + row * rows_.whole.index_stride,
+                       shape.columns,
+                       {rows_.whole.index_stride, columns_.whole.index_stride}};
+    };
+    for (std::int64_t row = 0; row < spans; ++row)
+      runner_.run(span_at(row, z, runner_.output), index_at(row), findings);
+
+    const Tile stored = result.commit(z, place.offsets[z_slot], shape);
+    const DType dtype = plan_.views[z_slot].dtype;
+    for (std::int64_t row = 0; runner_.watch_after && row < spans; ++row) {
+      runner_.judge_stored(span_at(row, stored, dtype), dtype, index_at(row), findings);
+    }
+  }
+
+  const MapPlan& plan_;
+  const SpanRunner& runner_;
+  Loop tiles_;
+  Cut columns_;
+  Cut rows_;
+  bool flat_;
+};
+
+[[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const SpanRunner& runner, int threads) {
+  const TiledMap tiled(plan, runner);
+  return Team(threads).share(tiled.tile_count(), tiled);
+}
+
+}  // namespace
+
+Outcome run_map(const MapPlan& plan, const RunOptions& options) {
+  const SpanRunner runner(plan, options.watch);
+  const int threads = Team::worth(plan.loop.size, options.threads);
+  const Axis line = plan.loop.rank == 0 ? Axis{1, {1, 1, 1}, 0} : plan.loop.axes[0];
+  Outcome outcome;
+  if (plan.loop.rank > 1 || threads > 1 || runner.stream || runner.watch_after ||
+      !runs_in_place(plan, runner, line)) {
+    outcome.findings = run_tiled(plan, runner, threads);
+    return outcome;
+  }
+  // One span, which is what most small ops are.
+  runner.run({.x = address_of(plan.views[x_slot]),
+              .y = input_count(plan) == 2 ? address_of(plan.views[y_slot]) : nullptr,
+              .z = address_of(plan.views[z_slot]),
+              .count = line.extent,
+              .condition = plan.condition,
+              .x_repeats = line.strides[x_slot] == 0,
+              .y_repeats = line.strides[y_slot] == 0},
+             {plan.loop.first_index, line.extent, {0, line.index_stride}}, outcome.findings);
+  return outcome;
+}
+
+}  // namespace opx::cpu

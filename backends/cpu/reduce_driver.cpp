@@ -1,0 +1,271 @@
+// A reduction is cut two ways: the results into panels, and each panel's TADs into blocks. A kernel reduces
+// a block to a row of partial results, and those join in a tree that depends on the number of blocks alone.
+// That gives the log n error, and the same bits however the blocks are shared among threads.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "array/convert.hpp"
+#include "backends/cpu/drivers.hpp"
+#include "backends/cpu/judge.hpp"
+#include "backends/cpu/odometer.hpp"
+#include "backends/cpu/threads.hpp"
+#include "backends/cpu/tiles.hpp"
+
+namespace opx::cpu {
+namespace {
+
+/// An axis shorter than this doesn't fill enough vectors to be worth running along.
+constexpr std::int64_t short_axis = 16;
+/// Each of a kernel's eight chains takes 64 steps.
+constexpr std::int64_t vectors_in_a_row = 512;
+constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
+constexpr std::int64_t widest_panel = 4096;
+
+Reducer find_reducer(const ReducePlan& plan) {
+  switch (plan.reduction) {
+    case Reduction::var:
+    case Reduction::stddev:
+    case Reduction::norm2: return squares_reducer(plan.reduction, plan.compute);
+    case Reduction::count: return count_reducer(plan.compute);
+    default:
+      return (gives_index(plan.reduction) ? index_reducer : fold_reducer)(plan.reduction, plan.compute);
+  }
+}
+
+/// The innermost axis that isn't short, else the longest.
+std::size_t main_axis(Loop& loop) {
+  Cut::ensure_axis(loop, 0);
+  const auto* const best =
+      std::max_element(loop.begin(), loop.end(), [](const Axis& left, const Axis& right) {
+        return std::min(left.extent, short_axis) < std::min(right.extent, short_axis);
+      });
+  return static_cast<std::size_t>(best - loop.begin());
+}
+
+/// Joins partial results as a binary counter carries. A run of 2^k blocks that starts at a multiple of 2^k
+/// becomes one subtree, so a thread can reduce it alone.
+class Tree {
+ public:
+  /// `room` holds `depth(leaves)` rows of partial results.
+  Tree(const Reducer& reducer, Partials room, std::int64_t width)
+      : reducer_(reducer), room_(room), width_(width) {}
+
+  static std::int64_t depth(std::int64_t leaves) {
+    return std::bit_width(static_cast<std::uint64_t>(leaves)) + 1;
+  }
+
+  /// Where the next leaf is to be written.
+  [[nodiscard]] Partials next() const { return level(height_, 0); }
+
+  void push(std::int64_t count) {
+    counts_[height_++] = count;
+    for (std::int64_t carries = leaves_++; carries % 2 == 1; carries /= 2) join_top();
+  }
+
+  Partials root() {
+    while (height_ > 1) join_top();
+    return level(0, counts_[0]);
+  }
+
+ private:
+  [[nodiscard]] Partials level(std::int64_t height, std::int64_t count) const {
+    return {room_.data + height * reducer_.planes * room_.plane_bytes, room_.plane_bytes, count};
+  }
+
+  void join_top() {
+    --height_;
+    reducer_.merge(level(height_ - 1, counts_[height_ - 1]), level(height_, counts_[height_]), width_);
+    counts_[height_ - 1] += counts_[height_];
+  }
+
+  const Reducer& reducer_;
+  Partials room_;
+  std::int64_t width_;
+  std::int64_t height_ = 0;
+  std::int64_t leaves_ = 0;
+  std::array<std::int64_t, 64> counts_;
+};
+
+class TiledReduction {
+ public:
+  TiledReduction(const ReducePlan& plan, Watch watch)
+      : plan_(plan), watch_(watch), reducer_(find_reducer(plan)), panels_(plan.kept), blocks_(plan.reduced) {
+    const std::size_t kept_axis = main_axis(panels_);
+    const std::size_t reduced_axis = main_axis(blocks_);
+    const Axis kept = panels_.axes[kept_axis];
+    const Axis reduced = blocks_.axes[reduced_axis];
+    const std::int64_t kept_step = std::abs(kept.strides[x_slot]);
+    const std::int64_t reduced_step = std::abs(reduced.strides[x_slot]);
+    const bool kept_is_inner = kept_step != 0 && (reduced_step == 0 || kept_step < reduced_step);
+    const bool some_short =
+        kept.extent < (kept_is_inner ? short_axis / 2 : short_axis) || reduced.extent < short_axis;
+    along_ = some_short ? reduced.extent >= kept.extent || reduced.extent >= short_axis : !kept_is_inner;
+
+    const std::int64_t area = block_bytes / size_of(plan.compute);
+    std::int64_t length = 0;
+    std::int64_t width = 0;
+    if (along_) {
+      // Interleaved TADs are taken together, so that memory is read once.
+      const std::int64_t together = kept_is_inner ? kept.extent : 1;
+      length = std::min(
+          {reduced.extent, vectors_in_a_row * reducer_.lanes, round_up(area / together, max_vector_bytes)});
+      width = std::max(together, area / length);
+    } else {
+      const bool direct = kept.strides[x_slot] == 1 && stored_dtype() == plan.compute;
+      // Rows far apart are each a stream to the prefetcher, and may share a cache set.
+      length = std::min(reduced.extent, std::clamp<std::int64_t>(area / kept.extent, 8, max_rows_across));
+      width = direct ? widest_panel : std::min(widest_panel, round_up(area / length, max_vector_bytes));
+    }
+    panel_ = Cut(panels_, kept_axis, width);
+    block_ = Cut(blocks_, reduced_axis, length);
+    plane_bytes_ = round_up(panel_.piece, max_vector_bytes) * 8 + max_vector_bytes;
+  }
+
+  [[nodiscard]] Findings run(const Team& team) const {
+    const std::int64_t enough_tasks = std::int64_t{team.size()} * 8;
+    if (team.size() > 1 && panels_.size < enough_tasks && blocks_.size > 1) {
+      const std::int64_t even_share = divide_up(blocks_.size, divide_up(enough_tasks, panels_.size));
+      return run_in_chunks(team,
+                           static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(even_share))));
+    }
+    return team.share(panels_.size, [this](std::int64_t begin, std::int64_t end) {
+      TiledOperand x = input();
+      const Partials room = scratch_room(blocks_.size);
+      Findings findings;
+      Odometer panel(panels_, begin);
+      for (std::int64_t i = begin; i < end; ++i, panel.advance())
+        deliver(reduce(x, panel, 0, blocks_.size, room), panel, findings);
+      return findings;
+    });
+  }
+
+ private:
+  /// There are too few panels to share, so each is cut into subtrees of `chunk` blocks.
+  [[nodiscard]] Findings run_in_chunks(const Team& team, std::int64_t chunk) const {
+    const std::int64_t chunks = divide_up(blocks_.size, chunk);
+    const std::int64_t tasks = panels_.size * chunks;
+    const auto row_bytes = static_cast<std::size_t>(reducer_.planes * plane_bytes_);
+    const std::shared_ptr<Buffer> subtrees =
+        allocate_host_buffer(static_cast<std::size_t>(tasks) * row_bytes);
+    std::vector<std::int64_t> counts(static_cast<std::size_t>(tasks));
+    Findings findings = team.share(tasks, [&](std::int64_t begin, std::int64_t end) {
+      TiledOperand x = input();
+      const Partials room = scratch_room(chunk);
+      for (std::int64_t task = begin; task < end; ++task) {
+        const std::int64_t first = task % chunks * chunk;
+        const Partials root =
+            reduce(x, Odometer(panels_, task / chunks), first, std::min(first + chunk, blocks_.size), room);
+        std::memcpy(subtrees->address() + task * row_bytes, root.data, row_bytes);
+        counts[task] = root.count;
+      }
+      return Findings();
+    });
+    Odometer panel(panels_, 0);
+    for (std::int64_t task = 0; task < tasks; panel.advance()) {
+      Tree tree(reducer_, scratch_room(chunks), panel_.length_at(panel));
+      for (std::int64_t i = 0; i < chunks; ++i, ++task) {
+        std::memcpy(tree.next().data, subtrees->address() + task * row_bytes, row_bytes);
+        tree.push(counts[task]);
+      }
+      deliver(tree.root(), panel, findings);
+    }
+    return findings;
+  }
+
+  /// A bool's byte is a u8 already.
+  [[nodiscard]] DType stored_dtype() const {
+    return plan_.x.dtype == DType::boolean ? DType::u8 : plan_.x.dtype;
+  }
+
+  [[nodiscard]] TiledOperand input() const {
+    const std::int64_t kept = panel_.whole.strides[x_slot];
+    const std::int64_t reduced = block_.whole.strides[x_slot];
+    return {{plan_.x.buffer, plan_.x.offset, stored_dtype()},
+            along_ ? Strides{kept, reduced} : Strides{reduced, kept},
+            plan_.compute,
+            Scratch::x_tile};
+  }
+
+  [[nodiscard]] Partials scratch_room(std::int64_t leaves) const {
+    return {scratch(Scratch::partials, Tree::depth(leaves) * reducer_.planes * plane_bytes_), plane_bytes_,
+            0};
+  }
+
+  Partials reduce(TiledOperand& x, const Odometer& panel, std::int64_t begin, std::int64_t end,
+                  Partials room) const {
+    const std::int64_t width = panel_.length_at(panel);
+    Tree tree(reducer_, room, width);
+    Odometer block(blocks_, begin);
+    for (std::int64_t i = begin; i < end; ++i, block.advance()) {
+      const std::int64_t length = block_.length_at(block);
+      const TileShape shape{along_ ? width : length, along_ ? length : width, false, reducer_.lanes};
+      const Tile tile = x.read(panel.offsets[x_slot] + block.offsets[x_slot], shape);
+      (along_ ? reducer_.along : reducer_.across)({tile.data, tile.pitch, shape.rows, shape.columns,
+                                                   block.index, block_.whole.index_stride, plan_.condition},
+                                                  tree.next());
+      tree.push(length);
+    }
+    return tree.root();
+  }
+
+  void deliver(const Partials& results, const Odometer& panel, Findings& findings) const {
+    const std::int64_t width = panel_.length_at(panel);
+    if (reducer_.finish != nullptr) reducer_.finish(results, width, plan_.ddof);
+    const TiledOperand z(plan_.z, {0, panel_.whole.strides[z_slot]}, reducer_.answer, Scratch::z_tile);
+    const Tile stored = z.commit({results.data, width}, panel.offsets[z_slot], {1, width});
+    if (watch_.any() && has_nonfinite(stored.data, width, plan_.z.dtype))
+      judge_panel(stored.data, panel, findings);
+  }
+
+  [[gnu::noinline]] void judge_panel(const std::byte* stored, const Odometer& panel,
+                                     Findings& findings) const {
+    for (std::int64_t i = 0; i < panel_.length_at(panel); ++i) {
+      BadElement element{panel.index + i * panel_.whole.index_stride,
+                         element_as_double(stored + i * size_of(plan_.z.dtype), plan_.z.dtype)};
+      if (!watch_.covers(element.value)) continue;
+      if (watch_.only_new || !findings.first || element.index < findings.first->index) {
+        element.operands[x_slot] = worst_in_tad(panel.offsets[x_slot] + i * panel_.whole.strides[x_slot]);
+      }
+      findings.add(element, watch_);
+    }
+  }
+
+  [[nodiscard]] std::optional<double> worst_in_tad(std::int64_t offset) const {
+    WorstValue worst;
+    Odometer block(blocks_, 0);
+    for (std::int64_t i = 0; i < blocks_.size && !worst.is_nan(); ++i, block.advance()) {
+      worst.scan(address_of(plan_.x) + (offset + block.offsets[x_slot]) * size_of(plan_.x.dtype),
+                 block_.length_at(block), block_.whole.strides[x_slot], plan_.x.dtype);
+    }
+    return worst.value();
+  }
+
+  const ReducePlan& plan_;
+  Watch watch_;
+  Reducer reducer_;
+  Loop panels_;
+  Loop blocks_;
+  Cut panel_;
+  Cut block_;
+  /// A TAD lies along a tile's rows, rather than down its columns.
+  bool along_;
+  std::int64_t plane_bytes_;
+};
+
+}  // namespace
+
+Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
+  const Team team(Team::worth(plan.kept.size * plan.reduced.size, options.threads));
+  Outcome outcome;
+  outcome.findings = TiledReduction(plan, options.watch).run(team);
+  return outcome;
+}
+
+}  // namespace opx::cpu

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+#include "backends/cpu/judge.hpp"
+#include "backends/cpu/kernels/kernels.hpp"
+#include "backends/plan.hpp"
+
+namespace opx::cpu {
+
+/// A result of this size would only push the operands out of the cache.
+inline constexpr std::int64_t least_streamed_bytes = std::int64_t{16} << 20U;
+
+constexpr DType unsigned_twin(DType dtype) {
+  switch (size_of(dtype)) {
+    case 1: return DType::u8;
+    case 2: return DType::u16;
+    case 4: return DType::u32;
+    default: return DType::u64;
+  }
+}
+
+/// A plan's kernel, and how it is run on one span.
+class SpanRunner {
+ public:
+  SpanRunner(const MapPlan& plan, Watch watched) : watch(watched) {
+    const DType x = plan.views[x_slot].dtype;
+    const DType z = plan.views[z_slot].dtype;
+    input = output = compute_dtype(x);
+    if (plan.kind == MapKind::pairwise) {
+      kernel_ = pairwise_kernel(plan.formula, input);
+    } else if (plan.kind == MapKind::transform) {
+      kernel_ = transform_kernel(plan.formula, input);
+    } else if (plan.kind == MapKind::match) {
+      kernel_ = match_kernel(input);
+      output = z;
+      is_formula = false;
+    } else {
+      is_formula = x == z;
+      kernel_ = is_formula ? transform_kernel(formula_id<formulas::Identity>(formulas::Transforms()),
+                                              unsigned_twin(x))
+                           : cast_kernel(x, z);
+      input = x;
+      output = z;
+      if (x == z) watch = {};  // A copy makes nothing new.
+    }
+    if (x == DType::boolean) input = x;  // Its bytes are u8's already.
+    if (z == DType::boolean) output = z;
+    watch_in_kernel_ = watch.any() && is_formula && output == z;
+    watch_after = watch.any() && !watch_in_kernel_;
+    stream = is_formula && output == z && plan.loop.size * size_of(z) >= least_streamed_bytes;
+  }
+
+  void run(MapSpan span, const SpanIndex& index, Findings& findings) const {
+    span.watch = watch_in_kernel_;
+    std::int64_t position = 0;
+    if (span.stream) {
+      const auto past_alignment =
+          static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(span.z) % max_vector_bytes);
+      position =
+          std::min(span.count, (max_vector_bytes - past_alignment) % max_vector_bytes / size_of(output));
+      MapSpan head = span;
+      head.count = position;
+      head.stream = false;
+      if (position > 0) run(head, index, findings);
+      skip(span, position, output);
+    }
+    if (const std::int64_t done = kernel_(span); done < span.count)
+      resume(span, done, index, position, findings);
+  }
+
+  /// For results that are final only once stored: those of casts, and 16-bit floats. `span.z` is as stored.
+  void judge_stored(MapSpan span, DType stored, const SpanIndex& index, Findings& findings) const {
+    if (!has_nonfinite(span.z, span.count, stored)) return;
+    for (std::int64_t position = 0; span.count > 0; position += judged_piece) {
+      judge(span, input, stored, index, position, watch, findings);
+      skip(span, std::min(span.count, judged_piece), stored);
+    }
+  }
+
+  DType input;
+  DType output;
+  Watch watch;
+  /// The kernel can repeat an operand, stream and watch.
+  bool is_formula = true;
+  bool watch_after;
+  bool stream;
+
+ private:
+  void skip(MapSpan& span, std::int64_t count, DType result) const {
+    if (!span.x_repeats) span.x += count * size_of(input);
+    if (span.y != nullptr && !span.y_repeats) span.y += count * size_of(input);
+    span.z += count * size_of(result);
+    span.count -= count;
+  }
+
+  /// The kernel stopped short of a suspect group. That piece is computed aside and judged before it is
+  /// stored, while an in-place op still has its operands.
+  [[gnu::noinline]] void resume(MapSpan span, std::int64_t done, const SpanIndex& index,
+                                std::int64_t position, Findings& findings) const {
+    for (; done < span.count; done = kernel_(span)) {
+      skip(span, done, output);
+      position += done;
+      std::array<double, judged_piece> aside;
+      MapSpan piece = span;
+      piece.z = reinterpret_cast<std::byte*>(aside.data());
+      piece.count = std::min(span.count, judged_piece);
+      piece.watch = piece.stream = false;
+      kernel_(piece);
+      judge(piece, input, output, index, position, watch, findings);
+      std::memcpy(span.z, piece.z, static_cast<std::size_t>(piece.count * size_of(output)));
+      skip(span, piece.count, output);
+      position += piece.count;
+      if (span.count == 0) return;
+    }
+  }
+
+  MapKernel kernel_;
+  bool watch_in_kernel_;
+};
+
+}  // namespace opx::cpu

@@ -1,0 +1,67 @@
+#include "backends/cpu/threads.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <exception>
+
+#include "support/float_mode.hpp"
+
+namespace opx::cpu {
+namespace {
+
+std::atomic<bool> team_taken{false};
+
+/// A forked child has none of the team's threads, and would wait for them for ever. So the team is ended
+/// first; both processes start a new one when they need it.
+void prepare_for_forks() {
+  static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, [] { team_taken = false; });
+  static_cast<void>(registered);
+}
+
+}  // namespace
+
+bool Team::claim() {
+  prepare_for_forks();
+  return omp_in_parallel() == 0 && !team_taken.exchange(true, std::memory_order_acquire);
+}
+
+void Team::release() { team_taken.store(false, std::memory_order_release); }
+
+Findings Team::share_among_threads(std::int64_t tasks,
+                                   const std::function<Findings(std::int64_t, std::int64_t)>& work) const {
+  Findings findings;
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(size_)
+  {
+    const DefaultFloatMode float_mode;
+    const auto boundary = [tasks, threads = std::int64_t{omp_get_num_threads()}](std::int64_t thread) {
+      return tasks / threads * thread + std::min(thread, tasks % threads);
+    };
+    const std::int64_t begin = boundary(omp_get_thread_num());
+    const std::int64_t end = boundary(omp_get_thread_num() + 1);
+    try {
+      if (const Findings own = begin < end ? work(begin, end) : Findings(); own.first) {
+#pragma omp critical(opx_findings)
+        findings.merge(own);
+      }
+    } catch (...) {
+#pragma omp critical(opx_findings)
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+  return findings;
+}
+
+// OpenBLAS's OpenMP build follows the caller's OpenMP count. openblas_set_num_threads would overwrite that
+// for good.
+BlasThreads::BlasThreads(int wanted) : team_(wanted), host_count_(omp_get_max_threads()) {
+  omp_set_num_threads(team_.size());
+}
+
+BlasThreads::~BlasThreads() { omp_set_num_threads(host_count_); }
+
+}  // namespace opx::cpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+namespace opx {
+
+/// Which values an op must report if it writes them.
+struct Watch {
+  bool nan = false;
+  bool inf = false;
+  /// Only those that it made, not those that it inherited.
+  bool only_new = false;
+
+  [[nodiscard]] bool any() const { return nan || inf; }
+  [[nodiscard]] bool covers(double value) const {
+    return (nan && std::isnan(value)) || (inf && std::isinf(value));
+  }
+};
+
+/// A NaN or Inf in a result. It holds values, not pointers: the operands may be gone when it is read.
+struct BadElement {
+  /// Row-major in the result.
+  std::int64_t index = 0;
+  double value = 0;
+  /// What each operand gave to this element. Of many values, the worst, or nothing if all are finite.
+  std::array<std::optional<double>, 3> operands{};
+
+  /// A NaN from a NaN, or an Inf from anything not finite.
+  [[nodiscard]] bool inherits_from(const std::optional<double>& operand) const {
+    return operand && (std::isnan(value) ? std::isnan(*operand) : !std::isfinite(*operand));
+  }
+  [[nodiscard]] bool inherited() const {
+    return inherits_from(operands[0]) || inherits_from(operands[1]) || inherits_from(operands[2]);
+  }
+};
+
+struct Findings {
+  std::int64_t nan_count = 0;
+  std::int64_t inf_count = 0;
+  /// Set if either count is above 0.
+  std::optional<BadElement> first;
+
+  /// Counts `element` if it is watched for.
+  void add(const BadElement& element, Watch watch) {
+    if (!watch.covers(element.value) || (watch.only_new && element.inherited())) return;
+    ++(std::isnan(element.value) ? nan_count : inf_count);
+    keep_if_first(element);
+  }
+
+  void merge(const Findings& other) {
+    nan_count += other.nan_count;
+    inf_count += other.inf_count;
+    if (other.first) keep_if_first(*other.first);
+  }
+
+ private:
+  void keep_if_first(const BadElement& element) {
+    if (!first || element.index < first->index) first = element;
+  }
+};
+
+}  // namespace opx
