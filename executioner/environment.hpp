@@ -1,0 +1,36 @@
+#pragma once
+
+#include <spdlog/common.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "opx/config.hpp"
+
+namespace opx {
+
+inline constexpr int max_threads = 1024;
+
+/// The OPX_ variables, with their defaults filled in.
+struct Environment {
+  Mode mode = Mode::disabled;
+  /// With `%p` and `%r` still in them.
+  std::vector<std::string> report_files;
+  /// What they are relative to, should the host change its folder later.
+  std::filesystem::path report_folder;
+  PanicOptions panic;
+  Device device = Device::cpu();
+  DType dtype = DType::f32;
+  int threads = 1;
+  spdlog::level::level_enum log_level = spdlog::level::off;
+};
+
+/// Throws `ConfigError`.
+Environment read_environment();
+
+/// What is wrong with an entry of a skip list, if anything.
+std::optional<std::string> skip_problem(const std::string& entry);
+
+}  // namespace opx

@@ -1,0 +1,217 @@
+#include "executioner/execution.hpp"
+
+#include <limits>
+#include <utility>
+
+#include "array/convert.hpp"
+#include "executioner/devices.hpp"
+#include "executioner/log.hpp"
+#include "executioner/planner.hpp"
+#include "executioner/settings.hpp"
+#include "profiler/clock.hpp"
+
+namespace opx {
+namespace {
+
+Watch watch_for(const Op& op, Mode mode, PanicOn on) {
+  if (op.panics == Panics::never) return {};
+  const bool always = op.panics == Panics::always;
+  return {always && has_any(mode, Mode::nan_panic), has_any(mode, Mode::inf_panic),
+          !always || on == PanicOn::new_values};
+}
+
+bool clashes_in_map(const ArrayState* input, const ArrayState& z) {
+  return input != nullptr && may_overlap(*input, z) && !same_elements(*input, z);
+}
+
+}  // namespace
+
+Execution::Execution(const Call& call, Array out) : observation_{call}, result_(std::move(out)) {
+  const Settings& current = settings();
+  observe_completed(Wait::no);
+  const Mode mode = observation_.mode = current_mode(current);
+  if (current.trace) log_call(call);
+  if (records(mode)) started_at_ = profiler::Clock::ticks();
+  options_.threads = current.threads.load(std::memory_order_relaxed);
+  check_operands();
+  options_.watch = watch_for(*call.op, mode, current.panic_on.load(std::memory_order_relaxed));
+  options_.observed = records(mode) || options_.watch.any();
+  backend_ = find_backend(device_);
+}
+
+void Execution::check_operands() {
+  const Op& op = *call().op;
+  const ArrayState* first = nullptr;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const Array* const array = call().inputs[i].array;
+    if (array == nullptr) continue;
+    if (!array->has_value()) {
+      call().refuse<ScopeError>(
+          "{} is a handle to nothing: it was default-constructed or moved from. Assign an array to it first.",
+          op.operands[i]);
+    }
+    inputs_[i] = &state_of(*array);
+    if (first == nullptr) first = inputs_[i];
+  }
+  if (first == nullptr) {
+    if (op.op_class != OpClass::copy)
+      call().refuse<DTypeError>("both operands are numbers, so there is no dtype. Make one an array.");
+    first = &state_of(result_);
+  }
+  dtype_ = first->dtype;
+  device_ = first->buffer->device();
+
+  if (inputs_[1] != nullptr && inputs_[1]->dtype != dtype_) {
+    call().refuse<DTypeError>(
+        "{0} is {2} and {1} is {3}, and opx doesn't promote.\nConvert one of them: {0}.astype({5}) or "
+        "{1}.astype({4}).",
+        op.operands[0], op.operands[1], to_string(dtype_), to_string(inputs_[1]->dtype),
+        enumerator_of(dtype_), enumerator_of(inputs_[1]->dtype));
+  }
+  if (!op.dtypes.has(dtype_)) {
+    call().refuse<DTypeError>("{} doesn't take {}, only {}.\nConvert first, as with {}.astype(DType::f64).",
+                              op.name, to_string(dtype_), to_string(op.dtypes), op.operands[0]);
+  }
+  for (const ArrayState* const other : {inputs_[1], detail::ArrayAccess::state(result_)}) {
+    if (other == nullptr || other->buffer->device() == device_) continue;
+    call().refuse<DeviceError>("its arrays are on {} and {}. Move one with to(device).", to_string(device_),
+                               to_string(other->buffer->device()));
+  }
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (const Scalar* const number = call().inputs[i].scalar)
+      constants_[i] = call().constant(*number, dtype_, op.operands[i]);
+  }
+}
+
+void Execution::check_out(DType dtype, const Dims& shape) const {
+  const ArrayState& out = state_of(result_);
+  if (out.dtype != dtype) {
+    call().refuse<DTypeError>(
+        "out is {}, but the result is {}, and opx doesn't convert it.\nPass an out of that dtype, or convert "
+        "the result with astype.",
+        to_string(out.dtype), to_string(dtype));
+  }
+  if (out.layout.shape != shape) {
+    call().refuse<ShapeError>("out is {}, but the result is {}. Pass an out of that shape.",
+                              to_string(out.layout.shape), to_string(shape));
+  }
+  if (out.read_only)
+    call().refuse<ShapeError>("out is read-only, since it wraps a const pointer. Write to a copy() of it.");
+  if (out.layout.ews < 1 && overlaps_itself(out.layout)) {
+    call().refuse<ShapeError>(
+        "out overlaps itself: its shape is {} and its strides are {}. Write to a copy() of it.",
+        to_string(shape), to_string(out.layout.strides));
+  }
+}
+
+Order Execution::order_of_operands(const Dims& shape) const {
+  const auto full_sized = [&](const ArrayState* input) {
+    return input != nullptr && input->layout.shape == shape;
+  };
+  const bool any_full_sized = full_sized(inputs_[0]) || full_sized(inputs_[1]);
+  for (const ArrayState* const input : inputs_) {
+    const bool counts = any_full_sized ? full_sized(input) : input != nullptr;
+    if (counts && input->layout.order != StrideOrder::f) return Order::c;
+  }
+  return Order::f;
+}
+
+const Array& Execution::prepare(DType dtype, const Dims& shape, std::optional<Order> order) {
+  if (result_.has_value()) {
+    check_out(dtype, shape);
+  } else {
+    result_ = temporary(dtype, shape, order ? *order : order_of_operands(shape));
+  }
+  if (!dtypes::floats.has(dtype)) options_.watch = {};
+  observation_.result = &result_;
+  return result_;
+}
+
+void Execution::map(MapKind kind, const Intervals* condition) {
+  const ArrayState& z = state_of(result_);
+  if (z.layout.size == 0) return;
+  const bool clashes = clashes_in_map(inputs_[0], z) || clashes_in_map(inputs_[1], z);
+  const Array aside = clashes ? temporary(z.dtype, z.layout.shape, result_.order()) : Array();
+
+  MapPlan plan;
+  plan.kind = kind;
+  plan.formula = call().op->formula;
+  plan.condition = condition;
+  plan.views[x_slot] = {.dtype = dtype_, .constant = constants_[0]};
+  plan.views[y_slot] = {.dtype = dtype_, .constant = constants_[1]};
+  plan_map({inputs_[0], inputs_[1], clashes ? &state_of(aside) : &z}, plan);
+  outcome_ = backend_->run(plan, options_);
+  if (clashes) copy(aside, result_);
+}
+
+void Execution::reduce(ReducePlan& plan, AxisMask axes) {
+  const ArrayState& x = *inputs_[0];
+  const ArrayState& z = state_of(result_);
+  if (z.layout.size == 0) return;
+  if (x.layout.size == 0) return reduce_nothing(plan);
+  const bool clashes = may_overlap(x, z);
+  const Array aside = clashes ? temporary(z.dtype, z.layout.shape, result_.order()) : Array();
+  plan_reduce(x, clashes ? state_of(aside) : z, axes, plan);
+  outcome_ = backend_->run(plan, options_);
+  if (clashes) copy(aside, result_);
+}
+
+void Execution::reduce_nothing(const ReducePlan& plan) {
+  const bool undefined = plan.reduction == Reduction::mean || plan.reduction == Reduction::var ||
+                         plan.reduction == Reduction::stddev;
+  const double identity = plan.reduction == Reduction::prod ? 1 : 0;
+  const double value = undefined ? std::numeric_limits<double>::quiet_NaN() : identity;
+  MapPlan fill;
+  fill.views[x_slot].dtype = result_.dtype();
+  convert_element(&value, DType::f64, fill.views[x_slot].constant.bytes.data(), result_.dtype());
+  plan_map({nullptr, nullptr, &state_of(result_)}, fill);
+  backend_->run(fill, side_options());
+  if (options_.watch.covers(value)) outcome_.findings = {result_.size(), 0, BadElement{0, value}};
+}
+
+std::int64_t Execution::blas(const BlasPlan& plan) {
+  outcome_ = backend_->run(plan, options_);
+  return outcome_.info;
+}
+
+Array Execution::finish() {
+  if (outcome_.ticket) {
+    observe_later(observation_, *backend_, *outcome_.ticket);
+  } else if (options_.observed) {
+    observe(observation_, records(observation_.mode) ? profiler::Clock::ticks() - started_at_ : 0,
+            outcome_.findings);
+  }
+  return std::move(result_);
+}
+
+Array Execution::temporary(DType dtype, const Dims& shape, Order order) const {
+  return allocate(dtype, shape, order, device_, call().op->name, call().site);
+}
+
+void Execution::copy(const Array& from, const Array& to) const {
+  const ArrayState& source = state_of(from);
+  const ArrayState& target = state_of(to);
+  if (target.layout.size == 0 || (source.dtype == target.dtype && same_elements(source, target))) return;
+  if (may_overlap(source, target)) {
+    const Array aside = temporary(source.dtype, source.layout.shape, from.order());
+    copy(from, aside);
+    return copy(aside, to);
+  }
+  MapPlan plan;
+  plan_map({&source, nullptr, &target}, plan);
+  backend_->run(plan, side_options());
+}
+
+std::int64_t Execution::count(const Array& x, const Intervals& condition) const {
+  if (x.size() == 0) return 0;
+  const Array total = temporary(DType::i64, {}, Order::c);
+  ReducePlan plan;
+  plan.reduction = Reduction::count;
+  plan.compute = compute_dtype(x.dtype());
+  plan.condition = &condition;
+  plan_reduce(state_of(x), state_of(total), ~AxisMask{0}, plan);
+  backend_->run(plan, side_options());
+  return *reinterpret_cast<const std::int64_t*>(state_of(total).host_data(Access::read));
+}
+
+}  // namespace opx

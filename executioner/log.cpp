@@ -1,0 +1,40 @@
+#include "executioner/log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <cstdio>
+#include <memory>
+
+#include "backends/backend.hpp"
+#include "executioner/environment.hpp"
+#include "executioner/settings.hpp"
+#include "support/lifetime.hpp"
+
+namespace opx {
+namespace {
+
+/// Not in spdlog's registry, which is the host's.
+struct OwnLogger {
+  OwnLogger() { logger.set_level(environment().log_level); }
+
+  spdlog::logger logger{"opx", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+};
+
+}  // namespace
+
+void log_start(const Environment& environment) {
+  if (environment.log_level > spdlog::level::info) return;
+  process_wide<OwnLogger>().logger.info("mode {}, {} thread(s), {}", to_string(environment.mode),
+                                        environment.threads, find_backend(Device::cpu())->description());
+}
+
+void log_call(const Call& call) {
+  process_wide<OwnLogger>().logger.trace("{} at {}", call.describe(), to_string(call.site));
+}
+
+void print_to_stderr(std::string_view text) {
+  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+}
+
+}  // namespace opx

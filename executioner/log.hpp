@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "executioner/call.hpp"
+
+namespace opx {
+
+struct Environment;
+
+/// Says at level `info` how opx is set up.
+void log_start(const Environment& environment);
+/// At level `trace`.
+void log_call(const Call& call);
+
+/// For what the host asked to be told, whatever `OPX_LOG` is.
+void print_to_stderr(std::string_view text);
+
+}  // namespace opx

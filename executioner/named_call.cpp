@@ -1,0 +1,148 @@
+#include "executioner/named_call.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "support/float_mode.hpp"
+
+namespace opx {
+namespace {
+
+std::optional<std::int64_t> as_integer(const Attribute::Value& value) {
+  const DefaultFloatMode float_mode;
+  const Scalar* const number = std::get_if<Scalar>(&value);
+  const std::optional<Constant> held = number != nullptr ? to_constant(*number, DType::i64) : std::nullopt;
+  return held ? std::optional(held->as<std::int64_t>()) : std::nullopt;
+}
+
+}  // namespace
+
+NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const Attributes& attributes,
+                     Site where)
+    : op(named), site(where), operands_(operands), attributes_(attributes) {
+  std::size_t arrays = op.operand_count();
+  for (std::size_t i = 0; op.op_class == OpClass::pairwise && i < numbers_.size(); ++i) {
+    numbers_[i] = find_as<Scalar>(op.operands[i], "a number");
+    if (numbers_[i] != nullptr) --arrays;
+  }
+  if (operands.size() != arrays) {
+    refuse_call(
+        fmt::format("it takes {} array(s), but was given {}. Its operands are {}.", arrays, operands.size(),
+                    fmt::join(op.operands.begin(), op.operands.begin() + op.operand_count(), " and ")));
+  }
+}
+
+void NamedCall::read(const char* name, bool& option) {
+  if (const bool* const flag = find_as<bool>(name, "true or false")) option = *flag;
+}
+
+void NamedCall::read(const char* name, std::int64_t& option) {
+  const Attribute::Value* const value = find(name);
+  if (value == nullptr) return;
+  const std::optional<std::int64_t> integer = as_integer(*value);
+  if (!integer) refuse_call(fmt::format("\"{}\" must be an integer.", name));
+  option = *integer;
+}
+
+void NamedCall::read(const char* name, Scalar& option) {
+  if (const auto* const number = find_as<Scalar>(name, "a number")) option = *number;
+}
+
+void NamedCall::read(const char* name, Axes& option) {
+  const Attribute::Value* const value = find(name);
+  if (value == nullptr) return;
+  const std::optional<std::int64_t> axis = as_integer(*value);
+  option = axis ? Dims{*axis} : *find_as<Dims>(name, "a list of integers, such as {0}");
+}
+
+void NamedCall::read(const char* name, std::optional<DType>& option) {
+  const Attribute::Value* const value = find(name);
+  if (value == nullptr) return;
+  const std::string* const text = std::get_if<std::string>(value);
+  option = text != nullptr ? dtype_named(*text) : std::nullopt;
+  if (!option) option = *find_as<DType>(name, "a DType, or one of " + to_string(dtypes::storable));
+}
+
+void NamedCall::read(const char* name, Array& option) {
+  if (const auto* const array = find_as<Array>(name, "an Array")) option = *array;
+}
+
+void NamedCall::read(const char* name, Order& option) {
+  if (const auto second = is_second(name, "c", "f")) option = *second ? Order::f : Order::c;
+}
+
+void NamedCall::read(const char* name, Uplo& option) {
+  if (const auto second = is_second(name, "lower", "upper")) option = *second ? Uplo::upper : Uplo::lower;
+}
+
+void NamedCall::read(const char* name, Side& option) {
+  if (const auto second = is_second(name, "left", "right")) option = *second ? Side::right : Side::left;
+}
+
+const Condition& NamedCall::condition() {
+  const auto* const given = find_as<Condition>("condition", "a condition, such as cond::nan()");
+  if (given == nullptr) refuse_call("it needs a condition. Add {\"condition\", cond::...}.");
+  return *given;
+}
+
+DType NamedCall::dtype() {
+  std::optional<DType> given;
+  read("dtype", given);
+  if (!given) refuse_call("it needs a dtype. Add {\"dtype\", DType::...}.");
+  return *given;
+}
+
+Input NamedCall::input(std::size_t position) {
+  if (position >= op.operand_count()) return {};
+  if (numbers_[position] != nullptr) return *numbers_[position];
+  return operands_[numbers_[0] != nullptr ? 0 : position];
+}
+
+void NamedCall::check_all_read() const {
+  for (const auto& [name, value] : attributes_) {
+    if (std::find(asked_.begin(), asked_.end(), name) != asked_.end()) continue;
+    refuse_call(fmt::format("it has no option \"{}\". Its options are: {}.", name,
+                            asked_.empty() ? "none" : fmt::to_string(fmt::join(asked_, ", "))));
+  }
+}
+
+const Attribute::Value* NamedCall::find(const char* name) {
+  if (asked_.empty() || asked_.back() != name) asked_.emplace_back(name);
+  const auto found = attributes_.find(name);
+  return found == attributes_.end() ? nullptr : &found->second.value();
+}
+
+template <class T>
+const T* NamedCall::find_as(const char* name, std::string_view expected) {
+  const Attribute::Value* const value = find(name);
+  if (value != nullptr && !std::holds_alternative<T>(*value))
+    refuse_call(fmt::format("\"{}\" must be {}.", name, expected));
+  return std::get_if<T>(value);
+}
+
+std::optional<bool> NamedCall::is_second(const char* name, std::string_view first, std::string_view second) {
+  const std::string expected = fmt::format(R"("{}" or "{}")", first, second);
+  const auto* const word = find_as<std::string>(name, expected);
+  if (word == nullptr) return std::nullopt;
+  if (*word != first && *word != second)
+    refuse_call(fmt::format(R"("{}" is "{}". It must be {}.)", name, *word, expected));
+  return *word == second;
+}
+
+void NamedCall::refuse_call(std::string_view problem) const {
+  refuse<ConfigError>(fmt::format("execute(\"{}\")", op.name), site, problem);
+}
+
+std::vector<Array> execute(std::string_view op, const std::vector<Array>& operands,
+                           const Attributes& attributes, Site site) {
+  const auto found = op_table().find(op);
+  if (found == op_table().end()) {
+    refuse<ConfigError>(fmt::format("execute(\"{}\")", op), site,
+                        fmt::format("there is no such op. Use one of: {}.", op_names()));
+  }
+  NamedCall call(*found->second, operands, attributes, site);
+  return {found->second->by_name(call)};
+}
+
+}  // namespace opx

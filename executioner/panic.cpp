@@ -1,0 +1,129 @@
+#include "executioner/panic.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "array/convert.hpp"
+#include "array/state.hpp"
+#include "executioner/log.hpp"
+#include "executioner/report_files.hpp"
+#include "opx/config.hpp"
+#include "profiler/record.hpp"
+#include "support/lifetime.hpp"
+
+namespace opx {
+namespace {
+
+struct Announced {
+  std::mutex mutex;
+  std::set<std::string> events;
+};
+
+const LockedAcrossFork<Announced> announced_fork_lock;
+
+bool is_first(std::string_view event, const Call& call) {
+  auto& announced = process_wide<Announced>();
+  const std::lock_guard lock(announced.mutex);
+  return announced.events.insert(fmt::format("{} {} {}", event, call.op->name, to_string(call.site))).second;
+}
+
+/// A site may be named by any number of its path's last parts.
+bool is_skipped(const Call& call, const std::vector<std::string>& skip) {
+  const std::string site = to_string(call.site);
+  return std::any_of(skip.begin(), skip.end(), [&](const std::string& entry) {
+    return entry == call.op->name || entry == site || site.ends_with('/' + entry);
+  });
+}
+
+std::string value_text(double value, DType dtype) {
+  const DType shown = dtypes::floats.has(dtype) ? dtype : DType::f64;
+  Constant constant{};
+  convert_element(&value, DType::f64, constant.bytes.data(), shown);
+  return to_string(constant, shown);
+}
+
+const char* operand_name(const Call& call, std::size_t place) {
+  return place < call.op->operand_count() ? call.op->operands[place] : "out";
+}
+
+std::string operands_text(const Call& call, const BadElement& element) {
+  const DType dtype = (call.inputs[0].array != nullptr ? call.inputs[0] : call.inputs[1]).array->dtype();
+  const OpClass op_class = call.op->op_class;
+  const bool one_each =
+      op_class == OpClass::transform || op_class == OpClass::pairwise || op_class == OpClass::copy;
+  std::vector<std::string> values;
+  for (std::size_t place = 0; place < element.operands.size(); ++place) {
+    if (!element.operands[place]) continue;
+    const std::string value = value_text(*element.operands[place], dtype);
+    const char* const name = operand_name(call, place);
+    values.push_back(one_each ? fmt::format("{} = {}", name, value) : fmt::format("{} in {}", value, name));
+  }
+  return values.empty() ? "" : fmt::format(", from {}", fmt::join(values, " and "));
+}
+
+std::string origin_text(const Call& call, const BadElement& element) {
+  bool finite = true;
+  for (std::size_t place = 0; place < element.operands.size(); ++place) {
+    const std::optional<double>& operand = element.operands[place];
+    if (element.inherits_from(operand)) {
+      return fmt::format("inherited: {} already held {}", operand_name(call, place),
+                         std::isnan(*operand) ? "a NaN" : "an Inf");
+    }
+    finite = finite && (!operand || std::isfinite(*operand));
+  }
+  return finite ? "made by this op: its inputs are finite" : "made by this op: its inputs are not NaN";
+}
+
+std::string explain(const Call& call, const Array& result, const Findings& findings, const Dims& index) {
+  const BadElement& first = *findings.first;
+  const bool has_nan = findings.nan_count > 0;
+  std::string message =
+      fmt::format("P.A.N.I.C.! Op.Z() contains {} {} value(s)\n",
+                  has_nan ? findings.nan_count : findings.inf_count, has_nan ? "NaN" : "Inf");
+  message += fmt::format("  op      {} on {}\n", call.describe(), to_string(result.device()));
+  message += fmt::format("  at      {}{}{}\n", to_string(call.site), *call.site.function == 0 ? "" : " in ",
+                         call.site.function);
+  message += fmt::format("  first   z{} = {}{}\n", index.empty() ? "" : to_string(index),
+                         value_text(first.value, DType::f64), operands_text(call, first));
+  message += fmt::format("  origin  {}\n", origin_text(call, first));
+  if (has_nan && findings.inf_count > 0)
+    message += fmt::format("  also    {} Inf value(s)\n", findings.inf_count);
+  const std::string site = to_string(call.site);
+  return message + fmt::format("  hint    if this is meant, set {}",
+                               first.inherited() ? "OPX_PANIC_ON=new"
+                                                 : "OPX_PANIC_SKIP=" + site.substr(site.rfind('/') + 1));
+}
+
+}  // namespace
+
+void raise_panic(const Call& call, const Array& result, const Findings& findings) {
+  const PanicOptions options = panic_options();
+  if (is_skipped(call, options.skip)) return;
+  profiler::record_panic(call.op->name, call.site, findings.nan_count, findings.inf_count);
+  if (options.action == PanicAction::log && !is_first("log", call)) return;
+
+  Dims index = unravel(findings.first->index, result.shape());
+  const std::string message = explain(call, result, findings, index);
+  if (options.action == PanicAction::throw_error) {
+    report_before_throwing(call);
+    throw Panic(message, call.op->name, call.site, findings.nan_count, findings.inf_count, std::move(index));
+  }
+  print_to_stderr(message + '\n');
+  if (options.action == PanicAction::abort) {
+    write_reports();
+    std::abort();
+  }
+}
+
+void report_before_throwing(const Call& call) {
+  if (is_first("throw", call)) write_reports();
+}
+
+}  // namespace opx

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "backends/findings.hpp"
+#include "executioner/call.hpp"
+
+namespace opx {
+
+/// Explains what an op found, and throws, logs or aborts, unless the op or its site is skipped.
+[[gnu::cold]] void raise_panic(const Call& call, const Array& result, const Findings& findings);
+
+/// Call it before throwing for bad data. An uncaught exception runs no exit handler, and a guest may not
+/// install one, so the reports are written now, the first time for each site.
+[[gnu::cold]] void report_before_throwing(const Call& call);
+
+}  // namespace opx

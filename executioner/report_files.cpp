@@ -1,0 +1,66 @@
+#include "executioner/report_files.hpp"
+
+#include <fmt/core.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "executioner/environment.hpp"
+#include "executioner/log.hpp"
+#include "executioner/settings.hpp"
+#include "opx/profiler.hpp"
+#include "support/atomic_file.hpp"
+
+namespace opx {
+namespace {
+
+/// As Open MPI, MPICH or Slurm tell a process its rank.
+std::string mpi_rank() {
+  for (const char* const name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const char* const rank = std::getenv(name)) return rank;
+  }
+  return "0";
+}
+
+}  // namespace
+
+std::string expand_report_pattern(std::string_view pattern) {
+  std::string path;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const std::string_view pair = pattern.substr(i, 2);
+    if (pair == "%p") {
+      path += std::to_string(getpid());
+    } else if (pair == "%r") {
+      path += mpi_rank();
+    } else {
+      path += pattern[i];
+      if (pair != "%%") continue;
+    }
+    ++i;
+  }
+  return path;
+}
+
+void write_reports() {
+  const Environment& asked = environment();
+  if (asked.report_files.empty() && !records(asked.mode)) return;
+  const profiler::Report report = profiler::report();
+  bool to_stderr = asked.report_files.empty();
+  for (const std::string& pattern : asked.report_files) {
+    const std::filesystem::path file = asked.report_folder / expand_report_pattern(pattern);
+    try {
+      write_file_atomically(
+          file, {strcasecmp(file.extension().c_str(), ".json") == 0 ? report.json() : report.text()});
+    } catch (const std::system_error& error) {
+      print_to_stderr(fmt::format("opx: the report {} can't be written: {}. Here it is instead.\n",
+                                  file.string(), error.code().message()));
+      to_stderr = true;
+    }
+  }
+  if (to_stderr) print_to_stderr(report.text());
+}
+
+}  // namespace opx

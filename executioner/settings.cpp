@@ -1,0 +1,97 @@
+#include "executioner/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <mutex>
+#include <utility>
+
+#include "array/dtypes.hpp"
+#include "executioner/devices.hpp"
+#include "executioner/environment.hpp"
+#include "executioner/log.hpp"
+#include "opx/error.hpp"
+#include "support/lifetime.hpp"
+
+namespace opx {
+namespace {
+
+struct SharedPanicOptions {
+  std::mutex mutex;
+  /// Nothing until `set_panic` replaces the environment's.
+  std::optional<PanicOptions> options;
+};
+
+const LockedAcrossFork<SharedPanicOptions> panic_options_fork_lock;
+
+}  // namespace
+
+std::atomic<Settings*> loaded_settings{nullptr};
+
+const Environment& environment() {
+  static const auto* const read = new Environment(read_environment());
+  return *read;
+}
+
+Settings& load_settings() {
+  static Settings* const loaded = [] {
+    const Environment& given = environment();
+    log_start(given);
+    return new Settings{given.mode,  given.panic.on, given.threads,
+                        given.dtype, given.device,   given.log_level == spdlog::level::trace};
+  }();
+  loaded_settings.store(loaded, std::memory_order_release);
+  return *loaded;
+}
+
+Mode mode() { return current_mode(settings()); }
+
+void set_mode(Mode mode) { settings().mode = mode; }
+
+ModeScope::ModeScope(Mode mode) : outer_(std::exchange(scoped_mode, mode)) {}
+
+ModeScope::~ModeScope() { scoped_mode = outer_; }
+
+PanicOptions panic_options() {
+  const PanicOptions& initial = environment().panic;
+  auto& shared = process_wide<SharedPanicOptions>();
+  const std::lock_guard lock(shared.mutex);
+  return shared.options.value_or(initial);
+}
+
+void set_panic(const PanicOptions& options) {
+  for (const std::string& entry : options.skip) {
+    if (const auto problem = skip_problem(entry)) throw ConfigError("set_panic: " + *problem);
+  }
+  Settings& current = settings();
+  auto& shared = process_wide<SharedPanicOptions>();
+  const std::lock_guard lock(shared.mutex);
+  shared.options = options;
+  current.panic_on = options.on;
+}
+
+DType default_dtype() { return settings().dtype; }
+
+void set_default_dtype(DType dtype) {
+  if (!dtypes::storable.has(dtype)) {
+    throw ConfigError(fmt::format("set_default_dtype({}): no array has that dtype. Use one of: {}.",
+                                  to_string(dtype), to_string(dtypes::storable)));
+  }
+  settings().dtype = dtype;
+}
+
+Device default_device() { return settings().device; }
+
+void set_default_device(Device device) {
+  if (const auto problem = device_problem(device)) throw DeviceError("set_default_device: " + *problem);
+  settings().device = device;
+}
+
+int threads() { return settings().threads; }
+
+void set_threads(int count) {
+  if (count < 1 || count > max_threads)
+    throw ConfigError(fmt::format("set_threads({}): use a whole number from 1 to {}.", count, max_threads));
+  settings().threads = count;
+}
+
+}  // namespace opx

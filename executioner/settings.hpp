@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "opx/config.hpp"
+
+namespace opx {
+
+struct Environment;
+
+/// The settings that every op reads.
+struct Settings {
+  std::atomic<Mode> mode;
+  std::atomic<PanicOn> panic_on;
+  std::atomic<int> threads;
+  std::atomic<DType> dtype;
+  std::atomic<Device> device;
+  /// Each op is logged.
+  bool trace;
+};
+
+/// Null until the environment has been read.
+extern std::atomic<Settings*> loaded_settings;
+/// Throws `ConfigError`, each time, while a variable is bad.
+Settings& load_settings();
+
+inline Settings& settings() {
+  Settings* const loaded = loaded_settings.load(std::memory_order_acquire);
+  return loaded != nullptr ? *loaded : load_settings();
+}
+
+/// As it was when it was read.
+const Environment& environment();
+
+/// That of this thread's innermost `ModeScope`.
+inline constinit thread_local std::optional<Mode> scoped_mode;
+
+inline Mode current_mode(const Settings& current) {
+  return scoped_mode.value_or(current.mode.load(std::memory_order_relaxed));
+}
+
+constexpr bool has_any(Mode mode, Mode bits) { return (mode & bits) != Mode::disabled; }
+
+constexpr bool records(Mode mode) { return has_any(mode, Mode::all | Mode::methods); }
+
+}  // namespace opx

@@ -1,0 +1,157 @@
+// Copies, casts and assignment: their rows of the op table, and the members of Array that run them.
+
+#include "ops/copies.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "executioner/devices.hpp"
+#include "executioner/execution.hpp"
+#include "executioner/named_call.hpp"
+
+namespace opx {
+namespace {
+
+Array copy_by_name(NamedCall& call) {
+  Order order = Order::c;
+  call.read("order", order);
+  call.check_all_read();
+  return call.array(0).copy(order, call.site);
+}
+
+Array astype_by_name(NamedCall& call) {
+  const DType dtype = call.dtype();
+  call.check_all_read();
+  return call.array(0).astype(dtype, call.site);
+}
+
+Array assign_by_name(NamedCall& call) {
+  Array out;
+  call.read("out", out);
+  call.check_all_read();
+  if (!out.has_value())
+    refuse<ConfigError>("execute(\"assign\")", call.site, "it needs a target. Add {\"out\", array}.");
+  out.assign(call.array(0), call.site);
+  return out;
+}
+
+consteval Op copying(Op op) {
+  op.op_class = OpClass::copy;
+  op.dtypes = dtypes::storable;
+  return op;
+}
+
+constexpr std::array rows{
+    copying({.name = "copy",
+             .panics = Panics::never,
+             .by_name = copy_by_name,
+             .nd4j = "dup",
+             .summary = "A copy in C or F order"}),
+    copying({.name = "astype",
+             .panics = Panics::on_new_inf,
+             .by_name = astype_by_name,
+             .nd4j = "castTo",
+             .summary = "A copy in another dtype"}),
+    copying({.name = "assign",
+             .panics = Panics::never,
+             .by_name = assign_by_name,
+             .nd4j = "CopyPws",
+             .summary = "Writes x, broadcast, into out"}),
+};
+
+const OpFamily family(rows);
+
+/// It has no operand to run by name on, so only reports know it.
+constexpr Op full_op = copying({.name = "full", .operands = {"the value"}, .panics = Panics::never});
+
+Array run_copy(Execution& execution, DType dtype, const Dims& shape,
+               std::optional<Order> order = std::nullopt) {
+  execution.prepare(dtype, shape, order);
+  execution.map(MapKind::convert);
+  return execution.finish();
+}
+
+void run_assign(const Op& op, const Array& target, Input source, const Site& site) {
+  const ArrayState& state = state_of(target);
+  Execution execution({&op, site, {source}}, target);
+  if (execution.dtype() != state.dtype) {
+    execution.call().refuse<DTypeError>(
+        "x is {} and the target is {}, and opx doesn't promote.\nConvert it: x.astype({}).",
+        to_string(execution.dtype()), to_string(state.dtype), enumerator_of(state.dtype));
+  }
+  if (source.array != nullptr &&
+      broadcast_shapes(source.array->shape(), state.layout.shape) != state.layout.shape) {
+    execution.call().refuse<ShapeError>(
+        "x doesn't broadcast to the target, {}. Counted from the last axis, each of its extents must be the "
+        "same or 1.",
+        to_string(state.layout.shape));
+  }
+  run_copy(execution, state.dtype, state.layout.shape);
+}
+
+/// Works out an extent of -1.
+Dims complete_shape(const Array& x, Dims shape, const Site& site) {
+  const auto refuse_shape = [&](const std::string& problem) {
+    refuse<ShapeError>("reshape(" + describe(x) + ")", site, problem);
+  };
+  const Dims asked = shape;
+  std::int64_t* const open = std::find(shape.begin(), shape.end(), -1);
+  if (open != shape.end()) *open = 1;
+  if (const auto problem = shape_problem(shape)) refuse_shape(*problem);
+  std::int64_t size = 1;
+  for (const std::int64_t extent : shape) size *= extent;
+  if (open != shape.end() && size > 0) size *= * open = x.size() / size;
+  if (size != x.size() || (open != shape.end() && *open == 1 && size == 0)) {
+    refuse_shape(
+        fmt::format("its {} elements don't fill {}. The extents must multiply to that; one may be -1.",
+                    x.size(), to_string(asked)));
+  }
+  return shape;
+}
+
+}  // namespace
+
+void fill_new(const Array& x, const Scalar& value, const Site& site) { run_assign(full_op, x, value, site); }
+
+void copy_converting(const Array& x, const Array& target, const Site& site) {
+  Execution execution({&row(rows, "copy"), site, {x}}, target);
+  run_copy(execution, target.dtype(), x.shape());
+}
+
+Array Array::copy(Order order, Site site) const {
+  Execution execution({&row(rows, "copy"), site, {*this}});
+  return run_copy(execution, dtype(), shape(), order);
+}
+
+Array Array::astype(DType dtype, Site site) const {
+  Execution execution({&row(rows, "astype"), site, {*this}});
+  return run_copy(execution, dtype, shape());
+}
+
+Array Array::to(Device device, Site site) const {
+  if (const auto problem = device_problem(device))
+    refuse<DeviceError>("to(" + describe(*this) + ")", site, *problem);
+  if (device == this->device()) return *this;
+  const Array dense = copy(order(), site);
+  Array moved = allocate(dtype(), shape(), order(), device, "to", site);
+  std::memcpy(state_of(moved).host_data(Access::write), state_of(dense).host_data(Access::read),
+              static_cast<std::size_t>(size() * size_of(dtype())));
+  return moved;
+}
+
+void Array::assign(const Array& source, Site site) const {
+  run_assign(row(rows, "assign"), *this, source, site);
+}
+
+void Array::assign(const Scalar& value, Site site) const {
+  run_assign(row(rows, "assign"), *this, value, site);
+}
+
+Array Array::reshape(const Dims& shape, Site site) const {
+  Dims complete = complete_shape(*this, shape, site);
+  std::optional<Dims> strides = reshaped_strides(layout_of(*this), complete);
+  if (!strides) return make_view(copy(Order::c, site), dense_layout(complete, Order::c));
+  return make_view(*this, {std::move(complete), std::move(*strides)});
+}
+
+}  // namespace opx

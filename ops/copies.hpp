@@ -1,0 +1,13 @@
+#pragma once
+
+#include "opx/array.hpp"
+
+namespace opx {
+
+/// `assign` of a number, under the name "full".
+void fill_new(const Array& x, const Scalar& value, const Site& site);
+
+/// Copies `x` into `target`, which has its shape and any dtype, and never panics.
+void copy_converting(const Array& x, const Array& target, const Site& site);
+
+}  // namespace opx

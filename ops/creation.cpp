@@ -1,0 +1,180 @@
+#include "opx/creation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "array/constant.hpp"
+#include "array/convert.hpp"
+#include "array/refusal.hpp"
+#include "array/state.hpp"
+#include "executioner/devices.hpp"
+#include "ops/copies.hpp"
+#include "opx/config.hpp"
+#include "support/float_mode.hpp"
+
+namespace opx {
+namespace {
+
+Array create(const char* asked, const Dims& shape, const CreationOptions& options, const Site& site) {
+  return allocate(options.dtype.value_or(default_dtype()), shape, options.order,
+                  options.device.value_or(default_device()), asked, site);
+}
+
+Array create_filled(const char* asked, const Dims& shape, const Scalar& value, const CreationOptions& options,
+                    const Site& site) {
+  Array x = create(asked, shape, options, site);
+  fill_new(x, value, site);
+  return x;
+}
+
+template <class Element>
+Array generate(const char* asked, std::int64_t count, const CreationOptions& options, const Site& site,
+               Element element) {
+  Array x = create(asked, {count}, options, site);
+  visit_dtype(x.dtype(), [&]<class T>(T /*type*/) {
+    T* const values = x.data<T>();
+    for (std::int64_t i = 0; i < count; ++i) values[i] = convert<T>(element(i));
+  });
+  return x;
+}
+
+double finite_number(const char* asked, const Scalar& number, const Site& site) {
+  const std::optional<Constant> held = to_constant(number, DType::f64);
+  if (!held || !std::isfinite(held->as<double>()))
+    refuse<DTypeError>(asked, site,
+                       fmt::format("it was given {}. Use finite, real numbers.", to_string(number)));
+  return held->as<double>();
+}
+
+/// Wide enough for the difference of any two 64-bit integers.
+__extension__ using WideInteger = __int128;
+
+WideInteger whole_number(const Scalar& number, DType dtype, const Site& site) {
+  if (const auto held = to_constant(number, DType::i64)) return held->as<std::int64_t>();
+  if (const auto held = to_constant(number, DType::u64)) return held->as<std::uint64_t>();
+  refuse<DTypeError>("arange", site,
+                     fmt::format("it was given {}, but the dtype is {}. Use whole numbers, or a float dtype.",
+                                 to_string(number), to_string(dtype)));
+}
+
+Array integer_range(WideInteger start, WideInteger stop, WideInteger step, DType dtype,
+                    const CreationOptions& options, const Site& site) {
+  const WideInteger count = std::max<WideInteger>((stop - start + step - (step > 0 ? 1 : -1)) / step, 0);
+  for (const WideInteger end : {start, start + (count - 1) * step}) {
+    const Scalar value =
+        end < 0 ? Scalar(static_cast<std::int64_t>(end)) : Scalar(static_cast<std::uint64_t>(end));
+    if (count > 0 && !to_constant(value, dtype)) {
+      refuse<DTypeError>("arange", site,
+                         fmt::format("the range has {}, which {} can't hold. Use a wider dtype.",
+                                     to_string(value), to_string(dtype)));
+    }
+  }
+  return generate("arange", static_cast<std::int64_t>(std::min<WideInteger>(count, INT64_MAX)), options, site,
+                  [&](std::int64_t i) { return static_cast<std::uint64_t>(start + i * step); });
+}
+
+}  // namespace
+
+Array empty(const Dims& shape, const CreationOptions& options, Site site) {
+  return create("empty", shape, options, site);
+}
+
+Array zeros(const Dims& shape, const CreationOptions& options, Site site) {
+  return create_filled("zeros", shape, 0, options, site);
+}
+
+Array ones(const Dims& shape, const CreationOptions& options, Site site) {
+  return create_filled("ones", shape, 1, options, site);
+}
+
+Array full(const Dims& shape, const Scalar& value, const CreationOptions& options, Site site) {
+  return create_filled("full", shape, value, options, site);
+}
+
+Array eye(std::int64_t n, const CreationOptions& options, Site site) {
+  Array x = create_filled("eye", {n, n}, 0, options, site);
+  // Not through a view of the diagonal, which the profile would hold against the host's line.
+  const Constant one = to_constant(1, x.dtype()).value_or(Constant());
+  std::byte* const first = state_of(x).host_data(Access::write);
+  const std::int64_t size = size_of(x.dtype());
+  for (std::int64_t i = 0; i < n; ++i) std::copy_n(one.bytes.begin(), size, first + i * (n + 1) * size);
+  return x;
+}
+
+Array arange(const Scalar& start, const Scalar& stop, const Scalar& step, const CreationOptions& options,
+             Site site) {
+  const DefaultFloatMode float_mode;
+  const double stride = finite_number("arange", step, site);
+  if (stride == 0) refuse<ShapeError>("arange", site, "the step is 0. Use a positive or a negative one.");
+  const DType dtype = options.dtype.value_or(default_dtype());
+  if (dtypes::integers.has(dtype) || dtype == DType::boolean) {
+    return integer_range(whole_number(start, dtype, site), whole_number(stop, dtype, site),
+                         whole_number(step, dtype, site), dtype, options, site);
+  }
+  const double first = finite_number("arange", start, site);
+  const double count = std::max(std::ceil((finite_number("arange", stop, site) - first) / stride), 0.0);
+  return generate("arange", convert<std::int64_t>(count), options, site,
+                  [&](std::int64_t i) { return first + static_cast<double>(i) * stride; });
+}
+
+Array arange(const Scalar& start, const Scalar& stop, const CreationOptions& options, Site site) {
+  return arange(start, stop, 1, options, site);
+}
+
+Array arange(const Scalar& stop, const CreationOptions& options, Site site) {
+  return arange(0, stop, 1, options, site);
+}
+
+Array linspace(const Scalar& start, const Scalar& stop, std::int64_t count, const CreationOptions& options,
+               Site site) {
+  const DefaultFloatMode float_mode;
+  if (const DType dtype = options.dtype.value_or(default_dtype()); !dtypes::floats.has(dtype)) {
+    refuse<DTypeError>("linspace", site,
+                       fmt::format("the dtype is {}. Use one of {}, or arange.", to_string(dtype),
+                                   to_string(dtypes::floats)));
+  }
+  const double first = finite_number("linspace", start, site);
+  const double last = finite_number("linspace", stop, site);
+  const double steps = static_cast<double>(std::max<std::int64_t>(count, 2) - 1);
+  const double stride = (last - first) / steps;
+  return generate("linspace", count, options, site, [&](std::int64_t i) {
+    const auto position = static_cast<double>(i);
+    return position == steps || std::isinf(stride) ? std::lerp(first, last, position / steps)
+                                                   : first + position * stride;
+  });
+}
+
+Array detail::copy_values(const void* values, std::size_t count, DType dtype, const Dims& shape, Site site) {
+  if (!shape_problem(shape) && dense_layout(shape, Order::c).size != static_cast<std::int64_t>(count)) {
+    refuse<ShapeError>("array", site,
+                       fmt::format("{} values don't fill the shape {}. Its extents must multiply to that.",
+                                   count, to_string(shape)));
+  }
+  Array x = create("array", shape, {.dtype = dtype}, site);
+  std::copy_n(static_cast<const std::byte*>(values), x.size() * size_of(dtype),
+              state_of(x).host_data(Access::write));
+  return x;
+}
+
+Array detail::wrap_memory(const void* first, DType dtype, bool read_only, const Dims& shape,
+                          const Dims& strides, std::shared_ptr<const void> owner, Site site) {
+  if (!dtypes::storable.has(dtype)) refuse<DTypeError>("wrap", site, unstorable_problem(dtype));
+  if (const auto problem = shape_problem(shape)) refuse<ShapeError>("wrap", site, *problem);
+  if (const auto problem = strides.empty() ? std::nullopt : strides_problem(shape, strides))
+    refuse<ShapeError>("wrap", site, *problem);
+  Layout layout = strides.empty() ? dense_layout(shape, Order::c) : Layout(shape, strides);
+  if (first == nullptr && layout.size > 0)
+    refuse<ShapeError>("wrap", site,
+                       "the pointer is null, but the shape has elements. Point it at element 0.");
+  if (reinterpret_cast<std::uintptr_t>(first) % static_cast<std::uintptr_t>(size_of(dtype)) != 0) {
+    refuse<DTypeError>(
+        "wrap", site,
+        fmt::format("the pointer isn't aligned to the {} bytes of {}. Copy the data to memory that is.",
+                    size_of(dtype), to_string(dtype)));
+  }
+  // `read_only` keeps it from being written.
+  return make_array(borrow_host_buffer(const_cast<void*>(first), std::move(owner)), dtype, std::move(layout),
+                    0, read_only);
+}
+
+}  // namespace opx

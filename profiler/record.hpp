@@ -1,0 +1,48 @@
+#pragma once
+
+// How the profiler is told of calls. The strings in these records, but for a site's, must be literals.
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string_view>
+
+#include "array/state.hpp"
+#include "opx/site.hpp"
+#include "profiler/penalties.hpp"
+
+namespace opx::profiler {
+
+struct OpName {
+  const char* name;
+  const char* op_class;
+};
+
+/// What one row of the BLAS table stands for.
+struct BlasCall {
+  /// BLAS's full name.
+  std::string_view routine;
+  /// m, n and k; -1 for one that the routine doesn't have.
+  std::array<std::int64_t, 3> sizes{-1, -1, -1};
+  /// 'C' or 'F' for each input and then the result, and 0 after the last.
+  std::array<char, 3> orders{};
+
+  friend auto operator<=>(const BlasCall&, const BlasCall&) = default;
+};
+
+struct CallRecord {
+  OpName op;
+  Site site;
+  /// The inputs and then the result. Null where there is no array.
+  std::array<const ArrayState*, 3> arrays;
+  PenaltySet penalties;
+  std::int64_t ticks;
+};
+
+/// These two take no lock and no memory, except for a row's first call and its costliest so far.
+void record_call(const CallRecord& call);
+void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_bytes);
+
+void record_panic(std::string_view op, const Site& site, std::int64_t nan_count, std::int64_t inf_count);
+
+}  // namespace opx::profiler
