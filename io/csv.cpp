@@ -1,0 +1,177 @@
+#include "io/csv.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "io/csv_cell.hpp"
+#include "io/csv_decimal_marks.hpp"
+#include "io/csv_delimiter.hpp"
+#include "io/csv_faults.hpp"
+#include "io/csv_preamble.hpp"
+#include "io/csv_rows.hpp"
+#include "opx/creation.hpp"
+#include "support/float_mode.hpp"
+
+namespace opx::io {
+namespace {
+
+/// Whether the delimiter may have cut one number in two, as in 1,5 or 1 234.5.
+bool may_be_one_number(const CsvRow& row, char delimiter) {
+  if (row.size() != 2 || (delimiter != ',' && delimiter != ' ')) return false;
+  const std::string_view whole = without_sign(row[0]);
+  return (delimiter == ',' && is_digits(whole) && is_digits(row[1])) ||
+         could_be_thousands(whole, row[1].substr(0, row[1].find_first_of(".,")));
+}
+
+/// pandas heads unnamed columns ",0,1,2", above its index.
+bool counts_columns(const CsvRow& row) {
+  for (std::size_t column = 1; column < row.size(); ++column) {
+    if (row[column] != std::to_string(column - 1)) return false;
+  }
+  return row.size() > 2 && row[0].empty();
+}
+
+/// Collects the rows of numbers. Columns at either edge that have no name and no value are margins, left by a
+/// spreadsheet or by a delimiter at the end of each line, and aren't part of the table.
+class Table {
+ public:
+  Table(const CsvRow& first, const CsvRow* heading, char delimiter, const FileCall& call)
+      : heading_(heading),
+        delimiter_(delimiter),
+        call_(call),
+        marks_(delimiter, call),
+        first_(first),
+        shortest_(first) {
+    if (heading == nullptr && counts_columns(first)) {
+      call.refuse(
+          fmt::format("{}, and the line may be column numbers rather than data. If so, start it with \"# \" "
+                      "to skip it; if not, write NA in its first cell.",
+                      cell_place(first, 1)));
+    }
+    if (heading == nullptr) first_column_ = 0;  // Only a header can show that the table starts further in.
+    if (heading != nullptr && heading->filled_size() <= first.size()) widen_to_cover(*heading);
+  }
+
+  void add(const CsvRow& row) {
+    const std::size_t filled = row.filled_size();
+    if (filled == 0) {
+      if (empty_line_ == 0) empty_line_ = row.line();
+      return;
+    }
+    if (empty_line_ != 0) {
+      call_.refuse(
+          fmt::format("line {} has only empty cells, so it may be a gap or a row of missing values. Delete "
+                      "it, or write NA in its first cell.",
+                      empty_line_));
+    }
+    for (std::size_t column = 0; column < filled; ++column) {
+      const CsvCell cell = parse_cell(row[column]);
+      if (!cell.is_readable()) call_.refuse(unreadable_cell_problem(row, column));
+      marks_.observe(cell, row, column);
+      values_.push_back(cell.value);
+    }
+    row_ends_.push_back(values_.size());
+    check_width(row);
+    may_be_one_column_ = may_be_one_column_ && may_be_one_number(row, delimiter_);
+  }
+
+  [[nodiscard]] std::size_t rows() const { return row_ends_.size(); }
+  [[nodiscard]] std::size_t columns() const { return end_column_ - first_column_; }
+
+  [[nodiscard]] Array finish() const {
+    marks_.finish();
+    if (heading_ != nullptr) check_heading(*heading_);
+    Array matrix = empty({rows(), columns()}, {.dtype = DType::f64, .device = Device::cpu()}, call_.site);
+    auto* row = matrix.data<double>(call_.site);
+    std::size_t start = 0;
+    for (const std::size_t end : row_ends_) {
+      double* const unfilled = std::copy(values_.data() + start + first_column_, values_.data() + end, row);
+      row += columns();
+      std::fill(unfilled, row, std::numeric_limits<double>::quiet_NaN());
+      start = end;
+    }
+    return matrix;
+  }
+
+ private:
+  void widen_to_cover(const CsvRow& row) {
+    std::size_t column = 0;
+    while (row[column].empty()) ++column;
+    first_column_ = std::min(first_column_, column);
+    end_column_ = std::max(end_column_, row.filled_size());
+  }
+
+  void check_width(const CsvRow& row) {
+    widen_to_cover(row);
+    if (row.size() < shortest_.size()) shortest_ = row;
+    if (shortest_.size() >= end_column_) return;
+    // Either this row is too short, or it has a value where an earlier one had already ended.
+    const bool too_short = row.line() == shortest_.line();
+    const CsvRow& other = too_short ? first_ : shortest_;
+    const std::string place = too_short ? fmt::format("line {} ends after column {}", row.line(), row.size())
+                                        : cell_place(row, row.filled_size() - 1);
+    call_.refuse(
+        fmt::format("{}, but line {} has {} column(s). Give every row the same number of cells, with NA for "
+                    "a missing value.",
+                    place, other.line(), other.size()));
+  }
+
+  /// Names that don't match the columns are the only sign of commas inside unquoted numbers.
+  void check_heading(const CsvRow& heading) const {
+    const std::size_t names = heading.filled_size();
+    if (heading.size() == 1 && may_be_one_column_) {
+      call_.refuse(
+          fmt::format("line {} has one name, so \"{}{}{}\" on line {} may be one number or two. Write one "
+                      "like 1234.5, or name both columns.",
+                      heading.line(), first_[0], delimiter_, first_[1], first_.line()));
+    }
+    // Between spaces, a name of two words counts twice.
+    if (delimiter_ != ' ' && names > 1 && (heading.size() < end_column_ || names > end_column_)) {
+      call_.refuse(
+          fmt::format("line {} names {} columns, but line {} has {}. Make them agree or, if line {} is a "
+                      "title, start it with \"# \" to skip it.",
+                      heading.line(), names, first_.line(), end_column_, heading.line()));
+    }
+  }
+
+  const CsvRow* heading_;
+  char delimiter_;
+  const FileCall& call_;
+  DecimalMarkCheck marks_;
+  CsvRow first_;
+  CsvRow shortest_;
+  /// Each row from column 0 to its last filled cell.
+  std::vector<double> values_;
+  std::vector<std::size_t> row_ends_;
+  std::size_t first_column_ = std::numeric_limits<std::size_t>::max();
+  std::size_t end_column_ = 0;
+  /// Of the first row of empty cells, or 0. Below the table, such rows are margin too.
+  std::size_t empty_line_ = 0;
+  bool may_be_one_column_ = true;
+};
+
+}  // namespace
+
+Array read_csv(std::string_view text, const FileCall& call) {
+  const DefaultFloatMode float_mode;
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+
+  const char delimiter = detect_delimiter(text);
+  CsvRowReader reader(text, delimiter);
+  const CsvPreamble preamble(reader, call);
+  Table table(reader.row(), preamble.heading(), delimiter, call);
+  do {
+    table.add(reader.row());
+  } while (reader.advance());
+  check_quotes_closed(reader, call);
+  preamble.check_holds_no_data(table.rows(), table.columns(), call);
+  return table.finish();
+}
+
+}  // namespace opx::io

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <csv.h>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opx::io {
+
+/// The cells of one row, without their quotes and the spaces around them.
+class CsvRow {
+ public:
+  /// Where the row starts in the file, from 1.
+  [[nodiscard]] std::size_t line() const { return line_; }
+  [[nodiscard]] std::size_t size() const { return ends_.size(); }
+  /// The number of cells up to the last that isn't empty.
+  [[nodiscard]] std::size_t filled_size() const;
+
+  std::string_view operator[](std::size_t column) const {
+    const std::size_t start = column == 0 ? 0 : ends_[column - 1];
+    return std::string_view(text_).substr(start, ends_[column] - start);
+  }
+
+ private:
+  friend class CsvRowReader;
+
+  std::size_t line_ = 0;
+  std::string text_;
+  std::vector<std::size_t> ends_;
+};
+
+/// Splits text into rows with libcsv, passing over blank lines and comments. A space as the delimiter stands
+/// for any run of spaces.
+class CsvRowReader {
+ public:
+  CsvRowReader(std::string_view text, char delimiter);
+  CsvRowReader(const CsvRowReader&) = delete;
+  CsvRowReader& operator=(const CsvRowReader&) = delete;
+  ~CsvRowReader() { csv_free(&parser_); }
+
+  /// False at the end of the text.
+  bool advance();
+  [[nodiscard]] const CsvRow& row() const { return row_; }
+  /// Whether the text ended inside a quote, in the row that starts at `row().line()`.
+  [[nodiscard]] bool quote_left_open() const { return inside_row_; }
+
+ private:
+  std::string_view take_line();
+  void feed(std::string_view bytes);
+  void add_cell(std::string_view cell);
+
+  csv_parser parser_{};
+  std::string_view rest_;
+  char delimiter_;
+  std::size_t lines_taken_ = 0;
+  bool inside_row_ = false;
+  CsvRow row_;
+};
+
+}  // namespace opx::io

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "opx/dtype.hpp"
+
+namespace opx::io {
+
+// Both need the default floating-point mode.
+
+/// Writes an array's floats as NumPy does: in one notation and one width, with their points in line.
+class FloatFormat {
+ public:
+  using Visitor = std::function<void(double)>;
+
+  /// `for_each_value` shows its visitor every value that will be written.
+  FloatFormat(DType dtype, const std::function<void(const Visitor&)>& for_each_value);
+
+  std::string operator()(double value) const;
+
+ private:
+  DType dtype_;
+  bool scientific_ = false;
+  std::size_t fraction_width_ = 0;
+  std::size_t exponent_digits_ = 0;
+  std::size_t width_ = 0;
+};
+
+/// A float on its own, which NumPy writes with all the digits that it needs.
+std::string format_lone_float(double value, DType dtype);
+
+}  // namespace opx::io

@@ -1,0 +1,165 @@
+// An array as NumPy's `print` lays it out. float_format.cpp spells the floats.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "array/convert.hpp"
+#include "array/state.hpp"
+#include "io/float_format.hpp"
+#include "support/float_mode.hpp"
+
+namespace opx {
+namespace {
+
+constexpr std::int64_t most_shown_in_full = 1000;
+constexpr std::int64_t edge_items = 3;
+constexpr std::size_t line_width = 75;
+
+using ElementFormat = std::function<std::string(const std::byte*)>;
+
+/// The elements that a printout shows, read where they lie. Of a large array, those at the ends of each axis.
+class ShownElements {
+ public:
+  explicit ShownElements(const ArrayState& state) : state_(state), first_(state.host_data(Access::read)) {}
+
+  [[nodiscard]] const std::byte* first() const { return first_; }
+  [[nodiscard]] std::size_t rank() const { return state_.layout.rank(); }
+
+  /// Calls `visit` with the start of each shown slice along `axis`, and with null where some are left out.
+  template <class Visitor>
+  void for_each_along(std::size_t axis, const std::byte* start, const Visitor& visit) const {
+    const std::int64_t extent = state_.layout.shape[axis];
+    const bool summarised = state_.layout.size > most_shown_in_full && extent > 2 * edge_items;
+    for (std::int64_t i = 0; i < extent; ++i) {
+      if (summarised && i == edge_items) {
+        visit(nullptr);
+        i = extent - edge_items;
+      }
+      visit(start + i * state_.layout.strides[axis] * size_of(state_.dtype));
+    }
+  }
+
+  void for_each(const std::function<void(const std::byte*)>& visit) const { for_each_from(0, first_, visit); }
+
+ private:
+  void for_each_from(std::size_t axis, const std::byte* start,
+                     const std::function<void(const std::byte*)>& visit) const {
+    if (axis == rank()) return visit(start);
+    for_each_along(axis, start, [&](const std::byte* slice) {
+      if (slice != nullptr) for_each_from(axis + 1, slice, visit);
+    });
+  }
+
+  const ArrayState& state_;
+  const std::byte* first_;
+};
+
+std::string integer_text(const std::byte* element, DType dtype) {
+  if (dtype == DType::u64) {
+    std::uint64_t value = 0;
+    convert_element(element, dtype, &value, DType::u64);
+    return std::to_string(value);
+  }
+  std::int64_t value = 0;
+  convert_element(element, dtype, &value, DType::i64);
+  return std::to_string(value);
+}
+
+std::string lone_element_text(const std::byte* element, DType dtype) {
+  if (dtype == DType::boolean) return *element != std::byte{0} ? "True" : "False";
+  if (dtypes::integers.has(dtype)) return integer_text(element, dtype);
+  const DefaultFloatMode float_mode;
+  return io::format_lone_float(element_as_double(element, dtype), dtype);
+}
+
+ElementFormat float_format(const ShownElements& shown, DType dtype) {
+  const DefaultFloatMode float_mode;
+  const io::FloatFormat format(dtype, [&](const io::FloatFormat::Visitor& visit) {
+    shown.for_each([&](const std::byte* element) { visit(element_as_double(element, dtype)); });
+  });
+  return [format, dtype](const std::byte* element) {
+    const DefaultFloatMode element_float_mode;
+    return format(element_as_double(element, dtype));
+  };
+}
+
+/// Gives every shown element the same width.
+ElementFormat aligned_format(const ShownElements& shown, DType dtype) {
+  if (dtypes::floats.has(dtype)) return float_format(shown, dtype);
+  std::size_t width = dtype == DType::boolean ? std::string_view("False").size() : 0;
+  shown.for_each(
+      [&](const std::byte* element) { width = std::max(width, lone_element_text(element, dtype).size()); });
+  return [width, dtype](const std::byte* element) {
+    return fmt::format("{:>{}}", lone_element_text(element, dtype), width);
+  };
+}
+
+/// Unformatted, so that the stream's locale and flags play no part.
+void write(std::ostream& stream, std::string_view text) {
+  stream.write(text.data(), static_cast<std::streamsize>(text.size()));
+}
+
+/// The elements along the last axis, wrapped so that every bracket still fits on the line.
+std::string row_text(const ShownElements& shown, const std::byte* start, const ElementFormat& format) {
+  const std::size_t room = line_width - 2 * shown.rank();
+  std::string text;
+  std::size_t line_start = 0;
+  shown.for_each_along(shown.rank() - 1, start, [&](const std::byte* element) {
+    const std::string word = element != nullptr ? format(element) : "...";
+    if (!text.empty()) {
+      text += ' ';
+      if (text.size() - line_start + word.size() > room) {
+        text.erase(text.find_last_not_of(' ') + 1);
+        text += '\n' + std::string(shown.rank(), ' ');
+        line_start = text.size();
+      }
+    }
+    text += word;
+  });
+  return text;
+}
+
+void write_block(std::ostream& stream, const ShownElements& shown, std::size_t axis, const std::byte* start,
+                 const ElementFormat& format) {
+  write(stream, "[");
+  if (axis + 1 == shown.rank()) {
+    write(stream, row_text(shown, start, format));
+  } else {
+    std::string separator;
+    shown.for_each_along(axis, start, [&](const std::byte* slice) {
+      write(stream, separator);
+      separator = std::string(shown.rank() - axis - 1, '\n') + std::string(axis + 1, ' ');
+      if (slice == nullptr) {
+        write(stream, "...");
+      } else {
+        write_block(stream, shown, axis + 1, slice, format);
+      }
+    });
+  }
+  write(stream, "]");
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& stream, const Array& array) {
+  const ArrayState& state = state_of(array);
+  stream.width(0);  // As any inserter does, or a setw meant for the array would pad what follows it.
+  const ShownElements shown(state);
+  if (state.layout.size == 0) {
+    write(stream, "[]");
+  } else if (shown.rank() == 0) {
+    write(stream, lone_element_text(shown.first(), state.dtype));
+  } else {
+    write_block(stream, shown, 0, shown.first(), aligned_format(shown, state.dtype));
+  }
+  return stream;
+}
+
+}  // namespace opx
