@@ -1,0 +1,1 @@
+opx_add_test_program(opx_io_tests opx::opx)

@@ -1,0 +1,188 @@
+#include <cfenv>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "io/file_fixture.hpp"
+
+namespace io_tests {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+constexpr double inf = std::numeric_limits<double>::infinity();
+
+class LoadCsv : public FileTest {
+ protected:
+  void expect_table(const std::string& text, const opx::Dims& shape, const std::vector<double>& values) {
+    SCOPED_TRACE(text.substr(0, 200));
+    opx::Array x;
+    ASSERT_NO_THROW(x = opx::load(file("x.csv", text)));
+    EXPECT_EQ(x.dtype(), opx::DType::f64);
+    EXPECT_EQ(x.shape(), shape);
+    EXPECT_THAT(x.to_vector<double>(), testing::Pointwise(testing::NanSensitiveDoubleEq(), values));
+  }
+
+  void expect_refusals(const std::vector<std::pair<std::string, std::string>>& texts_and_words) {
+    for (const auto& [text, words] : texts_and_words) {
+      SCOPED_TRACE(text);
+      EXPECT_THAT(load_refusal(file("x.csv", text)), HasSubstr(words));
+    }
+  }
+};
+
+TEST_F(LoadCsv, ReadsOneTableHoweverItWasSaved) {
+  for (const char* text : {
+           "1.5,-2,3\n4,5.25,6000\n",
+           "1.5,-2,3\n4,5.25,6000",
+           "\uFEFF1.5,-2,3\r\n4,5.25,6000\r\n",
+           "1.5,-2,3\r4,5.25,6000\r",
+           "\n1.5,-2,3\r\r\n  \n4,5.25,6000\n\n",
+           "\"1.5\",\"-2\",\" 3 \"\n\"4\",\"5.25\",\"6000\"\n",
+           " 1.5 , -2 ,\t3\t\n4\u00A0, 5.25, 6000\n",
+           "+1.5,\u22122,3.\n004,.525e1,6E+3\n",
+           "1.5\t-2\t3\n4\t5.25\t6000\n",
+           "1.5|-2|3\n4|5.25|6000\n",
+           "# from savetxt\n  1.5  -2     3\n  4     5.25  6000 \n",
+           "1.5;-2;3\n4;5.25;6000\n",
+           "1,5;-2;3\n4;5,25;6000\n",
+           "1,5\t-2\t3\n4\t5,25\t6000\n",
+           "\"1,5\",-2,3\n4,\"5,25\",6000\n",
+           "1.5,-2,3,\n4,5.25,6000,\n",
+           "1.5,-2,3\n# a remark, \"open\n4,5.25,6000,,\n",
+           ",,,,\n,a,b,c,\n,,,,\n,1.5,-2,3,\n,4,5.25,6000,\n,,,,\n",
+           "a,b,c\n1.5,-2,3\n4,5.25,6000\n",
+           "Na,2theta,\xB5m\n1.5,-2,3\n4,5.25,6000\n",
+           "\"a;b\",\"two\nlines\",\"say \"\"c\"\"\"\n1.5,-2,3\n4,5.25,6000\n",
+           "Trial of 5\" pipes; run 2\nYear,2024\n2024-01-05\n\na,b,c\nmm,,\n1.5,-2,3\n4,5.25,6000\n",
+           "sep=;\nResults, 2024\na;b;c\n1,5;-2;3\n4;5,25;6000\n",
+           "Results\n1.5,-2,3\n4,5.25,6000\n",
+           "2,2,setosa,virginica\n1.5,-2,3\n4,5.25,6000\n",
+       }) {
+    expect_table(text, {2, 3}, {1.5, -2, 3, 4, 5.25, 6000});
+  }
+}
+
+TEST_F(LoadCsv, GivesAMatrixEvenOfOneRowOrColumn) {
+  expect_table("7", {1, 1}, {7});
+  expect_table("1,2,3\n", {1, 3}, {1, 2, 3});
+  expect_table("Run 1\nbody mass\n1.5\nNA\n2\n", {3, 1}, {1.5, nan, 2});
+}
+
+TEST_F(LoadCsv, ReadsMissingValuesAsNanWithoutAPanic) {
+  const opx::ModeScope panic(opx::Mode::any_panic);
+  expect_table(",2,\nNA,\"\",6\n#N/A,null,NaN\n-inf,Infinity,n/a\n", {4, 3},
+               {nan, 2, nan, nan, nan, 6, nan, nan, nan, -inf, inf, nan});
+  expect_table(",1\n,2\n", {2, 2}, {nan, 1, nan, 2});
+  expect_table("NA,NA\n1,2\n", {2, 2}, {nan, nan, 1, 2});
+  expect_table("1\t\n\t2\n", {2, 2}, {1, nan, nan, 2});
+  expect_table("a,b,c\n,1,\n,2,\n", {2, 3}, {nan, 1, nan, nan, 2, nan});
+}
+
+TEST_F(LoadCsv, RoundsToNearestWhateverTheHostHasSet) {
+  const fs::path table = file("x.csv", "0.1,0.3,5e-324,1e-999,1.7976931348623157e308,9007199254740993\n");
+  for (const int rounding : {FE_UPWARD, FE_DOWNWARD}) {
+    const std::locale host_locale = std::locale::global(german_numbers());
+    std::fesetround(rounding);
+    const opx::Array x = opx::load(table);
+    std::fesetround(FE_TONEAREST);
+    std::locale::global(host_locale);
+    EXPECT_THAT(x.to_vector<double>(),
+                testing::ElementsAre(0.1, 0.3, 5e-324, 0, 1.7976931348623157e308, 0x1p53));
+  }
+}
+
+TEST_F(LoadCsv, FindsTheDelimiterUnderAVeryWideHeader) {
+  constexpr int columns = 30000;
+  std::string names = "gene";
+  std::string ones = "1";
+  for (int i = 1; i < columns; ++i) {
+    names += "\tgene";
+    ones += "\t1";
+  }
+  expect_table(names + "\n" + ones + "\n", {1, columns}, std::vector<double>(columns, 1));
+}
+
+TEST_F(LoadCsv, NamesTheLineColumnAndValueOfABadCell) {
+  expect_refusals({
+      {"a,b\n1,2\n\n3,oops\n", "line 4, column 2 holds \"oops\", which is not a number"},
+      {"\"a\r\nb\",c\r\n1,2\r\n3,4 kg\r\n", "line 4, column 2 holds \"4 kg\", which is not a plain number"},
+      {"Title\nname,mass\nAda,1\nBob,2\n", "line 3, column 1 holds \"Ada\""},
+      {"a;b\n1,5;x\n2,5;y\n", "line 2, column 2 holds \"x\""},
+      {"1,2\n3,\"1,234.5\"\n", "thousands separator"},
+      {"1,2\n3,1e999\n", "line 2, column 2 holds \"1e999\", which is too large"},
+      {"1,2\n3,--4\n", "\"--4\""},
+      {"1,2\n3,0x10\n", "\"0x10\""},
+      {"1,2\n3,1e\n", "\"1e\""},
+      {"1,2\n####,4\n", "line 2, column 1"},
+      {"1,2\na,b\n3,4\n", "line 2, column 1"},
+  });
+}
+
+TEST_F(LoadCsv, NeverTakesAFaultyFirstRowForAHeader) {
+  expect_refusals({
+      {"1,oops\n3,4\n", "line 1, column 2 holds \"oops\""},
+      {"oops,2\n3,4\n", "line 1, column 1 holds \"oops\""},
+      {"NA,oops\n3,4\n", "line 1, column 2"},
+      {"1,2,oops\n3,4,5,6\n", "line 1, column 3"},
+      {"a,b\noops,2\n3,4\n", "line 2, column 1"},
+      {"1,oops\na,b\n3,4\n", "line 1, column 2"},
+      {"5%,$6\n3,4\n", "line 1, column 1"},
+      {"#DIV/0!,?\n3,4\n", "line 1, column 1"},
+      {"mass\n1O\n3\n", "line 2, column 1"},
+      {"3,1,setosa\n1,0\n2,0\n", "line 1, column 3"},
+  });
+}
+
+TEST_F(LoadCsv, RefusesRaggedRows) {
+  expect_refusals({
+      {"1,2,3\n4,5\n", "line 2 ends after column 2, but line 1 has 3"},
+      {"1,2\n3,4\n5,6,7\n", "line 3, column 3 holds \"7\", but line 1 has 2"},
+      {"1,2,\n3,4\n5,6,7\n", "line 3, column 3 holds \"7\", but line 2 has 2"},
+      {"a,b,c\n1,2\n3,4\n", "line 1 names 3 columns, but line 2 has 2"},
+  });
+}
+
+TEST_F(LoadCsv, RefusesToGuess) {
+  expect_refusals({
+      {"1.234;5\n2.500;6\n", "line 1, column 1 holds \"1.234\", and nothing in the file shows"},
+      {"5\t1,234\n", "line 1, column 2 holds \"1,234\", and nothing in the file shows"},
+      {"1,5;2\n3;1.234\n", "line 2, column 2 holds \"1.234\", but line 1, column 1 holds \"1,5\""},
+      {"mass\n1,5\n2,25\n", "\"1,5\" on line 2 may be one number or two"},
+      {"mass\n1 234.5\n2 500\n", "\"1 234.5\" on line 2 may be one number or two"},
+      {"a,b\n1,5,2,5\n", "line 1 names 2 columns, but line 2 has 4"},
+      {"1,2\n,\n3,4\n", "line 2 has only empty cells"},
+      {"1\n\"\"\n3\n", "line 2 has only empty cells"},
+      {",0,1\n0,5,6\n", "may be column numbers"},
+  });
+}
+
+TEST_F(LoadCsv, SettlesADoubtfulMarkByTheDelimiterOrAnotherCell) {
+  expect_table("1,234;2,500\n", {1, 2}, {1.234, 2.5});
+  expect_table("1.234;0.500\n", {1, 2}, {1.234, 0.5});
+  expect_table("1,234\t2,5\n", {1, 2}, {1.234, 2.5});
+  expect_table("1,234\n2,500\n", {2, 2}, {1, 234, 2, 500});
+}
+
+TEST_F(LoadCsv, RefusesAQuoteThatWouldSwallowRows) {
+  expect_refusals({
+      {"1,2\n3,\"4\n5,6\n", "line 2 opens a quote"},
+      {"\"a,b\n1,2\n", "line 1 opens a quote"},
+      {"\"a,b\n1,2\n3,\"4\"\n5,6\n", "line 1 opens a quote"},
+  });
+}
+
+TEST_F(LoadCsv, RefusesAFileWithNoNumbers) {
+  expect_refusals(
+      {{"a,b\n", "no row of numbers"}, {"\n\n", "no row of numbers"}, {",,\n", "no row of numbers"}});
+}
+
+TEST_F(LoadCsv, KeepsItsMessageShortAndPrintable) {
+  const std::string message = load_refusal(file("x.csv", "1\n\xFF" + std::string(100000, 'x')));
+  EXPECT_THAT(message, AllOf(HasSubstr("\"\\xffxxx"), testing::SizeIs(testing::Lt(1000))));
+}
+
+}  // namespace
+}  // namespace io_tests
