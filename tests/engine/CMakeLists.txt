@@ -1,0 +1,1 @@
+opx_add_test_program(opx_engine_tests opx::opx nlohmann_json::nlohmann_json Threads::Threads)

@@ -1,0 +1,314 @@
+// What a panic says, when it holds back, and how it follows BLAS and LAPACK.
+
+#include <cfenv>
+#include <cmath>
+#include <thread>
+
+#include "engine/checks.hpp"
+
+namespace opx_test {
+namespace {
+
+using opx::Array;
+using opx::Dims;
+using opx::DType;
+using opx::Mode;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+namespace linalg = opx::linalg;
+
+constexpr const char* made = "made by this op";
+constexpr const char* inherited = "inherited";
+constexpr double huge = 1e200;  // Its square overflows.
+
+Array matrix(const Values& values) { return opx::array<double>(values, {2, values.size() / 2}); }
+
+/// The five lines that every message starts with. Advice may follow them.
+std::vector<std::string> opening_of(const opx::Panic& panic) {
+  std::vector<std::string> lines = lines_of(panic.what());
+  lines.resize(5);
+  return lines;
+}
+
+/// The line of the message that starts with the label.
+std::string line_of(const opx::Panic& panic, const std::string& label) {
+  for (const std::string& line : lines_of(panic.what())) {
+    if (line.starts_with("  " + label + ' ')) return line;
+  }
+  return "";
+}
+
+void expect_finding(const opx::Panic& panic, std::int64_t nans, std::int64_t infs, const Dims& index,
+                    const std::string& origin, opx::Site site = opx::Site::here()) {
+  const testing::ScopedTrace trace(site.file, site.line, panic.what());
+  EXPECT_EQ(panic.nan_count(), nans);
+  EXPECT_EQ(panic.inf_count(), infs);
+  EXPECT_EQ(panic.index(), index);
+  EXPECT_THAT(line_of(panic, "origin"),
+              AllOf(HasSubstr(origin), Not(HasSubstr(origin == made ? inherited : made))));
+}
+
+class Panicking : public FreshSettings {
+ protected:
+  void SetUp() override {
+    FreshSettings::SetUp();
+    opx::set_mode(Mode::any_panic);
+  }
+};
+
+using PanicMessage = Panicking;
+
+TEST_F(PanicMessage, OpensWithNd4jsLineAndThenExplains) {
+  const Array x = opx::ones({178, 13}, {.dtype = DType::f64});
+  const Array y = opx::ones({13}, {.dtype = DType::f64});
+  x.tad(4, {0}).assign(0);
+  y.slice(0, {4, 5}).assign(0);
+  const opx::Panic panic = panic_of([&] { opx::divide(x, y, {}, {"app.cpp", 5, "main"}); });
+  EXPECT_THAT(
+      lines_of(panic.what()),
+      ElementsAre("P.A.N.I.C.! Op.Z() contains 178 NaN value(s)",
+                  "  op      divide(f64[178, 13], f64[13]) on cpu", "  at      app.cpp:5 in main",
+                  "  first   z[0, 4] = nan, from x = 0 and y = 0", StartsWith("  origin  made by this op")));
+  EXPECT_EQ(panic.op(), "divide");
+  expect_finding(panic, 178, 0, {0, 4}, made);
+}
+
+TEST_F(PanicMessage, CountsInfsOnlyWhereThereIsNoNan) {
+  const Array x = opx::array<float>({1, -1, 0});
+  const opx::Panic infs = panic_of([&] { x.slice(0, {.stop = 2}) / 0; });
+  EXPECT_THAT(infs.what(), StartsWith("P.A.N.I.C.! Op.Z() contains 2 Inf value(s)\n"));
+  const opx::Panic both = panic_of([&] { x / 0; });
+  EXPECT_THAT(both.what(), StartsWith("P.A.N.I.C.! Op.Z() contains 1 NaN value(s)\n"));
+  EXPECT_EQ(both.nan_count(), 1);
+  EXPECT_EQ(both.inf_count(), 2);
+}
+
+TEST_F(PanicMessage, GivesTheOperandsOfAnInPlaceOpAsTheyWere) {
+  const Array x = opx::array<double>({1, 37.5, 3});
+  const opx::Panic panic = panic_of([&] { x /= opx::array<double>({2, 0, 2}); });
+  EXPECT_THAT(line_of(panic, "first"), mentions({"z[1] = inf", "x = 37.5", "y = 0"}));
+  expect_finding(panic, 0, 1, {1}, made);
+  EXPECT_THAT(values_of(x), ElementsAre(0.5, inf, 1.5));
+}
+
+TEST_F(PanicMessage, SaysWhenTheValueWasInherited) {
+  const Array x = opx::array<double>({1, nan, 3});
+  const opx::Panic panic = panic_of([&] { x += 2.25; });
+  EXPECT_THAT(line_of(panic, "first"), mentions({"z[1] = nan", "x = nan", "y = 2.25"}));
+  expect_finding(panic, 1, 0, {1}, inherited);
+}
+
+TEST_F(PanicMessage, NamesTheCallersFileLineAndFunction) {
+  const Array x = opx::zeros({2});
+  try {
+    x / x;
+    FAIL();
+  } catch (const opx::Panic& panic) {
+    EXPECT_EQ(panic.where().line, __LINE__ - 3);
+    EXPECT_STREQ(panic.where().file, __FILE__);
+    EXPECT_STREQ(panic.where().function, "TestBody");
+    EXPECT_TRUE(names_site(line_of(panic, "at"), panic.where())) << panic.what();
+  }
+}
+
+TEST_F(PanicMessage, OutlivesTheStringsOfItsSite) {
+  std::string file = "plugin.cpp";
+  const opx::Panic panic = panic_of([&] { opx::log(opx::zeros({1}), {}, {file.c_str(), 3, file.c_str()}); });
+  file.assign(file.size(), '?');
+  EXPECT_STREQ(panic.where().file, "plugin.cpp");
+  EXPECT_STREQ(panic.where().function, "plugin.cpp");
+}
+
+using PanicSkip = Panicking;
+
+TEST_F(PanicSkip, SparesTheListedOpsOnly) {
+  const Array x = opx::array<double>({-1});
+  const Array large = matrix({huge, huge});
+  opx::set_panic({.skip = {"log", "linalg.syrk"}});
+  EXPECT_THAT(opx::panic_options().skip, ElementsAre("log", "linalg.syrk"));
+  EXPECT_THAT(values_of(opx::log(x)), same_values({nan}));
+  EXPECT_NO_THROW(linalg::syrk(large));
+  EXPECT_THROW(opx::sqrt(x), opx::Panic);
+  EXPECT_THROW(linalg::gemm(large, large.transpose()), opx::Panic);
+  opx::set_panic({});
+  EXPECT_THROW(opx::log(x), opx::Panic);
+}
+
+TEST_F(PanicSkip, SparesTheListedSitesOnly) {
+  const Array x = opx::array<double>({-1});
+  opx::set_panic({.skip = {"app.cpp:12"}});
+  EXPECT_NO_THROW(opx::log(x, {}, {"app.cpp", 12, "main"}));
+  EXPECT_NO_THROW(opx::sqrt(x, {}, {"src/app.cpp", 12, "main"}));
+  EXPECT_THROW(opx::log(x, {}, {"app.cpp", 1, "main"}), opx::Panic);
+  EXPECT_THROW(opx::log(x, {}, {"app.cpp", 123, "main"}), opx::Panic);
+  EXPECT_THROW(opx::log(x, {}, {"webapp.cpp", 12, "main"}), opx::Panic);
+}
+
+using Modes = FreshSettings;
+
+TEST_F(Modes, AreNotTurnedOnByPanicOptionsOrByProfiling) {
+  opx::set_panic({.on = opx::PanicOn::new_values});
+  for (const Mode mode : {Mode::disabled, Mode::all, Mode::scope_panic}) {
+    opx::set_mode(mode);
+    EXPECT_NO_THROW(opx::log(opx::array<float>({-1, 0}))) << opx::to_string(mode);
+  }
+}
+
+TEST_F(Modes, ComeBackWhenAScopeEnds) {
+  const Array x = opx::array<float>({-1});
+  opx::set_mode(Mode::all);
+  {
+    const opx::ModeScope outer(Mode::nan_panic);
+    {
+      const opx::ModeScope inner(Mode::disabled);
+      EXPECT_NO_THROW(opx::log(x));
+    }
+    EXPECT_THROW(opx::log(x), opx::Panic);
+    opx::set_mode(Mode::operations);
+    EXPECT_EQ(opx::mode(), Mode::nan_panic);
+  }
+  EXPECT_EQ(opx::mode(), Mode::operations);
+}
+
+TEST_F(Modes, OfAScopeHoldForItsThreadAlone) {
+  const Array x = opx::array<float>({-1});
+  opx::set_mode(Mode::nan_panic);
+  const opx::ModeScope quiet(Mode::disabled);
+  std::thread([&] { EXPECT_THROW(opx::log(x), opx::Panic); }).join();
+  EXPECT_NO_THROW(opx::log(x));
+}
+
+TEST_F(Modes, OfAScopeReachTheWorkersOfALargeOp) {
+  const Array x = opx::full({2000000}, -1);
+  const opx::ModeScope watching(Mode::nan_panic);
+  EXPECT_EQ(panic_of([&] { opx::sqrt(x); }).nan_count(), 2000000);
+}
+
+using BlasPanic = Panicking;
+
+TEST_F(BlasPanic, BlamesTheOpForAnOverflowAndLetsItFinish) {
+  const Array a = matrix({1, 2, huge, 0});
+  const Array out = matrix({0, 0, 0, 0});
+  const opx::Panic panic = panic_of([&] { linalg::gemm(a, a.transpose(), {.out = out}); });
+  EXPECT_EQ(panic.where().line, __LINE__ - 1);
+  EXPECT_EQ(panic.op(), "linalg.gemm");
+  EXPECT_THAT(opening_of(panic),
+              ElementsAre("P.A.N.I.C.! Op.Z() contains 1 Inf value(s)",
+                          StartsWith("  op      linalg.gemm(f64[2, 2], f64[2, 2])"), StartsWith("  at      "),
+                          StartsWith("  first   z[1, 1] = inf"), StartsWith("  origin  made by this op")));
+  EXPECT_THAT(values_of(out), ElementsAre(5, huge, huge, inf));
+}
+
+TEST_F(BlasPanic, SaysWhenTheValueWasInherited) {
+  const Array clean = matrix({2, 1, 1, 2});
+  const Array dirty = matrix({2, 1, nan, 2});
+  expect_finding(panic_of([&] { linalg::gemm(dirty, clean); }), 2, 0, {1, 0}, inherited);
+  expect_finding(panic_of([&] { linalg::gemm(clean, dirty); }), 2, 0, {0, 0}, inherited);
+  expect_finding(panic_of([&] { linalg::syrk(dirty); }), 3, 0, {0, 1}, inherited);
+  expect_finding(panic_of([&] { linalg::trsm(dirty, clean); }), 2, 0, {1, 0}, inherited);
+  expect_finding(panic_of([&] { linalg::trsm(clean, dirty); }), 1, 0, {1, 0}, inherited);
+  expect_finding(panic_of([&] { linalg::potrf(matrix({4, 0, 2, inf})); }), 0, 1, {1, 1}, inherited);
+}
+
+TEST_F(BlasPanic, CountsOutAsAnInputOnlyWhereBetaReadsIt) {
+  const Array clean = matrix({2, 1, 1, 2});
+  const Array large = matrix({1, 0, 0, huge});
+  const auto stale = [] { return matrix({0, 0, 0, nan}); };
+  expect_finding(panic_of([&] { linalg::gemm(clean, clean, {.beta = 1, .out = stale()}); }), 1, 0, {1, 1},
+                 inherited);
+  expect_finding(panic_of([&] { linalg::syrk(clean, {.beta = 1, .out = stale()}); }), 1, 0, {1, 1},
+                 inherited);
+  expect_finding(panic_of([&] { linalg::gemm(large, large, {.out = stale()}); }), 0, 1, {1, 1}, made);
+  expect_finding(panic_of([&] { linalg::gemm(large, large, {.beta = 1, .out = clean}); }), 0, 1, {1, 1},
+                 made);
+}
+
+TEST_F(BlasPanic, JudgesAnInPlaceOpByWhatItsInputsHeldBefore) {
+  const Array a = matrix({1, 0, 0, huge});
+  expect_finding(panic_of([&] { linalg::gemm(a, a, {.out = a}); }), 0, 1, {1, 1}, made);
+  const Array b = opx::array<double>({1, huge});
+  expect_finding(panic_of([&] {
+                   linalg::trsm(matrix({1, 0, 0, 1 / huge}), b, {.out = b});
+                 }),
+                 0, 1, {1}, made);
+  const Array dirty = opx::array<double>({1, nan});
+  expect_finding(panic_of([&] {
+                   linalg::trsm(matrix({1, 0, 1, 1}), dirty, {.out = dirty});
+                 }),
+                 1, 0, {1}, inherited);
+  const Array unbounded = matrix({4, 0, 2, inf});
+  expect_finding(panic_of([&] { linalg::potrf(unbounded, {.out = unbounded}); }), 0, 1, {1, 1}, inherited);
+}
+
+TEST_F(BlasPanic, InheritsNothingFromATriangleThatWasNotRead) {
+  const Array b = opx::array<double>({1, 2});
+  expect_finding(panic_of([&] { linalg::trsm(matrix({1, inf, 1, 0}), b); }), 0, 1, {1}, made);
+  const Array large = opx::array<double>({huge, 1});
+  expect_finding(panic_of([&] {
+                   linalg::trsm(matrix({nan, nan, huge, nan}), large, {.unit_diagonal = true});
+                 }),
+                 0, 1, {1}, made);
+}
+
+TEST_F(BlasPanic, CountsOneTriangleOfAnOutAndTheLeastRowMajorIndex) {
+  const Array a = matrix({1, nan});
+  for (const opx::Order order : {opx::Order::c, opx::Order::f}) {
+    const Array out = opx::zeros({2, 2}, {.dtype = DType::f64, .order = order});
+    expect_finding(panic_of([&] { linalg::syrk(a, {.out = out}); }), 2, 0, {1, 0}, inherited);
+    expect_finding(panic_of([&] { linalg::syrk(a, {.uplo = opx::Uplo::upper, .out = out}); }), 2, 0, {0, 1},
+                   inherited);
+    expect_finding(panic_of([&] { linalg::gemm(a, a.transpose(), {.out = out}); }), 3, 0, {0, 1}, inherited);
+  }
+}
+
+TEST_F(BlasPanic, WatchesOnlyWhatTheModeNames) {
+  const Array a = opx::array<float>({1e30F, std::nanf("")}, {2, 1});
+  const Array b = opx::array<float>({1e30F}, {1, 1});
+  opx::set_mode(Mode::nan_panic);
+  expect_finding(panic_of([&] { linalg::gemm(a, b); }), 1, 0, {1, 0}, inherited);
+  EXPECT_NO_THROW(linalg::gemm(b, b));
+  opx::set_mode(Mode::inf_panic);
+  expect_finding(panic_of([&] { linalg::gemm(a, b); }), 0, 1, {0, 0}, made);
+}
+
+TEST_F(BlasPanic, OnNewValuesLetsMissingDataAndMasksPass) {
+  opx::set_panic({.on = opx::PanicOn::new_values});
+  const Array clean = matrix({2, 1, 1, 2});
+  const Array missing = matrix({2, 1, nan, 2});
+  EXPECT_NO_THROW(linalg::gemm(missing, clean));
+  EXPECT_NO_THROW(linalg::gemm(matrix({-inf, 1, 1, 2}), clean));
+  EXPECT_NO_THROW(linalg::syrk(missing));
+  EXPECT_NO_THROW(linalg::gemm(clean, clean, {.beta = 1, .out = missing}));
+  EXPECT_NO_THROW(linalg::trsm(clean, missing, {.out = missing}));
+}
+
+TEST_F(BlasPanic, OnNewValuesStopsAtWhatTheOpMade) {
+  opx::set_panic({.on = opx::PanicOn::new_values});
+  const Array b = opx::array<double>({1, huge});
+  expect_finding(panic_of([&] {
+                   linalg::trsm(matrix({1, 0, 0, 1 / huge}), b, {.out = b});
+                 }),
+                 0, 1, {1}, made);
+  EXPECT_EQ(panic_of([&] { linalg::gemm(matrix({inf, -inf}).transpose(), matrix({1, 1})); }).nan_count(), 1);
+}
+
+TEST_F(BlasPanic, OnNewValuesJudgesElementByElement) {
+  opx::set_panic({.on = opx::PanicOn::new_values});
+  // The missing value in row 0 is no operand of row 1.
+  const Array a = matrix({nan, huge});
+  expect_finding(panic_of([&] { linalg::gemm(a, opx::array<double>({huge}, {1, 1})); }), 0, 1, {1, 0}, made);
+  expect_finding(panic_of([&] { linalg::syrk(a); }), 0, 1, {1, 1}, made);
+}
+
+TEST_F(BlasPanic, GoesByValuesAndNotByTheFpusFlags) {
+  const Array a = opx::ones({40, 40}, {.dtype = DType::f64});
+  std::feraiseexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO);
+  EXPECT_EQ(values_of(linalg::syrk(a)), Values(1600, 40));
+  std::feclearexcept(FE_ALL_EXCEPT);
+}
+
+}  // namespace
+}  // namespace opx_test

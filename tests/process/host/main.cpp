@@ -1,0 +1,144 @@
+// A host for the tests to start under different environments. Each argument is a step to run.
+
+#include <omp.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+#include <iterator>
+#include <limits>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <opx/opx.hpp>
+
+namespace {
+
+using opx::Array;
+
+/// Fixed sites, so that the tests needn't know this file's lines.
+constexpr opx::Site at_line(int line) { return {"src/app.cpp", line, "main"}; }
+
+/// A hang ends as a failure, and leaves no process behind.
+void set_watchdog() { alarm(240); }
+
+float add_once() {
+  const Array x = opx::array<float>({1, 2});
+  return opx::add(x, x, {}, at_line(5)).at<float>({1});
+}
+
+void small_work() {
+  add_once();
+  opx::linalg::syrk(opx::ones({3, 2}, {.dtype = opx::DType::f64}), {}, at_line(6));
+}
+
+/// Large enough for threads, both opx's and OpenBLAS's.
+void large_work() {
+  const Array square = opx::ones({300, 300}, {.dtype = opx::DType::f64});
+  const std::vector<double> product = opx::linalg::gemm(square, square).to_vector<double>();
+  const auto total = opx::sum(opx::ones({4000000}, {.dtype = opx::DType::f32})).item<std::int64_t>();
+  std::cout << total << ' ' << std::count(product.begin(), product.end(), 300.0) << std::endl;
+}
+
+void work_across_a_fork() {
+  large_work();
+  const pid_t child = fork();
+  set_watchdog();
+  large_work();
+  int status = 0;
+  if (child != 0 && (waitpid(child, &status, 0) != child || status != 0)) std::cout << "the child failed\n";
+}
+
+void work_beside_openmp() {
+  const int from_environment = omp_get_max_threads();
+  large_work();
+  std::cout << "openmp " << from_environment << ' ' << omp_get_max_threads() << '\n';
+  omp_set_num_threads(7);
+  opx::set_threads(3);
+  large_work();
+  std::cout << "openmp " << omp_get_max_threads() << '\n';
+}
+
+struct LateWorker {
+  bool armed = false;
+
+  ~LateWorker() {
+    if (!armed) return;
+    small_work();
+    std::cout << "late " << add_once() << std::endl;
+  }
+};
+
+// Made before opx's first use, so destroyed after whatever opx makes then.
+LateWorker after_main;
+
+void work_as_a_thread_ends() {
+  std::thread([] {
+    thread_local LateWorker after_thread;
+    after_thread.armed = true;
+    add_once();
+  }).join();
+}
+
+void add_a_mask() {
+  const Array mask = opx::array<float>({0, -std::numeric_limits<float>::infinity()});
+  opx::add(opx::array<float>({1, 2}), mask, {}, at_line(30));
+}
+
+void print_os_threads() {
+  std::cout << std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}) << '\n';
+}
+
+void run_step(const std::string& name) {
+  const std::map<std::string, void (*)()> steps{
+      {"work", small_work},
+      {"large", large_work},
+      {"fork", work_across_a_fork},
+      {"openmp", work_beside_openmp},
+      {"static-destructor", [] { after_main.armed = true; }},
+      {"thread-destructor", work_as_a_thread_ends},
+      {"nan",
+       [] {
+         opx::log(opx::array<float>({4, -1, 9, -2}), {}, at_line(10));
+       }},
+      {"inf",
+       [] {
+         opx::divide(opx::array<float>({1, 2, 3}), 0, {}, at_line(20));
+       }},
+      {"mask", add_a_mask},
+      {"set-mode", [] { opx::set_mode(opx::Mode::all); }},
+      {"set-variable", [] { setenv("OPX_MODE", "nan_panic", 1); }},
+      {"mode", [] { std::cout << static_cast<int>(opx::mode()) << '\n'; }},
+      {"dtype", [] { std::cout << opx::zeros({1}).dtype() << '\n'; }},
+      {"device", [] { std::cout << opx::zeros({1}).device() << '\n'; }},
+      {"threads", [] { std::cout << opx::threads() << '\n'; }},
+      {"os-threads", print_os_threads},
+      {"pid", [] { std::cout << getpid() << '\n'; }},
+      {"done", [] { std::cout << "done\n"; }}};
+  steps.at(name)();
+  std::cout.flush();
+}
+
+}  // namespace
+
+// A panic is left uncaught on purpose.
+int main(int argc, char** argv) {
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  set_watchdog();
+  try {
+    for (int i = 1; i < argc; ++i) run_step(argv[i]);
+  } catch (const opx::ConfigError& error) {
+    std::cout << "ConfigError: " << error.what() << '\n';
+    return 2;
+  } catch (const opx::DeviceError& error) {
+    std::cout << "DeviceError: " << error.what() << '\n';
+    return 2;
+  }
+}

@@ -1,0 +1,162 @@
+// What ops and the profiler take from the heap.
+
+#include <malloc.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "engine/checks.hpp"
+#include "engine/profile.hpp"
+#include "process/hosts.hpp"
+
+namespace {
+thread_local std::int64_t allocations = 0;
+}  // namespace
+
+// Counts this program's allocations, `new` among them, on their way to glibc. A sanitizer has its own malloc.
+#ifndef OPX_TEST_SANITIZED
+// NOLINTBEGIN(readability-*)
+extern "C" {
+void* __libc_malloc(std::size_t size);
+void* __libc_calloc(std::size_t count, std::size_t size);
+void* __libc_memalign(std::size_t alignment, std::size_t size);
+
+void* malloc(std::size_t size) noexcept {
+  ++allocations;
+  return __libc_malloc(size);
+}
+void* calloc(std::size_t count, std::size_t size) noexcept {
+  ++allocations;
+  return __libc_calloc(count, size);
+}
+void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  ++allocations;
+  return __libc_memalign(alignment, size);
+}
+int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
+  *block = aligned_alloc(alignment, size);
+  return *block == nullptr ? ENOMEM : 0;
+}
+}
+// NOLINTEND(readability-*)
+#endif
+
+namespace opx_test {
+namespace {
+
+using opx::Array;
+using opx::Mode;
+
+std::int64_t heap_in_use() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
+}
+
+using Memory = FreshSettings;
+
+TEST_F(Memory, ASmallAddIntoOutTakesNone) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer replaces malloc";
+  const std::int64_t at_start = allocations;
+  const Array x = opx::ones({16});
+  const Array out = opx::zeros({16});
+  const Array square = x.reshape({4, 4});
+  const Array square_out = out.reshape({4, 4});
+  ASSERT_GT(allocations, at_start) << "the counter doesn't see the library's allocations";
+
+  const auto add = [&] {
+    opx::add(square, square, {.out = square_out});
+    opx::add(x, x, {.out = out});
+    out += x;
+    out += 1;
+  };
+  for (const Mode mode : {Mode::disabled, Mode::any_panic, Mode::all | Mode::any_panic}) {
+    opx::set_mode(mode);
+    add();  // The first sight of a site makes its row.
+    const std::int64_t before = allocations;
+    for (int i = 0; i < 1000; ++i) add();
+    EXPECT_EQ(allocations - before, 0) << opx::to_string(mode);
+  }
+  EXPECT_EQ(values_of(out), Values(16, 4));
+}
+
+/// Grows the heap by no more than glibc's per-thread caches may hold.
+void expect_no_growth(const std::function<void()>& round) {
+  for (int i = 0; i < 20; ++i) round();
+  const std::int64_t before = heap_in_use();
+  for (int i = 0; i < 1000; ++i) round();
+  EXPECT_LE(heap_in_use() - before, 16 * 1024);
+}
+
+TEST_F(Memory, StopsGrowingOverRoundsOfReset) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer replaces malloc";
+  const Array x = opx::ones({2, 4});
+  opx::set_mode(Mode::all);
+  expect_no_growth([&] {
+    opx::linalg::syrk(x + x);
+    opx::profiler::reset();
+  });
+}
+
+TEST_F(Memory, StopsGrowingAsThreadsComeAndGo) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer replaces malloc";
+  const Array x = opx::ones({8});
+  opx::set_mode(Mode::all);
+  expect_no_growth([&] { std::thread([&] { x + x; }).join(); });
+}
+
+/// One profiled call. Shapes and strides never repeat, and gemm's sizes far outnumber the BLAS rows.
+void call_at_a_new_shape(const std::vector<float>& ones, std::int64_t i) {
+  const std::int64_t rows = 1 + i % 13;
+  const std::int64_t columns = 1 + i % 17;
+  const Array x = opx::wrap(ones.data(), {rows, 1, columns}, {columns, i, 1});
+  switch (i % 10) {
+    case 0: {
+      const Array right = opx::wrap(ones.data(), {columns, 1 + i % 19});
+      opx::linalg::gemm(opx::wrap(ones.data(), {rows, columns}), right);
+      break;
+    }
+    case 1: opx::abs(opx::wrap(ones.data(), {0, i})); break;
+    case 2: opx::sum(x, {.axes = {0}}); break;
+    default: x + x;
+  }
+}
+
+/// Checks the counts, and gives the heap in use at the moment when all eight hosts are done but still alive.
+std::int64_t heap_after_calls(std::int64_t calls) {
+  constexpr int hosts = 8;
+  const std::vector<float> ones(1000, 1);
+  std::latch done(hosts);
+  std::latch measured(hosts);
+  std::int64_t heap = 0;
+  opx::profiler::reset();
+  run_hosts(hosts, [&](int host) {
+    const std::int64_t share = calls / hosts;
+    for (std::int64_t i = host * share; i < (host + 1) * share; ++i) call_at_a_new_shape(ones, i);
+    done.arrive_and_wait();
+    if (host == 0) heap = heap_in_use();
+    measured.arrive_and_wait();
+  });
+
+  const Json report = profile();
+  EXPECT_EQ(total(report.at("ops"), "calls"), calls);
+  EXPECT_EQ(total(report.at("sites"), "calls"), calls);
+  EXPECT_EQ(total(report.at("blas"), "calls"), calls / 10);
+  EXPECT_EQ(calls_of(report, "add"), calls / 10 * 7);
+  return heap;
+}
+
+using ConcurrentMemory = FreshSettings;
+
+TEST_F(ConcurrentMemory, FourMillionCallsLoseNoCountAndTakeNoMoreThanATenthOfThem) {
+  // Room for glibc's per-thread caches. One byte kept for each further call would be 14 times as much.
+  constexpr std::int64_t tolerance = std::int64_t{256} * 1024;
+  opx::set_mode(Mode::all);
+  heap_after_calls(rounds(400000));  // Whatever is made once is then in both measurements.
+  const std::int64_t few = heap_after_calls(rounds(400000));
+  const std::int64_t many = heap_after_calls(rounds(4000000));
+  if (sanitized) return;  // Its heap isn't glibc's.
+  EXPECT_LE(many, few + tolerance);
+}
+
+}  // namespace
+}  // namespace opx_test
