@@ -1,0 +1,152 @@
+#include <cmath>
+
+#include "ops/support/random.hpp"
+#include "ops/support/reference.hpp"
+#include "ops/support/targets.hpp"
+#include "ops/support/verdict.hpp"
+#include "opx/opx.hpp"
+
+namespace opx::test {
+namespace {
+
+OPX_SUITE_ON_EACH_TARGET(Cast);
+
+constexpr std::array half_dtypes{DType::f16, DType::bf16};
+
+testing::AssertionResult casts_correctly(const View& x, DType to) {
+  const Array result = x.array().astype(to);
+  if (result.dtype() != to || result.shape() != Dims(x.shape)) {
+    return testing::AssertionFailure() << x.text() << " became " << result.dtype() << result.shape();
+  }
+  const Values inputs = x.read();
+  const Values outputs = values_of(result);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Real expected = cast(x.dtype, to, inputs[i]);
+    if (satisfies(to, outputs[i], {expected})) continue;
+    return testing::AssertionFailure()
+           << "element " << i << " of " << x.text() << ", " << Scalar(inputs[i]) << ", became the " << to
+           << " " << Scalar(outputs[i]) << ", not " << Scalar(expected);
+  }
+  return testing::AssertionSuccess();
+}
+
+// The values of `from` at and around each of the points.
+View around(DType from, const Values& points) {
+  const Format& format = format_of(from);
+  Values values;
+  for (const Real point : points) {
+    const Real step = format.is_float && std::isfinite(point) ? ulp(from, point) : 1;
+    const Real centre = format.is_float ? point : std::trunc(point);
+    for (const Real value : {centre - step, centre, centre + step}) {
+      if (format.is_float || (value >= format.lowest && value <= format.highest)) values.push_back(value);
+    }
+  }
+  return vector_of(from, values);
+}
+
+// The reference's own rounding, against values that follow from the formats' definitions.
+TEST(ReferenceRounding, KnowsThe16BitFormats) {
+  EXPECT_EQ(from_bits(DType::f16, 0x0001), 0x1p-24);
+  EXPECT_EQ(from_bits(DType::f16, 0xBC01), -0x1.004p0);
+  EXPECT_EQ(from_bits(DType::f16, 0x7BFF), 65504);
+  EXPECT_EQ(from_bits(DType::bf16, 0x4049), 3.140625);
+  EXPECT_EQ(from_bits(DType::bf16, 0xFF80), -infinity);
+  EXPECT_TRUE(std::isnan(from_bits(DType::f16, 0x7C01)));
+  EXPECT_EQ(round_to(DType::f16, 2049), 2048);
+  EXPECT_EQ(round_to(DType::f16, 2051), 2052);
+  EXPECT_EQ(round_to(DType::f16, 65519), 65504);
+  EXPECT_EQ(round_to(DType::f16, 65520), infinity);
+  EXPECT_EQ(round_to(DType::bf16, 257.01), 258);
+}
+
+TEST_P(Cast, MatchesTheReferenceForEveryPairOfDTypesOnAnyLayout) {
+  Random random;
+  for (std::int64_t trial = 0; trial < 24; ++trial) {
+    for (const DType from : all_dtypes) {
+      for (const DType to : all_dtypes) {
+        const Shape shape = random_shape(random, 4 + 8 * trial * trial);
+        const Values values =
+            random_values(random, from, size_of(shape), trial % 2 ? Data::wild : Data::mixed);
+        ASSERT_TRUE(casts_correctly(view_of(from, values, shape, random_strides(random, shape)), to));
+      }
+    }
+  }
+}
+
+TEST_P(Cast, HandlesTheEdgesOfEveryDType) {
+  Values points{0.5, -0.5, 0.99, -0.99, 1.5, -1.5, 2.5, 254.9};
+  for (const DType dtype : all_dtypes) {
+    for (const Real edge : edge_values(dtype)) points.push_back(edge);
+    points.push_back(format_of(dtype).highest + 1);
+  }
+  for (const DType from : all_dtypes) {
+    const View x = around(from, points);
+    for (const DType to : all_dtypes) EXPECT_TRUE(casts_correctly(x, to));
+  }
+}
+
+TEST_P(Cast, HandlesEvery16BitPattern) {
+  for (const DType from : {DType::f16, DType::bf16, DType::i16, DType::u16}) {
+    // Written as bits, so that every NaN is among them.
+    Values patterns(65536);
+    for (std::size_t bits = 0; bits < patterns.size(); ++bits) patterns[bits] = bits;
+    View x = vector_of(DType::u16, patterns);
+    x.dtype = from;
+    for (const DType to : all_dtypes) EXPECT_TRUE(casts_correctly(x, to));
+  }
+}
+
+TEST_P(Cast, KeepsANanWhosePayloadIsCutOff) {
+  View f32 = vector_of(DType::u32, Values(67, 0x7F800001));
+  View f64 = vector_of(DType::u64, Values(67, 0xFFF0000000000001));
+  f32.dtype = DType::f32;
+  f64.dtype = DType::f64;
+  for (const DType to : all_dtypes) {
+    EXPECT_TRUE(casts_correctly(f32, to));
+    EXPECT_TRUE(casts_correctly(f64, to));
+  }
+}
+
+// An f64 one step from a tie would land on it if it went through f32 first.
+TEST_P(Cast, RoundsOnceAndToEvenAtEvery16BitTie) {
+  for (const DType to : half_dtypes) {
+    Values ties;
+    for (std::uint64_t bits = 0; bits < 65536; ++bits) {
+      const Real value = from_bits(to, bits);
+      if (std::isfinite(value)) ties.push_back(value + std::copysign(ulp(to, value) / 2, value));
+    }
+    for (const DType from : {DType::f32, DType::f64}) EXPECT_TRUE(casts_correctly(around(from, ties), to));
+  }
+}
+
+// Likewise an integer one from a tie, if it went through f64 or f32.
+TEST_P(Cast, RoundsWideIntegersOnceAndToEven) {
+  Random random;
+  for (const DType from : {DType::i32, DType::u32, DType::i64, DType::u64}) {
+    for (const DType to : float_dtypes) {
+      Values ties;
+      for (const Real integer : random_values(random, from, 4000, Data::wild)) {
+        const Real value = round_to(to, integer);
+        ties.push_back(std::isfinite(value) ? value + ulp(to, value) / 2 : integer);
+      }
+      EXPECT_TRUE(casts_correctly(around(from, ties), to));
+    }
+  }
+}
+
+TEST_P(Cast, HandlesLargeArraysOnSeveralThreads) {
+  Random random;
+  set_threads(3);
+  const Shape shape{601, 523};
+  for (const DType from : {DType::u8, DType::f16, DType::f32, DType::i64}) {
+    const Values values = random_values(random, from, size_of(shape), Data::mixed);
+    for (const Shape& strides : {Shape{523, 1}, Shape{-1, 602}}) {
+      const View x = view_of(from, values, shape, strides);
+      EXPECT_TRUE(casts_correctly(x, DType::i16));
+      EXPECT_TRUE(casts_correctly(x, DType::f64));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opx::test
