@@ -31,7 +31,7 @@ def programs_in(page: Path) -> list[str]:
 
 class Compiles(ProjectTest):
     def write_sources(self, texts: list[str]) -> list[Path]:
-        self.assertTrue(texts)
+        self.assertTrue(texts, "found nothing to compile")
         files = [self.scratch / f"{number}.cpp" for number in range(len(texts))]
         for file, text in zip(files, texts, strict=True):
             file.write_text(text)
