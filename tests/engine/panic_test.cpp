@@ -68,7 +68,7 @@ TEST_F(PanicMessage, OpensWithNd4jsLineAndThenExplains) {
   y.slice(0, {4, 5}).assign(0);
   const opx::Panic panic = panic_of([&] { opx::divide(x, y, {}, {"app.cpp", 5, "main"}); });
   EXPECT_THAT(
-      lines_of(panic.what()),
+      opening_of(panic),
       ElementsAre("P.A.N.I.C.! Op.Z() contains 178 NaN value(s)",
                   "  op      divide(f64[178, 13], f64[13]) on cpu", "  at      app.cpp:5 in main",
                   "  first   z[0, 4] = nan, from x = 0 and y = 0", StartsWith("  origin  made by this op")));
