@@ -52,10 +52,10 @@ inline constexpr DTypeSet storable = numbers | DTypeSet{DType::boolean};
 }  // namespace dtypes
 
 /// The bytes of one element of a storable dtype.
-constexpr std::int64_t size_of(DType dtype) {
-  constexpr std::array<std::int8_t, storable_dtype_count> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
-  return sizes[index_of(dtype)];
-}
+inline constexpr std::array<std::int8_t, storable_dtype_count> element_sizes{1, 1, 2, 4, 8, 1, 2,
+                                                                             4, 8, 2, 2, 4, 8};
+
+constexpr std::int64_t size_of(DType dtype) { return element_sizes[index_of(dtype)]; }
 
 /// For a message about a dtype that isn't storable.
 std::string unstorable_problem(DType dtype);

@@ -1,14 +1,18 @@
 // The members of Array that only look at the handle. Those that touch elements are ops, and are in ops/.
 
+#include "array/refusal.hpp"
 #include "array/state.hpp"
-#include "opx/error.hpp"
 
 namespace opx {
 
-void throw_null_handle() {
-  throw ScopeError(
-      "This Array is a handle to nothing: it was default-constructed or moved from. Assign an array to it "
-      "first.");
+constexpr const char* null_handle_problem =
+    "the array is a handle to nothing: it was default-constructed or moved from. Assign one to it first.";
+
+void throw_null_handle() { throw ScopeError(fmt::format("Array: {}", null_handle_problem)); }
+
+const ArrayState& state_for(std::string_view asked, const Array& array, const Site& site) {
+  if (!array.has_value()) refuse<ScopeError>(asked, site, null_handle_problem);
+  return state_of(array);
 }
 
 std::string describe(const Array& array) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "array/buffer.hpp"
@@ -48,6 +49,9 @@ inline const ArrayState& state_of(const Array& array) {
   if (state == nullptr) throw_null_handle();
   return *state;
 }
+
+/// For functions that know their caller, so that the error for a handle to nothing says where.
+const ArrayState& state_for(std::string_view asked, const Array& array, const Site& site);
 
 inline const Layout& layout_of(const Array& array) { return state_of(array).layout; }
 

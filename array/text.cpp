@@ -12,7 +12,11 @@ namespace opx {
 
 std::string to_string(const Site& site) { return fmt::format("{}:{}", site.file, site.line); }
 
-std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
+std::string to_string(const Dims& dims) {
+  std::string text;
+  for (const std::int64_t entry : dims) text += fmt::format("{}{}", text.empty() ? "" : ", ", entry);
+  return fmt::format("[{}]", text);
+}
 
 std::string to_string(Device device) {
   return device.kind() == Device::Kind::cpu ? "cpu" : fmt::format("cuda:{}", device.index());

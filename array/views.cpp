@@ -25,7 +25,7 @@ Array Array::transpose() const {
 }
 
 Array Array::permute(const Dims& axes, Site site) const {
-  const Layout& layout = layout_of(*this);
+  const Layout& layout = state_for("permute", *this, site).layout;
   const std::optional<AxisMask> named = axis_mask(axes, layout.rank());
   if (!named) refuse_view("permute", *this, site, axes_problem(axes, layout.rank()));
   if (axes.size() != layout.rank() || std::popcount(*named) != rank()) {
@@ -43,7 +43,7 @@ Array Array::permute(const Dims& axes, Site site) const {
 }
 
 Array Array::slice(std::int64_t axis, const Slice& range, Site site) const {
-  const Layout& layout = layout_of(*this);
+  const Layout& layout = state_for("slice", *this, site).layout;
   const std::optional<std::size_t> cut = wrap_index(axis, layout.rank());
   if (!cut) refuse_view("slice", *this, site, axes_problem({axis}, layout.rank()));
   if (range.step == 0) refuse_view("slice", *this, site, "the step is 0. Use a positive or a negative one.");
@@ -69,7 +69,7 @@ Array Array::slice(std::int64_t axis, const Slice& range, Site site) const {
 }
 
 Array Array::broadcast_to(const Dims& shape, Site site) const {
-  const Layout& layout = layout_of(*this);
+  const Layout& layout = state_for("broadcast_to", *this, site).layout;
   if (const auto problem = shape_problem(shape)) refuse_view("broadcast_to", *this, site, *problem);
   if (broadcast_shapes(layout.shape, shape) != shape) {
     refuse_view(
@@ -85,7 +85,7 @@ Array Array::broadcast_to(const Dims& shape, Site site) const {
 }
 
 Array Array::tad(std::int64_t index, const Axes& axes, Site site) const {
-  const Layout& layout = layout_of(*this);
+  const Layout& layout = state_for("tad", *this, site).layout;
   const std::optional<AxisMask> running = axis_mask(axes, layout.rank());
   if (!running) refuse_view("tad", *this, site, axes_problem(*axes.listed(), layout.rank()));
   if (*running == 0)

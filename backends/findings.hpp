@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 namespace opx {
@@ -40,8 +41,8 @@ struct BadElement {
 struct Findings {
   std::int64_t nan_count = 0;
   std::int64_t inf_count = 0;
-  /// Set if either count is above 0.
-  std::optional<BadElement> first;
+  /// Set if either count is above 0. On the heap, since clearing it would cost every op.
+  std::unique_ptr<BadElement> first;
 
   /// Counts `element` if it is watched for.
   void add(const BadElement& element, Watch watch) {
@@ -58,7 +59,7 @@ struct Findings {
 
  private:
   void keep_if_first(const BadElement& element) {
-    if (!first || element.index < first->index) first = element;
+    if (!first || element.index < first->index) first = std::make_unique<BadElement>(element);
   }
 };
 

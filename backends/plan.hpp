@@ -15,9 +15,13 @@ namespace opx {
 
 /// Where an operand's elements start or, if `buffer` is null, the one number that it is.
 struct View {
-  Buffer* buffer = nullptr;
-  std::int64_t offset = 0;
-  DType dtype = DType::f32;
+  // Not an aggregate, since g++ clears an array of those with a string instruction that is slow to start.
+  View() : View(nullptr, 0, DType::f32) {}
+  View(Buffer* memory, std::int64_t first, DType type) : buffer(memory), offset(first), dtype(type) {}
+
+  Buffer* buffer;
+  std::int64_t offset;
+  DType dtype;
   Constant constant{};
 };
 

@@ -137,8 +137,10 @@ void Execution::map(MapKind kind, const Intervals* condition) {
   plan.kind = kind;
   plan.formula = call().op->formula;
   plan.condition = condition;
-  plan.views[x_slot] = {.dtype = dtype_, .constant = constants_[0]};
-  plan.views[y_slot] = {.dtype = dtype_, .constant = constants_[1]};
+  for (const Slot slot : {x_slot, y_slot}) {
+    plan.views[slot].dtype = dtype_;
+    plan.views[slot].constant = constants_[slot];
+  }
   plan_map({inputs_[0], inputs_[1], clashes ? &state_of(aside) : &z}, plan);
   outcome_ = backend_->run(plan, options_);
   if (clashes) copy(aside, result_);
@@ -166,7 +168,8 @@ void Execution::reduce_nothing(const ReducePlan& plan) {
   convert_element(&value, DType::f64, fill.views[x_slot].constant.bytes.data(), result_.dtype());
   plan_map({nullptr, nullptr, &state_of(result_)}, fill);
   backend_->run(fill, side_options());
-  if (options_.watch.covers(value)) outcome_.findings = {result_.size(), 0, BadElement{0, value}};
+  if (options_.watch.covers(value))
+    outcome_.findings = {result_.size(), 0, std::make_unique<BadElement>(BadElement{0, value})};
 }
 
 std::int64_t Execution::blas(const BlasPlan& plan) {

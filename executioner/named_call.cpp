@@ -60,8 +60,9 @@ void NamedCall::read(const char* name, std::optional<DType>& option) {
   const Attribute::Value* const value = find(name);
   if (value == nullptr) return;
   const std::string* const text = std::get_if<std::string>(value);
-  option = text != nullptr ? dtype_named(*text) : std::nullopt;
-  if (!option) option = *find_as<DType>(name, "a DType, or one of " + to_string(dtypes::storable));
+  option = text != nullptr ? dtype_named(*text) : *find_as<DType>(name, "a DType, or the name of one");
+  if (!option)
+    refuse_call(fmt::format(R"("{}" is "{}". Use one of: {}.)", name, *text, to_string(dtypes::storable)));
 }
 
 void NamedCall::read(const char* name, Array& option) {

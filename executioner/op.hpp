@@ -26,11 +26,10 @@ enum class OpClass : std::uint8_t {
   copy
 };
 
-constexpr const char* name_of(OpClass op_class) {
-  constexpr std::array names{"transform",    "pairwise",        "reduce", "statistics",
-                             "index_reduce", "match_condition", "linalg", "copy"};
-  return names[static_cast<std::size_t>(op_class)];
-}
+inline constexpr std::array op_class_names{"transform",    "pairwise",        "reduce", "statistics",
+                                           "index_reduce", "match_condition", "linalg", "copy"};
+
+constexpr const char* name_of(OpClass op_class) { return op_class_names[static_cast<std::size_t>(op_class)]; }
 
 /// Which of the NaNs and Infs that an op writes can make it panic.
 enum class Panics : std::uint8_t { always, on_new_inf, never };

@@ -9,7 +9,13 @@
 
 namespace opx {
 
-inline View view_of(const ArrayState& array) { return {array.buffer.get(), array.offset, array.dtype}; }
+/// In place: building a View aside and copying it stalls the CPU for longer than a small op's arithmetic
+/// takes.
+inline void point_at(View& view, const ArrayState& array) {
+  view.buffer = array.buffer.get();
+  view.offset = array.offset;
+  view.dtype = array.dtype;
+}
 
 /// Fills in the loop, and the views of the arrays. Null stands for a number or for no operand.
 void plan_map(const std::array<const ArrayState*, slot_count>& arrays, MapPlan& plan);

@@ -12,8 +12,10 @@ namespace {
 Matrix matrix_of(const Array& array) {
   const ArrayState& state = state_of(array);
   const Layout& layout = state.layout;
-  if (layout.rank() == 1) return {view_of(state), layout.shape[0], 1, layout.strides[0], 1};
-  return {view_of(state), layout.shape[0], layout.shape[1], layout.strides[0], layout.strides[1]};
+  View view;
+  point_at(view, state);
+  if (layout.rank() == 1) return {view, layout.shape[0], 1, layout.strides[0], 1};
+  return {view, layout.shape[0], layout.shape[1], layout.strides[0], layout.strides[1]};
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ Array run_copy(Execution& execution, DType dtype, const Dims& shape,
 }
 
 void run_assign(const Op& op, const Array& target, Input source, const Site& site) {
-  const ArrayState& state = state_of(target);
+  const ArrayState& state = state_for(op.name, target, site);
   Execution execution({&op, site, {source}}, target);
   if (execution.dtype() != state.dtype) {
     execution.call().refuse<DTypeError>(
@@ -131,7 +131,7 @@ Array Array::astype(DType dtype, Site site) const {
 Array Array::to(Device device, Site site) const {
   if (const auto problem = device_problem(device))
     refuse<DeviceError>("to(" + describe(*this) + ")", site, *problem);
-  if (device == this->device()) return *this;
+  if (device == state_for("to", *this, site).buffer->device()) return *this;
   const Array dense = copy(order(), site);
   Array moved = allocate(dtype(), shape(), order(), device, "to", site);
   std::memcpy(state_of(moved).host_data(Access::write), state_of(dense).host_data(Access::read),
@@ -148,8 +148,9 @@ void Array::assign(const Scalar& value, Site site) const {
 }
 
 Array Array::reshape(const Dims& shape, Site site) const {
+  const Layout& layout = state_for("reshape", *this, site).layout;
   Dims complete = complete_shape(*this, shape, site);
-  std::optional<Dims> strides = reshaped_strides(layout_of(*this), complete);
+  std::optional<Dims> strides = reshaped_strides(layout, complete);
   if (!strides) return make_view(copy(Order::c, site), dense_layout(complete, Order::c));
   return make_view(*this, {std::move(complete), std::move(*strides)});
 }

@@ -20,7 +20,7 @@ void read_element(const Array& array, std::int64_t offset, DType dtype, void* va
 }  // namespace
 
 void* Array::host_pointer(DType dtype, bool writable, Site site) const {
-  const ArrayState& state = state_of(*this);
+  const ArrayState& state = state_for("data", *this, site);
   if (dtype != state.dtype) {
     refuse<DTypeError>("data(" + describe(*this) + ")", site,
                        fmt::format("the pointer's type is {}, but the elements are {}. Ask for that type, or "
@@ -36,7 +36,7 @@ void* Array::host_pointer(DType dtype, bool writable, Site site) const {
 }
 
 void Array::read_item(DType dtype, void* value, Site site) const {
-  if (size() != 1) {
+  if (state_for("item", *this, site).layout.size != 1) {
     refuse<ShapeError>("item(" + describe(*this) + ")", site,
                        fmt::format("it has {} elements, not one. Use at or to_vector.", size()));
   }
@@ -44,7 +44,7 @@ void Array::read_item(DType dtype, void* value, Site site) const {
 }
 
 void Array::read_at(const Dims& index, DType dtype, void* value, Site site) const {
-  const Layout& layout = layout_of(*this);
+  const Layout& layout = state_for("at", *this, site).layout;
   bool valid = index.size() == layout.rank();
   std::int64_t offset = 0;
   for (std::size_t axis = 0; valid && axis < layout.rank(); ++axis) {
@@ -63,7 +63,8 @@ void Array::read_at(const Dims& index, DType dtype, void* value, Site site) cons
 }
 
 void Array::read_all(DType dtype, void* values, Site site) const {
-  copy_converting(to(Device::cpu(), site), wrap(values, dtype, shape(), {}, {}, site), site);
+  const Dims& extents = state_for("to_vector", *this, site).layout.shape;
+  copy_converting(to(Device::cpu(), site), wrap(values, dtype, extents, {}, {}, site), site);
   synchronize();
 }
 

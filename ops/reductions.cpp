@@ -46,6 +46,7 @@ DType natural_dtype(Reduction reduction, DType input) {
 DTypeSet wider_dtypes(DType input, DType natural) {
   if (input == DType::f64) return {input};
   DTypeSet wider{natural, DType::f32, DType::f64};
+  if (size_of(input) == 1) wider = wider | dtypes::halves;
   if (dtypes::floats.has(natural)) return wider;
   for (const DType integer : dtypes::integers.members()) {
     const bool keeps_sign = dtypes::signed_integers.has(integer) || !dtypes::signed_integers.has(input);

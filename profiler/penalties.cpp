@@ -44,7 +44,7 @@ std::vector<Penalty> profiler::penalties(const std::vector<Array>& operands) {
 }
 
 std::vector<Penalty> profiler::tad_penalties(const Array& x, const Axes& axes, Site site) {
-  const Layout& layout = layout_of(x);
+  const Layout& layout = state_for("tad_penalties", x, site).layout;
   const std::optional<AxisMask> mask = axis_mask(axes, layout.rank());
   if (!mask)
     refuse<ShapeError>("tad_penalties(" + describe(x) + ")", site,

@@ -22,9 +22,7 @@ class DefaultFloatMode {
   DefaultFloatMode() : host_(_mm_getcsr()) {
     if ((host_ & ~flag_bits) != default_mode) _mm_setcsr(default_mode);
   }
-  ~DefaultFloatMode() {
-    if (_mm_getcsr() != host_) _mm_setcsr(host_);
-  }
+  ~DefaultFloatMode() { _mm_setcsr(host_); }  // Cheaper than reading it to see whether it changed.
 
  private:
   static constexpr std::uint32_t flag_bits = 0x3F;

@@ -155,7 +155,8 @@ class TiledMap {
 Outcome run_map(const MapPlan& plan, const RunOptions& options) {
   const SpanRunner runner(plan, options.watch);
   const int threads = Team::worth(plan.loop.size, options.threads);
-  const Axis line = plan.loop.rank == 0 ? Axis{1, {1, 1, 1}, 0} : plan.loop.axes[0];
+  static constexpr Axis one_element{1, {1, 1, 1}, 0};
+  const Axis& line = plan.loop.rank == 0 ? one_element : plan.loop.axes[0];
   Outcome outcome;
   if (plan.loop.rank > 1 || threads > 1 || runner.stream || runner.watch_after ||
       !runs_in_place(plan, runner, line)) {

@@ -54,20 +54,9 @@ class SpanRunner {
     stream = is_formula && output == z && plan.loop.size * size_of(z) >= least_streamed_bytes;
   }
 
-  void run(MapSpan span, const SpanIndex& index, Findings& findings) const {
+  void run(MapSpan&& span, const SpanIndex& index, Findings& findings) const {
     span.watch = watch_in_kernel_;
-    std::int64_t position = 0;
-    if (span.stream) {
-      const auto past_alignment =
-          static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(span.z) % max_vector_bytes);
-      position =
-          std::min(span.count, (max_vector_bytes - past_alignment) % max_vector_bytes / size_of(output));
-      MapSpan head = span;
-      head.count = position;
-      head.stream = false;
-      if (position > 0) run(head, index, findings);
-      skip(span, position, output);
-    }
+    const std::int64_t position = span.stream ? run_to_alignment(span, index, findings) : 0;
     if (const std::int64_t done = kernel_(span); done < span.count)
       resume(span, done, index, position, findings);
   }
@@ -97,9 +86,23 @@ class SpanRunner {
     span.count -= count;
   }
 
+  /// Does the elements before the first that can be streamed, and gives their number.
+  [[gnu::noinline]] std::int64_t run_to_alignment(MapSpan& span, const SpanIndex& index,
+                                                  Findings& findings) const {
+    const auto past = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(span.z) % max_vector_bytes);
+    if (past == 0) return 0;
+    const std::int64_t count = std::min(span.count, (max_vector_bytes - past) / size_of(output));
+    MapSpan head = span;
+    head.count = count;
+    head.stream = false;
+    if (const std::int64_t done = kernel_(head); done < count) resume(head, done, index, 0, findings);
+    skip(span, count, output);
+    return count;
+  }
+
   /// The kernel stopped short of a suspect group. That piece is computed aside and judged before it is
   /// stored, while an in-place op still has its operands.
-  [[gnu::noinline]] void resume(MapSpan span, std::int64_t done, const SpanIndex& index,
+  [[gnu::noinline]] void resume(MapSpan& span, std::int64_t done, const SpanIndex& index,
                                 std::int64_t position, Findings& findings) const {
     for (; done < span.count; done = kernel_(span)) {
       skip(span, done, output);

@@ -117,7 +117,8 @@ class OPX_API Array {
   template <Element T>
   [[nodiscard]] std::vector<T> to_vector(Site site = Site::here()) const {
     constexpr bool packed = std::is_same_v<T, bool>;  // std::vector<bool> has no data().
-    std::vector<std::conditional_t<packed, std::uint8_t, T>> values(static_cast<std::size_t>(size()));
+    std::vector<std::conditional_t<packed, std::uint8_t, T>> values(
+        has_value() ? static_cast<std::size_t>(size()) : 0);
     read_all(dtype_of<T>, values.data(), site);
     if constexpr (packed) {
       return {values.begin(), values.end()};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <iosfwd>
 #include <string>
 
@@ -11,7 +10,7 @@ namespace opx {
 /// Where an array lives and its ops run. There is no CUDA back end yet: using `cuda` is a `DeviceError`.
 class Device {
  public:
-  enum class Kind : std::uint8_t { cpu, cuda };
+  enum class Kind { cpu, cuda };
 
   static constexpr Device cpu() { return {Kind::cpu, 0}; }
   static constexpr Device cuda(int index = 0) { return {Kind::cuda, index}; }
