@@ -37,7 +37,7 @@ std::int64_t Array::size() const { return layout_of(*this).size; }
 
 DType Array::dtype() const { return state_of(*this).dtype; }
 
-Device Array::device() const { return state_of(*this).buffer->device(); }
+Device Array::device() const { return state_of(*this).device; }
 
 Order Array::order() const { return layout_of(*this).order == StrideOrder::f ? Order::f : Order::c; }
 

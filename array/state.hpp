@@ -17,13 +17,31 @@ namespace opx {
 
 /// What an `Array` points at. Nothing in it changes but the count of handles.
 struct detail::ArrayState {
-  Layout layout;
-  std::shared_ptr<Buffer> buffer;
-  /// Of element 0 from the buffer's address, in elements.
-  std::int64_t offset;
+  ArrayState(std::shared_ptr<Buffer> memory, DType type, Layout&& arrangement, std::int64_t first,
+             bool is_read_only)
+      : dtype(type),
+        read_only(is_read_only),
+        device(memory->device()),
+        offset(first),
+        buffer(std::move(memory)),
+        layout(std::move(arrangement)) {
+    if (layout.size == 0) return;
+    const auto base = reinterpret_cast<std::intptr_t>(buffer->address());
+    span_begin = base + (offset + layout.lowest) * size_of(dtype);
+    span_end = base + (offset + layout.highest + 1) * size_of(dtype);
+  }
+
+  mutable std::atomic<std::int64_t> handles{1};
   DType dtype;
   bool read_only;
-  mutable std::atomic<std::int64_t> handles{1};
+  Device device;
+  /// Of element 0 from the buffer's address, in elements.
+  std::int64_t offset;
+  /// The addresses that the elements lie between.
+  std::intptr_t span_begin = 0;
+  std::intptr_t span_end = 0;
+  std::shared_ptr<Buffer> buffer;
+  Layout layout;
 
   /// Element 0, in fresh host memory.
   [[nodiscard]] std::byte* host_data(Access access) const {
@@ -58,7 +76,7 @@ inline const Layout& layout_of(const Array& array) { return state_of(array).layo
 inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layout, std::int64_t offset = 0,
                         bool read_only = false) {
   return detail::ArrayAccess::adopt(
-      new ArrayState{std::move(layout), std::move(buffer), offset, dtype, read_only});
+      new ArrayState(std::move(buffer), dtype, std::move(layout), offset, read_only));
 }
 
 /// Another view of `parent`'s buffer, whose element 0 is `shift` elements from the parent's.
@@ -70,13 +88,7 @@ inline Array make_view(const Array& parent, Layout layout, std::int64_t shift = 
 
 /// Whether the spans of memory that the two cover meet. Their elements may still miss each other.
 inline bool may_overlap(const ArrayState& left, const ArrayState& right) {
-  const auto address = [](const ArrayState& state, std::int64_t element) {
-    return reinterpret_cast<std::intptr_t>(state.buffer->address()) +
-           (state.offset + element) * size_of(state.dtype);
-  };
-  return address(left, left.layout.lowest) < address(right, right.layout.highest + 1) &&
-         address(right, right.layout.lowest) < address(left, left.layout.highest + 1) &&
-         left.layout.size > 0 && right.layout.size > 0;
+  return left.span_begin < right.span_end && right.span_begin < left.span_end;
 }
 
 /// As in "f32[178, 13]".

@@ -5,7 +5,6 @@
 
 #include "backends/cpu/drivers.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
-#include "support/lifetime.hpp"
 
 namespace opx {
 namespace {
@@ -32,21 +31,10 @@ class CpuBackend final : public Backend {
   std::optional<Completion> collect(Ticket /*ticket*/, Wait /*wait*/) override { return std::nullopt; }
 };
 
-struct Backends {
-  CpuBackend cpu;
-  std::array<std::atomic<Backend*>, 2> by_kind{&cpu, nullptr};
-};
-
-std::atomic<Backend*>& place_of(Device::Kind kind) {
-  return process_wide<Backends>().by_kind[static_cast<std::size_t>(kind)];
-}
+constinit CpuBackend cpu_backend;
 
 }  // namespace
 
-Backend* find_backend(Device device) { return place_of(device.kind()).load(std::memory_order_acquire); }
-
-void install_backend(Device::Kind kind, Backend* backend) {
-  place_of(kind).store(backend, std::memory_order_release);
-}
+constinit std::array<std::atomic<Backend*>, 2> backends{&cpu_backend, nullptr};
 
 }  // namespace opx

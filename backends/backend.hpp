@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -25,8 +27,8 @@ struct RunOptions {
 
 struct Outcome {
   /// Set if observed work was queued. Its findings then come with its completion.
-  std::optional<Ticket> ticket;
-  Findings findings;
+  std::optional<Ticket> ticket{};
+  Findings findings{};
   /// LAPACK's status. A routine that has one waits for it.
   std::int64_t info = 0;
 };
@@ -46,7 +48,6 @@ class Backend {
   Backend() = default;
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
 
   /// The kernels and libraries in use, for people.
   [[nodiscard]] virtual std::string description() const = 0;
@@ -60,12 +61,23 @@ class Backend {
 
   /// Gives a ticket's completion, once; nothing if the work isn't done and `wait` is `no`.
   virtual std::optional<Completion> collect(Ticket ticket, Wait wait) = 0;
+
+ protected:
+  /// Trivial, so that a back end can be a static object that serves until the process ends.
+  ~Backend() = default;
 };
 
+/// By `Device::Kind`.
+extern std::array<std::atomic<Backend*>, 2> backends;
+
 /// Null if this build or machine has none for the device.
-Backend* find_backend(Device device);
+inline Backend* find_backend(Device device) {
+  return backends[static_cast<std::size_t>(device.kind())].load(std::memory_order_acquire);
+}
 
 /// Makes `backend`, which must outlive its use, serve a kind of device.
-void install_backend(Device::Kind kind, Backend* backend);
+inline void install_backend(Device::Kind kind, Backend* backend) {
+  backends[static_cast<std::size_t>(kind)] = backend;
+}
 
 }  // namespace opx

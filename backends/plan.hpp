@@ -36,7 +36,7 @@ struct Axis {
   std::int64_t index_stride;
 };
 
-/// Nested loops, the innermost first. No extent is below 2.
+/// Nested loops, the innermost first. `add` leaves out axes of one element.
 struct Loop {
   std::size_t rank = 0;
   std::int64_t size = 1;
@@ -76,6 +76,8 @@ enum class MapKind : std::uint8_t { transform, pairwise, convert, match };
 struct MapPlan {
   MapKind kind = MapKind::convert;
   FormulaId formula = 0;
+  /// The loop's first axis is all of it, even for one element, and each stride is 1 or, for an input, 0.
+  bool one_line = false;
   const Intervals* condition = nullptr;
   std::array<View, slot_count> views;
   Loop loop;

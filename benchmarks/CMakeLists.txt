@@ -13,3 +13,6 @@ add_executable(opx_bench contenders.cpp main.cpp markdown_reporter.cpp numpy_wor
 target_link_libraries(opx_bench PRIVATE opx::opx opx_bench_eigen benchmark::benchmark fmt::fmt opx_warnings)
 target_compile_definitions(opx_bench PRIVATE OPX_VERSION="${PROJECT_VERSION}"
                            OPX_NUMPY_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/numpy_worker.py")
+
+add_executable(opx_accuracy accuracy.cpp)
+target_link_libraries(opx_accuracy PRIVATE opx::opx fmt::fmt OpenMP::OpenMP_CXX opx_warnings)

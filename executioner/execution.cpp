@@ -5,81 +5,47 @@
 
 #include "array/convert.hpp"
 #include "executioner/devices.hpp"
-#include "executioner/log.hpp"
-#include "executioner/planner.hpp"
-#include "executioner/settings.hpp"
-#include "profiler/clock.hpp"
 
 namespace opx {
-namespace {
 
-Watch watch_for(const Op& op, Mode mode, PanicOn on) {
-  if (op.panics == Panics::never) return {};
-  const bool always = op.panics == Panics::always;
-  return {always && has_any(mode, Mode::nan_panic), has_any(mode, Mode::inf_panic),
-          !always || on == PanicOn::new_values};
-}
-
-bool clashes_in_map(const ArrayState* input, const ArrayState& z) {
-  return input != nullptr && may_overlap(*input, z) && !same_elements(*input, z);
-}
-
-}  // namespace
-
-Execution::Execution(const Call& call, Array out) : observation_{call}, result_(std::move(out)) {
-  const Settings& current = settings();
-  observe_completed(Wait::no);
-  const Mode mode = observation_.mode = current_mode(current);
-  if (current.trace) log_call(call);
-  if (records(mode)) started_at_ = profiler::Clock::ticks();
-  options_.threads = current.threads.load(std::memory_order_relaxed);
-  check_operands();
-  options_.watch = watch_for(*call.op, mode, current.panic_on.load(std::memory_order_relaxed));
-  options_.observed = records(mode) || options_.watch.any();
-  backend_ = find_backend(device_);
-}
-
-void Execution::check_operands() {
+const ArrayState& Execution::check_operands() const {
   const Op& op = *call().op;
-  const ArrayState* first = nullptr;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    const Array* const array = call().inputs[i].array;
-    if (array == nullptr) continue;
-    if (!array->has_value()) {
-      call().refuse<ScopeError>(
-          "{} is a handle to nothing: it was default-constructed or moved from. Assign an array to it first.",
-          op.operands[i]);
-    }
-    inputs_[i] = &state_of(*array);
-    if (first == nullptr) first = inputs_[i];
+    if (call().inputs[i].array == nullptr || inputs_[i] != nullptr) continue;
+    call().refuse<ScopeError>(
+        "{} is a handle to nothing: it was default-constructed or moved from. Assign an array to it first.",
+        op.operands[i]);
   }
-  if (first == nullptr) {
-    if (op.op_class != OpClass::copy)
-      call().refuse<DTypeError>("both operands are numbers, so there is no dtype. Make one an array.");
-    first = &state_of(result_);
+  const ArrayState* const first = inputs_[0] != nullptr ? inputs_[0] : inputs_[1];
+  if (first == nullptr && op.op_class != OpClass::copy) {
+    call().refuse<DTypeError>("both operands are numbers, so there is no dtype. Make one an array.");
   }
-  dtype_ = first->dtype;
-  device_ = first->buffer->device();
+  const ArrayState& leader = first != nullptr ? *first : state_of(result_);
 
-  if (inputs_[1] != nullptr && inputs_[1]->dtype != dtype_) {
+  if (inputs_[1] != nullptr && inputs_[1]->dtype != leader.dtype) {
     call().refuse<DTypeError>(
         "{0} is {2} and {1} is {3}, and opx doesn't promote.\nConvert one of them: {0}.astype({5}) or "
         "{1}.astype({4}).",
-        op.operands[0], op.operands[1], to_string(dtype_), to_string(inputs_[1]->dtype),
-        enumerator_of(dtype_), enumerator_of(inputs_[1]->dtype));
+        op.operands[0], op.operands[1], to_string(leader.dtype), to_string(inputs_[1]->dtype),
+        enumerator_of(leader.dtype), enumerator_of(inputs_[1]->dtype));
   }
-  if (!op.dtypes.has(dtype_)) {
+  if (!op.dtypes.has(leader.dtype)) {
     call().refuse<DTypeError>("{} doesn't take {}, only {}.\nConvert first, as with {}.astype(DType::f64).",
-                              op.name, to_string(dtype_), to_string(op.dtypes), op.operands[0]);
+                              op.name, to_string(leader.dtype), to_string(op.dtypes),
+                              op.operands[inputs_[0] != nullptr ? 0 : 1]);
   }
   for (const ArrayState* const other : {inputs_[1], detail::ArrayAccess::state(result_)}) {
-    if (other == nullptr || other->buffer->device() == device_) continue;
-    call().refuse<DeviceError>("its arrays are on {} and {}. Move one with to(device).", to_string(device_),
-                               to_string(other->buffer->device()));
+    if (other == nullptr || other->device == leader.device) continue;
+    call().refuse<DeviceError>("its arrays are on {} and {}. Move one with to(device).",
+                               to_string(leader.device), to_string(other->device));
   }
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+  return leader;
+}
+
+void Execution::convert_numbers() {
+  for (std::size_t i = 0; i < constants_.size(); ++i) {
     if (const Scalar* const number = call().inputs[i].scalar)
-      constants_[i] = call().constant(*number, dtype_, op.operands[i]);
+      constants_[i] = call().constant(*number, dtype_, call().op->operands[i]);
   }
 }
 
@@ -116,34 +82,14 @@ Order Execution::order_of_operands(const Dims& shape) const {
   return Order::f;
 }
 
-const Array& Execution::prepare(DType dtype, const Dims& shape, std::optional<Order> order) {
-  if (result_.has_value()) {
-    check_out(dtype, shape);
-  } else {
-    result_ = temporary(dtype, shape, order ? *order : order_of_operands(shape));
-  }
-  if (!dtypes::floats.has(dtype)) options_.watch = {};
-  observation_.result = &result_;
-  return result_;
+void Execution::allocate_result(DType dtype, const Dims& shape, std::optional<Order> order) {
+  result_ = temporary(dtype, shape, order ? *order : order_of_operands(shape));
 }
 
-void Execution::map(MapKind kind, const Intervals* condition) {
-  const ArrayState& z = state_of(result_);
-  if (z.layout.size == 0) return;
-  const bool clashes = clashes_in_map(inputs_[0], z) || clashes_in_map(inputs_[1], z);
-  const Array aside = clashes ? temporary(z.dtype, z.layout.shape, result_.order()) : Array();
-
-  MapPlan plan;
-  plan.kind = kind;
-  plan.formula = call().op->formula;
-  plan.condition = condition;
-  for (const Slot slot : {x_slot, y_slot}) {
-    plan.views[slot].dtype = dtype_;
-    plan.views[slot].constant = constants_[slot];
-  }
-  plan_map({inputs_[0], inputs_[1], clashes ? &state_of(aside) : &z}, plan);
-  outcome_ = backend_->run(plan, options_);
-  if (clashes) copy(aside, result_);
+void Execution::map_around_overlap(MapKind kind, const Intervals* condition) {
+  const Array aside = temporary(result_.dtype(), result_.shape(), result_.order());
+  map_into(state_of(aside), kind, condition);
+  copy(aside, result_);
 }
 
 void Execution::reduce(ReducePlan& plan, AxisMask axes) {
@@ -166,7 +112,7 @@ void Execution::reduce_nothing(const ReducePlan& plan) {
   MapPlan fill;
   fill.views[x_slot].dtype = result_.dtype();
   convert_element(&value, DType::f64, fill.views[x_slot].constant.bytes.data(), result_.dtype());
-  plan_map({nullptr, nullptr, &state_of(result_)}, fill);
+  plan_map(nullptr, nullptr, state_of(result_), fill);
   backend_->run(fill, side_options());
   if (options_.watch.covers(value))
     outcome_.findings = {result_.size(), 0, std::make_unique<BadElement>(BadElement{0, value})};
@@ -175,16 +121,6 @@ void Execution::reduce_nothing(const ReducePlan& plan) {
 std::int64_t Execution::blas(const BlasPlan& plan) {
   outcome_ = backend_->run(plan, options_);
   return outcome_.info;
-}
-
-Array Execution::finish() {
-  if (outcome_.ticket) {
-    observe_later(observation_, *backend_, *outcome_.ticket);
-  } else if (options_.observed) {
-    observe(observation_, records(observation_.mode) ? profiler::Clock::ticks() - started_at_ : 0,
-            outcome_.findings);
-  }
-  return std::move(result_);
 }
 
 Array Execution::temporary(DType dtype, const Dims& shape, Order order) const {
@@ -201,7 +137,7 @@ void Execution::copy(const Array& from, const Array& to) const {
     return copy(aside, to);
   }
   MapPlan plan;
-  plan_map({&source, nullptr, &target}, plan);
+  plan_map(&source, nullptr, target, plan);
   backend_->run(plan, side_options());
 }
 

@@ -3,11 +3,16 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "array/state.hpp"
 #include "backends/backend.hpp"
 #include "executioner/call.hpp"
+#include "executioner/log.hpp"
 #include "executioner/observer.hpp"
+#include "executioner/planner.hpp"
+#include "executioner/settings.hpp"
+#include "profiler/clock.hpp"
 #include "support/float_mode.hpp"
 
 namespace opx {
@@ -55,9 +60,18 @@ class Execution {
   [[nodiscard]] std::int64_t count(const Array& x, const Intervals& condition) const;
 
  private:
-  void check_operands();
+  /// The full checks, which say what is wrong. A call that plainly passes them skips them.
+  /// The first gives the array whose dtype and device are the op's.
+  [[nodiscard]] const ArrayState& check_operands() const;
   void check_out(DType dtype, const Dims& shape) const;
+  void convert_numbers();
+  void allocate_result(DType dtype, const Dims& shape, std::optional<Order> order);
+  void map_into(const ArrayState& z, MapKind kind, const Intervals* condition);
+  void map_around_overlap(MapKind kind, const Intervals* condition);
   [[nodiscard]] Order order_of_operands(const Dims& shape) const;
+  void keep(Outcome&& outcome) {
+    if (outcome.ticket || outcome.findings.first) outcome_ = std::move(outcome);
+  }
   void reduce_nothing(const ReducePlan& plan);
   [[nodiscard]] RunOptions side_options() const { return {.threads = options_.threads}; }
 
@@ -75,5 +89,82 @@ class Execution {
   Array result_;
   Outcome outcome_;
 };
+
+// What a small elementwise op runs is inline, since calls would take most of its time.
+
+inline Execution::Execution(const Call& call, Array out) : observation_{call}, result_(std::move(out)) {
+  const Settings& current = settings();
+  if (has_queued) observe_queued(Wait::no);
+  if (current.trace) log_call(this->call());
+  const Mode mode = observation_.mode = current_mode(current);
+  if (records(mode)) started_at_ = profiler::Clock::ticks();
+  options_.threads = current.threads.load(std::memory_order_relaxed);
+  if (has_any(mode, Mode::any_panic) && call.op->panics != Panics::never) {
+    const bool always = call.op->panics == Panics::always;
+    options_.watch = {always && has_any(mode, Mode::nan_panic), has_any(mode, Mode::inf_panic),
+                      !always || current.panic_on.load(std::memory_order_relaxed) == PanicOn::new_values};
+  }
+  options_.observed = records(mode) || options_.watch.any();
+
+  const auto [x, y] = call.inputs;
+  const auto state = [](const Array* array) {
+    return array != nullptr ? detail::ArrayAccess::state(*array) : nullptr;
+  };
+  const ArrayState* const first = inputs_[0] = state(x.array);
+  const ArrayState* const second = inputs_[1] = state(y.array);
+  const ArrayState* const target = state(&result_);
+  const bool plainly_valid = first != nullptr && call.op->dtypes.has(first->dtype) &&
+                             (y.array == nullptr || (second != nullptr && second->dtype == first->dtype &&
+                                                     second->device == first->device)) &&
+                             (target == nullptr || target->device == first->device);
+  const ArrayState& leader = plainly_valid ? *first : check_operands();
+  dtype_ = leader.dtype;
+  device_ = leader.device;
+  backend_ = find_backend(leader.device);
+  if (x.scalar != nullptr || y.scalar != nullptr) convert_numbers();
+}
+
+inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::optional<Order> order) {
+  if (const ArrayState* const out = detail::ArrayAccess::state(result_); out == nullptr) {
+    allocate_result(dtype, shape, order);
+  } else if (out->dtype != dtype || out->layout.shape != shape || out->read_only || out->layout.ews < 1) {
+    check_out(dtype, shape);
+  }
+  if (!dtypes::floats.has(dtype)) options_.watch = {};
+  observation_.result = &result_;
+  return result_;
+}
+
+inline void Execution::map(MapKind kind, const Intervals* condition) {
+  const ArrayState& z = state_of(result_);
+  if (z.layout.size == 0) return;
+  const auto clashes = [&z](const ArrayState* input) {
+    return input != nullptr && input != &z && may_overlap(*input, z) && !same_elements(*input, z);
+  };
+  if (clashes(inputs_[0]) || clashes(inputs_[1])) return map_around_overlap(kind, condition);
+  map_into(z, kind, condition);
+}
+
+inline void Execution::map_into(const ArrayState& z, MapKind kind, const Intervals* condition) {
+  MapPlan plan;
+  plan.kind = kind;
+  plan.formula = call().op->formula;
+  plan.condition = condition;
+  plan.views[x_slot].dtype = plan.views[y_slot].dtype = dtype_;
+  if (inputs_[x_slot] == nullptr) plan.views[x_slot].constant = constants_[x_slot];
+  if (inputs_[y_slot] == nullptr) plan.views[y_slot].constant = constants_[y_slot];
+  plan_map(inputs_[0], inputs_[1], z, plan);
+  keep(backend_->run(plan, options_));
+}
+
+inline Array Execution::finish() {
+  if (outcome_.ticket) {
+    observe_later(observation_, *backend_, *outcome_.ticket);
+  } else if (options_.observed) {
+    observe(observation_, records(observation_.mode) ? profiler::Clock::ticks() - started_at_ : 0,
+            outcome_.findings);
+  }
+  return std::move(result_);
+}
 
 }  // namespace opx

@@ -111,13 +111,14 @@ void observe(const Observation& observation, std::int64_t ticks, const Findings&
 }
 
 void observe_later(const Observation& observation, Backend& backend, Ticket ticket) {
+  has_queued = true;
   PerThread<Queue>::get().push(std::make_unique<Queued>(observation, backend, ticket));
 }
 
-void observe_completed(Wait wait) {
+void observe_queued(Wait wait) {
   if (Queue* const queue = PerThread<Queue>::existing()) queue->drain(wait);
 }
 
-void synchronize() { observe_completed(Wait::yes); }
+void synchronize() { observe_queued(Wait::yes); }
 
 }  // namespace opx

@@ -30,6 +30,9 @@ void observe(const Observation& observation, std::int64_t ticks, const Findings&
 void observe_later(const Observation& observation, Backend& backend, Ticket ticket);
 
 /// Observes this thread's queued ops, in order, as far as they are done or, with `Wait::yes`, all of them.
-void observe_completed(Wait wait);
+void observe_queued(Wait wait);
+
+/// This thread has queued an op at some time. Until then, ops needn't look for completions.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local bool has_queued = false;
 
 }  // namespace opx

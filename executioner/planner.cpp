@@ -50,8 +50,9 @@ void sort_and_merge(Loop& loop, Slot leader, bool keep_index) {
   loop.rank = static_cast<std::size_t>(merged + 1 - loop.begin());
 }
 
-[[gnu::noinline]] void plan_nested_map(const std::array<const ArrayState*, slot_count>& arrays,
-                                       MapPlan& plan) {
+}  // namespace
+
+void plan_nested_map(const std::array<const ArrayState*, slot_count>& arrays, MapPlan& plan) {
   const Layout& z = arrays[z_slot]->layout;
   for (std::size_t axis = z.rank(); axis-- > 0;) {
     Axis next{z.shape[axis], {0, 0, 0}, plan.loop.size};
@@ -63,26 +64,6 @@ void sort_and_merge(Loop& loop, Slot leader, bool keep_index) {
   }
   run_forwards(plan.loop, z_slot, {&plan.views[x_slot], &plan.views[y_slot], &plan.views[z_slot]});
   sort_and_merge(plan.loop, z_slot, true);
-}
-
-}  // namespace
-
-void plan_map(const std::array<const ArrayState*, slot_count>& arrays, MapPlan& plan) {
-  const std::int64_t size = arrays[z_slot]->layout.size;
-  bool one_line = true;
-  Axis& line = plan.loop.axes[0];
-  for (std::size_t slot = 0; slot < slot_count; ++slot) {
-    line.strides[slot] = 0;
-    if (arrays[slot] == nullptr) continue;
-    const Layout& layout = arrays[slot]->layout;
-    point_at(plan.views[slot], *arrays[slot]);
-    line.strides[slot] = layout.size == size ? 1 : 0;
-    one_line = one_line && layout.dense_c && (layout.size == size || layout.size == 1);
-  }
-  if (!one_line) return plan_nested_map(arrays, plan);
-  line.extent = plan.loop.size = size;
-  line.index_stride = 1;
-  plan.loop.rank = size > 1 ? 1 : 0;
 }
 
 void plan_reduce(const ArrayState& x, const ArrayState& z, AxisMask axes, ReducePlan& plan) {

@@ -34,7 +34,7 @@ inline Settings& settings() {
 const Environment& environment();
 
 /// That of this thread's innermost `ModeScope`.
-inline constinit thread_local std::optional<Mode> scoped_mode;
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local std::optional<Mode> scoped_mode;
 
 inline Mode current_mode(const Settings& current) {
   return scoped_mode.value_or(current.mode.load(std::memory_order_relaxed));

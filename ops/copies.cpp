@@ -131,7 +131,7 @@ Array Array::astype(DType dtype, Site site) const {
 Array Array::to(Device device, Site site) const {
   if (const auto problem = device_problem(device))
     refuse<DeviceError>("to(" + describe(*this) + ")", site, *problem);
-  if (device == state_for("to", *this, site).buffer->device()) return *this;
+  if (device == state_for("to", *this, site).device) return *this;
   const Array dense = copy(order(), site);
   Array moved = allocate(dtype(), shape(), order(), device, "to", site);
   std::memcpy(state_of(moved).host_data(Access::write), state_of(dense).host_data(Access::read),

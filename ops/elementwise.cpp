@@ -9,14 +9,15 @@
 namespace opx {
 namespace {
 
-Array run_transform(const Op& op, const Array& x, const ElementwiseOptions& options, const Site& site) {
+[[gnu::flatten, gnu::noinline]] Array run_transform(const Op& op, const Array& x,
+                                                    const ElementwiseOptions& options, const Site& site) {
   Execution execution({&op, site, {x}}, options.out);
   execution.prepare(execution.dtype(), layout_of(x).shape);
   execution.map(MapKind::transform);
   return execution.finish();
 }
 
-const Array& prepare_broadcast(Execution& execution, const Dims& x, const Dims& y) {
+[[gnu::noinline]] const Array& prepare_broadcast(Execution& execution, const Dims& x, const Dims& y) {
   const std::optional<Dims> shape = broadcast_shapes(x, y);
   if (!shape) {
     execution.call().refuse<ShapeError>(
@@ -28,7 +29,7 @@ const Array& prepare_broadcast(Execution& execution, const Dims& x, const Dims& 
 }
 
 /// Before anything is written, since a refused op leaves `out` as it was.
-void refuse_zero_divisor(const Execution& execution, Input y, const Array& result) {
+[[gnu::noinline]] void refuse_zero_divisor(const Execution& execution, Input y, const Array& result) {
   if (result.size() == 0) return;
   const Call& call = execution.call();
   const Intervals zero{{0, 0}};
@@ -41,7 +42,8 @@ void refuse_zero_divisor(const Execution& execution, Input y, const Array& resul
         "astype.");
 }
 
-Array run_pairwise(const Op& op, Input x, Input y, const ElementwiseOptions& options, const Site& site) {
+[[gnu::flatten, gnu::noinline]] Array run_pairwise(const Op& op, Input x, Input y,
+                                                   const ElementwiseOptions& options, const Site& site) {
   Execution execution({&op, site, {x, y}}, options.out);
   const Dims& x_shape = layout_of(*(x.array != nullptr ? x : y).array).shape;
   const Dims& y_shape = layout_of(*(y.array != nullptr ? y : x).array).shape;

@@ -48,7 +48,8 @@ class PerThread {
     return *instance;
   }
 
-  static inline thread_local T* instance = nullptr;
+  // Like libgomp's, so that reaching it takes no call.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local T* instance = nullptr;
 };
 
 }  // namespace opx

@@ -145,34 +145,40 @@ class TiledMap {
   bool flat_;
 };
 
-[[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const SpanRunner& runner, int threads) {
+[[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const RunOptions& options) {
+  const SpanRunner runner(plan, options.watch);
   const TiledMap tiled(plan, runner);
-  return Team(threads).share(tiled.tile_count(), tiled);
+  return Team(Team::worth(plan.loop.size, options.threads)).share(tiled.tile_count(), tiled);
+}
+
+[[gnu::noinline]] Findings resume_line(const MapPlan& plan, Watch watch, MapSpan& span, std::int64_t done) {
+  Findings findings;
+  SpanRunner(plan, watch).resume(span, done, {0, plan.loop.size, {0, 1}}, 0, findings);
+  return findings;
 }
 
 }  // namespace
 
 Outcome run_map(const MapPlan& plan, const RunOptions& options) {
-  const SpanRunner runner(plan, options.watch);
-  const int threads = Team::worth(plan.loop.size, options.threads);
-  static constexpr Axis one_element{1, {1, 1, 1}, 0};
-  const Axis& line = plan.loop.rank == 0 ? one_element : plan.loop.axes[0];
-  Outcome outcome;
-  if (plan.loop.rank > 1 || threads > 1 || runner.stream || runner.watch_after ||
-      !runs_in_place(plan, runner, line)) {
-    outcome.findings = run_tiled(plan, runner, threads);
-    return outcome;
+  const DType dtype = plan.views[z_slot].dtype;
+  const bool pairwise = plan.kind == MapKind::pairwise;
+  const bool is_formula = pairwise || plan.kind == MapKind::transform;
+  if (!plan.one_line || !is_formula || plan.loop.size >= 2 * Team::least_share ||
+      compute_dtype(dtype) != dtype) {
+    return {.findings = run_tiled(plan, options)};
   }
-  // One span, which is what most small ops are.
-  runner.run({.x = address_of(plan.views[x_slot]),
-              .y = input_count(plan) == 2 ? address_of(plan.views[y_slot]) : nullptr,
-              .z = address_of(plan.views[z_slot]),
-              .count = line.extent,
-              .condition = plan.condition,
-              .x_repeats = line.strides[x_slot] == 0,
-              .y_repeats = line.strides[y_slot] == 0},
-             {plan.loop.first_index, line.extent, {0, line.index_stride}}, outcome.findings);
-  return outcome;
+  // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
+  const Axis& line = plan.loop.axes[0];
+  MapSpan span{.x = address_of(plan.views[x_slot]),
+               .y = pairwise ? address_of(plan.views[y_slot]) : nullptr,
+               .z = address_of(plan.views[z_slot]),
+               .count = line.extent,
+               .x_repeats = line.strides[x_slot] == 0,
+               .y_repeats = line.strides[y_slot] == 0,
+               .watch = options.watch.any()};
+  const std::int64_t done =
+      (pairwise ? pairwise_kernel(plan.formula, dtype) : transform_kernel(plan.formula, dtype))(span);
+  return {.findings = done == line.extent ? Findings() : resume_line(plan, options.watch, span, done)};
 }
 
 }  // namespace opx::cpu

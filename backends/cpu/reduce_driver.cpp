@@ -23,8 +23,9 @@ namespace {
 
 /// An axis shorter than this doesn't fill enough vectors to be worth running along.
 constexpr std::int64_t short_axis = 16;
-/// Each of a kernel's eight chains takes 64 steps.
-constexpr std::int64_t vectors_in_a_row = 512;
+/// A row that is used where it lies need only fit L2, for the reducers that read it twice.
+constexpr std::int64_t vectors_in_a_row = 4096;
+/// A gathered block fits L1.
 constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
 constexpr std::int64_t widest_panel = 4096;
 
@@ -109,16 +110,18 @@ class TiledReduction {
     along_ = some_short ? reduced.extent >= kept.extent || reduced.extent >= short_axis : !kept_is_inner;
 
     const std::int64_t area = block_bytes / size_of(plan.compute);
+    const bool converts = stored_dtype() != plan.compute;
     std::int64_t length = 0;
     std::int64_t width = 0;
     if (along_) {
       // Interleaved TADs are taken together, so that memory is read once.
       const std::int64_t together = kept_is_inner ? kept.extent : 1;
-      length = std::min(
-          {reduced.extent, vectors_in_a_row * reducer_.lanes, round_up(area / together, max_vector_bytes)});
+      const bool direct = reduced.strides[x_slot] == 1 && !converts;
+      length = std::min(reduced.extent, vectors_in_a_row * reducer_.lanes);
+      if (!direct) length = std::min(length, round_up(area / together, max_vector_bytes));
       width = std::max(together, area / length);
     } else {
-      const bool direct = kept.strides[x_slot] == 1 && stored_dtype() == plan.compute;
+      const bool direct = kept.strides[x_slot] == 1 && !converts;
       // Rows far apart are each a stream to the prefetcher, and may share a cache set.
       length = std::min(reduced.extent, std::clamp<std::int64_t>(area / kept.extent, 8, max_rows_across));
       width = direct ? widest_panel : std::min(widest_panel, round_up(area / length, max_vector_bytes));

@@ -61,6 +61,27 @@ class SpanRunner {
       resume(span, done, index, position, findings);
   }
 
+  /// The kernel stopped short of a suspect group. That piece is computed aside and judged before it is
+  /// stored, while an in-place op still has its operands.
+  [[gnu::noinline]] void resume(MapSpan& span, std::int64_t done, const SpanIndex& index,
+                                std::int64_t position, Findings& findings) const {
+    for (; done < span.count; done = kernel_(span)) {
+      skip(span, done, output);
+      position += done;
+      std::array<double, judged_piece> aside;
+      MapSpan piece = span;
+      piece.z = reinterpret_cast<std::byte*>(aside.data());
+      piece.count = std::min(span.count, judged_piece);
+      piece.watch = piece.stream = false;
+      kernel_(piece);
+      judge(piece, input, output, index, position, watch, findings);
+      std::memcpy(span.z, piece.z, static_cast<std::size_t>(piece.count * size_of(output)));
+      skip(span, piece.count, output);
+      position += piece.count;
+      if (span.count == 0) return;
+    }
+  }
+
   /// For results that are final only once stored: those of casts, and 16-bit floats. `span.z` is as stored.
   void judge_stored(MapSpan span, DType stored, const SpanIndex& index, Findings& findings) const {
     if (!has_nonfinite(span.z, span.count, stored)) return;
@@ -98,27 +119,6 @@ class SpanRunner {
     if (const std::int64_t done = kernel_(head); done < count) resume(head, done, index, 0, findings);
     skip(span, count, output);
     return count;
-  }
-
-  /// The kernel stopped short of a suspect group. That piece is computed aside and judged before it is
-  /// stored, while an in-place op still has its operands.
-  [[gnu::noinline]] void resume(MapSpan& span, std::int64_t done, const SpanIndex& index,
-                                std::int64_t position, Findings& findings) const {
-    for (; done < span.count; done = kernel_(span)) {
-      skip(span, done, output);
-      position += done;
-      std::array<double, judged_piece> aside;
-      MapSpan piece = span;
-      piece.z = reinterpret_cast<std::byte*>(aside.data());
-      piece.count = std::min(span.count, judged_piece);
-      piece.watch = piece.stream = false;
-      kernel_(piece);
-      judge(piece, input, output, index, position, watch, findings);
-      std::memcpy(span.z, piece.z, static_cast<std::size_t>(piece.count * size_of(output)));
-      skip(span, piece.count, output);
-      position += piece.count;
-      if (span.count == 0) return;
-    }
   }
 
   MapKernel kernel_;

@@ -19,9 +19,11 @@ class Team {
     if (size_ > 1) release();
   }
 
+  /// The elements that it takes to pay for waking a thread.
+  static constexpr std::int64_t least_share = std::int64_t{1} << 16U;
+
   /// How many of the allowed threads an op on so many elements can keep busy.
   static int worth(std::int64_t elements, int allowed) {
-    constexpr std::int64_t least_share = std::int64_t{1} << 16U;
     return static_cast<int>(std::clamp<std::int64_t>(elements / least_share, 1, allowed));
   }
 

@@ -59,9 +59,10 @@ class Dims {
   }
 
   friend bool operator==(const Dims& left, const Dims& right) {
-    if (left.size() != right.size()) return false;
-    for (std::size_t i = 0; i < left.size(); ++i) {
-      if (left[i] != right[i]) return false;
+    if (!left.spilled_.empty() || !right.spilled_.empty()) return left.spilled_ == right.spilled_;
+    if (left.inline_size_ != right.inline_size_) return false;
+    for (std::size_t i = 0; i < left.inline_size_; ++i) {
+      if (left.inline_[i] != right.inline_[i]) return false;
     }
     return true;
   }
@@ -69,6 +70,7 @@ class Dims {
  private:
   std::array<std::int64_t, 6> inline_{};
   std::size_t inline_size_ = 0;
+  /// All the entries, once there are more than fit inline.
   std::vector<std::int64_t> spilled_;
 };
 

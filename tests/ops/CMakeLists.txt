@@ -2,4 +2,5 @@ opx_add_test_program(opx_op_tests opx::opx opx_highway Threads::Threads)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 target_sources(opx_op_tests PRIVATE ${support_sources})
-target_compile_definitions(opx_op_tests PRIVATE OPX_SANITIZED=$<BOOL:${OPX_SANITIZE}>)
+string(COMPARE NOTEQUAL "${OPX_SANITIZE}" "" sanitized)
+target_compile_definitions(opx_op_tests PRIVATE OPX_SANITIZED=${sanitized})

@@ -56,6 +56,10 @@ template <class T>
 struct Along {
   using V = Vector<T>;
 
+  /// Rounding errors grow with a chain's length.
+  static constexpr std::int64_t longest_chain = 64;
+  static constexpr std::int64_t least_quartered_bytes = std::int64_t{16} << 10U;
+
   const T* x;
   std::int64_t count;
 
@@ -66,18 +70,26 @@ struct Along {
     constexpr std::int64_t lanes = lanes_of<T>;
     const V start = formula.start(first());
     V total = start;
-    std::int64_t i = 0;
-    if (count >= 8 * lanes) {
-      // Eight chains hide the latency of a step.
+    // Eight chains hide the latency of a step. A long row is read in four quarters at once, since memory
+    // serves several streams faster than one.
+    const std::int64_t steps = count / (8 * lanes);
+    const bool in_quarters = count * std::int64_t{sizeof(T)} >= least_quartered_bytes;
+    const std::int64_t gap = in_quarters ? steps * 2 * lanes : 2 * lanes;
+    const std::int64_t advance = in_quarters ? 2 * lanes : 8 * lanes;
+    for (std::int64_t step = 0; step < steps;) {
       std::array<V, 8> chains{start, start, start, start, start, start, start, start};
-      for (; i + 8 * lanes <= count; i += 8 * lanes) {
+      for (const std::int64_t end = std::min(step + longest_chain, steps); step < end; ++step) {
 #pragma GCC unroll 8
-        for (std::int64_t k = 0; k < 8; ++k)
-          chains[k] = formula.step(chains[k], hn::LoadU(Tag<T>(), x + i + k * lanes));
+        for (std::int64_t k = 0; k < 8; ++k) {
+          chains[k] =
+              formula.step(chains[k], hn::LoadU(Tag<T>(), x + step * advance + k / 2 * gap + k % 2 * lanes));
+        }
       }
-      total = Fold::join(Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3])),
-                         Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
+      const V first_half = Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3]));
+      const V second_half = Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7]));
+      total = Fold::join(total, Fold::join(first_half, second_half));
     }
+    std::int64_t i = steps * 8 * lanes;
 #pragma GCC unroll 1
     for (; i + lanes <= count; i += lanes) total = formula.step(total, hn::LoadU(Tag<T>(), x + i));
     if (i < count) {
