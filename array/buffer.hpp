@@ -11,6 +11,8 @@ namespace opx {
 enum class Access : std::uint8_t { read, write };
 
 /// The memory behind arrays. Only its device's back end may go through `address`; the host asks `host_data`.
+/// Overlap is judged by `address`, so it is fixed for life: a buffer that takes device memory late gives its
+/// host side's.
 class Buffer {
  public:
   Buffer(std::byte* address, Device device) : address_(address), device_(device) {}

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cfenv>
 #include <cmath>
 #include <limits>
 #include <ostream>
@@ -10,6 +11,11 @@
 #include "array/convert.hpp"
 
 namespace opx {
+
+struct detail::ScalarAccess {
+  static const auto& value(const Scalar& scalar) { return scalar.value_; }
+};
+
 namespace {
 
 template <class To, class From>
@@ -33,9 +39,21 @@ std::optional<Constant> number_to_constant(From value, DType dtype) {
   });
 }
 
-std::optional<Constant> number_to_constant(std::complex<long double> value, DType dtype) {
+// Not inlined, so that its arithmetic stays between its caller's changes of mode.
+[[gnu::noinline]] std::optional<Constant> real_part_to_constant(const std::complex<long double>& value,
+                                                                DType dtype) {
   if (value.imag() != 0) return std::nullopt;
-  return number_to_constant(value.real(), dtype);
+  return number_to_constant<long double>(value.real(), dtype);
+}
+
+/// On x86 a long double has a unit and a mode of its own, which DefaultFloatMode leaves alone.
+std::optional<Constant> number_to_constant(const std::complex<long double>& value, DType dtype) {
+  std::fenv_t host{};
+  std::fegetenv(&host);
+  std::fesetenv(FE_DFL_ENV);
+  const std::optional<Constant> constant = real_part_to_constant(value, dtype);
+  std::fesetenv(&host);
+  return constant;
 }
 
 template <class T>
@@ -50,13 +68,21 @@ std::string number_text(T value) {
 }
 
 std::string number_text(std::complex<long double> value) {
+  if (value.imag() == 0) return number_text(value.real());
   return fmt::format("({}{:+}i)", value.real(), value.imag());
 }
 
 }  // namespace
 
 std::optional<Constant> to_constant(const Scalar& scalar, DType dtype) {
-  return std::visit([dtype](auto value) { return number_to_constant(value, dtype); }, scalar.value());
+  return std::visit([dtype](auto value) { return number_to_constant(value, dtype); },
+                    detail::ScalarAccess::value(scalar));
+}
+
+bool is_finite(const Scalar& scalar) {
+  return std::visit(
+      [](auto value) { return std::isfinite(std::real(value)) && std::isfinite(std::imag(value)); },
+      detail::ScalarAccess::value(scalar));
 }
 
 std::string to_string(Constant constant, DType dtype) {
@@ -64,7 +90,7 @@ std::string to_string(Constant constant, DType dtype) {
 }
 
 std::string to_string(const Scalar& scalar) {
-  return std::visit([](auto value) { return number_text(value); }, scalar.value());
+  return std::visit([](auto value) { return number_text(value); }, detail::ScalarAccess::value(scalar));
 }
 
 std::ostream& operator<<(std::ostream& stream, const Scalar& scalar) { return stream << to_string(scalar); }

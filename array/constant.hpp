@@ -34,6 +34,8 @@ struct alignas(8) Constant {
 /// dtype or `bool` can't hold it exactly.
 std::optional<Constant> to_constant(const Scalar& scalar, DType dtype);
 
+bool is_finite(const Scalar& scalar);
+
 /// The shortest text that reads back as this element.
 std::string to_string(Constant constant, DType dtype);
 

@@ -1,8 +1,15 @@
 #include "opx/error.hpp"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 namespace opx {
+
+void Dims::refuse_position(std::int64_t position) const {
+  throw ShapeError(fmt::format("Dims {} has no entry {}: it has {}. Check rank() or size() first.",
+                               to_string(*this), position, size()));
+}
 
 struct Panic::Details {
   std::string op;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -14,6 +15,8 @@ struct Watch {
   bool inf = false;
   /// Only those that it made, not those that it inherited.
   bool only_new = false;
+  /// For x and y: it is a number that was finite until it took the array's dtype, so what comes of it is new.
+  std::array<bool, 2> overflowed{};
 
   [[nodiscard]] bool any() const { return nan || inf; }
   [[nodiscard]] bool covers(double value) const {
@@ -27,14 +30,16 @@ struct BadElement {
   std::int64_t index = 0;
   double value = 0;
   /// What each operand gave to this element. Of many values, the worst, or nothing if all are finite.
-  std::array<std::optional<double>, 3> operands{};
+  /// BLAS has two more: `out`, and the worse of alpha and beta.
+  std::array<std::optional<double>, 4> operands{};
 
   /// A NaN from a NaN, or an Inf from anything not finite.
   [[nodiscard]] bool inherits_from(const std::optional<double>& operand) const {
     return operand && (std::isnan(value) ? std::isnan(*operand) : !std::isfinite(*operand));
   }
   [[nodiscard]] bool inherited() const {
-    return inherits_from(operands[0]) || inherits_from(operands[1]) || inherits_from(operands[2]);
+    return std::any_of(operands.begin(), operands.end(),
+                       [this](const auto& operand) { return inherits_from(operand); });
   }
 };
 

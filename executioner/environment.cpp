@@ -161,6 +161,8 @@ Environment read_environment() {
     environment.panic.skip.push_back(entry);
   }
 
+  if (const Variable dump("OPX_DUMP"); dump) dump.refuse("this version writes no dumps. Unset it.");
+
   if (const Variable device("OPX_DEVICE"); device) environment.device = device_named(device);
   if (const Variable dtype("OPX_DTYPE"); dtype) {
     const std::optional<DType> named = dtype_named(dtype.word());

@@ -1,5 +1,6 @@
 #include "executioner/execution.hpp"
 
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -44,8 +45,12 @@ const ArrayState& Execution::check_operands() const {
 
 void Execution::convert_numbers() {
   for (std::size_t i = 0; i < constants_.size(); ++i) {
-    if (const Scalar* const number = call().inputs[i].scalar)
-      constants_[i] = call().constant(*number, dtype_, call().op->operands[i]);
+    const Scalar* const number = call().inputs[i].scalar;
+    if (number == nullptr) continue;
+    constants_[i] = call().constant(*number, dtype_, call().op->operands[i]);
+    options_.watch.overflowed[i] = options_.watch.any() &&
+                                   std::isinf(element_as_double(constants_[i].bytes.data(), dtype_)) &&
+                                   is_finite(*number);
   }
 }
 

@@ -7,23 +7,13 @@
 #include "support/float_mode.hpp"
 
 namespace opx {
-namespace {
-
-std::optional<std::int64_t> as_integer(const Attribute::Value& value) {
-  const DefaultFloatMode float_mode;
-  const Scalar* const number = std::get_if<Scalar>(&value);
-  const std::optional<Constant> held = number != nullptr ? to_constant(*number, DType::i64) : std::nullopt;
-  return held ? std::optional(held->as<std::int64_t>()) : std::nullopt;
-}
-
-}  // namespace
 
 NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const Attributes& attributes,
                      Site where)
     : op(named), site(where), operands_(operands), attributes_(attributes) {
   std::size_t arrays = op.operand_count();
   for (std::size_t i = 0; op.op_class == OpClass::pairwise && i < numbers_.size(); ++i) {
-    numbers_[i] = find_as<Scalar>(op.operands[i], "a number");
+    numbers_[i] = find_number(op.operands[i]);
     if (numbers_[i] != nullptr) --arrays;
   }
   if (operands.size() != arrays) {
@@ -31,6 +21,19 @@ NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const 
         fmt::format("it takes {} array(s), but was given {}. Its operands are {}.", arrays, operands.size(),
                     fmt::join(op.operands.begin(), op.operands.begin() + op.operand_count(), " and ")));
   }
+}
+
+std::optional<std::int64_t> NamedCall::as_integer(const Attribute::Value& value) {
+  const DefaultFloatMode float_mode;
+  const Scalar* const number = std::get_if<Scalar>(&value);
+  const std::optional<Constant> held = number != nullptr ? to_constant(*number, DType::i64) : std::nullopt;
+  return held ? std::optional(held->as<std::int64_t>()) : std::nullopt;
+}
+
+const Scalar* NamedCall::find_number(const char* name) {
+  static constexpr std::array<Scalar, 2> truth_values{false, true};
+  if (const bool* const flag = std::get_if<bool>(find(name))) return &truth_values[*flag ? 1 : 0];
+  return find_as<Scalar>(name, "a number");
 }
 
 void NamedCall::read(const char* name, bool& option) {
@@ -46,7 +49,7 @@ void NamedCall::read(const char* name, std::int64_t& option) {
 }
 
 void NamedCall::read(const char* name, Scalar& option) {
-  if (const auto* const number = find_as<Scalar>(name, "a number")) option = *number;
+  if (const auto* const number = find_number(name)) option = *number;
 }
 
 void NamedCall::read(const char* name, Axes& option) {
@@ -111,7 +114,9 @@ void NamedCall::check_all_read() const {
 const Attribute::Value* NamedCall::find(const char* name) {
   if (asked_.empty() || asked_.back() != name) asked_.emplace_back(name);
   const auto found = attributes_.find(name);
-  return found == attributes_.end() ? nullptr : &found->second.value();
+  const bool given =
+      found != attributes_.end() && !std::holds_alternative<std::monostate>(found->second.value_);
+  return given ? &found->second.value_ : nullptr;
 }
 
 template <class T>

@@ -41,7 +41,9 @@ class NamedCall {
   Site site;
 
  private:
+  static std::optional<std::int64_t> as_integer(const Attribute::Value& value);
   const Attribute::Value* find(const char* name);
+  const Scalar* find_number(const char* name);
   template <class T>
   const T* find_as(const char* name, std::string_view expected);
   /// Which of two words the attribute is, if it was given.

@@ -50,7 +50,8 @@ std::string value_text(double value, DType dtype) {
 }
 
 const char* operand_name(const Call& call, std::size_t place) {
-  return place < call.op->operand_count() ? call.op->operands[place] : "out";
+  if (place < call.op->operand_count()) return call.op->operands[place];
+  return place == 2 ? "out" : "alpha or beta";
 }
 
 std::string operands_text(const Call& call, const BadElement& element) {
@@ -61,7 +62,9 @@ std::string operands_text(const Call& call, const BadElement& element) {
   std::vector<std::string> values;
   for (std::size_t place = 0; place < element.operands.size(); ++place) {
     if (!element.operands[place]) continue;
-    const std::string value = value_text(*element.operands[place], dtype);
+    const Scalar* const number = one_each ? call.inputs[place].scalar : nullptr;
+    const std::string value =
+        number != nullptr ? to_string(*number) : value_text(*element.operands[place], dtype);
     const char* const name = operand_name(call, place);
     values.push_back(one_each ? fmt::format("{} = {}", name, value) : fmt::format("{} in {}", value, name));
   }

@@ -107,7 +107,7 @@ struct ValueSet {
 }  // namespace
 
 class ConditionCompiler {
-  using Kind = Condition::Kind;
+  using Test = detail::Test;
 
  public:
   ConditionCompiler(DType dtype, const Call& call)
@@ -141,9 +141,9 @@ class ConditionCompiler {
 
   [[nodiscard]] ValueSet evaluate(const Condition& condition) const {
     ValueSet set;
-    if (condition.kind_ == Kind::both) {
+    if (condition.join_ == Condition::Join::both) {
       set = evaluate(condition.parts_->first) && evaluate(condition.parts_->second);
-    } else if (condition.kind_ == Kind::either) {
+    } else if (condition.join_ == Condition::Join::either) {
       set = evaluate(condition.parts_->first) || evaluate(condition.parts_->second);
     } else {
       set = test(condition);
@@ -157,25 +157,25 @@ class ConditionCompiler {
     convert_element(stored.bytes.data(), dtype_, value.bytes.data(), compute_dtype(dtype_));
     const std::int64_t key = keys_.of(value);
     if (key < keys_.lowest || key > keys_.highest)
-      return condition.kind_ == Kind::not_equal ? !ValueSet() : ValueSet();  // NaN.
+      return condition.test_ == Test::not_equal ? !ValueSet() : ValueSet();  // NaN.
 
-    switch (condition.kind_) {
-      case Kind::eps_equals:
+    switch (condition.test_) {
+      case Test::eps_equals:
         return is_infinite(key) ? ValueSet() : far_from(key, condition.epsilon_).other_numbers();
-      case Kind::eps_not_equals: return far_from(key, condition.epsilon_);
-      case Kind::less: return at_least(key).other_numbers();
-      case Kind::greater: return above(key);
-      case Kind::less_equal: return above(key).other_numbers();
-      case Kind::greater_equal: return at_least(key);
-      case Kind::equal: return at_least(key) && !above(key);
-      case Kind::not_equal: return !at_least(key) || above(key);
-      case Kind::abs_less: return magnitude_at_least(key).other_numbers();
-      case Kind::abs_greater: return magnitude_above(key);
-      case Kind::abs_less_equal: return magnitude_above(key).other_numbers();
-      case Kind::abs_greater_equal: return magnitude_at_least(key);
-      case Kind::infinite: return infinities();
-      case Kind::finite: return infinities().other_numbers();
-      case Kind::not_finite: return !infinities().other_numbers();
+      case Test::eps_not_equals: return far_from(key, condition.epsilon_);
+      case Test::less: return at_least(key).other_numbers();
+      case Test::greater: return above(key);
+      case Test::less_equal: return above(key).other_numbers();
+      case Test::greater_equal: return at_least(key);
+      case Test::equal: return at_least(key) && !above(key);
+      case Test::not_equal: return !at_least(key) || above(key);
+      case Test::abs_less: return magnitude_at_least(key).other_numbers();
+      case Test::abs_greater: return magnitude_above(key);
+      case Test::abs_less_equal: return magnitude_above(key).other_numbers();
+      case Test::abs_greater_equal: return magnitude_at_least(key);
+      case Test::infinite: return infinities();
+      case Test::finite: return infinities().other_numbers();
+      case Test::not_finite: return !infinities().other_numbers();
       default: return {.has_nan = true};
     }
   }
@@ -230,8 +230,8 @@ class ConditionCompiler {
   const Call& call_;
 };
 
-Condition::Condition(Kind kind, const Condition& left, const Condition& right)
-    : kind_(kind), terms_(left.terms_ + right.terms_) {
+Condition::Condition(Join join, const Condition& left, const Condition& right)
+    : join_(join), terms_(left.terms_ + right.terms_) {
   if (terms_ > max_terms)
     throw ConfigError(
         fmt::format("A condition may join {} tests, and this one has {}. Use several.", max_terms, terms_));

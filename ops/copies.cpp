@@ -96,6 +96,8 @@ Dims complete_shape(const Array& x, Dims shape, const Site& site) {
   };
   const Dims asked = shape;
   std::int64_t* const open = std::find(shape.begin(), shape.end(), -1);
+  if (std::count(open, shape.end(), -1) > 1)
+    refuse_shape(fmt::format("the shape is {}. Only one extent may be -1.", to_string(asked)));
   if (open != shape.end()) *open = 1;
   if (const auto problem = shape_problem(shape)) refuse_shape(*problem);
   std::int64_t size = 1;

@@ -96,7 +96,7 @@ class Sources {
     }
   }
 
-  [[nodiscard]] std::array<std::optional<double>, 3> of(std::int64_t row, std::int64_t column) const {
+  [[nodiscard]] decltype(BadElement::operands) of(std::int64_t row, std::int64_t column) const {
     if (plan_.routine == Routine::potrf) return {triangle_};
     if (plan_.routine == Routine::trsm)
       return {triangle_, old_c_ ? by_line_[plan_.side == Side::left ? column : row] : std::nullopt};
@@ -134,11 +134,16 @@ Findings BlasCheck::findings() const {
   const Region written = region_of_c(plan_);
   if (!watch_.any() || written.is_finite()) return findings;
   const Sources sources(plan_, old_c_);
+  WorstValue factors;
+  factors.take(plan_.alpha);
+  factors.take(plan_.beta);
   for (std::int64_t row = 0; row < plan_.c.rows; ++row) {
     for (std::int64_t column = written.begin(row); column < written.end(row); ++column) {
       const double value = written.at(row, column);
-      if (watch_.covers(value))
-        findings.add({row * plan_.c.columns + column, value, sources.of(row, column)}, watch_);
+      if (!watch_.covers(value)) continue;
+      BadElement element{row * plan_.c.columns + column, value, sources.of(row, column)};
+      element.operands.back() = factors.value();
+      findings.add(element, watch_);
     }
   }
   return findings;

@@ -12,6 +12,7 @@ namespace {
 
 using Piece = std::array<double, judged_piece>;
 
+/// Null gives zeros, which excuse nothing.
 void widen_piece(const std::byte* elements, bool repeats, std::int64_t count, DType dtype, Piece& piece) {
   if (elements == nullptr || repeats) {
     std::fill_n(piece.begin(), count, elements == nullptr ? 0 : element_as_double(elements, dtype));
@@ -46,8 +47,8 @@ void judge(const MapSpan& span, DType input, DType result, const SpanIndex& inde
   Piece x;
   Piece y;
   Piece z;
-  widen_piece(span.x, span.x_repeats, count, input, x);
-  widen_piece(span.y, span.y_repeats, count, input, y);
+  widen_piece(watch.overflowed[x_slot] ? nullptr : span.x, span.x_repeats, count, input, x);
+  widen_piece(watch.overflowed[y_slot] ? nullptr : span.y, span.y_repeats, count, input, y);
   widen_piece(span.z, false, count, result, z);
   if (!any_watched(x, y, z, count, watch)) return;
   for (std::int64_t i = 0; i < count; ++i) {

@@ -4,7 +4,9 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <chrono>
 #include <exception>
+#include <thread>
 
 #include "support/float_mode.hpp"
 
@@ -12,20 +14,41 @@ namespace opx::cpu {
 namespace {
 
 std::atomic<bool> team_taken{false};
+std::atomic<int> blas_calls{0};
+std::atomic<int> forks{0};
 
-/// A forked child has none of the team's threads, and would wait for them for ever. So the team is ended
-/// first; both processes start a new one when they need it.
+void pause_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
+
+/// A forked child has none of the team's threads, and would wait for them for ever, as it would for what
+/// OpenBLAS had locked. So a fork waits for both and ends the team; each process starts a new one when it
+/// needs to.
+void before_fork() {
+  ++forks;
+  while (blas_calls > 0 || team_taken.exchange(true)) pause_briefly();
+  omp_pause_resource_all(omp_pause_soft);
+}
+
+void after_fork_in_parent() {
+  team_taken = false;
+  --forks;
+}
+
+void after_fork_in_child() {
+  team_taken = false;
+  blas_calls = forks = 0;
+}
+
+/// At first use, so that these run before the handlers that lock what the team's threads may still need.
 void prepare_for_forks() {
-  static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, [] { team_taken = false; });
-  static_cast<void>(registered);
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 }  // namespace
 
 bool Team::claim() {
   prepare_for_forks();
-  return omp_in_parallel() == 0 && !team_taken.exchange(true, std::memory_order_acquire);
+  return omp_in_parallel() == 0 && forks == 0 && !team_taken.exchange(true, std::memory_order_acquire);
 }
 
 void Team::release() { team_taken.store(false, std::memory_order_release); }
@@ -55,6 +78,16 @@ Findings Team::share_among_threads(std::int64_t tasks,
   if (failure) std::rethrow_exception(failure);
   return findings;
 }
+
+BlasThreads::InFlight::InFlight() {
+  prepare_for_forks();
+  for (++blas_calls; forks > 0; ++blas_calls) {
+    --blas_calls;
+    while (forks > 0) pause_briefly();
+  }
+}
+
+BlasThreads::InFlight::~InFlight() { --blas_calls; }
 
 // OpenBLAS's OpenMP build follows the caller's OpenMP count. openblas_set_num_threads would overwrite that
 // for good.

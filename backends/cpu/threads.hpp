@@ -54,6 +54,15 @@ class BlasThreads {
   ~BlasThreads();
 
  private:
+  /// A child would inherit the locks that OpenBLAS takes even on one thread, so a fork waits for this.
+  struct InFlight {
+    InFlight();
+    InFlight(const InFlight&) = delete;
+    InFlight& operator=(const InFlight&) = delete;
+    ~InFlight();
+  };
+
+  InFlight in_flight_;
   Team team_;
   int host_count_;
 };

@@ -9,39 +9,39 @@
 
 namespace opx {
 
+namespace detail {
+enum class Test : std::uint8_t {
+  eps_equals,
+  eps_not_equals,
+  less,
+  greater,
+  less_equal,
+  greater_equal,
+  abs_less,
+  abs_greater,
+  infinite,
+  nan,
+  equal,
+  not_equal,
+  abs_greater_equal,
+  abs_less_equal,
+  finite,
+  not_finite
+};
+}  // namespace detail
+
 /// A test of one element, for `count` and `match`. Make one in `opx::cond`; join up to 256 with `&&`, `||`
 /// and `!`. Its value takes the array's dtype, as any scalar does.
 class OPX_API Condition {
  public:
-  enum class Kind : std::uint8_t {
-    eps_equals,
-    eps_not_equals,
-    less,
-    greater,
-    less_equal,
-    greater_equal,
-    abs_less,
-    abs_greater,
-    infinite,
-    nan,
-    equal,
-    not_equal,
-    abs_greater_equal,
-    abs_less_equal,
-    finite,
-    not_finite,
-    both,
-    either
-  };
-
-  explicit Condition(Kind kind, const Scalar& value = 0, double epsilon = 0)
-      : value_(value), epsilon_(epsilon), kind_(kind) {}
+  explicit Condition(detail::Test test, const Scalar& value = 0, double epsilon = 0)
+      : value_(value), epsilon_(epsilon), test_(test) {}
 
   friend Condition operator&&(const Condition& left, const Condition& right) {
-    return {Kind::both, left, right};
+    return {Join::both, left, right};
   }
   friend Condition operator||(const Condition& left, const Condition& right) {
-    return {Kind::either, left, right};
+    return {Join::either, left, right};
   }
   friend Condition operator!(Condition condition) {
     condition.negated_ = !condition.negated_;
@@ -51,11 +51,14 @@ class OPX_API Condition {
  private:
   friend class ConditionCompiler;
 
-  Condition(Kind kind, const Condition& left, const Condition& right);
+  enum class Join : std::uint8_t { none, both, either };
+
+  Condition(Join join, const Condition& left, const Condition& right);
 
   Scalar value_ = 0;
   double epsilon_ = 0;
-  Kind kind_;
+  detail::Test test_{};
+  Join join_ = Join::none;
   bool negated_ = false;
   int terms_ = 1;
   std::shared_ptr<const std::pair<Condition, Condition>> parts_;
@@ -68,34 +71,32 @@ inline constexpr double default_epsilon = 1e-5;
 
 /// `abs(x - value) <= epsilon`, the difference being taken in f64 for floats and exactly for integers.
 inline Condition eps_equals(const Scalar& value = 0, double epsilon = default_epsilon) {
-  return Condition(Condition::Kind::eps_equals, value, epsilon);
+  return Condition(detail::Test::eps_equals, value, epsilon);
 }
 /// `abs(x - value) > epsilon`.
 inline Condition eps_not_equals(const Scalar& value = 0, double epsilon = default_epsilon) {
-  return Condition(Condition::Kind::eps_not_equals, value, epsilon);
+  return Condition(detail::Test::eps_not_equals, value, epsilon);
 }
-inline Condition equal(const Scalar& value = 0) { return Condition(Condition::Kind::equal, value); }
-inline Condition not_equal(const Scalar& value = 0) { return Condition(Condition::Kind::not_equal, value); }
-inline Condition less(const Scalar& value = 0) { return Condition(Condition::Kind::less, value); }
-inline Condition greater(const Scalar& value = 0) { return Condition(Condition::Kind::greater, value); }
-inline Condition less_equal(const Scalar& value = 0) { return Condition(Condition::Kind::less_equal, value); }
+inline Condition equal(const Scalar& value = 0) { return Condition(detail::Test::equal, value); }
+inline Condition not_equal(const Scalar& value = 0) { return Condition(detail::Test::not_equal, value); }
+inline Condition less(const Scalar& value = 0) { return Condition(detail::Test::less, value); }
+inline Condition greater(const Scalar& value = 0) { return Condition(detail::Test::greater, value); }
+inline Condition less_equal(const Scalar& value = 0) { return Condition(detail::Test::less_equal, value); }
 inline Condition greater_equal(const Scalar& value = 0) {
-  return Condition(Condition::Kind::greater_equal, value);
+  return Condition(detail::Test::greater_equal, value);
 }
-inline Condition abs_less(const Scalar& value = 0) { return Condition(Condition::Kind::abs_less, value); }
-inline Condition abs_greater(const Scalar& value = 0) {
-  return Condition(Condition::Kind::abs_greater, value);
-}
+inline Condition abs_less(const Scalar& value = 0) { return Condition(detail::Test::abs_less, value); }
+inline Condition abs_greater(const Scalar& value = 0) { return Condition(detail::Test::abs_greater, value); }
 inline Condition abs_less_equal(const Scalar& value = 0) {
-  return Condition(Condition::Kind::abs_less_equal, value);
+  return Condition(detail::Test::abs_less_equal, value);
 }
 inline Condition abs_greater_equal(const Scalar& value = 0) {
-  return Condition(Condition::Kind::abs_greater_equal, value);
+  return Condition(detail::Test::abs_greater_equal, value);
 }
-inline Condition nan() { return Condition(Condition::Kind::nan); }
-inline Condition infinite() { return Condition(Condition::Kind::infinite); }
-inline Condition finite() { return Condition(Condition::Kind::finite); }
-inline Condition not_finite() { return Condition(Condition::Kind::not_finite); }
+inline Condition nan() { return Condition(detail::Test::nan); }
+inline Condition infinite() { return Condition(detail::Test::infinite); }
+inline Condition finite() { return Condition(detail::Test::finite); }
+inline Condition not_finite() { return Condition(detail::Test::not_finite); }
 
 }  // namespace cond
 }  // namespace opx

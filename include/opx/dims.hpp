@@ -44,8 +44,9 @@ class Dims {
   [[nodiscard]] const_iterator begin() const { return spilled_.empty() ? inline_.data() : spilled_.data(); }
   [[nodiscard]] iterator end() { return begin() + size(); }
   [[nodiscard]] const_iterator end() const { return begin() + size(); }
-  std::int64_t& operator[](std::size_t position) { return begin()[position]; }
-  std::int64_t operator[](std::size_t position) const { return begin()[position]; }
+  /// A negative position counts from the end, and one out of range is a `ShapeError`.
+  std::int64_t& operator[](Integer position) { return begin()[place_of(position.value)]; }
+  std::int64_t operator[](Integer position) const { return begin()[place_of(position.value)]; }
 
   void push_back(std::int64_t entry) {
     if (spilled_.empty()) {
@@ -68,6 +69,13 @@ class Dims {
   }
 
  private:
+  [[nodiscard]] std::size_t place_of(std::int64_t position) const {
+    const std::size_t place = static_cast<std::size_t>(position) + (position < 0 ? size() : 0);
+    if (place >= size()) refuse_position(position);
+    return place;
+  }
+  [[noreturn]] OPX_API void refuse_position(std::int64_t position) const;
+
   std::array<std::int64_t, 6> inline_{};
   std::size_t inline_size_ = 0;
   /// All the entries, once there are more than fit inline.

@@ -16,29 +16,33 @@
 
 namespace opx {
 
-/// The value of one option. A dtype, `Uplo` or `Side` may also be given by name, and one axis as a number.
+/// The value of one option. A dtype, `Order`, `Uplo` or `Side` may also be given by name, and one axis as a
+/// number.
 class Attribute {
  public:
-  using Value = std::variant<bool, Scalar, std::string, Dims, DType, Condition, Array>;
-
+  /// The option's default.
   Attribute() = default;
   template <Number T>
   Attribute(const T& number) : value_(Scalar(number)) {}
   Attribute(bool flag) : value_(flag) {}
   Attribute(const char* text) : value_(std::string(text)) {}
+  Attribute(std::string_view text) : value_(std::string(text)) {}
   Attribute(std::string text) : value_(std::move(text)) {}
   Attribute(std::initializer_list<Integer> list) : value_(Dims(list)) {}
   Attribute(const std::vector<std::int64_t>& list) : value_(Dims(list)) {}
   Attribute(Dims list) : value_(std::move(list)) {}
+  Attribute(const Axes& axes) : value_(axes.listed() ? Value(*axes.listed()) : Value()) {}
   Attribute(DType dtype) : value_(dtype) {}
   Attribute(Condition condition) : value_(std::move(condition)) {}
   Attribute(Array array) : value_(std::move(array)) {}
+  Attribute(Order order) : Attribute(order == Order::c ? "c" : "f") {}
   Attribute(Uplo uplo) : Attribute(uplo == Uplo::lower ? "lower" : "upper") {}
   Attribute(Side side) : Attribute(side == Side::left ? "left" : "right") {}
 
-  [[nodiscard]] const Value& value() const { return value_; }
-
  private:
+  friend class NamedCall;
+  using Value = std::variant<std::monostate, bool, Scalar, std::string, Dims, DType, Condition, Array>;
+
   Value value_;
 };
 

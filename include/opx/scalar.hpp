@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <string>
+#include <type_traits>
 #include <variant>
 
 #include "opx/dtype.hpp"
@@ -12,27 +13,30 @@
 
 namespace opx {
 
+namespace detail {
+struct ScalarAccess;
+}  // namespace detail
+
 /// Any C++ number, held exactly until an op gives it the array's dtype.
 class Scalar {
- public:
-  using Value =
-      std::variant<std::int64_t, std::uint64_t, float, double, long double, std::complex<long double>>;
+  using Widest = std::complex<long double>;
 
+ public:
   template <std::signed_integral T>
   constexpr Scalar(T number) : value_(std::int64_t{number}) {}
   template <std::unsigned_integral T>
   constexpr Scalar(T number) : value_(std::uint64_t{number}) {}
   template <std::floating_point T>
-  constexpr Scalar(T number) : value_(number) {}
+  constexpr Scalar(T number) : value_(std::conditional_t<std::same_as<T, long double>, Widest, T>(number)) {}
   template <std::floating_point T>
-  constexpr Scalar(std::complex<T> number) : value_(std::complex<long double>(number)) {}
+  constexpr Scalar(std::complex<T> number) : value_(Widest(number)) {}
   Scalar(Float16 number) : value_(static_cast<float>(number)) {}
   Scalar(BFloat16 number) : value_(static_cast<float>(number)) {}
 
-  [[nodiscard]] constexpr const Value& value() const { return value_; }
-
  private:
-  Value value_;
+  friend struct detail::ScalarAccess;
+
+  std::variant<std::int64_t, std::uint64_t, float, double, Widest> value_;
 };
 
 /// What converts to a `Scalar`.

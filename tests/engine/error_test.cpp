@@ -204,5 +204,18 @@ TEST_F(ARefusedOp, LeavesTheInputOfAFailedFactorisationAlone) {
   EXPECT_THAT(values_of(a), ElementsAre(4, 2, 2, -5));
 }
 
+TEST_F(Errors, DimsCountFromTheEndAndRefuseWhatTheyLack) {
+  for (const opx::Dims& dims : {opx::Dims{4, 5}, opx::Dims{4, 1, 1, 1, 1, 1, 1, 5}}) {
+    EXPECT_EQ(dims[-1], 5);
+    EXPECT_EQ(dims[-std::ssize(dims)], 4);
+    EXPECT_THROW(static_cast<void>(dims[dims.size()]), opx::ShapeError);
+    EXPECT_THROW(static_cast<void>(dims[-std::ssize(dims) - 1]), opx::ShapeError);
+  }
+}
+
+TEST_F(Errors, ReshapeTakesOneOpenExtent) {
+  EXPECT_REFUSED(opx::ShapeError, f32({4}).reshape({-1, -1}), "[-1, -1]");
+}
+
 }  // namespace
 }  // namespace opx_test

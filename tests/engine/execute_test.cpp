@@ -167,5 +167,14 @@ TEST_F(Execute, ListsEachOpOnceWithItsClass) {
   for (const auto& [name, op_class] : expected) EXPECT_EQ(classes[name], op_class) << name;
 }
 
+TEST_F(Execute, TakesTheValuesThatTheOptionsTake) {
+  EXPECT_THAT(values_of(run("sum", {x}, {{"axes", opx::Axes{0}}})), ElementsAre(5, 8, 11));
+  EXPECT_THAT(values_of(run("sum", {x}, {{"axes", opx::Axes()}})), ElementsAre(24));
+  EXPECT_THAT(values_of(run("sum", {x}, {{"axes", {}}, {"keep_dims", {}}})), ElementsAre(24));
+  EXPECT_THAT(values_of(run("add", {x}, {{"y", true}})), ElementsAre(2, 3, 4, 5, 7, 9));
+  EXPECT_EQ(run("copy", {x}, {{"order", opx::Order::f}}).strides(), (Dims{1, 2}));
+  EXPECT_EQ(run("astype", {x}, {{"dtype", std::string_view("i8")}}).dtype(), DType::i8);
+}
+
 }  // namespace
 }  // namespace opx_test

@@ -310,5 +310,24 @@ TEST_F(BlasPanic, GoesByValuesAndNotByTheFpusFlags) {
   std::feclearexcept(FE_ALL_EXCEPT);
 }
 
+TEST_F(Panicking, ANumberThatOverflowsTheDTypeMakesANewInf) {
+  opx::set_panic({.on = opx::PanicOn::new_values});
+  for (const auto& [dtype, number] : {std::pair(DType::f16, 1e5), {DType::bf16, 1e39}, {DType::f32, 1e39}}) {
+    const Array x = opx::ones({3}, {.dtype = dtype});
+    expect_finding(panic_of([&x, factor = number] { return x * factor; }), 0, 3, {0}, made);
+    expect_finding(panic_of([&x, term = number] { return term - x; }), 0, 3, {0}, made);
+    EXPECT_NO_THROW(x * inf);
+  }
+  const opx::Panic panic = panic_of([] { return opx::ones({3}, {.dtype = DType::f16}) * 100000; });
+  EXPECT_THAT(line_of(panic, "first"), HasSubstr("from x = 1 and y = 100000"));
+}
+
+TEST_F(Panicking, ANanFromAlphaIsInherited) {
+  const Array a = matrix({1, 2, 3, 4});
+  const opx::Panic panic = panic_of([&] { return linalg::gemm(a, a, {.alpha = nan}); });
+  expect_finding(panic, 4, 0, {0, 0}, inherited);
+  EXPECT_THAT(line_of(panic, "origin"), HasSubstr("alpha"));
+}
+
 }  // namespace
 }  // namespace opx_test

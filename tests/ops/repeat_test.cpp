@@ -227,5 +227,20 @@ TEST_P(Repeat, CastsIgnoreTheHostsFloatingPointState) {
   }
 }
 
+TEST_P(Repeat, ALongDoubleIsRoundedToNearestWhateverTheHostsMode) {
+  const Array one = ones({1}, {.dtype = DType::f32});
+  std::fenv_t saved{};
+  std::fegetenv(&saved);
+  std::feclearexcept(FE_ALL_EXCEPT);
+  std::fesetround(FE_DOWNWARD);
+  const Array tenth = one * 0.1L;
+  const Array too_large = one * 1e300L;
+  const int flags = std::fetestexcept(FE_ALL_EXCEPT);
+  std::fesetenv(&saved);
+  EXPECT_EQ(flags, 0);
+  EXPECT_EQ(tenth.item<float>(), 0.1F);
+  EXPECT_EQ(too_large.item<float>(), HUGE_VALF);
+}
+
 }  // namespace
 }  // namespace opx::test

@@ -82,6 +82,7 @@ TEST_F(Environment, RefusesABadValueAtFirstUseAndListsTheGoodOnes) {
       {"OPX_DEVICE=abacus", {"abacus", "cpu", "cuda", "auto"}},
       {"OPX_LOG=chatty", {"chatty", "trace", "debug", "info", "off"}},
       {"OPX_REPORT=" + path("report.xml"), {"report.xml", ".txt", ".json"}},
+      {"OPX_DUMP=dumps", {"no dumps"}},
       {"OPX_THREADS=0", {"1024"}},
       {"OPX_THREADS=-2", {"-2"}},
       {"OPX_THREADS=4x", {"4x"}},
@@ -282,6 +283,10 @@ TEST_F(AsAGuest, WorksOnBothSidesOfAFork) {
   const Outcome outcome = run({"OPX_THREADS=4"}, {"fork"});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(outcome.out, std::string(large_answer) + large_answer + large_answer);
+}
+
+TEST_F(AsAGuest, WorksInAChildForkedWhileAnotherThreadIsInBlas) {
+  expect_quiet(run({"OPX_THREADS=2"}, {"fork-amid-blas"}), "5 children\n");
 }
 
 TEST_F(AsAGuest, LeavesTheHostsOpenMpCountAlone) {

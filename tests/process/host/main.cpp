@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -55,6 +57,31 @@ void work_across_a_fork() {
   if (child != 0 && (waitpid(child, &status, 0) != child || status != 0)) std::cout << "the child failed\n";
 }
 
+void fork_amid_blas() {
+  const opx::Array ones = opx::ones({400, 400}, {.dtype = opx::DType::f64});
+  std::atomic<int> products{0};
+  std::atomic<bool> stop{false};
+  std::thread other([&] {
+    for (; !stop; ++products) opx::linalg::gemm(ones, ones);
+  });
+  int right = 0;
+  for (int i = 0; i < 5; ++i) {
+    // Into the other thread's next call.
+    for (const int seen = products; products == seen;) std::this_thread::yield();
+    std::this_thread::sleep_for(std::chrono::microseconds(700));
+    const pid_t child = fork();
+    if (child == 0) {
+      set_watchdog();
+      _exit(opx::linalg::gemm(ones, ones).at<int>({7, 7}) == 400 ? 0 : 1);
+    }
+    int status = 0;
+    if (waitpid(child, &status, 0) == child && status == 0) ++right;
+  }
+  stop = true;
+  other.join();
+  std::cout << right << " children\n";
+}
+
 void work_beside_openmp() {
   const int from_environment = omp_get_max_threads();
   large_work();
@@ -100,6 +127,7 @@ void run_step(const std::string& name) {
       {"work", small_work},
       {"large", large_work},
       {"fork", work_across_a_fork},
+      {"fork-amid-blas", fork_amid_blas},
       {"openmp", work_beside_openmp},
       {"static-destructor", [] { after_main.armed = true; }},
       {"thread-destructor", work_as_a_thread_ends},
