@@ -27,6 +27,7 @@ struct BlasCall {
   /// 'C' or 'F' for each input and then the result, and 0 after the last.
   std::array<char, 3> orders{};
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
   friend auto operator<=>(const BlasCall&, const BlasCall&) = default;
 };
 

@@ -47,6 +47,7 @@ struct SiteKey {
   int line = 0;
   std::string op;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
   friend auto operator<=>(const SiteKey&, const SiteKey&) = default;
 };
 

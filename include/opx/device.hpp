@@ -8,7 +8,7 @@
 namespace opx {
 
 /// Where an array lives and its ops run. There is no CUDA back end yet: using `cuda` is a `DeviceError`.
-class Device {
+class alignas(8) Device {  // Aligned, so that one can be read atomically with no lock.
  public:
   enum class Kind { cpu, cuda };
 
