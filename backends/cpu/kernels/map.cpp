@@ -112,6 +112,11 @@ HWY_INLINE void store_group(V z0, V z1, V z2, V z3, Lane<V>* z, bool stream) {
     hn::Stream(z2, d, z + 2 * lanes);
     hn::Stream(z3, d, z + 3 * lanes);
   } else {
+    // The hardware fetches ahead for loads, but less well for stores.
+    constexpr std::uintptr_t ahead = 1024;
+    for (std::uintptr_t byte = 0; byte + 64 <= group * sizeof(V); byte += 64) {
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(z) + ahead + byte));
+    }
     hn::StoreU(z0, d, z);
     hn::StoreU(z1, d, z + lanes);
     hn::StoreU(z2, d, z + 2 * lanes);
