@@ -15,6 +15,7 @@
 #include "executioner/op.hpp"
 #include "executioner/report_files.hpp"
 #include "opx/error.hpp"
+#include "support/ascii.hpp"
 #include "support/cores.hpp"
 
 namespace opx {
@@ -52,13 +53,6 @@ std::string trimmed(std::string_view text) {
   return first == std::string_view::npos
              ? ""
              : std::string(text.substr(first, text.find_last_not_of(blanks) + 1 - first));
-}
-
-/// By hand, since `tolower` follows the host's locale.
-std::string lower_case(std::string text) {
-  for (char& letter : text)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return text;
 }
 
 std::optional<int> whole_number(std::string_view text) {

@@ -1,7 +1,6 @@
 #include "executioner/report_files.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -12,6 +11,7 @@
 #include "executioner/log.hpp"
 #include "executioner/settings.hpp"
 #include "opx/profiler.hpp"
+#include "support/ascii.hpp"
 #include "support/atomic_file.hpp"
 
 namespace opx {
@@ -53,7 +53,7 @@ void write_reports() {
     const std::filesystem::path file = asked.report_folder / expand_report_pattern(pattern);
     try {
       write_file_atomically(
-          file, {strcasecmp(file.extension().c_str(), ".json") == 0 ? report.json() : report.text()});
+          file, {lower_case(file.extension().string()) == ".json" ? report.json() : report.text()});
     } catch (const std::system_error& error) {
       print_to_stderr(fmt::format("opx: the report {} can't be written: {}. Here it is instead.\n",
                                   file.string(), error.code().message()));

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "io/file_call.hpp"
+#include "support/ascii.hpp"
 
 namespace opx::io {
 namespace {

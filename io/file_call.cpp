@@ -20,13 +20,4 @@ std::string excerpt(std::string_view bytes) {
   return fmt::format("\"{}{}\"", shown, bytes.size() > longest ? "..." : "");
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& letter : lowered) {
-    // std::tolower follows the host's locale.
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lowered;
-}
-
 }  // namespace opx::io

@@ -19,6 +19,4 @@ struct FileCall {
 /// A piece of a file, made fit for a message: in quotes, cut short, and with unprintable bytes spelled out.
 std::string excerpt(std::string_view bytes);
 
-std::string lower_case(std::string_view text);
-
 }  // namespace opx::io

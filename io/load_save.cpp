@@ -17,6 +17,7 @@
 #include "io/npy_header.hpp"
 #include "opx/config.hpp"
 #include "opx/io.hpp"
+#include "support/ascii.hpp"
 
 namespace opx {
 namespace {
@@ -43,9 +44,7 @@ constexpr auto foreign_extensions = std::to_array<std::string_view>(
      ".mat",   ".npz", ".onnx", ".parquet", ".pb", ".pkl", ".pt",   ".safetensors",
      ".tsv",   ".txt", ".xls",  ".xlsx",    ".xz", ".zip", ".zst"});
 
-std::string extension_of(const std::filesystem::path& path) {
-  return io::lower_case(path.extension().string());
-}
+std::string extension_of(const std::filesystem::path& path) { return lower_case(path.extension().string()); }
 
 bool is_control_byte(char byte) {
   return static_cast<unsigned char>(byte) < ' ' && (byte < '\t' || byte > '\r');

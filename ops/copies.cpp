@@ -102,12 +102,13 @@ Dims complete_shape(const Array& x, Dims shape, const Site& site) {
   if (const auto problem = shape_problem(shape)) refuse_shape(*problem);
   std::int64_t size = 1;
   for (const std::int64_t extent : shape) size *= extent;
-  if (open != shape.end() && size > 0) size *= * open = x.size() / size;
-  if (size != x.size() || (open != shape.end() && *open == 1 && size == 0)) {
+  const bool fills = open == shape.end() ? size == x.size() : size > 0 && x.size() % size == 0;
+  if (!fills) {
     refuse_shape(
         fmt::format("its {} elements don't fill {}. The extents must multiply to that; one may be -1.",
                     x.size(), to_string(asked)));
   }
+  if (open != shape.end()) *open = x.size() / size;
   return shape;
 }
 
