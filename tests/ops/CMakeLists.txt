@@ -3,7 +3,5 @@ opx_run_on_stand_in(opx_op_tests)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 target_sources(opx_op_tests PRIVATE ${support_sources})
-string(COMPARE NOTEQUAL "${OPX_SANITIZE}" "" sanitized)
-target_compile_definitions(opx_op_tests PRIVATE OPX_SANITIZED=${sanitized})
 # These sweep millions of elements.
 target_compile_options(opx_op_tests PRIVATE -O1)

@@ -19,7 +19,7 @@ constexpr float inf = std::numeric_limits<float>::infinity();
 
 bool too_slow_for_billions(std::int64_t target) {
   if (target == cuda_target) return opx_test::gpu_is_stand_in();
-  return OPX_SANITIZED != 0 || target == HWY_SCALAR || target == HWY_EMU128;
+  return sanitized() || target == HWY_SCALAR || target == HWY_EMU128;
 }
 
 void expect_panic(const std::function<void()>& op, const char* name, std::int64_t nans, std::int64_t infs,

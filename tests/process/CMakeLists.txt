@@ -9,6 +9,14 @@ opx_add_test_program(opx_process_tests opx::opx nlohmann_json::nlohmann_json Thr
 opx_run_on_stand_in(opx_process_tests)
 add_dependencies(opx_process_tests opx_test_host opx_test_outliers)
 
+# A sanitizer has its own malloc.
+if(NOT OPX_SANITIZE)
+  add_library(opx_test_allocations OBJECT allocations/count.cpp)
+  target_link_libraries(opx_test_allocations PRIVATE opx_warnings)
+  target_compile_features(opx_test_allocations PRIVATE cxx_std_20)
+  target_link_libraries(opx_process_tests PRIVATE opx_test_allocations)
+endif()
+
 if(opx_has_cuda)
   add_library(opx_test_nvtx MODULE host/nvtx_listener.cpp)
   target_link_libraries(opx_test_nvtx PRIVATE opx_cuda_headers opx_warnings)

@@ -2,44 +2,12 @@
 
 #include <malloc.h>
 
-#include <cerrno>
 #include <cstdlib>
 
 #include "engine/checks.hpp"
 #include "engine/profile.hpp"
+#include "process/allocations/count.hpp"
 #include "process/hosts.hpp"
-
-namespace {
-thread_local std::int64_t allocations = 0;
-}  // namespace
-
-// Counts this program's allocations, `new` among them, on their way to glibc. A sanitizer has its own malloc.
-#ifndef OPX_TEST_SANITIZED
-// NOLINTBEGIN(readability-*)
-extern "C" {
-void* __libc_malloc(std::size_t size);
-void* __libc_calloc(std::size_t count, std::size_t size);
-void* __libc_memalign(std::size_t alignment, std::size_t size);
-
-void* malloc(std::size_t size) noexcept {
-  ++allocations;
-  return __libc_malloc(size);
-}
-void* calloc(std::size_t count, std::size_t size) noexcept {
-  ++allocations;
-  return __libc_calloc(count, size);
-}
-void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  ++allocations;
-  return __libc_memalign(alignment, size);
-}
-int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
-  *block = aligned_alloc(alignment, size);
-  return *block == nullptr ? ENOMEM : 0;
-}
-}
-// NOLINTEND(readability-*)
-#endif
 
 namespace opx_test {
 namespace {
@@ -55,7 +23,7 @@ std::int64_t heap_in_use() {
 using Memory = FreshSettings;
 
 TEST_F(Memory, ASmallAddIntoOutTakesNone) {
-  if (sanitized) GTEST_SKIP() << "a sanitizer replaces malloc";
+  if (sanitized()) GTEST_SKIP() << "a sanitizer replaces malloc";
   const std::int64_t at_start = allocations;
   const Array x = opx::ones({16});
   const Array out = opx::zeros({16});
@@ -88,7 +56,7 @@ void expect_no_growth(const std::function<void()>& round) {
 }
 
 TEST_F(Memory, StopsGrowingOverRoundsOfReset) {
-  if (sanitized) GTEST_SKIP() << "a sanitizer replaces malloc";
+  if (sanitized()) GTEST_SKIP() << "a sanitizer replaces malloc";
   const Array x = opx::ones({2, 4});
   opx::set_mode(Mode::all);
   expect_no_growth([&] {
@@ -98,7 +66,7 @@ TEST_F(Memory, StopsGrowingOverRoundsOfReset) {
 }
 
 TEST_F(Memory, StopsGrowingAsThreadsComeAndGo) {
-  if (sanitized) GTEST_SKIP() << "a sanitizer replaces malloc";
+  if (sanitized()) GTEST_SKIP() << "a sanitizer replaces malloc";
   const Array x = opx::ones({8});
   opx::set_mode(Mode::all);
   expect_no_growth([&] { std::thread([&] { x + x; }).join(); });
@@ -154,7 +122,7 @@ TEST_F(ConcurrentMemory, FourMillionCallsLoseNoCountAndTakeNoMoreThanATenthOfThe
   heap_after_calls(rounds(400000));  // Whatever is made once is then in both measurements.
   const std::int64_t few = heap_after_calls(rounds(400000));
   const std::int64_t many = heap_after_calls(rounds(4000000));
-  if (sanitized) return;  // Its heap isn't glibc's.
+  if (sanitized()) return;  // Its heap isn't glibc's.
   EXPECT_LE(many, few + tolerance);
 }
 

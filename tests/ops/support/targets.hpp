@@ -8,11 +8,13 @@
 #include <vector>
 
 #include "cuda/gpu.hpp"
+#include "sanitized.hpp"
 
 namespace opx::test {
 
 using opx_test::by_device;
 using opx_test::on_gpu;
+using opx_test::sanitized;
 
 /// Stands for the GPU among Highway's targets, each of which is one bit.
 inline constexpr std::int64_t cuda_target = 0;
@@ -57,12 +59,17 @@ class OnEachTarget : public OnTarget, public testing::WithParamInterface<std::in
 class SweepOnEachTarget : public OnEachTarget {
  protected:
   void SetUp() override {
-    if (OPX_SANITIZED != 0 && GetParam() == cuda_target) GTEST_SKIP() << "Too many kernels for a sanitizer.";
+    if (sanitized() && GetParam() == cuda_target) GTEST_SKIP() << "Too many kernels for a sanitizer.";
     OnEachTarget::SetUp();
   }
 };
 
-inline std::vector<std::int64_t> cpu_targets() { return hwy::SupportedAndGeneratedTargets(); }
+inline std::vector<std::int64_t> cpu_targets() {
+  std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  // An instrumented library has one target, which is the best short of AVX-512.
+  if (sanitized()) return {targets.front() == HWY_AVX3 && targets.size() > 1 ? targets[1] : targets.front()};
+  return targets;
+}
 
 inline std::vector<std::int64_t> all_targets() {
   std::vector<std::int64_t> targets = cpu_targets();
