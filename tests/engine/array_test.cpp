@@ -158,7 +158,7 @@ TEST_P(Creation, RefusesWhatCannotBeMade) {
   EXPECT_REFUSED(opx::ShapeError, opx::linspace(0, 1, -2), "-2");
   EXPECT_REFUSED(opx::DTypeError, opx::linspace(0, 4, 5, {.dtype = DType::i32}), "i32");
   EXPECT_REFUSED(opx::DTypeError, opx::full({2}, 256, {.dtype = DType::u8}), "256", "u8");
-  EXPECT_REFUSED(opx::DTypeError, opx::zeros({2}, {.dtype = DType::c64}), "c64");
+  EXPECT_REFUSED(opx::DTypeError, opx::zeros({2}, {.dtype = DType::utf8}), "utf8");
 }
 
 OPX_SUITE_ON_EACH_DEVICE(Wrap);

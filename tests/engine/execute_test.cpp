@@ -156,6 +156,7 @@ TEST_P(Execute, RefusesTheWrongNumberOfOperands) {
     if (op.operands.empty()) continue;
     SCOPED_TRACE(op.name);
     EXPECT_REFUSED(opx::Error, opx::execute(op.name, {}), op.name);
+    if (op.name == "concatenate" || op.name == "stack") continue;  // They take any number.
     EXPECT_REFUSED(opx::Error, opx::execute(op.name, std::vector<Array>(op.operands.size() + 1, x)), op.name);
   }
   EXPECT_REFUSED(opx::Error, opx::execute("add", {x}), "add");

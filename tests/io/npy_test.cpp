@@ -131,7 +131,7 @@ TEST_P(LoadNpy, NeverPanics) {
 
 TEST_P(LoadNpy, NamesTheKindOfAnUnsupportedDType) {
   for (const auto& [descr, words] : {std::pair{"|O", "Python objects"},
-                                     {"<c16", "complex"},
+                                     {"<c32", "<c32"},
                                      {"<U3", "strings"},
                                      {"|S3", "strings"},
                                      {"<M8[ns]", "dates"},

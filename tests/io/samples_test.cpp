@@ -56,7 +56,6 @@ TEST_F(Samples, ThatCannotBeLoadedAreRefusedWithTheReason) {
   EXPECT_THAT(load_refusal(sample("tables/penguins.csv")), HasSubstr("line 2, column 1 holds \"Adelie\""));
   EXPECT_THAT(load_refusal(sample("tables/digits.csv.gz")), HasSubstr("gunzip"));
   EXPECT_THAT(load_refusal(sample("npy/two_arrays.npz")), HasSubstr("zip archive"));
-  EXPECT_THAT(load_refusal(sample("npy/big_endian_c128.npy")), HasSubstr("complex numbers"));
   EXPECT_THAT(load_refusal(sample("nd4j/mixed_rank1_f32.bin")), HasSubstr("binary data"));
   EXPECT_THAT(load_refusal(sample("onnx/f32_rank3.pb")), HasSubstr("binary data"));
 }

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "ops/support/random.hpp"
 #include "ops/support/targets.hpp"
 #include "ops/support/verdict.hpp"
@@ -9,17 +7,6 @@ namespace opx::test {
 namespace {
 
 OPX_SUITE_ON_EACH_TARGET(Elementwise);
-
-TEST(OpTable, ListsTheOpsAndDTypesOfTheReference) {
-  EXPECT_EQ(all_ops().size(), reference_ops().size());
-  for (const OpInfo& info : ops()) {
-    if (info.op_class == "linalg" || info.op_class == "copy") continue;
-    for (const DType dtype : all_dtypes) {
-      EXPECT_EQ(std::ranges::count(info.dtypes, dtype), op_named(info.name).accepts(dtype) ? 1 : 0)
-          << info.name << " of " << dtype;
-    }
-  }
-}
 
 TEST_P(Elementwise, MatchesTheReferenceOnAnyLayoutAndOverlap) {
   Random random;

@@ -68,12 +68,11 @@ struct Op {
   [[nodiscard]] bool accepts(DType dtype) const;
 };
 
-std::span<const Op> reference_ops();
-
 /// Throws for an op that has no reference.
 const Op& op_named(std::string_view name);
 
-// These go through the library's own table, so that a new op fails every sweep until it has a reference.
+// The ops that stand for their kinds in the deep checks of layout, overlap and panic. tests/catalogue has
+// a reference for every op.
 std::vector<Op> all_ops();
 std::vector<Op> elementwise_ops();
 std::vector<Op> reductions();

@@ -105,6 +105,10 @@ std::vector<Real> list_edges(DType dtype) {
 
 const Format& format_of(DType dtype) { return formats.at(static_cast<std::size_t>(dtype)); }
 
+std::int64_t width_of(DType dtype) {
+  return dtype == DType::c64 ? 8 : dtype == DType::c128 ? 16 : format_of(dtype).bytes;
+}
+
 bool holds_all(DType wide, DType narrow) {
   const Format& outer = format_of(wide);
   const Format& inner = format_of(narrow);

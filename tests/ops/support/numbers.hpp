@@ -38,7 +38,10 @@ struct Format {
   int min_exponent = 0;
 };
 
+/// Of a real dtype.
 const Format& format_of(DType dtype);
+/// An element's bytes, for complex dtypes too.
+std::int64_t width_of(DType dtype);
 
 /// Whether `wide` has every value of `narrow`.
 bool holds_all(DType wide, DType narrow);

@@ -11,6 +11,12 @@
 namespace opx::test {
 namespace {
 
+template <class T>
+const void* first_of(const Array& array) {
+  if constexpr (Element<T>) return array.data<const T>();
+  throw std::logic_error("The tests can't read " + to_string(array.dtype()));
+}
+
 const void* first_element(const Array& array) {
   switch (array.dtype()) {
     case DType::boolean: return array.data<const bool>();
@@ -26,6 +32,8 @@ const void* first_element(const Array& array) {
     case DType::bf16: return array.data<const BFloat16>();
     case DType::f32: return array.data<const float>();
     case DType::f64: return array.data<const double>();
+    case DType::c64: return first_of<std::complex<float>>(array);
+    case DType::c128: return first_of<std::complex<double>>(array);
     default: throw std::logic_error("The tests can't read " + to_string(array.dtype()));
   }
 }
@@ -156,7 +164,7 @@ Values values_of(const Array& anywhere) {
 Bytes bytes_of(const Array& anywhere) {
   const Array array = anywhere.to(Device::cpu());
   const auto* first = static_cast<const std::byte*>(first_element(array));
-  const std::int64_t width = format_of(array.dtype()).bytes;
+  const std::int64_t width = width_of(array.dtype());
   const Shape shape = to_shape(array.shape());
   const Shape strides = to_shape(array.strides());
   if (strides == strides_of(shape)) return {first, first + array.size() * width};

@@ -1,0 +1,250 @@
+#include "catalogue/sweep.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "cuda/gpu.hpp"
+
+namespace opx::test {
+namespace {
+
+constexpr std::int64_t margin = 3;
+
+std::vector<Reference>& registry() {
+  static std::vector<Reference> references;
+  return references;
+}
+
+bool same_part(Real x, Real y) { return x == y ? std::signbit(x) == std::signbit(y) : x != x && y != y; }
+
+bool repeats_along(const Tensor& tensor, std::size_t axis) {
+  const std::int64_t step = strides_of(tensor.shape)[axis];
+  for (std::int64_t i = 0; i < std::ssize(tensor.values); ++i) {
+    const Value first = tensor.values[i - i / step % tensor.shape[axis] * step];
+    const Value value = tensor.values[i];
+    if (!same_part(first.real(), value.real()) || !same_part(first.imag(), value.imag())) return false;
+  }
+  return true;
+}
+
+Shape strides_in(Form form, const Tensor& tensor) {
+  Shape strides = strides_of(tensor.shape, form == Form::strided ? Order::f : Order::c);
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (form == Form::strided) strides[axis] *= axis == 0 ? -2 : 3;
+    if (form == Form::broadcast && repeats_along(tensor, axis)) strides[axis] = 0;
+  }
+  return strides;
+}
+
+bool part_fits(DType dtype, Real got, Real wanted, Real slack, bool signed_zeros) {
+  if (!floats.has(dtype)) return std::abs(got - wanted) <= slack;
+  if (std::isnan(got) || std::isnan(wanted)) return std::isnan(got) && std::isnan(wanted);
+  if (signed_zeros && got == 0 && std::signbit(got) != std::signbit(wanted)) return false;
+  if (got == wanted || got == round_to(dtype, wanted)) return true;
+  if (std::isinf(wanted)) return false;
+  // An overflow is as good as the power of two that it stands for.
+  if (std::isinf(got)) return got == round_to(dtype, wanted + (got > 0 ? slack : -slack));
+  return std::abs(got - wanted) <= slack;
+}
+
+}  // namespace
+
+Tensor Tensor::broadcast_to(const Shape& larger) const {
+  Shape strides = strides_of(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
+  strides.insert(strides.begin(), larger.size() - shape.size(), 0);
+  Tensor result{dtype, larger};
+  for (const std::int64_t at : offsets_of(larger, strides)) result.values.push_back(values.at(at));
+  return result;
+}
+
+std::vector<DType> DTypes::members() const {
+  std::vector<DType> found;
+  for (int i = 0; i <= static_cast<int>(DType::utf8); ++i) {
+    if (has(static_cast<DType>(i))) found.push_back(static_cast<DType>(i));
+  }
+  return found;
+}
+
+DType part_of(DType dtype) {
+  return dtype == DType::c64 ? DType::f32 : dtype == DType::c128 ? DType::f64 : dtype;
+}
+
+Real epsilon_of(DType dtype) { return floats.has(part_of(dtype)) ? ulp(part_of(dtype), 1) : 0; }
+
+std::string mismatch(DType dtype, Value got, Value wanted, const Tolerance& tolerance) {
+  const DType part = part_of(dtype);
+  const bool complex = part != dtype;
+  Real size = std::isfinite(wanted.real()) ? std::abs(wanted.real()) : 0;
+  if (complex && std::isfinite(wanted.imag())) size = std::hypot(size, wanted.imag());
+  Real slack = tolerance.absolute + tolerance.relative * size;
+  if (floats.has(part) && tolerance.ulps > 0) slack += tolerance.ulps * ulp(part, size);
+  if (part_fits(part, got.real(), wanted.real(), slack, tolerance.signed_zeros) &&
+      (!complex || part_fits(part, got.imag(), wanted.imag(), slack, tolerance.signed_zeros))) {
+    return {};
+  }
+  std::ostringstream text;
+  text.precision(20);
+  if (complex) text << "got " << got << ", wanted " << wanted;
+  if (!complex) text << "got " << got.real() << ", wanted " << wanted.real();
+  text.precision(3);
+  text << " within " << slack;
+  if (floats.has(part)) text << "; that is " << std::abs(got - wanted) / ulp(part, size) << " ULP off";
+  return text.str();
+}
+
+Tensor read(const Array& array) {
+  Tensor tensor{array.dtype(), Shape(array.shape().begin(), array.shape().end())};
+  const DType part = part_of(tensor.dtype);
+  const std::int64_t width = width_of(tensor.dtype);
+  const Bytes bytes = bytes_of(array);
+  tensor.values.reserve(array.size());
+  for (std::int64_t at = 0; at < std::ssize(bytes); at += width) {
+    tensor.values.emplace_back(load(part, &bytes[at]),
+                               part == tensor.dtype ? 0 : load(part, &bytes[at + width / 2]));
+  }
+  return tensor;
+}
+
+struct Trial::Placed {
+  /// All of the memory, as it was placed.
+  Bytes before;
+  Array memory;
+  /// Where the op may write `width` bytes.
+  std::vector<std::int64_t> writable;
+  std::int64_t width;
+};
+
+Trial::Trial(std::string op_name, DType op_dtype, Form operand_form)
+    : op(std::move(op_name)),
+      dtype(op_dtype),
+      form(operand_form),
+      state_(static_cast<int>(dtype) * 4 + static_cast<int>(form)) {
+  for (const char letter : op) state_ = state_ * 131 + letter;
+}
+
+Trial::~Trial() {
+  note.clear();
+  for (Placed& placed : placed_) {
+    const Bytes after = bytes_of(placed.memory);
+    if (refused_) placed.writable.clear();
+    for (const std::int64_t at : placed.writable) std::copy_n(&after[at], placed.width, &placed.before[at]);
+    expect(after == placed.before,
+           "nothing is written but the elements of out, and those only if the op runs");
+  }
+}
+
+std::uint64_t Trial::bits() {
+  std::uint64_t mixed = state_ += 0x9E3779B97F4A7C15;  // SplitMix64.
+  mixed = (mixed ^ mixed >> 30U) * 0xBF58476D1CE4E5B9;
+  mixed = (mixed ^ mixed >> 27U) * 0x94D049BB133111EB;
+  return mixed ^ mixed >> 31U;
+}
+
+Tensor Trial::draw(DType of, const Shape& shape, Range range) {
+  const DType part = part_of(of);
+  const Format& format = format_of(part);
+  const Real low =
+      std::clamp(format.is_float ? range.low : std::ceil(range.low), format.lowest, format.highest);
+  const Real high = std::clamp(format.is_float ? range.high : std::floor(range.high), low, format.highest);
+  const auto next = [&] {
+    const Real fraction = static_cast<Real>(bits()) * 0x1p-64L;
+    if (format.is_float) return round_to(part, low + fraction * (high - low));
+    return std::min(low + std::floor(fraction * (high - low + 1)), high) + 0;
+  };
+  Tensor tensor{of, shape};
+  if (form == Form::broadcast && !shape.empty()) tensor.shape[0] = 1;
+  for (std::int64_t left = size_of(tensor.shape); left > 0; --left) {
+    const Real real = next();
+    tensor.values.emplace_back(real, part == of ? 0 : next());
+  }
+  return tensor.shape == shape ? tensor : tensor.broadcast_to(shape);
+}
+
+Array Trial::place(const Tensor& tensor) { return place(tensor, false); }
+Array Trial::place_out(const Tensor& tensor) { return place(tensor, true); }
+Array Trial::place_out(DType of, const Shape& shape) { return place({of, shape}, true); }
+
+Array Trial::place(const Tensor& tensor, bool writable) {
+  const Shape strides = strides_in(writable && form == Form::broadcast ? Form::contiguous : form, tensor);
+  const DType part = part_of(tensor.dtype);
+  const std::int64_t width = width_of(tensor.dtype);
+  const View reach{DType::u8, tensor.shape, strides};
+  const std::int64_t first = (margin + reach.bytes_before()) * width;
+  const auto memory = std::make_shared<Bytes>((reach.bytes_spanned() + 2 * margin) * width, filler);
+
+  std::vector<std::int64_t> places = offsets_of(tensor.shape, strides);
+  for (std::int64_t& at : places) at = first + at * width;
+  for (std::size_t i = 0; i < tensor.values.size(); ++i) {
+    store(part, memory->data() + places.at(i), tensor.values[i].real());
+    if (part != tensor.dtype) store(part, memory->data() + places[i] + width / 2, tensor.values[i].imag());
+  }
+  if (!writable) places.clear();
+
+  if (!opx_test::on_gpu()) {
+    placed_.push_back({*memory, wrap(memory->data(), DType::u8, {memory->size()}, memory), places, width});
+    return wrap(memory->data() + first, tensor.dtype, tensor.shape, strides, memory);
+  }
+  const opx_test::DeviceBytes copy(memory->data(), memory->size());
+  placed_.push_back({*memory, copy.view(0, DType::u8, {memory->size()}), places, width});
+  return copy.view(first, tensor.dtype, tensor.shape, strides);
+}
+
+std::vector<Array> Trial::run(const std::vector<Array>& operands, const Attributes& attributes) {
+  std::vector<Array> results = execute(op, operands, attributes);
+  synchronize();
+  return results;
+}
+
+bool Trial::expect(bool holds, const std::string& promise) {
+  ++expectations_;
+  constexpr std::array forms{"contiguous", "strided", "broadcast", "empty"};
+  if (!holds) {
+    ADD_FAILURE() << op << " of " << dtype << ", " << forms[static_cast<int>(form)]
+                  << (note.empty() ? "" : ", ") << note << ": " << promise;
+  }
+  return holds;
+}
+
+bool Trial::expect(const Array& got, const Tensor& wanted, const Tolerance& tolerance) {
+  return expect_each(got, wanted, std::vector(wanted.values.size(), tolerance));
+}
+
+bool Trial::expect_each(const Array& got, const Tensor& wanted, const std::vector<Tolerance>& each) {
+  const Tensor found = read(got);
+  if (found.dtype != wanted.dtype || found.shape != wanted.shape) {
+    return expect(false, "got " + to_string(found.dtype) + to_string(Dims(found.shape)) + ", wanted " +
+                             to_string(wanted.dtype) + to_string(Dims(wanted.shape)));
+  }
+  std::string first;
+  int count = 0;
+  for (std::size_t i = 0; i < found.values.size(); ++i) {
+    const std::string fault = mismatch(found.dtype, found.values[i], wanted.values.at(i), each.at(i));
+    if (fault.empty() || count++ > 0) continue;
+    first =
+        "at " + to_string(Dims(index_of(i, found.shape))) + (explain ? ", " + explain(i) : "") + ", " + fault;
+  }
+  return expect(count == 0, std::to_string(count) + " wrong; " + first);
+}
+
+void Trial::conduct(const std::function<void(Trial&)>& check, bool taken) {
+  try {
+    check(*this);
+    expect(taken, "the dtype should have been refused");
+    expect(!taken || expectations_ > 1, "the check expects nothing");
+  } catch (const DTypeError& error) {
+    refused_ = true;
+    expect(!taken, error.what());
+  } catch (const std::exception& error) {
+    expect(false, error.what());
+  }
+}
+
+References::References(std::vector<Reference> references) {
+  for (Reference& reference : references) registry().push_back(std::move(reference));
+}
+
+const std::vector<Reference>& all_references() { return registry(); }
+
+}  // namespace opx::test

@@ -1,0 +1,94 @@
+#include "catalogue/sweep.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <numeric>
+#include <sstream>
+
+#include "ops/support/targets.hpp"
+
+namespace opx::test {
+namespace {
+
+bool is_asked_for(const std::string& op) {
+  const char* const patterns = std::getenv("OPX_SWEEP_OPS");
+  if (patterns == nullptr) return true;
+  std::istringstream list(patterns);
+  for (std::string pattern; std::getline(list, pattern, ',');) {
+    if (fnmatch(pattern.c_str(), op.c_str(), 0) == 0) return true;
+  }
+  return false;
+}
+
+TEST(OpTable, HasAReferenceForEachOpAndTheSameDTypes) {
+  std::vector<std::string> names;
+  for (OpInfo& info : ops()) {
+    names.push_back(info.name);
+    if (!is_asked_for(info.name)) continue;
+    std::ranges::sort(info.dtypes);
+    int count = 0;
+    for (const Reference& reference : all_references()) {
+      if (reference.op != info.name) continue;
+      ++count;
+      EXPECT_EQ(info.dtypes, reference.takes.members()) << info.name;
+    }
+    // Other tests register ops, which live as long as the process.
+    if (info.op_class == "host" && info.name != "check") continue;
+    EXPECT_GT(count, 0) << info.name << " has no reference: add one to tests/catalogue/";
+  }
+  for (const Reference& reference : all_references()) {
+    EXPECT_EQ(std::ranges::count(names, reference.op), 1) << reference.op << " has a reference, but is no op";
+  }
+}
+
+/// A share of the ops on one target, so that ctest can spread the sweep over the cores.
+struct Share {
+  std::int64_t target;
+  int number;
+  int of;
+};
+
+void PrintTo(const Share& share, std::ostream* stream) { *stream << share.number << " of " << share.of; }
+
+std::vector<Share> shares() {
+  std::vector<Share> found;
+  for (const std::int64_t target : all_targets()) {
+    const int count = target == cuda_target ? 12 : 1;
+    for (int number = 0; number < count; ++number) found.push_back({target, number, count});
+  }
+  return found;
+}
+
+class Sweep : public OnTarget, public testing::WithParamInterface<Share> {
+ protected:
+  void SetUp() override {
+    if (sanitized() && GetParam().target == cuda_target) GTEST_SKIP() << "Too many kernels for a sanitizer.";
+    enter(GetParam().target);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Target, Sweep, testing::ValuesIn(shares()),
+                         [](const testing::TestParamInfo<Share>& share) {
+                           const std::string target = OnEachTarget::name({share.param.target, 0});
+                           return share.param.of == 1 ? target
+                                                      : target + "_" + std::to_string(share.param.number);
+                         });
+
+TEST_P(Sweep, EveryOpMatchesItsReferenceOrRefusesTheDType) {
+  for (const OpInfo& info : ops()) {
+    const int lot = std::accumulate(info.name.begin(), info.name.end(), 0);
+    if (lot % GetParam().of != GetParam().number || !is_asked_for(info.name)) continue;
+    for (const Reference& reference : all_references()) {
+      if (reference.op != info.name) continue;
+      for (const DType dtype : every_dtype.members()) {
+        for (const Form form : {Form::contiguous, Form::strided, Form::broadcast, Form::empty}) {
+          Trial(info.name, dtype, form).conduct(reference.check, reference.takes.has(dtype));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opx::test
