@@ -15,6 +15,7 @@ endif()
 include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
+include(cmake/batches.cmake)
 
 # The library's code, which the tests of internals link too.
 add_library(opx_objects OBJECT)
@@ -35,6 +36,7 @@ target_compile_options(opx_objects PRIVATE -ffp-contract=off -fno-math-errno -fn
                        -fno-semantic-interposition $<$<CONFIG:>:-O3>)
 set_target_properties(opx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                       VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
+opx_compile_in_batches(opx_objects)
 
 add_library(opx SHARED $<TARGET_OBJECTS:opx_objects>)
 add_library(opx::opx ALIAS opx)
@@ -59,7 +61,7 @@ endif()
 if(OPX_INSTALL)
   include(cmake/package.cmake)
 endif()
-if(OPX_BUILD_EXAMPLES OR BUILD_TESTING)
+if(OPX_BUILD_EXAMPLES OR (BUILD_TESTING AND NOT OPX_SANITIZE))
   add_subdirectory(examples)
 endif()
 if(OPX_BUILD_BENCHMARKS)

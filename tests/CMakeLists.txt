@@ -11,16 +11,38 @@ function(opx_add_test_program name)
   target_compile_options(${name} PRIVATE -O0 -fno-sanitize=undefined,float-cast-overflow)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 600)
+  # The caller may yet add sources.
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL opx_finish_test_program ${name})")
+endfunction()
+
+function(opx_finish_test_program name)
+  # TSan has to see the tests' own atomics and locks. The others are there for the library.
+  if(OPX_PLAIN_BUILD AND NOT OPX_SANITIZE MATCHES thread)
+    set(list ${OPX_PLAIN_BUILD}/test_objects/${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${list})
+    file(READ ${list} objects)
+    set_target_properties(${name} PROPERTIES SOURCES "${objects}" LINKER_LANGUAGE CXX)
+  else()
+    opx_compile_in_batches(${name})
+    if(NOT CMAKE_CONFIGURATION_TYPES)
+      file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/test_objects/${name} CONTENT $<TARGET_OBJECTS:${name}>)
+    endif()
+  endif()
 endfunction()
 
 # The stand-in for NVIDIA's libraries runs only on x86-64.
 if(opx_has_cuda AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(opx_has_stand_in ON)
 endif()
+# It is never instrumented, and nor are its kernels, so those of a plain build serve.
+set(opx_stand_in_build ${PROJECT_BINARY_DIR})
+if(OPX_PLAIN_BUILD)
+  set(opx_stand_in_build ${OPX_PLAIN_BUILD})
+endif()
 # What makes a program find it, as an ENVIRONMENT_MODIFICATION.
 set(opx_stand_in_environment
-  LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/stand_in
-  OPX_CACHE_DIR=set:${PROJECT_BINARY_DIR}/kernel_cache OPX_TEST_NEEDS_GPU=set:1)
+  LD_LIBRARY_PATH=path_list_prepend:${opx_stand_in_build}/stand_in
+  OPX_CACHE_DIR=set:${opx_stand_in_build}/kernel_cache OPX_TEST_NEEDS_GPU=set:1)
 
 # Has ctest run a test program on the stand-in. Started by hand, the same program finds the machine's own GPU.
 function(opx_run_on_stand_in name)

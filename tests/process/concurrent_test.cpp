@@ -17,7 +17,7 @@ using opx::DType;
 using opx::Mode;
 namespace linalg = opx::linalg;
 
-int rounds(int for_cpu, int for_gpu) { return by_device(opx_test::rounds(for_cpu), for_gpu); }
+int rounds_by_device(int for_cpu, int for_gpu) { return by_device(opx_test::rounds(for_cpu), for_gpu); }
 
 /// Repeats `work` on three hosts for as long as a fourth repeats `disturb`, and the other way round.
 void race(int count, const std::function<void()>& work, const std::function<void(int)>& disturb) {
@@ -39,7 +39,7 @@ OPX_SUITE_ON_EACH_DEVICE(ConcurrentOps);
 TEST_P(ConcurrentOps, ShareAnInputAndWriteTheirOwnRows) {
   const Array shared = opx::array<double>({1, 2, 3, 4, 5, 6}, {2, 3});
   const Array totals = opx::zeros({6, 3}, {.dtype = DType::f64});
-  const int count = rounds(10000, 200);
+  const int count = rounds_by_device(10000, 200);
   run_hosts(6, [&](int host) {
     for (int i = 0; i < count; ++i)
       totals.tad(host, {1}) += opx::sum(shared.transpose() * host, {.axes = {1}});
@@ -53,7 +53,7 @@ TEST_P(ConcurrentOps, ShareAnInputAndWriteTheirOwnRows) {
 TEST_P(ConcurrentOps, LargeEnoughForTheTeamAllGetTheirAnswer) {
   constexpr std::int64_t size = 1 << 20;
   run_hosts(4, [&](int host) {
-    for (int i = 0; i < rounds(100, 2); ++i) {
+    for (int i = 0; i < rounds_by_device(100, 2); ++i) {
       const Array x = opx::full({size}, host);
       ASSERT_EQ(opx::sum(x + 1).item<std::int64_t>(), size * (host + 1));
     }
@@ -61,7 +61,7 @@ TEST_P(ConcurrentOps, LargeEnoughForTheTeamAllGetTheirAnswer) {
 }
 
 TEST_P(ConcurrentOps, FreeABufferOnceWhicheverThreadIsLast) {
-  for (int i = 0; i < rounds(500, 30); ++i) {
+  for (int i = 0; i < rounds_by_device(500, 30); ++i) {
     std::atomic<int> freed = 0;
     std::vector<float> memory(4, 1);
     std::vector<Array> handles(
@@ -79,7 +79,7 @@ OPX_SUITE_ON_EACH_DEVICE(ConcurrentLinalg);
 
 TEST_P(ConcurrentLinalg, GivesEachHostItsOwnAnswer) {
   opx::set_mode(Mode::all | Mode::any_panic);
-  const int count = rounds(200, 4);
+  const int count = rounds_by_device(200, 4);
   run_hosts(6, [&](int host) {
     // A triangle of ones keeps every step exact. The largest are big enough for OpenBLAS's threads.
     const std::int64_t n = 3 + 25 * host;
@@ -100,7 +100,7 @@ OPX_SUITE_ON_EACH_DEVICE(ConcurrentProfiler);
 
 TEST_P(ConcurrentProfiler, CountsEveryCallOfThreadsThatHaveEnded) {
   const Array x = opx::ones({8});
-  const int count = rounds(250000, 1500);
+  const int count = rounds_by_device(250000, 1500);
   opx::set_mode(Mode::all);
   run_hosts(4, [&](int) {
     for (int i = 0; i < count; ++i) x + x;
@@ -121,7 +121,7 @@ TEST_P(ConcurrentProfiler, ReportsWhileTablesGrowAndLosesNothing) {
     opx::add(x, x, {}, {"app.cpp", call % 100, "main"});
     linalg::syrk(opx::ones({2, 1 + call % 40}));
   };
-  race(rounds(200, 20), work, [&](int) {
+  race(rounds_by_device(200, 20), work, [&](int) {
     const std::int64_t now = calls_of(profile(), "add");
     EXPECT_GE(now, seen);
     seen = now;
@@ -140,7 +140,7 @@ TEST_P(ConcurrentProfiler, ReportsWhileThreadsComeAndGo) {
     calls.fetch_add(1, std::memory_order_relaxed);
     std::thread([&] { x + x; }).join();
   };
-  race(rounds(500, 30), work, [&](int) {
+  race(rounds_by_device(500, 30), work, [&](int) {
     const std::int64_t now = calls_of(profile(), "add");
     EXPECT_GE(now, seen);
     seen = now;
@@ -174,7 +174,7 @@ TEST_P(ConcurrentProfiler, ResetAmidOpsLeavesNoOldCounts) {
     linalg::gemm(x, x + x);
     ++ended;
   };
-  race(rounds(1000, 40), work, [&](int) {
+  race(rounds_by_device(1000, 40), work, [&](int) {
     const std::int64_t before = ended;
     opx::profiler::reset();
     const std::int64_t counted = calls_of(profile(), "add");
@@ -185,7 +185,7 @@ TEST_P(ConcurrentProfiler, ResetAmidOpsLeavesNoOldCounts) {
 OPX_SUITE_ON_EACH_DEVICE(ConcurrentPanics);
 
 TEST_P(ConcurrentPanics, EachReachTheirOwnThreadWithTheirOwnFinding) {
-  const int count = rounds(1000, 40);
+  const int count = rounds_by_device(1000, 40);
   opx::set_mode(Mode::all | Mode::nan_panic);
   run_hosts(6, [&](int host) {
     const Array x = opx::ones({40});
@@ -210,7 +210,7 @@ TEST_P(ConcurrentPanics, FollowEachThreadsScopeWhileTheProcesssModeChanges) {
     const opx::ModeScope quiet(Mode::disabled);
     EXPECT_NO_THROW(opx::sqrt(bad));
   };
-  race(rounds(2000, 40), work,
+  race(rounds_by_device(2000, 40), work,
        [](int round) { opx::set_mode(round % 2 == 0 ? Mode::all | Mode::any_panic : Mode::disabled); });
 }
 
@@ -226,7 +226,7 @@ TEST_P(ConcurrentPanics, SeeWholeOptionsWhileTheyAreReplaced) {
     const opx::PanicOptions seen = opx::panic_options();
     EXPECT_EQ(seen.skip, seen.on == first.on ? first.skip : second.skip);
   };
-  race(rounds(2000, 40), work, [&](int round) { opx::set_panic(round % 2 == 0 ? first : second); });
+  race(rounds_by_device(2000, 40), work, [&](int round) { opx::set_panic(round % 2 == 0 ? first : second); });
 }
 
 /// For what only a GPU has. Its ops don't wait.

@@ -1,6 +1,7 @@
 """Source that users write, or copy from the manual, compiles."""
 
 import re
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,19 +15,27 @@ def check_syntax(files: list[Path], *flags: str) -> None:
         list(pool.map(lambda file: run(build_fact("CXX"), *STRICT, *flags, "-fsyntax-only", file), files))
 
 
-def programs_in(page: Path) -> list[str]:
-    """The page's cpp blocks. One without `main` becomes a function's body, with its includes moved up."""
+def blocks_in(page: Path) -> list[str]:
     text = page.read_text()
-    programs = []
+    blocks = []
     for block in re.finditer(r"^ *```cpp\n(.*?)^ *```$", text, re.MULTILINE | re.DOTALL):
         first_line = text.count("\n", 0, block.start(1)) + 1
-        code = f'#line {first_line} "{page}"\n{block[1]}'
-        if not re.search(r"\bint main\(", code):
-            include = re.compile(r"^ *#include .*$", re.MULTILINE)
+        blocks.append(f'#line {first_line} "{page}"\n{block[1]}')
+    return blocks
+
+
+def programs_of(blocks: list[str]) -> list[str]:
+    """A block without `main` becomes a function's body. Those with the same includes share a program."""
+    include = re.compile(r"^ *#include .*$", re.MULTILINE)
+    programs = []
+    functions: dict[str, str] = defaultdict(str)
+    for number, code in enumerate(blocks):
+        if re.search(r"\bint main\(", code):
+            programs.append(code)
+        else:
             includes = "\n".join(["#include <opx/opx.hpp>", *include.findall(code)])
-            code = f"{includes}\nvoid block() {{\n{include.sub('', code)}}}\n"
-        programs.append(code)
-    return programs
+            functions[includes] += f"void block_{number}() {{\n{include.sub('', code)}}}\n"
+    return programs + [f"{includes}\n{code}" for includes, code in functions.items()]
 
 
 class Compiles(ProjectTest):
@@ -54,6 +63,6 @@ class Compiles(ProjectTest):
 
     def test_every_cpp_block_of_the_manual(self) -> None:
         pages = [*SOURCE.glob("README.md"), *SOURCE.glob("docs/*.md")]
-        programs = [program for page in pages for program in programs_in(page)]
+        programs = programs_of([block for page in pages for block in blocks_in(page)])
         # A block often ends by naming a result.
         check_syntax(self.write_sources(programs), "-Wno-unused")
