@@ -40,8 +40,10 @@ std::optional<Constant> number_to_constant(From value, DType dtype) {
 }
 
 // Not inlined, so that its arithmetic stays between its caller's changes of mode.
-[[gnu::noinline]] std::optional<Constant> real_part_to_constant(const std::complex<long double>& value,
-                                                                DType dtype) {
+[[gnu::noinline]] std::optional<Constant> widest_to_constant(const std::complex<long double>& value,
+                                                             DType dtype) {
+  if (dtype == DType::c64) return Constant::of(convert<std::complex<float>>(value.real(), value.imag()));
+  if (dtype == DType::c128) return Constant::of(convert<std::complex<double>>(value.real(), value.imag()));
   if (value.imag() != 0) return std::nullopt;
   return number_to_constant<long double>(value.real(), dtype);
 }
@@ -51,7 +53,7 @@ std::optional<Constant> number_to_constant(const std::complex<long double>& valu
   std::fenv_t host{};
   std::fegetenv(&host);
   std::fesetenv(FE_DFL_ENV);
-  const std::optional<Constant> constant = real_part_to_constant(value, dtype);
+  const std::optional<Constant> constant = widest_to_constant(value, dtype);
   std::fesetenv(&host);
   return constant;
 }
@@ -67,9 +69,11 @@ std::string number_text(T value) {
   }
 }
 
-std::string number_text(std::complex<long double> value) {
+template <class T>
+std::string number_text(std::complex<T> value) {
   if (value.imag() == 0) return number_text(value.real());
-  return fmt::format("({}{:+}i)", value.real(), value.imag());
+  return fmt::format("({}{}{}i)", number_text(value.real()), value.imag() < 0 ? "" : "+",
+                     number_text(value.imag()));
 }
 
 }  // namespace

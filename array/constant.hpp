@@ -13,7 +13,7 @@ namespace opx {
 
 /// The bytes of one element, of a dtype that is kept elsewhere.
 struct alignas(8) Constant {
-  std::array<std::byte, 8> bytes;
+  std::array<std::byte, 16> bytes;
 
   template <class T>
   static Constant of(T value) {
@@ -30,8 +30,8 @@ struct alignas(8) Constant {
   }
 };
 
-/// The scalar in `dtype`: rounded for a float dtype. Nothing if it has an imaginary part, or if an integer
-/// dtype or `bool` can't hold it exactly.
+/// The scalar in `dtype`: rounded for a float dtype. Nothing if a real dtype would lose an imaginary part, or
+/// if an integer dtype or `bool` can't hold it exactly.
 std::optional<Constant> to_constant(const Scalar& scalar, DType dtype);
 
 bool is_finite(const Scalar& scalar);

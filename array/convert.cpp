@@ -15,4 +15,11 @@ namespace opx {
   });
 }
 
+double judged_element(const void* element, DType dtype, bool inf_first) {
+  return visit_dtype(dtype, [&](auto value) {
+    std::memcpy(static_cast<void*>(&value), element, sizeof value);
+    return judged_value(value, inf_first);
+  });
+}
+
 }  // namespace opx

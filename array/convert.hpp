@@ -41,6 +41,9 @@ namespace opx {
 /// `convert`, for dtypes that are known only at run time.
 void convert_element(const void* from, DType from_dtype, void* to, DType to_dtype);
 
+/// `judged_value`, likewise.
+double judged_element(const void* element, DType dtype, bool inf_first = false);
+
 inline double element_as_double(const void* element, DType dtype) {
   double value = 0;
   convert_element(element, dtype, &value, DType::f64);

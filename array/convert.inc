@@ -40,10 +40,23 @@ __attribute__((always_inline)) inline float round_to_odd(From value) {
   }
 }
 
+template <ComplexElement To, class Part>
+__attribute__((always_inline)) inline To convert(Part real, Part imaginary) {
+  return To(static_cast<typename To::value_type>(real), static_cast<typename To::value_type>(imaginary));
+}
+
 template <class To, class From>
 __attribute__((always_inline)) inline To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
+  } else if constexpr (ComplexElement<From> && ComplexElement<To>) {
+    return convert<To>(value.real(), value.imag());
+  } else if constexpr (ComplexElement<From> && std::is_same_v<To, bool>) {
+    return value.real() != 0 || value.imag() != 0;
+  } else if constexpr (ComplexElement<From>) {
+    return convert<To>(value.real());
+  } else if constexpr (ComplexElement<To>) {
+    return To(convert<typename To::value_type>(value), 0);
   } else if constexpr (Half<From>) {
     return convert<To>(widen(value));
   } else if constexpr (Half<To>) {
@@ -59,5 +72,20 @@ __attribute__((always_inline)) inline To convert(From value) {
     return value >= past_highest ? Limits::max() : truncated;
   } else {
     return static_cast<To>(value);
+  }
+}
+
+/// The one number by which an element is judged for a panic. Of a complex one, it is the worse part: a NaN,
+/// else the larger. `inf_first` is for a check that isn't looking for NaN, and mustn't let one hide an Inf.
+template <class T>
+__attribute__((always_inline)) inline double judged_value(T value, bool inf_first = false) {
+  if constexpr (ComplexElement<T>) {
+    const double real = value.real();
+    const double imaginary = value.imag();
+    if (real != real) return inf_first && std::abs(imaginary) > 0x1.fffffffffffffp1023 ? imaginary : real;
+    if (inf_first && std::abs(real) > 0x1.fffffffffffffp1023) return real;
+    return std::abs(real) >= std::abs(imaginary) ? real : imaginary;
+  } else {
+    return convert<double>(value);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -15,7 +16,7 @@
 namespace opx {
 
 /// The dtypes that an array can have are the first so many of `DType`.
-inline constexpr std::size_t storable_dtype_count = 13;
+inline constexpr std::size_t storable_dtype_count = 15;
 
 constexpr std::size_t index_of(DType dtype) { return static_cast<std::size_t>(dtype); }
 
@@ -48,17 +49,28 @@ inline constexpr DTypeSet integers = unsigned_integers | signed_integers;
 inline constexpr DTypeSet halves{DType::f16, DType::bf16};
 inline constexpr DTypeSet floats = halves | DTypeSet{DType::f32, DType::f64};
 inline constexpr DTypeSet numbers = integers | floats;
-inline constexpr DTypeSet storable = numbers | DTypeSet{DType::boolean};
+inline constexpr DTypeSet reals = numbers | DTypeSet{DType::boolean};
+inline constexpr DTypeSet complexes{DType::c64, DType::c128};
+/// Those that can hold a NaN or an Inf.
+inline constexpr DTypeSet inexact = floats | complexes;
+inline constexpr DTypeSet storable = reals | complexes;
 }  // namespace dtypes
 
 /// The bytes of one element of a storable dtype.
-inline constexpr std::array<std::int8_t, storable_dtype_count> element_sizes{1, 1, 2, 4, 8, 1, 2,
-                                                                             4, 8, 2, 2, 4, 8};
+inline constexpr std::array<std::int8_t, storable_dtype_count> element_sizes{1, 1, 2, 4, 8, 1, 2, 4,
+                                                                             8, 2, 2, 4, 8, 8, 16};
 
 constexpr std::int64_t size_of(DType dtype) { return element_sizes[index_of(dtype)]; }
 
-/// The unsigned integer dtype of the same size.
+/// That of a complex dtype's two parts; any other is its own.
+constexpr DType part_dtype(DType dtype) {
+  return dtype == DType::c64 ? DType::f32 : dtype == DType::c128 ? DType::f64 : dtype;
+}
+
+/// The unsigned integer dtype of the same size, to move bits by. A complex dtype, being less aligned, is its
+/// own.
 constexpr DType unsigned_twin(DType dtype) {
+  if (dtypes::complexes.has(dtype)) return dtype;
   switch (size_of(dtype)) {
     case 1: return DType::u8;
     case 2: return DType::u16;
@@ -92,11 +104,16 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visit) {
     case DType::f16: return visit(Float16{});
     case DType::bf16: return visit(BFloat16{});
     case DType::f32: return visit(float{});
+    case DType::c64: return visit(std::complex<float>{});
+    case DType::c128: return visit(std::complex<double>{});
     default: return visit(double{});
   }
 }
 
 template <class T>
 concept Half = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+template <class T>
+concept ComplexElement = std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
 
 }  // namespace opx

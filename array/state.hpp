@@ -96,6 +96,17 @@ inline Array make_view(const Array& parent, Layout layout, std::int64_t shift = 
   return make_array(state.buffer, state.dtype, std::move(layout), offset, state);
 }
 
+enum class ComplexPart : std::uint8_t { real, imaginary };
+
+/// A view of one part of each element of a complex array that is resident, or the CPU's.
+inline Array part_of(const Array& whole, ComplexPart part) {
+  const ArrayState& state = state_of(whole);
+  Dims strides = state.layout.strides;
+  for (std::int64_t& stride : strides) stride *= 2;
+  return make_array(state.buffer, part_dtype(state.dtype), {state.layout.shape, std::move(strides)},
+                    state.offset * 2 + (part == ComplexPart::imaginary ? 1 : 0), state);
+}
+
 /// Whether the spans of memory that the two cover meet. Their elements may still miss each other.
 inline bool may_overlap(const ArrayState& left, const ArrayState& right) {
   const std::intptr_t gap = reinterpret_cast<std::intptr_t>(right.buffer->address()) -

@@ -6,12 +6,20 @@
 #include <optional>
 #include <string>
 
-#include "backends/blas_plan.hpp"
 #include "backends/findings.hpp"
 #include "backends/plan.hpp"
 #include "opx/device.hpp"
 
 namespace opx {
+
+// Each has a header of its own. A plan's `written()` gives pointers to the views that it writes; some may be
+// null.
+struct BlasPlan;
+struct LapackPlan;
+struct ScanPlan;
+struct GatherPlan;
+struct CompactPlan;
+struct RandomPlan;
 
 struct RunOptions {
   /// Queued work is to be timed by the device.
@@ -44,7 +52,7 @@ struct Outcome {
   /// Set if work that is timed or watched was queued. Its findings then come with its completion.
   std::unique_ptr<Ticket> ticket{};
   Findings findings{};
-  /// LAPACK's status. A routine that has one waits for it.
+  /// A number that the host is owed, such as LAPACK's status. Work that has one waits for it.
   std::int64_t info = 0;
   /// The host has had to wait for a device.
   bool waited = false;
@@ -65,6 +73,11 @@ class Backend {
   virtual Outcome run(const MapPlan& plan, const RunOptions& options) = 0;
   virtual Outcome run(const ReducePlan& plan, const RunOptions& options) = 0;
   virtual Outcome run(const BlasPlan& plan, const RunOptions& options) = 0;
+  virtual Outcome run(const LapackPlan& plan, const RunOptions& options) = 0;
+  virtual Outcome run(const ScanPlan& plan, const RunOptions& options) = 0;
+  virtual Outcome run(const GatherPlan& plan, const RunOptions& options) = 0;
+  virtual Outcome run(const CompactPlan& plan, const RunOptions& options) = 0;
+  virtual Outcome run(const RandomPlan& plan, const RunOptions& options) = 0;
 
  protected:
   /// Trivial, so that a back end can be a static object that serves until the process ends.

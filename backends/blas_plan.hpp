@@ -72,6 +72,8 @@ struct BlasPlan {
   double alpha = 1;
   double beta = 0;
 
+  [[nodiscard]] std::array<const View*, 1> written() const { return {&c.view}; }
+
   [[nodiscard]] bool reads_c() const {
     return routine == Routine::potrf || routine == Routine::trsm || beta != 0;
   }

@@ -15,8 +15,9 @@ struct Watch {
   bool inf = false;
   /// Only those that it made, not those that it inherited.
   bool only_new = false;
-  /// For x and y: it is a number that was finite until it took the array's dtype, so what comes of it is new.
-  std::array<bool, 2> overflowed{};
+  /// For each input: it is a number that was finite until it took the array's dtype, so what comes of it is
+  /// new.
+  std::array<bool, 3> overflowed{};
 
   [[nodiscard]] bool any() const { return nan || inf; }
   [[nodiscard]] bool covers(double value) const {

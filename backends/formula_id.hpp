@@ -1,35 +1,66 @@
 #pragma once
 
-#include <cstddef>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
 #include <type_traits>
 
-#include "array/dtypes.hpp"
+#include "backends/plan.hpp"
 
-/// The elementwise formulas with no vocabulary: here they only name themselves and say what they take.
+/// The formulas with no vocabulary: here they only name themselves and say what they take.
 namespace opx::formulas {
+template <class V>
+using Lane = V;
+// clang-format off
 #include "backends/formulas/traits.inc"
-// The lists come after their traits.
-#include "backends/formulas/pairwise.inc"
-#include "backends/formulas/transforms.inc"
+#include "backends/formulas/complex.inc"
+#include "backends/formulas/elementwise.inc"
+#include "backends/formulas/summations.inc"
+// clang-format on
 }  // namespace opx::formulas
 
 namespace opx {
 
-/// A formula's place in `Transforms` or `Pairwise`. Each back end keeps its kernels in that order.
-using FormulaId = std::size_t;
-
+/// -1 if it isn't there.
 template <class Formula, class... Listed>
-consteval FormulaId formula_id(formulas::FormulaList<Listed...> /*list*/) {
-  static_assert((std::is_same_v<Formula, Listed> || ...),
-                "Add the formula to the list at the end of its file.");
-  FormulaId place = 0;
-  static_cast<void>(((std::is_same_v<Formula, Listed> || (++place, false)) || ...));
-  return place;
+consteval int place_in(formulas::FormulaList<Listed...> /*list*/) {
+  int place = 0;
+  return ((std::is_same_v<Formula, Listed> || (++place, false)) || ...) ? place : -1;
 }
 
+template <class Formula, class... Families>
+consteval int place_among(formulas::FormulaList<Families...> /*families*/) {
+  int first = 0;
+  for (const int place : {place_in<Formula>(Families())...}) {
+    if (place >= 0) return place < formulas::family_capacity ? first + place : -1;
+    first += formulas::family_capacity;
+  }
+  return -1;
+}
+
+/// Of an elementwise formula or a summation.
 template <class Formula>
-inline constexpr DTypeSet formula_dtypes = Formula::takes_bool       ? dtypes::storable
-                                           : Formula::takes_integers ? dtypes::numbers
-                                                                     : dtypes::floats;
+inline constexpr FormulaId formula_id = [] {
+  constexpr int summation = place_in<Formula>(formulas::Summations());
+  constexpr int place = summation >= 0 ? summation : place_among<Formula>(formulas::Families());
+  static_assert(place >= 0, "Add the formula to the list at the end of its file, which holds 64.");
+  return place;
+}();
+
+template <class Formula>
+inline constexpr DTypeSet formula_dtypes =
+    (Formula::has(formulas::floats) ? dtypes::floats : DTypeSet()) |
+    (Formula::has(formulas::integers) ? dtypes::integers : DTypeSet()) |
+    (Formula::has(formulas::bools) ? DTypeSet{DType::boolean} : DTypeSet()) |
+    (Formula::has(formulas::complexes) ? dtypes::complexes : DTypeSet());
+
+template <class Formula>
+constexpr Mapping mapping_of(const Parameters* parameters = nullptr) {
+  return {.kind = MapKind::formula,
+          .inputs = Formula::inputs,
+          .formula = formula_id<Formula>,
+          .parameters = parameters};
+}
 
 }  // namespace opx

@@ -9,8 +9,8 @@
 
 #include "array/buffer.hpp"
 #include "array/constant.hpp"
+#include "array/dtypes.hpp"
 #include "array/layout.hpp"
-#include "backends/formula_id.hpp"
 
 namespace opx {
 
@@ -23,12 +23,13 @@ struct View {
   Buffer* buffer;
   std::int64_t offset;
   DType dtype;
-  Constant constant{};
+  const Constant* constant = nullptr;
 };
 
 /// The places of the inputs and the result in `Axis::strides`.
-enum Slot : std::uint8_t { x_slot, y_slot, z_slot };
-inline constexpr std::size_t slot_count = 3;
+enum Slot : std::uint8_t { x_slot, y_slot, w_slot, z_slot };
+inline constexpr std::size_t input_slots = 3;
+inline constexpr std::size_t slot_count = 4;
 
 struct Axis {
   std::int64_t extent;
@@ -82,19 +83,39 @@ constexpr DType compute_dtype(DType dtype) {
   return dtypes::halves.has(dtype) ? DType::f32 : dtype;
 }
 
-/// `convert` copies or casts; `match` gives a mask.
-enum class MapKind : std::uint8_t { transform, pairwise, convert, match };
+/// A formula's place in its list in backends/formulas/. Each back end keeps its kernels in that order.
+using FormulaId = std::uint16_t;
+
+/// The numbers that a formula takes after its operands, in the compute dtype.
+using Parameters = std::array<Constant, 3>;
+
+enum class MapKind : std::uint8_t {
+  formula,
+  convert,  ///< A copy or a cast.
+  match,    ///< A mask of where a condition holds.
+  inspect,  ///< Writes nothing: z is judged as if it had been made of the inputs, which have its dtype.
+};
+
+/// What a map computes.
+struct Mapping {
+  MapKind kind = MapKind::convert;
+  std::uint8_t inputs = 1;
+  FormulaId formula = 0;
+  const Intervals* condition = nullptr;
+  const Parameters* parameters = nullptr;
+};
 
 /// Each element of z from the same element of the inputs. z is not empty, and its strides are positive and
-/// rise.
-struct MapPlan {
-  MapKind kind = MapKind::convert;
-  FormulaId formula = 0;
+/// rise. x and y have one dtype; w may have another, which is converted as it is read.
+struct MapPlan : Mapping {
   /// The loop's first axis is all of it, even for one element, and each stride is 1 or, for an input, 0.
   bool one_line = false;
-  const Intervals* condition = nullptr;
   std::array<View, slot_count> views;
   Loop loop;
+
+  [[nodiscard]] std::array<const View*, 1> written() const {
+    return {kind == MapKind::inspect ? nullptr : &views[z_slot]};
+  }
 };
 
 enum class Reduction : std::uint8_t {
@@ -111,26 +132,55 @@ enum class Reduction : std::uint8_t {
   argmax,
   argmin,
   argamax,
-  count
+  argamin,
+  norm_min,
+  count,
+  any,
+  all,
+  first_index,
+  last_index,
+  summation,  ///< One of backends/formulas/summations.inc.
 };
 
-constexpr bool gives_index(Reduction reduction) {
-  return reduction == Reduction::argmax || reduction == Reduction::argmin || reduction == Reduction::argamax;
+constexpr bool finds_extreme(Reduction reduction) {
+  return reduction == Reduction::argmax || reduction == Reduction::argmin ||
+         reduction == Reduction::argamax || reduction == Reduction::argamin;
 }
 
-/// Each element of z from one TAD of x. Neither is empty. Both loops are in the order of x's memory.
-struct ReducePlan {
+constexpr bool finds_match(Reduction reduction) {
+  return reduction == Reduction::first_index || reduction == Reduction::last_index;
+}
+
+constexpr bool counts_matches(Reduction reduction) {
+  return reduction == Reduction::count || reduction == Reduction::any || reduction == Reduction::all;
+}
+
+constexpr bool gives_index(Reduction reduction) { return finds_extreme(reduction) || finds_match(reduction); }
+
+/// What a reduction computes.
+struct Reducing {
   Reduction reduction = Reduction::sum;
-  /// What x is converted to as it is read.
+  /// What the inputs are converted to as they are read.
   DType compute = DType::f32;
   std::int64_t ddof = 0;
   const Intervals* condition = nullptr;
+  FormulaId summation = 0;
+  double parameter = 0;
+};
+
+/// Each element of z from one TAD of x. Neither is empty. Both loops are in the order of x's memory.
+struct ReducePlan : Reducing {
   View x;
+  /// Only a summation may have one. It has x's dtype.
+  View y;
   View z;
   /// Its index is the element's in z.
   Loop kept;
   /// Its index is the position in the TAD. That rises along every axis if the reduction `gives_index`.
   Loop reduced;
+
+  [[nodiscard]] bool has_y() const { return y.buffer != nullptr; }
+  [[nodiscard]] std::array<const View*, 1> written() const { return {&z}; }
 };
 
 }  // namespace opx

@@ -93,6 +93,7 @@ void run_row(benchmark::State& state, const Row& row, NumpyWorker& numpy) {
   state.counters["ratio_q1"] = quantile(ratio, 0.25);
   state.counters["ratio_q3"] = quantile(ratio, 0.75);
   std::vector<std::string> labels;
+  labels.reserve(contenders.size());
   for (std::size_t i = 0; i < contenders.size(); ++i) {
     labels.push_back(fmt::format("{} {}", contenders[i].name, time_text(median(times[i]))));
   }

@@ -23,13 +23,12 @@ function(opx_add_cuda_backend target)
   # NVRTC is given the kernels as one text, so each #include of all.inc is replaced by its file.
   set(index ${PROJECT_SOURCE_DIR}/backends/cuda/kernels/all.inc)
   file(READ ${index} text)
-  file(STRINGS ${index} includes REGEX "^#include")
-  foreach(line IN LISTS includes)
-    string(REGEX REPLACE "^#include \"(.*)\"$" "${PROJECT_SOURCE_DIR}/\\1" part "${line}")
+  while(text MATCHES "\n(#include \"([^\"]*)\")")
+    set(part ${PROJECT_SOURCE_DIR}/${CMAKE_MATCH_2})
     file(READ ${part} contents)
-    string(REPLACE "${line}" "${contents}" text "${text}")
+    string(REPLACE "${CMAKE_MATCH_1}" "${contents}" text "${text}")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${index} ${part})
-  endforeach()
+  endwhile()
   set(embedded ${PROJECT_BINARY_DIR}/generated/cuda_source.cpp)
   file(CONFIGURE OUTPUT ${embedded} @ONLY CONTENT [[
 #include "backends/cuda/kernel_id.hpp"

@@ -14,6 +14,7 @@ std::string Call::describe() const {
     if (input.array != nullptr) operands.push_back(opx::describe(*input.array));
     if (input.scalar != nullptr) operands.push_back(to_string(*input.scalar));
   }
+  if (more_inputs > 0) operands.push_back(fmt::format("and {} more", more_inputs));
   return fmt::format("{}({})", op->name, fmt::join(operands, ", "));
 }
 

@@ -6,7 +6,7 @@
 
 #include "array/refusal.hpp"
 #include "executioner/op.hpp"
-#include "opx/elementwise.hpp"
+#include "opx/operands.hpp"
 
 namespace opx {
 
@@ -26,7 +26,9 @@ struct Input {
 struct Call {
   const Op* op;
   Site site;
-  std::array<Input, 2> inputs;
+  std::array<Input, input_slots> inputs;
+  /// How many more arrays a variadic op was given.
+  std::size_t more_inputs = 0;
 
   /// As in "add(f32[178, 13], 2.5)".
   [[nodiscard]] std::string describe() const;

@@ -7,22 +7,6 @@
 #include "executioner/settings.hpp"
 
 namespace opx {
-namespace {
-
-const View& written_by(const MapPlan& plan) { return plan.views[z_slot]; }
-const View& written_by(const ReducePlan& plan) { return plan.z; }
-const View& written_by(const BlasPlan& plan) { return plan.c.view; }
-
-}  // namespace
-
-template <class Action>
-auto DeviceRun::guarded(Action action) const {
-  try {
-    return action();
-  } catch (const DeviceFault& fault) {
-    call_.refuse<DeviceError>("{}", fault.what());
-  }
-}
 
 DeviceRun::DeviceRun(const Call& call, Device device)
     : call_(call), device_(device), backend_(*guarded([&] { return &open_gpu(device); })) {
@@ -34,44 +18,44 @@ DeviceRun::~DeviceRun() { backend_.end_range(); }
 
 const Array& DeviceRun::resident(const Array& operand) {
   const ArrayState* const given = &state_of(operand);
-  for (const auto& [original, brought] : residents_) {
-    if (original == given) return brought;
-  }
+  if (const auto known = residents_.find(given); known != residents_.end()) return known->second;
   Array brought = guarded([&] {
     const Array host = host_owned(operand);
     if (host.has_value()) return stage(host, device_, call_.site);
     bring_to_device(*given, call_.site);
     return operand;
   });
-  return (residents_.at(resident_count_++) = {given, std::move(brought)}).second;
+  return residents_[given] = std::move(brought);
 }
 
 Array DeviceRun::result_for(const Array& out) {
-  const Array host = host_owned(out);
-  if (!host.has_value()) return resident(out);
-  staged_out_ = out;
-  for (const auto& [original, brought] : residents_) {
-    if (original == &state_of(out) && &state_of(brought) != original) return brought;  // An op in place.
-  }
-  return guarded([&] { return room_for(host, device_); });
+  const auto writable = [&] {
+    const Array host = host_owned(out);
+    if (!host.has_value()) return resident(out);
+    const auto known = residents_.find(&state_of(out));
+    if (known != residents_.end() && &state_of(known->second) != known->first)
+      return known->second;  // An op in place.
+    return guarded([&] { return room_for(host, device_); });
+  };
+  return outs_.emplace_back(out, writable()).second;
 }
 
-template <class Plan>
-std::int64_t DeviceRun::run(const Plan& plan, RunOptions options) {
+TransferTimer DeviceRun::begin_work(RunOptions& options) {
   options.allows_tf32 = settings().tf32.load(std::memory_order_relaxed);
   note_queued(device_);
-  const TransferTimer timer;
-  Outcome outcome = guarded([&] { return backend_.run(plan, options); });
-  note_written(*static_cast<DeviceBuffer*>(written_by(plan).buffer));
+  return {};
+}
+
+std::int64_t DeviceRun::end_work(Outcome outcome, std::span<const View* const> written,
+                                 const TransferTimer& timer) {
+  for (const View* const view : written) {
+    if (view != nullptr && view->buffer != nullptr) note_written(*static_cast<DeviceBuffer*>(view->buffer));
+  }
   if (outcome.ticket) tickets_.push_back(std::move(outcome.ticket));
   if (outcome.waited) timer.record(Transfer::wait, call_.site, 0);
   waited_ = waited_ || outcome.waited;
   return outcome.info;
 }
-
-template std::int64_t DeviceRun::run(const MapPlan& plan, RunOptions options);
-template std::int64_t DeviceRun::run(const ReducePlan& plan, RunOptions options);
-template std::int64_t DeviceRun::run(const BlasPlan& plan, RunOptions options);
 
 std::int64_t DeviceRun::read_count(const Array& total) {
   std::int64_t value = 0;
@@ -83,12 +67,14 @@ std::int64_t DeviceRun::read_count(const Array& total) {
 
 void DeviceRun::finish(const Observation& observation, Array& result, Findings known) {
   guarded([&] {
-    if (staged_out_.has_value()) {
-      download(result, host_owned(staged_out_), call_.site);
-      result = std::move(staged_out_);
-      waited_ = true;
-    } else if (refresh_loan(result, call_.site)) {
-      waited_ = true;
+    for (const auto& [out, written] : outs_) {
+      if (&state_of(out) != &state_of(written)) {
+        download(written, host_owned(out), call_.site);
+        if (&state_of(result) == &state_of(written)) result = out;
+        waited_ = true;
+      } else if (refresh_loan(written, call_.site)) {
+        waited_ = true;
+      }
     }
     if (settings().sync.load(std::memory_order_relaxed)) {
       wait_for(device_, call_.site);

@@ -1,11 +1,14 @@
 #pragma once
 
-#include <array>
+#include <map>
 #include <memory>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "array/state.hpp"
 #include "backends/device_backend.hpp"
+#include "backends/fault.hpp"
 #include "executioner/queue.hpp"
 
 namespace opx {
@@ -24,29 +27,40 @@ class DeviceRun {
   /// What the op is to write in place of `out`: `out` itself if that is resident.
   Array result_for(const Array& out);
 
-  /// Gives LAPACK's status.
+  /// Gives the outcome's `info`.
   template <class Plan>
-  std::int64_t run(const Plan& plan, RunOptions options);
+  std::int64_t run(const Plan& plan, RunOptions options) {
+    const TransferTimer timer = begin_work(options);
+    Outcome outcome = guarded([&] { return backend_.run(plan, options); });
+    return end_work(std::move(outcome), plan.written(), timer);
+  }
 
   /// Waits for the value of a resident i64, and throws for earlier ops that panicked.
   std::int64_t read_count(const Array& total);
 
-  /// Takes `result` back to where the host wants it, and has the op observed, now or later. `known` are
-  /// findings that needed no kernel.
+  /// Takes what the op wrote back to where the host wants it, and makes `result` that. It has the op
+  /// observed, now or later. `known` are findings that needed no kernel.
   void finish(const Observation& observation, Array& result, Findings known);
 
  private:
   template <class Action>
-  auto guarded(Action action) const;
+  auto guarded(Action action) const {
+    try {
+      return action();
+    } catch (const DeviceFault& fault) {
+      call_.refuse<DeviceError>("{}", fault.what());
+    }
+  }
+  TransferTimer begin_work(RunOptions& options);
+  std::int64_t end_work(Outcome outcome, std::span<const View* const> written, const TransferTimer& timer);
 
   const Call& call_;
   Device device_;
   DeviceBackend& backend_;
-  /// For the two inputs and `out`: each as it was given, and as the kernels see it.
-  std::array<std::pair<const ArrayState*, Array>, 3> residents_;
-  std::size_t resident_count_ = 0;
-  /// Set if the op writes a stand-in for it.
-  Array staged_out_;
+  /// Each of the op's arrays as it was given, and as the kernels see it.
+  std::map<const ArrayState*, Array> residents_;
+  /// Each array that the op writes as it was given, and what is written: itself, or a stand-in.
+  std::vector<std::pair<Array, Array>> outs_;
   std::vector<std::unique_ptr<Ticket>> tickets_;
   bool waited_ = false;
 };

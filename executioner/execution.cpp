@@ -1,53 +1,104 @@
 #include "executioner/execution.hpp"
 
+#include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
+#include <vector>
 
 #include "array/convert.hpp"
 #include "executioner/panic.hpp"
 
 namespace opx {
+namespace {
+
+[[noreturn]] void refuse_null(const Call& call, std::string_view name) {
+  call.refuse<ScopeError>(
+      "{} is a handle to nothing: it was default-constructed or moved from. Assign an array to it first.",
+      name);
+}
+
+[[noreturn]] void refuse_devices(const Call& call, Device one, Device other) {
+  call.refuse<DeviceError>("its arrays are on {} and {}. Move one with to(device).", to_string(one),
+                           to_string(other));
+}
+
+}  // namespace
 
 DType Execution::check_operands() const {
   const Op& op = *call().op;
+  std::optional<std::size_t> leader;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (call().inputs[i].array == nullptr || inputs_[i] != nullptr) continue;
-    call().refuse<ScopeError>(
-        "{} is a handle to nothing: it was default-constructed or moved from. Assign an array to it first.",
-        op.operands[i]);
+    if (call().inputs[i].array == nullptr) continue;
+    if (inputs_[i] == nullptr) refuse_null(call(), op.operand_name(i));
+    const DType dtype = inputs_[i]->dtype;
+    if (op.stands_apart(i)) {
+      if (op.apart_dtypes.has(dtype)) continue;
+      call().refuse<DTypeError>("{0} is {1}, but must be one of: {2}.\nConvert it, as with {0}.astype({3}).",
+                                op.operands[i], to_string(dtype), to_string(op.apart_dtypes),
+                                enumerator_of(op.apart_dtypes.members().back()));
+    }
+    if (!leader) leader = i;
+    if (const DType leading = inputs_[*leader]->dtype; dtype != leading) {
+      call().refuse<DTypeError>(
+          "{0} is {2} and {1} is {3}, and opx doesn't promote.\nConvert one of them: {0}.astype({5}) or "
+          "{1}.astype({4}).",
+          op.variadic ? "x" : op.operands[*leader], op.variadic ? "y" : op.operands[i], to_string(leading),
+          to_string(dtype), enumerator_of(leading), enumerator_of(dtype));
+    }
   }
-  const ArrayState* const first = inputs_[0] != nullptr ? inputs_[0] : inputs_[1];
-  if (first == nullptr && op.op_class != OpClass::copy) {
-    call().refuse<DTypeError>("both operands are numbers, so there is no dtype. Make one an array.");
-  }
-  const ArrayState& leader = first != nullptr ? *first : state_of(result_);
-
-  if (inputs_[1] != nullptr && inputs_[1]->dtype != leader.dtype) {
-    call().refuse<DTypeError>(
-        "{0} is {2} and {1} is {3}, and opx doesn't promote.\nConvert one of them: {0}.astype({5}) or "
-        "{1}.astype({4}).",
-        op.operands[0], op.operands[1], to_string(leader.dtype), to_string(inputs_[1]->dtype),
-        enumerator_of(leader.dtype), enumerator_of(inputs_[1]->dtype));
-  }
-  if (!op.dtypes.has(leader.dtype)) {
-    call().refuse<DTypeError>("{} doesn't take {}, only {}.\nConvert first, as with {}.astype(DType::f64).",
-                              op.name, to_string(leader.dtype), to_string(op.dtypes),
-                              op.operands[inputs_[0] != nullptr ? 0 : 1]);
-  }
-  return leader.dtype;
+  // A comparison's `out` would say nothing of its operands, so no pairwise op goes by it.
+  if (!leader && (op.op_class == OpClass::pairwise || !result_.has_value()))
+    call().refuse<DTypeError>("{} operands are numbers, so there is no dtype. Make one an array.",
+                              op.operand_count() == 2 ? "both" : "all");
+  const DType dtype = leader ? inputs_[*leader]->dtype : result_.dtype();
+  if (op.dtypes.has(dtype)) return dtype;
+  const std::vector<DType> taken = op.dtypes.members();
+  const DType advised = op.dtypes.has(DType::f64) ? DType::f64 : taken.back();
+  call().refuse<DTypeError>("{} doesn't take {}, only {}.\n{}", op.name, to_string(dtype),
+                            to_string(op.dtypes),
+                            leader ? fmt::format("Convert first, as with {}.astype({}).",
+                                                 op.operand_name(*leader), enumerator_of(advised))
+                                   : "Ask for one of those.");
 }
 
 Device Execution::check_devices() const {
   const ArrayState* leader = nullptr;
-  for (const ArrayState* const array : {inputs_[0], inputs_[1], detail::ArrayAccess::state(result_)}) {
+  for (const ArrayState* const array :
+       {inputs_[0], inputs_[1], inputs_[2], detail::ArrayAccess::state(result_)}) {
     if (array == nullptr) continue;
     if (leader == nullptr || (leader->roams && !array->roams)) leader = array;
-    if (array->roams || array->device == leader->device) continue;
-    call().refuse<DeviceError>("its arrays are on {} and {}. Move one with to(device).",
-                               to_string(leader->device), to_string(array->device));
+    if (!array->roams && array->device != leader->device)
+      refuse_devices(call(), leader->device, array->device);
   }
   return leader->device;
+}
+
+void Execution::admit(const Array& array, DType dtype, std::string_view name) const {
+  if (!array.has_value()) refuse_null(call(), name);
+  const ArrayState& state = state_of(array);
+  if (state.dtype != dtype) {
+    call().refuse<DTypeError>(
+        "{} is {}, but must be {}, and opx doesn't promote.\nConvert it with astype({}).", name,
+        to_string(state.dtype), to_string(dtype), enumerator_of(dtype));
+  }
+  if (!state.roams && state.device != device()) refuse_devices(call(), device(), state.device);
+}
+
+Dims Execution::broadcast_shape() const {
+  Dims shape;
+  for (const ArrayState* const input : inputs_) {
+    if (input == nullptr) continue;
+    std::optional<Dims> both = broadcast_shapes(shape, input->layout.shape);
+    if (!both) {
+      call().refuse<ShapeError>(
+          "{} and {} don't broadcast. Counted from the last axis, extents must be equal or 1; reshape or "
+          "keep_dims can add axes.",
+          to_string(shape), to_string(input->layout.shape));
+    }
+    shape = std::move(*both);
+  }
+  if (const auto problem = shape_problem(shape)) call().refuse<ShapeError>("{}", *problem);
+  return shape;
 }
 
 void Execution::enter_device() {
@@ -75,7 +126,7 @@ void Execution::convert_numbers() {
     if (number == nullptr) continue;
     constants_[i] = call().constant(*number, dtype_, call().op->operands[i]);
     options_.watch.overflowed[i] = options_.watch.any() &&
-                                   std::isinf(element_as_double(constants_[i].bytes.data(), dtype_)) &&
+                                   std::isinf(judged_element(constants_[i].bytes.data(), dtype_)) &&
                                    is_finite(*number);
   }
 }
@@ -92,12 +143,18 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
     call().refuse<ShapeError>("out is {}, but the result is {}. Pass an out of that shape.",
                               to_string(out.layout.shape), to_string(shape));
   }
-  if (out.read_only)
-    call().refuse<ShapeError>("out is read-only, since it wraps a const pointer. Write to a copy() of it.");
-  if (out.layout.ews < 1 && overlaps_itself(out.layout)) {
+  check_writable(result_, "out");
+}
+
+void Execution::check_writable(const Array& array, std::string_view name) const {
+  const ArrayState& state = state_of(array);
+  if (state.read_only)
+    call().refuse<ShapeError>("{} is read-only, since it wraps a const pointer. Write to a copy() of it.",
+                              name);
+  if (state.layout.ews < 1 && overlaps_itself(state.layout)) {
     call().refuse<ShapeError>(
-        "out overlaps itself: its shape is {} and its strides are {}. Write to a copy() of it.",
-        to_string(shape), to_string(out.layout.strides));
+        "{} overlaps itself: its shape is {} and its strides are {}. Write to a copy() of it.", name,
+        to_string(state.layout.shape), to_string(state.layout.strides));
   }
 }
 
@@ -105,51 +162,92 @@ Order Execution::order_of_operands(const Dims& shape) const {
   const auto full_sized = [&](const ArrayState* input) {
     return input != nullptr && input->layout.shape == shape;
   };
-  const bool any_full_sized = full_sized(inputs_[0]) || full_sized(inputs_[1]);
+  const bool any_full_sized = std::any_of(inputs_.begin(), inputs_.end(), full_sized);
   for (const ArrayState* const input : inputs_) {
     const bool counts = any_full_sized ? full_sized(input) : input != nullptr;
     if (counts && input->layout.order != StrideOrder::f) return Order::c;
   }
-  return Order::f;
+  return inputs_ == decltype(inputs_){} ? Order::c : Order::f;
 }
 
 void Execution::allocate_result(DType dtype, const Dims& shape, std::optional<Order> order) {
   result_ = temporary(dtype, shape, order ? *order : order_of_operands(shape));
 }
 
-void Execution::map_around_overlap(MapKind kind, const Intervals* condition) {
+void Execution::blame(const Sources& sources) {
+  const Watch before = options_.watch;
+  for (std::size_t slot = 0; slot < input_slots; ++slot) {
+    observation_.operand_in_slot[slot] = sources[slot].operand;
+    options_.watch.overflowed[slot] =
+        sources[slot].array == nullptr && before.overflowed[sources[slot].operand];
+  }
+}
+
+void Execution::map(const Mapping& mapping, const Sources& sources) {
+  blame(sources);
+  map_to_result(mapping, sources);
+}
+
+void Execution::map_around_overlap(const Mapping& mapping, const Sources& sources) {
   const Array aside = temporary(result_.dtype(), result_.shape(), result_.order());
-  map_into(state_of(aside), kind, condition);
+  map_into(state_of(aside), mapping, sources, options_);
   copy(aside, result_);
 }
 
-void Execution::reduce(ReducePlan& plan, AxisMask axes) {
-  const ArrayState& x = *inputs_[0];
+void Execution::map_aside(const Mapping& mapping, const Sources& sources, const Array& z) {
+  if (z.size() > 0) map_into(state_of(z), mapping, sources, side_options());
+}
+
+void Execution::inspect(const Array& z, const Sources& sources) {
+  if (!watches() || z.size() == 0 || !dtypes::inexact.has(z.dtype())) return;
+  blame(sources);
+  MapPlan plan;
+  plan.kind = MapKind::inspect;
+  plan.inputs = 0;
+  for (std::size_t slot = 0; slot < input_slots; ++slot) {
+    plan.views[slot].dtype = z.dtype();
+    if (sources[slot].array != nullptr) plan.inputs = static_cast<std::uint8_t>(slot + 1);
+  }
+  plan_map(sources[0].array, sources[1].array, sources[2].array, state_of(z), plan);
+  run(plan);
+}
+
+void Execution::reduce(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y) {
   const ArrayState& z = state_of(result_);
   if (z.layout.size == 0) return;
-  if (x.layout.size == 0) return reduce_nothing(plan);
-  const bool clashes = may_overlap(x, z);
+  if (x.size() == 0) return reduce_nothing();
+  const ArrayState* const second = detail::ArrayAccess::state(y);
+  if (call().op->operand_count() == 1) observation_.operand_in_slot[y_slot] = 0;
+  const bool clashes = may_overlap(state_of(x), z) || (second != nullptr && may_overlap(*second, z));
   const Array aside = clashes ? temporary(z.dtype, z.layout.shape, result_.order()) : Array();
-  plan_reduce(x, clashes ? state_of(aside) : z, axes, plan);
-  run(plan, options_);
+  ReducePlan plan;
+  static_cast<Reducing&>(plan) = reducing;
+  plan_reduce(state_of(x), second, clashes ? state_of(aside) : z, axes, plan);
+  run(plan);
   if (clashes) copy(aside, result_);
 }
 
-void Execution::reduce_nothing(const ReducePlan& plan) {
-  const bool undefined = plan.reduction == Reduction::mean || plan.reduction == Reduction::var ||
-                         plan.reduction == Reduction::stddev;
-  const double identity = plan.reduction == Reduction::prod ? 1 : 0;
-  const double value = undefined ? std::numeric_limits<double>::quiet_NaN() : identity;
-  MapPlan fill;
-  fill.views[x_slot].dtype = result_.dtype();
-  convert_element(&value, DType::f64, fill.views[x_slot].constant.bytes.data(), result_.dtype());
-  plan_map(nullptr, nullptr, state_of(result_), fill);
-  run(fill, side_options());
-  if (options_.watch.covers(value))
-    findings_ = {result_.size(), 0, std::make_unique<BadElement>(BadElement{0, value})};
+void Execution::reduce_aside(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y,
+                             const Array& z) {
+  ReducePlan plan;
+  static_cast<Reducing&>(plan) = reducing;
+  plan_reduce(state_of(x), detail::ArrayAccess::state(y), state_of(z), axes, plan);
+  run_aside(plan);
 }
 
-std::int64_t Execution::blas(const BlasPlan& plan) { return run(plan, options_); }
+void Execution::reduce_nothing() {
+  const double value = call().op->of_nothing;
+  Constant number{};
+  convert_element(&value, DType::f64, number.bytes.data(), result_.dtype());
+  MapPlan fill;
+  fill.views[x_slot].dtype = result_.dtype();
+  fill.views[x_slot].constant = &number;
+  plan_map(nullptr, nullptr, nullptr, state_of(result_), fill);
+  run_aside(fill);
+  if (!options_.watch.covers(value)) return;
+  (std::isnan(value) ? findings_.nan_count : findings_.inf_count) = result_.size();
+  findings_.first = std::make_unique<BadElement>(BadElement{0, value});
+}
 
 Array Execution::temporary(DType dtype, const Dims& shape, Order order) const {
   return allocate(dtype, shape, order, observation_.device, call().op->name, call().site);
@@ -164,22 +262,20 @@ void Execution::copy(const Array& from, const Array& to) {
     copy(from, aside);
     return copy(aside, to);
   }
-  MapPlan plan;
-  plan_map(&source, nullptr, target, plan);
-  run(plan, side_options());
+  map_aside({}, {from}, to);
 }
 
 std::int64_t Execution::count(const Array& x, const Intervals& condition) {
   if (x.size() == 0) return 0;
   const Array total = temporary(DType::i64, {}, Order::c);
-  ReducePlan plan;
-  plan.reduction = Reduction::count;
-  plan.compute = compute_dtype(x.dtype());
-  plan.condition = &condition;
-  plan_reduce(state_of(resident(x)), state_of(total), ~AxisMask{0}, plan);
-  run(plan, side_options());
-  if (device_run_) return device_run_->read_count(total);
-  return *reinterpret_cast<const std::int64_t*>(state_of(total).address());
+  reduce_aside({.reduction = Reduction::count, .compute = compute_dtype(x.dtype()), .condition = &condition},
+               ~AxisMask{0}, resident(x), {}, total);
+  return read(total);
+}
+
+std::int64_t Execution::read(const Array& number) {
+  if (device_run_) return device_run_->read_count(number);
+  return *reinterpret_cast<const std::int64_t*>(state_of(number).address());
 }
 
 }  // namespace opx

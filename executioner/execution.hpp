@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "array/state.hpp"
@@ -20,11 +21,26 @@
 
 namespace opx {
 
+/// An input of a map: an array that is resident, a number, or nothing.
+struct Source {
+  Source() = default;
+  /// `place` is that of the call's operand that it was made of, for a panic's message.
+  Source(const Array& resident, std::uint8_t place = 0) : array(&state_of(resident)), operand(place) {}
+  /// Of the op's dtype.
+  Source(const Constant& constant) : number(&constant) {}
+
+  const ArrayState* array = nullptr;
+  const Constant* number = nullptr;
+  std::uint8_t operand = 0;
+};
+
+using Sources = std::array<Source, input_slots>;
+
 /// The road that every op takes, one step to a call:
 ///   the constructor  validates what all ops have in common: handles, dtypes and devices
 ///   `prepare`        validates `out`, or allocates the result, and brings the operands to the device.
 ///                    Nothing is written before it returns
-///   `map`, `reduce` or `blas`  plans the work, keeps it clear of overlap, and gives it to the back end
+///   `map`, `reduce` or `run`  plans the work, keeps it clear of overlap, and gives it to the back end
 ///   `finish`         observes: tells the profiler, and panics
 class Execution {
  public:
@@ -34,16 +50,43 @@ class Execution {
   [[nodiscard]] const Call& call() const { return observation_.call; }
   /// That of the array operands or, if there is none, of `out`.
   [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] Device device() const { return observation_.device; }
+  /// Whether a NaN or Inf in the result may be a panic.
+  [[nodiscard]] bool watches() const { return options_.watch.any(); }
+
+  /// Validates an array that isn't among the call's inputs: it is there, has this dtype and can join the op's
+  /// device. Messages know it as `name`.
+  void admit(const Array& array, DType dtype, std::string_view name) const;
+  /// Refuses an array that is read-only or overlaps itself.
+  void check_writable(const Array& array, std::string_view name) const;
+  /// The shape that the call's arrays broadcast to.
+  [[nodiscard]] Dims broadcast_shape() const;
 
   /// Gives what the op is to write, which stands in for an `out` that is staged. Left out, `order` follows
   /// the operands.
   const Array& prepare(DType dtype, const Dims& shape, std::optional<Order> order = std::nullopt);
+  /// The same for one more array that the op writes, which has passed the checks above. If the op reads it
+  /// too, ask for it to be `resident` first.
+  Array prepare_also(const Array& out) { return device_run_ ? device_run_->result_for(out) : out; }
 
-  void map(MapKind kind, const Intervals* condition = nullptr);
-  /// `plan` needs only what to compute; the rest is filled in here.
-  void reduce(ReducePlan& plan, AxisMask axes);
-  /// Gives LAPACK's status. The caller has resolved overlap, which depends on the routine.
-  std::int64_t blas(const BlasPlan& plan);
+  /// One of the call's inputs, after `prepare`.
+  [[nodiscard]] Source source(std::size_t place) const;
+
+  // The op's own work, which writes the result and is watched.
+
+  /// Of the call's inputs.
+  void map(const Mapping& mapping);
+  void map(const Mapping& mapping, const Sources& sources);
+  /// x and y are resident, and y is a handle to nothing or has x's shape.
+  void reduce(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y = {});
+  /// Judges `z`, which is resident and which other code has written, as if it were made of the sources. Those
+  /// broadcast to its shape, and have its dtype.
+  void inspect(const Array& z, const Sources& sources = {});
+  /// Any other plan, whose overlap the caller has resolved. Gives the outcome's `info`.
+  template <class Plan>
+  std::int64_t run(const Plan& plan) {
+    return run(plan, options_);
+  }
 
   /// These add to the op's record in the profile. `routine` must live until `finish`.
   void note_tad(AxisMask axes) { observation_.tad_axes = axes; }
@@ -65,6 +108,16 @@ class Execution {
   [[nodiscard]] Array temporary(DType dtype, const Dims& shape, Order order) const;
   /// Between arrays that are resident. It broadcasts and converts, and the two may overlap.
   void copy(const Array& from, const Array& to);
+  /// `z` and the arrays that these read are resident, and don't overlap.
+  void map_aside(const Mapping& mapping, const Sources& sources, const Array& z);
+  /// `z` keeps the reduced axes or not. x isn't empty.
+  void reduce_aside(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y, const Array& z);
+  template <class Plan>
+  std::int64_t run_aside(const Plan& plan) {
+    return run(plan, side_options());
+  }
+  /// Waits for the value of an i64 that `temporary` gave.
+  [[nodiscard]] std::int64_t read(const Array& number);
   /// How many elements of one of the call's arrays meet a condition. It waits for the answer.
   [[nodiscard]] std::int64_t count(const Array& x, const Intervals& condition);
 
@@ -76,10 +129,13 @@ class Execution {
   void check_out(DType dtype, const Dims& shape) const;
   void convert_numbers();
   void allocate_result(DType dtype, const Dims& shape, std::optional<Order> order);
-  void map_into(const ArrayState& z, MapKind kind, const Intervals* condition);
-  void map_around_overlap(MapKind kind, const Intervals* condition);
+  void map_to_result(const Mapping& mapping, const Sources& sources);
+  void map_into(const ArrayState& z, const Mapping& mapping, const Sources& sources,
+                const RunOptions& options);
+  void map_around_overlap(const Mapping& mapping, const Sources& sources);
+  void blame(const Sources& sources);
   [[nodiscard]] Order order_of_operands(const Dims& shape) const;
-  void reduce_nothing(const ReducePlan& plan);
+  void reduce_nothing();
   void enter_device();
   void bring_operands();
   void observe();
@@ -87,20 +143,20 @@ class Execution {
     return {.timed = options_.timed, .threads = options_.threads};
   }
 
-  /// Gives LAPACK's status.
   template <class Plan>
   std::int64_t run(const Plan& plan, const RunOptions& options) {
     if (device_run_) return device_run_->run(plan, options);
     Outcome outcome = cpu_backend.run(plan, options);
-    if (outcome.findings.first) findings_ = std::move(outcome.findings);
+    if (outcome.findings.first) findings_.merge(outcome.findings);
     return outcome.info;
   }
 
   DefaultFloatMode float_mode_;
   Observation observation_;
   /// Null for a number or no operand. After `prepare`, they are resident.
-  std::array<const ArrayState*, 2> inputs_{};
-  std::array<Constant, 2> constants_{};
+  std::array<const ArrayState*, input_slots> inputs_{};
+  /// Set only for numbers.
+  std::array<Constant, input_slots> constants_;
   DType dtype_ = DType::f32;
   /// Null on the CPU.
   std::unique_ptr<DeviceRun> device_run_;
@@ -127,20 +183,22 @@ inline Execution::Execution(const Call& call, Array out) : observation_{call}, r
                       !always || current.panic_on.load(std::memory_order_relaxed) == PanicOn::new_values};
   }
 
-  const auto [x, y] = call.inputs;
+  const auto [x, y, w] = call.inputs;
   const auto state = [](const Array* array) {
     return array != nullptr ? detail::ArrayAccess::state(*array) : nullptr;
   };
   const ArrayState* const first = inputs_[0] = state(x.array);
   const ArrayState* const second = inputs_[1] = state(y.array);
+  inputs_[2] = state(w.array);
   const ArrayState* const target = state(&result_);
-  const bool plainly_valid = first != nullptr && call.op->dtypes.has(first->dtype) &&
-                             (y.array == nullptr || (second != nullptr && second->dtype == first->dtype &&
-                                                     second->device == first->device)) &&
-                             (target == nullptr || target->device == first->device);
+  const bool plainly_valid =
+      first != nullptr && w.array == nullptr && call.op->apart == 0 && call.op->dtypes.has(first->dtype) &&
+      (y.array == nullptr ||
+       (second != nullptr && second->dtype == first->dtype && second->device == first->device)) &&
+      (target == nullptr || target->device == first->device);
   dtype_ = plainly_valid ? first->dtype : check_operands();
   observation_.device = plainly_valid ? first->device : check_devices();
-  if (x.scalar != nullptr || y.scalar != nullptr) convert_numbers();
+  if (x.scalar != nullptr || y.scalar != nullptr || w.scalar != nullptr) convert_numbers();
   if (!is_cpu(observation_.device)) enter_device();
 }
 
@@ -150,32 +208,46 @@ inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::opti
   } else if (out->dtype != dtype || out->layout.shape != shape || out->read_only || out->layout.ews < 1) {
     check_out(dtype, shape);
   }
-  if (!dtypes::floats.has(dtype)) options_.watch = {};
+  if (!dtypes::inexact.has(dtype)) options_.watch = {};
   observation_.result = &result_;
   if (device_run_) bring_operands();
   return result_;
 }
 
-inline void Execution::map(MapKind kind, const Intervals* condition) {
-  const ArrayState& z = state_of(result_);
-  if (z.layout.size == 0) return;
-  const auto clashes = [&z](const ArrayState* input) {
-    return input != nullptr && input != &z && may_overlap(*input, z) && !same_elements(*input, z);
-  };
-  if (clashes(inputs_[0]) || clashes(inputs_[1])) return map_around_overlap(kind, condition);
-  map_into(z, kind, condition);
+inline Source Execution::source(std::size_t place) const {
+  Source source;
+  source.array = inputs_[place];
+  source.number = &constants_[place];
+  source.operand = static_cast<std::uint8_t>(place);
+  return source;
 }
 
-inline void Execution::map_into(const ArrayState& z, MapKind kind, const Intervals* condition) {
+inline void Execution::map(const Mapping& mapping) {
+  map_to_result(mapping, {source(0), source(1), source(2)});
+}
+
+inline void Execution::map_to_result(const Mapping& mapping, const Sources& sources) {
+  const ArrayState& z = state_of(result_);
+  if (z.layout.size == 0) return;
+  const auto clashes = [&z](const Source& source) {
+    const ArrayState* const input = source.array;
+    return input != nullptr && input != &z && may_overlap(*input, z) && !same_elements(*input, z);
+  };
+  if (clashes(sources[0]) || clashes(sources[1]) || clashes(sources[2]))
+    return map_around_overlap(mapping, sources);
+  map_into(z, mapping, sources, options_);
+}
+
+inline void Execution::map_into(const ArrayState& z, const Mapping& mapping, const Sources& sources,
+                                const RunOptions& options) {
   MapPlan plan;
-  plan.kind = kind;
-  plan.formula = call().op->formula;
-  plan.condition = condition;
-  plan.views[x_slot].dtype = plan.views[y_slot].dtype = dtype_;
-  if (inputs_[x_slot] == nullptr) plan.views[x_slot].constant = constants_[x_slot];
-  if (inputs_[y_slot] == nullptr) plan.views[y_slot].constant = constants_[y_slot];
-  plan_map(inputs_[0], inputs_[1], z, plan);
-  run(plan, options_);
+  static_cast<Mapping&>(plan) = mapping;
+  for (std::size_t slot = 0; slot < input_slots; ++slot) {
+    plan.views[slot].dtype = dtype_;
+    plan.views[slot].constant = sources[slot].number;
+  }
+  plan_map(sources[0].array, sources[1].array, sources[2].array, z, plan);
+  run(plan, options);
 }
 
 inline Array Execution::finish() {

@@ -7,12 +7,23 @@
 #include "support/float_mode.hpp"
 
 namespace opx {
+namespace {
+
+/// Ends a survey of options.
+struct AllAsked {};
+
+}  // namespace
 
 NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const Attributes& attributes,
                      Site where)
     : op(named), site(where), operands_(operands), attributes_(attributes) {
   std::size_t arrays = op.operand_count();
-  for (std::size_t i = 0; op.op_class == OpClass::pairwise && i < numbers_.size(); ++i) {
+  if (op.variadic) {
+    if (operands.empty()) refuse_call("it takes one array or more, but was given none.");
+    return;
+  }
+  for (std::size_t i = 0; op.takes_numbers && i < op.operand_count(); ++i) {
+    if (op.stands_apart(i)) continue;
     numbers_[i] = find_number(op.operands[i]);
     if (numbers_[i] != nullptr) --arrays;
   }
@@ -21,6 +32,20 @@ NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const 
         fmt::format("it takes {} array(s), but was given {}. Its operands are {}.", arrays, operands.size(),
                     fmt::join(op.operands.begin(), op.operands.begin() + op.operand_count(), " and ")));
   }
+}
+
+std::vector<std::string> NamedCall::options_of(const Op& op) {
+  const std::vector<Array> operands(op.operand_count());
+  const Attributes none;
+  NamedCall survey(op, operands, none, {});
+  survey.surveying_ = true;
+  survey.asked_.clear();
+  try {
+    op.by_name(survey);
+  } catch (const AllAsked&) {
+    // As every op's `by_name` must end here.
+  }
+  return {survey.asked_.begin(), survey.asked_.end()};
 }
 
 std::optional<std::int64_t> NamedCall::as_integer(const Attribute::Value& value) {
@@ -52,11 +77,30 @@ void NamedCall::read(const char* name, Scalar& option) {
   if (const auto* const number = find_number(name)) option = *number;
 }
 
-void NamedCall::read(const char* name, Axes& option) {
+void NamedCall::read(const char* name, std::uint64_t& option) {
+  const Scalar* const number = find_number(name);
+  if (number == nullptr) return;
+  const DefaultFloatMode float_mode;
+  const std::optional<Constant> held = to_constant(*number, DType::u64);
+  if (!held) refuse_call(fmt::format("\"{}\" must be an integer from 0.", name));
+  option = held->as<std::uint64_t>();
+}
+
+void NamedCall::read(const char* name, std::string& option) {
+  if (const auto* const text = find_as<std::string>(name, "a string")) option = *text;
+}
+
+void NamedCall::read(const char* name, Dims& option) {
   const Attribute::Value* const value = find(name);
   if (value == nullptr) return;
-  const std::optional<std::int64_t> axis = as_integer(*value);
-  option = axis ? Dims{*axis} : *find_as<Dims>(name, "a list of integers, such as {0}");
+  const std::optional<std::int64_t> only = as_integer(*value);
+  option = only ? Dims{*only} : *find_as<Dims>(name, "a list of integers, such as {0}");
+}
+
+void NamedCall::read(const char* name, Axes& option) {
+  std::optional<Dims> listed;
+  read(name, listed);
+  if (listed) option = *listed;
 }
 
 void NamedCall::read(const char* name, std::optional<DType>& option) {
@@ -86,6 +130,8 @@ void NamedCall::read(const char* name, Side& option) {
 
 const Condition& NamedCall::condition() {
   const auto* const given = find_as<Condition>("condition", "a condition, such as cond::nan()");
+  static const Condition any_will_do = cond::nan();
+  if (surveying_) return any_will_do;
   if (given == nullptr) refuse_call("it needs a condition. Add {\"condition\", cond::...}.");
   return *given;
 }
@@ -93,6 +139,7 @@ const Condition& NamedCall::condition() {
 DType NamedCall::dtype() {
   std::optional<DType> given;
   read("dtype", given);
+  if (surveying_) return {};
   if (!given) refuse_call("it needs a dtype. Add {\"dtype\", DType::...}.");
   return *given;
 }
@@ -100,10 +147,11 @@ DType NamedCall::dtype() {
 Input NamedCall::input(std::size_t position) {
   if (position >= op.operand_count()) return {};
   if (numbers_[position] != nullptr) return *numbers_[position];
-  return operands_[numbers_[0] != nullptr ? 0 : position];
+  return operands_[std::count(numbers_.begin(), numbers_.begin() + position, nullptr)];
 }
 
 void NamedCall::check_all_read() const {
+  if (surveying_) throw AllAsked();
   for (const auto& [name, value] : attributes_) {
     if (std::find(asked_.begin(), asked_.end(), name) != asked_.end()) continue;
     refuse_call(fmt::format("it has no option \"{}\". Its options are: {}.", name,
@@ -148,7 +196,7 @@ std::vector<Array> execute(std::string_view op, const std::vector<Array>& operan
                         fmt::format("there is no such op. Use one of: {}.", op_names()));
   }
   NamedCall call(*found->second, operands, attributes, site);
-  return {found->second->by_name(call)};
+  return found->second->by_name(call).arrays;
 }
 
 }  // namespace opx

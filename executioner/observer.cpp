@@ -11,7 +11,8 @@ void record(const Observation& observation, std::int64_t ticks) {
   if (!records(observation.mode)) return;
   const Call& call = observation.call;
   profiler::CallRecord record{{call.op->name, name_of(call.op->op_class)}, call.site, {}, {}, ticks};
-  const std::array arrays{call.inputs[0].array, call.inputs[1].array, observation.result};
+  const std::array arrays{call.inputs[0].array, call.inputs[1].array, call.inputs[2].array,
+                          observation.result};
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     if (arrays[i] == nullptr) continue;
     record.arrays[i] = &state_of(*arrays[i]);

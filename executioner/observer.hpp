@@ -2,6 +2,7 @@
 
 // How the profiler is told of ops, transfers and waits.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -20,6 +21,8 @@ struct Observation {
   Device device = Device::cpu();
   /// Those of a reduction, if the host named them.
   AxisMask tad_axes = 0;
+  /// For each input of the plan that is judged: the operand of the call that it is, or was made of.
+  std::array<std::uint8_t, input_slots> operand_in_slot{0, 1, 2};
   const profiler::BlasCall* blas = nullptr;
   std::int64_t copied_bytes = 0;
 };

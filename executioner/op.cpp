@@ -1,6 +1,6 @@
 #include "executioner/op.hpp"
 
-#include "opx/execute.hpp"
+#include "executioner/named_call.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {
@@ -25,7 +25,8 @@ std::vector<OpInfo> ops() {
                     {op->operands.begin(), op->operands.begin() + op->operand_count()},
                     op->dtypes.members(),
                     op->nd4j,
-                    op->summary});
+                    op->summary,
+                    NamedCall::options_of(*op)});
   }
   return rows;
 }

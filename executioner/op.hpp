@@ -7,9 +7,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "array/dtypes.hpp"
 #include "backends/plan.hpp"
+#include "opx/array.hpp"
 
 namespace opx {
 
@@ -22,42 +25,98 @@ enum class OpClass : std::uint8_t {
   statistics,
   index_reduce,
   match_condition,
+  distance,
+  along_axes,
+  random,
   linalg,
-  copy
+  copy,
+  host
 };
 
-inline constexpr std::array op_class_names{"transform",    "pairwise",        "reduce", "statistics",
-                                           "index_reduce", "match_condition", "linalg", "copy"};
+inline constexpr std::array op_class_names{"transform",    "pairwise",        "reduce",   "statistics",
+                                           "index_reduce", "match_condition", "distance", "along_axes",
+                                           "random",       "linalg",          "copy",     "host"};
 
 constexpr const char* name_of(OpClass op_class) { return op_class_names[static_cast<std::size_t>(op_class)]; }
 
 /// Which of the NaNs and Infs that an op writes can make it panic.
 enum class Panics : std::uint8_t { always, on_new_inf, never };
 
+/// The dtype of an elementwise op's or a reduction's result.
+enum class Gives : std::uint8_t {
+  same,
+  part,   ///< The same, but real.
+  total,  ///< The same, but integers widen to 64 bits.
+  real,   ///< The same, but integers give f64.
+  index,
+  mask,
+};
+
+/// The values of an integer y that are an `ArithmeticError`.
+enum class Refuses : std::uint8_t { nothing, zero_divisor, negative_exponent };
+
+/// What `execute` gives.
+struct Results {
+  Results(Array only) { arrays.push_back(std::move(only)); }
+  Results(std::vector<Array> several) : arrays(std::move(several)) {}
+
+  std::vector<Array> arrays;
+};
+
 /// One row of the op table.
 struct Op {
   const char* name;
   OpClass op_class = OpClass::transform;
-  /// What its operands may be.
+  /// What its operands may be. They all have the same one, which is the op's dtype.
   DTypeSet dtypes{};
-  /// Their names. The second is null if there is only one.
-  std::array<const char*, 2> operands{"x"};
+  /// Their names, and then nulls.
+  std::array<const char*, input_slots> operands{"x"};
+  /// Bit i is set if operand i stands apart, as a mask or indices do: its dtype is one of `apart_dtypes`.
+  std::uint8_t apart = 0;
+  DTypeSet apart_dtypes{};
+  /// It takes one array or more, all under the first operand's name.
+  bool variadic = false;
+  /// A number may stand for an operand.
+  bool takes_numbers = false;
+  Gives gives = Gives::same;
+  /// An elementwise formula, or a summation.
   FormulaId formula = 0;
   Reduction reduction = Reduction::sum;
+  /// What a reduction gives for no elements.
+  double of_nothing = 0;
   Panics panics = Panics::always;
-  /// An integer y of zero is an `ArithmeticError`.
-  bool divides = false;
+  Refuses refuses = Refuses::nothing;
   /// The routine is made for operands of different orders, so that is no penalty.
   bool takes_mixed_orders = false;
   /// On a GPU, cuBLAS or cuSOLVER runs it.
   bool needs_linalg_libraries = false;
-  /// Reads the options out of `execute`'s attributes, and runs the op.
-  Array (*by_name)(NamedCall& call) = nullptr;
+  /// Reads the options out of `execute`'s attributes, calls `check_all_read`, and only then looks at an
+  /// operand and runs the op. `ops()` relies on that order to learn the options' names.
+  Results (*by_name)(NamedCall& call) = nullptr;
+  /// A comma list.
   const char* nd4j = "";
   const char* summary = "";
 
-  [[nodiscard]] constexpr std::size_t operand_count() const { return operands[1] == nullptr ? 1 : 2; }
+  [[nodiscard]] constexpr std::size_t operand_count() const {
+    std::size_t count = 0;
+    while (count < operands.size() && operands[count] != nullptr) ++count;
+    return count;
+  }
+  [[nodiscard]] constexpr bool stands_apart(std::size_t place) const { return ((apart >> place) & 1U) != 0; }
+  [[nodiscard]] constexpr const char* operand_name(std::size_t place) const {
+    return operands[variadic ? 0 : place];
+  }
 };
+
+constexpr DType result_dtype(Gives gives, DType input) {
+  if (gives == Gives::same) return input;
+  if (gives == Gives::part) return part_dtype(input);
+  if (gives == Gives::index) return DType::i64;
+  if (gives == Gives::mask) return DType::boolean;
+  if (dtypes::inexact.has(input)) return input;
+  if (gives == Gives::real) return DType::f64;
+  return dtypes::unsigned_integers.has(input) ? DType::u64 : DType::i64;
+}
 
 /// A family's row by name, found while compiling.
 template <std::size_t count>

@@ -41,34 +41,48 @@ std::string value_text(double value, DType dtype) {
   return to_string(constant, shown);
 }
 
-const char* operand_name(const Call& call, std::size_t place) {
-  if (place < call.op->operand_count()) return call.op->operands[place];
+const char* operand_name(const Observation& observation, std::size_t slot) {
+  const Op& op = *observation.call.op;
+  const std::size_t place = slot < input_slots ? observation.operand_in_slot[slot] : slot;
+  if (op.variadic || place < op.operand_count()) return op.operand_name(place);
   return place == 2 ? "out" : "alpha or beta";
 }
 
-std::string operands_text(const Call& call, const BadElement& element) {
-  const DType dtype = (call.inputs[0].array != nullptr ? call.inputs[0] : call.inputs[1]).array->dtype();
-  const OpClass op_class = call.op->op_class;
-  const bool one_each =
-      op_class == OpClass::transform || op_class == OpClass::pairwise || op_class == OpClass::copy;
+/// The operand, if the element has one value from it, and that value is real.
+const Input* sole_source(const Observation& observation, std::size_t slot) {
+  const OpClass op_class = observation.call.op->op_class;
+  const bool one_each = op_class == OpClass::transform || op_class == OpClass::pairwise ||
+                        op_class == OpClass::match_condition || op_class == OpClass::copy;
+  if (!one_each || slot >= input_slots) return nullptr;
+  const Input& input = observation.call.inputs[observation.operand_in_slot[slot]];
+  const bool known =
+      input.scalar != nullptr || (input.array != nullptr && dtypes::reals.has(input.array->dtype()));
+  return known ? &input : nullptr;
+}
+
+std::string operands_text(const Observation& observation, const BadElement& element) {
   std::vector<std::string> values;
-  for (std::size_t place = 0; place < element.operands.size(); ++place) {
-    if (!element.operands[place]) continue;
-    const Scalar* const number = one_each ? call.inputs[place].scalar : nullptr;
-    const std::string value =
-        number != nullptr ? to_string(*number) : value_text(*element.operands[place], dtype);
-    const char* const name = operand_name(call, place);
-    values.push_back(one_each ? fmt::format("{} = {}", name, value) : fmt::format("{} in {}", value, name));
+  for (std::size_t slot = 0; slot < element.operands.size(); ++slot) {
+    const std::optional<double>& value = element.operands[slot];
+    const Input* const source = sole_source(observation, slot);
+    if (!value || (source == nullptr && std::isfinite(*value))) continue;
+    const char* const name = operand_name(observation, slot);
+    std::string text = source == nullptr ? fmt::format("{} in {}", value_text(*value, DType::f64), name)
+                                         : fmt::format("{} = {}", name,
+                                                       source->scalar != nullptr
+                                                           ? to_string(*source->scalar)
+                                                           : value_text(*value, source->array->dtype()));
+    if (std::find(values.begin(), values.end(), text) == values.end()) values.push_back(std::move(text));
   }
   return values.empty() ? "" : fmt::format(", from {}", fmt::join(values, " and "));
 }
 
-std::string origin_text(const Call& call, const BadElement& element) {
+std::string origin_text(const Observation& observation, const BadElement& element) {
   bool finite = true;
-  for (std::size_t place = 0; place < element.operands.size(); ++place) {
-    const std::optional<double>& operand = element.operands[place];
+  for (std::size_t slot = 0; slot < element.operands.size(); ++slot) {
+    const std::optional<double>& operand = element.operands[slot];
     if (element.inherits_from(operand)) {
-      return fmt::format("inherited: {} already held {}", operand_name(call, place),
+      return fmt::format("inherited: {} already held {}", operand_name(observation, slot),
                          std::isnan(*operand) ? "a NaN" : "an Inf");
     }
     finite = finite && (!operand || std::isfinite(*operand));
@@ -76,18 +90,19 @@ std::string origin_text(const Call& call, const BadElement& element) {
   return finite ? "made by this op: its inputs are finite" : "made by this op: its inputs are not NaN";
 }
 
-std::string explain(const Call& call, Device device, const Findings& findings, const Dims& index) {
+std::string explain(const Observation& observation, const Findings& findings, const Dims& index) {
+  const Call& call = observation.call;
   const BadElement& first = *findings.first;
   const bool has_nan = findings.nan_count > 0;
   std::string message =
       fmt::format("P.A.N.I.C.! Op.Z() contains {} {} value(s)\n",
                   has_nan ? findings.nan_count : findings.inf_count, has_nan ? "NaN" : "Inf");
-  message += fmt::format("  op      {} on {}\n", call.describe(), to_string(device));
+  message += fmt::format("  op      {} on {}\n", call.describe(), to_string(observation.device));
   message += fmt::format("  at      {}{}{}\n", to_string(call.site), *call.site.function == 0 ? "" : " in ",
                          call.site.function);
   message += fmt::format("  first   z{} = {}{}\n", index.empty() ? "" : to_string(index),
-                         value_text(first.value, DType::f64), operands_text(call, first));
-  message += fmt::format("  origin  {}\n", origin_text(call, first));
+                         value_text(first.value, DType::f64), operands_text(observation, first));
+  message += fmt::format("  origin  {}\n", origin_text(observation, first));
   if (has_nan && findings.inf_count > 0)
     message += fmt::format("  also    {} Inf value(s)\n", findings.inf_count);
   const std::string site = to_string(call.site);
@@ -114,7 +129,7 @@ void raise_panic(const Observation& observation, const Findings& findings, const
   if (options.action == PanicAction::log && !is_first("log", call)) return;
 
   Dims index = unravel(findings.first->index, observation.result->shape());
-  const std::string message = explain(call, observation.device, findings, index);
+  const std::string message = explain(observation, findings, index);
   if (options.action == PanicAction::throw_error) {
     report_before_throwing(call);
     throw Panic(message, call.op->name, call.site, findings.nan_count, findings.inf_count, std::move(index));

@@ -7,10 +7,16 @@
 namespace opx {
 namespace {
 
-using Views = std::array<View*, slot_count>;
+bool continues(const Axis& inner, const Axis& outer, bool keep_index) {
+  for (std::size_t slot = 0; slot < slot_count; ++slot) {
+    if (outer.strides[slot] != inner.strides[slot] * inner.extent) return false;
+  }
+  return !keep_index || outer.index_stride == inner.index_stride * inner.extent;
+}
 
-/// Turns the axes around that run backwards through the `leader`'s memory.
-void run_forwards(Loop& loop, Slot leader, const Views& views) {
+}  // namespace
+
+void run_forwards(Loop& loop, Slot leader, const std::array<View*, slot_count>& views) {
   for (Axis& axis : loop) {
     if (axis.strides[leader] >= 0) continue;
     for (std::size_t slot = 0; slot < slot_count; ++slot) {
@@ -22,14 +28,6 @@ void run_forwards(Loop& loop, Slot leader, const Views& views) {
   }
 }
 
-bool continues(const Axis& inner, const Axis& outer, bool keep_index) {
-  for (std::size_t slot = 0; slot < slot_count; ++slot) {
-    if (outer.strides[slot] != inner.strides[slot] * inner.extent) return false;
-  }
-  return !keep_index || outer.index_stride == inner.index_stride * inner.extent;
-}
-
-/// Merging across a jump of the index loses it.
 void sort_and_merge(Loop& loop, Slot leader, bool keep_index) {
   if (loop.rank < 2) return;
   const auto distance = [leader](const Axis& axis) {
@@ -50,24 +48,25 @@ void sort_and_merge(Loop& loop, Slot leader, bool keep_index) {
   loop.rank = static_cast<std::size_t>(merged + 1 - loop.begin());
 }
 
-}  // namespace
-
 void plan_nested_map(const std::array<const ArrayState*, slot_count>& arrays, MapPlan& plan) {
   const Layout& z = arrays[z_slot]->layout;
   for (std::size_t axis = z.rank(); axis-- > 0;) {
-    Axis next{z.shape[axis], {0, 0, 0}, plan.loop.size};
+    Axis next{z.shape[axis], {}, plan.loop.size};
     for (std::size_t slot = 0; slot < slot_count; ++slot) {
       if (arrays[slot] != nullptr)
         next.strides[slot] = broadcast_stride(arrays[slot]->layout, axis, z.rank());
     }
     plan.loop.add(next);
   }
-  run_forwards(plan.loop, z_slot, {&plan.views[x_slot], &plan.views[y_slot], &plan.views[z_slot]});
+  run_forwards(plan.loop, z_slot,
+               {&plan.views[x_slot], &plan.views[y_slot], &plan.views[w_slot], &plan.views[z_slot]});
   sort_and_merge(plan.loop, z_slot, true);
 }
 
-void plan_reduce(const ArrayState& x, const ArrayState& z, AxisMask axes, ReducePlan& plan) {
+void plan_reduce(const ArrayState& x, const ArrayState* y, const ArrayState& z, AxisMask axes,
+                 ReducePlan& plan) {
   point_at(plan.x, x);
+  if (y != nullptr) point_at(plan.y, *y);
   point_at(plan.z, z);
   const bool kept_dims = z.layout.rank() == x.layout.rank();
   std::size_t z_axis = z.layout.rank();
@@ -76,12 +75,13 @@ void plan_reduce(const ArrayState& x, const ArrayState& z, AxisMask axes, Reduce
     if (!reduced || kept_dims) --z_axis;
     Loop& loop = reduced ? plan.reduced : plan.kept;
     loop.add({x.layout.shape[axis],
-              {x.layout.strides[axis], 0, reduced ? 0 : z.layout.strides[z_axis]},
+              {x.layout.strides[axis], y != nullptr ? y->layout.strides[axis] : 0, 0,
+               reduced ? 0 : z.layout.strides[z_axis]},
               loop.size});
   }
   const bool by_position = gives_index(plan.reduction);
-  run_forwards(plan.kept, x_slot, {&plan.x, nullptr, &plan.z});
-  if (!by_position) run_forwards(plan.reduced, x_slot, {&plan.x});
+  run_forwards(plan.kept, x_slot, {&plan.x, &plan.y, nullptr, &plan.z});
+  if (!by_position) run_forwards(plan.reduced, x_slot, {&plan.x, &plan.y});
   sort_and_merge(plan.kept, x_slot, true);
   sort_and_merge(plan.reduced, x_slot, by_position);
 }

@@ -17,12 +17,18 @@ inline void point_at(View& view, const ArrayState& array) {
   view.dtype = array.dtype;
 }
 
+/// Turns the axes around that run backwards through the `leader`'s memory. Null stands for a slot not in use.
+void run_forwards(Loop& loop, Slot leader, const std::array<View*, slot_count>& views);
+/// Puts the axes in the order of the `leader`'s memory, and merges those that are seamless: in the row-major
+/// index too, if `keep_index`.
+void sort_and_merge(Loop& loop, Slot leader, bool keep_index);
+
 /// `plan_map`'s loop, for any layouts.
 void plan_nested_map(const std::array<const ArrayState*, slot_count>& arrays, MapPlan& plan);
 
 /// Fills in the loop, and the views of the arrays. Null stands for a number or for no operand.
-[[gnu::always_inline]] inline void plan_map(const ArrayState* x, const ArrayState* y, const ArrayState& z,
-                                            MapPlan& plan) {
+[[gnu::always_inline]] inline void plan_map(const ArrayState* x, const ArrayState* y, const ArrayState* w,
+                                            const ArrayState& z, MapPlan& plan) {
   const std::int64_t size = z.layout.size;
   Axis& line = plan.loop.axes[0];
   const auto fits_line = [&](Slot slot, const ArrayState* array) {
@@ -35,15 +41,17 @@ void plan_nested_map(const std::array<const ArrayState*, slot_count>& arrays, Ma
   };
   const bool x_fits = fits_line(x_slot, x);
   const bool y_fits = fits_line(y_slot, y);
-  if (!fits_line(z_slot, &z) || !x_fits || !y_fits) return plan_nested_map({x, y, &z}, plan);
+  const bool w_fits = fits_line(w_slot, w);
+  if (!fits_line(z_slot, &z) || !x_fits || !y_fits || !w_fits) return plan_nested_map({x, y, w, &z}, plan);
   plan.one_line = true;
   line.extent = plan.loop.size = size;
   line.index_stride = 1;
   plan.loop.rank = 1;
 }
 
-/// Fills in the loops and the views. `z` may have kept the reduced axes or not.
-void plan_reduce(const ArrayState& x, const ArrayState& z, AxisMask axes, ReducePlan& plan);
+/// Fills in the loops and the views. `y` is null or has x's shape. `z` may have kept the reduced axes or not.
+void plan_reduce(const ArrayState& x, const ArrayState* y, const ArrayState& z, AxisMask axes,
+                 ReducePlan& plan);
 
 /// Whether `input`, broadcast to `z`'s shape, is exactly `z`'s elements, so that a map can work in place.
 bool same_elements(const ArrayState& input, const ArrayState& z);

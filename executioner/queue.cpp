@@ -69,8 +69,8 @@ struct Queued {
   Observation observation;
   Array result;
   profiler::BlasCall blas;
-  std::array<Array, 2> arrays;
-  std::array<Scalar, 2> scalars{0, 0};
+  std::array<Array, input_slots> arrays;
+  std::array<Scalar, input_slots> scalars{0, 0, 0};
   std::vector<std::unique_ptr<Ticket>> tickets;
   Completion total;
   /// As they were at the call. Null if it isn't to panic.

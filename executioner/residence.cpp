@@ -216,7 +216,7 @@ Array settle(Array fresh, Device device, std::string_view asked, const Site& sit
 void copy_apart(const Array& from, const Array& to) {
   if (to.size() == 0) return;
   MapPlan plan;
-  plan_map(&state_of(from), nullptr, state_of(to), plan);
+  plan_map(&state_of(from), nullptr, nullptr, state_of(to), plan);
   if (DeviceBuffer* const buffer = device_buffer_of(state_of(to))) {
     note_queued(buffer->device());
     gpu_backend().run(plan, {});

@@ -23,7 +23,7 @@ std::size_t byte_count(DType dtype, const Dims& shape) {
 }
 
 void swap_byte_order(std::span<std::byte> bytes, DType dtype) {
-  visit_dtype(dtype, [&]<class T>(T /*type*/) {
+  visit_dtype(part_dtype(dtype), [&]<class T>(T /*type*/) {
     for (std::size_t start = 0; start < bytes.size(); start += sizeof(T)) {
       std::reverse(bytes.data() + start, bytes.data() + start + sizeof(T));
     }

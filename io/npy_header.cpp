@@ -36,7 +36,7 @@ std::optional<DType> dtype_with_code(std::string_view code) {
 std::string_view unsupported_kind(std::string_view code) {
   switch (code.empty() ? '\0' : code.front()) {
     case 'O': return "pickled Python objects";
-    case 'c': return "complex numbers";
+    case 'c': return "complex numbers of extended precision";
     case 'S':
     case 'U': return "strings";
     case 'V': return "raw or structured records";

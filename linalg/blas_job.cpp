@@ -82,7 +82,7 @@ Matrix BlasJob::output(const Array& start, bool as_row) {
 
 std::int64_t BlasJob::run(const BlasPlan& plan, std::array<std::string_view, 2> names,
                           std::array<std::int64_t, 3> sizes) {
-  const std::int64_t info = result_.size() == 0 ? 0 : execution_.blas(plan);
+  const std::int64_t info = result_.size() == 0 ? 0 : execution_.run(plan);
   if (aside_.has_value()) pack(aside_, result_);
 
   record_ = {names[execution_.dtype() == DType::f32 ? 0 : 1], sizes};

@@ -18,10 +18,8 @@ Array run_iamax(const Op& op, const Array& x, const Site& site) {
     execution.call().refuse<ShapeError>("x is empty, and there is no iamax of nothing. Check size() first.");
   execution.prepare(DType::i64, {});
   // Our own kernel, since BLAS libraries differ on NaN and ties, and have none for f16.
-  ReducePlan plan;
-  plan.reduction = Reduction::argamax;
-  plan.compute = compute_dtype(x.dtype());
-  execution.reduce(plan, ~AxisMask{0});
+  execution.reduce({.reduction = Reduction::argamax, .compute = compute_dtype(x.dtype())}, ~AxisMask{0},
+                   execution.resident(x));
   const char* const wide_name = x.dtype() == DType::f32 ? "isamax" : "idamax";
   const profiler::BlasCall record{
       x.dtype() == DType::f16 ? "ihamax" : wide_name, {no_size, x.size(), no_size}, {order_letter(x)}};
@@ -29,12 +27,12 @@ Array run_iamax(const Op& op, const Array& x, const Site& site) {
   return execution.finish();
 }
 
-Array iamax_by_name(NamedCall& call) {
+Results iamax_by_name(NamedCall& call) {
   call.check_all_read();
   return run_iamax(call.op, call.array(0), call.site);
 }
 
-Array syrk_by_name(NamedCall& call) {
+Results syrk_by_name(NamedCall& call) {
   SyrkOptions options;
   call.read("uplo", options.uplo);
   call.read("trans", options.trans);
@@ -45,7 +43,7 @@ Array syrk_by_name(NamedCall& call) {
   return syrk(call.array(0), options, call.site);
 }
 
-Array potrf_by_name(NamedCall& call) {
+Results potrf_by_name(NamedCall& call) {
   PotrfOptions options;
   call.read("uplo", options.uplo);
   call.read("out", options.out);
@@ -53,7 +51,7 @@ Array potrf_by_name(NamedCall& call) {
   return potrf(call.array(0), options, call.site);
 }
 
-Array trsm_by_name(NamedCall& call) {
+Results trsm_by_name(NamedCall& call) {
   TrsmOptions options;
   call.read("side", options.side);
   call.read("uplo", options.uplo);
@@ -65,7 +63,7 @@ Array trsm_by_name(NamedCall& call) {
   return trsm(call.array(0), call.array(1), options, call.site);
 }
 
-Array gemm_by_name(NamedCall& call) {
+Results gemm_by_name(NamedCall& call) {
   GemmOptions options;
   call.read("alpha", options.alpha);
   call.read("beta", options.beta);

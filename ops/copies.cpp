@@ -6,24 +6,25 @@
 
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
+#include "opx/creation.hpp"
 
 namespace opx {
 namespace {
 
-Array copy_by_name(NamedCall& call) {
+Results copy_by_name(NamedCall& call) {
   Order order = Order::c;
   call.read("order", order);
   call.check_all_read();
   return call.array(0).copy(order, call.site);
 }
 
-Array astype_by_name(NamedCall& call) {
+Results astype_by_name(NamedCall& call) {
   const DType dtype = call.dtype();
   call.check_all_read();
   return call.array(0).astype(dtype, call.site);
 }
 
-Array assign_by_name(NamedCall& call) {
+Results assign_by_name(NamedCall& call) {
   Array out;
   call.read("out", out);
   call.check_all_read();
@@ -31,6 +32,12 @@ Array assign_by_name(NamedCall& call) {
     refuse<ConfigError>("execute(\"assign\")", call.site, "it needs a target. Add {\"out\", array}.");
   out.assign(call.array(0), call.site);
   return out;
+}
+
+template <auto like>
+Results like_by_name(NamedCall& call) {
+  call.check_all_read();
+  return like(call.array(0), call.site);
 }
 
 consteval Op copying(Op op) {
@@ -43,7 +50,7 @@ constexpr std::array rows{
     copying({.name = "copy",
              .panics = Panics::never,
              .by_name = copy_by_name,
-             .nd4j = "dup",
+             .nd4j = "dup, Copy, Identity",
              .summary = "A copy in C or F order"}),
     copying({.name = "astype",
              .panics = Panics::on_new_inf,
@@ -53,8 +60,18 @@ constexpr std::array rows{
     copying({.name = "assign",
              .panics = Panics::never,
              .by_name = assign_by_name,
-             .nd4j = "CopyPws",
+             .nd4j = "CopyPws, Assign",
              .summary = "Writes x, broadcast, into out"}),
+    copying({.name = "zeros_like",
+             .panics = Panics::never,
+             .by_name = like_by_name<zeros_like>,
+             .nd4j = "zerosLike",
+             .summary = "Zeros of x's shape and dtype"}),
+    copying({.name = "ones_like",
+             .panics = Panics::never,
+             .by_name = like_by_name<ones_like>,
+             .nd4j = "Ones",
+             .summary = "Ones of x's shape and dtype"}),
 };
 
 const OpFamily family(rows);
@@ -65,7 +82,7 @@ constexpr Op full_op = copying({.name = "full", .operands = {"the value"}, .pani
 Array run_copy(Execution& execution, DType dtype, const Dims& shape,
                std::optional<Order> order = std::nullopt) {
   execution.prepare(dtype, shape, order);
-  execution.map(MapKind::convert);
+  execution.map({});
   return execution.finish();
 }
 
@@ -85,6 +102,13 @@ void run_assign(const Op& op, const Array& target, Input source, const Site& sit
         to_string(state.layout.shape));
   }
   run_copy(execution, state.dtype, state.layout.shape);
+}
+
+Array run_like(const Op& op, const Array& x, int value, const Site& site) {
+  Execution execution({&op, site, {x}});
+  execution.prepare(x.dtype(), x.shape());
+  execution.map({}, {execution.call().constant(value, x.dtype(), "the value")});
+  return execution.finish();
 }
 
 /// Works out an extent of -1.
@@ -118,6 +142,10 @@ void copy_converting(const Array& x, const Array& target, const Site& site) {
   Execution execution({&row(rows, "copy"), site, {x}}, target);
   run_copy(execution, target.dtype(), x.shape());
 }
+
+Array zeros_like(const Array& x, Site site) { return run_like(row(rows, "zeros_like"), x, 0, site); }
+
+Array ones_like(const Array& x, Site site) { return run_like(row(rows, "ones_like"), x, 1, site); }
 
 Array Array::copy(Order order, Site site) const {
   Execution execution({&row(rows, "copy"), site, {*this}});

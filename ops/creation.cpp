@@ -53,7 +53,7 @@ Array generate(const char* asked, std::int64_t count, const CreationOptions& opt
 }
 
 /// Refuses what can't be wrapped.
-Layout layout_to_wrap(const char* asked, const void* first, DType dtype, const Dims& shape,
+Layout layout_to_wrap(const char* asked, const void* first, DType dtype, DType aligned_as, const Dims& shape,
                       const Dims& strides, const Site& site) {
   if (!dtypes::storable.has(dtype)) refuse<DTypeError>(asked, site, unstorable_problem(dtype));
   if (const auto problem = shape_problem(shape)) refuse<ShapeError>(asked, site, *problem);
@@ -63,11 +63,11 @@ Layout layout_to_wrap(const char* asked, const void* first, DType dtype, const D
   if (first == nullptr && layout.size > 0)
     refuse<ShapeError>(asked, site,
                        "the pointer is null, but the shape has elements. Point it at element 0.");
-  if (reinterpret_cast<std::uintptr_t>(first) % static_cast<std::uintptr_t>(size_of(dtype)) != 0) {
+  if (reinterpret_cast<std::uintptr_t>(first) % static_cast<std::uintptr_t>(size_of(aligned_as)) != 0) {
     refuse<DTypeError>(
         asked, site,
         fmt::format("the pointer isn't aligned to the {} bytes of {}. Copy the data to memory that is.",
-                    size_of(dtype), to_string(dtype)));
+                    size_of(aligned_as), to_string(dtype)));
   }
   return layout;
 }
@@ -189,7 +189,7 @@ Array detail::copy_values(const void* values, std::size_t count, DType dtype, co
 
 Array detail::wrap_memory(const void* first, DType dtype, bool read_only, const Dims& shape,
                           const Dims& strides, std::shared_ptr<const void> owner, Site site) {
-  Layout layout = layout_to_wrap("wrap", first, dtype, shape, strides, site);
+  Layout layout = layout_to_wrap("wrap", first, dtype, part_dtype(dtype), shape, strides, site);
   // `read_only` keeps it from being written.
   return make_array(borrow_host_buffer(const_cast<void*>(first), std::move(owner)), dtype, std::move(layout),
                     0, {.device = default_device(), .read_only = read_only, .roams = true});
@@ -197,7 +197,7 @@ Array detail::wrap_memory(const void* first, DType dtype, bool read_only, const 
 
 Array cuda::detail::wrap_memory(const void* first, DType dtype, bool read_only, const Dims& shape,
                                 const Dims& strides, std::shared_ptr<const void> owner, Site site) {
-  Layout layout = layout_to_wrap("cuda::wrap", first, dtype, shape, strides, site);
+  Layout layout = layout_to_wrap("cuda::wrap", first, dtype, dtype, shape, strides, site);
   if (first == nullptr) return allocate(dtype, shape, Order::c, default_gpu(), "cuda::wrap", site);
   std::shared_ptr<Buffer> buffer = on_behalf_of(
       "cuda::wrap", site, [&] { return gpu_backend().borrow(const_cast<void*>(first), std::move(owner)); });

@@ -1,8 +1,13 @@
-// Reductions, statistics, index reductions and count: their rows of the op table, and their public functions.
+// The reductions of one operand: their rows of the op table, and their public functions.
 
+#include <cmath>
+#include <limits>
+
+#include "backends/formula_id.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
 #include "ops/conditions.hpp"
+#include "ops/reduction_op.hpp"
 #include "opx/reduce.hpp"
 
 namespace opx {
@@ -16,144 +21,220 @@ struct Request {
   std::optional<DType> dtype{};
   std::int64_t ddof = 0;
   const Condition* condition = nullptr;
+  const Scalar* p = nullptr;
 };
 
-Request request(const ReduceOptions& options) {
-  return {options.axes, options.keep_dims, options.out, options.dtype};
+Request request(const ReduceOptions& options, const Scalar* p = nullptr) {
+  return {.axes = options.axes,
+          .keep_dims = options.keep_dims,
+          .out = options.out,
+          .dtype = options.dtype,
+          .p = p};
 }
 
 Request request(const StatisticsOptions& options) {
   return {options.axes, options.keep_dims, options.out, options.dtype, options.ddof};
 }
 
-Request request(const IndexOptions& options, const Condition* condition = nullptr) {
-  return {.axes = options.axes, .keep_dims = options.keep_dims, .out = options.out, .condition = condition};
+Request request(const IndexOptions& options, const Condition& condition) {
+  return {.axes = options.axes, .keep_dims = options.keep_dims, .out = options.out, .condition = &condition};
 }
+
+Request request(const IndexOptions& options) { return {options.axes, options.keep_dims, options.out}; }
 
 /// It gives one of the elements, or its position, and so needs at least one.
 bool picks(Reduction reduction) {
-  return reduction == Reduction::max || reduction == Reduction::min || gives_index(reduction);
+  return reduction == Reduction::max || reduction == Reduction::min || reduction == Reduction::norm_min ||
+         finds_extreme(reduction);
 }
 
-DType natural_dtype(Reduction reduction, DType input) {
-  if (gives_index(reduction) || reduction == Reduction::count) return DType::i64;
-  if (picks(reduction) || dtypes::floats.has(input)) return input;
-  if (reduction != Reduction::sum && reduction != Reduction::prod) return DType::f64;
-  return dtypes::unsigned_integers.has(input) ? DType::u64 : DType::i64;
+/// Integers have no NaN to skip, and unsigned ones are their own magnitudes.
+Reduction reduction_for(const Op& op, DType input) {
+  if (dtypes::complexes.has(input)) return Reduction::summation;
+  if (dtypes::floats.has(input)) return op.reduction;
+  if (op.gives == Gives::total && op.reduction == Reduction::summation) return Reduction::sum;
+  if (dtypes::signed_integers.has(input)) return op.reduction;
+  if (op.reduction == Reduction::argamax) return Reduction::argmax;
+  if (op.reduction == Reduction::argamin) return Reduction::argmin;
+  return op.gives == Gives::total && op.reduction == Reduction::norm1 ? Reduction::sum : op.reduction;
 }
 
-/// The dtypes that `.dtype` may ask for.
-DTypeSet wider_dtypes(DType input, DType natural) {
-  if (input == DType::f64) return {input};
-  DTypeSet wider{natural, DType::f32, DType::f64};
-  if (size_of(input) == 1) wider = wider | dtypes::halves;
-  if (dtypes::floats.has(natural)) return wider;
-  for (const DType integer : dtypes::integers.members()) {
-    const bool keeps_sign = dtypes::signed_integers.has(integer) || !dtypes::signed_integers.has(input);
-    if (integer == input || input == DType::boolean || (keeps_sign && size_of(integer) > size_of(input)))
-      wider = wider | DTypeSet{integer};
-  }
-  return wider;
+DType arithmetic_dtype(Reduction reduction, Gives gives, DType input, DType result) {
+  const bool by_magnitude = reduction == Reduction::argamax || reduction == Reduction::argamin;
+  if (by_magnitude && dtypes::integers.has(input)) return DType::i64;
+  if (gives != Gives::total && gives != Gives::real) return compute_dtype(input);
+  return dtypes::inexact.has(result) ? float_arithmetic(input, result) : result_dtype(gives, input);
 }
 
-DType result_dtype(const Call& call, DType input, std::optional<DType> asked) {
-  const DType natural = natural_dtype(call.op->reduction, input);
-  if (!asked || *asked == natural) return natural;
-  const DTypeSet allowed = wider_dtypes(input, natural);
-  if (!allowed.has(*asked)) {
-    call.refuse<DTypeError>(
-        "dtype is {}, but it can only ask for a wider result: {}.\nTo narrow, convert the result with "
-        "astype.",
-        to_string(*asked), to_string(allowed));
-  }
-  return *asked;
-}
-
-DType arithmetic_dtype(Reduction reduction, DType input, DType result) {
-  if (picks(reduction) || reduction == Reduction::count) return compute_dtype(input);
-  if (dtypes::floats.has(input)) return compute_dtype(result);
-  return dtypes::floats.has(result) ? DType::f64 : natural_dtype(reduction, input);
+double checked_p(const Call& call, const Scalar& p) {
+  const auto value = call.constant(p, DType::f64, "p").as<double>();
+  if (value > 0 && std::isfinite(value)) return value;
+  call.refuse<ConfigError>(
+      "p is {}. Use a finite number above 0, or else norm_max, norm_min or count_nonzero.", to_string(p));
 }
 
 Array run_reduction(const Op& op, const Array& x, const Request& asked, const Site& site) {
   Execution execution({&op, site, {x}}, asked.out);
   const Call& call = execution.call();
-  const Layout& layout = layout_of(x);
-  const std::optional<AxisMask> axes = axis_mask(asked.axes, layout.rank());
-  if (!axes) call.refuse<ShapeError>("{}", axes_problem(*asked.axes.listed(), layout.rank()));
+  const Dims& shape = x.shape();
+  const AxisMask axes = checked_axes(call, asked.axes, shape.size());
   if (asked.ddof < 0)
     call.refuse<ConfigError>("ddof is {}. Use 0 for a population, or 1 for a sample.", asked.ddof);
-
-  Dims shape;
-  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-    const bool reduced = has_axis(*axes, axis);
-    if (reduced && layout.shape[axis] == 0 && picks(op.reduction)) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (has_axis(axes, axis) && shape[axis] == 0 && picks(op.reduction))
       call.refuse<ShapeError>("axis {} is empty, and there is no {} of nothing. Check size() first.", axis,
                               op.name);
-    }
-    if (!reduced || asked.keep_dims) shape.push_back(reduced ? 1 : layout.shape[axis]);
   }
-  const DType result = result_dtype(call, execution.dtype(), asked.dtype);
+  const DType input = execution.dtype();
+  const DType result = reduced_dtype(call, input, asked.dtype);
   const Intervals intervals =
-      asked.condition != nullptr ? compile(*asked.condition, execution.dtype(), call) : Intervals();
-  execution.prepare(result, shape);
+      asked.condition != nullptr ? compile(*asked.condition, input, call) : Intervals();
+  const Reduction reduction = reduction_for(op, input);
+  const Reducing reducing{.reduction = reduction,
+                          .compute = arithmetic_dtype(reduction, op.gives, input, result),
+                          .ddof = asked.ddof,
+                          .condition = &intervals,
+                          .summation = op.formula,
+                          .parameter = asked.p != nullptr ? checked_p(call, *asked.p) : 0};
 
-  ReducePlan plan;
-  plan.reduction = op.reduction;
-  plan.compute = arithmetic_dtype(op.reduction, execution.dtype(), result);
-  plan.ddof = asked.ddof;
-  plan.condition = &intervals;
-  execution.reduce(plan, *axes);
-  if (asked.axes.listed()) execution.note_tad(*axes);
+  execution.prepare(result, reduced_shape(shape, axes, asked.keep_dims));
+  const Array resident = execution.resident(x);
+  if (dtypes::complexes.has(input)) {
+    execution.reduce(reducing, axes, part_of(resident, ComplexPart::real),
+                     part_of(resident, ComplexPart::imaginary));
+  } else {
+    execution.reduce(reducing, axes, resident);
+  }
+  if (asked.axes.listed()) execution.note_tad(axes);
   return execution.finish();
 }
 
-template <class Options>
-Array reduce_by_name(NamedCall& call) {
+/// Which condition an op has.
+enum class Tests : std::uint8_t { nothing, given, given_or_nonzero, nonzero, zero };
+
+template <class Options, Tests tests = Tests::nothing>
+Results reduce_by_name(NamedCall& call) {
+  Scalar p = 0;
+  const bool has_p =
+      call.op.reduction == Reduction::summation && call.op.formula == formula_id<formulas::PowerNorm>;
+  if (has_p) call.require("p", p);
+  const bool given = tests == Tests::given || (tests == Tests::given_or_nonzero && call.has("condition"));
+  const Condition condition = given                  ? call.condition()
+                              : tests == Tests::zero ? cond::equal(0)
+                                                     : cond::not_equal(0);
   Options options;
   call.read("axes", options.axes);
   call.read("keep_dims", options.keep_dims);
   if constexpr (requires { options.ddof; }) call.read("ddof", options.ddof);
   if constexpr (requires { options.dtype; }) call.read("dtype", options.dtype);
   call.read("out", options.out);
-  Request asked = request(options);
-  if (call.op.op_class == OpClass::match_condition) asked.condition = &call.condition();
   call.check_all_read();
+  Request asked = request(options);
+  if (has_p) asked.p = &p;
+  if (tests != Tests::nothing) asked.condition = &condition;
   return run_reduction(call.op, call.array(0), asked, call.site);
 }
 
-template <OpClass op_class, class Options>
-consteval Op reduction_row(Op op) {
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+
+/// `gives` stands unless the row has its own. A row that takes complex numbers has a summation for them.
+consteval Op reduction_row(Op op, OpClass op_class, Gives gives, Results (*by_name)(NamedCall&)) {
   op.op_class = op_class;
-  op.dtypes = dtypes::storable;
-  op.by_name = reduce_by_name<Options>;
+  op.dtypes = op.dtypes | dtypes::reals;
+  if (op.gives == Gives::same) op.gives = gives;
+  op.by_name = by_name;
   return op;
 }
 
-consteval Op reduce(Op op) { return reduction_row<OpClass::reduce, ReduceOptions>(op); }
-consteval Op statistic(Op op) { return reduction_row<OpClass::statistics, StatisticsOptions>(op); }
-consteval Op index_reduce(Op op) { return reduction_row<OpClass::index_reduce, IndexOptions>(op); }
-consteval Op condition_reduce(Op op) { return reduction_row<OpClass::match_condition, IndexOptions>(op); }
+consteval Op reduce(Op op) {
+  return reduction_row(op, OpClass::reduce, Gives::same, reduce_by_name<ReduceOptions>);
+}
+
+template <class Formula>
+consteval Op summation(Op op) {
+  op.formula = formula_id<Formula>;
+  op.reduction = Reduction::summation;
+  return reduction_row(op, OpClass::reduce, Gives::real, reduce_by_name<ReduceOptions>);
+}
+
+consteval Op statistic(Op op) {
+  op.of_nothing = nan;
+  return reduction_row(op, OpClass::statistics, Gives::real, reduce_by_name<StatisticsOptions>);
+}
+
+consteval Op index_reduce(Op op) {
+  return reduction_row(op, OpClass::index_reduce, Gives::index, reduce_by_name<IndexOptions>);
+}
+
+template <Tests tests>
+consteval Op matching(Op op) {
+  return reduction_row(op, OpClass::match_condition, Gives::index, reduce_by_name<IndexOptions, tests>);
+}
 
 constexpr std::array rows{
-    reduce({.name = "sum", .reduction = Reduction::sum, .nd4j = "Sum", .summary = "The sum"}),
-    reduce({.name = "prod", .reduction = Reduction::prod, .nd4j = "Prod", .summary = "The product"}),
-    reduce({.name = "mean", .reduction = Reduction::mean, .nd4j = "Mean", .summary = "The mean"}),
+    reduce({.name = "sum",
+            .dtypes = dtypes::complexes,
+            .gives = Gives::total,
+            .formula = formula_id<formulas::ComplexSum>,
+            .reduction = Reduction::sum,
+            .nd4j = "Sum",
+            .summary = "The sum"}),
+    reduce({.name = "prod",
+            .gives = Gives::total,
+            .reduction = Reduction::prod,
+            .of_nothing = 1,
+            .nd4j = "Prod",
+            .summary = "The product"}),
+    reduce({.name = "mean",
+            .dtypes = dtypes::complexes,
+            .gives = Gives::real,
+            .formula = formula_id<formulas::ComplexMean>,
+            .reduction = Reduction::mean,
+            .of_nothing = nan,
+            .nd4j = "Mean",
+            .summary = "The mean"}),
     reduce(
         {.name = "max", .reduction = Reduction::max, .nd4j = "Max", .summary = "The greatest value, or NaN"}),
     reduce({.name = "min", .reduction = Reduction::min, .nd4j = "Min", .summary = "The least value, or NaN"}),
+    reduce({.name = "asum",
+            .gives = Gives::total,
+            .reduction = Reduction::norm1,
+            .nd4j = "ASum",
+            .summary = "The sum of magnitudes, in sum's dtype"}),
     reduce({.name = "norm1",
+            .gives = Gives::real,
             .reduction = Reduction::norm1,
             .nd4j = "Norm1",
             .summary = "The sum of magnitudes"}),
     reduce({.name = "norm2",
+            .gives = Gives::real,
             .reduction = Reduction::norm2,
-            .nd4j = "Norm2",
+            .nd4j = "Norm2, NormFrobenius",
             .summary = "The root of the sum of squares"}),
     reduce({.name = "norm_max",
+            .gives = Gives::real,
             .reduction = Reduction::norm_max,
-            .nd4j = "NormMax",
+            .nd4j = "NormMax, AMax",
             .summary = "The greatest magnitude, or NaN"}),
+    reduce({.name = "norm_min",
+            .gives = Gives::real,
+            .reduction = Reduction::norm_min,
+            .nd4j = "AMin",
+            .summary = "The least magnitude, or NaN"}),
+    summation<formulas::NanSum>(
+        {.name = "nansum", .gives = Gives::total, .summary = "The sum of what isn't NaN"}),
+    summation<formulas::NanMean>(
+        {.name = "nanmean", .of_nothing = nan, .summary = "The mean of what isn't NaN"}),
+    summation<formulas::MeanMagnitude>(
+        {.name = "amean", .of_nothing = nan, .nd4j = "AMean", .summary = "The mean magnitude"}),
+    summation<formulas::SquaredNorm>(
+        {.name = "squared_norm", .nd4j = "SquaredNorm", .summary = "The sum of squares"}),
+    summation<formulas::Entropy>({.name = "entropy", .nd4j = "Entropy", .summary = "-sum(x * log(x))"}),
+    summation<formulas::LogEntropy>(
+        {.name = "log_entropy", .of_nothing = -HUGE_VAL, .nd4j = "LogEntropy", .summary = "log(entropy(x))"}),
+    summation<formulas::ShannonEntropy>(
+        {.name = "shannon_entropy", .nd4j = "ShannonEntropy", .summary = "-sum(x * log2(x))"}),
+    summation<formulas::PowerNorm>({.name = "norm_p", .nd4j = "NormP", .summary = "sum(abs(x)^p)^(1/p)"}),
     statistic({.name = "var", .reduction = Reduction::var, .nd4j = "Variance", .summary = "The variance"}),
     statistic({.name = "stddev",
                .reduction = Reduction::stddev,
@@ -167,10 +248,47 @@ constexpr std::array rows{
                   .reduction = Reduction::argmin,
                   .nd4j = "IndexMin",
                   .summary = "The first position of the least value"}),
-    condition_reduce({.name = "count",
-                      .reduction = Reduction::count,
-                      .nd4j = "MatchCondition",
-                      .summary = "How many meet the condition"}),
+    index_reduce({.name = "argamax",
+                  .reduction = Reduction::argamax,
+                  .nd4j = "IndexAbsoluteMax",
+                  .summary = "The first position of the greatest magnitude"}),
+    index_reduce({.name = "argamin",
+                  .reduction = Reduction::argamin,
+                  .nd4j = "IndexAbsoluteMin",
+                  .summary = "The first position of the least magnitude"}),
+    matching<Tests::given>({.name = "count",
+                            .reduction = Reduction::count,
+                            .nd4j = "MatchCondition",
+                            .summary = "How many meet the condition"}),
+    matching<Tests::nonzero>({.name = "count_nonzero",
+                              .reduction = Reduction::count,
+                              .nd4j = "CountNonZero",
+                              .summary = "How many aren't 0"}),
+    matching<Tests::zero>({.name = "count_zero",
+                           .reduction = Reduction::count,
+                           .nd4j = "CountZero",
+                           .summary = "How many are 0"}),
+    matching<Tests::given_or_nonzero>({.name = "any",
+                                       .gives = Gives::mask,
+                                       .reduction = Reduction::any,
+                                       .nd4j = "Any",
+                                       .summary = "Whether one meets the condition, or isn't 0"}),
+    matching<Tests::given_or_nonzero>({.name = "all",
+                                       .gives = Gives::mask,
+                                       .reduction = Reduction::all,
+                                       .of_nothing = 1,
+                                       .nd4j = "All",
+                                       .summary = "Whether all meet the condition, or aren't 0"}),
+    matching<Tests::given>({.name = "first_index",
+                            .reduction = Reduction::first_index,
+                            .of_nothing = -1,
+                            .nd4j = "FirstIndex",
+                            .summary = "The first position that meets the condition, or -1"}),
+    matching<Tests::given>({.name = "last_index",
+                            .reduction = Reduction::last_index,
+                            .of_nothing = -1,
+                            .nd4j = "LastIndex",
+                            .summary = "The last position that meets the condition, or -1"}),
 };
 
 const OpFamily family(rows);
@@ -197,6 +315,10 @@ Array min(const Array& x, const ReduceOptions& options, Site site) {
   return run_reduction(row(rows, "min"), x, request(options), site);
 }
 
+Array asum(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "asum"), x, request(options), site);
+}
+
 Array norm1(const Array& x, const ReduceOptions& options, Site site) {
   return run_reduction(row(rows, "norm1"), x, request(options), site);
 }
@@ -207,6 +329,42 @@ Array norm2(const Array& x, const ReduceOptions& options, Site site) {
 
 Array norm_max(const Array& x, const ReduceOptions& options, Site site) {
   return run_reduction(row(rows, "norm_max"), x, request(options), site);
+}
+
+Array norm_min(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "norm_min"), x, request(options), site);
+}
+
+Array nansum(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "nansum"), x, request(options), site);
+}
+
+Array nanmean(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "nanmean"), x, request(options), site);
+}
+
+Array amean(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "amean"), x, request(options), site);
+}
+
+Array squared_norm(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "squared_norm"), x, request(options), site);
+}
+
+Array entropy(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "entropy"), x, request(options), site);
+}
+
+Array log_entropy(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "log_entropy"), x, request(options), site);
+}
+
+Array shannon_entropy(const Array& x, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "shannon_entropy"), x, request(options), site);
+}
+
+Array norm_p(const Array& x, const Scalar& p, const ReduceOptions& options, Site site) {
+  return run_reduction(row(rows, "norm_p"), x, request(options, &p), site);
 }
 
 Array var(const Array& x, const StatisticsOptions& options, Site site) {
@@ -225,8 +383,48 @@ Array argmin(const Array& x, const IndexOptions& options, Site site) {
   return run_reduction(row(rows, "argmin"), x, request(options), site);
 }
 
+Array argamax(const Array& x, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "argamax"), x, request(options), site);
+}
+
+Array argamin(const Array& x, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "argamin"), x, request(options), site);
+}
+
 Array count(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "count"), x, request(options, &condition), site);
+  return run_reduction(row(rows, "count"), x, request(options, condition), site);
+}
+
+Array count_nonzero(const Array& x, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "count_nonzero"), x, request(options, cond::not_equal(0)), site);
+}
+
+Array count_zero(const Array& x, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "count_zero"), x, request(options, cond::equal(0)), site);
+}
+
+Array any(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "any"), x, request(options, condition), site);
+}
+
+Array any(const Array& x, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "any"), x, request(options, cond::not_equal(0)), site);
+}
+
+Array all(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "all"), x, request(options, condition), site);
+}
+
+Array all(const Array& x, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "all"), x, request(options, cond::not_equal(0)), site);
+}
+
+Array first_index(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "first_index"), x, request(options, condition), site);
+}
+
+Array last_index(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
+  return run_reduction(row(rows, "last_index"), x, request(options, condition), site);
 }
 
 }  // namespace opx

@@ -28,7 +28,7 @@ struct BlasCall {
   /// m, n and k; -1 for one that the routine doesn't have.
   std::array<std::int64_t, 3> sizes{-1, -1, -1};
   /// 'C' or 'F' for each input and then the result, and 0 after the last.
-  std::array<char, 3> orders{};
+  std::array<char, 4> orders{};
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
   friend auto operator<=>(const BlasCall&, const BlasCall&) = default;
@@ -38,7 +38,7 @@ struct CallRecord {
   OpName op;
   Site site;
   /// The inputs and then the result. Null where there is no array.
-  std::array<const ArrayState*, 3> arrays{};
+  std::array<const ArrayState*, 4> arrays{};
   PenaltySet penalties{};
   std::int64_t ticks = 0;
   /// Besides those of the arrays.

@@ -16,6 +16,21 @@ class CpuBackend final : public Backend {
   Outcome run(const ReducePlan& plan, const RunOptions& options) override {
     return cpu::run_reduce(plan, options);
   }
+  Outcome run(const LapackPlan& plan, const RunOptions& options) override {
+    return cpu::run_lapack(plan, options);
+  }
+  Outcome run(const ScanPlan& plan, const RunOptions& options) override {
+    return cpu::run_scan(plan, options);
+  }
+  Outcome run(const GatherPlan& plan, const RunOptions& options) override {
+    return cpu::run_gather(plan, options);
+  }
+  Outcome run(const CompactPlan& plan, const RunOptions& options) override {
+    return cpu::run_compact(plan, options);
+  }
+  Outcome run(const RandomPlan& plan, const RunOptions& options) override {
+    return cpu::run_random(plan, options);
+  }
   Outcome run(const BlasPlan& plan, const RunOptions& options) override {
     return cpu::run_blas(plan, options);
   }

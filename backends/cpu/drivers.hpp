@@ -9,6 +9,11 @@ namespace opx::cpu {
 Outcome run_map(const MapPlan& plan, const RunOptions& options);
 Outcome run_reduce(const ReducePlan& plan, const RunOptions& options);
 Outcome run_blas(const BlasPlan& plan, const RunOptions& options);
+Outcome run_lapack(const LapackPlan& plan, const RunOptions& options);
+Outcome run_scan(const ScanPlan& plan, const RunOptions& options);
+Outcome run_gather(const GatherPlan& plan, const RunOptions& options);
+Outcome run_compact(const CompactPlan& plan, const RunOptions& options);
+Outcome run_random(const RandomPlan& plan, const RunOptions& options);
 
 /// The BLAS library, and the kernels that it chose.
 const char* blas_description();

@@ -13,9 +13,13 @@ namespace {
 using Piece = std::array<double, judged_piece>;
 
 /// Null gives zeros, which excuse nothing.
-void widen_piece(const std::byte* elements, bool repeats, std::int64_t count, DType dtype, Piece& piece) {
+void widen_piece(const std::byte* elements, bool repeats, std::int64_t count, DType dtype, Piece& piece,
+                 bool inf_first = false) {
   if (elements == nullptr || repeats) {
-    std::fill_n(piece.begin(), count, elements == nullptr ? 0 : element_as_double(elements, dtype));
+    std::fill_n(piece.begin(), count, elements == nullptr ? 0 : judged_element(elements, dtype));
+  } else if (dtypes::complexes.has(dtype)) {
+    for (std::int64_t i = 0; i < count; ++i)
+      piece[i] = judged_element(elements + i * size_of(dtype), dtype, inf_first);
   } else if (dtype == DType::f64) {
     std::memcpy(piece.data(), elements, static_cast<std::size_t>(count) * sizeof(double));
   } else {
@@ -25,14 +29,15 @@ void widen_piece(const std::byte* elements, bool repeats, std::int64_t count, DT
 }
 
 /// Data with masks or gaps comes here for every piece. This dismisses it with no branch for each element.
-bool any_watched(const Piece& x, const Piece& y, const Piece& z, std::int64_t count, Watch watch) {
+bool any_watched(const Piece& x, const Piece& y, const Piece& w, const Piece& z, std::int64_t count,
+                 Watch watch) {
   double nans = 0;
   double infs = 0;
   const double inherits = watch.only_new ? 0 : 1;
 #pragma omp simd reduction(+ : nans, infs)
   for (std::int64_t i = 0; i < count; ++i) {
-    const double nan_weight = std::isunordered(x[i], y[i]) ? inherits : 1;
-    const double inf_weight = std::isnan(x[i] * 0 + y[i] * 0) ? inherits : 1;
+    const double nan_weight = std::isunordered(x[i], y[i]) || std::isnan(w[i]) ? inherits : 1;
+    const double inf_weight = std::isnan(x[i] * 0 + y[i] * 0 + w[i] * 0) ? inherits : 1;
     nans += std::isnan(z[i]) ? nan_weight : 0;
     infs += std::abs(z[i]) == HUGE_VAL ? inf_weight : 0;
   }
@@ -46,25 +51,30 @@ void judge(const MapSpan& span, DType input, DType result, const SpanIndex& inde
   const std::int64_t count = std::min(span.count, judged_piece);
   Piece x;
   Piece y;
+  Piece w;
   Piece z;
   widen_piece(watch.overflowed[x_slot] ? nullptr : span.x, span.x_repeats, count, input, x);
   widen_piece(watch.overflowed[y_slot] ? nullptr : span.y, span.y_repeats, count, input, y);
-  widen_piece(span.z, false, count, result, z);
-  if (!any_watched(x, y, z, count, watch)) return;
+  widen_piece(watch.overflowed[w_slot] ? nullptr : span.w, span.w_repeats, count, input, w);
+  widen_piece(span.z, false, count, result, z, !watch.nan);
+  if (!any_watched(x, y, w, z, count, watch)) return;
   for (std::int64_t i = 0; i < count; ++i) {
     if (std::isfinite(z[i])) continue;
-    BadElement element{index.at(position + i), z[i], {x[i]}};
+    BadElement element{index.at(position + i), z[i]};
+    if (span.x != nullptr) element.operands[x_slot] = x[i];
     if (span.y != nullptr) element.operands[y_slot] = y[i];
+    // A GPU keeps no more of it than this.
+    if (!std::isfinite(w[i])) element.operands[w_slot] = w[i];
     findings.add(element, watch);
   }
 }
 
 void WorstValue::scan(const std::byte* first, std::int64_t count, std::int64_t stride, DType dtype) {
   if (stride == 0) count = std::min<std::int64_t>(count, 1);
-  if (!dtypes::floats.has(dtype) || (stride == 1 && !has_nonfinite(first, count, dtype))) return;
+  if (!dtypes::inexact.has(dtype) || (stride == 1 && !has_nonfinite(first, count, dtype))) return;
   visit_dtype(dtype, [&]<class T>(T /*type*/) {
     for (std::int64_t i = 0; i < count && !is_nan(); ++i)
-      take(convert<double>(reinterpret_cast<const T*>(first)[i * stride]));
+      take(judged_value(reinterpret_cast<const T*>(first)[i * stride]));
   });
 }
 

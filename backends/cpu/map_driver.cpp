@@ -23,15 +23,13 @@ constexpr std::int64_t transposed_run_bytes = 512;
 /// Shorter rows are joined into one span.
 constexpr std::int64_t short_row = 48;
 
-std::size_t input_count(const MapPlan& plan) { return plan.kind == MapKind::pairwise ? 2 : 1; }
-
 /// Whether the kernel can run along `axis` in the operands' own memory.
 bool runs_in_place(const MapPlan& plan, const SpanRunner& runner, const Axis& axis) {
-  const auto suits = [&](Slot slot) {
-    return axis.strides[slot] == 1 || (axis.strides[slot] == 0 && runner.is_formula);
-  };
-  return plan.views[x_slot].dtype == runner.input && plan.views[z_slot].dtype == runner.output &&
-         suits(x_slot) && (input_count(plan) == 1 || suits(y_slot)) && axis.strides[z_slot] == 1;
+  for (std::size_t slot = 0; slot < plan.inputs; ++slot) {
+    const bool suits = axis.strides[slot] == 1 || (axis.strides[slot] == 0 && runner.is_formula);
+    if (!suits || plan.views[slot].dtype != runner.input) return false;
+  }
+  return plan.views[z_slot].dtype == runner.output && axis.strides[z_slot] == 1;
 }
 
 /// A plan cut into two-dimensional tiles, whose columns follow the result's innermost axis.
@@ -62,7 +60,8 @@ class TiledMap {
 
   Findings operator()(std::int64_t begin, std::int64_t end) const {
     std::array<TiledOperand, slot_count> operands{
-        operand(x_slot, Scratch::x_tile), operand(y_slot, Scratch::y_tile), operand(z_slot, Scratch::z_tile)};
+        operand(x_slot, Scratch::x_tile), operand(y_slot, Scratch::y_tile), operand(w_slot, Scratch::w_tile),
+        operand(z_slot, Scratch::z_tile)};
     Findings findings;
     Odometer place(tiles_, begin);
     for (std::int64_t tile = begin; tile < end; ++tile, place.advance()) run_tile(operands, place, findings);
@@ -87,14 +86,17 @@ class TiledMap {
                 Findings& findings) const {
     const TileShape shape{rows_.length_at(place), columns_.length_at(place), flat_};
     const auto read = [&](Slot slot) {
-      if (slot >= input_count(plan_)) return Tile{nullptr, 0};
+      if (slot >= plan_.inputs) return Tile{nullptr, 0};
       return operands[slot].read(place.offsets[slot],
                                  repeats(slot) ? TileShape{flat_ ? 1 : shape.rows, 1} : shape);
     };
     const Tile x = read(x_slot);
     const Tile y = read(y_slot);
-    const TiledOperand& result = operands[z_slot];
-    const Tile z = result.target(place.offsets[z_slot], shape);
+    const Tile w = read(w_slot);
+    TiledOperand& result = operands[z_slot];
+    const bool writes = plan_.kind != MapKind::inspect;
+    const Tile z =
+        writes ? result.target(place.offsets[z_slot], shape) : result.read(place.offsets[z_slot], shape);
 
     const std::int64_t spans = flat_ ? 1 : shape.rows;
     const bool stream =
@@ -102,11 +104,14 @@ class TiledMap {
     const auto span_at = [&](std::int64_t row, Tile target, DType dtype) {
       return MapSpan{.x = x.data + row * x.pitch * size_of(runner_.input),
                      .y = y.data + row * y.pitch * size_of(runner_.input),
+                     .w = w.data + row * w.pitch * size_of(runner_.input),
                      .z = target.data + row * target.pitch * size_of(dtype),
                      .count = flat_ ? shape.rows * shape.columns : shape.columns,
                      .condition = plan_.condition,
+                     .parameters = plan_.parameters,
                      .x_repeats = repeats(x_slot),
                      .y_repeats = repeats(y_slot),
+                     .w_repeats = repeats(w_slot),
                      .stream = stream};
     };
     const auto index_at = [&](std::int64_t row) {
@@ -114,10 +119,10 @@ class TiledMap {
                        shape.columns,
                        {rows_.whole.index_stride, columns_.whole.index_stride}};
     };
-    for (std::int64_t row = 0; row < spans; ++row)
+    for (std::int64_t row = 0; writes && row < spans; ++row)
       runner_.run(span_at(row, z, runner_.output), index_at(row), findings);
 
-    const Tile stored = result.commit(z, place.offsets[z_slot], shape);
+    const Tile stored = writes ? result.commit(z, place.offsets[z_slot], shape) : z;
     const DType dtype = plan_.views[z_slot].dtype;
     for (std::int64_t row = 0; runner_.watch_after && row < spans; ++row) {
       runner_.judge_stored(span_at(row, stored, dtype), dtype, index_at(row), findings);
@@ -147,24 +152,22 @@ class TiledMap {
 }  // namespace
 
 Outcome run_map(const MapPlan& plan, const RunOptions& options) {
-  const DType dtype = plan.views[z_slot].dtype;
-  const bool pairwise = plan.kind == MapKind::pairwise;
-  const bool is_formula = pairwise || plan.kind == MapKind::transform;
-  if (!plan.one_line || !is_formula || plan.loop.size >= 2 * Team::least_share ||
-      compute_dtype(dtype) != dtype) {
+  const DType dtype = plan.views[x_slot].dtype;
+  if (!plan.one_line || plan.kind != MapKind::formula || plan.loop.size >= 2 * Team::least_share ||
+      compute_dtype(dtype) != dtype || plan.inputs > 2) {
     return {.findings = run_tiled(plan, options)};
   }
   // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
   const Axis& line = plan.loop.axes[0];
   MapSpan span{.x = address_of(plan.views[x_slot]),
-               .y = pairwise ? address_of(plan.views[y_slot]) : nullptr,
+               .y = plan.inputs == 2 ? address_of(plan.views[y_slot]) : nullptr,
                .z = address_of(plan.views[z_slot]),
                .count = line.extent,
+               .parameters = plan.parameters,
                .x_repeats = line.strides[x_slot] == 0,
                .y_repeats = line.strides[y_slot] == 0,
                .watch = options.watch.any()};
-  const std::int64_t done =
-      (pairwise ? pairwise_kernel(plan.formula, dtype) : transform_kernel(plan.formula, dtype))(span);
+  const std::int64_t done = formula_kernel(plan.formula, dtype)(span);
   return {.findings = done == line.extent ? Findings() : resume_line(plan, options.watch, span, done)};
 }
 

@@ -54,7 +54,7 @@ class Cut {
  public:
   /// A loop that has no such axis gets one, of one element.
   static void ensure_axis(Loop& loop, std::size_t axis) {
-    while (loop.rank <= axis) loop.axes[loop.rank++] = {1, {0, 0, 0}, 0};
+    while (loop.rank <= axis) loop.axes[loop.rank++] = {1, {}, 0};
   }
 
   Cut() = default;

@@ -34,9 +34,11 @@ Reducer find_reducer(const ReducePlan& plan) {
     case Reduction::var:
     case Reduction::stddev:
     case Reduction::norm2: return squares_reducer(plan.reduction, plan.compute);
-    case Reduction::count: return count_reducer(plan.compute);
+    case Reduction::summation: return summation_reducer(plan.summation, plan.compute);
     default:
-      return (gives_index(plan.reduction) ? index_reducer : fold_reducer)(plan.reduction, plan.compute);
+      if (counts_matches(plan.reduction) || finds_match(plan.reduction))
+        return match_reducer(plan.reduction, plan.compute);
+      return (finds_extreme(plan.reduction) ? index_reducer : fold_reducer)(plan.reduction, plan.compute);
   }
 }
 
@@ -110,18 +112,21 @@ class TiledReduction {
     along_ = some_short ? reduced.extent >= kept.extent || reduced.extent >= short_axis : !kept_is_inner;
 
     const std::int64_t area = block_bytes / size_of(plan.compute);
-    const bool converts = stored_dtype() != plan.compute;
+    const auto serves_directly = [&](const Axis& axis) {
+      return stored_dtype() == plan.compute && axis.strides[x_slot] == 1 &&
+             (!plan.has_y() || axis.strides[y_slot] == 1);
+    };
     std::int64_t length = 0;
     std::int64_t width = 0;
     if (along_) {
       // Interleaved TADs are taken together, so that memory is read once.
       const std::int64_t together = kept_is_inner ? kept.extent : 1;
-      const bool direct = reduced.strides[x_slot] == 1 && !converts;
+      const bool direct = serves_directly(reduced);
       length = std::min(reduced.extent, vectors_in_a_row * reducer_.lanes);
       if (!direct) length = std::min(length, round_up(area / together, max_vector_bytes));
       width = std::max(together, area / length);
     } else {
-      const bool direct = kept.strides[x_slot] == 1 && !converts;
+      const bool direct = serves_directly(kept);
       // Rows far apart are each a stream to the prefetcher, and may share a cache set.
       length = std::min(reduced.extent, std::clamp<std::int64_t>(area / kept.extent, 8, max_rows_across));
       width = direct ? widest_panel : std::min(widest_panel, round_up(area / length, max_vector_bytes));
@@ -139,17 +144,19 @@ class TiledReduction {
                            static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(even_share))));
     }
     return team.share(panels_.size, [this](std::int64_t begin, std::int64_t end) {
-      TiledOperand x = input();
+      Inputs operands = inputs();
       const Partials room = scratch_room(blocks_.size);
       Findings findings;
       Odometer panel(panels_, begin);
       for (std::int64_t i = begin; i < end; ++i, panel.advance())
-        deliver(reduce(x, panel, 0, blocks_.size, room), panel, findings);
+        deliver(reduce(operands, panel, 0, blocks_.size, room), panel, findings);
       return findings;
     });
   }
 
  private:
+  using Inputs = std::array<TiledOperand, 2>;
+
   /// There are too few panels to share, so each is cut into subtrees of `chunk` blocks.
   [[nodiscard]] Findings run_in_chunks(const Team& team, std::int64_t chunk) const {
     const std::int64_t chunks = divide_up(blocks_.size, chunk);
@@ -159,12 +166,12 @@ class TiledReduction {
         allocate_host_buffer(static_cast<std::size_t>(tasks) * row_bytes);
     std::vector<std::int64_t> counts(static_cast<std::size_t>(tasks));
     Findings findings = team.share(tasks, [&](std::int64_t begin, std::int64_t end) {
-      TiledOperand x = input();
+      Inputs operands = inputs();
       const Partials room = scratch_room(chunk);
       for (std::int64_t task = begin; task < end; ++task) {
         const std::int64_t first = task % chunks * chunk;
-        const Partials root =
-            reduce(x, Odometer(panels_, task / chunks), first, std::min(first + chunk, blocks_.size), room);
+        const Partials root = reduce(operands, Odometer(panels_, task / chunks), first,
+                                     std::min(first + chunk, blocks_.size), room);
         std::memcpy(subtrees->address() + task * row_bytes, root.data, row_bytes);
         counts[task] = root.count;
       }
@@ -187,13 +194,14 @@ class TiledReduction {
     return plan_.x.dtype == DType::boolean ? DType::u8 : plan_.x.dtype;
   }
 
-  [[nodiscard]] TiledOperand input() const {
-    const std::int64_t kept = panel_.whole.strides[x_slot];
-    const std::int64_t reduced = block_.whole.strides[x_slot];
-    return {{plan_.x.buffer, plan_.x.offset, stored_dtype()},
-            along_ ? Strides{kept, reduced} : Strides{reduced, kept},
-            plan_.compute,
-            Scratch::x_tile};
+  [[nodiscard]] Inputs inputs() const {
+    const auto input = [this](const View& view, Slot slot, Scratch kind) {
+      const std::int64_t kept = panel_.whole.strides[slot];
+      const std::int64_t reduced = block_.whole.strides[slot];
+      return TiledOperand({view.buffer, view.offset, stored_dtype()},
+                          along_ ? Strides{kept, reduced} : Strides{reduced, kept}, plan_.compute, kind);
+    };
+    return {input(plan_.x, x_slot, Scratch::x_tile), input(plan_.y, y_slot, Scratch::y_tile)};
   }
 
   [[nodiscard]] Partials scratch_room(std::int64_t leaves) const {
@@ -201,7 +209,7 @@ class TiledReduction {
             0};
   }
 
-  Partials reduce(TiledOperand& x, const Odometer& panel, std::int64_t begin, std::int64_t end,
+  Partials reduce(Inputs& operands, const Odometer& panel, std::int64_t begin, std::int64_t end,
                   Partials room) const {
     const std::int64_t width = panel_.length_at(panel);
     Tree tree(reducer_, room, width);
@@ -209,9 +217,13 @@ class TiledReduction {
     for (std::int64_t i = begin; i < end; ++i, block.advance()) {
       const std::int64_t length = block_.length_at(block);
       const TileShape shape{along_ ? width : length, along_ ? length : width, false, reducer_.lanes};
-      const Tile tile = x.read(panel.offsets[x_slot] + block.offsets[x_slot], shape);
-      (along_ ? reducer_.along : reducer_.across)({tile.data, tile.pitch, shape.rows, shape.columns,
-                                                   block.index, block_.whole.index_stride, plan_.condition},
+      const auto read = [&](Slot slot) {
+        return operands[slot].read(panel.offsets[slot] + block.offsets[slot], shape);
+      };
+      const Tile x = read(x_slot);
+      const Tile y = plan_.has_y() ? read(y_slot) : x;
+      (along_ ? reducer_.along : reducer_.across)({x.data, x.pitch, shape.rows, shape.columns, block.index,
+                                                   block_.whole.index_stride, &plan_, y.data, y.pitch},
                                                   tree.next());
       tree.push(length);
     }
@@ -220,7 +232,7 @@ class TiledReduction {
 
   void deliver(const Partials& results, const Odometer& panel, Findings& findings) const {
     const std::int64_t width = panel_.length_at(panel);
-    if (reducer_.finish != nullptr) reducer_.finish(results, width, plan_.ddof);
+    if (reducer_.finish != nullptr) reducer_.finish(results, width, plan_);
     const TiledOperand z(plan_.z, {0, panel_.whole.strides[z_slot]}, reducer_.answer, Scratch::z_tile);
     const Tile stored = z.commit({results.data, width}, panel.offsets[z_slot], {1, width});
     if (watch_.any() && has_nonfinite(stored.data, width, plan_.z.dtype))
@@ -231,21 +243,24 @@ class TiledReduction {
                                      Findings& findings) const {
     for (std::int64_t i = 0; i < panel_.length_at(panel); ++i) {
       BadElement element{panel.index + i * panel_.whole.index_stride,
-                         element_as_double(stored + i * size_of(plan_.z.dtype), plan_.z.dtype)};
+                         judged_element(stored + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan)};
       if (!watch_.covers(element.value)) continue;
       if (watch_.only_new || !findings.first || element.index < findings.first->index) {
-        element.operands[x_slot] = worst_in_tad(panel.offsets[x_slot] + i * panel_.whole.strides[x_slot]);
+        element.operands[x_slot] = worst_in_tad(plan_.x, x_slot, panel, i);
+        if (plan_.has_y()) element.operands[y_slot] = worst_in_tad(plan_.y, y_slot, panel, i);
       }
       findings.add(element, watch_);
     }
   }
 
-  [[nodiscard]] std::optional<double> worst_in_tad(std::int64_t offset) const {
+  [[nodiscard]] std::optional<double> worst_in_tad(const View& view, Slot slot, const Odometer& panel,
+                                                   std::int64_t place) const {
+    const std::int64_t offset = panel.offsets[slot] + place * panel_.whole.strides[slot];
     WorstValue worst;
     Odometer block(blocks_, 0);
     for (std::int64_t i = 0; i < blocks_.size && !worst.is_nan(); ++i, block.advance()) {
-      worst.scan(address_of(plan_.x) + (offset + block.offsets[x_slot]) * size_of(plan_.x.dtype),
-                 block_.length_at(block), block_.whole.strides[x_slot], plan_.x.dtype);
+      worst.scan(address_of(view) + (offset + block.offsets[slot]) * size_of(view.dtype),
+                 block_.length_at(block), block_.whole.strides[slot], view.dtype);
     }
     return worst.value();
   }

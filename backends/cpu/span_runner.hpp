@@ -21,19 +21,19 @@ class SpanRunner {
     const DType x = plan.views[x_slot].dtype;
     const DType z = plan.views[z_slot].dtype;
     input = output = compute_dtype(x);
-    if (plan.kind == MapKind::pairwise) {
-      kernel_ = pairwise_kernel(plan.formula, input);
-    } else if (plan.kind == MapKind::transform) {
-      kernel_ = transform_kernel(plan.formula, input);
+    if (plan.kind == MapKind::formula) {
+      kernel_ = formula_kernel(plan.formula, input);
+      output = compute_dtype(z);
+    } else if (plan.kind == MapKind::inspect) {
+      input = output = z;
+      is_formula = false;
     } else if (plan.kind == MapKind::match) {
       kernel_ = match_kernel(input);
       output = z;
       is_formula = false;
     } else {
       is_formula = x == z;
-      kernel_ = is_formula ? transform_kernel(formula_id<formulas::Identity>(formulas::Transforms()),
-                                              unsigned_twin(x))
-                           : cast_kernel(x, z);
+      kernel_ = is_formula ? copy_kernel(x) : cast_kernel(x, z);
       input = x;
       output = z;
       if (x == z) watch = {};  // A copy makes nothing new.
@@ -42,7 +42,8 @@ class SpanRunner {
     if (z == DType::boolean) output = z;
     watch_in_kernel_ = watch.any() && is_formula && output == z;
     watch_after = watch.any() && !watch_in_kernel_;
-    stream = is_formula && output == z && plan.loop.size * size_of(z) >= least_streamed_bytes;
+    stream = is_formula && output == z && !dtypes::complexes.has(z) &&
+             plan.loop.size * size_of(z) >= least_streamed_bytes;
   }
 
   void run(MapSpan&& span, const SpanIndex& index, Findings& findings) const {
@@ -59,7 +60,7 @@ class SpanRunner {
     for (; done < span.count; done = kernel_(span)) {
       skip(span, done, output);
       position += done;
-      std::array<double, judged_piece> aside;
+      std::array<double, 2 * judged_piece> aside;
       MapSpan piece = span;
       piece.z = reinterpret_cast<std::byte*>(aside.data());
       piece.count = std::min(span.count, judged_piece);
@@ -92,8 +93,9 @@ class SpanRunner {
 
  private:
   void skip(MapSpan& span, std::int64_t count, DType result) const {
-    if (!span.x_repeats) span.x += count * size_of(input);
+    if (span.x != nullptr && !span.x_repeats) span.x += count * size_of(input);
     if (span.y != nullptr && !span.y_repeats) span.y += count * size_of(input);
+    if (span.w != nullptr && !span.w_repeats) span.w += count * size_of(input);
     span.z += count * size_of(result);
     span.count -= count;
   }
@@ -112,7 +114,7 @@ class SpanRunner {
     return count;
   }
 
-  MapKernel kernel_;
+  MapKernel kernel_ = nullptr;
   bool watch_in_kernel_;
 };
 

@@ -12,12 +12,12 @@ namespace opx::cpu {
 
 inline std::byte* address_of(const View& view) {
   // A constant is only ever read.
-  if (view.buffer == nullptr) return const_cast<std::byte*>(view.constant.bytes.data());
+  if (view.buffer == nullptr) return reinterpret_cast<std::byte*>(const_cast<Constant*>(view.constant));
   return view.buffer->address() + view.offset * size_of(view.dtype);
 }
 
 /// The jobs for which each thread keeps scratch memory from op to op.
-enum class Scratch : std::uint8_t { x_tile, y_tile, z_tile, unconverted, partials };
+enum class Scratch : std::uint8_t { x_tile, y_tile, w_tile, z_tile, unconverted, partials };
 
 /// Aligned for any vector. Valid until this thread asks for the same kind again.
 std::byte* scratch(Scratch kind, std::int64_t bytes);

@@ -4,4 +4,5 @@
 
 namespace opx::cuda {
 #include "backends/cuda/kernels/arguments.inc"
+#include "backends/cuda/kernels/linalg_arguments.inc"
 }  // namespace opx::cuda

@@ -39,6 +39,19 @@ class CudaBackend final : public DeviceBackend {
   Outcome run(const ReducePlan& plan, const RunOptions& options) override {
     return run_reduce(plan, options);
   }
+  Outcome run(const LapackPlan& plan, const RunOptions& options) override {
+    return run_lapack(plan, options);
+  }
+  Outcome run(const ScanPlan& plan, const RunOptions& options) override { return run_scan(plan, options); }
+  Outcome run(const GatherPlan& plan, const RunOptions& options) override {
+    return run_gather(plan, options);
+  }
+  Outcome run(const CompactPlan& plan, const RunOptions& options) override {
+    return run_compact(plan, options);
+  }
+  Outcome run(const RandomPlan& plan, const RunOptions& options) override {
+    return run_random(plan, options);
+  }
   Outcome run(const BlasPlan& plan, const RunOptions& options) override { return run_blas(plan, options); }
 
   int device_count() override { return Gpu::count(); }

@@ -42,11 +42,11 @@ bool only_scales(const BlasPlan& plan) {
 /// Does what is slow the first time, so that it doesn't count as the device's time.
 void get_ready(Gpu& gpu, const BlasPlan& plan, Watch watch) {
   const bool factorises = plan.routine == Routine::potrf;
-  for (const auto& [skeleton, needed] : {std::pair{Skeleton::scale, factorises || only_scales(plan)},
-                                         {Skeleton::mirror, plan.mirror},
-                                         {Skeleton::find_nan, factorises},
-                                         {Skeleton::survey, watch.any()},
-                                         {Skeleton::judge_matrix, watch.any()}}) {
+  for (const auto& [skeleton, needed] : {std::pair{&skeletons::scale, factorises || only_scales(plan)},
+                                         {&skeletons::mirror, plan.mirror},
+                                         {&skeletons::find_nan, factorises},
+                                         {&skeletons::survey, watch.any()},
+                                         {&skeletons::judge_matrix, watch.any()}}) {
     if (needed) gpu.kernel(matrix_kernel(skeleton, plan.c.view.dtype));
   }
   const Exclusive exclusive(gpu);
@@ -86,7 +86,7 @@ struct Stored {
 void scale(Submission& submission, const Region& region, double factor) {
   MatrixArguments arguments = arguments_of(submission, region);
   arguments.factor = factor;
-  launch_on_matrix(submission, Skeleton::scale, region.matrix.view.dtype, arguments);
+  launch_on_matrix(submission, &skeletons::scale, region.matrix.view.dtype, arguments);
 }
 
 template <class T>
@@ -124,7 +124,7 @@ void multiply_or_solve(Submission& submission, Gpu& gpu, const BlasPlan& plan, b
   if (only_scales(plan)) return scale(submission, {plan.c, plan.triangle_of_c()}, plan.beta);
   (dtype == DType::f32 ? call_blas<float> : call_blas<double>)(submission, gpu, plan, allows_tf32);
   if (plan.mirror)
-    launch_on_matrix(submission, Skeleton::mirror, dtype,
+    launch_on_matrix(submission, &skeletons::mirror, dtype,
                      arguments_of(submission, {plan.c, opposite(plan.uplo), true}));
 }
 
@@ -159,7 +159,7 @@ void factorise(Submission& submission, Gpu& gpu, const BlasPlan& plan, Verdict* 
 
   MatrixArguments diagonal = arguments_of(submission, {{plan.c.view, n, 1, leading + 1, 0}});
   diagonal.rows_from_first_nan = &verdict->rows_from_first_nan;
-  launch_on_matrix(submission, Skeleton::find_nan, dtype, diagonal);
+  launch_on_matrix(submission, &skeletons::find_nan, dtype, diagonal);
   scale(submission, {plan.c, opposite(plan.uplo), true}, 0);
 }
 

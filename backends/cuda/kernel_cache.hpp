@@ -2,8 +2,8 @@
 
 #include <array>
 #include <atomic>
+#include <map>
 #include <mutex>
-#include <unordered_map>
 #include <utility>
 
 #include "array/buffer.hpp"
@@ -40,7 +40,7 @@ class KernelCache {
   const KernelFiles files_{KernelFiles::usual_folder()};
   /// Not held during a compile.
   std::mutex mutex_;
-  std::unordered_map<std::uint64_t, Entry> entries_;
+  std::map<KernelId::Key, Entry> entries_;
   CacheStatistics in_memory_{.name = "cuda_kernels"};
   CacheStatistics in_files_{.name = "cuda_kernel_files"};
 };

@@ -1,50 +1,50 @@
 #pragma once
 
-// Which kernel a plan needs, and its source. Plans whose kernels would give the same bits share one.
+// Which kernel a plan needs, and its source.
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <utility>
 
-#include "backends/plan.hpp"
+#include "array/dtypes.hpp"
 
 namespace opx::cuda {
 
-/// The function templates of backends/cuda/kernels/ that a kernel can be.
-enum class Skeleton : std::uint8_t {
-  map,
-  transpose,
-  reduce,
-  write,
-  scale,
-  mirror,
-  find_nan,
-  survey,
-  judge_matrix
+struct KernelId;
+
+/// A function template of backends/cuda/kernels/, which takes one struct of arguments.
+struct Skeleton {
+  const char* name;
+  const char* arguments;
+  /// What stands between its angle brackets. Null if it has none.
+  std::string (*template_arguments)(const KernelId& id);
 };
 
+/// Plans whose kernels would give the same bits should share one. Ids that differ must differ in their
+/// source.
 struct KernelId {
-  Skeleton skeleton = Skeleton::map;
-  MapKind kind = MapKind::convert;
-  Reduction reduction = Reduction::sum;
-  std::uint16_t formula = 0;
-  DType input = DType::u8;
-  /// A map's result, or what a reduction computes in.
-  DType output = DType::u8;
+  using Key = std::pair<const Skeleton*, std::uint64_t>;
 
-  [[nodiscard]] std::uint64_t key() const;
-  /// As profilers show it: "opx_map_Pairwise_Add_float".
+  const Skeleton* skeleton;
+  /// These mean what the skeleton makes of them.
+  std::array<DType, 3> types{};
+  std::uint32_t variant = 0;
+
+  [[nodiscard]] Key key() const;
+  /// As profilers show it: "opx_map_Apply_Add_float".
   [[nodiscard]] std::string name() const;
   /// What follows `common_source`.
   [[nodiscard]] std::string entry_source() const;
 };
 
-/// `skeleton` is `map` or `transpose`.
-KernelId map_kernel(Skeleton skeleton, MapKind kind, FormulaId formula, DType input, DType result);
-KernelId reduce_kernel(Reduction reduction, DType input, DType compute);
-inline KernelId matrix_kernel(Skeleton skeleton, DType dtype) {
-  return {.skeleton = skeleton, .input = dtype};
-}
-inline KernelId write_kernel() { return {.skeleton = Skeleton::write}; }
+/// As a kernel's source spells it.
+const char* type_name(DType dtype);
+/// The template arguments of a skeleton that has just the first type.
+std::string first_type(const KernelId& id);
+
+inline constexpr Skeleton write_skeleton{"write", "WriteArguments", nullptr};
+inline KernelId write_kernel() { return {&write_skeleton}; }
 
 /// backends/cuda/kernels/all.inc, as the build has put it together.
 extern const char* const common_source;

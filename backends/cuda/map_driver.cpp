@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "backends/cuda/drivers.hpp"
+#include "backends/cuda/op_kernels.hpp"
 #include "backends/cuda/translate.hpp"
 #include "support/arithmetic.hpp"
 
@@ -14,12 +15,18 @@ constexpr std::int64_t least_tiled_extent = 16;
 /// All but the runs.
 MapArguments arguments_of(Submission& submission, const MapPlan& plan) {
   MapArguments arguments{};
-  for (const Slot slot : {x_slot, y_slot, z_slot})
-    arguments.operands[slot] =
-        operand_of(submission, plan.views[slot], slot == z_slot ? Access::write : Access::read);
+  for (std::size_t slot = 0; slot < plan.inputs; ++slot)
+    arguments.operands[slot] = operand_of(submission, plan.views[slot], Access::read);
+  arguments.operands[z_slot] = operand_of(submission, plan.views[z_slot],
+                                          plan.kind == MapKind::inspect ? Access::read : Access::write);
+  arguments.formula = place_in_family(plan.formula);
+  for (std::size_t i = 0; plan.parameters != nullptr && i < plan.parameters->size(); ++i)
+    arguments.parameters[i] = (*plan.parameters)[i].as<Bits>();
   arguments.first_index = plan.loop.first_index;
   arguments.condition = condition_of(submission, plan.condition);
-  arguments.lookout = submission.lookout(plan.kind == MapKind::pairwise ? Operands::x_and_y : Operands::x);
+  arguments.lookout = submission.lookout(plan.inputs == 0   ? Operands::flaws
+                                         : plan.inputs == 1 ? Operands::x
+                                                            : Operands::x_and_y);
   return arguments;
 }
 
@@ -37,7 +44,7 @@ void launch_tiles(Submission& submission, CUfunction kernel, const MapPlan& plan
   TransposeArguments arguments{
       arguments_of(submission, plan),
       rows.extent,
-      {rows.strides[x_slot], rows.strides[y_slot], rows.strides[z_slot], rows.index_stride},
+      {rows.strides[x_slot], rows.strides[y_slot], 0, rows.strides[z_slot], rows.index_stride},
       {}};
   for (const Slot slot : {x_slot, y_slot}) {
     arguments.turned[slot] =
@@ -54,12 +61,13 @@ void launch_tiles(Submission& submission, CUfunction kernel, const MapPlan& plan
 
 Outcome run_map(const MapPlan& plan, const RunOptions& options) {
   const std::size_t row_axis = transposed_axis(plan.loop);
-  const bool tiled = row_axis != 0 && std::min(plan.loop.axes[0].extent, plan.loop.axes[row_axis].extent) >=
-                                          least_tiled_extent;
+  const DType input = plan.views[x_slot].dtype;
+  const DType result = plan.views[z_slot].dtype;
+  const bool tiled =
+      row_axis != 0 && can_transpose(plan, input, result) &&
+      std::min(plan.loop.axes[0].extent, plan.loop.axes[row_axis].extent) >= least_tiled_extent;
   Gpu& gpu = GpuBuffer::of(plan.views[z_slot]).gpu;
-  CUfunction kernel =
-      gpu.kernel(map_kernel(tiled ? Skeleton::transpose : Skeleton::map, plan.kind, plan.formula,
-                            plan.views[x_slot].dtype, plan.views[z_slot].dtype));
+  CUfunction kernel = gpu.kernel(map_kernel(plan, input, result, tiled));
   Submission submission(gpu, options);
   if (tiled) {
     launch_tiles(submission, kernel, plan, row_axis);

@@ -47,7 +47,8 @@ MatrixArguments arguments_of(Submission& submission, const Region& region) {
   return arguments;
 }
 
-void launch_on_matrix(Submission& submission, Skeleton skeleton, DType dtype, MatrixArguments arguments) {
+void launch_on_matrix(Submission& submission, const Skeleton* skeleton, DType dtype,
+                      MatrixArguments arguments) {
   follow_memory(arguments);
   const std::int64_t patches = divide_up<std::int64_t>(arguments.rows, patch_side) *
                                divide_up<std::int64_t>(arguments.columns, patch_side);
@@ -98,14 +99,14 @@ void BlasCheck::judge() {
   arguments.index_row_step = plan_.c.columns;
   arguments.index_column_step = 1;
   arguments.lookout = submission_.lookout(Operands::flaws);
-  launch_on_matrix(submission_, Skeleton::judge_matrix, plan_.c.view.dtype, arguments);
+  launch_on_matrix(submission_, &skeletons::judge_matrix, plan_.c.view.dtype, arguments);
 }
 
 void BlasCheck::survey(const Region& region, const Marks& marks, const unsigned* gate) {
   MatrixArguments arguments = arguments_of(submission_, region);
   arguments.marks[0] = marks;
   arguments.gate = gate;
-  launch_on_matrix(submission_, Skeleton::survey, plan_.c.view.dtype, arguments);
+  launch_on_matrix(submission_, &skeletons::survey, plan_.c.view.dtype, arguments);
 }
 
 Marks BlasCheck::new_marks(std::int64_t row_step, std::int64_t column_step, std::int64_t count) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backends/blas_plan.hpp"
+#include "backends/cuda/matrix_kernels.hpp"
 #include "backends/cuda/submission.hpp"
 
 namespace opx::cuda {
@@ -22,7 +23,8 @@ struct Region {
 MatrixArguments arguments_of(Submission& submission, const Region& region);
 
 /// Queues one of the kernels of backends/cuda/kernels/matrix.inc, unless the region is empty.
-void launch_on_matrix(Submission& submission, Skeleton skeleton, DType dtype, MatrixArguments arguments);
+void launch_on_matrix(Submission& submission, const Skeleton* skeleton, DType dtype,
+                      MatrixArguments arguments);
 
 /// The panic check of one routine. Make it before the routine is queued, since that may overwrite an operand.
 class BlasCheck {

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "backends/cuda/drivers.hpp"
+#include "backends/cuda/op_kernels.hpp"
 #include "backends/cuda/translate.hpp"
 #include "support/arithmetic.hpp"
 
@@ -63,6 +64,12 @@ double divisor_of(const ReducePlan& plan) {
                                        : std::numeric_limits<double>::quiet_NaN();
 }
 
+Question question_of(Reduction reduction) {
+  if (finds_match(reduction)) return reduction == Reduction::first_index ? Question::first : Question::last;
+  return reduction == Reduction::all ? Question::all
+                                     : Question::how_many;  // For `any`, the count becomes a bool.
+}
+
 }  // namespace
 
 Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
@@ -74,6 +81,7 @@ Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
   ReduceArguments arguments{};
   arguments.along = runs_along(innermost(plan.kept), innermost(plan.reduced));
   arguments.x = operand_of(submission, plan.x, Access::read);
+  arguments.y = operand_of(submission, plan.y, Access::read);
   arguments.reduced = runs_of(submission, plan.reduced, packs_in_a_leaf(element_bytes),
                               pack_bytes / element_bytes, arguments.along);
   arguments.items = arguments.reduced.spans.size << arguments.reduced.crew_bits;
@@ -83,6 +91,10 @@ Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
   arguments.z_dtype = static_cast<int>(index_of(plan.z.dtype));
   arguments.divisor = divisor_of(plan);
   arguments.takes_root = plan.reduction == Reduction::stddev;
+  arguments.question = question_of(plan.reduction);
+  arguments.summation = plan.summation;
+  arguments.parameter = plan.parameter;
+  arguments.length = plan.reduced.size;
   arguments.condition = condition_of(submission, plan.condition);
   arguments.lookout = submission.lookout(Operands::flaws);
 

@@ -35,12 +35,9 @@ BadElement first_element(const Evidence& evidence, Operands operands) {
   };
   BadElement element{static_cast<std::int64_t>(~evidence.first[0] >> piece_bits),
                      worst_value(flaws(0)).value_or(0)};
-  if (operands == Operands::flaws) {
-    for (std::size_t i = 0; i < element.operands.size(); ++i) element.operands[i] = worst_value(flaws(i + 1));
-  } else {
-    element.operands[x_slot] = operand_value(evidence, x_slot);
-    if (operands == Operands::x_and_y) element.operands[y_slot] = operand_value(evidence, y_slot);
-  }
+  for (std::size_t i = 0; i < element.operands.size(); ++i) element.operands[i] = worst_value(flaws(i + 1));
+  if (operands != Operands::flaws) element.operands[x_slot] = operand_value(evidence, x_slot);
+  if (operands == Operands::x_and_y) element.operands[y_slot] = operand_value(evidence, y_slot);
   return element;
 }
 
@@ -103,7 +100,7 @@ Lookout GpuTicket::lookout(Watch watch, Operands operands) {
           watch.nan,
           watch.inf,
           watch.only_new,
-          {watch.overflowed[x_slot], watch.overflowed[y_slot]}};
+          {watch.overflowed[x_slot], watch.overflowed[y_slot], watch.overflowed[w_slot]}};
 }
 
 void GpuTicket::begin(CUstream stream) {

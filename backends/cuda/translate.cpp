@@ -18,7 +18,8 @@ Dimension dimension_of(const Axis& axis) {
   return {extent,
           static_cast<std::uint64_t>((excess << 64U) / extent + 1),
           shift,
-          {axis.strides[x_slot], axis.strides[y_slot], axis.strides[z_slot], axis.index_stride}};
+          {axis.strides[x_slot], axis.strides[y_slot], axis.strides[w_slot], axis.strides[z_slot],
+           axis.index_stride}};
 }
 
 }  // namespace
@@ -58,14 +59,16 @@ Runs runs_of(Submission& submission, const Loop& loop, std::int64_t packs, std::
 
 Runs spans_of(Submission& submission, const Loop& loop, std::int64_t span) {
   const Axis row = innermost(loop);
-  return {space_of(submission, loop, span),
-          0,
-          row.extent,
-          {row.strides[x_slot], row.strides[y_slot], row.strides[z_slot], row.index_stride}};
+  return {
+      space_of(submission, loop, span),
+      0,
+      row.extent,
+      {row.strides[x_slot], row.strides[y_slot], row.strides[w_slot], row.strides[z_slot], row.index_stride}};
 }
 
 Operand operand_of(Submission& submission, const View& view, Access access) {
-  return {submission.use(view, access), view.constant.as<std::uint64_t>()};
+  return {submission.use(view, access),
+          view.buffer == nullptr && view.constant != nullptr ? view.constant->as<Bits>() : Bits{}};
 }
 
 IntervalSet condition_of(Submission& submission, const Intervals* condition) {

@@ -13,14 +13,14 @@ struct SumFold {
   }
   template <class V>
   static V join(V left, V right) {
-    return left + right;
+    return plus(left, right);
   }
 };
 
 struct MagnitudeSumFold : SumFold {
   template <class V>
   static V step(V total, V x) {
-    return total + abs(x);
+    return plus(total, abs(x));
   }
 };
 
@@ -47,7 +47,7 @@ struct ExtremeFold {
   template <class V>
   static V key(V x) {
     if constexpr (by_magnitude) {
-      return abs(x);
+      return magnitude_key(x);
     } else {
       return x;
     }
@@ -69,10 +69,7 @@ struct ExtremeFold {
 using MaxFold = ExtremeFold<true, false>;
 using MinFold = ExtremeFold<false, false>;
 using MaxMagnitudeFold = ExtremeFold<true, true>;
-
-/// Of floats, the greatest that is finite.
-template <class V>
-inline constexpr double largest = is_f32<V> ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
+using MinMagnitudeFold = ExtremeFold<false, true>;
 
 template <class V>
 struct DeviationFold : SumFold {

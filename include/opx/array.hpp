@@ -90,6 +90,7 @@ class OPX_API Array {
 
   [[nodiscard]] Array copy(Order order = Order::c, Site site = Site::here()) const;
   /// Always a copy. Floats become integers by truncating and saturating, NaN giving 0; integers wrap.
+  /// A complex number gives a real dtype its real part, and `bool` whether either part isn't 0.
   [[nodiscard]] Array astype(DType dtype, Site site = Site::here()) const;
   /// The array itself if it is there already. Wrapped host memory is no GPU's, so there it is copied.
   [[nodiscard]] Array to(Device device, Site site = Site::here()) const;

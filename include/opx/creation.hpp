@@ -26,6 +26,9 @@ OPX_API Array zeros(const Dims& shape, const CreationOptions& options = {}, Site
 OPX_API Array ones(const Dims& shape, const CreationOptions& options = {}, Site site = Site::here());
 OPX_API Array full(const Dims& shape, const Scalar& value, const CreationOptions& options = {},
                    Site site = Site::here());
+/// With x's shape, dtype, order and device.
+OPX_API Array zeros_like(const Array& x, Site site = Site::here());
+OPX_API Array ones_like(const Array& x, Site site = Site::here());
 /// The `[n, n]` identity.
 OPX_API Array eye(std::int64_t n, const CreationOptions& options = {}, Site site = Site::here());
 

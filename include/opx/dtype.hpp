@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <iosfwd>
@@ -11,7 +12,7 @@
 
 namespace opx {
 
-/// The type of an array's elements. No array has `c64`, `c128` or `utf8` yet: asking is a `DTypeError`.
+/// The type of an array's elements. No array has `utf8` yet: asking is a `DTypeError`.
 enum class DType : std::uint8_t {
   boolean,
   u8,
@@ -55,7 +56,8 @@ struct OPX_API BFloat16 {
 /// A C++ type that has a dtype.
 template <class T>
 concept Element = (std::integral<T> && sizeof(T) <= 8) || std::same_as<T, float> || std::same_as<T, double> ||
-                  std::same_as<T, Float16> || std::same_as<T, BFloat16>;
+                  std::same_as<T, Float16> || std::same_as<T, BFloat16> ||
+                  std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
 
 template <Element T>
 inline constexpr DType dtype_of = [] {
@@ -64,6 +66,8 @@ inline constexpr DType dtype_of = [] {
   if (std::same_as<T, BFloat16>) return DType::bf16;
   if (std::same_as<T, float>) return DType::f32;
   if (std::same_as<T, double>) return DType::f64;
+  if (std::same_as<T, std::complex<float>>) return DType::c64;
+  if (std::same_as<T, std::complex<double>>) return DType::c128;
   const DType narrowest = std::is_signed_v<T> ? DType::i8 : DType::u8;
   return static_cast<DType>(static_cast<int>(narrowest) + std::countr_zero(sizeof(T)));
 }();

@@ -46,8 +46,8 @@ class Attribute {
   Value value_;
 };
 
-/// Options by the names that they have in C++. `count` and `match` take theirs as "condition", and a pairwise
-/// op takes a number as "x" or "y" in place of that array.
+/// Options by the names that they have in C++. A condition goes in as "condition", and an elementwise op
+/// takes a number under an operand's name, such as "y", in place of that array.
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 /// Runs an op by name, as in `execute("sum", {x}, {{"axes", {0}}})`. An unknown op or option is a
@@ -58,12 +58,16 @@ OPX_API std::vector<Array> execute(std::string_view op, const std::vector<Array>
 /// One row of the op table.
 struct OpInfo {
   std::string name;
-  /// "transform", "pairwise", "reduce", "statistics", "index_reduce", "match_condition", "linalg" or "copy".
+  /// "transform", "pairwise", "reduce", "statistics", "index_reduce", "match_condition", "distance",
+  /// "along_axes", "random", "linalg", "copy" or "host".
   std::string op_class;
   std::vector<std::string> operands;
   std::vector<DType> dtypes;
+  /// A comma list; empty if ND4J has no such op.
   std::string nd4j_name;
   std::string summary;
+  /// What `execute` takes as attributes.
+  std::vector<std::string> options{};
 };
 
 /// Every op that `execute` takes, by name.

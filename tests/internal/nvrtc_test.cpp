@@ -8,8 +8,9 @@
 #include <tuple>
 
 #include "backends/cuda/compiler.hpp"
-#include "backends/cuda/kernel_id.hpp"
-#include "executioner/op.hpp"
+#include "backends/cuda/op_kernels.hpp"
+#include "backends/formula_id.hpp"
+#include "internal/kernels.hpp"
 
 namespace opx::cuda {
 namespace {
@@ -23,50 +24,70 @@ const Nvrtc& real_nvrtc() {
   return nvrtc;
 }
 
-/// All that `.dtype` can lead to.
+template <class Formula>
+void add_formula(const AddKernel& add) {
+  const Mapping mapping = mapping_of<Formula>();
+  for (const DType dtype : formula_dtypes<Formula>.members()) {
+    const DType result = Formula::has(formulas::gives_mask)   ? DType::boolean
+                         : Formula::has(formulas::gives_part) ? part_dtype(dtype)
+                                                              : dtype;
+    add(map_kernel(mapping, dtype, result));
+    if (can_transpose(mapping, dtype, result)) add(map_kernel(mapping, dtype, result, true));
+  }
+}
+
+template <class... Formulas>
+void add_family(formulas::FormulaList<Formulas...> /*list*/, const AddKernel& add) {
+  // On a GPU, a copy is a conversion.
+  ((std::is_same_v<Formulas, formulas::Identity> ? void() : add_formula<Formulas>(add)), ...);
+}
+
+const KernelList maps([](const AddKernel& add) {
+  [&]<class... Families>(formulas::FormulaList<Families...>) {
+    (add_family(Families(), add), ...);
+  }(formulas::Families());
+  for (const DType dtype : dtypes::storable.members()) {
+    for (const DType result : dtypes::storable.members()) add(map_kernel({}, dtype, result));
+    if (can_transpose({}, dtype, dtype)) add(map_kernel({}, dtype, dtype, true));
+    if (dtypes::reals.has(dtype)) add(map_kernel({.kind = MapKind::match}, dtype, DType::boolean));
+    if (dtypes::inexact.has(dtype)) add(map_kernel({.kind = MapKind::inspect}, dtype, dtype));
+  }
+});
+
+/// All that the ops and their `.dtype` can lead to.
 std::vector<DType> compute_dtypes(Reduction reduction, DType input) {
-  const bool keeps_type = reduction == Reduction::max || reduction == Reduction::min ||
-                          reduction == Reduction::count || gives_index(reduction);
-  if (keeps_type) return {compute_dtype(input)};
+  const bool is_signed = dtypes::signed_integers.has(input);
+  if (!dtypes::floats.has(input) && (reduction == Reduction::argamax || reduction == Reduction::argamin))
+    return is_signed ? std::vector{DType::i64} : std::vector<DType>();
+  if (reduction == Reduction::max || reduction == Reduction::min || counts_matches(reduction) ||
+      gives_index(reduction))
+    return {compute_dtype(input)};
   if (dtypes::floats.has(input)) return {compute_dtype(input), DType::f64};
-  if (reduction == Reduction::sum || reduction == Reduction::prod)
-    return {DType::i64, DType::u64, DType::f64};
+  if (reduction == Reduction::sum || reduction == Reduction::prod ||
+      (reduction == Reduction::norm1 && is_signed))
+    return {DType::i64, DType::f64};
   return {DType::f64};
 }
 
-/// By name, for every row of the op table and every dtype that it takes.
+const KernelList reductions([](const AddKernel& add) {
+  for (int place = 0; place <= static_cast<int>(Reduction::summation); ++place) {
+    const auto reduction = static_cast<Reduction>(place);
+    for (const DType dtype : dtypes::reals.members()) {
+      for (const DType compute : compute_dtypes(reduction, dtype))
+        add(reduce_kernel(reduction, dtype, compute));
+    }
+  }
+});
+
+/// By name.
 std::map<std::string, KernelId> all_kernels() {
   std::map<std::string, KernelId> kernels;
   const auto add = [&](const KernelId& id) {
     const KernelId& listed = kernels.try_emplace(id.name(), id).first->second;
     EXPECT_EQ(listed.key(), id.key()) << id.name() << " has two keys, and would be loaded twice";
   };
-  const auto add_maps = [&](MapKind kind, FormulaId formula, DType input, DType result) {
-    for (const Skeleton skeleton : {Skeleton::map, Skeleton::transpose})
-      add(map_kernel(skeleton, kind, formula, input, result));
-  };
   add(write_kernel());
-  for (const auto& [name, op] : op_table()) {
-    for (const DType dtype : op->dtypes.members()) {
-      if (op->op_class == OpClass::transform) {
-        add_maps(MapKind::transform, op->formula, dtype, dtype);
-      } else if (op->op_class == OpClass::pairwise) {
-        add_maps(MapKind::pairwise, op->formula, dtype, dtype);
-      } else if (op->op_class == OpClass::copy) {
-        for (const DType result : dtypes::storable.members()) add_maps(MapKind::convert, 0, dtype, result);
-      } else if (name == "match") {
-        add_maps(MapKind::match, 0, dtype, DType::boolean);
-      } else if (op->needs_linalg_libraries) {
-        for (const Skeleton skeleton : {Skeleton::scale, Skeleton::mirror, Skeleton::find_nan,
-                                        Skeleton::survey, Skeleton::judge_matrix})
-          add(matrix_kernel(skeleton, dtype));
-      } else {
-        const Reduction reduction = name == "linalg.iamax" ? Reduction::argamax : op->reduction;
-        for (const DType compute : compute_dtypes(reduction, dtype))
-          add(reduce_kernel(reduction, dtype, compute));
-      }
-    }
-  }
+  for (const KernelList::Lister list : KernelList::all()) list(add);
   return kernels;
 }
 
@@ -108,13 +129,13 @@ std::string ptx_of(const KernelId& id) {
 }
 
 template <class Formula>
-KernelId pairwise(Skeleton skeleton, DType dtype) {
-  return map_kernel(skeleton, MapKind::pairwise, formula_id<Formula>(formulas::Pairwise()), dtype, dtype);
+KernelId pairwise(DType dtype, bool transposes = false) {
+  return map_kernel(mapping_of<Formula>(), dtype, dtype, transposes);
 }
 
 TEST(Nvrtc, AMapLoadsAndStores128Bits) {
   for (const DType dtype : {DType::u8, DType::f16, DType::f32, DType::f64}) {
-    const std::string ptx = ptx_of(pairwise<formulas::Add>(Skeleton::map, dtype));
+    const std::string ptx = ptx_of(pairwise<formulas::Add>(dtype));
     EXPECT_THAT(ptx, HasSubstr(".target sm_90"));
     EXPECT_THAT(ptx, ContainsRegex(R"(ld\.global\.(v4\..32|v2\..64))")) << dtype;
     EXPECT_THAT(ptx, ContainsRegex(R"(st\.global\.(v4\..32|v2\..64))")) << dtype;
@@ -130,7 +151,7 @@ TEST(Nvrtc, ASumShufflesAndAddsNoFloatAtomically) {
 }
 
 TEST(Nvrtc, DivisionRoundsCorrectlyAndKeepsSubnormals) {
-  const std::string ptx = ptx_of(pairwise<formulas::Divide>(Skeleton::transpose, DType::f32));
+  const std::string ptx = ptx_of(pairwise<formulas::Divide>(DType::f32, true));
   EXPECT_THAT(ptx, HasSubstr("div.rn.f32"));
   EXPECT_THAT(ptx, Not(HasSubstr(".ftz")));
 }

@@ -63,7 +63,9 @@ template <class To, class From>
 std::int64_t cast(const MapSpan& span) {
   const auto* const from = reinterpret_cast<const From*>(span.x);
   auto* const to = reinterpret_cast<To*>(span.z);
-  if constexpr ((Half<From> || Half<To>)&&!std::is_same_v<From, float> && !std::is_same_v<To, float>) {
+  if constexpr (ComplexElement<From> || ComplexElement<To>) {
+    for (std::int64_t i = 0; i < span.count; ++i) to[i] = convert<To>(from[i]);
+  } else if constexpr ((Half<From> || Half<To>)&&!std::is_same_v<From, float> && !std::is_same_v<To, float>) {
     // By way of f32, so that a 16-bit float needs two loops rather than one for each other dtype.
     constexpr std::int64_t piece = 512;
     std::array<float, piece> wide;
@@ -130,6 +132,8 @@ bool find_nonfinite(const std::byte* elements, std::int64_t count, DType dtype) 
     case DType::bf16: return any_full_exponent<std::uint16_t>(elements, count, 0x7F80);
     case DType::f32: return any_full_exponent<std::uint32_t>(elements, count, 0x7F800000);
     case DType::f64: return any_full_exponent<std::uint64_t>(elements, count, 0x7FF0000000000000);
+    case DType::c64:
+    case DType::c128: return find_nonfinite(elements, 2 * count, part_dtype(dtype));
     default: return false;
   }
 }

@@ -1,4 +1,4 @@
-// Testing elements against a condition's intervals, for match and count.
+// Testing elements against a condition's intervals, for match, count and their kin.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/condition.cpp"
@@ -62,13 +62,7 @@ class Tester {
 
 template <class T>
 HWY_INLINE void store_flags(const Tester<T>& tester, const T* x, std::uint8_t* z) {
-  const hn::Rebind<std::uint8_t, Tag<T>> bytes;
-  const auto flags = tester.flags(hn::LoadU(Tag<T>(), x));
-  if constexpr (sizeof(T) == 1) {
-    hn::StoreU(flags, bytes, z);
-  } else {
-    hn::StoreU(hn::TruncateTo(bytes, flags), bytes, z);
-  }
+  store_mask(Tag<T>(), tester.holds(hn::LoadU(Tag<T>(), x)), z);
 }
 
 template <class T>
@@ -96,7 +90,7 @@ struct CountKernel {
   static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
     const Tag<T> d;
-    const Tester<T> tester(*block.condition);
+    const Tester<T> tester(*block.reducing->condition);
     std::size_t total = 0;
     std::int64_t i = 0;
     for (; i + lanes_of<T> <= walk.count; i += lanes_of<T>)
@@ -111,7 +105,7 @@ struct CountKernel {
   static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
     const hn::RebindToUnsigned<Tag<T>> d;
-    const Tester<T> tester(*block.condition);
+    const Tester<T> tester(*block.reducing->condition);
     auto totals = hn::Zero(d);
     for (std::int64_t row = 0; row < walk.count; ++row) totals = totals + tester.flags(walk.row(row));
     std::array<hwy::MakeUnsigned<T>, lanes_of<T>> counts;
@@ -126,6 +120,70 @@ struct CountKernel {
   }
 };
 
+void finish_all(const Partials& results, std::int64_t width, const Reducing& /*reducing*/) {
+  auto* const counts = results.plane<std::int64_t>(0);
+  for (std::int64_t i = 0; i < width; ++i) counts[i] = counts[i] == results.count ? 1 : 0;
+}
+
+/// The position of the first or the last match, or -1.
+template <class T, bool last>
+struct FindKernel {
+  using Count = hwy::MakeUnsigned<T>;
+  using Counts = std::array<Count, lanes_of<T>>;
+  static constexpr std::int64_t planes = 1;
+
+  static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
+                                std::int64_t place) {
+    const Tester<T> tester(*block.reducing->condition);
+    const std::int64_t last_start = std::max<std::int64_t>(walk.count - lanes_of<T>, 0);
+    const std::int64_t width = std::min(walk.count, lanes_of<T>);
+    std::int64_t found = -1;
+    for (std::int64_t done = 0; found < 0 && done < walk.count; done += lanes_of<T>) {
+      const std::int64_t start =
+          last ? std::max<std::int64_t>(last_start - done, 0) : std::min(done, last_start);
+      const auto x = hn::LoadU(Tag<T>(), walk.x + start);
+      if (hn::AllFalse(Tag<T>(), tester.holds(x))) continue;
+      Counts flags;
+      hn::StoreU(tester.flags(x), Tag<Count>(), flags.data());
+      for (std::int64_t lane = 0; lane < width; ++lane) {
+        if (flags[lane] != 0 && (last || found < 0)) found = start + lane;
+      }
+    }
+    results.plane<std::int64_t>(0)[place] = position(found, block);
+  }
+
+  static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
+                                std::int64_t place) {
+    const Tag<Count> d;
+    const Tester<T> tester(*block.reducing->condition);
+    auto from_one = hn::Zero(d);
+    for (std::int64_t step = 0; step < walk.count; ++step) {
+      const std::int64_t row = last ? step : walk.count - 1 - step;
+      from_one = select(hn::RebindMask(d, tester.holds(walk.row(row))),
+                        hn::Set(d, static_cast<Count>(row + 1)), from_one);
+    }
+    Counts rows;
+    hn::StoreU(from_one, d, rows.data());
+    for (std::int64_t lane = 0; lane < lanes_of<T>; ++lane)
+      results.plane<std::int64_t>(0)[place + lane] =
+          position(static_cast<std::int64_t>(rows[lane]) - 1, block);
+  }
+
+  static void merge(const Partials& into, const Partials& later, std::int64_t width) {
+    // Unsigned, -1 comes after every position.
+    using Position = std::conditional_t<last, std::int64_t, std::uint64_t>;
+    auto* const left = into.plane<Position>(0);
+    const auto* const right = later.plane<Position>(0);
+    for (std::int64_t i = 0; i < width; ++i)
+      left[i] = last ? std::max(left[i], right[i]) : std::min(left[i], right[i]);
+  }
+
+ private:
+  static std::int64_t position(std::int64_t found, const Block& block) {
+    return found < 0 ? -1 : block.first_index + found * block.index_stride;
+  }
+};
+
 template <class T>
 using Tested = std::conditional_t<std::is_floating_point_v<T>, T, hwy::MakeUnsigned<T>>;
 
@@ -133,9 +191,13 @@ MapKernel find_match(DType compute) {
   return visit_compute_dtype(compute, []<class T>(T /*type*/) -> MapKernel { return match<Tested<T>>; });
 }
 
-Reducer find_count(DType compute) {
-  return visit_compute_dtype(compute, []<class T>(T /*type*/) {
-    return make_reducer<CountKernel<Tested<T>>, Tested<T>>(DType::i64);
+Reducer find_reducer(Reduction reduction, DType compute) {
+  return visit_compute_dtype(compute, [reduction]<class Given>(Given /*type*/) {
+    using T = Tested<Given>;
+    if (reduction == Reduction::first_index) return make_reducer<FindKernel<T, false>, T>(DType::i64);
+    if (reduction == Reduction::last_index) return make_reducer<FindKernel<T, true>, T>(DType::i64);
+    // For `any`, the count itself becomes a bool.
+    return make_reducer<CountKernel<T>, T>(DType::i64, reduction == Reduction::all ? finish_all : nullptr);
   });
 }
 
@@ -147,11 +209,13 @@ HWY_AFTER_NAMESPACE();
 namespace opx::cpu {
 
 HWY_EXPORT(find_match);
-HWY_EXPORT(find_count);
+HWY_EXPORT(find_reducer);
 
 MapKernel match_kernel(DType compute) { return HWY_DYNAMIC_DISPATCH(find_match)(compute); }
 
-Reducer count_reducer(DType compute) { return HWY_DYNAMIC_DISPATCH(find_count)(compute); }
+Reducer match_reducer(Reduction reduction, DType compute) {
+  return HWY_DYNAMIC_DISPATCH(find_reducer)(reduction, compute);
+}
 
 }  // namespace opx::cpu
 #endif

@@ -33,7 +33,7 @@ struct FoldKernel {
 };
 
 template <class T>
-void finish_mean(const Partials& results, std::int64_t width, std::int64_t /*ddof*/) {
+void finish_mean(const Partials& results, std::int64_t width, const Reducing& /*reducing*/) {
   T* const totals = results.plane<T>(0);
   const auto count = static_cast<double>(results.count);
   for (std::int64_t i = 0; i < width; ++i) totals[i] = static_cast<T>(totals[i] / count);
@@ -49,12 +49,13 @@ Reducer fold_in(Reduction reduction) {
   constexpr DType dtype = dtype_of<T>;
   if constexpr (std::is_floating_point_v<T>) {
     if (reduction == Reduction::mean) return reducer_of<SumFold, T>(dtype, finish_mean<T>);
-    if (reduction == Reduction::norm1) return reducer_of<MagnitudeSumFold, T>(dtype);
+    if (reduction == Reduction::norm_min) return reducer_of<MinMagnitudeFold, T>(dtype);
     if (reduction == Reduction::norm_max) return reducer_of<MaxMagnitudeFold, T>(dtype);
   }
   if constexpr (std::is_floating_point_v<T> || sizeof(T) == 8) {
     using Wrapped = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
     if (reduction == Reduction::sum) return reducer_of<SumFold, Wrapped>(dtype);
+    if (reduction == Reduction::norm1) return reducer_of<MagnitudeSumFold, T>(dtype);
     if (reduction == Reduction::prod) return reducer_of<ProductFold, Wrapped>(dtype);
   }
   return reduction == Reduction::max ? reducer_of<MaxFold, T>(dtype) : reducer_of<MinFold, T>(dtype);

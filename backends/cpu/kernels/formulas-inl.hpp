@@ -1,4 +1,4 @@
-// The formulas, and the vocabulary that they are written in, on Highway's vectors.
+// The vocabulary that formulas are written in, on Highway's vectors.
 #if defined(OPX_FORMULAS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_FORMULAS_INL
 #undef OPX_FORMULAS_INL
@@ -8,19 +8,39 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
-#include "backends/cpu/kernels/math-inl.hpp"
+#include "backends/cpu/kernels/library-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 
+// traits.inc needs the vocabulary's names, so its own `is_float` comes too late for this file.
 template <class V>
-inline constexpr bool is_float = std::is_floating_point_v<Lane<V>>;
+concept Floats = std::is_floating_point_v<Lane<V>>;
 
-template <class V>
-inline constexpr bool is_f32 = std::is_same_v<Lane<V>, float>;
+template <class Mask>
+HWY_INLINE Mask both(Mask left, Mask right) {
+  return hn::And(left, right);
+}
+
+template <class Mask>
+HWY_INLINE Mask either(Mask left, Mask right) {
+  return hn::Or(left, right);
+}
+
+template <class Mask>
+HWY_INLINE Mask differ(Mask left, Mask right) {
+  return hn::Xor(left, right);
+}
+
+template <class Mask>
+HWY_INLINE Mask invert(Mask mask) {
+  return hn::Not(mask);
+}
 
 template <class V, class Mask>
 HWY_INLINE bool either_anywhere(Mask left, Mask right) {
@@ -38,8 +58,61 @@ HWY_INLINE V mul_add(V x, V y, V addend) {
 }
 
 template <class V>
+HWY_INLINE auto at_most(V x, V y) {
+  if constexpr (Floats<V>) {
+    return x <= y;
+  } else {
+    return hn::Not(x > y);
+  }
+}
+
+template <class V>
+HWY_INLINE auto is_nan(V x) {
+  if constexpr (Floats<V>) {
+    return hn::IsNaN(x);
+  } else {
+    return nowhere(x);
+  }
+}
+
+template <class Function, class V, class... More>
+HWY_INLINE V each(V x, More... more) {
+  return lanewise<Function::template apply<Lane<V>>>(x, more...);
+}
+
+template <class V>
+HWY_INLINE V plus(V x, V y) {
+  return x + y;
+}
+
+template <class V>
+HWY_INLINE V minus(V x, V y) {
+  return x - y;
+}
+
+template <class V>
+HWY_INLINE V bit_and(V x, V y) {
+  return hn::And(x, y);
+}
+
+template <class V>
+HWY_INLINE V bit_or(V x, V y) {
+  return hn::Or(x, y);
+}
+
+template <class V>
+HWY_INLINE V bit_xor(V x, V y) {
+  return hn::Xor(x, y);
+}
+
+template <class V>
+HWY_INLINE V copy_sign(V x, V y) {
+  return hn::CopySign(x, y);
+}
+
+template <class V>
 HWY_INLINE V negate(V x) {
-  if constexpr (is_float<V>) {
+  if constexpr (Floats<V>) {
     return hn::Neg(x);
   } else {
     return from_bits<V>(bits(constant<V>(0)) - bits(x));
@@ -82,7 +155,7 @@ HWY_INLINE T divide_integers(T x, T y) {
 
 template <class V>
 HWY_INLINE V divide(V x, V y) {
-  if constexpr (is_float<V>) {
+  if constexpr (Floats<V>) {
     return x / y;
   } else {
     return lanewise<divide_integers<Lane<V>>>(x, y);
@@ -93,7 +166,7 @@ HWY_INLINE V divide(V x, V y) {
 
 template <class V>
 HWY_INLINE V maximum(V x, V y) {
-  if constexpr (is_float<V>) {
+  if constexpr (Floats<V>) {
     return select(hn::Or(x > y, hn::IsNaN(x)), x, y);
   } else {
     return hn::Max(x, y);
@@ -102,11 +175,34 @@ HWY_INLINE V maximum(V x, V y) {
 
 template <class V>
 HWY_INLINE V minimum(V x, V y) {
-  if constexpr (is_float<V>) {
+  if constexpr (Floats<V>) {
     return select(hn::Or(x < y, hn::IsNaN(x)), x, y);
   } else {
     return hn::Min(x, y);
   }
+}
+
+/// Where Highway emulates rounding, it is wrong just below a half.
+inline constexpr bool has_rounding = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+
+template <class V>
+HWY_INLINE V floor(V x) {
+  return has_rounding ? hn::Floor(x) : lanewise([](auto lane) { return std::floor(lane); }, x);
+}
+
+template <class V>
+HWY_INLINE V ceil(V x) {
+  return has_rounding ? hn::Ceil(x) : lanewise([](auto lane) { return std::ceil(lane); }, x);
+}
+
+template <class V>
+HWY_INLINE V trunc(V x) {
+  return has_rounding ? hn::Trunc(x) : lanewise([](auto lane) { return std::trunc(lane); }, x);
+}
+
+template <class V>
+HWY_INLINE V rint(V x) {
+  return has_rounding ? hn::Round(x) : lanewise([](auto lane) { return std::rint(lane); }, x);
 }
 
 template <class V>
@@ -121,27 +217,40 @@ HWY_INLINE V exp(V x) {
 
 template <class V>
 HWY_INLINE V log(V x) {
-  if constexpr (is_f32<V>) {
+  if constexpr (sizeof(Lane<V>) == 4) {
     return log_f32(x);
   } else {
-    return log_f64(x);
+    return library_log(x);
   }
 }
 
 template <class V>
 HWY_INLINE V tanh(V x) {
-  if constexpr (is_f32<V>) {
+  if constexpr (sizeof(Lane<V>) == 4) {
     return tanh_f32(x);
   } else {
-    return tanh_f64(x);
+    return library_tanh(x);
   }
 }
 
+/// Stores a comparison's result as `bool`s.
+template <class D>
+HWY_INLINE void store_mask(D /*d*/, hn::Mask<D> mask, std::uint8_t* z) {
+  const hn::RebindToUnsigned<D> whole;
+  const hn::Rebind<std::uint8_t, D> bytes;
+  const auto flags = hn::IfThenElseZero(hn::RebindMask(whole, mask), hn::Set(whole, 1));
+  if constexpr (sizeof(hn::TFromD<D>) == 1) {
+    hn::StoreU(flags, bytes, z);
+  } else {
+    hn::StoreU(hn::TruncateTo(bytes, flags), bytes, z);
+  }
+}
+
+// clang-format off
 #include "backends/formulas/traits.inc"
-// The lists come after their traits.
-#include "backends/formulas/pairwise.inc"
+#include "backends/formulas/complex.inc"
 #include "backends/formulas/reductions.inc"
-#include "backends/formulas/transforms.inc"
+// clang-format on
 
 }  // namespace opx::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -95,7 +95,8 @@ struct IndexKernel {
 
 template <class T>
 Reducer index_in(Reduction reduction) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, std::int64_t>) {
+    if (reduction == Reduction::argamin) return make_reducer<IndexKernel<MinMagnitudeFold, T>, T>(DType::i64);
     if (reduction == Reduction::argamax) return make_reducer<IndexKernel<MaxMagnitudeFold, T>, T>(DType::i64);
   }
   if (reduction == Reduction::argmax) return make_reducer<IndexKernel<MaxFold, T>, T>(DType::i64);

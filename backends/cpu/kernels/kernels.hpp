@@ -13,17 +13,20 @@ namespace opx::cpu {
 /// The widest vector of any target.
 inline constexpr std::int64_t max_vector_bytes = 64;
 
-/// A run of contiguous elements. z may be x or y, but may not overlap them otherwise.
+/// A run of contiguous elements. z may be an input, but may not overlap them otherwise.
 struct MapSpan {
   const std::byte* x = nullptr;
   const std::byte* y = nullptr;
+  const std::byte* w = nullptr;
   std::byte* z = nullptr;
   std::int64_t count = 0;
   const Intervals* condition = nullptr;
   // Only the kernels of formulas know the rest.
+  const Parameters* parameters = nullptr;
   /// The operand is one element, which stands for all.
   bool x_repeats = false;
   bool y_repeats = false;
+  bool w_repeats = false;
   /// Write past the cache. z must be aligned to `max_vector_bytes`.
   bool stream = false;
   /// Stop before storing a group of vectors that may hold a NaN or Inf.
@@ -33,13 +36,13 @@ struct MapSpan {
 /// Gives the number of elements written, which is `count` unless it was stopped.
 using MapKernel = std::int64_t (*)(const MapSpan& span);
 
-MapKernel transform_kernel(FormulaId formula, DType compute);
-MapKernel pairwise_kernel(FormulaId formula, DType compute);
+MapKernel formula_kernel(FormulaId formula, DType compute);
+MapKernel copy_kernel(DType dtype);
 MapKernel match_kernel(DType compute);
 /// The dtypes must differ.
 MapKernel cast_kernel(DType from, DType to);
 
-/// Whether a run of floats holds a NaN or Inf.
+/// Whether a run of floats, or of complex numbers, holds a NaN or Inf.
 bool has_nonfinite(const std::byte* elements, std::int64_t count, DType dtype);
 
 /// In elements.
@@ -61,7 +64,10 @@ struct Block {
   /// The positions in the TAD of the elements that are reduced together.
   std::int64_t first_index;
   std::int64_t index_stride;
-  const Intervals* condition;
+  const Reducing* reducing;
+  /// For a summation of one operand, these are x's.
+  const std::byte* y;
+  std::int64_t y_pitch;
 };
 
 /// The partial results of some TADs, each from `count` elements. Each field has its own plane, which is
@@ -89,18 +95,20 @@ struct Reducer {
   BlockKernel across;
   void (*merge)(const Partials& into, const Partials& later, std::int64_t width);
   /// Leaves the answers in plane 0. Null if they are there already.
-  void (*finish)(const Partials& results, std::int64_t width, std::int64_t ddof);
+  void (*finish)(const Partials& results, std::int64_t width, const Reducing& reducing);
   std::int64_t planes;
   std::int64_t lanes;
   DType answer;
 };
 
-/// Sum, prod, mean, max, min, norm1 and norm_max.
+/// Sum, prod, mean, max, min, norm1, norm_max and norm_min.
 Reducer fold_reducer(Reduction reduction, DType compute);
 /// Var, stddev and norm2.
 Reducer squares_reducer(Reduction reduction, DType compute);
 Reducer index_reducer(Reduction reduction, DType compute);
-Reducer count_reducer(DType compute);
+/// Those that test a condition.
+Reducer match_reducer(Reduction reduction, DType compute);
+Reducer summation_reducer(FormulaId summation, DType compute);
 
 /// Highway's name for the instruction set in use.
 const char* target_name();

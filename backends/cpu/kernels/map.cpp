@@ -1,4 +1,4 @@
-// The one loop that every elementwise formula runs in, with the panic check inside it.
+// The loops that the elementwise formulas run in, with the panic check inside them.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/map.cpp"
@@ -8,15 +8,20 @@
 
 #include <algorithm>
 #include <array>
+#include <complex>
+#include <cstring>
 
 #include "backends/cpu/kernels/formulas-inl.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
+#include "backends/formula_id.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 namespace {
 
-/// So many vectors are computed, checked and stored together.
+#include "backends/formulas/elementwise.inc"
+
+/// For a hot formula, so many vectors are computed, checked and stored together.
 constexpr std::int64_t group = 4;
 
 /// A faster way to the same bits for inputs that it `covers`, whose results are known to be finite.
@@ -57,34 +62,55 @@ float > struct Shortcut<Log, V> {
   static HWY_INLINE auto rank(V x) { return bits(x) - bits(constant<V>(0x1p-126)); }
 };
 
-/// Reads a contiguous or a repeating operand with the same instructions, so that one loop serves all forms.
+/// How elements of type T are computed on.
 template <class T>
-class Source {
+struct Vectors {
   using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
+  static constexpr std::int64_t lanes = hn::MaxLanes(D());
+
+  static HWY_INLINE V of(T value) { return hn::Set(D(), value); }
+  static HWY_INLINE V load(const T* from) { return hn::LoadU(D(), from); }
+  static HWY_INLINE void store(V values, T* to) { hn::StoreU(values, D(), to); }
+};
+
+template <class T>
+struct Vectors<std::complex<T>> {
+  using D = hn::ScalableTag<T>;
+  using V = Complex<hn::Vec<D>>;
+  static constexpr std::int64_t lanes = hn::MaxLanes(D());
+
+  static HWY_INLINE V of(std::complex<T> value) {
+    return {hn::Set(D(), value.real()), hn::Set(D(), value.imag())};
+  }
+  static HWY_INLINE V load(const std::complex<T>* from) {
+    V values;
+    hn::LoadInterleaved2(D(), reinterpret_cast<const T*>(from), values.re, values.im);
+    return values;
+  }
+  static HWY_INLINE void store(V values, std::complex<T>* to) {
+    hn::StoreInterleaved2(values.re, values.im, D(), reinterpret_cast<T*>(to));
+  }
+};
+
+/// Reads a contiguous or a repeating operand with the same instructions, so that one loop serves all forms.
+template <class T, std::int64_t vectors>
+class Source {
+  static constexpr std::int64_t lanes = Vectors<T>::lanes;
 
  public:
-  static constexpr std::int64_t lanes = hn::MaxLanes(D());
-  using Spread = std::array<T, group * lanes>;
+  using Spread = std::array<std::byte, vectors * lanes * sizeof(T)>;
 
   HWY_INLINE Source(const std::byte* elements, bool repeats, Spread& spread)
       : first_(reinterpret_cast<const T*>(elements)), position_mask_(repeats ? 0 : -1) {
     if (!repeats) return;
-    for (std::int64_t i = 0; i < group; ++i)
-      hn::StoreU(hn::Set(D(), *first_), D(), spread.data() + i * lanes);
-    first_ = spread.data();
+    auto* const copies = reinterpret_cast<T*>(spread.data());
+    for (std::int64_t i = 0; i < vectors; ++i) Vectors<T>::store(Vectors<T>::of(*first_), copies + i * lanes);
+    first_ = copies;
   }
 
-  [[nodiscard]] HWY_INLINE hn::Vec<D> load(std::int64_t position, std::int64_t vector) const {
-    return hn::LoadU(D(), first_ + (position & position_mask_) + vector * lanes);
-  }
-
-  /// Lanes past `count` are 1, which no formula minds.
-  [[nodiscard]] HWY_INLINE hn::Vec<D> load_some(std::int64_t position, std::int64_t count) const {
-    if (count == lanes) return load(position, 0);
-    std::array<T, lanes> padded;
-    padded.fill(1);
-    std::copy_n(first_ + (position & position_mask_), count, padded.data());
-    return hn::LoadU(D(), padded.data());
+  [[nodiscard]] HWY_INLINE auto load(std::int64_t position, std::int64_t vector) const {
+    return Vectors<T>::load(first_ + (position & position_mask_) + vector * lanes);
   }
 
  private:
@@ -103,9 +129,14 @@ HWY_INLINE bool looks_bad(V sum) {
 }
 
 template <class V>
+HWY_INLINE bool looks_bad(Complex<V> value) {
+  return looks_bad(value.re + value.im);
+}
+
+template <class V>
 HWY_INLINE void store_group(V z0, V z1, V z2, V z3, Lane<V>* z, bool stream) {
   const hn::DFromV<V> d;
-  constexpr std::int64_t lanes = Source<Lane<V>>::lanes;
+  constexpr std::int64_t lanes = Vectors<Lane<V>>::lanes;
   if (stream) {
     hn::Stream(z0, d, z);
     hn::Stream(z1, d, z + lanes);
@@ -124,12 +155,12 @@ HWY_INLINE void store_group(V z0, V z1, V z2, V z3, Lane<V>* z, bool stream) {
   }
 }
 
+/// Gives the number of elements done: all that fill groups, unless one looked bad.
 template <class Formula, class T, class... Sources>
-HWY_INLINE std::int64_t map_loop(const MapSpan& span, const Sources&... sources) {
-  const hn::ScalableTag<T> d;
-  using V = hn::Vec<decltype(d)>;
+HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... sources) {
+  using V = typename Vectors<T>::V;
   using Quick = Shortcut<Formula, V>;
-  constexpr std::int64_t lanes = Source<T>::lanes;
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
   T* const z = reinterpret_cast<T*>(span.z);
   const std::int64_t count = span.count;
   const bool stream = span.stream;
@@ -152,31 +183,91 @@ HWY_INLINE std::int64_t map_loop(const MapSpan& span, const Sources&... sources)
     if (is_float<V> && watch && HWY_UNLIKELY(looks_bad((z0 + z1) + (z2 + z3)))) return i;
     store_group(z0, z1, z2, z3, z + i, stream);
   }
-  for (; i < count; i += lanes) {
-    const std::int64_t some = std::min(lanes, count - i);
-    const V result = Formula::apply(sources.load_some(i, some)...);
-    if (watch && HWY_UNLIKELY(looks_bad(result))) return i;
-    if (some == lanes) {
-      hn::StoreU(result, d, z + i);
-    } else {
-      std::array<T, lanes> padded;
-      hn::StoreU(result, d, padded.data());
-      std::copy_n(padded.data(), some, z + i);
-    }
-  }
-  return count;
+  return i;
 }
 
 template <class Formula, class T>
-HWY_FLATTEN std::int64_t formula_kernel(const MapSpan& span) {
-  HWY_ALIGN typename Source<T>::Spread x_spread;
-  const Source<T> x(span.x, span.x_repeats, x_spread);
-  if constexpr (requires { Formula::apply(x.load(0, 0)); }) {
-    return map_loop<Formula, T>(span, x);
-  } else {
-    HWY_ALIGN typename Source<T>::Spread y_spread;
-    return map_loop<Formula, T>(span, x, Source<T>(span.y, span.y_repeats, y_spread));
+using ResultOf =
+    std::conditional_t<Formula::has(gives_mask), std::uint8_t,
+                       std::conditional_t<Formula::has(gives_part), hn::TFromD<typename Vectors<T>::D>, T>>;
+
+template <class Formula, class T>
+inline constexpr bool is_unrolled = Formula::has(hot) && !ComplexElement<T>;
+
+/// Likewise, in whole vectors.
+template <class Formula, class T, class... Sources>
+HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sources) {
+  using Result = ResultOf<Formula, T>;
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
+  auto* const z = reinterpret_cast<Result*>(span.z);
+  const std::int64_t count = span.count;
+  const bool watch = span.watch;
+
+  std::int64_t i = 0;
+  if constexpr (is_unrolled<Formula, T>) {
+    i = map_groups<Formula, T>(span, sources...);
+    if (i + group * lanes <= count) return i;
   }
+  static constexpr Parameters none{};
+  const Parameters& given = span.parameters != nullptr ? *span.parameters : none;
+  const typename Vectors<T>::V parameters[]{
+      Vectors<T>::of(given[0].as<T>()), Vectors<T>::of(given[1].as<T>()), Vectors<T>::of(given[2].as<T>())};
+#pragma GCC unroll 1
+  for (; i + lanes <= count; i += lanes) {
+    const auto result = evaluate<Formula>(parameters, sources.load(i, 0)...);
+    if constexpr (Formula::has(gives_mask)) {
+      store_mask(typename Vectors<T>::D(), result, z + i);
+    } else {
+      if (watch && HWY_UNLIKELY(looks_bad(result))) return i;
+      Vectors<Result>::store(result, z + i);
+    }
+  }
+  return i;
+}
+
+/// Runs the kernel once more, for the elements after `done`, which don't fill a vector. The other lanes
+/// repeat them, so they raise no alarm of their own. One copy of this serves all formulas.
+HWY_NOINLINE std::int64_t map_last(MapKernel kernel, const MapSpan& span, std::int64_t done,
+                                   std::int64_t lanes, std::int64_t size, std::int64_t result_size) {
+  HWY_ALIGN std::array<std::array<std::byte, 2 * max_vector_bytes>, slot_count> room;
+  const std::int64_t rest = span.count - done;
+  const auto pad = [&](Slot slot, const std::byte* input, bool repeats) -> const std::byte* {
+    if (input == nullptr || repeats) return input;
+    std::byte* const padded = room[slot].data();
+    std::memcpy(padded, input + done * size, static_cast<std::size_t>(rest * size));
+    for (std::int64_t filled = rest; filled < lanes; filled *= 2)
+      std::memcpy(padded + filled * size, padded,
+                  static_cast<std::size_t>(std::min(filled, lanes - filled) * size));
+    return padded;
+  };
+  MapSpan last = span;
+  last.x = pad(x_slot, span.x, span.x_repeats);
+  last.y = pad(y_slot, span.y, span.y_repeats);
+  last.w = pad(w_slot, span.w, span.w_repeats);
+  last.z = room[z_slot].data();
+  last.count = lanes;
+  if (kernel(last) < lanes) return done;
+  std::memcpy(span.z + done * result_size, last.z, static_cast<std::size_t>(rest * result_size));
+  return span.count;
+}
+
+template <class Formula, class T>
+HWY_NOINLINE HWY_FLATTEN std::int64_t map_span(const MapSpan& span) {
+  using Input = Source<T, is_unrolled<Formula, T> ? group : 1>;
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
+  HWY_ALIGN std::array<typename Input::Spread, Formula::inputs> spreads;
+  const Input x(span.x, span.x_repeats, spreads[0]);
+  std::int64_t done = 0;
+  if constexpr (Formula::inputs == 1) {
+    done = map_vectors<Formula, T>(span, x);
+  } else if constexpr (Formula::inputs == 2) {
+    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, spreads[1]));
+  } else {
+    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, spreads[1]),
+                                   Input(span.w, span.w_repeats, spreads[2]));
+  }
+  if (done == span.count || done + lanes <= span.count) return done;
+  return map_last(map_span<Formula, T>, span, done, lanes, sizeof(T), sizeof(ResultOf<Formula, T>));
 }
 
 using KernelsByDType = std::array<MapKernel, storable_dtype_count>;
@@ -184,31 +275,38 @@ using KernelsByDType = std::array<MapKernel, storable_dtype_count>;
 template <class Formula, class... Integers>
 constexpr KernelsByDType kernels_of() {
   KernelsByDType kernels{};
-  kernels[index_of(DType::f32)] = formula_kernel<Formula, float>;
-  kernels[index_of(DType::f64)] = formula_kernel<Formula, double>;
-  if constexpr (Formula::takes_integers) {
-    ((kernels[index_of(dtype_of<Integers>)] = formula_kernel<
-          Formula, std::conditional_t<Formula::ignores_sign, std::make_unsigned_t<Integers>, Integers>>),
+  if constexpr (Formula::has(floats)) {
+    kernels[index_of(DType::f32)] = map_span<Formula, float>;
+    kernels[index_of(DType::f64)] = map_span<Formula, double>;
+  }
+  if constexpr (Formula::has(complexes)) {
+    kernels[index_of(DType::c64)] = map_span<Formula, std::complex<float>>;
+    kernels[index_of(DType::c128)] = map_span<Formula, std::complex<double>>;
+  }
+  if constexpr (Formula::has(integers)) {
+    ((kernels[index_of(dtype_of<Integers>)] =
+          map_span<Formula,
+                   std::conditional_t<Formula::has(ignores_sign), std::make_unsigned_t<Integers>, Integers>>),
      ...);
   }
   return kernels;
 }
 
 template <class... Formulas>
-constexpr std::array<KernelsByDType, sizeof...(Formulas)> table_of(FormulaList<Formulas...> /*list*/) {
+constexpr std::array<KernelsByDType, family_capacity> family_table(FormulaList<Formulas...> /*list*/) {
   return {kernels_of<Formulas, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t,
                      std::int16_t, std::int32_t, std::int64_t>()...};
 }
 
-constexpr auto transform_table = table_of(Transforms());
-constexpr auto pairwise_table = table_of(Pairwise());
-
-MapKernel find_transform(FormulaId formula, DType compute) {
-  return transform_table[formula][index_of(compute)];
+template <class... Lists>
+constexpr auto table_of(FormulaList<Lists...> /*families*/) {
+  return std::array{family_table(Lists())...};
 }
 
-MapKernel find_pairwise(FormulaId formula, DType compute) {
-  return pairwise_table[formula][index_of(compute)];
+constexpr auto table = table_of(Families());
+
+MapKernel find_formula(FormulaId formula, DType compute) {
+  return table[formula / family_capacity][formula % family_capacity][index_of(compute)];
 }
 
 const char* own_target_name() { return hwy::TargetName(HWY_TARGET); }
@@ -220,16 +318,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opx::cpu {
 
-HWY_EXPORT(find_transform);
-HWY_EXPORT(find_pairwise);
+HWY_EXPORT(find_formula);
 HWY_EXPORT(own_target_name);
 
-MapKernel transform_kernel(FormulaId formula, DType compute) {
-  return HWY_DYNAMIC_DISPATCH(find_transform)(formula, compute);
+MapKernel formula_kernel(FormulaId formula, DType compute) {
+  return HWY_DYNAMIC_DISPATCH(find_formula)(formula, compute);
 }
 
-MapKernel pairwise_kernel(FormulaId formula, DType compute) {
-  return HWY_DYNAMIC_DISPATCH(find_pairwise)(formula, compute);
+MapKernel copy_kernel(DType dtype) {
+  return formula_kernel(formula_id<formulas::Identity>, unsigned_twin(dtype));
 }
 
 const char* target_name() { return HWY_DYNAMIC_DISPATCH(own_target_name)(); }

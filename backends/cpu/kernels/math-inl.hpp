@@ -1,4 +1,4 @@
-// Elementary functions on vectors. Compiled once per target, hence the toggling guard.
+// opx's own elementary functions on vectors. Compiled once per target, hence the toggling guard.
 #if defined(OPX_MATH_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_MATH_INL
 #undef OPX_MATH_INL
@@ -39,8 +39,8 @@ HWY_INLINE V from_bits(Bits x) {
 }
 
 /// Applies a scalar function to each lane, for what has no vector instruction.
-template <auto function, class V, class... More>
-HWY_INLINE V lanewise(V x, More... more) {
+template <class Function, class V, class... More>
+HWY_INLINE V lanewise(Function function, V x, More... more) {
   const hn::DFromV<V> d;
   constexpr std::size_t lanes = hn::MaxLanes(hn::DFromV<V>());
   std::array<Lane<V>, lanes*(1 + sizeof...(more))> values;
@@ -48,12 +48,17 @@ HWY_INLINE V lanewise(V x, More... more) {
   (hn::StoreU(more, d, values.data() + lanes), ...);
   for (std::size_t i = 0; i < lanes; ++i) {
     if constexpr (sizeof...(more) == 0) {
-      values[i] = function(values[i]);
+      values[i] = static_cast<Lane<V>>(function(values[i]));
     } else {
-      values[i] = function(values[i], values[lanes + i]);
+      values[i] = static_cast<Lane<V>>(function(values[i], values[lanes + i]));
     }
   }
   return hn::LoadU(d, values.data());
+}
+
+template <auto function, class V, class... More>
+HWY_INLINE V lanewise(V x, More... more) {
+  return lanewise([](auto... values) HWY_ATTR { return function(values...); }, x, more...);
 }
 
 /// Horner's rule. The coefficients start with the constant term.
@@ -160,32 +165,6 @@ HWY_INLINE V tanh_f32(V x) {
   const V far = one - constant<V>(2) / (growth + one);
   return hn::CopySignToAbs(hn::IfThenElse(magnitude > constant<V>(0.8), far, near_zero), x);
 }
-
-// sleef.h declares its wide functions only where the whole file is compiled for their instruction set.
-// NOLINTBEGIN(readability-identifier-naming)
-#if HWY_TARGET == HWY_AVX3
-extern "C" __m512d Sleef_logd8_u10avx512f(__m512d x);
-extern "C" __m512d Sleef_tanhd8_u10avx512f(__m512d x);
-HWY_INLINE hn::Vec512<double> log_f64(hn::Vec512<double> x) { return {Sleef_logd8_u10avx512f(x.raw)}; }
-HWY_INLINE hn::Vec512<double> tanh_f64(hn::Vec512<double> x) { return {Sleef_tanhd8_u10avx512f(x.raw)}; }
-#elif HWY_TARGET == HWY_AVX2
-extern "C" __m256d Sleef_logd4_u10avx2(__m256d x);
-extern "C" __m256d Sleef_tanhd4_u10avx2(__m256d x);
-HWY_INLINE hn::Vec256<double> log_f64(hn::Vec256<double> x) { return {Sleef_logd4_u10avx2(x.raw)}; }
-HWY_INLINE hn::Vec256<double> tanh_f64(hn::Vec256<double> x) { return {Sleef_tanhd4_u10avx2(x.raw)}; }
-#else
-extern "C" double Sleef_log_u10(double x);
-extern "C" double Sleef_tanh_u10(double x);
-template <class V>
-HWY_INLINE V log_f64(V x) {
-  return lanewise<Sleef_log_u10>(x);
-}
-template <class V>
-HWY_INLINE V tanh_f64(V x) {
-  return lanewise<Sleef_tanh_u10>(x);
-}
-#endif
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace opx::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

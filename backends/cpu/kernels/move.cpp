@@ -155,6 +155,13 @@ void transpose(const Move<T>& move) {
   }
 }
 
+/// A complex number may be aligned only as its parts are.
+template <class Part>
+struct Pair {
+  Part first;
+  Part second;
+};
+
 template <class T>
 void move_elements(const Move<std::byte>& bytes) {
   const Move<T> move{reinterpret_cast<const T*>(bytes.from),
@@ -163,14 +170,17 @@ void move_elements(const Move<std::byte>& bytes) {
                      bytes.to_strides,
                      bytes.rows,
                      bytes.columns};
-  const std::int64_t step = move.from_strides.column;
-  if (move.from_strides.row != 1 || move.to_strides.column != 1 || std::abs(step) <= 1)
-    return move_by_rows(move);
-  if (move.rows == 2 && step == 2)
-    return split_records<2>(move.from, move.to, move.to_strides.row, move.columns);
-  if (move.rows == 3 && step == 3)
-    return split_records<3>(move.from, move.to, move.to_strides.row, move.columns);
-  transpose(move);
+  if constexpr (std::is_integral_v<T>) {
+    const std::int64_t step = move.from_strides.column;
+    if (move.from_strides.row == 1 && move.to_strides.column == 1 && std::abs(step) > 1) {
+      if (move.rows == 2 && step == 2)
+        return split_records<2>(move.from, move.to, move.to_strides.row, move.columns);
+      if (move.rows == 3 && step == 3)
+        return split_records<3>(move.from, move.to, move.to_strides.row, move.columns);
+      return transpose(move);
+    }
+  }
+  move_by_rows(move);
 }
 
 void move_block(const std::byte* from, Strides from_strides, std::byte* to, Strides to_strides,
@@ -180,7 +190,11 @@ void move_block(const std::byte* from, Strides from_strides, std::byte* to, Stri
     case 1: return move_elements<std::uint8_t>(move);
     case 2: return move_elements<std::uint16_t>(move);
     case 4: return move_elements<std::uint32_t>(move);
-    default: return move_elements<std::uint64_t>(move);
+    case 8:
+      if ((reinterpret_cast<std::uintptr_t>(from) | reinterpret_cast<std::uintptr_t>(to)) % 8 != 0)
+        return move_elements<Pair<std::uint32_t>>(move);
+      return move_elements<std::uint64_t>(move);
+    default: return move_elements<Pair<std::uint64_t>>(move);
   }
 }
 

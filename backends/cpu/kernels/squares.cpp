@@ -45,7 +45,8 @@ struct MomentsKernel {
   }
 
   template <bool root>
-  static void finish(const Partials& results, std::int64_t width, std::int64_t ddof) {
+  static void finish(const Partials& results, std::int64_t width, const Reducing& reducing) {
+    const std::int64_t ddof = reducing.ddof;
     T* const values = results.plane<T>(0);
     const double divisor = results.count > ddof ? static_cast<double>(results.count - ddof)
                                                 : std::numeric_limits<double>::quiet_NaN();
@@ -79,16 +80,10 @@ struct NormKernel {
   }
 
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {
-    const Tag<T> d;
-    for (std::int64_t field = 0; field < planes; ++field) {
-      T* const left = into.plane<T>(field);
-      const T* const right = later.plane<T>(field);
-      for (std::int64_t i = 0; i < width; i += lanes_of<T>)
-        hn::Store(hn::Load(d, left + i) + hn::Load(d, right + i), d, left + i);
-    }
+    add_planes<T>(into, later, width, planes);
   }
 
-  static void finish(const Partials& results, std::int64_t width, std::int64_t /*ddof*/) {
+  static void finish(const Partials& results, std::int64_t width, const Reducing& /*reducing*/) {
     const Tag<T> d;
     for (std::int64_t i = 0; i < width; i += lanes_of<T>) {
       const Squares<V> squares{hn::Load(d, results.plane<T>(plain) + i),

@@ -154,6 +154,19 @@ HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results
   }
 }
 
+/// A `merge` for partial results that are sums.
+template <class T>
+HWY_NOINLINE void add_planes(const Partials& into, const Partials& later, std::int64_t width,
+                             std::int64_t planes) {
+  const Tag<T> d;
+  for (std::int64_t field = 0; field < planes; ++field) {
+    T* const left = into.plane<T>(field);
+    const T* const right = later.plane<T>(field);
+    for (std::int64_t i = 0; i < width; i += lanes_of<T>)
+      hn::Store(hn::Load(d, left + i) + hn::Load(d, right + i), d, left + i);
+  }
+}
+
 template <class Kernel, class T>
 Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
   return {reduce_along<Kernel, T>,
@@ -165,12 +178,12 @@ Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
           answer};
 }
 
-/// Calls `visit(T{})` for a dtype that arithmetic is done in.
+/// Calls `visit(T{})` for a real dtype that arithmetic is done in.
 template <class Visitor>
 auto visit_compute_dtype(DType compute, Visitor visit) {
   return visit_dtype(compute, [&]<class T>(T /*type*/) {
-    return visit(
-        std::conditional_t<Half<T>, float, std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>>{});
+    return visit(std::conditional_t < Half<T> || ComplexElement<T>, float,
+                 std::conditional_t < std::is_same_v<T, bool>, std::uint8_t, T >> {});
   });
 }
 

@@ -82,6 +82,11 @@ T from_bits(std::uint64_t bits) {
   return std::bit_cast<Values<T, sizeof bits / sizeof(T)>>(bits).values[0];
 }
 
+template <class T>
+T from_bits(Bits bits) {
+  return std::bit_cast<Values<T, sizeof bits / sizeof(T)>>(bits).values[0];
+}
+
 template <class T, int packs, int width>
 bool has_whole_packs(const T* first, std::int64_t stride, const Run<packs, width>& run) {
   return stride == 1 && run.count == packs * width &&
@@ -126,7 +131,7 @@ __forceinline__ Values<T, packs * width> load(const Operand& operand, std::int64
 template <class T, int packs, int width>
 __forceinline__ void store(const Values<T, packs * width>& results, const Operand& operand,
                            std::int64_t stride, const Run<packs, width>& run) {
-  T* const first = static_cast<T*>(operand.data) + run.offsets[2];
+  T* const first = static_cast<T*>(operand.data) + run.offsets[result_slot];
   if (width > 1 && has_whole_packs(first, stride, run)) {
     const auto whole = std::bit_cast<Values<Values<T, width>, packs>>(results);
 #pragma unroll

@@ -14,9 +14,10 @@ struct Table {
   int size;
 };
 
-/// x, y, z and the row-major index, as in a plan's axis.
-inline constexpr int index_slot = 3;
-inline constexpr int offset_count = 4;
+/// x, y, w, z and the row-major index, as in a plan's axis.
+inline constexpr int result_slot = 3;
+inline constexpr int index_slot = 4;
+inline constexpr int offset_count = 5;
 
 struct Dimension {
   std::uint64_t extent;
@@ -44,10 +45,15 @@ struct Runs {
   std::int64_t strides[offset_count];
 };
 
+/// The bytes of one element.
+struct Bits {
+  std::uint64_t words[2];
+};
+
 struct Operand {
   /// Null for a number.
   void* data;
-  std::uint64_t number_bits;
+  Bits number_bits;
 };
 
 struct Interval {
@@ -90,7 +96,7 @@ struct Lookout {
   bool nan;
   bool inf;
   bool only_new;
-  bool overflowed[2];
+  bool overflowed[3];
 };
 
 /// A pack of bytes takes as many registers as two others.
@@ -99,7 +105,10 @@ inline constexpr int tile_columns = 32;
 inline constexpr int tile_rows = 64;
 
 struct MapArguments {
-  Operand operands[3];
+  Operand operands[4];
+  /// For a kernel that has several formulas: the place in their family of the one to apply.
+  int formula;
+  Bits parameters[3];
   /// For `transpose`, the spans are tiles.
   Runs runs;
   std::int64_t first_index;
@@ -121,9 +130,13 @@ inline constexpr int partials_in_flight = 4;
 /// No reducer's partial result is larger.
 inline constexpr int partial_bytes = 40;
 
+/// What is asked of the elements that meet a condition.
+enum class Question : std::uint8_t { how_many, all, first, last };
+
 /// One pass. A block reduces one chunk for each of its results, with 2^lane_bits threads to a result.
 struct ReduceArguments {
   Operand x;
+  Operand y;
   /// The leaves of one TAD.
   Runs reduced;
   /// If not null, the pass reads the partial results of the one before, and not x.
@@ -146,44 +159,13 @@ struct ReduceArguments {
   /// For a mean or a variance; otherwise 0.
   double divisor;
   bool takes_root;
+  Question question;
+  int summation;
+  double parameter;
+  /// The elements of one TAD.
+  std::int64_t length;
   IntervalSet condition;
   Lookout lookout;
-};
-
-inline constexpr int patch_side = 32;
-
-enum class Part : std::uint8_t { whole, lower, upper };
-
-inline constexpr int marks_per_word = 8;
-
-/// A row of `Flaws`, and which of them stands for each element of a matrix.
-struct Marks {
-  /// Null for none.
-  unsigned* words;
-  std::int64_t row_step;
-  std::int64_t column_step;
-};
-
-/// For the kernels that work around cuBLAS and cuSOLVER, on a part of a matrix.
-struct MatrixArguments {
-  void* data;
-  std::int64_t rows;
-  std::int64_t columns;
-  std::int64_t row_stride;
-  std::int64_t column_stride;
-  Part part;
-  bool without_diagonal;
-  /// If not null, there is nothing to do while this is 0.
-  const unsigned* gate;
-
-  double factor;
-  /// `survey` writes the first. `judge` reads two for the first operand, and one each for the next two.
-  Marks marks[4];
-  Flaws factor_flaws;
-  std::int64_t index_row_step;
-  std::int64_t index_column_step;
-  Lookout lookout;
-  unsigned long long* rows_from_first_nan;
 };
 
 /// Bytes that travel as arguments, so that the host needn't wait until they have been copied.

@@ -38,6 +38,34 @@ inline constexpr bool is_integral_v = !is_floating_point_v<T> && !__is_class(T);
 template <class T>
 inline constexpr bool is_signed_v = T(-1) < T(1);
 
+template <bool first, class First, class Second>
+struct conditional {
+  using type = First;
+};
+template <class First, class Second>
+struct conditional<false, First, Second> {
+  using type = Second;
+};
+template <bool first, class First, class Second>
+using conditional_t = typename conditional<first, First, Second>::type;
+
+/// A device's complex numbers are aligned as a whole.
+template <class T>
+class alignas(2 * sizeof(T)) complex {
+ public:
+  using value_type = T;
+
+  complex() = default;
+  complex(T real, T imaginary) : real_(real), imaginary_(imaginary) {}
+
+  [[nodiscard]] T real() const { return real_; }
+  [[nodiscard]] T imag() const { return imaginary_; }
+
+ private:
+  T real_;
+  T imaginary_;
+};
+
 /// Of integers.
 template <class T>
 struct numeric_limits {
@@ -50,7 +78,8 @@ template <class To, class From>
 __forceinline__ To bit_cast(const From& value) {
   static_assert(sizeof(To) == sizeof(From));
   To same_bits;
-  ::memcpy(&same_bits, &value, sizeof same_bits);  // NVRTC 12.0 has no __builtin_bit_cast.
+  // NVRTC 12.0 has no __builtin_bit_cast.
+  ::memcpy(static_cast<void*>(&same_bits), &value, sizeof same_bits);
   return same_bits;
 }
 
@@ -72,6 +101,9 @@ struct BFloat16 {
 
 template <class T>
 concept Half = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+template <class T>
+concept ComplexElement = std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
 
 __forceinline__ float widen(Float16 value) { return ::f16_to_f32(value.bits); }
 __forceinline__ Float16 narrow_to_f16(float value) { return {::f32_to_f16(value)}; }

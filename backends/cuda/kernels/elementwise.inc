@@ -1,34 +1,94 @@
-// What a map computes. Each kind names its types, and turns operands into a result.
+// What a map computes. Each kind names its types, and turns a run's inputs into its results.
 
-template <class Formula, class T>
-struct Transform {
-  using In = T;
-  using Out = T;
-  static constexpr bool takes_y = false;
-  static Out apply(In x, In /*y*/) { return convert<T>(Formula::apply(computable(x))); }
+template <int input_count, class Input, class Output, class ThirdInput = Input>
+struct MapTypes {
+  static constexpr int inputs = input_count;
+  static constexpr bool writes = true;
+  using In = Input;
+  using Third = ThirdInput;
+  using Out = Output;
 };
 
-template <class Formula, class T>
-struct Pairwise {
-  using In = T;
-  using Out = T;
-  static constexpr bool takes_y = true;
-  static Out apply(In x, In y) { return convert<T>(Formula::apply(computable(x), computable(y))); }
-};
-
-template <class From, class To>
-struct Convert {
-  using In = From;
-  using Out = To;
-  static constexpr bool takes_y = false;
-  static Out apply(In x, In /*y*/) { return convert<To>(x); }
+/// An input that the map doesn't have takes the room of one element.
+template <class Op, int size>
+struct Inputs {
+  Values<typename Op::In, size> x;
+  Values<typename Op::In, (Op::inputs > 1 ? size : 1)> y;
+  Values<typename Op::Third, (Op::inputs > 2 ? size : 1)> w;
 };
 
 template <class T>
-struct Match {
-  using In = T;
-  using Out = bool;
-  static constexpr bool takes_y = false;
+using Widened = std::conditional_t<Half<T>, float, T>;
+
+/// A mask or a `bool` result is a byte.
+template <class F, class In>
+using ThirdOf = std::conditional_t<F::has(formulas::third_is_mask), std::uint8_t,
+                                   std::conditional_t<F::has(formulas::third_is_wide), Widened<In>, In>>;
+
+template <class F, class In, class Out>
+struct Apply : MapTypes<F::inputs, In, Out, ThirdOf<F, In>> {
+  template <class Loaded, int size>
+  static __forceinline__ void apply(const MapArguments& arguments, const Loaded& in, Values<Out, size>& z) {
+    using V = decltype(computable(In()));
+    const auto parameter = [&](int place) {
+      return computable(from_bits<Widened<In>>(arguments.parameters[place]));
+    };
+    const V parameters[]{parameter(0), parameter(1), parameter(2)};
+#pragma unroll
+    for (int i = 0; i < size; ++i) {
+      const V x = computable(in.x.values[i]);
+      if constexpr (F::inputs == 1) {
+        z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x));
+      } else if constexpr (F::inputs == 2) {
+        z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x, computable(in.y.values[i])));
+      } else {
+        z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x, computable(in.y.values[i]),
+                                                        computable(convert<Widened<In>>(in.w.values[i]))));
+      }
+    }
+  }
+};
+
+/// Calls `visit` with the formula that has this place in the list.
+template <class... Formulas, class Visitor>
+__forceinline__ void visit_formula(formulas::FormulaList<Formulas...> /*list*/, int wanted, Visitor visit) {
+  int place = 0;
+  static_cast<void>(((place++ == wanted && (visit(Formulas()), true)) || ...));
+}
+
+/// All of a family's formulas that aren't hot and have these types. Every thread takes the same branch, once,
+/// and one compile serves them all.
+template <class Family, int inputs, class In, class Out, class Third>
+struct ApplyAny : MapTypes<inputs, In, Out, Third> {
+  template <class F>
+  static constexpr bool has() {
+    constexpr formulas::Traits kind = ComplexElement<In> ? formulas::complexes
+                                      : is_float<In>     ? formulas::floats
+                                                         : formulas::integers;
+    const bool gives_out = F::has(formulas::gives_mask) ? std::is_same_v<Out, bool>
+                           : F::has(formulas::gives_part) && ComplexElement<In>
+                               ? std::is_floating_point_v<Out>
+                               : std::is_same_v<Out, In>;
+    return !F::has(formulas::hot) && F::inputs == inputs && F::has(kind) && gives_out &&
+           std::is_same_v<ThirdOf<F, In>, Third>;
+  }
+
+  template <class Loaded, int size>
+  static __forceinline__ void apply(const MapArguments& arguments, const Loaded& in, Values<Out, size>& z) {
+    visit_formula(Family(), arguments.formula, [&]<class F>(F /*formula*/) {
+      if constexpr (has<F>()) Apply<F, In, Out>::apply(arguments, in, z);
+    });
+  }
+};
+
+template <class From, class To>
+struct Convert : MapTypes<1, From, To> {
+  template <class Loaded, int size>
+  static __forceinline__ void apply(const MapArguments& /*arguments*/, const Loaded& in,
+                                    Values<To, size>& z) {
+#pragma unroll
+    for (int i = 0; i < size; ++i) z.values[i] = convert<To>(in.x.values[i]);
+  }
 };
 
 /// Bit i is set if value i meets the condition.
@@ -48,42 +108,54 @@ __forceinline__ unsigned matches(const T (&values)[count], const IntervalSet& co
   return condition.inverted ? ~inside : inside;
 }
 
+template <class T>
+struct Match : MapTypes<1, T, bool> {
+  template <class Loaded, int size>
+  static __forceinline__ void apply(const MapArguments& arguments, const Loaded& in, Values<bool, size>& z) {
+    const unsigned met = matches(in.x.values, arguments.condition);
+#pragma unroll
+    for (int i = 0; i < size; ++i) z.values[i] = ((met >> i) & 1U) != 0;
+  }
+};
+
+/// An input that isn't given is a number, zero.
+template <class T>
+struct Inspect : MapTypes<3, T, T> {
+  static constexpr bool writes = false;
+};
+
 template <class Op, class AnyRun>
-__noinline__ void judge(const MapArguments& arguments, Values<typename Op::In, AnyRun::size> x,
-                        Values<typename Op::In, AnyRun::size> y, Values<typename Op::Out, AnyRun::size> z,
-                        AnyRun run, std::int64_t index_stride) {
+__noinline__ void judge(const MapArguments& arguments, Inputs<Op, AnyRun::size> in,
+                        Values<typename Op::Out, AnyRun::size> z, AnyRun run, std::int64_t index_stride) {
   const Lookout& lookout = arguments.lookout;
 #pragma unroll 1
   for (int i = 0; i < run.count; ++i) {
     if (is_finite(z.values[i])) continue;
-    const double left = lookout.overflowed[0] ? 0 : convert<double>(x.values[i]);
-    const double right = lookout.overflowed[1] || !Op::takes_y ? 0 : convert<double>(y.values[i]);
+    const double x = lookout.overflowed[0] ? 0 : judged_value(in.x.values[i]);
+    const double y = lookout.overflowed[1] || Op::inputs < 2 ? 0 : judged_value(in.y.values[i]);
+    const double w = lookout.overflowed[2] || Op::inputs < 3 ? 0 : judged_value(in.w.values[i]);
     const std::int64_t index =
         arguments.first_index + run.offsets[index_slot] + run.position(i) * index_stride;
-    report(lookout, {index, flaws_of(z.values[i]), {flaws_of(left), flaws_of(right)}, left, right});
+    report(lookout, {index, flaws_of(z.values[i]), {flaws_of(x), flaws_of(y), flaws_of(w)}, x, y});
   }
 }
 
 /// Computes a run's results and stores them. The strides are those of z and of the index.
 template <class Op, class AnyRun>
-__forceinline__ void compute(const MapArguments& arguments, const Values<typename Op::In, AnyRun::size>& x,
-                             const Values<typename Op::In, AnyRun::size>& y, const AnyRun& run,
-                             std::int64_t z_stride, std::int64_t index_stride) {
-  Values<typename Op::Out, AnyRun::size> z;
-  if constexpr (std::is_same_v<Op, Match<typename Op::In>>) {
-    const unsigned met = matches(x.values, arguments.condition);
-#pragma unroll
-    for (int i = 0; i < AnyRun::size; ++i) z.values[i] = ((met >> i) & 1U) != 0;
+__forceinline__ void compute(const MapArguments& arguments, const Inputs<Op, AnyRun::size>& in,
+                             const AnyRun& run, std::int64_t z_stride, std::int64_t index_stride) {
+  Values<typename Op::Out, AnyRun::size> z{};
+  if constexpr (Op::writes) {
+    Op::apply(arguments, in, z);
+    store(z, arguments.operands[result_slot], z_stride, run);
   } else {
-#pragma unroll
-    for (int i = 0; i < AnyRun::size; ++i) z.values[i] = Op::apply(x.values[i], y.values[i]);
+    z = load<typename Op::Out>(arguments.operands[result_slot], run.offsets[result_slot], z_stride, run);
   }
-  store(z, arguments.operands[2], z_stride, run);
   // The operands are still in registers, even if z has taken their place in memory.
   if constexpr (is_float<typename Op::Out>) {
     bool finite = true;
 #pragma unroll
     for (int i = 0; i < AnyRun::size; ++i) finite &= is_finite(z.values[i]);
-    if (!finite && arguments.lookout.evidence != nullptr) judge<Op>(arguments, x, y, z, run, index_stride);
+    if (!finite && arguments.lookout.evidence != nullptr) judge<Op>(arguments, in, z, run, index_stride);
   }
 }

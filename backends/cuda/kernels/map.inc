@@ -10,10 +10,12 @@ __forceinline__ void map(const MapArguments& arguments) {
   const std::int64_t number = std::int64_t{blockIdx.x} * block_threads + threadIdx.x;
   if (number >> runs.crew_bits >= runs.spans.size) return;
   const auto run = find_run<packs_in_a_map_run(pack_bytes / width), width>(runs, number);
-  const auto x = load<In>(arguments.operands[0], run.offsets[0], runs.strides[0], run);
-  const auto y =
-      Op::takes_y ? load<In>(arguments.operands[1], run.offsets[1], runs.strides[1], run) : decltype(x){};
-  compute<Op>(arguments, x, y, run, runs.strides[2], runs.strides[index_slot]);
+  Inputs<Op, decltype(run)::size> in{
+      load<In>(arguments.operands[0], run.offsets[0], runs.strides[0], run), {}, {}};
+  if constexpr (Op::inputs > 1) in.y = load<In>(arguments.operands[1], run.offsets[1], runs.strides[1], run);
+  if constexpr (Op::inputs > 2)
+    in.w = load<typename Op::Third>(arguments.operands[2], run.offsets[2], runs.strides[2], run);
+  compute<Op>(arguments, in, run, runs.strides[result_slot], runs.strides[index_slot]);
 }
 
 /// A thread's share of a tile: one element, at the same position, of every `step`th line.
@@ -37,7 +39,7 @@ struct Share {
 template <class Op>
 __forceinline__ void transpose(const TransposeArguments& arguments) {
   using In = typename Op::In;
-  constexpr int inputs = Op::takes_y ? 2 : 1;
+  constexpr int inputs = Op::inputs;
   constexpr int size = Share::Elements::size;
   __shared__ In tiles[inputs][tile_columns][tile_rows + 1];  // The odd pitch spreads a row over the banks.
 
@@ -78,9 +80,11 @@ __forceinline__ void transpose(const TransposeArguments& arguments) {
   }
 
 #pragma unroll
-  for (int slot = 2; slot < offset_count; ++slot) {
+  for (int slot = result_slot; slot < offset_count; ++slot) {
     by_rows.elements.offsets[slot] =
         tile.offsets[slot] + by_rows.position * column_strides[slot] + by_rows.line * row_strides[slot];
   }
-  compute<Op>(map, values[0], values[1], by_rows.elements, row_strides[2], row_strides[index_slot]);
+  Inputs<Op, size> in{values[0], {}, {}};
+  if constexpr (inputs > 1) in.y = values[1];
+  compute<Op>(map, in, by_rows.elements, row_strides[result_slot], row_strides[index_slot]);
 }

@@ -5,7 +5,7 @@
 template <class Reducer>
 struct Tally {
   typename Reducer::Partial partial;
-  /// Among the elements, for the panic check.
+  /// Among x's elements and then, shifted, y's, for the panic check.
   Flaws flaws;
   /// With none, `partial` means nothing.
   std::int64_t count;
@@ -40,7 +40,7 @@ struct Items {
 };
 
 template <class Reducer, class In>
-__forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments, std::int64_t tad,
+__forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments, const Place& tad,
                                                Items items) {
   using Computed = typename Reducer::Computed;
   constexpr int width = pack_bytes / sizeof(In);
@@ -48,17 +48,30 @@ __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments,
   Tally<Reducer> tally{};
 #pragma unroll 1
   for (std::int64_t number = items.first; number < items.end; number += items.step) {
-    Leaf<Computed, Run<packs, width>> leaf{find_run<packs, width>(arguments.reduced, number), {}};
-    if (leaf.count == 0) continue;
-    const auto loaded = load<In>(arguments.x, tad + leaf.offsets[0], arguments.reduced.strides[0], leaf);
-    bool finite = true;
+    const auto run = find_run<packs, width>(arguments.reduced, number);
+    if (run.count == 0) continue;
+    Flaws flaws = 0;
+    const auto read = [&](const Operand& operand, int slot) {
+      Leaf<Computed, Run<packs, width>> leaf{run, {}};
+      const auto loaded =
+          load<In>(operand, tad.offsets[slot] + run.offsets[slot], arguments.reduced.strides[slot], run);
+      bool finite = true;
 #pragma unroll
-    for (int i = 0; i < packs * width; ++i) {
-      leaf.values[i] = convert<Computed>(loaded.values[i]);
-      if constexpr (is_float<In>) finite &= is_finite(leaf.values[i]);
+      for (int i = 0; i < packs * width; ++i) {
+        leaf.values[i] = convert<Computed>(loaded.values[i]);
+        if constexpr (is_float<In>) finite &= is_finite(leaf.values[i]);
+      }
+      if (!finite && arguments.lookout.evidence != nullptr)
+        flaws |= flaws_among(loaded) << (flaw_bits * slot);
+      return leaf;
+    };
+    typename Reducer::Partial partial;
+    if constexpr (requires { Reducer::takes_y; }) {
+      partial = Reducer::of(read(arguments.x, 0), read(arguments.y, 1), arguments);
+    } else {
+      partial = Reducer::of(read(arguments.x, 0), arguments);
     }
-    const bool suspect = !finite && arguments.lookout.evidence != nullptr;
-    tally.take(Tally<Reducer>{Reducer::of(leaf, arguments), suspect ? flaws_among(loaded) : 0, leaf.count});
+    tally.take(Tally<Reducer>{partial, flaws, run.count});
   }
   return tally;
 }
@@ -143,9 +156,8 @@ __forceinline__ void reduce(const ReduceArguments& arguments) {
   const std::int64_t end = begin + arguments.chunk_items;
   const Items items{begin + lane, !has_result ? 0 : end < arguments.items ? end : arguments.items, lanes};
   const Place place = locate(arguments.kept, has_result ? result : 0);
-  Tally<Reducer> tally = arguments.earlier == nullptr
-                             ? reduce_elements<Reducer, In>(arguments, place.offsets[0], items)
-                             : reduce_partials<Reducer>(arguments, result, items);
+  Tally<Reducer> tally = arguments.earlier == nullptr ? reduce_elements<Reducer, In>(arguments, place, items)
+                                                      : reduce_partials<Reducer>(arguments, result, items);
   join_lanes(tally, along ? 1 : results, along ? lanes : block_threads, lane == 0);
   if (lane != 0 || !has_result) return;
 
@@ -155,9 +167,13 @@ __forceinline__ void reduce(const ReduceArguments& arguments) {
     return;
   }
   const Flaws flaws = store_as<bool, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t,
-                               std::int16_t, std::int32_t, std::int64_t, Float16, BFloat16, float, double>(
-      arguments.z_dtype, Reducer::answer(tally.partial, arguments), arguments.z, place.offsets[2]);
+                               std::int16_t, std::int32_t, std::int64_t, Float16, BFloat16, float, double,
+                               std::complex<float>, std::complex<double>>(
+      arguments.z_dtype, Reducer::answer(tally.partial, arguments), arguments.z, place.offsets[result_slot]);
   if (flaws != 0 && arguments.lookout.evidence != nullptr)
-    report(arguments.lookout,
-           {arguments.first_index + place.offsets[index_slot], flaws, {tally.flaws}, 0, 0});
+    report(arguments.lookout, {arguments.first_index + place.offsets[index_slot],
+                               flaws,
+                               {tally.flaws & ((1U << flaw_bits) - 1), tally.flaws >> flaw_bits},
+                               0,
+                               0});
 }

@@ -115,12 +115,68 @@ struct Position {
   static std::int64_t answer(const Partial& best, const ReduceArguments& /*arguments*/) { return best.index; }
 };
 
+/// Answers any `Question`.
 template <class T>
-struct Count : Folding<formulas::SumFold, std::int64_t> {
+struct Matches {
   using Computed = T;
+  struct Partial {
+    std::int64_t count;
+    /// Of the best match: the greater, the nearer it is to the wanted end. 0 for none.
+    std::int64_t rank;
+  };
 
   template <class Walk>
   static __forceinline__ Partial of(const Walk& leaf, const ReduceArguments& arguments) {
-    return __popc(matches(leaf.values, arguments.condition) & ((1U << leaf.count) - 1));
+    const unsigned met = matches(leaf.values, arguments.condition) & ((1U << leaf.count) - 1);
+    if (met == 0 || arguments.question < Question::first) return {__popc(met), 0};
+    const bool wants_last = arguments.question == Question::last;
+    int best = __ffs(static_cast<int>(met)) - 1;
+    while (wants_last && met >> (best + 1) != 0) ++best;
+    const std::int64_t index =
+        leaf.offsets[index_slot] + leaf.position(best) * arguments.reduced.strides[index_slot];
+    return {0, wants_last ? index + 1 : arguments.length - index};
+  }
+  static Partial join(const Partial& left, const Partial& right, std::int64_t /*left_count*/,
+                      std::int64_t /*right_count*/) {
+    return {left.count + right.count, formulas::maximum(left.rank, right.rank)};
+  }
+  static std::int64_t answer(const Partial& found, const ReduceArguments& arguments) {
+    if (arguments.question == Question::how_many) return found.count;
+    if (arguments.question == Question::all) return found.count == arguments.length ? 1 : 0;
+    return arguments.question == Question::last || found.rank == 0 ? found.rank - 1
+                                                                   : arguments.length - found.rank;
+  }
+};
+
+/// Any of backends/formulas/summations.inc. It alone has a second operand.
+template <class T>
+struct Summing {
+  using Computed = T;
+  using Partial = formulas::Sums<T>;
+  static constexpr bool takes_y = true;
+
+  template <class Walk>
+  static __forceinline__ Partial of(const Walk& x, const Walk& y, const ReduceArguments& arguments) {
+    Partial sums;
+    visit_formula(formulas::Summations(), arguments.summation, [&]<class F>(F /*summation*/) {
+#pragma unroll
+      for (int i = 0; i < Walk::size; ++i) {
+        if (i < x.count)
+          sums = F::join(sums, F::terms(x.values[i], y.values[i], static_cast<T>(arguments.parameter)));
+      }
+    });
+    return sums;
+  }
+  static Partial join(const Partial& left, const Partial& right, std::int64_t /*left_count*/,
+                      std::int64_t /*right_count*/) {
+    return formulas::Summation<3>::join(left, right);
+  }
+  static std::complex<T> answer(const Partial& sums, const ReduceArguments& arguments) {
+    std::complex<T> result{};
+    visit_formula(formulas::Summations(), arguments.summation, [&]<class F>(F /*summation*/) {
+      result = stored<std::complex<T>>(
+          F::answer(sums, static_cast<T>(arguments.length), static_cast<T>(arguments.parameter)));
+    });
+    return result;
   }
 };

@@ -1,7 +1,7 @@
 // What formulas are written in, for one element at a time. See backends/formulas/traits.inc.
 
 template <class V>
-inline constexpr bool is_f32 = std::is_same_v<V, float>;
+using Lane = V;
 
 template <class V>
 V constant(double value) {
@@ -11,6 +11,21 @@ V constant(double value) {
 template <class V>
 V select(bool condition, V yes, V no) {
   return condition ? yes : no;
+}
+
+inline bool both(bool left, bool right) { return left && right; }
+inline bool either(bool left, bool right) { return left || right; }
+inline bool differ(bool left, bool right) { return left != right; }
+inline bool invert(bool holds) { return !holds; }
+
+template <class V>
+bool at_most(V x, V y) {
+  return x <= y;
+}
+
+template <class Function, class V, class... More>
+V each(V x, More... more) {
+  return Function::apply(x, more...);
 }
 
 template <class V>
@@ -28,6 +43,31 @@ auto wrapping(V x) {
   } else {
     return static_cast<std::uint32_t>(x);
   }
+}
+
+template <class V>
+V plus(V x, V y) {
+  return static_cast<V>(wrapping(x) + wrapping(y));
+}
+
+template <class V>
+V minus(V x, V y) {
+  return static_cast<V>(wrapping(x) - wrapping(y));
+}
+
+template <class V>
+V bit_and(V x, V y) {
+  return static_cast<V>(x & y);
+}
+
+template <class V>
+V bit_or(V x, V y) {
+  return static_cast<V>(x | y);
+}
+
+template <class V>
+V bit_xor(V x, V y) {
+  return static_cast<V>(x ^ y);
 }
 
 template <class V>
@@ -85,3 +125,61 @@ inline float log(float x) { return ::logf(x); }
 inline double log(double x) { return ::log(x); }
 inline float tanh(float x) { return ::tanhf(x); }
 inline double tanh(double x) { return ::tanh(x); }
+inline double copy_sign(double x, double y) { return ::copysign(x, y); }
+inline float copy_sign(float x, float y) { return ::copysignf(x, y); }
+inline double floor(double x) { return ::floor(x); }
+inline float floor(float x) { return ::floorf(x); }
+inline double ceil(double x) { return ::ceil(x); }
+inline float ceil(float x) { return ::ceilf(x); }
+inline double trunc(double x) { return ::trunc(x); }
+inline float trunc(float x) { return ::truncf(x); }
+inline double rint(double x) { return ::rint(x); }
+inline float rint(float x) { return ::rintf(x); }
+
+// The long ones are called, which keeps a kernel that has many formulas quick to compile.
+__noinline__ inline double expm1(double x) { return ::expm1(x); }
+__noinline__ inline float expm1(float x) { return ::expm1f(x); }
+__noinline__ inline double log1p(double x) { return ::log1p(x); }
+__noinline__ inline float log1p(float x) { return ::log1pf(x); }
+__noinline__ inline double log2(double x) { return ::log2(x); }
+__noinline__ inline float log2(float x) { return ::log2f(x); }
+__noinline__ inline double log10(double x) { return ::log10(x); }
+__noinline__ inline float log10(float x) { return ::log10f(x); }
+__noinline__ inline double sin(double x) { return ::sin(x); }
+__noinline__ inline float sin(float x) { return ::sinf(x); }
+__noinline__ inline double cos(double x) { return ::cos(x); }
+__noinline__ inline float cos(float x) { return ::cosf(x); }
+__noinline__ inline double asin(double x) { return ::asin(x); }
+__noinline__ inline float asin(float x) { return ::asinf(x); }
+__noinline__ inline double acos(double x) { return ::acos(x); }
+__noinline__ inline float acos(float x) { return ::acosf(x); }
+__noinline__ inline double atan(double x) { return ::atan(x); }
+__noinline__ inline float atan(float x) { return ::atanf(x); }
+__noinline__ inline double cosh(double x) { return ::cosh(x); }
+__noinline__ inline float cosh(float x) { return ::coshf(x); }
+__noinline__ inline double erf(double x) { return ::erf(x); }
+__noinline__ inline float erf(float x) { return ::erff(x); }
+__noinline__ inline double fmod(double x, double y) { return ::fmod(x, y); }
+__noinline__ inline float fmod(float x, float y) { return ::fmodf(x, y); }
+__noinline__ inline double remainder(double x, double y) { return ::remainder(x, y); }
+__noinline__ inline float remainder(float x, float y) { return ::remainderf(x, y); }
+
+// NVIDIA allows its f32 versions of these more than 2 ULP.
+__noinline__ inline double tan(double x) { return ::tan(x); }
+inline float tan(float x) { return static_cast<float>(tan(double{x})); }
+__noinline__ inline double sinh(double x) { return ::sinh(x); }
+inline float sinh(float x) { return static_cast<float>(sinh(double{x})); }
+__noinline__ inline double asinh(double x) { return ::asinh(x); }
+inline float asinh(float x) { return static_cast<float>(asinh(double{x})); }
+__noinline__ inline double acosh(double x) { return ::acosh(x); }
+inline float acosh(float x) { return static_cast<float>(acosh(double{x})); }
+__noinline__ inline double atanh(double x) { return ::atanh(x); }
+inline float atanh(float x) { return static_cast<float>(atanh(double{x})); }
+__noinline__ inline double erfc(double x) { return ::erfc(x); }
+inline float erfc(float x) { return static_cast<float>(erfc(double{x})); }
+__noinline__ inline double atan2(double x, double y) { return ::atan2(x, y); }
+inline float atan2(float x, float y) { return static_cast<float>(atan2(double{x}, double{y})); }
+__noinline__ inline double hypot(double x, double y) { return ::hypot(x, y); }
+inline float hypot(float x, float y) { return static_cast<float>(hypot(double{x}, double{y})); }
+__noinline__ inline double pow(double x, double y) { return ::pow(x, y); }
+inline float pow(float x, float y) { return static_cast<float>(pow(double{x}, double{y})); }

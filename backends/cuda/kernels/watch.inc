@@ -1,21 +1,36 @@
 // The panic check: a test in registers, and a cold path that leaves evidence for the host.
 
 template <class T>
-inline constexpr bool is_float = std::is_floating_point_v<T> || Half<T>;
+inline constexpr bool is_float = std::is_floating_point_v<T> || Half<T> || ComplexElement<T>;
 
 /// The value in the type that arithmetic on it is done in.
 template <class T>
 auto computable(T value) {
   if constexpr (Half<T>) {
     return widen(value);
+  } else if constexpr (ComplexElement<T>) {
+    return formulas::Complex<typename T::value_type>{value.real(), value.imag()};
   } else {
     return value;
   }
 }
 
+/// The other way: what a formula gave, as an element.
+template <class T, class V>
+T stored(V value) {
+  return convert<T>(value);
+}
+
+template <class T, class V>
+T stored(formulas::Complex<V> value) {
+  return convert<T>(value.re, value.im);
+}
+
 template <class T>
 bool is_finite(T value) {
-  if constexpr (is_float<T>) {
+  if constexpr (ComplexElement<T>) {
+    return is_finite(value.real()) && is_finite(value.imag());
+  } else if constexpr (is_float<T>) {
     using Computed = decltype(computable(value));
     return std::abs(computable(value)) <= static_cast<Computed>(formulas::largest<Computed>);
   } else {
@@ -30,6 +45,11 @@ Flaws flaws_of(T value) {
   return formulas::is_nan(number) ? not_a_number : number > 0 ? positive_infinity : negative_infinity;
 }
 
+template <class T>
+Flaws flaws_of(std::complex<T> value) {
+  return flaws_of(value.real()) | flaws_of(value.imag());
+}
+
 struct Suspect {
   std::int64_t index;
   Flaws value;
@@ -41,8 +61,9 @@ struct Suspect {
 
 /// Counts the suspect if it is watched for, by the rule of `Findings::add`.
 __noinline__ inline void report(const Lookout& lookout, Suspect suspect) {
-  const bool nan = suspect.value == not_a_number;
-  if (suspect.value == 0 || !(nan ? lookout.nan : lookout.inf)) return;
+  if (!lookout.nan) suspect.value &= ~not_a_number;  // A complex number's other part may be an Inf.
+  const bool nan = (suspect.value & not_a_number) != 0;
+  if (suspect.value == 0 || !(nan || lookout.inf)) return;
   Flaws inherited = 0;
   Flaws flaws = suspect.value;
   for (int i = 0; i < 4; ++i) {

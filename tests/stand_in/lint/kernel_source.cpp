@@ -8,21 +8,22 @@
 // Much of a template is checked only when it is used.
 namespace opx::cuda {
 
-template void map<Pairwise<formulas::Divide, std::int8_t>>(const MapArguments&);
+template void map<Apply<formulas::Divide, std::int8_t, std::int8_t>>(const MapArguments&);
+template void map<ApplyAny<formulas::Math, 2, float, float, float>>(const MapArguments&);
+template void map<Inspect<std::complex<float>>>(const MapArguments&);
 template void map<Convert<std::int64_t, Float16>>(const MapArguments&);
 template void map<Match<BFloat16>>(const MapArguments&);
-template void transpose<Transform<formulas::Sigmoid, float>>(const TransposeArguments&);
+template void transpose<Apply<formulas::Sigmoid, float, float>>(const TransposeArguments&);
 
 template void reduce<Folding<formulas::SumFold, float>, Float16>(const ReduceArguments&);
 template void reduce<Variance<double>, double>(const ReduceArguments&);
 template void reduce<Norm<double>, double>(const ReduceArguments&);
 template void reduce<Position<formulas::MaxFold, double>, double>(const ReduceArguments&);
-template void reduce<Count<double>, double>(const ReduceArguments&);
+template void reduce<Summing<double>, double>(const ReduceArguments&);
+template void reduce<Matches<double>, double>(const ReduceArguments&);
 
-template void scale<float>(const MatrixArguments&);
-template void mirror<float>(const MatrixArguments&);
-template void find_nan<float>(const MatrixArguments&);
-template void survey<float>(const MatrixArguments&);
-template void judge_matrix<float>(const MatrixArguments&);
+#include "stand_in/lint/linalg.inc"
+#include "stand_in/lint/movement.inc"
+#include "stand_in/lint/random.inc"
 
 }  // namespace opx::cuda

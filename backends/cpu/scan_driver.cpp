@@ -1,0 +1,11 @@
+#include <stdexcept>
+
+#include "backends/cpu/drivers.hpp"
+
+namespace opx::cpu {
+
+Outcome run_scan(const ScanPlan& /*plan*/, const RunOptions& /*options*/) {
+  throw std::logic_error("No op makes this plan yet.");
+}
+
+}  // namespace opx::cpu

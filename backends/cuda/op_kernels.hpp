@@ -1,0 +1,19 @@
+#pragma once
+
+// The kernels of maps and reductions.
+
+#include "backends/cuda/kernel_id.hpp"
+#include "backends/plan.hpp"
+
+namespace opx::cuda {
+
+/// Whether the map has a kernel that turns a transposed input in shared memory. The rest read it as it lies.
+bool can_transpose(const Mapping& mapping, DType input, DType result);
+
+KernelId map_kernel(const Mapping& mapping, DType input, DType result, bool transposes = false);
+/// What a kernel that has several formulas knows this one by.
+int place_in_family(FormulaId formula);
+
+KernelId reduce_kernel(Reduction reduction, DType input, DType compute);
+
+}  // namespace opx::cuda

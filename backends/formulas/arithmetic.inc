@@ -1,0 +1,340 @@
+// Arithmetic, rounding, and the parts of complex numbers. See traits.inc.
+
+struct Identity : Unary<numbers | ignores_sign | complexes | hot> {
+  template <class V>
+  static V apply(V x) {
+    return x;
+  }
+};
+
+struct Abs : Unary<numbers | complexes | gives_part | hot> {
+  template <class V>
+  static auto apply(V x) {
+    return abs(x);
+  }
+};
+
+struct Negative : Unary<numbers | ignores_sign | complexes | hot> {
+  template <class V>
+  static V apply(V x) {
+    return negate(x);
+  }
+};
+
+struct Sign : Unary<numbers> {
+  template <class V>
+  static V apply(V x) {
+    const V one = constant<V>(1);
+    return select(x > constant<V>(0), one,
+                  select(is_negative(x), negate(one), select(is_zero(x), constant<V>(0), x)));
+  }
+};
+
+struct Square : Unary<numbers | ignores_sign | complexes> {
+  template <class V>
+  static V apply(V x) {
+    return multiply(x, x);
+  }
+};
+
+struct Cube : Unary<numbers | ignores_sign | complexes> {
+  template <class V>
+  static V apply(V x) {
+    return multiply(multiply(x, x), x);
+  }
+};
+
+struct Reciprocal : Unary<floats | complexes> {
+  template <class V>
+  static V apply(V x) {
+    return constant<V>(1) / x;
+  }
+  template <class V>
+  static Complex<V> apply(Complex<V> x) {
+    return divide(as_complex(constant<V>(1)), x);
+  }
+};
+
+struct OneMinus : Unary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x) {
+    return minus(constant<V>(1), x);
+  }
+};
+
+struct TimesOneMinus : Unary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x) {
+    return multiply(x, OneMinus::apply(x));
+  }
+};
+
+struct Floor : Unary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x) {
+    if constexpr (is_float<V>) {
+      return floor(x);
+    } else {
+      return x;
+    }
+  }
+};
+
+struct Ceil : Unary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x) {
+    if constexpr (is_float<V>) {
+      return ceil(x);
+    } else {
+      return x;
+    }
+  }
+};
+
+struct Trunc : Unary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x) {
+    if constexpr (is_float<V>) {
+      return trunc(x);
+    } else {
+      return x;
+    }
+  }
+};
+
+struct Round : Unary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x) {
+    if constexpr (is_float<V>) {
+      return rint(x);
+    } else {
+      return x;
+    }
+  }
+};
+
+struct RoundHalfAway : Unary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x) {
+    if constexpr (is_float<V>) {
+      const V whole = trunc(x);
+      return select(at_most(constant<V>(0.5), abs(x - whole)), whole + copy_sign(constant<V>(1), x), whole);
+    } else {
+      return x;
+    }
+  }
+};
+
+struct Conjugate : Unary<floats | complexes> {
+  template <class V>
+  static V apply(V x) {
+    return x;
+  }
+  template <class V>
+  static Complex<V> apply(Complex<V> x) {
+    return {x.re, negate(x.im)};
+  }
+};
+
+struct RealPart : Unary<floats | complexes | gives_part> {
+  template <class V>
+  static auto apply(V x) {
+    return as_complex(x).re;
+  }
+};
+
+struct ImaginaryPart : Unary<floats | complexes | gives_part> {
+  template <class V>
+  static auto apply(V x) {
+    return as_complex(x).im;
+  }
+};
+
+struct Angle : Unary<floats | complexes | gives_part> {
+  template <class V>
+  static auto apply(V x) {
+    return atan2(as_complex(x).im, as_complex(x).re);
+  }
+};
+
+struct Add : Binary<numbers | ignores_sign | complexes | hot> {
+  template <class V>
+  static V apply(V x, V y) {
+    return plus(x, y);
+  }
+};
+
+struct Subtract : Binary<numbers | ignores_sign | complexes | hot> {
+  template <class V>
+  static V apply(V x, V y) {
+    return minus(x, y);
+  }
+};
+
+struct Multiply : Binary<numbers | ignores_sign | complexes | hot> {
+  template <class V>
+  static V apply(V x, V y) {
+    return multiply(x, y);
+  }
+};
+
+struct Divide : Binary<numbers | complexes | hot> {
+  template <class V>
+  static V apply(V x, V y) {
+    return divide(x, y);
+  }
+};
+
+struct TruncateDivide : Binary<numbers> {
+  template <class V>
+  static V apply(V x, V y) {
+    return Trunc::apply(divide(x, y));
+  }
+};
+
+struct TruncatedRemainder : Binary<numbers> {
+  template <class V>
+  static V apply(V x, V y) {
+    if constexpr (is_float<V>) {
+      return fmod(x, y);
+    } else {
+      return minus(x, multiply(divide(x, y), y));
+    }
+  }
+};
+
+/// Where truncating x / y, which left `rest`, rounded up.
+template <class V>
+auto rounded_up(V rest, V y) {
+  return both(invert(is_zero(rest)), differ(is_negative(rest), is_negative(y)));
+}
+
+struct Remainder : Binary<numbers> {
+  template <class V>
+  static V apply(V x, V y) {
+    const V rest = TruncatedRemainder::apply(x, y);
+    const V floored = select(rounded_up(rest, y), plus(rest, y), rest);
+    if constexpr (is_float<V>) {
+      return copy_sign(floored, y);
+    } else {
+      return floored;
+    }
+  }
+};
+
+/// From the remainder, as NumPy's is: x / y may round up to a whole number that is too large.
+struct FloorDivide : Binary<numbers> {
+  template <class V>
+  static V apply(V x, V y) {
+    const V rest = TruncatedRemainder::apply(x, y);
+    const V quotient = minus(divide(minus(x, rest), y), one_where<V>(rounded_up(rest, y)));
+    if constexpr (is_float<V>) {
+      const V below = floor(quotient);
+      const V whole = below + one_where<V>(quotient - below > constant<V>(0.5));
+      return select(is_zero(y), x / y, select(is_zero(quotient), copy_sign(constant<V>(0), x / y), whole));
+    } else {
+      return quotient;
+    }
+  }
+};
+
+struct NearestRemainder : Binary<floats> {
+  template <class V>
+  static V apply(V x, V y) {
+    return remainder(x, y);
+  }
+};
+
+struct SafeDivide : Binary<numbers> {
+  template <class V>
+  static V apply(V x, V y) {
+    return select(is_zero(y), constant<V>(0), divide(x, select(is_zero(y), constant<V>(1), y)));
+  }
+};
+
+/// The executioner has refused a negative exponent.
+struct IntegerPower {
+  template <class T>
+  static T apply(T x, T y) {
+    std::uint64_t power = 1;
+    auto factor = static_cast<std::uint64_t>(x);
+    for (auto rest = static_cast<std::uint64_t>(y); rest != 0; rest /= 2, factor *= factor) {
+      if (rest % 2 == 1) power *= factor;
+    }
+    return static_cast<T>(power);
+  }
+};
+
+struct Power : Binary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x, V y) {
+    if constexpr (is_float<V>) {
+      return pow(x, y);
+    } else {
+      return each<IntegerPower>(x, y);
+    }
+  }
+};
+
+struct SquaredDifference : Binary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x, V y) {
+    return Square::apply(minus(x, y));
+  }
+};
+
+struct Maximum : Binary<reals | hot> {
+  template <class V>
+  static V apply(V x, V y) {
+    return maximum(x, y);
+  }
+};
+
+struct Minimum : Binary<reals | hot> {
+  template <class V>
+  static V apply(V x, V y) {
+    return minimum(x, y);
+  }
+};
+
+struct LargerMagnitude : Binary<numbers> {
+  template <class V>
+  static V apply(V x, V y) {
+    return select(either(magnitude_key(x) > magnitude_key(y), is_nan(x)), x, y);
+  }
+};
+
+struct SmallerMagnitude : Binary<numbers> {
+  template <class V>
+  static V apply(V x, V y) {
+    return select(either(magnitude_key(x) < magnitude_key(y), is_nan(x)), x, y);
+  }
+};
+
+struct Axpy : Binary<numbers | ignores_sign | complexes> {
+  template <class V>
+  static V apply(V x, V y, V alpha) {
+    return plus(multiply(alpha, x), y);
+  }
+};
+
+struct Axpby : Binary<floats | complexes> {
+  template <class V>
+  static V apply(V x, V y, V a, V b) {
+    return plus(multiply(a, x), multiply(b, y));
+  }
+};
+
+struct Affine : Ternary<numbers | ignores_sign> {
+  template <class V>
+  static V apply(V x, V a, V b) {
+    return plus(multiply(a, x), b);
+  }
+};
+
+struct Arithmetic
+    : FormulaList<Identity, Abs, Negative, Sign, Square, Cube, Reciprocal, OneMinus, TimesOneMinus, Floor,
+                  Ceil, Trunc, Round, RoundHalfAway, Conjugate, RealPart, ImaginaryPart, Angle, Add, Subtract,
+                  Multiply, Divide, TruncateDivide, TruncatedRemainder, Remainder, FloorDivide,
+                  NearestRemainder, SafeDivide, Power, SquaredDifference, Maximum, Minimum, LargerMagnitude,
+                  SmallerMagnitude, Axpy, Axpby, Affine> {};

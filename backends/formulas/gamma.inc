@@ -1,0 +1,88 @@
+// The regularised incomplete gamma functions, one element at a time and in f64. See traits.inc.
+
+template <bool upper>
+struct IncompleteGamma {
+  template <class T>
+  static T apply(T a, T x) {
+    return static_cast<T>(of(a, x));
+  }
+
+ private:
+  static constexpr double two_pi = 6.283185307179586;
+  static constexpr double tolerance = 0x1p-54;
+  static constexpr double greatest = 0x1.fffffffffffffp1023;
+
+  static double from_lower(double lower) { return upper ? 1 - lower : lower; }
+
+  /// The edges are SciPy's.
+  __attribute__((noinline)) static double of(double a, double x) {
+    const bool a_is_inf = a > greatest;
+    const bool x_is_inf = x > greatest;
+    if (!(a >= 0 && x >= 0) || (a == 0 && x == 0) || (a_is_inf && x_is_inf)) return ::sqrt(-1 - ::fabs(a));
+    if (x == 0 || a_is_inf) return from_lower(0);
+    if (a == 0 || x_is_inf) return from_lower(1);
+    // The other two take about sqrt(a) steps.
+    if (a > 1e5) return uniform_expansion(a, x);
+    if (x < a + 1) return from_lower(lower_series(a, x));
+    const double rest = upper_fraction(a, x);
+    return upper ? rest : 1 - rest;
+  }
+
+  /// d - log(1 + d), for d = x / a - 1.
+  static double divergence(double a, double x) {
+    const double d = (x - a) / a;
+    if (::fabs(d) > 0.25) return d - (::log(x) - ::log(a));
+    double sum = 0;
+    for (int power = 30; power >= 2; --power) sum = 1.0 / power - d * sum;
+    return d * d * sum;
+  }
+
+  /// x^a * exp(-x) / gamma(a + 1). For a large a its three logarithms cancel, so Stirling's series does that.
+  static double density(double a, double x) {
+    if (a < 20) return ::exp(a * ::log(x) - x) / ::tgamma(a + 1);
+    const double r = 1 / (a * a);
+    const double stirling = (1. / 12 - r * (1. / 360 - r * (1. / 1260 - r * (1. / 1680 - r / 1188)))) / a;
+    return ::exp(-a * divergence(a, x) - stirling) / ::sqrt(two_pi * a);
+  }
+
+  static double lower_series(double a, double x) {
+    double sum = 1;
+    double divisor = a;
+    for (double term = 1; term > sum * tolerance; sum += term) term *= x / ++divisor;
+    const double lower = sum * density(a, x);
+    return lower < 1 ? lower : 1;
+  }
+
+  /// Legendre's continued fraction, by Lentz's method.
+  static double upper_fraction(double a, double x) {
+    const double scale = a * density(a, x);
+    if (scale == 0) return 0;
+    double denominator = x + 1 - a;
+    double fraction = denominator;
+    double above = denominator;
+    double below = 0;
+    for (int step = 1; step < 10'000; ++step) {
+      const double numerator = step * (a - step);
+      denominator += 2;
+      below = 1 / (denominator + numerator * below);
+      above = denominator + numerator / above;
+      fraction *= above * below;
+      if (::fabs(above * below - 1) <= 4 * tolerance) break;
+    }
+    return scale / fraction;
+  }
+
+  /// Temme's, to two terms. They matter only where eta is small, so their own series will do.
+  static double uniform_expansion(double a, double x) {
+    const double half_square = divergence(a, x);
+    const double eta = (x < a ? -1 : 1) * ::sqrt(2 * half_square);
+    const double weight = ::exp(-a * half_square) / (::sqrt(two_pi) * ::sqrt(a));
+    const double first =
+        -1. / 3 +
+        eta * (1. / 12 + eta * (-2. / 135 + eta * (1. / 864 + eta * (1. / 2835 - eta * 139 / 777600))));
+    const double second = -1. / 540 + eta * (-1. / 288 + eta / 378);
+    const double correction = weight == 0 ? 0 : weight * (first + second / a);
+    const double distance = eta * ::sqrt(a / 2);
+    return upper ? ::erfc(distance) / 2 + correction : ::erfc(-distance) / 2 - correction;
+  }
+};

@@ -1,0 +1,246 @@
+// Arithmetic and rounding: their rows of the op table, and their public functions.
+
+#include "opx/arithmetic.hpp"
+
+#include "ops/elementwise_op.hpp"
+
+namespace opx {
+
+template <>
+inline constexpr std::array parameters_of<AxpyOptions>{Parameter<AxpyOptions>{"alpha", &AxpyOptions::alpha}};
+
+namespace {
+
+constexpr std::array rows{
+    elementwise<formulas::Abs>(
+        {.name = "abs", .nd4j = "Abs", .summary = "The magnitude of x; of a complex x, a real array"}),
+    elementwise<formulas::Negative>({.name = "negative", .nd4j = "Neg", .summary = "-x"}),
+    elementwise<formulas::Sign>({.name = "sign", .nd4j = "Sign", .summary = "-1, 0, 1 or NaN"}),
+    elementwise<formulas::Square>({.name = "square", .nd4j = "Square", .summary = "x * x"}),
+    elementwise<formulas::Cube>({.name = "cube", .nd4j = "Cube", .summary = "x * x * x"}),
+    elementwise<formulas::Reciprocal>({.name = "reciprocal", .nd4j = "Reciprocal", .summary = "1 / x"}),
+    elementwise<formulas::OneMinus>({.name = "one_minus", .nd4j = "OneMinus", .summary = "1 - x"}),
+    elementwise<formulas::TimesOneMinus>(
+        {.name = "times_one_minus", .nd4j = "TimesOneMinus", .summary = "x * (1 - x)"}),
+    elementwise<formulas::Floor>({.name = "floor", .nd4j = "Floor", .summary = "x rounded down"}),
+    elementwise<formulas::Ceil>({.name = "ceil", .nd4j = "Ceiling", .summary = "x rounded up"}),
+    elementwise<formulas::Trunc>({.name = "trunc", .summary = "x rounded toward 0"}),
+    elementwise<formulas::Round>(
+        {.name = "rint", .nd4j = "Rint", .summary = "The nearest whole number; halves go to even"}),
+    elementwise<formulas::Round>({.name = "round", .summary = "The same as rint"}),
+    elementwise<formulas::RoundHalfAway>({.name = "round_half_away",
+                                          .nd4j = "Round",
+                                          .summary = "The nearest whole number; halves go away from 0"}),
+    elementwise<formulas::Conjugate>({.name = "conj", .summary = "The complex conjugate"}),
+    elementwise<formulas::RealPart>({.name = "real", .summary = "The real part, as a real array"}),
+    elementwise<formulas::ImaginaryPart>({.name = "imag", .summary = "The imaginary part, as a real array"}),
+    elementwise<formulas::Angle>(
+        {.name = "angle", .summary = "The argument of x, from -pi to pi, as a real array"}),
+    elementwise<formulas::Add>({.name = "add", .nd4j = "Add", .summary = "x + y"}),
+    elementwise<formulas::Subtract>(
+        {.name = "subtract", .nd4j = "Subtract, ReverseSubtract", .summary = "x - y"}),
+    elementwise<formulas::Multiply>({.name = "multiply", .nd4j = "Multiply", .summary = "x * y"}),
+    elementwise<formulas::Divide>({.name = "divide",
+                                   .refuses = Refuses::zero_divisor,
+                                   .nd4j = "Divide, ReverseDivide",
+                                   .summary = "x / y; integers truncate"}),
+    elementwise<formulas::FloorDivide>({.name = "floor_divide",
+                                        .refuses = Refuses::zero_divisor,
+                                        .nd4j = "FloorDiv",
+                                        .summary = "x / y, rounded down"}),
+    elementwise<formulas::TruncateDivide>({.name = "truncate_div",
+                                           .refuses = Refuses::zero_divisor,
+                                           .nd4j = "TruncateDiv",
+                                           .summary = "x / y, rounded toward 0"}),
+    elementwise<formulas::Remainder>({.name = "remainder",
+                                      .refuses = Refuses::zero_divisor,
+                                      .nd4j = "Mod, FloorMod, ReverseMod",
+                                      .summary = "What floor_divide leaves, with y's sign"}),
+    elementwise<formulas::TruncatedRemainder>({.name = "fmod",
+                                               .refuses = Refuses::zero_divisor,
+                                               .nd4j = "FMod, TruncateMod",
+                                               .summary = "What truncate_div leaves, with x's sign"}),
+    elementwise<formulas::NearestRemainder>(
+        {.name = "ieee_remainder", .nd4j = "Remainder", .summary = "x less the nearest multiple of y"}),
+    elementwise<formulas::SafeDivide>(
+        {.name = "safe_divide", .nd4j = "SafeDivide", .summary = "x / y, or 0 where y is 0"}),
+    elementwise<formulas::SafeDivide>(
+        {.name = "divide_no_nan", .nd4j = "DivideNoNan", .summary = "The same as safe_divide"}),
+    elementwise<formulas::Power>({.name = "power",
+                                  .refuses = Refuses::negative_exponent,
+                                  .nd4j = "Pow, ReversePow",
+                                  .summary = "x to the power of y"}),
+    elementwise<formulas::SquaredDifference>({.name = "squared_subtract",
+                                              .nd4j = "SquaredSubtract, SquaredReverseSubtract",
+                                              .summary = "The square of x - y"}),
+    elementwise<formulas::Maximum>(
+        {.name = "maximum", .nd4j = "MaxPairwise", .summary = "The greater of x and y, or NaN"}),
+    elementwise<formulas::Minimum>(
+        {.name = "minimum", .nd4j = "MinPairwise", .summary = "The lesser of x and y, or NaN"}),
+    elementwise<formulas::LargerMagnitude>(
+        {.name = "amax_pairwise",
+         .nd4j = "AMaxPairwise",
+         .summary = "The operand of larger magnitude, y on a tie, or NaN"}),
+    elementwise<formulas::SmallerMagnitude>(
+        {.name = "amin_pairwise",
+         .nd4j = "AMinPairwise",
+         .summary = "The operand of smaller magnitude, y on a tie, or NaN"}),
+    elementwise<formulas::Axpy, AxpyOptions>({.name = "axpy", .nd4j = "Axpy", .summary = "alpha * x + y"}),
+    elementwise<formulas::Affine>(
+        {.name = "affine", .operands = {"x", "a", "b"}, .nd4j = "Affine", .summary = "a * x + b"}),
+};
+
+const OpFamily family(rows);
+
+}  // namespace
+
+Array abs(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "abs"), site, {x}}, options);
+}
+
+Array negative(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "negative"), site, {x}}, options);
+}
+
+Array sign(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "sign"), site, {x}}, options);
+}
+
+Array square(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "square"), site, {x}}, options);
+}
+
+Array cube(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "cube"), site, {x}}, options);
+}
+
+Array reciprocal(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "reciprocal"), site, {x}}, options);
+}
+
+Array one_minus(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "one_minus"), site, {x}}, options);
+}
+
+Array times_one_minus(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "times_one_minus"), site, {x}}, options);
+}
+
+Array floor(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "floor"), site, {x}}, options);
+}
+
+Array ceil(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "ceil"), site, {x}}, options);
+}
+
+Array trunc(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "trunc"), site, {x}}, options);
+}
+
+Array rint(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "rint"), site, {x}}, options);
+}
+
+Array round(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "round"), site, {x}}, options);
+}
+
+Array round_half_away(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "round_half_away"), site, {x}}, options);
+}
+
+Array conj(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "conj"), site, {x}}, options);
+}
+
+Array real(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "real"), site, {x}}, options);
+}
+
+Array imag(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "imag"), site, {x}}, options);
+}
+
+Array angle(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "angle"), site, {x}}, options);
+}
+
+Array add(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "add"), site, {x, y}}, options);
+}
+
+Array subtract(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "subtract"), site, {x, y}}, options);
+}
+
+Array multiply(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "multiply"), site, {x, y}}, options);
+}
+
+Array divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "divide"), site, {x, y}}, options);
+}
+
+Array floor_divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "floor_divide"), site, {x, y}}, options);
+}
+
+Array truncate_div(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "truncate_div"), site, {x, y}}, options);
+}
+
+Array remainder(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "remainder"), site, {x, y}}, options);
+}
+
+Array fmod(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "fmod"), site, {x, y}}, options);
+}
+
+Array ieee_remainder(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "ieee_remainder"), site, {x, y}}, options);
+}
+
+Array safe_divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "safe_divide"), site, {x, y}}, options);
+}
+
+Array divide_no_nan(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "divide_no_nan"), site, {x, y}}, options);
+}
+
+Array power(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "power"), site, {x, y}}, options);
+}
+
+Array squared_subtract(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "squared_subtract"), site, {x, y}}, options);
+}
+
+Array maximum(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "maximum"), site, {x, y}}, options);
+}
+
+Array minimum(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "minimum"), site, {x, y}}, options);
+}
+
+Array amax_pairwise(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "amax_pairwise"), site, {x, y}}, options);
+}
+
+Array amin_pairwise(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "amin_pairwise"), site, {x, y}}, options);
+}
+
+Array axpy(const Argument& x, const Argument& y, const AxpyOptions& options, Site site) {
+  return run_elementwise({&row(rows, "axpy"), site, {x, y}}, options);
+}
+
+Array affine(const Argument& x, const Argument& a, const Argument& b, const ElementwiseOptions& options,
+             Site site) {
+  return run_elementwise({&row(rows, "affine"), site, {x, a, b}}, options);
+}
+
+}  // namespace opx

@@ -1,0 +1,194 @@
+// Tests, comparisons and measures of error: their rows of the op table, and their public functions.
+
+#include "opx/comparison.hpp"
+
+#include "executioner/execution.hpp"
+#include "ops/conditions.hpp"
+#include "ops/elementwise_op.hpp"
+
+namespace opx {
+
+template <>
+inline constexpr std::array parameters_of<EpsilonOptions>{
+    Parameter<EpsilonOptions>{"eps", &EpsilonOptions::eps}};
+template <>
+inline constexpr std::array parameters_of<ThresholdOptions>{
+    Parameter<ThresholdOptions>{"threshold", &ThresholdOptions::threshold}};
+template <>
+inline constexpr std::array parameters_of<ErrorThresholdOptions>{
+    Parameter<ErrorThresholdOptions>{"threshold", &ErrorThresholdOptions::threshold},
+    Parameter<ErrorThresholdOptions>{"min_absolute", &ErrorThresholdOptions::min_absolute}};
+
+namespace {
+
+template <class Options>
+Options close_options(NamedCall& call) {
+  Options options;
+  call.read("rtol", options.rtol);
+  call.read("atol", options.atol);
+  call.read("equal_nan", options.equal_nan);
+  if constexpr (requires { options.out; }) call.read("out", options.out);
+  call.check_all_read();
+  return options;
+}
+
+/// Borrows the options.
+template <class Options>
+std::array<NamedNumber, 3> tolerances(const Options& options) {
+  static constexpr std::array<Scalar, 2> truth_values{0, 1};
+  return {{{"rtol", &options.rtol},
+           {"atol", &options.atol},
+           {"equal_nan", &truth_values[options.equal_nan ? 1 : 0]}}};
+}
+
+Results isclose_by_name(NamedCall& call) {
+  const auto options = close_options<CloseOptions>(call);
+  return run_elementwise(call.call(), {options.out}, tolerances(options));
+}
+
+Array run_allclose(const Call& call, const AllCloseOptions& options) {
+  Execution execution(call);
+  const Parameters parameters = convert_parameters(execution, tolerances(options));
+  const Dims shape = execution.broadcast_shape();
+  execution.prepare(DType::boolean, {});
+  const Array close = execution.temporary(DType::boolean, shape, Order::c);
+  execution.map_aside(mapping_of<formulas::IsClose>(&parameters), {execution.source(0), execution.source(1)},
+                      close);
+  const Intervals is_true = compile(cond::not_equal(0), DType::boolean, call);
+  execution.reduce({.reduction = Reduction::all, .compute = DType::u8, .condition = &is_true}, ~AxisMask{0},
+                   close);
+  return execution.finish();
+}
+
+Results allclose_by_name(NamedCall& call) {
+  const auto options = close_options<AllCloseOptions>(call);
+  return run_allclose(call.call(), options);
+}
+
+constexpr std::array rows{
+    elementwise<formulas::IsNan>(
+        {.name = "isnan", .nd4j = "IsNan", .summary = "Where x, or either of its parts, is NaN"}),
+    elementwise<formulas::IsInf>(
+        {.name = "isinf", .nd4j = "IsInf", .summary = "Where x, or either of its parts, is infinite"}),
+    elementwise<formulas::IsFinite>(
+        {.name = "isfinite", .nd4j = "IsFinite", .summary = "Where x is neither NaN nor infinite"}),
+    elementwise<formulas::IsInfOrNan>(
+        {.name = "is_inf_or_nan", .nd4j = "IsInfOrNan", .summary = "Where x is NaN or infinite"}),
+    elementwise<formulas::IsPositive>(
+        {.name = "is_positive", .nd4j = "IsPositive", .summary = "Where x > 0"}),
+    elementwise<formulas::IsNegative>(
+        {.name = "is_negative", .nd4j = "IsNegative", .summary = "Where x < 0"}),
+    elementwise<formulas::Equal>({.name = "equal", .nd4j = "EqualTo", .summary = "Where x == y"}),
+    elementwise<formulas::NotEqual>({.name = "not_equal", .nd4j = "NotEqualTo", .summary = "Where x != y"}),
+    elementwise<formulas::Less>({.name = "less", .nd4j = "LessThan", .summary = "Where x < y"}),
+    elementwise<formulas::LessEqual>(
+        {.name = "less_equal", .nd4j = "LessThanOrEqual", .summary = "Where x <= y"}),
+    elementwise<formulas::Greater>({.name = "greater", .nd4j = "GreaterThan", .summary = "Where x > y"}),
+    elementwise<formulas::GreaterEqual>(
+        {.name = "greater_equal", .nd4j = "GreaterThanOrEqual", .summary = "Where x >= y"}),
+    elementwise<formulas::WithinEpsilon, EpsilonOptions>(
+        {.name = "epsilon", .nd4j = "Epsilon", .summary = "Where abs(x - y) <= eps"}),
+    elementwise<formulas::RelativeError>({.name = "relative_error",
+                                          .nd4j = "RelativeError",
+                                          .summary = "abs(x - y) / (abs(x) + abs(y)), or 0 for two zeros"}),
+    elementwise<formulas::BinaryRelativeError, ThresholdOptions>(
+        {.name = "binary_relative_error",
+         .nd4j = "BinaryRelativeError",
+         .summary = "1 where relative_error is above threshold, else 0"}),
+    elementwise<formulas::BinaryErrors, ErrorThresholdOptions>(
+        {.name = "binary_minimum_absolute_relative_error",
+         .nd4j = "BinaryMinimumAbsoluteRelativeError",
+         .summary = "1 where relative_error is above threshold and abs(x - y) >= min_absolute, else 0"}),
+    elementwise<formulas::IsClose>(
+        {.name = "isclose",
+         .summary = "Where abs(x - y) <= atol + rtol * abs(y), or they are the same infinity"},
+        isclose_by_name),
+    Op{.name = "allclose",
+       .op_class = OpClass::distance,
+       .dtypes = formula_dtypes<formulas::IsClose>,
+       .operands = {"x", "y"},
+       .takes_numbers = true,
+       .of_nothing = 1,
+       .by_name = allclose_by_name,
+       .summary = "Whether isclose holds everywhere"},
+};
+
+const OpFamily family(rows);
+
+}  // namespace
+
+Array isnan(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "isnan"), site, {x}}, options);
+}
+
+Array isinf(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "isinf"), site, {x}}, options);
+}
+
+Array isfinite(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "isfinite"), site, {x}}, options);
+}
+
+Array is_inf_or_nan(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "is_inf_or_nan"), site, {x}}, options);
+}
+
+Array is_positive(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "is_positive"), site, {x}}, options);
+}
+
+Array is_negative(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "is_negative"), site, {x}}, options);
+}
+
+Array equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "equal"), site, {x, y}}, options);
+}
+
+Array not_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "not_equal"), site, {x, y}}, options);
+}
+
+Array less(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "less"), site, {x, y}}, options);
+}
+
+Array less_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "less_equal"), site, {x, y}}, options);
+}
+
+Array greater(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "greater"), site, {x, y}}, options);
+}
+
+Array greater_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "greater_equal"), site, {x, y}}, options);
+}
+
+Array epsilon(const Argument& x, const Argument& y, const EpsilonOptions& options, Site site) {
+  return run_elementwise({&row(rows, "epsilon"), site, {x, y}}, options);
+}
+
+Array relative_error(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "relative_error"), site, {x, y}}, options);
+}
+
+Array binary_relative_error(const Argument& x, const Argument& y, const ThresholdOptions& options,
+                            Site site) {
+  return run_elementwise({&row(rows, "binary_relative_error"), site, {x, y}}, options);
+}
+
+Array binary_minimum_absolute_relative_error(const Argument& x, const Argument& y,
+                                             const ErrorThresholdOptions& options, Site site) {
+  return run_elementwise({&row(rows, "binary_minimum_absolute_relative_error"), site, {x, y}}, options);
+}
+
+Array isclose(const Argument& x, const Argument& y, const CloseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "isclose"), site, {x, y}}, {options.out}, tolerances(options));
+}
+
+bool allclose(const Argument& x, const Argument& y, const AllCloseOptions& options, Site site) {
+  return run_allclose({&row(rows, "allclose"), site, {x, y}}, options).item<bool>(site);
+}
+
+}  // namespace opx

@@ -1,0 +1,103 @@
+// Logical and bitwise ops: their rows of the op table, and their public functions.
+
+#include "opx/logic.hpp"
+
+#include "executioner/execution.hpp"
+#include "ops/elementwise_op.hpp"
+
+namespace opx {
+namespace {
+
+Results bitwise_not_by_name(NamedCall& call) {
+  const auto options = read_options<ElementwiseOptions>(call);
+  return bitwise_not(call.array(0), options, call.site);
+}
+
+constexpr std::array rows{
+    elementwise<formulas::LogicalNot>(
+        {.name = "logical_not", .nd4j = "Not, LogicalNot", .summary = "Where x is 0"}),
+    elementwise<formulas::LogicalAnd>(
+        {.name = "logical_and", .nd4j = "And, LogicalAnd", .summary = "Where neither x nor y is 0"}),
+    elementwise<formulas::LogicalOr>(
+        {.name = "logical_or", .nd4j = "Or, LogicalOr", .summary = "Where x or y isn't 0"}),
+    elementwise<formulas::LogicalXor>(
+        {.name = "logical_xor", .nd4j = "Xor, LogicalXor", .summary = "Where just one of x and y is 0"}),
+    elementwise<formulas::BitwiseAnd>({.name = "bitwise_and", .nd4j = "IntAnd", .summary = "x & y"}),
+    elementwise<formulas::BitwiseOr>({.name = "bitwise_or", .nd4j = "IntOr", .summary = "x | y"}),
+    elementwise<formulas::BitwiseXor>({.name = "bitwise_xor", .nd4j = "IntXor", .summary = "x ^ y"}),
+    elementwise<formulas::LeftShift>({.name = "left_shift",
+                                      .nd4j = "ShiftLeft",
+                                      .summary = "x << y; 0 if y is negative, or the width or more"}),
+    elementwise<formulas::RightShift>(
+        {.name = "right_shift",
+         .nd4j = "ShiftRight",
+         .summary = "x >> y, keeping the sign; 0 or -1 if y is negative, or the width or more"}),
+    elementwise<formulas::RotateLeft>({.name = "cyclic_shift_left",
+                                       .nd4j = "CyclicShiftLeft",
+                                       .summary = "x's bits rotated left by y modulo the width"}),
+    elementwise<formulas::RotateRight>({.name = "cyclic_shift_right",
+                                        .nd4j = "CyclicShiftRight",
+                                        .summary = "x's bits rotated right by y modulo the width"}),
+    Op{.name = "bitwise_not",
+       .dtypes = formula_dtypes<formulas::BitwiseXor>,
+       .by_name = bitwise_not_by_name,
+       .summary = "~x; of bool, its opposite"},
+};
+
+const OpFamily family(rows);
+
+}  // namespace
+
+Array logical_not(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "logical_not"), site, {x}}, options);
+}
+
+Array logical_and(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "logical_and"), site, {x, y}}, options);
+}
+
+Array logical_or(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "logical_or"), site, {x, y}}, options);
+}
+
+Array logical_xor(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "logical_xor"), site, {x, y}}, options);
+}
+
+Array bitwise_and(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "bitwise_and"), site, {x, y}}, options);
+}
+
+Array bitwise_or(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "bitwise_or"), site, {x, y}}, options);
+}
+
+Array bitwise_xor(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "bitwise_xor"), site, {x, y}}, options);
+}
+
+Array left_shift(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "left_shift"), site, {x, y}}, options);
+}
+
+Array right_shift(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "right_shift"), site, {x, y}}, options);
+}
+
+Array cyclic_shift_left(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "cyclic_shift_left"), site, {x, y}}, options);
+}
+
+Array cyclic_shift_right(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "cyclic_shift_right"), site, {x, y}}, options);
+}
+
+Array bitwise_not(const Array& x, const ElementwiseOptions& options, Site site) {
+  Execution execution({&row(rows, "bitwise_not"), site, {x}}, options.out);
+  execution.prepare(x.dtype(), x.shape());
+  const Constant all_ones = Constant::of(x.dtype() == DType::boolean ? 1 : ~std::uint64_t{0});
+  execution.map(mapping_of<formulas::BitwiseXor>(), {execution.source(0), all_ones});
+  return execution.finish();
+}
+
+}  // namespace opx

@@ -1,0 +1,169 @@
+// The functions of C's math library: their rows of the op table, and their public functions.
+
+#include "opx/math.hpp"
+
+#include "ops/elementwise_op.hpp"
+
+namespace opx {
+namespace {
+
+constexpr std::array rows{
+    elementwise<formulas::Sqrt>({.name = "sqrt", .nd4j = "Sqrt", .summary = "The square root of x"}),
+    elementwise<formulas::ReciprocalSqrt>({.name = "rsqrt", .nd4j = "RSqrt", .summary = "1 / sqrt(x)"}),
+    elementwise<formulas::Exp>({.name = "exp", .nd4j = "Exp", .summary = "e to the power of x"}),
+    elementwise<formulas::Expm1>(
+        {.name = "expm1", .nd4j = "Expm1", .summary = "exp(x) - 1, accurate near 0"}),
+    elementwise<formulas::Log>({.name = "log", .nd4j = "Log", .summary = "The natural logarithm of x"}),
+    elementwise<formulas::Log1p>(
+        {.name = "log1p", .nd4j = "Log1p", .summary = "log(1 + x), accurate near 0"}),
+    elementwise<formulas::Log2>({.name = "log2", .summary = "The logarithm to base 2"}),
+    elementwise<formulas::Log10>({.name = "log10", .summary = "The logarithm to base 10"}),
+    elementwise<formulas::Sin>({.name = "sin", .nd4j = "Sin", .summary = "The sine"}),
+    elementwise<formulas::Cos>({.name = "cos", .nd4j = "Cosine", .summary = "The cosine"}),
+    elementwise<formulas::Tan>({.name = "tan", .nd4j = "Tan", .summary = "The tangent"}),
+    elementwise<formulas::Arcsin>({.name = "arcsin", .nd4j = "ASin", .summary = "The inverse sine"}),
+    elementwise<formulas::Arccos>({.name = "arccos", .nd4j = "ACos", .summary = "The inverse cosine"}),
+    elementwise<formulas::Arctan>({.name = "arctan", .nd4j = "ATan", .summary = "The inverse tangent"}),
+    elementwise<formulas::Sinh>({.name = "sinh", .nd4j = "Sinh", .summary = "The hyperbolic sine"}),
+    elementwise<formulas::Cosh>({.name = "cosh", .nd4j = "Cosh", .summary = "The hyperbolic cosine"}),
+    elementwise<formulas::Tanh>({.name = "tanh", .nd4j = "Tanh", .summary = "The hyperbolic tangent"}),
+    elementwise<formulas::Arcsinh>(
+        {.name = "arcsinh", .nd4j = "ASinh", .summary = "The inverse hyperbolic sine"}),
+    elementwise<formulas::Arccosh>(
+        {.name = "arccosh", .nd4j = "ACosh", .summary = "The inverse hyperbolic cosine"}),
+    elementwise<formulas::Arctanh>(
+        {.name = "arctanh", .nd4j = "ATanh", .summary = "The inverse hyperbolic tangent"}),
+    elementwise<formulas::Erf>({.name = "erf", .nd4j = "Erf", .summary = "The error function"}),
+    elementwise<formulas::Erfc>(
+        {.name = "erfc", .nd4j = "Erfc", .summary = "1 - erf(x), accurate for large x"}),
+    elementwise<formulas::Arctan2>({.name = "arctan2",
+                                    .operands = {"y", "x"},
+                                    .nd4j = "Atan2",
+                                    .summary = "The angle of the point (x, y), with y first as in C"}),
+    elementwise<formulas::Hypot>(
+        {.name = "hypot", .summary = "sqrt(x * x + y * y), with no needless overflow"}),
+    elementwise<formulas::LogToBase>(
+        {.name = "log_x", .operands = {"x", "base"}, .nd4j = "LogX", .summary = "log(x) / log(base)"}),
+    elementwise<formulas::LowerGamma>({.name = "igamma",
+                                       .operands = {"a", "x"},
+                                       .nd4j = "IGamma",
+                                       .summary = "The regularised lower incomplete gamma function"}),
+    elementwise<formulas::UpperGamma>({.name = "igammac",
+                                       .operands = {"a", "x"},
+                                       .nd4j = "IGammac",
+                                       .summary = "The regularised upper incomplete gamma function"}),
+};
+
+const OpFamily family(rows);
+
+}  // namespace
+
+Array sqrt(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "sqrt"), site, {x}}, options);
+}
+
+Array rsqrt(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "rsqrt"), site, {x}}, options);
+}
+
+Array exp(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "exp"), site, {x}}, options);
+}
+
+Array expm1(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "expm1"), site, {x}}, options);
+}
+
+Array log(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "log"), site, {x}}, options);
+}
+
+Array log1p(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "log1p"), site, {x}}, options);
+}
+
+Array log2(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "log2"), site, {x}}, options);
+}
+
+Array log10(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "log10"), site, {x}}, options);
+}
+
+Array sin(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "sin"), site, {x}}, options);
+}
+
+Array cos(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "cos"), site, {x}}, options);
+}
+
+Array tan(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "tan"), site, {x}}, options);
+}
+
+Array arcsin(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "arcsin"), site, {x}}, options);
+}
+
+Array arccos(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "arccos"), site, {x}}, options);
+}
+
+Array arctan(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "arctan"), site, {x}}, options);
+}
+
+Array sinh(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "sinh"), site, {x}}, options);
+}
+
+Array cosh(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "cosh"), site, {x}}, options);
+}
+
+Array tanh(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "tanh"), site, {x}}, options);
+}
+
+Array arcsinh(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "arcsinh"), site, {x}}, options);
+}
+
+Array arccosh(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "arccosh"), site, {x}}, options);
+}
+
+Array arctanh(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "arctanh"), site, {x}}, options);
+}
+
+Array erf(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "erf"), site, {x}}, options);
+}
+
+Array erfc(const Array& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "erfc"), site, {x}}, options);
+}
+
+Array arctan2(const Argument& y, const Argument& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "arctan2"), site, {y, x}}, options);
+}
+
+Array hypot(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "hypot"), site, {x, y}}, options);
+}
+
+Array log_x(const Argument& x, const Argument& base, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "log_x"), site, {x, base}}, options);
+}
+
+Array igamma(const Argument& a, const Argument& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "igamma"), site, {a, x}}, options);
+}
+
+Array igammac(const Argument& a, const Argument& x, const ElementwiseOptions& options, Site site) {
+  return run_elementwise({&row(rows, "igammac"), site, {a, x}}, options);
+}
+
+}  // namespace opx
