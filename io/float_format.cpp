@@ -72,8 +72,9 @@ std::string exponent_text(int exponent, std::size_t digits) {
 
 }  // namespace
 
-FloatFormat::FloatFormat(DType dtype, const std::function<void(const Visitor&)>& for_each_value)
-    : dtype_(dtype) {
+FloatFormat::FloatFormat(DType dtype, const std::function<void(const Visitor&)>& for_each_value,
+                         bool always_signed)
+    : dtype_(dtype), always_signed_(always_signed) {
   double least = std::numeric_limits<double>::infinity();
   double greatest = 0;
   for_each_value([&](double value) {
@@ -88,11 +89,11 @@ FloatFormat::FloatFormat(DType dtype, const std::function<void(const Visitor&)>&
   std::size_t whole_width = 0;
   for_each_value([&](double value) {
     if (!std::isfinite(value)) {
-      width_ = std::max(width_, non_finite_text(value).size());
+      width_ = std::max(width_, with_sign(non_finite_text(value)).size());
       return;
     }
     const Parts parts = limited_parts(value, dtype, scientific_);
-    whole_width = std::max(whole_width, parts.whole.size());
+    whole_width = std::max(whole_width, with_sign(parts.whole).size());
     fraction_width_ = std::max(fraction_width_, parts.fraction.size());
     exponent_digits_ = std::max<std::size_t>(exponent_digits_, std::abs(parts.exponent) < 100 ? 2 : 3);
   });
@@ -113,7 +114,11 @@ std::string FloatFormat::operator()(double value) const {
     parts.fraction.resize(fraction_width_, ' ');
     text = parts.whole + '.' + parts.fraction;
   }
-  return fmt::format("{:>{}}", text, width_);
+  return fmt::format("{:>{}}", with_sign(text), width_);
+}
+
+std::string FloatFormat::with_sign(const std::string& text) const {
+  return always_signed_ && !text.starts_with('-') ? '+' + text : text;
 }
 
 std::string format_lone_float(double value, DType dtype) {
@@ -127,6 +132,18 @@ std::string format_lone_float(double value, DType dtype) {
   const Parts parts = scientific_parts(value, shortest);
   return parts.whole + (parts.fraction.empty() ? "" : ".") + parts.fraction +
          exponent_text(parts.exponent, 2);
+}
+
+std::string format_lone_complex(std::complex<double> value, DType dtype) {
+  const auto part_text = [dtype](double part) {
+    std::string text = format_lone_float(part, dtype);
+    if (text.ends_with(".0")) text.resize(text.size() - 2);
+    return text;
+  };
+  const std::string real = part_text(value.real());
+  const std::string imaginary = part_text(value.imag());
+  if (real == "0") return imaginary + 'j';
+  return fmt::format("({}{}{}j)", real, imaginary.starts_with('-') ? "" : "+", imaginary);
 }
 
 }  // namespace opx::io

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -8,20 +9,25 @@
 
 namespace opx::io {
 
-// Both need the default floating-point mode.
+// These need the default floating-point mode.
 
 /// Writes an array's floats as NumPy does: in one notation and one width, with their points in line.
 class FloatFormat {
  public:
   using Visitor = std::function<void(double)>;
 
-  /// `for_each_value` shows its visitor every value that will be written.
-  FloatFormat(DType dtype, const std::function<void(const Visitor&)>& for_each_value);
+  /// `for_each_value` shows its visitor every value that will be written. `always_signed` is for imaginary
+  /// parts.
+  FloatFormat(DType dtype, const std::function<void(const Visitor&)>& for_each_value,
+              bool always_signed = false);
 
   std::string operator()(double value) const;
 
  private:
+  [[nodiscard]] std::string with_sign(const std::string& text) const;
+
   DType dtype_;
+  bool always_signed_;
   bool scientific_ = false;
   std::size_t fraction_width_ = 0;
   std::size_t exponent_digits_ = 0;
@@ -30,5 +36,7 @@ class FloatFormat {
 
 /// A float on its own, which NumPy writes with all the digits that it needs.
 std::string format_lone_float(double value, DType dtype);
+/// Likewise. `dtype` is that of a part.
+std::string format_lone_complex(std::complex<double> value, DType dtype);
 
 }  // namespace opx::io

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -77,27 +78,53 @@ std::string integer_text(const std::byte* element, DType dtype) {
   return std::to_string(value);
 }
 
+std::complex<double> complex_value(const std::byte* element, DType dtype) {
+  std::complex<double> value;
+  convert_element(element, dtype, &value, DType::c128);
+  return value;
+}
+
 std::string lone_element_text(const std::byte* element, DType dtype) {
   if (dtype == DType::boolean) return *element != std::byte{0} ? "True" : "False";
   if (dtypes::integers.has(dtype)) return integer_text(element, dtype);
   const DefaultFloatMode float_mode;
+  if (dtypes::complexes.has(dtype))
+    return io::format_lone_complex(complex_value(element, dtype), part_dtype(dtype));
   return io::format_lone_float(element_as_double(element, dtype), dtype);
 }
 
-ElementFormat float_format(const ShownElements& shown, DType dtype) {
+/// Of floats, or of one part of complex numbers.
+ElementFormat float_format(const ShownElements& shown, DType dtype, ComplexPart part = ComplexPart::real) {
+  const DType stored = part_dtype(dtype);
+  const bool imaginary = part == ComplexPart::imaginary;
+  const auto value = [=](const std::byte* element) {
+    return element_as_double(element + (imaginary ? size_of(stored) : 0), stored);
+  };
   const DefaultFloatMode float_mode;
-  const io::FloatFormat format(dtype, [&](const io::FloatFormat::Visitor& visit) {
-    shown.for_each([&](const std::byte* element) { visit(element_as_double(element, dtype)); });
-  });
-  return [format, dtype](const std::byte* element) {
+  const io::FloatFormat format(
+      stored,
+      [&](const io::FloatFormat::Visitor& visit) {
+        shown.for_each([&](const std::byte* element) { visit(value(element)); });
+      },
+      imaginary);
+  return [format, value](const std::byte* element) {
     const DefaultFloatMode element_float_mode;
-    return format(element_as_double(element, dtype));
+    return format(value(element));
+  };
+}
+
+ElementFormat complex_format(const ShownElements& shown, DType dtype) {
+  return [real = float_format(shown, dtype),
+          imaginary = float_format(shown, dtype, ComplexPart::imaginary)](const std::byte* element) {
+    std::string text = real(element) + imaginary(element);
+    return text.insert(text.find_last_not_of(' ') + 1, "j");
   };
 }
 
 /// Gives every shown element the same width.
 ElementFormat aligned_format(const ShownElements& shown, DType dtype) {
   if (dtypes::floats.has(dtype)) return float_format(shown, dtype);
+  if (dtypes::complexes.has(dtype)) return complex_format(shown, dtype);
   std::size_t width = dtype == DType::boolean ? std::string_view("False").size() : 0;
   shown.for_each(
       [&](const std::byte* element) { width = std::max(width, lone_element_text(element, dtype).size()); });

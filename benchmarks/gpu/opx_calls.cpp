@@ -23,7 +23,7 @@ using Loop = std::function<Array(std::int64_t calls)>;
 
 // A template, so that the loop holds the call and nothing else.
 template <class Call>
-Loop loop(const Array& out, Call call) {
+Loop loop(const Array& out, const Call& call) {
   return [out, call](std::int64_t calls) {
     for (std::int64_t i = 1; i < calls; ++i) call(out);
     return call(out);
