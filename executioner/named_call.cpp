@@ -190,13 +190,13 @@ void NamedCall::refuse_call(std::string_view problem) const {
 
 std::vector<Array> execute(std::string_view op, const std::vector<Array>& operands,
                            const Attributes& attributes, Site site) {
-  const auto found = op_table().find(op);
-  if (found == op_table().end()) {
+  const Op* const found = find_op(op);
+  if (found == nullptr) {
     refuse<ConfigError>(fmt::format("execute(\"{}\")", op), site,
                         fmt::format("there is no such op. Use one of: {}.", op_names()));
   }
-  NamedCall call(*found->second, operands, attributes, site);
-  return found->second->by_name(call).arrays;
+  NamedCall call(*found, operands, attributes, site);
+  return found->by_name(call).arrays;
 }
 
 }  // namespace opx

@@ -61,6 +61,8 @@ class NamedCall {
   const Array& array(std::size_t position) { return *input(position).array; }
   /// All of them, for a variadic op.
   [[nodiscard]] std::span<const Array> arrays() const { return operands_; }
+  [[nodiscard]] const std::vector<Array>& operands() const { return operands_; }
+  [[nodiscard]] const Attributes& attributes() const { return attributes_; }
   /// The call that its operands make.
   Call call() { return {&op, site, {input(0), input(1), input(2)}}; }
 

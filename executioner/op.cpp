@@ -1,15 +1,56 @@
 #include "executioner/op.hpp"
 
+#include <mutex>
+
 #include "executioner/named_call.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {
+namespace {
+
+/// Apart from opx's own, which are all there once the library has loaded, and so need no lock.
+struct HostTable {
+  std::mutex mutex;
+  OpTable ops;
+};
+
+const LockedAcrossFork<HostTable> host_table_fork_lock;
+
+}  // namespace
 
 OpFamily::OpFamily(std::span<const Op> rows) noexcept {
   for (const Op& op : rows) process_wide<OpTable>().emplace(op.name, &op);
 }
 
-const OpTable& op_table() { return process_wide<OpTable>(); }
+OpTable op_table() {
+  OpTable all = process_wide<OpTable>();
+  auto& hosts = process_wide<HostTable>();
+  const std::lock_guard lock(hosts.mutex);
+  all.insert(hosts.ops.begin(), hosts.ops.end());
+  return all;
+}
+
+const Op* find_op(std::string_view name) {
+  const auto& own = process_wide<OpTable>();
+  if (const auto found = own.find(name); found != own.end()) return found->second;
+  auto& hosts = process_wide<HostTable>();
+  const std::lock_guard lock(hosts.mutex);
+  const auto found = hosts.ops.find(name);
+  return found != hosts.ops.end() ? found->second : nullptr;
+}
+
+bool add_host_op(const Op& op) {
+  auto& hosts = process_wide<HostTable>();
+  const std::lock_guard lock(hosts.mutex);
+  return !process_wide<OpTable>().contains(op.name) && hosts.ops.emplace(op.name, &op).second;
+}
+
+void remove_host_op(const Op& op) {
+  auto& hosts = process_wide<HostTable>();
+  const std::lock_guard lock(hosts.mutex);
+  const auto found = hosts.ops.find(op.name);
+  if (found != hosts.ops.end() && found->second == &op) hosts.ops.erase(found);
+}
 
 std::string op_names() {
   std::string names;

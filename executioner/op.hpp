@@ -96,6 +96,10 @@ struct Op {
   /// A comma list.
   const char* nd4j = "";
   const char* summary = "";
+  /// Of a random or a host's op: where the shapes allow, an element is made of one element of each operand.
+  bool by_element = false;
+  /// What the host calls the data. Only `check` has one, in a copy of its row that lasts for the call.
+  std::string_view label{};
 
   [[nodiscard]] constexpr std::size_t operand_count() const {
     std::size_t count = 0;
@@ -133,7 +137,15 @@ struct OpFamily {
 
 using OpTable = std::map<std::string_view, const Op*>;
 
-const OpTable& op_table();
+/// opx's own ops, and the host's as they are now.
+OpTable op_table();
+/// Null if there is none.
+const Op* find_op(std::string_view name);
+/// False if the name is taken. The row must last as long as the process.
+[[nodiscard]] bool add_host_op(const Op& op);
+void remove_host_op(const Op& op);
+/// In a skip list, "host.NAME" stands for a host's op, which needn't be registered yet.
+inline constexpr std::string_view host_op_prefix = "host.";
 /// A comma list, for messages.
 std::string op_names();
 

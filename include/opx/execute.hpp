@@ -12,12 +12,13 @@
 
 #include "opx/array.hpp"
 #include "opx/condition.hpp"
+#include "opx/generator.hpp"
 #include "opx/linalg.hpp"
 
 namespace opx {
 
-/// The value of one option. A dtype, `Order`, `Uplo` or `Side` may also be given by name, and one axis as a
-/// number.
+/// The value of one option. A dtype, `Device`, `Order`, `Uplo` or `Side` may also be given by name, and one
+/// axis as a number.
 class Attribute {
  public:
   /// The option's default.
@@ -38,10 +39,20 @@ class Attribute {
   Attribute(Order order) : Attribute(order == Order::c ? "c" : "f") {}
   Attribute(Uplo uplo) : Attribute(uplo == Uplo::lower ? "lower" : "upper") {}
   Attribute(Side side) : Attribute(side == Side::left ? "left" : "right") {}
+  Attribute(Device device) : Attribute(to_string(device)) {}
+  Attribute(const Generator& generator) : value_(generator) {}
+
+  /// Null unless it holds a `T`. A number is held as a `Scalar`, a list as `Dims`, and a name as a
+  /// `std::string`.
+  template <class T>
+  [[nodiscard]] const T* get_if() const {
+    return std::get_if<T>(&value_);
+  }
 
  private:
   friend class NamedCall;
-  using Value = std::variant<std::monostate, bool, Scalar, std::string, Dims, DType, Condition, Array>;
+  using Value =
+      std::variant<std::monostate, bool, Scalar, std::string, Dims, DType, Condition, Array, Generator>;
 
   Value value_;
 };

@@ -1,0 +1,3 @@
+template void draw<float>(const RandomArguments&);
+template void draw<double>(const RandomArguments&);
+template void sample(const RandomArguments&);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backends/cuda/arguments.hpp"
+#include "backends/cuda/kernel_id.hpp"
+#include "backends/random_plan.hpp"
+
+namespace opx::cuda {
+
+#include "backends/cuda/kernels/random_arguments.inc"
+
+inline constexpr Skeleton draw_skeleton{"draw", "RandomArguments", first_type};
+inline constexpr Skeleton sample_skeleton{"sample", "RandomArguments", nullptr};
+
+/// For the continuous and tossed draws, in f32 or f64.
+inline KernelId draw_kernel(DType compute) { return {&draw_skeleton, {compute}}; }
+/// For the others.
+inline KernelId sample_kernel() { return {&sample_skeleton}; }
+
+}  // namespace opx::cuda

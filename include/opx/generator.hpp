@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "opx/export.hpp"
+
+namespace opx {
+
+namespace detail {
+struct GeneratorState;
+struct GeneratorAccess;
+}  // namespace detail
+
+/// A shared handle to a seed and a counter, which together fix what a random op draws. Each op that isn't
+/// refused adds 1 to the counter. Copies of the handle share it, and threads may share a handle: no two calls
+/// get the same count.
+class OPX_API Generator {
+ public:
+  /// The process's generator, which starts from seed 0.
+  Generator() = default;
+  /// A new generator.
+  explicit Generator(std::uint64_t seed, std::uint64_t counter = 0);
+  // No move, which would turn a handle into one to the process's generator.
+  Generator(const Generator&) = default;
+  Generator& operator=(const Generator&) = default;
+  ~Generator() = default;
+
+  [[nodiscard]] std::uint64_t seed() const;
+  /// The next op's.
+  [[nodiscard]] std::uint64_t counter() const;
+  void reset(std::uint64_t seed, std::uint64_t counter = 0) const;
+
+ private:
+  friend struct detail::GeneratorAccess;
+
+  /// Null for the process's.
+  std::shared_ptr<detail::GeneratorState> state_;
+};
+
+/// Resets the process's generator.
+OPX_API void set_seed(std::uint64_t seed);
+
+}  // namespace opx
