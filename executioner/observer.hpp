@@ -16,6 +16,7 @@ namespace opx {
 /// An op that has run or been queued.
 struct Observation {
   Call call;
+  /// Null for `check`, which writes nothing and judges its operand.
   const Array* result = nullptr;
   Mode mode = Mode::disabled;
   Device device = Device::cpu();

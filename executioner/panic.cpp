@@ -51,8 +51,10 @@ const char* operand_name(const Observation& observation, std::size_t slot) {
 /// The operand, if the element has one value from it, and that value is real.
 const Input* sole_source(const Observation& observation, std::size_t slot) {
   const OpClass op_class = observation.call.op->op_class;
-  const bool one_each = op_class == OpClass::transform || op_class == OpClass::pairwise ||
-                        op_class == OpClass::match_condition || op_class == OpClass::copy;
+  const bool one_each =
+      op_class == OpClass::transform || op_class == OpClass::pairwise ||
+      op_class == OpClass::match_condition || op_class == OpClass::copy ||
+      (observation.result != nullptr && is_made_by_element(observation.call, *observation.result));
   if (!one_each || slot >= input_slots) return nullptr;
   const Input& input = observation.call.inputs[observation.operand_in_slot[slot]];
   const bool known =
@@ -90,6 +92,14 @@ std::string origin_text(const Observation& observation, const BadElement& elemen
   return finite ? "made by this op: its inputs are finite" : "made by this op: its inputs are not NaN";
 }
 
+/// A label's control characters must not reach a terminal, or pass for another line of the message.
+std::string printable(std::string_view label) {
+  std::string text(label);
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
+  return text;
+}
+
 std::string explain(const Observation& observation, const Findings& findings, const Dims& index) {
   const Call& call = observation.call;
   const BadElement& first = *findings.first;
@@ -98,11 +108,14 @@ std::string explain(const Observation& observation, const Findings& findings, co
       fmt::format("P.A.N.I.C.! Op.Z() contains {} {} value(s)\n",
                   has_nan ? findings.nan_count : findings.inf_count, has_nan ? "NaN" : "Inf");
   message += fmt::format("  op      {} on {}\n", call.describe(), to_string(observation.device));
+  if (!call.op->label.empty()) message += fmt::format("  label   {}\n", printable(call.op->label));
   message += fmt::format("  at      {}{}{}\n", to_string(call.site), *call.site.function == 0 ? "" : " in ",
                          call.site.function);
-  message += fmt::format("  first   z{} = {}{}\n", index.empty() ? "" : to_string(index),
-                         value_text(first.value, DType::f64), operands_text(observation, first));
-  message += fmt::format("  origin  {}\n", origin_text(observation, first));
+  const bool wrote = observation.result != nullptr;
+  message += fmt::format("  first   {}{} = {}{}\n", wrote ? 'z' : 'x', index.empty() ? "" : to_string(index),
+                         value_text(first.value, DType::f64), wrote ? operands_text(observation, first) : "");
+  message +=
+      fmt::format("  origin  {}\n", wrote ? origin_text(observation, first) : "written before this check");
   if (has_nan && findings.inf_count > 0)
     message += fmt::format("  also    {} Inf value(s)\n", findings.inf_count);
   const std::string site = to_string(call.site);
@@ -118,17 +131,28 @@ bool is_skipped(const Call& call, const std::vector<std::string>& skip) {
   if (skip.empty()) return false;
   const std::string site = to_string(call.site);
   return std::any_of(skip.begin(), skip.end(), [&](const std::string& entry) {
-    return entry == call.op->name || entry == site || site.ends_with('/' + entry);
+    const bool names_host_op = call.op->op_class == OpClass::host && entry.starts_with(host_op_prefix) &&
+                               std::string_view(entry).substr(host_op_prefix.size()) == call.op->name;
+    return names_host_op || entry == call.op->name || entry == site || site.ends_with('/' + entry);
   });
+}
+
+bool is_made_by_element(const Call& call, const Array& result) {
+  return call.op->by_element && std::all_of(call.inputs.begin(), call.inputs.end(), [&](const Input& input) {
+           return input.array == nullptr ||
+                  (input.array->dtype() == result.dtype() &&
+                   broadcast_shapes(input.array->shape(), result.shape()) == result.shape());
+         });
 }
 
 void raise_panic(const Observation& observation, const Findings& findings, const PanicOptions& options) {
   const Call& call = observation.call;
   if (is_skipped(call, options.skip)) return;
-  profiler::record_panic(call.op->name, call.site, findings.nan_count, findings.inf_count);
+  profiler::record_panic(call.op->name, call.op->label, call.site, findings.nan_count, findings.inf_count);
   if (options.action == PanicAction::log && !is_first("log", call)) return;
 
-  Dims index = unravel(findings.first->index, observation.result->shape());
+  const Array& judged = observation.result != nullptr ? *observation.result : *call.inputs[0].array;
+  Dims index = unravel(findings.first->index, judged.shape());
   const std::string message = explain(observation, findings, index);
   if (options.action == PanicAction::throw_error) {
     report_before_throwing(call);

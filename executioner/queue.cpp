@@ -37,9 +37,11 @@ Array description_of(const Array& array) {
 /// An observation that owns what it points at.
 struct Queued {
   Queued(const Observation& given, const Site& site)
-      : observation(given), result(description_of(*given.result)) {
+      : observation(given), op(*given.call.op), label(op.label) {
+    op.label = label;
+    observation.call.op = &op;
     observation.call.site = site;
-    observation.result = &result;
+    if (given.result != nullptr) observation.result = &(result = description_of(*given.result));
     if (given.blas != nullptr) observation.blas = &(blas = *given.blas);
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       Input& input = observation.call.inputs[i];
@@ -67,6 +69,8 @@ struct Queued {
   }
 
   Observation observation;
+  Op op;
+  std::string label;
   Array result;
   profiler::BlasCall blas;
   std::array<Array, input_slots> arrays;

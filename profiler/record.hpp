@@ -49,6 +49,8 @@ struct CallRecord {
 void record_call(const CallRecord& call);
 void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_bytes);
 
-void record_panic(std::string_view op, const Site& site, std::int64_t nan_count, std::int64_t inf_count);
+/// `label` is copied, and may be empty.
+void record_panic(std::string_view op, std::string_view label, const Site& site, std::int64_t nan_count,
+                  std::int64_t inf_count);
 
 }  // namespace opx::profiler

@@ -65,11 +65,13 @@ void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_b
                                                  epoch.load(std::memory_order_relaxed));
 }
 
-void record_panic(std::string_view op, const Site& site, std::int64_t nan_count, std::int64_t inf_count) {
+void record_panic(std::string_view op, std::string_view label, const Site& site, std::int64_t nan_count,
+                  std::int64_t inf_count) {
   auto& registry = process_wide<Registry>();
   const std::lock_guard lock(registry.mutex);
   const SiteKey key{site.file, site.line, std::string(op)};
-  ++registry.settled.panics.try_emplace(key, PanicTotals{0, nan_count, inf_count}).first->second.count;
+  ++registry.settled.panics.try_emplace(key, PanicTotals{0, nan_count, inf_count, std::string(label)})
+        .first->second.count;
 }
 
 Totals collect_totals() {

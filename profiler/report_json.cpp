@@ -131,6 +131,7 @@ class Writer {
                       {"count", panic.count},
                       {"nan", panic.nan_count},
                       {"inf", panic.inf_count}});
+      if (!panic.label.empty()) rows.back()["label"] = panic.label;
     }
     return rows;
   }

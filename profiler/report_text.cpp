@@ -115,11 +115,12 @@ std::string Report::text() const {
   }
 
   std::string text = fmt::format("opx profile: {:.0f} call(s), {}\n", calls, time_of(nanoseconds));
-  text += table("Panics", {"site", "op", "times", "NaN", "Inf"}, "<<>>>", report.at("panics"),
-                [&](const Json& row) {
-                  return Cells{sites.of(row), text_of(row.at("op")), count_of(row.value("count", Json(1))),
-                               count_of(row.at("nan")), count_of(row.at("inf"))};
-                });
+  text += table(
+      "Panics", {"site", "op", "times", "NaN", "Inf"}, "<<>>>", report.at("panics"), [&](const Json& row) {
+        const std::string label = row.contains("label") ? " (" + text_of(row.at("label")) + ")" : "";
+        return Cells{sites.of(row), text_of(row.at("op")) + label, count_of(row.value("count", Json(1))),
+                     count_of(row.at("nan")), count_of(row.at("inf"))};
+      });
   text +=
       table("Ops", {"op", "class", "calls", "time", "bytes"}, "<<>>>", report.at("ops"), [](const Json& row) {
         return Cells{text_of(row.at("name")), text_of(row.at("class")), count_of(row.at("calls")),

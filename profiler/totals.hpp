@@ -65,6 +65,7 @@ struct PanicTotals {
   /// Of the first panic.
   std::int64_t nan_count = 0;
   std::int64_t inf_count = 0;
+  std::string label;
 };
 
 /// The row that `call` is counted in.

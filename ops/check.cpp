@@ -1,0 +1,42 @@
+// `check`: the panic check alone, for data that other code wrote.
+
+#include "executioner/execution.hpp"
+#include "executioner/named_call.hpp"
+#include "executioner/residence.hpp"
+#include "opx/host_op.hpp"
+
+namespace opx {
+namespace {
+
+Results check_by_name(NamedCall& call) {
+  std::string label;
+  call.read("label", label);
+  call.check_all_read();
+  return check(call.array(0), label, call.site);
+}
+
+constexpr std::array rows{
+    Op{.name = "check",
+       .op_class = OpClass::host,
+       .dtypes = dtypes::storable,
+       .by_name = check_by_name,
+       .summary = "Under a panic mode, panics for any NaN or Inf in x; gives x itself"}};
+
+const OpFamily family(rows);
+
+}  // namespace
+
+Array check(const Array& x, std::string_view label, Site site) {
+  Op labelled = rows[0];
+  labelled.label = label;
+  // What a GPU would have to stage is judged where it lies.
+  const Array host = is_cpu(state_for("check", x, site).device) ? Array() : host_owned(x);
+  const Array& judged = host.has_value() ? host : x;
+  Execution execution({&labelled, site, {judged}});
+  // With no sources, no value counts as inherited.
+  if (execution.watches() && dtypes::inexact.has(x.dtype())) execution.inspect(execution.resident(judged));
+  execution.finish();
+  return x;
+}
+
+}  // namespace opx
