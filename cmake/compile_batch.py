@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(os.path.abspath(__file__)).parents[1]
+ROOT = Path(__file__).absolute().parents[1]
 INCLUDE = re.compile(r'^#include ([<"])(.+?)[>"]', re.MULTILINE)
 COMMENT_OR_LITERAL = re.compile(
     r"""//.*|/\*[\s\S]*?\*/|R"(\w*)\([\s\S]*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'"""
@@ -19,7 +19,8 @@ COMMENT_OR_LITERAL = re.compile(
 # These rely on clang-format, which starts a namespace's declarations in the first column.
 ANONYMOUS_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 DECLARATION = re.compile(
-    r"^(?:(?:struct|class|union|enum class|enum) (\w+)|(?:\[\[.*?\]\] )?\w[^=({\n]*?[ *&](\w+)(?: =|[({\[;]))",
+    r"^(?:(?:struct|class|union|enum class|enum) (\w+)"
+    r"|(?:\[\[.*?\]\] )?\w[^=({\n]*?[ *&](\w+)(?: =|[({\[;]))",
     re.MULTILINE,
 )
 
@@ -139,7 +140,7 @@ class Job:
     def finish(self, linker: str) -> None:
         subprocess.run([linker, "-r", "-o", self.output, *self.objects], check=True)
         for file in self.objects:
-            os.remove(file)
+            Path(file).unlink()
         dependencies = " ".join(dict.fromkeys(self.dependencies))
         self.depfile.write_text(f"{self.output}: {dependencies}\n", encoding="utf-8")
 
