@@ -37,6 +37,13 @@ Shape strides_in(Form form, const Tensor& tensor) {
   return strides;
 }
 
+Real slack_of(DType dtype, Value wanted, const Tolerance& tolerance) {
+  Real size = std::isfinite(wanted.real()) ? std::abs(wanted.real()) : 0;
+  if (complexes.has(dtype) && std::isfinite(wanted.imag())) size = std::hypot(size, wanted.imag());
+  const Real unit = tolerance.ulps > 0 && floats.has(part_of(dtype)) ? ulp(part_of(dtype), size) : 0;
+  return tolerance.absolute + tolerance.relative * size + tolerance.ulps * unit;
+}
+
 bool part_fits(DType dtype, Real got, Real wanted, Real slack, bool signed_zeros) {
   if (!floats.has(dtype)) return std::abs(got - wanted) <= slack;
   if (std::isnan(got) || std::isnan(wanted)) return std::isnan(got) && std::isnan(wanted);
@@ -73,24 +80,25 @@ DType part_of(DType dtype) {
 
 Real epsilon_of(DType dtype) { return floats.has(part_of(dtype)) ? ulp(part_of(dtype), 1) : 0; }
 
-std::string mismatch(DType dtype, Value got, Value wanted, const Tolerance& tolerance) {
+bool fits(DType dtype, Value got, Value wanted, const Tolerance& tolerance) {
   const DType part = part_of(dtype);
-  const bool complex = part != dtype;
-  Real size = std::isfinite(wanted.real()) ? std::abs(wanted.real()) : 0;
-  if (complex && std::isfinite(wanted.imag())) size = std::hypot(size, wanted.imag());
-  Real slack = tolerance.absolute + tolerance.relative * size;
-  if (floats.has(part) && tolerance.ulps > 0) slack += tolerance.ulps * ulp(part, size);
-  if (part_fits(part, got.real(), wanted.real(), slack, tolerance.signed_zeros) &&
-      (!complex || part_fits(part, got.imag(), wanted.imag(), slack, tolerance.signed_zeros))) {
-    return {};
-  }
+  const Real slack = slack_of(dtype, wanted, tolerance);
+  return part_fits(part, got.real(), wanted.real(), slack, tolerance.signed_zeros) &&
+         (part == dtype || part_fits(part, got.imag(), wanted.imag(), slack, tolerance.signed_zeros));
+}
+
+std::string mismatch(DType dtype, Value got, Value wanted, const Tolerance& tolerance) {
+  if (fits(dtype, got, wanted, tolerance)) return {};
+  const bool complex = complexes.has(dtype);
   std::ostringstream text;
   text.precision(20);
   if (complex) text << "got " << got << ", wanted " << wanted;
   if (!complex) text << "got " << got.real() << ", wanted " << wanted.real();
   text.precision(3);
-  text << " within " << slack;
-  if (floats.has(part)) text << "; that is " << std::abs(got - wanted) / ulp(part, size) << " ULP off";
+  text << " within " << slack_of(dtype, wanted, tolerance);
+  if (const Real unit = slack_of(dtype, wanted, {.ulps = 1}); unit > 0) {
+    text << "; that is " << std::abs(got - wanted) / unit << " ULP off";
+  }
   return text.str();
 }
 

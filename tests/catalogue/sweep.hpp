@@ -75,7 +75,8 @@ struct Tolerance {
   bool signed_zeros = false;
 };
 
-/// Empty if it fits.
+bool fits(DType dtype, Value got, Value wanted, const Tolerance& tolerance);
+/// The same in words; empty if it fits.
 std::string mismatch(DType dtype, Value got, Value wanted, const Tolerance& tolerance);
 
 /// An array's elements, from its memory and with none of the library's conversions.
