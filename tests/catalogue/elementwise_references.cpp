@@ -116,8 +116,23 @@ void check(Trial& trial, const Formula& formula) {
   check_on(trial, formula, draw_operands(trial, formula), {.number = number});
 }
 
+void check_allclose(Trial& trial) {
+  const Tensor x = trial.draw({trial.extent(2), 37}, {1, 8});
+  Tensor y = x;
+  const auto expect = [&](bool close, const Attributes& attributes) {
+    const Array result = trial.run({trial.place(x), trial.place(y)}, attributes).at(0);
+    trial.expect(result, {DType::boolean, {}, {close || x.values.empty() ? 1.0L : 0.0L}});
+  };
+  expect(true, {});
+  if (!y.values.empty()) y.values[trial.bits() % y.values.size()] *= 2;
+  expect(false, {});
+  expect(true, {{"rtol", 0.51}});
+  expect(false, {{"rtol", 0.49}});
+  expect(true, {{"atol", 12}});
+}
+
 const References registered([] {
-  std::vector<Reference> references;
+  std::vector<Reference> references{{"allclose", floats | complexes, check_allclose}};
   for (const Formula& formula : all_formulas()) {
     references.push_back({formula.op, formula.dtypes(), [&](Trial& trial) { check(trial, formula); }});
   }

@@ -193,7 +193,7 @@ TEST_P(Extents, OperandsThatDoNotGoTogetherAreRefused) {
   EXPECT_THROW(softmax(x, {.axes = {2}}), ShapeError);
   EXPECT_THROW(replace_where(x.tad(0, {1}), cond::nan(), x), ShapeError);
   EXPECT_THROW(affine(1, 2, 3), Error);
-  for (const double p : {0.0, HUGE_VAL, double{NAN}}) EXPECT_THROW(norm_p(x, p), Error) << p;
+  for (const double p : {0.0, -1.0, HUGE_VAL, double{NAN}}) EXPECT_THROW(norm_p(x, p), Error) << p;
 }
 
 }  // namespace

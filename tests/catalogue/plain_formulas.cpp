@@ -132,6 +132,18 @@ Value over(Value x, Value y) {
   return Value(x.real() * ratio + x.imag(), x.imag() * ratio - x.real()) / (y.imag() + y.real() * ratio);
 }
 
+Answer complex_axpy(P p) {
+  const Value product = times(p.options[0], first(p));
+  const Real mass = is_finite(product) ? std::abs(product) : 0;
+  return {product + second(p), {.ulps = 1, .absolute = mass * epsilon_of(p.dtype)}};
+}
+
+Answer complex_closeness(P p) {
+  if (has_nan(p) && (std::isnan(p.y) || std::isnan(p.y_imag))) return truth(p.options[2] != 0);
+  if (!is_finite(first(p)) || !is_finite(second(p))) return truth(first(p) == second(p));
+  return truth(std::abs(first(p) - second(p)) <= p.options[1] + p.options[0] * std::abs(second(p)));
+}
+
 Formula same(const char* op, int operands, DTypes takes, Definition real, Definition complex = nullptr,
              Needs needs = Needs::nothing) {
   return {op, operands, takes, Gives::same, real, complex, needs};
@@ -161,11 +173,13 @@ std::vector<Formula> arithmetic_formulas() {
       same(
           "square", 1, numbers, [](P p) { return product_of(p, p.x, p.x); },
           [](P p) { return complex_nearly(times(first(p), first(p))); }),
-      same("cube", 1, numbers,
-           [](P p) {
-             return p.is_float() ? within(p, 1.5, p.x * p.x * p.x)
-                                 : wrapped(p, bits_of(p.x) * bits_of(p.x) * bits_of(p.x));
-           }),
+      same(
+          "cube", 1, numbers,
+          [](P p) {
+            return p.is_float() ? within(p, 1.5, p.x * p.x * p.x)
+                                : wrapped(p, bits_of(p.x) * bits_of(p.x) * bits_of(p.x));
+          },
+          [](P p) { return complex_nearly(times(times(first(p), first(p)), first(p))); }),
       same(
           "reciprocal", 1, floats, [](P p) { return nearest(p, 1 / p.x); },
           [](P p) { return complex_nearly(over(1, first(p))); }),
@@ -182,20 +196,13 @@ std::vector<Formula> arithmetic_formulas() {
       same("round", 1, numbers, to_even),
       same("round_half_away", 1, numbers, [](P p) { return exactly(p, std::round(p.x)); }),
       same(
-          "conj", 1, {}, [](P p) { return exactly(p, p.x); },
+          "conj", 1, floats, [](P p) { return exactly(p, p.x); },
           [](P p) { return complex_exactly(std::conj(first(p))); }),
-      {"real", 1, {}, Gives::part, [](P p) { return exactly(p, p.x); }, [](P p) { return nearest(p, p.x); }},
-      {"imag",
-       1,
-       {},
-       Gives::part,
-       [](P p) { return exactly(p, 0); },
+      {"real", 1, floats, Gives::part, [](P p) { return exactly(p, p.x); },
+       [](P p) { return nearest(p, p.x); }},
+      {"imag", 1, floats, Gives::part, [](P p) { return exactly(p, 0); },
        [](P p) { return nearest(p, p.x_imag); }},
-      {"angle",
-       1,
-       {},
-       Gives::part,
-       [](P p) { return c_function(p, std::atan2(0.0L, p.x)); },
+      {"angle", 1, floats, Gives::part, [](P p) { return c_function(p, std::atan2(0.0L, p.x)); },
        [](P p) { return c_function(p, std::atan2(p.x_imag, p.x)); }},
       same(
           "add", 2, numbers, [](P p) { return sum_of(p, p.x, p.y); },
@@ -227,7 +234,8 @@ std::vector<Formula> arithmetic_formulas() {
              const std::uint64_t bits = p.is_float() ? 0 : bits_of(p.x) - bits_of(p.y);
              return p.is_float() ? within(p, 2.5, (p.x - p.y) * (p.x - p.y)) : wrapped(p, bits * bits);
            }),
-      with(same("axpy", 2, numbers, [](P p) { return multiply_add(p, p.options[0], p.x, p.y); }),
+      with(same(
+               "axpy", 2, numbers, [](P p) { return multiply_add(p, p.options[0], p.x, p.y); }, complex_axpy),
            {{"alpha", 1, 3}}),
       same("affine", 3, numbers, [](P p) { return multiply_add(p, p.y, p.x, p.w); }),
   };
@@ -283,7 +291,7 @@ std::vector<Formula> comparison_formulas() {
       test("greater_equal", 2, reals, [](P p) { return truth(p.x >= p.y); }),
       with(test("epsilon", 2, floats, [](P p) { return truth(gap(p) <= p.options[0]); }),
            {{"eps", 1e-12L, 1}}),
-      with(test("isclose", 2, floats, closeness),
+      with(test("isclose", 2, floats, closeness, complex_closeness),
            {{"rtol", 1e-5L, 0.5}, {"atol", 1e-8L, 0.5}, {"equal_nan", 0, 1}}),
       same("relative_error", 2, floats, [](P p) { return within(p, 2.5, relative_gap(p)); }),
       with(same(

@@ -173,7 +173,7 @@ std::vector<Formula> list_formulas() {
       {"norm_min", reals, Gives::real, [](T t) { return Answer{std::abs(t.x[best_place(t, -1, true)])}; },
        Data::wide, Needs::a_value},
       {"squared_norm", reals, Gives::real, [](T t) { return total(t, x_squared); }, Data::small},
-      {"norm_p", reals, Gives::real, p_norm, Data::small, Needs::nothing, "p", {3, 0.5, -1.5}},
+      {"norm_p", reals, Gives::real, p_norm, Data::small, Needs::nothing, "p", {3, 0.5, 1.5}},
       {"entropy", reals, Gives::real, [](T t) { return total(t, x_log_x, -1); }, Data::shares},
       {"log_entropy", reals, Gives::real, log_of_entropy, Data::shares},
       {"shannon_entropy", reals, Gives::real, [](T t) { return total(t, x_log_x, -std::log(2.0L)); },

@@ -117,6 +117,20 @@ TEST_P(LoadNpy, ReadsEveryDTypeInBothByteOrders) {
   }
 }
 
+TEST_P(LoadNpy, SwapsEachPartOfAComplexNumberAndSavesItAgain) {
+  for (const auto& [descr, element] : {std::pair{">c8", "\x3F\xC0\0\0\xC0\0\0\0"s},
+                                       {"<c8", "\0\0\xC0\x3F\0\0\0\xC0"s},
+                                       {">c16", "\x3F\xF8\0\0\0\0\0\0\xC0\0\0\0\0\0\0\0"s},
+                                       {"<c16", "\0\0\0\0\0\0\xF8\x3F\0\0\0\0\0\0\0\xC0"s}}) {
+    const opx::Array x = load(npy(dictionary(descr, "False", "(1,)"), element));
+    EXPECT_EQ(x.dtype(), element.size() == 8 ? DType::c64 : DType::c128) << descr;
+    EXPECT_EQ(x.item<std::complex<double>>(), std::complex<double>(1.5, -2)) << descr;
+    if (descr[0] == '>') continue;
+    opx::save(path("again.npy"), x);
+    EXPECT_THAT(contents(path("again.npy")), testing::AllOf(HasSubstr(descr), testing::EndsWith(element)));
+  }
+}
+
 TEST_P(LoadNpy, StoresEveryTrueByteAsOne) {
   const opx::Array x = load(npy(dictionary("|b1", "False", "(4,)"), "\0\1\2\xFF"s));
   EXPECT_EQ(std::string(reinterpret_cast<const char*>(x.data<const bool>()), 4), "\0\1\1\1"s);

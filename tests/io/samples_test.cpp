@@ -52,6 +52,16 @@ TEST_F(Samples, LoadWithTheirKnownContents) {
   }
 }
 
+TEST_F(Samples, OfComplexNumbersLoadWithBothParts) {
+  const opx::Array x = opx::load(sample("npy/big_endian_c128.npy"));
+  EXPECT_EQ(x.dtype(), DType::c128);
+  EXPECT_EQ(x.shape(), (opx::Dims{2, 3, 4}));
+  const std::vector<std::complex<double>> values = x.to_vector<std::complex<double>>();
+  EXPECT_EQ(values.at(3), std::complex<double>(3, -3));
+  EXPECT_EQ(std::accumulate(values.begin(), values.end(), std::complex<double>()),
+            std::complex<double>(276, -276));
+}
+
 TEST_F(Samples, ThatCannotBeLoadedAreRefusedWithTheReason) {
   EXPECT_THAT(load_refusal(sample("tables/penguins.csv")), HasSubstr("line 2, column 1 holds \"Adelie\""));
   EXPECT_THAT(load_refusal(sample("tables/digits.csv.gz")), HasSubstr("gunzip"));

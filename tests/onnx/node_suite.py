@@ -92,7 +92,7 @@ def main() -> int:
         try:
             run_case(Opx(arguments.program), case, graph)
             passed += 1
-        except LeftOutError as reason:
+        except LeftOutError as reason:  # noqa: PERF203
             left_out[str(reason)].append(case.name.removeprefix("test_"))
         except (AssertionError, OpError) as error:
             failures.append(f"{case.name}: {error}")
@@ -101,10 +101,9 @@ def main() -> int:
         print(f"left out, {len(names)}: {why}\n    {' '.join(names)}")
     for failure in failures:
         print(f"FAILED {failure}")
-    print(
-        f"onnx {onnx.__version__} has {len(everything)} single-op cases, {len(cases)} of them for these {len(ops)} ops: "
-        f"{passed} passed, {len(failures)} failed, {sum(map(len, left_out.values()))} left out."
-    )
+    print(f"onnx {onnx.__version__} has {len(everything)} single-op cases.")
+    print(f"{len(cases)} of them are for these {len(ops)} shared ops.")
+    print(f"{passed} passed, {len(failures)} failed, {sum(map(len, left_out.values()))} left out.")
     return 1 if failures else 0
 
 

@@ -11,12 +11,6 @@
 namespace opx::test {
 namespace {
 
-template <class T>
-const void* first_of(const Array& array) {
-  if constexpr (Element<T>) return array.data<const T>();
-  throw std::logic_error("The tests can't read " + to_string(array.dtype()));
-}
-
 const void* first_element(const Array& array) {
   switch (array.dtype()) {
     case DType::boolean: return array.data<const bool>();
@@ -32,8 +26,8 @@ const void* first_element(const Array& array) {
     case DType::bf16: return array.data<const BFloat16>();
     case DType::f32: return array.data<const float>();
     case DType::f64: return array.data<const double>();
-    case DType::c64: return first_of<std::complex<float>>(array);
-    case DType::c128: return first_of<std::complex<double>>(array);
+    case DType::c64: return array.data<const std::complex<float>>();
+    case DType::c128: return array.data<const std::complex<double>>();
     default: throw std::logic_error("The tests can't read " + to_string(array.dtype()));
   }
 }
