@@ -1,0 +1,96 @@
+// Checks the parts of the manual that are made from the op table or, with --write, makes them again.
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <opx/opx.hpp>
+#include <regex>
+#include <sstream>
+
+namespace {
+
+using opx::DType;
+using opx::OpInfo;
+
+constexpr std::string_view marker = "<!-- ./dev docs makes the rest of this page from the op table. -->\n";
+
+std::string joined(const std::vector<std::string>& words, const std::string& quote = "") {
+  std::string text;
+  for (const std::string& word : words) text.append(text.empty() ? "" : ", ").append(quote).append(word).append(quote);
+  return text;
+}
+
+std::string dtypes_text(std::vector<DType> dtypes) {
+  using enum DType;
+  const std::vector<std::pair<std::string, std::vector<DType>>> groups{
+      {"all", {boolean, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64, c64, c128}},
+      {"real", {boolean, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64}},
+      {"integer", {u8, u16, u32, u64, i8, i16, i32, i64}},
+      {"float", {f16, bf16, f32, f64}},
+      {"complex", {c64, c128}}};
+  std::map<DType, std::string> words;
+  for (const auto& [name, members] : groups) {
+    if (!std::includes(dtypes.begin(), dtypes.end(), members.begin(), members.end())) continue;
+    words[members.front()] = name;
+    for (const DType member : members) std::erase(dtypes, member);
+  }
+  for (const DType dtype : dtypes) words[dtype] = to_string(dtype);
+  std::vector<std::string> in_order;
+  in_order.reserve(words.size());
+  for (const auto& [dtype, word] : words) in_order.push_back(word);
+  return joined(in_order);
+}
+
+std::string as_cell(const std::string& text) { return std::regex_replace(text, std::regex(R"([|*<~\[])"), R"(\$&)"); }
+
+std::string reference() {
+  std::map<std::string, std::string> tables;
+  for (const OpInfo& op : opx::ops()) {
+    tables[op.op_class] += "| `" + op.name + '(' + joined(op.operands) + ")` | " + as_cell(op.summary) + " | " +
+                           dtypes_text(op.dtypes) + " | " + joined(op.options, "`") + " |\n";
+  }
+  std::string page;
+  for (const auto& [op_class, rows] : tables)
+    page.append("\n## ").append(op_class).append("\n\n| op | result | dtypes | options |\n|---|---|---|---|\n").append(rows);
+  return page;
+}
+
+std::string nd4j_names() {
+  std::map<std::string, std::vector<std::string>> ours;
+  for (const OpInfo& op : opx::ops()) {
+    std::istringstream names(op.nd4j_name);
+    for (std::string name; std::getline(names >> std::ws, name, ',');) ours[name].push_back(op.name);
+  }
+  std::string page = "\n| ND4J | opx |\n|---|---|\n";
+  for (const auto& [theirs, names] : ours) page += "| `" + theirs + "` | " + joined(names, "`") + " |\n";
+  return page;
+}
+
+bool is_current(const std::filesystem::path& page, const std::string& made, bool write) {
+  std::ostringstream contents;
+  contents << std::ifstream(page).rdbuf();
+  const std::string text = contents.str();
+  const std::size_t start = text.find(marker);
+  if (start == std::string::npos) {
+    std::cerr << page << " lacks the line " << marker;
+    return false;
+  }
+  const std::string wanted = text.substr(0, start + marker.size()) + made;
+  if (write) return static_cast<bool>(std::ofstream(page) << wanted << std::flush);
+  if (text != wanted) std::cerr << page << " differs from the op table. Run ./dev docs.\n";
+  return text == wanted;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const bool write = argc == 3 && argv[2] == std::string_view("--write");
+  if (argc != 2 && !write) {
+    std::cerr << "usage: opx_op_pages DOCS_FOLDER [--write]\n";
+    return 2;
+  }
+  const std::filesystem::path docs = argv[1];
+  const bool has_reference = is_current(docs / "op-reference.md", reference(), write);
+  return is_current(docs / "nd4j-names.md", nd4j_names(), write) && has_reference ? 0 : 1;
+}
