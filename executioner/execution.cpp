@@ -188,9 +188,9 @@ void Execution::map(const Mapping& mapping, const Sources& sources) {
   map_to_result(mapping, sources);
 }
 
-void Execution::map_around_overlap(const Mapping& mapping, const Sources& sources) {
+void Execution::map_around_overlap(Mapping mapping, Source x, Source y, Source w) {
   const Array aside = temporary(result_.dtype(), result_.shape(), result_.order());
-  map_into(state_of(aside), mapping, sources, options_);
+  map_into(state_of(aside), mapping, {x, y, w}, options_);
   copy(aside, result_);
 }
 
@@ -238,7 +238,8 @@ void Execution::reduce_aside(const Reducing& reducing, AxisMask axes, const Arra
 void Execution::reduce_nothing() {
   const double value = call().op->of_nothing;
   Constant number{};
-  convert_element(&value, DType::f64, number.bytes.data(), result_.dtype());
+  const std::complex<double> whole(value, std::isnan(value) ? value : 0);
+  convert_element(&whole, DType::c128, number.bytes.data(), result_.dtype());
   MapPlan fill;
   fill.views[x_slot].dtype = result_.dtype();
   fill.views[x_slot].constant = &number;

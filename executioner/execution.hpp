@@ -132,7 +132,8 @@ class Execution {
   void map_to_result(const Mapping& mapping, const Sources& sources);
   void map_into(const ArrayState& z, const Mapping& mapping, const Sources& sources,
                 const RunOptions& options);
-  void map_around_overlap(const Mapping& mapping, const Sources& sources);
+  /// By value, so that the usual path needn't keep its arguments in memory.
+  void map_around_overlap(Mapping mapping, Source x, Source y, Source w);
   void blame(const Sources& sources);
   [[nodiscard]] Order order_of_operands(const Dims& shape) const;
   void reduce_nothing();
@@ -234,14 +235,19 @@ inline void Execution::map_to_result(const Mapping& mapping, const Sources& sour
     return input != nullptr && input != &z && may_overlap(*input, z) && !same_elements(*input, z);
   };
   if (clashes(sources[0]) || clashes(sources[1]) || clashes(sources[2]))
-    return map_around_overlap(mapping, sources);
+    return map_around_overlap(mapping, sources[0], sources[1], sources[2]);
   map_into(z, mapping, sources, options_);
 }
 
 inline void Execution::map_into(const ArrayState& z, const Mapping& mapping, const Sources& sources,
                                 const RunOptions& options) {
   MapPlan plan;
-  static_cast<Mapping&>(plan) = mapping;
+  // One by one: a wide copy of what has only just been written stalls the CPU.
+  plan.kind = mapping.kind;
+  plan.inputs = mapping.inputs;
+  plan.formula = mapping.formula;
+  plan.condition = mapping.condition;
+  plan.parameters = mapping.parameters;
   for (std::size_t slot = 0; slot < input_slots; ++slot) {
     plan.views[slot].dtype = dtype_;
     plan.views[slot].constant = sources[slot].number;

@@ -1,11 +1,14 @@
 // Activations and losses. See traits.inc.
 
 struct Sigmoid : Unary<floats | hot> {
+  template <class V, class Mask>
+  static V of(V decay, Mask negative) {
+    const V one = constant<V>(1);
+    return select(negative, decay, one) / (one + decay);
+  }
   template <class V>
   static V apply(V x) {
-    const V decay = exp(negate(abs(x)));  // Of a negative number only, so it can't overflow.
-    const V one = constant<V>(1);
-    return select(is_negative(x), decay, one) / (one + decay);
+    return of(exp(negate(abs(x))), is_negative(x));  // Of a negative number only, so it can't overflow.
   }
 };
 
@@ -37,30 +40,42 @@ struct Softsign : Unary<floats> {
   }
 };
 
-/// x times a gate, which is 0 at -Inf, where the product's limit is too.
-template <class V>
-V gated(V x, V gate) {
-  return maximum(x, constant<V>(-largest<V>)) * gate;
+/// x * gate(t), for a gate that nears exp(t) as t falls. The gate is given `decay`, exp(-abs(t)), and whether
+/// t is negative. Where the decay would be subnormal, x takes its root twice. At -Inf, the product's limit is
+/// 0.
+template <class Gate, class V>
+V gated(V x, V t) {
+  const auto faint = t < constant<V>(is_f32<V> ? -80 : -700);
+  const V decay = exp(select(faint, t * constant<V>(0.5), negate(abs(t))));
+  return maximum(x, constant<V>(-largest<V>)) * select(faint, decay, Gate::of(decay, is_negative(t))) *
+         select(faint, decay, constant<V>(1));
 }
 
 struct Swish : Unary<floats> {
   template <class V>
   static V apply(V x) {
-    return gated(x, Sigmoid::apply(x));
+    return gated<Sigmoid>(x, x);
   }
 };
 
 struct Mish : Unary<floats> {
+  /// tanh(softplus(t)) is n / (n + 2), for n = exp(t) * (exp(t) + 2).
+  template <class V, class Mask>
+  static V of(V decay, Mask negative) {
+    const V two = constant<V>(2);
+    const V above = select(negative, decay * (decay + two), mul_add(two, decay, constant<V>(1)));
+    return above / mul_add(two, select(negative, constant<V>(1), decay * decay), above);
+  }
   template <class V>
   static V apply(V x) {
-    return gated(x, tanh(Softplus::apply(x)));
+    return gated<Mish>(x, x);
   }
 };
 
 struct Gelu : Unary<floats> {
   template <class V>
   static V apply(V x) {
-    return gated(x, Sigmoid::apply(constant<V>(1.702) * x));
+    return gated<Sigmoid>(x, constant<V>(1.702) * x);
   }
 };
 
@@ -69,7 +84,7 @@ struct PreciseGelu : Unary<floats> {
   template <class V>
   static V apply(V x) {
     constexpr double scale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
-    return gated(x, Sigmoid::apply(x * mul_add(x * x, constant<V>(scale * 0.044715), constant<V>(scale))));
+    return gated<Sigmoid>(x, x * mul_add(x * x, constant<V>(scale * 0.044715), constant<V>(scale)));
   }
 };
 

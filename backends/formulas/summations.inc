@@ -103,14 +103,16 @@ struct ShiftedExponentials : Summation<1> {
   }
 };
 
-struct LogShiftedExponentials : Summation<1> {
+/// Its logarithm. The 1 that the greatest value gives is kept apart, or it would round away all that is
+/// small.
+struct LogShiftedExponentials : Summation<2> {
   template <class V>
-  static Sums<V> terms(V x, V y, V p) {
-    return ShiftedExponentials::terms(x, y, p);
+  static Sums<V> terms(V x, V y, V /*p*/) {
+    return {select(x == y, constant<V>(0), exp(x - y)), one_where<V>(x == y)};
   }
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V /*p*/) {
-    return log(sums.first);
+    return log1p(sums.first + (sums.second - constant<V>(1)));
   }
 };
 
@@ -186,15 +188,14 @@ struct CosineDistance : Summation<3> {
   }
 };
 
-/// The greater less the lesser is the difference, and summing that doesn't cancel.
 struct Jaccard : Summation<2> {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
-    return {abs(x - y), maximum(x, y)};
+    return {minimum(x, y), maximum(x, y)};
   }
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V /*p*/) {
-    return sums.first / sums.second;
+    return constant<V>(1) - sums.first / sums.second;
   }
 };
 

@@ -1,4 +1,5 @@
-// Checks the parts of the manual that are made from the op table or, with --write, makes them again.
+// Checks the parts of the manual that are made from the op table or, with --write, makes them again. It also
+// checks the code that the manual quotes from the library.
 
 #include <algorithm>
 #include <filesystem>
@@ -17,7 +18,8 @@ constexpr std::string_view marker = "<!-- ./dev docs makes the rest of this page
 
 std::string joined(const std::vector<std::string>& words, const std::string& quote = "") {
   std::string text;
-  for (const std::string& word : words) text.append(text.empty() ? "" : ", ").append(quote).append(word).append(quote);
+  for (const std::string& word : words)
+    text.append(text.empty() ? "" : ", ").append(quote).append(word).append(quote);
   return text;
 }
 
@@ -42,17 +44,22 @@ std::string dtypes_text(std::vector<DType> dtypes) {
   return joined(in_order);
 }
 
-std::string as_cell(const std::string& text) { return std::regex_replace(text, std::regex(R"([|*<~\[])"), R"(\$&)"); }
+std::string as_cell(const std::string& text) {
+  return std::regex_replace(text, std::regex(R"([|*<~\[])"), R"(\$&)");
+}
 
 std::string reference() {
   std::map<std::string, std::string> tables;
   for (const OpInfo& op : opx::ops()) {
-    tables[op.op_class] += "| `" + op.name + '(' + joined(op.operands) + ")` | " + as_cell(op.summary) + " | " +
-                           dtypes_text(op.dtypes) + " | " + joined(op.options, "`") + " |\n";
+    tables[op.op_class] += "| `" + op.name + '(' + joined(op.operands) + ")` | " + as_cell(op.summary) +
+                           " | " + dtypes_text(op.dtypes) + " | " + joined(op.options, "`") + " |\n";
   }
   std::string page;
   for (const auto& [op_class, rows] : tables)
-    page.append("\n## ").append(op_class).append("\n\n| op | result | dtypes | options |\n|---|---|---|---|\n").append(rows);
+    page.append("\n## ")
+        .append(op_class)
+        .append("\n\n| op | result | dtypes | options |\n|---|---|---|---|\n")
+        .append(rows);
   return page;
 }
 
@@ -67,10 +74,40 @@ std::string nd4j_names() {
   return page;
 }
 
-bool is_current(const std::filesystem::path& page, const std::string& made, bool write) {
+std::string text_of(const std::filesystem::path& file) {
   std::ostringstream contents;
-  contents << std::ifstream(page).rdbuf();
-  const std::string text = contents.str();
+  contents << std::ifstream(file).rdbuf();
+  return contents.str();
+}
+
+std::string without_spaces(std::string text) {
+  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n'; });
+  return text;
+}
+
+/// A block that opens with "```cpp FILE" is made of paragraphs of that file.
+bool quotes_truly(const std::filesystem::path& page) {
+  const std::string text = text_of(page);
+  const std::regex block(R"(```cpp (\S+)\n([^`]*)```)");
+  const std::regex gap("\n\n");
+  bool quotes = false;
+  for (std::sregex_iterator found(text.begin(), text.end(), block); found != std::sregex_iterator();
+       ++found) {
+    const std::string source = without_spaces(text_of(page.parent_path() / ".." / found->str(1)));
+    const std::string code = found->str(2);
+    for (std::sregex_token_iterator part(code.begin(), code.end(), gap, -1);
+         part != std::sregex_token_iterator(); ++part) {
+      quotes = source.find(without_spaces(*part)) != std::string::npos;
+      if (quotes) continue;
+      std::cerr << page << " quotes what " << found->str(1) << " doesn't have:\n" << *part << '\n';
+      return false;
+    }
+  }
+  return quotes;
+}
+
+bool is_current(const std::filesystem::path& page, const std::string& made, bool write) {
+  const std::string text = text_of(page);
   const std::size_t start = text.find(marker);
   if (start == std::string::npos) {
     std::cerr << page << " lacks the line " << marker;
@@ -92,5 +129,6 @@ int main(int argc, char** argv) {
   }
   const std::filesystem::path docs = argv[1];
   const bool has_reference = is_current(docs / "op-reference.md", reference(), write);
-  return is_current(docs / "nd4j-names.md", nd4j_names(), write) && has_reference ? 0 : 1;
+  const bool has_names = is_current(docs / "nd4j-names.md", nd4j_names(), write);
+  return has_reference && has_names && quotes_truly(docs / "adding-an-op.md") ? 0 : 1;
 }
