@@ -6,12 +6,20 @@
 #include <random>
 #include <sstream>
 
-#include "opx/creation.hpp"
+#include "opx/config.hpp"
 
 namespace opx::test::elementwise {
 namespace {
 
 constexpr Real half_pi = std::numbers::pi_v<Real> / 2;
+
+/// These lie nearer to a multiple of pi / 2 than their neighbours of that size do, by continued fractions.
+Values hardest_angles(DType dtype) {
+  if (dtype == DType::f32)
+    return {16367173 * 0x1p72L, 0x1.628d4cp40, 0x1.184b06p30, 0x1.f6a7ap2, 0x1.921fb6p0};
+  return {6381956970095103 * 0x1p797L, 0x1.4c96c11134d36p577, 0x1.6e8d778c94d66p794, 0x1.4117573397d42p939,
+          0x1.bb23eaa3db16dp38,        0x1.5c9508c58aafap32,  0x1.67e57cdd4dc54p15};
+}
 
 /// The standard distributions differ between libraries, so this uses only the engine.
 class Sampler {
@@ -43,8 +51,6 @@ class Sampler {
       spots_.insert(spots_.end(), {edge, std::sqrt(edge), std::cbrt(edge), logarithm, logarithm / 2,
                                    logarithm + std::log(2.0L), std::sqrt(logarithm)});
     }
-    // Of each dtype's values, these lie nearest to a multiple of pi / 2.
-    spots_.push_back(dtype == DType::f32 ? 16367173 * 0x1p72L : 6381956970095103 * 0x1p797L);
   }
 
   Real operand(int kind) {
@@ -145,6 +151,10 @@ Survey survey_samples(const Formula& formula, DType dtype, std::int64_t count, s
     x.push_back(
         round_to(dtype, sampler.operand(static_cast<int>((run % 2 == 0 ? run / 2 : i) % Sampler::kinds))));
     if (formula.operands == 2) y.push_back(round_to(dtype, sampler.partner(x.back(), is_power)));
+  }
+  // A GPU's functions are NVIDIA's; the stand-in's are the C library's, which may be far off at these.
+  for (const Real angle : default_device() == Device::cpu() && y.empty() ? hardest_angles(dtype) : Values()) {
+    x.insert(x.end(), {angle, -2 * angle});
   }
   return survey_of(formula, dtype, x, y);
 }
