@@ -2,12 +2,12 @@
 
 #include "opx/random.hpp"
 
-#include <charconv>
+#include <algorithm>
 #include <cmath>
 
 #include "array/convert.hpp"
-#include "executioner/named_call.hpp"
 #include "ops/random_call.hpp"
+#include "ops/random_options.hpp"
 #include "opx/config.hpp"
 
 namespace opx {
@@ -19,113 +19,28 @@ constexpr Allowed from_zero{.least = 0, .in_words = "a finite number from 0"};
 /// Counts are worked out in f64, which must tell neighbours apart.
 constexpr Allowed countable{0, 1e15, "a number from 0 to 1e15"};
 
-void read_generator(NamedCall& call, Generator& generator) {
-  const auto* const given = call.find("generator");
-  std::optional<std::uint64_t> seed;
-  std::optional<std::uint64_t> counter;
-  call.read("seed", seed);
-  call.read("counter", counter);
-  if (given != nullptr && (seed || counter))
-    call.refuse_call(R"(it was given a "generator", and a "seed" or "counter" too. Pass one or the other.)");
-  if (counter && !seed) call.refuse_call(R"("counter" needs a "seed".)");
-  if (seed) generator = Generator(*seed, counter.value_or(0));
-  if (given == nullptr) return;
-  if (!std::holds_alternative<Generator>(*given)) call.refuse_call(R"("generator" must be a Generator.)");
-  generator = std::get<Generator>(*given);
-}
-
-void read_device(NamedCall& call, std::optional<Device>& device) {
-  std::optional<std::string> name;
-  call.read("device", name);
-  if (!name) return;
-  int index = 0;
-  if (const std::size_t colon = name->find(':'); colon != std::string::npos)
-    std::from_chars(name->data() + colon + 1, name->data() + name->size(), index);
-  device = *name == "cpu" ? Device::cpu() : Device::cuda(index);
-  if (*name != "cuda" && *name != to_string(*device))
-    call.refuse_call(fmt::format(R"("device" is "{}". Use one of: cpu, cuda, cuda:N.)", *name));
-}
-
-void read_probability(NamedCall& call, Probability& p) {
-  if (const Array* const array = std::get_if<Array>(call.find("p"))) {
-    p = *array;
-    return;
-  }
-  Scalar number = *p.number();
-  call.read("p", number);
-  p = number;
-}
-
-void read_parameters(NamedCall& call, UniformOptions& options) {
-  call.read("low", options.low);
-  call.read("high", options.high);
-}
-void read_parameters(NamedCall& call, NormalOptions& options) {
-  call.read("loc", options.loc);
-  call.read("scale", options.scale);
-}
-void read_parameters(NamedCall& call, ExponentialOptions& options) { call.read("scale", options.scale); }
-void read_parameters(NamedCall& call, GammaOptions& options) {
-  call.read("alpha", options.alpha);
-  call.read("scale", options.scale);
-}
-void read_parameters(NamedCall& call, BernoulliOptions& options) { read_probability(call, options.p); }
-void read_parameters(NamedCall& call, BinomialOptions& options) {
-  call.read("n", options.n);
-  read_probability(call, options.p);
-}
-void read_parameters(NamedCall& call, PoissonOptions& options) { call.read("lam", options.lam); }
-void read_parameters(NamedCall& call, RandintOptions& options) {
-  call.read("low", options.low);
-  call.read("high", options.high);
-}
-void read_parameters(NamedCall& call, ChoiceOptions& options) { call.read("p", options.p); }
-void read_parameters(NamedCall& call, DropoutOptions& options) { call.read("keep", options.keep); }
-void read_parameters(NamedCall& call, AlphaDropoutOptions& options) {
-  call.read("keep", options.keep);
-  call.read("a", options.a);
-  call.read("b", options.b);
-  call.read("alpha_prime", options.alpha_prime);
-}
-void read_parameters(NamedCall& call, ProbabilisticMergeOptions& options) { call.read("p", options.p); }
-
-template <class Options>
-Options read_options(NamedCall& call) {
-  Options options;
-  read_parameters(call, options);
-  read_generator(call, options.generator);
-  if constexpr (requires { options.dtype; }) {
-    call.read("dtype", options.dtype);
-    call.read("order", options.order);
-    read_device(call, options.device);
-  }
-  call.read("out", options.out);
-  call.check_all_read();
-  return options;
-}
-
 template <class Options, Array (*op)(const Dims&, const Options&, Site)>
 Results create_by_name(NamedCall& call) {
   Dims shape;
   call.require("shape", shape);
-  return op(shape, read_options<Options>(call), call.site);
+  return op(shape, random_options::read_options<Options>(call), call.site);
 }
 
 template <class Options, Array (*op)(const Array&, const Options&, Site)>
 Results drop_by_name(NamedCall& call) {
-  const auto options = read_options<Options>(call);
+  const auto options = random_options::read_options<Options>(call);
   return op(call.array(0), options, call.site);
 }
 
 Results choice_by_name(NamedCall& call) {
   Dims shape;
   call.require("shape", shape);
-  const auto options = read_options<ChoiceOptions>(call);
+  const auto options = random_options::read_options<ChoiceOptions>(call);
   return choice(call.array(0), shape, options, call.site);
 }
 
 Results merge_by_name(NamedCall& call) {
-  const auto options = read_options<ProbabilisticMergeOptions>(call);
+  const auto options = random_options::read_options<ProbabilisticMergeOptions>(call);
   return probabilistic_merge(call.array(0), call.array(1), options, call.site);
 }
 

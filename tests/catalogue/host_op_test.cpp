@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
+#include <array>
 #include <cfenv>
 #include <cmath>
 #include <thread>
@@ -316,12 +316,12 @@ TEST(HostOpTable, GivesAKernelEachKindOfOption) {
 TEST(HostOpTable, ThreadsMayRegisterAndRunOpsAtOnce) {
   const Array five = full({1}, 5);
   const Array one = ones({1});
-  std::atomic<int> winners = 0;
+  std::array<std::optional<ScopedOp>, 4> contested;
   std::vector<std::jthread> workers;
   workers.reserve(4);
   for (int thread = 0; thread < 4; ++thread) {
     workers.emplace_back([&, thread] {
-      if (message_of<ConfigError>([&] { register_op(root_op("test.contested")); }).empty()) ++winners;
+      message_of<ConfigError>([&] { contested.at(thread).emplace(root_op("test.contested")); });
       for (int i = 0; i < 20; ++i) {
         const ScopedOp own(root_op("test.thread" + std::to_string(thread)));
         EXPECT_EQ(execute(own.name(), {five, one}, {{"gain", i}}).at(0).item<int>(), 2 * i);
@@ -330,11 +330,11 @@ TEST(HostOpTable, ThreadsMayRegisterAndRunOpsAtOnce) {
     });
   }
   workers.clear();
-  EXPECT_EQ(winners, 1);
+  EXPECT_EQ(std::ranges::count_if(contested, [](const auto& op) { return op.has_value(); }), 1);
 }
 
 TEST(HostOpTable, AForkedChildKeepsTheOpsAndMayAddMore) {
-  const std::vector operands{full({1}, 5), ones({1})};
+  const std::vector operands{full({1}, 5, {.device = Device::cpu()}), ones({1}, {.device = Device::cpu()})};
   const pid_t child = fork();
   if (child == 0)
     _exit(register_op(root_op())(operands).item<int>() +

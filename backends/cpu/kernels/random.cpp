@@ -66,19 +66,29 @@ constexpr std::int64_t piece_blocks = 128;
 constexpr std::int64_t piece_words = piece_blocks * draws::block_words;
 using Words = std::array<std::uint32_t, piece_words>;
 
+/// Each round's. They are made apart, or g++ would work them out again for every vector of blocks.
+struct Keys {
+  HWY_NOINLINE explicit Keys(std::uint64_t seed) {
+    for (std::uint32_t round = 0; round < draws::philox_rounds; ++round) {
+      low[round] = hn::Set(WideTag(), draws::low_word(seed) + round * draws::low_key_step);
+      high[round] = hn::Set(WideTag(), draws::high_word(seed) + round * draws::high_key_step);
+    }
+  }
+
+  Wide low[draws::philox_rounds];
+  Wide high[draws::philox_rounds];
+};
+
 /// Makes at least `count` blocks. Two vectors go together, since each round must wait for the one before.
 HWY_NOINLINE void make_blocks(const Draw& draw, std::int64_t first, std::int64_t count, Words& words) {
   static_assert(piece_blocks % (2 * lanes) == 0);
+  const Keys keys(draw.seed);
   for (std::int64_t i = 0; i < count; i += 2 * lanes) {
     Blocks earlier(draw, first + i);
     Blocks later(draw, first + i + lanes);
-    Wide low_key = hn::Set(WideTag(), draw.seed);
-    Wide high_key = hn::ShiftRight<32>(low_key);
     for (std::uint32_t round = 0; round < draws::philox_rounds; ++round) {
-      earlier.mix(low_key, high_key);
-      later.mix(low_key, high_key);
-      low_key = low_key + hn::Set(WideTag(), draws::low_key_step);
-      high_key = high_key + hn::Set(WideTag(), draws::high_key_step);
+      earlier.mix(keys.low[round], keys.high[round]);
+      later.mix(keys.low[round], keys.high[round]);
     }
     earlier.store(&words[i * draws::block_words]);
     later.store(&words[(i + lanes) * draws::block_words]);
