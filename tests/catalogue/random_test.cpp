@@ -34,7 +34,11 @@ Cdf gamma_cdf(double alpha, double scale) {
   return smooth([=](double value) {
     const double x = value / scale;
     double sum = 0;
-    for (double term = 1, n = 1; term > sum * 1e-12; term *= x / (alpha + n++)) sum += term;
+    double term = 1;
+    for (int n = 1; term > sum * 1e-12; ++n) {
+      sum += term;
+      term *= x / (alpha + n);
+    }
     return sum * std::exp(alpha * std::log(x) - x - std::lgamma(alpha + 1));
   });
 }
@@ -148,9 +152,9 @@ std::map<std::string, Bytes> all_draws(const Dims& shape, const std::function<Ar
     for (const DType dtype : {DType::bf16, DType::f32, DType::f64, DType::i32}) {
       if (std::ranges::count(info.dtypes, dtype) == 0) continue;
       Attributes attributes{{"seed", 7}, {"counter", 9}, {"out", place(zeros(shape, {.dtype = dtype}))}};
-      std::vector<Array> operands;
-      for (std::int64_t i = 0; i < std::ssize(info.operands); ++i)
-        operands.push_back(place(arange(i * 1000, i * 1000 + size, {.dtype = dtype}).reshape(shape)));
+      std::vector<Array> operands(info.operands.size());
+      for (std::int64_t i = 0; i < std::ssize(operands); ++i)
+        operands[i] = place(arange(i * 1000, i * 1000 + size, {.dtype = dtype}).reshape(shape));
       if (info.name == "choice") operands = {arange(50, {.dtype = dtype})};
       if (std::ranges::count(info.options, "shape") != 0) attributes.emplace("shape", shape);
       if (info.name == "poisson") attributes.emplace("lam", 30);
@@ -187,9 +191,9 @@ INSTANTIATE_TEST_SUITE_P(Target, RandomBits, testing::ValuesIn(all_targets()), O
 
 TEST_P(RandomBits, DependOnNeitherTargetThreadsNorLayout) {
   set_threads(3);
-  expect_same(by_device(Dims{67, 1031}, Dims{5, 1031}), as_it_is);
-  expect_same(by_device(Dims{19, 301}, Dims{3, 31}), [](const Array& x) { return x.copy(Order::f); });
-  expect_same(by_device(Dims{2, 4099}, Dims{5, 7}), [](const Array& x) {
+  expect_same(on_gpu() ? Dims{5, 1031} : Dims{67, 1031}, as_it_is);
+  expect_same(on_gpu() ? Dims{3, 31} : Dims{19, 301}, [](const Array& x) { return x.copy(Order::f); });
+  expect_same(on_gpu() ? Dims{5, 7} : Dims{2, 4099}, [](const Array& x) {
     const Array backwards = x.slice(1, {.step = -1}).copy();
     return backwards.slice(1, {.step = -1});
   });
