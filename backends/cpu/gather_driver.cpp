@@ -1,11 +1,151 @@
-#include <stdexcept>
+// Moving elements by index, and checking indices.
 
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstring>
+
+#include "array/convert.hpp"
 #include "backends/cpu/drivers.hpp"
+#include "backends/cpu/gather_bits.hpp"
+#include "backends/cpu/odometer.hpp"
+#include "backends/cpu/threads.hpp"
+#include "backends/cpu/tiles.hpp"
+#include "backends/gather_plan.hpp"
 
 namespace opx::cpu {
+namespace {
 
-Outcome run_gather(const GatherPlan& /*plan*/, const RunOptions& /*options*/) {
-  throw std::logic_error("No op makes this plan yet.");
+constexpr std::int64_t task_elements = 4096;
+/// A shorter row is copied faster by a loop than by a call.
+constexpr std::int64_t long_row_bytes = 64;
+
+const std::int64_t* indices_of(const GatherPlan& plan) {
+  return reinterpret_cast<const std::int64_t*>(address_of(plan.indices));
+}
+
+/// From 0, or negative if the index is out of range.
+std::int64_t resolve(std::int64_t index, std::int64_t extent) {
+  return index < 0 ? index + extent : index < extent ? index : -1;
+}
+
+template <class T>
+void move_row(const GatherPlan& plan, Axis row, const T* x, const std::int64_t* indices, T* z) {
+  const std::int64_t extent = plan.extent;  // Copies, which the stores can't be suspected of changing.
+  const std::int64_t x_step = plan.x_step;
+  const std::int64_t z_step = plan.z_step;
+  if (row.strides[y_slot] != 0) {
+    for (std::int64_t i = 0; i < row.extent; ++i) {
+      const std::int64_t index = resolve(indices[i * row.strides[y_slot]], extent);
+      if (index >= 0)
+        z[i * row.strides[z_slot] + index * z_step] = x[i * row.strides[x_slot] + index * x_step];
+    }
+    return;
+  }
+  const std::int64_t index = resolve(*indices, extent);
+  if (index < 0) return;
+  x += index * x_step;
+  z += index * z_step;
+  const std::int64_t bytes = row.extent * std::int64_t{sizeof(T)};
+  if (row.strides[x_slot] == 1 && row.strides[z_slot] == 1 && bytes >= long_row_bytes) {
+    std::memcpy(z, x, static_cast<std::size_t>(bytes));
+  } else {
+    for (std::int64_t i = 0; i < row.extent; ++i) z[i * row.strides[z_slot]] = x[i * row.strides[x_slot]];
+  }
+}
+
+template <class T>
+Findings move(const GatherPlan& plan, const Team& team) {
+  Loop tasks = plan.loop;
+  Cut::ensure_axis(tasks, 1);
+  const Cut columns(tasks, 0, task_elements);
+  const Cut rows(tasks, 1, task_elements / columns.piece);
+  const T* const x = reinterpret_cast<const T*>(address_of(plan.x));
+  T* const z = reinterpret_cast<T*>(address_of(plan.z));
+  const std::int64_t* const indices = indices_of(plan);
+  return team.share(tasks.size, [&](std::int64_t begin, std::int64_t end) {
+    for (Odometer task(tasks, begin); begin < end; ++begin, task.advance()) {
+      Axis row = columns.whole;
+      row.extent = columns.length_at(task);
+      for (std::int64_t i = 0, count = rows.length_at(task); i < count; ++i) {
+        const auto at = [&](Slot slot) { return task.offsets[slot] + i * rows.whole.strides[slot]; };
+        move_row(plan, row, x + at(x_slot), indices + at(y_slot), z + at(z_slot));
+      }
+    }
+    return Findings();
+  });
+}
+
+template <class T>
+Findings accumulate(const GatherPlan& plan, const Team& team, Watch watch) {
+  using Computed = std::conditional_t<Half<T>, float, T>;
+  const Axis line = plan.loop.rank > 0 ? plan.loop.axes[0] : Axis{1, {}, 0};
+  const T* const x = reinterpret_cast<const T*>(address_of(plan.x));
+  T* const z = reinterpret_cast<T*>(address_of(plan.z));
+  const std::int64_t* const indices = indices_of(plan);
+  const auto alpha = static_cast<Computed>(plan.alpha);
+  return team.share(line.extent, [&](std::int64_t begin, std::int64_t end) {
+    Findings findings;
+    for (std::int64_t i = begin; i < end; ++i) {
+      const std::int64_t index = resolve(indices[i * line.strides[y_slot]], plan.extent);
+      if (index < 0) continue;
+      const auto value = convert<Computed>(x[i * line.strides[x_slot]]);
+      const auto old = convert<Computed>(z[index * plan.z_step]);
+      const auto stored = convert<double>(z[index * plan.z_step] = convert<T>(alpha * value + old));
+      if (!std::isfinite(stored)) findings.add({index, stored, {value, old, {}, plan.alpha}}, watch);
+    }
+    return findings;
+  });
+}
+
+/// Bit 63 is set if an index is bad. With no comparison, a loop over this is vectorised for any processor.
+std::uint64_t fault_of(const GatherPlan& plan, std::uint64_t index) {
+  return (index - static_cast<std::uint64_t>(plan.lowest)) |
+         (static_cast<std::uint64_t>(plan.extent - 1) - index);
+}
+
+bool any_bad(const GatherPlan& plan, std::int64_t begin, std::int64_t end) {
+  const auto* const indices = reinterpret_cast<const std::uint64_t*>(indices_of(plan));
+  std::uint64_t faults = 0;
+  for (std::int64_t i = begin; i < end; ++i) faults |= fault_of(plan, indices[i]);
+  if (plan.rising) {
+    for (std::int64_t i = std::max<std::int64_t>(begin, 1); i < end; ++i)
+      faults |= indices[i] - indices[i - 1] - 1;
+  }
+  return faults >> 63U != 0;
+}
+
+Findings check(const GatherPlan& plan, const Team& team) {
+  const std::int64_t size = plan.loop.size;
+  std::atomic<std::int64_t> first_bad = size;
+  Findings none = team.share(size, [&](std::int64_t begin, std::int64_t end) {
+    while (begin < end && !any_bad(plan, begin, std::min(begin + task_elements, end))) begin += task_elements;
+    while (begin < end && !any_bad(plan, begin, begin + 1)) ++begin;
+    std::int64_t known = first_bad;
+    while (begin < std::min(end, known) && !first_bad.compare_exchange_weak(known, begin)) {
+    }
+    return Findings();
+  });
+  *reinterpret_cast<std::int64_t*>(address_of(plan.z)) = size - first_bad;
+  return none;
+}
+
+Findings run(const GatherPlan& plan, const Team& team, Watch watch) {
+  if (plan.kind == GatherKind::check) return check(plan, team);
+  if (plan.kind == GatherKind::move)
+    return visit_bits(plan.z.dtype, [&]<class T>(T /*type*/) { return move<T>(plan, team); });
+  switch (plan.z.dtype) {
+    case DType::f16: return accumulate<Float16>(plan, team, watch);
+    case DType::bf16: return accumulate<BFloat16>(plan, team, watch);
+    case DType::f32: return accumulate<float>(plan, team, watch);
+    default: return accumulate<double>(plan, team, watch);
+  }
+}
+
+}  // namespace
+
+Outcome run_gather(const GatherPlan& plan, const RunOptions& options) {
+  return {.findings = run(plan, Team(Team::worth(plan.loop.size, options.threads)), options.watch)};
 }
 
 }  // namespace opx::cpu
