@@ -1,105 +1,104 @@
 #pragma once
 
-#include <algorithm>
+#include <array>
+#include <complex>
 #include <cstdint>
-#include <limits>
 #include <optional>
-#include <type_traits>
 #include <utility>
 
-#include "backends/plan.hpp"
-#include "opx/linalg.hpp"
+#include "backends/matrix.hpp"
 
 namespace opx {
 
-/// BLAS libraries count in 32 bits.
-inline constexpr std::int64_t max_blas_extent = std::numeric_limits<std::int32_t>::max();
-
-constexpr Uplo opposite(Uplo uplo) { return uplo == Uplo::lower ? Uplo::upper : Uplo::lower; }
-
-/// Of a routine's two versions, the one for `T`.
-template <class T, class Single, class Double>
-constexpr auto in_precision(Single single, Double twice) {
-  if constexpr (std::is_same_v<T, float>) {
-    return single;
-  } else {
-    return twice;
-  }
-}
-
-struct Matrix {
-  View view;
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
-  std::int64_t row_stride = 0;
-  std::int64_t column_stride = 0;
-
-  [[nodiscard]] Matrix transposed() const { return {view, columns, rows, column_stride, row_stride}; }
-
-  /// For a column-major matrix. The stride of a lone column may be anything, but BLAS checks it all the same.
-  [[nodiscard]] std::int64_t leading_dimension() const {
-    return columns <= 1 || rows == 0 ? std::max<std::int64_t>(rows, 1) : column_stride;
-  }
-
-  [[nodiscard]] bool column_major() const {
-    const bool dense_columns = rows <= 1 || columns == 0 || row_stride == 1;
-    return dense_columns && leading_dimension() >= rows && leading_dimension() <= max_blas_extent;
-  }
-
-  [[nodiscard]] bool suits_blas() const { return column_major() || transposed().column_major(); }
-  /// What a column-major BLAS takes the memory for: the matrix, or its transpose.
-  [[nodiscard]] Matrix stored() const { return column_major() ? *this : transposed(); }
-};
-
+/// Level 2 has none of its own: see `BlasPlan::for_one_vector`. On the right side, a follows b or c.
 enum class Routine : std::uint8_t {
   gemm,   ///< c = alpha * a * b + beta * c
+  symm,   ///< The same, for the symmetric a of which the `uplo` triangle is given. b lies as c does
   syrk,   ///< c = alpha * a * a^T + beta * c, in c's `uplo` triangle
-  potrf,  ///< c becomes its own factor, with zeros outside `uplo`
-  trsm,   ///< c = alpha * a^-1 * c, or alpha * c * a^-1 on the right, from a's `uplo` triangle
+  syr2k,  ///< The same for a * b^T + b * a^T. a and b lie in one order
+  herk,   ///< The same for a * a^H. An a that isn't conjugated lies as c does
+  trmm,   ///< c = alpha * a * c, from a's `uplo` triangle
+  trsm,   ///< c = alpha * a^-1 * c, likewise
 };
 
-/// Every matrix `suits_blas`, and c is not empty. A `trans` option has become a transposed view.
+/// c isn't empty, and lies in `order`. a and b lie in either order, but in the other one if they are
+/// conjugated. A `trans` option has become a transposed view.
 struct BlasPlan {
   Routine routine = Routine::gemm;
   Matrix a{};
   Matrix b{};
   Matrix c{};
+  Order order = Order::f;
   Uplo uplo = Uplo::lower;
   Side side = Side::left;
   bool unit_diagonal = false;
-  /// For syrk: copy the triangle to the other one.
+  /// Fill the other triangle of c too.
   bool mirror = false;
-  double alpha = 1;
-  double beta = 0;
+  std::complex<double> alpha = 1;
+  std::complex<double> beta = 0;
+  /// Only gemm has more than one item, or 16-bit floats.
+  Batch batch{};
 
   [[nodiscard]] std::array<const View*, 1> written() const { return {&c.view}; }
+  [[nodiscard]] DType dtype() const { return c.view.dtype; }
 
-  [[nodiscard]] bool reads_c() const {
-    return routine == Routine::potrf || routine == Routine::trsm || beta != 0;
+  [[nodiscard]] bool updates_triangle() const {
+    return routine == Routine::syrk || routine == Routine::syr2k || routine == Routine::herk;
   }
-
-  /// The part of c that holds the result, if not all of it does.
-  [[nodiscard]] std::optional<Uplo> triangle_of_c() const {
-    const bool triangular = routine == Routine::potrf || (routine == Routine::syrk && !mirror);
-    return triangular ? std::optional(uplo) : std::nullopt;
+  /// The part of c that BLAS writes, and reads if it does.
+  [[nodiscard]] Region updated() const {
+    return {c, updates_triangle() ? std::optional(uplo) : std::nullopt};
   }
+  /// With alpha = 0 or an empty sum, a and b aren't to be read, and c is only multiplied by beta.
+  [[nodiscard]] bool only_scales() const { return alpha == 0.0 || a.columns == 0; }
 
-  /// The same work as BLAS and cuBLAS want it, with a column-major c. If c is row-major, that is the
-  /// transposed equation.
-  [[nodiscard]] BlasPlan in_column_major() const {
-    BlasPlan plan = *this;
-    if (c.column_major()) return plan;
-    plan.c = c.transposed();
-    plan.uplo = opposite(uplo);
-    if (routine == Routine::gemm) {
-      plan.a = b.transposed();
-      plan.b = a.transposed();
-    } else if (routine == Routine::trsm) {
-      plan.a = a.transposed();
-      plan.side = side == Side::left ? Side::right : Side::left;
-    }
+  /// The same work as BLAS and cuBLAS want it.
+  [[nodiscard]] BlasPlan in_column_major() const { return order == Order::f ? *this : transposed(); }
+
+  /// The same work with c as one column and a on the left, if gemv, symv or trsv can do it.
+  [[nodiscard]] std::optional<BlasPlan> for_one_vector() const {
+    const bool exists =
+        routine == Routine::gemm || routine == Routine::symm || (routine == Routine::trsm && alpha == 1.0);
+    if (!exists || only_scales() || batch.items > 1 || dtypes::halves.has(dtype())) return std::nullopt;
+    const BlasPlan plan =
+        (routine == Routine::gemm ? c.columns == 1 : side == Side::left) ? *this : transposed();
+    if (plan.c.columns != 1 || plan.b.conjugated || (plan.a.conjugated && !plan.a.lies_in(Order::c)))
+      return std::nullopt;
     return plan;
   }
+
+ private:
+  /// The transposed equation.
+  [[nodiscard]] BlasPlan transposed() const {
+    BlasPlan plan = *this;
+    plan.c = c.transposed();
+    plan.order = opposite(order);
+    plan.uplo = opposite(uplo);
+    plan.side = opposite(side);
+    if (!updates_triangle()) {
+      plan.a = a.transposed();
+      plan.b = b.transposed();
+    }
+    if (routine == Routine::gemm) std::swap(plan.a, plan.b);
+    if (routine == Routine::herk) plan.a.conjugated = !a.conjugated;
+    return plan;
+  }
+};
+
+/// The ways in which a column-major BLAS is told of a plan's a and b.
+struct Transpositions {
+  Transpositions(const BlasPlan& plan, bool one_vector)
+      : a(plan.a.needs_transposing()), b(plan.b.needs_transposing()) {
+    if (plan.routine == Routine::syr2k) a = b = a || b;
+    // gemv is fast along the stored columns, and a lone row is many of length 1 unless it is transposed.
+    if (one_vector && plan.a.rows == 1 && plan.a.lies_in(Order::c)) a = true;
+    uplo = a && !plan.updates_triangle() ? opposite(plan.uplo) : plan.uplo;
+  }
+
+  bool a;
+  bool b;
+  /// Of what is stored.
+  Uplo uplo;
 };
 
 }  // namespace opx

@@ -1,26 +1,38 @@
 #pragma once
 
-#include <cstddef>
+#include <array>
+#include <cstdint>
 #include <vector>
 
-#include "backends/blas_plan.hpp"
 #include "backends/findings.hpp"
+#include "backends/lineage.hpp"
 
 namespace opx::cpu {
 
-/// The panic check around a BLAS or LAPACK call. Make it before the call, which may overwrite an operand.
+/// OpenBLAS wakes its threads even for calls that end sooner than that takes.
+inline constexpr double least_multiplications_for_threads = 1 << 20;
+
+/// Whether it holds no NaN and no Inf.
+bool is_finite(const Region& region);
+
+/// The panic check around a BLAS or LAPACK call on one item. Make it before the call, which may overwrite an
+/// operand.
 class BlasCheck {
  public:
-  BlasCheck(const BlasPlan& plan, Watch watch);
+  BlasCheck(const Lineage& lineage, std::int64_t item, Watch watch);
 
-  /// Judges the part of c that the call wrote.
-  [[nodiscard]] Findings findings() const;
+  /// Judges what the call wrote.
+  [[nodiscard]] Findings findings();
 
  private:
-  const BlasPlan& plan_;
+  [[nodiscard]] Region of_item(Region region) const;
+  void survey(bool overwritten);
+
+  const Lineage& lineage_;
+  std::int64_t item_;
   Watch watch_;
-  /// What c held, if the call reads it and it had a NaN or Inf.
-  std::vector<std::byte> old_c_;
+  /// For each ancestor, the worst value under each mark, or 0. Empty if all is finite.
+  std::array<std::vector<float>, Lineage::most_ancestors> marks_;
 };
 
 }  // namespace opx::cpu

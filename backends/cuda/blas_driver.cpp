@@ -1,12 +1,7 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <utility>
-#include <vector>
-
 #include "backends/cuda/drivers.hpp"
-#include "backends/cuda/libraries/cublas.hpp"
-#include "backends/cuda/libraries/cusolver.hpp"
+#include "backends/cuda/linalg_handles.hpp"
 #include "backends/cuda/matrix_work.hpp"
 
 namespace opx::cuda {
@@ -18,194 +13,177 @@ void throw_failure(const char* entry_point, cublasStatus_t status) {
                                 loaded<Cublas>().status_name.unchecked(status)));
 }
 
-template <>
-void throw_failure(const char* entry_point, cusolverStatus_t status) {
-  if (status == CUSOLVER_STATUS_ALLOC_FAILED) throw_out_of_memory(entry_point);
-  throw DeviceFault(
-      fmt::format("cuSOLVER failed ({} gave status {}).", entry_point, static_cast<int>(status)));
-}
-
-/// Each is made at its first use. The device's lock keeps two threads from using one at once.
-struct LinalgHandles {
-  cublasHandle_t blas = nullptr;
-  cusolverDnHandle_t solver = nullptr;
-  cusolverDnParams_t solver_params = nullptr;
-};
-
 namespace {
 
-/// With alpha = 0 the inputs aren't to be read, and an empty one has no address to give cuBLAS.
-bool only_scales(const BlasPlan& plan) {
-  return plan.routine != Routine::potrf && (plan.alpha == 0 || plan.a.columns == 0);
-}
-
-/// Does what is slow the first time, so that it doesn't count as the device's time.
-void get_ready(Gpu& gpu, const BlasPlan& plan, Watch watch) {
-  const bool factorises = plan.routine == Routine::potrf;
-  for (const auto& [skeleton, needed] : {std::pair{&skeletons::scale, factorises || only_scales(plan)},
-                                         {&skeletons::mirror, plan.mirror},
-                                         {&skeletons::find_nan, factorises},
-                                         {&skeletons::survey, watch.any()},
-                                         {&skeletons::judge_matrix, watch.any()}}) {
-    if (needed) gpu.kernel(matrix_kernel(skeleton, plan.c.view.dtype));
-  }
-  const Exclusive exclusive(gpu);
-  if (gpu.linalg == nullptr) gpu.linalg = new LinalgHandles;
-  LinalgHandles& handles = *gpu.linalg;
-  const auto create = [&gpu]<class Handle>(Handle& handle, const auto& entry_point) {
-    Handle made = handle;  // A call that fails may leave anything there.
-    if (made == nullptr) gpu.pool.making_room([&] { entry_point(&made); });
-    handle = made;
-  };
-  if (factorises) {
-    create(handles.solver, loaded<Cusolver>().create);
-    create(handles.solver_params, loaded<Cusolver>().create_params);
-  } else {
-    create(handles.blas, loaded<Cublas>().create);
-  }
-}
-
-int to_blas(std::int64_t extent) { return static_cast<int>(extent); }
-
-cublasFillMode_t to_blas(Uplo uplo) {
-  return uplo == Uplo::lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER;
-}
-
+/// A matrix as cuBLAS takes it: a row-major one is the transpose of what is stored.
 template <class T>
 struct Stored {
-  Stored(Submission& submission, const Matrix& matrix)
-      : data(static_cast<T*>(submission.use(matrix.view, Access::read))),
-        trans(matrix.column_major() ? CUBLAS_OP_N : CUBLAS_OP_T),
-        leading(to_blas(matrix.stored().leading_dimension())) {}
+  Stored(Submission& submission, const Matrix& matrix, bool transposed)
+      : shape(transposed ? matrix.transposed() : matrix),
+        data(static_cast<Native<T>*>(submission.use(matrix.view, Access::read))),
+        trans(matrix.conjugated ? CUBLAS_OP_C
+              : transposed      ? CUBLAS_OP_T
+                                : CUBLAS_OP_N),
+        leading(to_blas(shape.leading_dimension())),
+        increment(to_blas(matrix.increment())) {}
 
-  T* data;
+  Matrix shape;
+  Native<T>* data;
   cublasOperation_t trans;
   int leading;
+  int increment;
 };
-
-void scale(Submission& submission, const Region& region, double factor) {
-  MatrixArguments arguments = arguments_of(submission, region);
-  arguments.factor = factor;
-  launch_on_matrix(submission, &skeletons::scale, region.matrix.view.dtype, arguments);
-}
 
 template <class T>
-void call_blas(Submission& submission, Gpu& gpu, const BlasPlan& plan, bool allows_tf32) {
-  const Cublas& cublas = loaded<Cublas>();
-  cublasHandle_t handle = gpu.linalg->blas;
-  const Stored<T> a(submission, plan.a);
-  const Stored<T> b(submission, plan.b);
-  const Stored<T> c(submission, plan.c);
-  cublas.set_math_mode(handle, allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
-  cublas.set_stream(handle, submission.stream());
-
-  const int m = to_blas(plan.c.rows);
-  const int n = to_blas(plan.c.columns);
-  const int k = to_blas(plan.a.columns);
-  const auto alpha = static_cast<T>(plan.alpha);
-  const auto beta = static_cast<T>(plan.beta);
-  if (plan.routine == Routine::gemm) {
-    in_precision<T>(cublas.sgemm, cublas.dgemm)(handle, a.trans, b.trans, m, n, k, &alpha, a.data, a.leading,
-                                                b.data, b.leading, &beta, c.data, c.leading);
-  } else if (plan.routine == Routine::syrk) {
-    in_precision<T>(cublas.ssyrk, cublas.dsyrk)(handle, to_blas(plan.uplo), a.trans, n, k, &alpha, a.data,
-                                                a.leading, &beta, c.data, c.leading);
+Native<T> as_factor(std::complex<double> factor) {
+  const std::complex<PartOf<T>> narrow(factor);
+  if constexpr (ComplexElement<T>) {
+    return {narrow.real(), narrow.imag()};
   } else {
-    in_precision<T>(cublas.strsm, cublas.dtrsm)(
-        handle, plan.side == Side::left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
-        to_blas(a.trans == CUBLAS_OP_N ? plan.uplo : opposite(plan.uplo)), a.trans,
-        plan.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, m, n, &alpha, a.data, a.leading, c.data,
-        c.leading);
+    return narrow.real();
   }
 }
 
-void multiply_or_solve(Submission& submission, Gpu& gpu, const BlasPlan& plan, bool allows_tf32) {
-  const DType dtype = plan.c.view.dtype;
-  if (only_scales(plan)) return scale(submission, {plan.c, plan.triangle_of_c()}, plan.beta);
-  (dtype == DType::f32 ? call_blas<float> : call_blas<double>)(submission, gpu, plan, allows_tf32);
-  if (plan.mirror)
-    launch_on_matrix(submission, &skeletons::mirror, dtype,
-                     arguments_of(submission, {plan.c, opposite(plan.uplo), true}));
-}
+/// A plan in cuBLAS's terms. `T` is what it computes in.
+template <class T>
+class Arguments {
+ public:
+  Arguments(Submission& submission, cublasHandle_t handle, const BlasPlan& plan,
+            const Transpositions& transposed)
+      : plan_(plan),
+        handle_(handle),
+        a_(submission, plan.a, transposed.a),
+        b_(submission, plan.b, transposed.b),
+        c_(submission, plan.c, false),
+        m_(to_blas(plan.c.rows)),
+        n_(to_blas(plan.c.columns)),
+        k_(to_blas(plan.a.columns)),
+        uplo_(fill_mode(transposed.uplo)),
+        diagonal_(plan.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT),
+        alpha_(as_factor<T>(plan.alpha)),
+        beta_(as_factor<T>(plan.beta)) {
+    cublas_.set_stream(handle, submission.stream());
+  }
 
-/// What potrf owes the host.
-struct Verdict {
-  /// cuSOLVER's docs don't say what it makes of a NaN pivot, so the diagonal is searched too.
-  unsigned long long rows_from_first_nan;
-  int info;
+  void call_level_2() const {
+    if (plan_.routine == Routine::gemm) {
+      in_precision<T>(cublas_.sgemv, cublas_.dgemv, cublas_.cgemv, cublas_.zgemv)(
+          handle_, a_.trans, to_blas(a_.shape.rows), to_blas(a_.shape.columns), &alpha_, a_.data, a_.leading,
+          b_.data, b_.increment, &beta_, c_.data, c_.increment);
+    } else if (plan_.routine == Routine::symm) {
+      in_precision<T>(cublas_.ssymv, cublas_.dsymv, cublas_.csymv, cublas_.zsymv)(
+          handle_, uplo_, m_, &alpha_, a_.data, a_.leading, b_.data, b_.increment, &beta_, c_.data,
+          c_.increment);
+    } else {
+      in_precision<T>(cublas_.strsv, cublas_.dtrsv, cublas_.ctrsv, cublas_.ztrsv)(
+          handle_, uplo_, a_.trans, diagonal_, m_, a_.data, a_.leading, c_.data, c_.increment);
+    }
+  }
+
+  void call_general_gemm(bool allows_tf32) const {
+    const cudaDataType type = data_type(plan_.dtype());
+    const bool rounds = allows_tf32 && !dtypes::halves.has(plan_.dtype());
+    const cublasComputeType_t compute_type =
+        in_precision<T>(rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F);
+    cublas_.general_gemm(handle_, a_.trans, b_.trans, m_, n_, k_, &alpha_, a_.data, type, a_.leading,
+                         plan_.a.item_stride, b_.data, type, b_.leading, plan_.b.item_stride, &beta_, c_.data,
+                         type, c_.leading, plan_.c.item_stride, to_blas(plan_.batch.items), compute_type,
+                         CUBLAS_GEMM_DEFAULT);
+  }
+
+  void call_level_3() const {
+    const cublasSideMode_t side = plan_.side == Side::left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;
+    switch (plan_.routine) {
+      case Routine::gemm:
+        return in_precision<T>(cublas_.sgemm, cublas_.dgemm, cublas_.cgemm, cublas_.zgemm)(
+            handle_, a_.trans, b_.trans, m_, n_, k_, &alpha_, a_.data, a_.leading, b_.data, b_.leading,
+            &beta_, c_.data, c_.leading);
+      case Routine::symm:
+        return in_precision<T>(cublas_.ssymm, cublas_.dsymm, cublas_.csymm, cublas_.zsymm)(
+            handle_, side, uplo_, m_, n_, &alpha_, a_.data, a_.leading, b_.data, b_.leading, &beta_, c_.data,
+            c_.leading);
+      case Routine::syrk:
+        return in_precision<T>(cublas_.ssyrk, cublas_.dsyrk, cublas_.csyrk, cublas_.zsyrk)(
+            handle_, uplo_, a_.trans, n_, k_, &alpha_, a_.data, a_.leading, &beta_, c_.data, c_.leading);
+      case Routine::syr2k:
+        return in_precision<T>(cublas_.ssyr2k, cublas_.dsyr2k, cublas_.csyr2k, cublas_.zsyr2k)(
+            handle_, uplo_, a_.trans, n_, k_, &alpha_, a_.data, a_.leading, b_.data, b_.leading, &beta_,
+            c_.data, c_.leading);
+      case Routine::herk:
+        if constexpr (ComplexElement<T>) {
+          in_precision<T>(cublas_.cherk, cublas_.zherk)(handle_, uplo_, a_.trans, n_, k_, &alpha_.x, a_.data,
+                                                        a_.leading, &beta_.x, c_.data, c_.leading);
+        }
+        return;
+      case Routine::trmm:  // It works in place if its last two matrices are one.
+        return in_precision<T>(cublas_.strmm, cublas_.dtrmm, cublas_.ctrmm, cublas_.ztrmm)(
+            handle_, side, uplo_, a_.trans, diagonal_, m_, n_, &alpha_, a_.data, a_.leading, c_.data,
+            c_.leading, c_.data, c_.leading);
+      case Routine::trsm:
+        return in_precision<T>(cublas_.strsm, cublas_.dtrsm, cublas_.ctrsm, cublas_.ztrsm)(
+            handle_, side, uplo_, a_.trans, diagonal_, m_, n_, &alpha_, a_.data, a_.leading, c_.data,
+            c_.leading);
+    }
+  }
+
+ private:
+  const Cublas& cublas_ = loaded<Cublas>();
+  const BlasPlan& plan_;
+  cublasHandle_t handle_;
+  Stored<T> a_;
+  Stored<T> b_;
+  Stored<T> c_;
+  int m_;
+  int n_;
+  int k_;
+  cublasFillMode_t uplo_;
+  cublasDiagType_t diagonal_;
+  Native<T> alpha_;
+  Native<T> beta_;
 };
 
-/// cuSOLVER may use `host_workspace` until the work is done.
-void factorise(Submission& submission, Gpu& gpu, const BlasPlan& plan, Verdict* verdict,
-               std::vector<std::byte>& host_workspace) {
-  const Cusolver& cusolver = loaded<Cusolver>();
-  const LinalgHandles& handles = *gpu.linalg;
-  const DType dtype = plan.c.view.dtype;
-  const cudaDataType type = dtype == DType::f32 ? CUDA_R_32F : CUDA_R_64F;
-  const std::int64_t n = plan.c.rows;
-  const std::int64_t leading = plan.c.leading_dimension();
-  void* const c = submission.use(plan.c.view, Access::write);
-  cusolver.set_stream(handles.solver, submission.stream());
-
-  std::size_t device_bytes = 0;
-  std::size_t host_bytes = 0;
-  cusolver.potrf_workspace(handles.solver, handles.solver_params, to_blas(plan.uplo), n, type, c, leading,
-                           type, &device_bytes, &host_bytes);
-  host_workspace.resize(host_bytes);
-  submission.clear(reinterpret_cast<std::byte*>(verdict), sizeof *verdict);
-  cusolver.potrf(handles.solver, handles.solver_params, to_blas(plan.uplo), n, type, c, leading, type,
-                 submission.scratch(device_bytes), device_bytes, host_workspace.data(), host_bytes,
-                 &verdict->info);
-
-  MatrixArguments diagonal = arguments_of(submission, {{plan.c.view, n, 1, leading + 1, 0}});
-  diagonal.rows_from_first_nan = &verdict->rows_from_first_nan;
-  launch_on_matrix(submission, &skeletons::find_nan, dtype, diagonal);
-  scale(submission, {plan.c, opposite(plan.uplo), true}, 0);
+cublasMath_t math_mode(DType dtype, bool allows_tf32) {
+  // Else cuBLAS may join partial sums in the result's 16 bits.
+  if (dtypes::halves.has(dtype)) return CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+  return allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH;
 }
 
-Outcome run_potrf(Gpu& gpu, const BlasPlan& plan, const RunOptions& options) {
-  GpuBuffer on_device(gpu, sizeof(Verdict));
-  on_device.take_memory();
-  std::vector<std::byte> host_workspace;
-  std::unique_ptr<GpuTicket> ticket;
-  Verdict verdict{};
-  const auto wait_for_verdict = [&] {
-    on_device.download(0, reinterpret_cast<std::byte*>(&verdict), sizeof verdict);
-  };
-  try {
-    Submission submission(gpu, options);
-    BlasCheck check(submission, plan, options.watch);
-    factorise(submission, gpu, plan.in_column_major(),
-              reinterpret_cast<Verdict*>(submission.use(on_device, Access::write)), host_workspace);
-    check.judge();
-    ticket = submission.finish();
-  } catch (const DeviceFault&) {
-    wait_for_verdict();  // For the host workspace's sake.
-    throw;
-  }
-  wait_for_verdict();
-
-  if (verdict.info < 0)
-    throw DeviceFault(fmt::format("cuSOLVER refused argument {} of potrf.", -verdict.info));
-  std::int64_t info = verdict.info;
-  if (verdict.rows_from_first_nan > 0) {
-    const std::int64_t first_nan = plan.c.rows - static_cast<std::int64_t>(verdict.rows_from_first_nan) + 1;
-    info = info == 0 ? first_nan : std::min(info, first_nan);
-  }
-  if (info != 0 && ticket) ticket->disregard_findings();
-  return {std::move(ticket), {}, info, true};
+void call_cublas(Submission& submission, cublasHandle_t handle, const BlasPlan& plan, bool allows_tf32) {
+  loaded<Cublas>().set_math_mode(handle, math_mode(plan.dtype(), allows_tf32));
+  visit_blas_dtype(compute_dtype(plan.dtype()), [&]<class T>(T /*type*/) {
+    if (const std::optional<BlasPlan> line = plan.for_one_vector())
+      return Arguments<T>(submission, handle, *line, {*line, true}).call_level_2();
+    const BlasPlan turned = plan.in_column_major();
+    const Arguments<T> arguments(submission, handle, turned, {turned, false});
+    if (plan.batch.items > 1 || dtypes::halves.has(plan.dtype()))
+      return arguments.call_general_gemm(allows_tf32);
+    arguments.call_level_3();
+  });
 }
 
 }  // namespace
 
 Outcome run_blas(const BlasPlan& plan, const RunOptions& options) {
   Gpu& gpu = GpuBuffer::of(plan.c.view).gpu;
-  get_ready(gpu, plan, options.watch);
-  if (plan.routine == Routine::potrf) return run_potrf(gpu, plan, options);
+  if (plan.only_scales() || plan.mirror) gpu.kernel({&skeletons::edit_matrix});
+  BlasCheck::get_ready(gpu, options.watch);
+  make_handle(gpu, &LinalgHandles::blas, loaded<Cublas>().create);
+
   Submission submission(gpu, options);
   submission.use(plan.c.view, Access::write);
-  BlasCheck check(submission, plan, options.watch);
-  multiply_or_solve(submission, gpu, plan.in_column_major(), options.allows_tf32);
+  const Lineage lineage(plan);
+  BlasCheck check(submission, lineage, options.watch);
+  const bool hermitian = plan.routine == Routine::herk;
+  if (plan.only_scales()) {
+    // An empty operand has no address to give cuBLAS.
+    scale(submission, lineage.result, plan.beta, plan.batch.items);
+    if (hermitian) make_diagonal_real(submission, plan.c);
+  } else {
+    call_cublas(submission, gpu.linalg->blas, plan, options.allows_tf32);
+    if (plan.mirror)
+      edit(submission, {plan.c, opposite(plan.uplo), true},
+           hermitian ? Edit::mirror_conjugate : Edit::mirror);
+  }
   check.judge();
   return {submission.finish()};
 }

@@ -7,13 +7,12 @@
 namespace opx::cuda {
 
 namespace skeletons {
-inline constexpr Skeleton scale{"scale", "MatrixArguments", first_type};
-inline constexpr Skeleton mirror{"mirror", "MatrixArguments", first_type};
-inline constexpr Skeleton find_nan{"find_nan", "MatrixArguments", first_type};
-inline constexpr Skeleton survey{"survey", "MatrixArguments", first_type};
-inline constexpr Skeleton judge_matrix{"judge_matrix", "MatrixArguments", first_type};
+inline constexpr Skeleton edit_matrix{"edit_matrix", "EditArguments", nullptr};
+inline constexpr Skeleton find_in_matrix{"find_in_matrix", "FindArguments", nullptr};
+inline constexpr Skeleton survey_matrix{"survey_matrix", "SurveyArguments", nullptr};
+inline constexpr Skeleton judge_matrix{"judge_matrix", "JudgeArguments", nullptr};
+inline constexpr Skeleton count_pivots_from_zero{"count_pivots_from_zero", "PivotArguments", nullptr};
+inline constexpr Skeleton swap_rows{"swap_rows", "PivotArguments", nullptr};
 }  // namespace skeletons
-
-inline KernelId matrix_kernel(const Skeleton* skeleton, DType dtype) { return {skeleton, {dtype}}; }
 
 }  // namespace opx::cuda

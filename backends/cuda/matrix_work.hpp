@@ -1,49 +1,48 @@
 #pragma once
 
-// opx's own kernels around a cuBLAS or cuSOLVER call.
+// opx's own kernels around a cuBLAS or cuSOLVER call. They order a read of their region; a result is ordered
+// for writing by whoever begins the routine.
 
-#include <optional>
+#include <array>
+#include <complex>
 
-#include "backends/blas_plan.hpp"
 #include "backends/cuda/matrix_kernels.hpp"
 #include "backends/cuda/submission.hpp"
+#include "backends/lineage.hpp"
 
 namespace opx::cuda {
 
-/// The part of a matrix that is read or written.
-struct Region {
-  Matrix matrix;
-  /// Nothing for all of it.
-  std::optional<Uplo> triangle{};
-  bool without_diagonal = false;
-};
+void edit(Submission& submission, const Region& region, Edit edit);
+void scale(Submission& submission, const Region& region, std::complex<double> factor, std::int64_t items = 1);
+/// For a Hermitian matrix, whose diagonal's imaginary parts aren't to be read. A real one is left alone.
+void make_diagonal_real(Submission& submission, const Matrix& matrix);
 
-/// A region's arguments, to which the kernel's own are to be added. It orders a read; a result is ordered for
-/// writing by whoever begins the routine.
-MatrixArguments arguments_of(Submission& submission, const Region& region);
+/// `elements_left` is as in `FindArguments`.
+void find(Submission& submission, const Region& region, Sought sought, unsigned long long* elements_left);
 
-/// Queues one of the kernels of backends/cuda/kernels/matrix.inc, unless the region is empty.
-void launch_on_matrix(Submission& submission, const Skeleton* skeleton, DType dtype,
-                      MatrixArguments arguments);
+void count_from_zero(Submission& submission, const Matrix& pivots);
+void swap_rows(Submission& submission, const Matrix& matrix, const Matrix& pivots, bool backwards);
 
 /// The panic check of one routine. Make it before the routine is queued, since that may overwrite an operand.
 class BlasCheck {
  public:
-  BlasCheck(Submission& submission, const BlasPlan& plan, Watch watch);
+  BlasCheck(Submission& submission, const Lineage& lineage, Watch watch);
+
+  /// Gets its kernels, before the submission begins.
+  static void get_ready(Gpu& gpu, Watch watch);
 
   /// Call it after.
   void judge();
 
  private:
-  void survey(const Region& region, const Marks& marks, const unsigned* gate);
-  /// So many more, that are still clear.
-  Marks new_marks(std::int64_t row_step, std::int64_t column_step, std::int64_t count);
+  /// Gives new marks for it.
+  Marks survey(const Ancestor& ancestor, std::int64_t item_step, const unsigned* gate);
+  void survey_ancestors(bool overwritten, const unsigned* gate);
 
   Submission& submission_;
-  const BlasPlan& plan_;
+  const Lineage& lineage_;
   bool watches_;
-  /// Those of the old result.
-  Marks old_{};
+  JudgeArguments arguments_{};
 };
 
 }  // namespace opx::cuda

@@ -42,7 +42,7 @@ TEST_P(Errors, ADtypeThatTheOpDoesNotTakeIsNamed) {
   EXPECT_REFUSED(opx::DTypeError, linalg::iamax(i32({2})), "linalg.iamax", "i32");
   EXPECT_REFUSED(opx::DTypeError, linalg::syrk(i32({2, 2})), "linalg.syrk", "i32");
   EXPECT_REFUSED(opx::DTypeError, linalg::potrf(half), "linalg.potrf", "f16");
-  EXPECT_REFUSED(opx::DTypeError, linalg::gemm(half, half), "linalg.gemm", "f16");
+  EXPECT_REFUSED(opx::DTypeError, linalg::trsm(half, half), "linalg.trsm", "f16");
 }
 
 TEST_P(Errors, ANumberThatTheDtypeCannotHoldIsNamed) {
@@ -59,7 +59,7 @@ TEST_P(Errors, ShapesThatDoNotFitAreNamed) {
   EXPECT_REFUSED(opx::ShapeError, opx::max(f32({0})), "max", "[0]");
   EXPECT_REFUSED(opx::ShapeError, linalg::iamax(f32({0})), "linalg.iamax", "[0]");
   EXPECT_REFUSED(opx::ShapeError, linalg::gemm(f32({2, 3}), f32({4, 5})), "linalg.gemm", "[2, 3]", "[4, 5]");
-  EXPECT_REFUSED(opx::ShapeError, linalg::gemm(f32({2, 2, 2}), f32({2, 2})), "[2, 2, 2]");
+  EXPECT_REFUSED(opx::ShapeError, linalg::gemm(f32({2, 2, 2}), f32({3, 2, 2})), "[2, 2, 2]");
   EXPECT_REFUSED(opx::ShapeError, linalg::syrk(f32({})), "linalg.syrk");
   EXPECT_REFUSED(opx::ShapeError, linalg::potrf(f32({2, 3})), "linalg.potrf", "[2, 3]");
   EXPECT_REFUSED(opx::ShapeError, linalg::trsm(f32({2, 3}), f32({2, 3})), "linalg.trsm", "[2, 3]");

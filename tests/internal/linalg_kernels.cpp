@@ -5,11 +5,10 @@ namespace opx::cuda {
 namespace {
 
 const KernelList matrix_kernels([](const AddKernel& add) {
-  for (const DType dtype : {DType::f32, DType::f64}) {
-    for (const Skeleton* const skeleton : {&skeletons::scale, &skeletons::mirror, &skeletons::find_nan,
-                                           &skeletons::survey, &skeletons::judge_matrix})
-      add(matrix_kernel(skeleton, dtype));
-  }
+  for (const Skeleton* const skeleton :
+       {&skeletons::edit_matrix, &skeletons::find_in_matrix, &skeletons::survey_matrix,
+        &skeletons::judge_matrix, &skeletons::count_pivots_from_zero, &skeletons::swap_rows})
+    add({skeleton});
 });
 
 }  // namespace

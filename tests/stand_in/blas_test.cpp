@@ -84,6 +84,41 @@ TEST_F(StandInBlas, WrongArgumentsAreRefused) {
   EXPECT_EQ(square(), CUBLAS_STATUS_EXECUTION_FAILED);
 }
 
+TEST_F(StandInBlas, EachRoutineHasItsOwnRules) {
+  constexpr auto invalid = CUBLAS_STATUS_INVALID_VALUE;
+  constexpr auto left = CUBLAS_SIDE_LEFT;
+  const cuComplex unit{1, 0};
+  const auto* const z = reinterpret_cast<const cuComplex*>(a_);
+  auto* const product = reinterpret_cast<cuComplex*>(c_);
+  ok(cublasSgemv(handle_, transposed, 2, 3, &one, a_, 2, a_, 2, &zero, c_, 1));
+  EXPECT_THAT(downloaded(c_, 3), ElementsAre(9, 12, 15));
+  EXPECT_EQ(cublasSgemv(handle_, plain, 2, 3, &one, a_, 2, a_, 0, &zero, c_, 1), invalid);
+  EXPECT_EQ(cublasSgemv(handle_, plain, 2, 3, &one, a_, 2, a_, 3, &zero, c_, 1), invalid);
+  ok(cublasCherk(handle_, lower, CUBLAS_OP_C, 1, 3, &one, z, 3, &zero, product, 1));
+  EXPECT_THAT(downloaded(c_, 2), ElementsAre(91, 0));
+  EXPECT_EQ(cublasCherk(handle_, lower, transposed, 1, 3, &one, z, 3, &zero, product, 1), invalid);
+  EXPECT_EQ(cublasCsyrk(handle_, lower, CUBLAS_OP_C, 1, 3, &unit, z, 3, &unit, product, 1), invalid);
+  EXPECT_EQ(cublasStrmm(handle_, left, lower, plain, CUBLAS_DIAG_UNIT, 1, 2, &one, a_, 1, c_, 1, c_, 2),
+            invalid);
+}
+
+TEST_F(StandInBlas, SixteenBitSumsStallUnlessTheModeForbidsIt) {
+  constexpr unsigned short bf16_one = 0x3F80;
+  const unsigned short* const ones = uploaded(std::vector(512, bf16_one));
+  auto* const total = allocated<unsigned short>(1);
+  const auto add_up = [&](cublasComputeType_t compute_type) {
+    return cublasGemmStridedBatchedEx(handle_, plain, plain, 1, 1, 512, &one, ones, CUDA_R_16BF, 1, 0, ones,
+                                      CUDA_R_16BF, 512, 0, &zero, total, CUDA_R_16BF, 1, 0, 1, compute_type,
+                                      CUBLAS_GEMM_DEFAULT);
+  };
+  ok(add_up(CUBLAS_COMPUTE_32F));
+  EXPECT_THAT(downloaded(total, 1), ElementsAre(0x4380)) << "256";
+  ok(cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  ok(add_up(CUBLAS_COMPUTE_32F));
+  EXPECT_THAT(downloaded(total, 1), ElementsAre(0x4400)) << "512";
+  EXPECT_EQ(add_up(CUBLAS_COMPUTE_64F), CUBLAS_STATUS_INVALID_VALUE);
+}
+
 TEST_F(StandInBlas, AResultThatOverlapsAnInputIsSpoilt) {
   ok(cublasSgemm(handle_, plain, plain, 2, 2, 2, &one, a_, 2, a_, 2, &zero, a_ + 2, 2));
   EXPECT_THAT(downloaded(a_ + 2, 4), Contains(IsNan()));
@@ -118,7 +153,7 @@ TEST_F(StandInBlas, ACallTakesAMillisecondOnTheHandlesStream) {
   EXPECT_EQ(milliseconds, 2);
 }
 
-class StandInPotrf : public OnDevice {
+class StandInSolver : public OnDevice {
  protected:
   void SetUp() override {
     OnDevice::SetUp();
@@ -144,7 +179,7 @@ class StandInPotrf : public OnDevice {
   int* info_ = nullptr;
 };
 
-TEST_F(StandInPotrf, LosesTheOtherTriangle) {
+TEST_F(StandInSolver, LosesTheOtherTriangle) {
   ok(potrf(lower, {4, 2, 7, 10}));
   EXPECT_THAT(downloaded(a_, 4), ElementsAre(2, 1, IsNan(), 3));
   ok(potrf(upper, {4, 7, 2, 10}));
@@ -152,7 +187,7 @@ TEST_F(StandInPotrf, LosesTheOtherTriangle) {
   EXPECT_THAT(downloaded(info_, 1), ElementsAre(0));
 }
 
-TEST_F(StandInPotrf, ReportsANegativePivotButNotANan) {
+TEST_F(StandInSolver, ReportsANegativePivotButNotANan) {
   ok(potrf(lower, {4, 2, 2, -1}));
   EXPECT_THAT(downloaded(info_, 1), ElementsAre(2));
   ok(potrf(lower, {4, 2, 2, NAN}));
@@ -160,7 +195,7 @@ TEST_F(StandInPotrf, ReportsANegativePivotButNotANan) {
   EXPECT_THAT(downloaded(a_, 4), ElementsAre(2, 1, _, IsNan()));
 }
 
-TEST_F(StandInPotrf, WrongArgumentsAreRefused) {
+TEST_F(StandInSolver, WrongArgumentsAreRefused) {
   const std::vector<double> identity = {1, 0, 0, 1};
   EXPECT_EQ(potrf(lower, identity, 1), CUSOLVER_STATUS_INVALID_VALUE);
   for (std::size_t* bytes : {&device_bytes_, &host_bytes_}) {
@@ -171,6 +206,22 @@ TEST_F(StandInPotrf, WrongArgumentsAreRefused) {
   int on_host = 0;
   info_ = &on_host;
   EXPECT_EQ(potrf(lower, identity), CUSOLVER_STATUS_INVALID_VALUE);
+}
+
+TEST_F(StandInSolver, GesvdAndOrgqrWantTallMatrices) {
+  constexpr auto invalid = CUSOLVER_STATUS_INVALID_VALUE;
+  const auto gesvd = [&](int m, int n, int ldu, cudaDataType values_type) {
+    return cusolverDnXgesvd_bufferSize(handle_, nullptr, 'N', 'N', m, n, CUDA_C_32F, nullptr, m, values_type,
+                                       nullptr, CUDA_C_32F, nullptr, ldu, CUDA_C_32F, nullptr, n, CUDA_C_32F,
+                                       &device_bytes_, &host_bytes_);
+  };
+  ok(gesvd(3, 2, 3, CUDA_R_32F));
+  EXPECT_EQ(gesvd(2, 3, 3, CUDA_R_32F), invalid);
+  EXPECT_EQ(gesvd(3, 2, 1, CUDA_R_32F), invalid);
+  EXPECT_EQ(gesvd(3, 2, 3, CUDA_C_32F), invalid);
+  int elements = 0;
+  ok(cusolverDnDorgqr_bufferSize(handle_, 3, 2, 2, nullptr, 3, nullptr, &elements));
+  EXPECT_EQ(cusolverDnDorgqr_bufferSize(handle_, 2, 3, 2, nullptr, 2, nullptr, &elements), invalid);
 }
 
 }  // namespace

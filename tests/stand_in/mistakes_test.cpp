@@ -94,5 +94,23 @@ TEST(StandInCatches, ADroppedWaitBetweenStreams) {
   expect_caught("drop_stream_wait", hosts_stream_is_right, "^wrong$");
 }
 
+TEST(StandInCatches, AFailureToConverge) {
+  const auto verdicts = [] {
+    std::string text;
+    for (const char* const op : {"linalg.gesvd", "linalg.syev"}) {
+      try {
+        opx::execute(op, {on_gpu({2, 1, 1, 2}, {2, 2})});
+        text += "converged ";
+      } catch (const opx::LinalgError& error) {
+        text += error.what();
+      }
+    }
+    return text;
+  };
+  expect_in_child({}, verdicts, "^converged converged $");
+  expect_in_child({{"OPX_STAND_IN_SWEEPS", "1"}}, verdicts,
+                  "gesvd.*failed to converge.*syev.*failed to converge");
+}
+
 }  // namespace
 }  // namespace opx_test

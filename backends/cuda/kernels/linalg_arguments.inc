@@ -1,8 +1,58 @@
-// What the host tells the kernels that work on matrices. See arguments.inc.
+// What the host tells the kernels that work around cuBLAS and cuSOLVER. See arguments.inc.
 
 inline constexpr int patch_side = 32;
 
-enum class Part : std::uint8_t { whole, lower, upper };
+/// These kernels wait for memory, so one of each serves all dtypes.
+enum class MatrixElement : std::uint8_t { f16, bf16, f32, f64, c64, c128 };
+
+enum class MatrixPart : std::uint8_t { whole, lower, upper };
+
+/// How a number that belongs to an element of a batch of matrices follows from the element's place.
+struct MatrixSteps {
+  std::int64_t row;
+  std::int64_t column;
+  std::int64_t item;
+};
+
+/// A part of each matrix of a batch.
+struct MatrixArguments {
+  void* data;
+  MatrixElement element;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t items;
+  MatrixSteps strides;
+  MatrixPart part;
+  bool without_diagonal;
+  /// Neighbouring threads take neighbouring columns, and not rows.
+  bool across;
+  /// If not null, there is nothing to do while this is 0.
+  const unsigned* gate;
+};
+
+enum class Edit : std::uint8_t {
+  scale,
+  /// These two fill the part from the other triangle.
+  mirror,
+  mirror_conjugate,
+  drop_imaginary,
+};
+
+struct EditArguments {
+  MatrixArguments matrix;
+  Edit edit;
+  double factor_real;
+  double factor_imaginary;
+};
+
+enum class Sought : std::uint8_t { nan, flaw, zero };
+
+struct FindArguments {
+  MatrixArguments matrix;
+  Sought sought;
+  /// From the first such element to the end, in row-major order. It starts as 0.
+  unsigned long long* elements_left;
+};
 
 inline constexpr int marks_per_word = 8;
 
@@ -10,28 +60,36 @@ inline constexpr int marks_per_word = 8;
 struct Marks {
   /// Null for none.
   unsigned* words;
-  std::int64_t row_step;
-  std::int64_t column_step;
+  MatrixSteps steps;
+  /// Whose flaws they are.
+  int operand;
 };
 
-/// For the kernels that work around cuBLAS and cuSOLVER, on a part of a matrix.
-struct MatrixArguments {
-  void* data;
-  std::int64_t rows;
-  std::int64_t columns;
-  std::int64_t row_stride;
-  std::int64_t column_stride;
-  Part part;
-  bool without_diagonal;
-  /// If not null, there is nothing to do while this is 0.
-  const unsigned* gate;
+struct SurveyArguments {
+  MatrixArguments matrix;
+  Marks marks;
+};
 
-  double factor;
-  /// `survey` writes the first. `judge` reads two for the first operand, and one each for the next two.
-  Marks marks[4];
+inline constexpr int most_marks = 5;
+
+struct JudgeArguments {
+  MatrixArguments matrix;
+  Marks marks[most_marks];
   Flaws factor_flaws;
-  std::int64_t index_row_step;
-  std::int64_t index_column_step;
+  std::int64_t first_index;
+  MatrixSteps index_steps;
   Lookout lookout;
-  unsigned long long* rows_from_first_nan;
+};
+
+struct PivotArguments {
+  std::int64_t* pivots;
+  std::int64_t count;
+  std::int64_t stride;
+  /// The rest is for `swap_rows`, which takes an element as so many 32-bit words, and counts strides in
+  /// those.
+  unsigned* words;
+  std::int64_t element_words;
+  std::int64_t columns;
+  MatrixSteps strides;
+  bool backwards;
 };

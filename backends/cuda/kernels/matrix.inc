@@ -1,59 +1,122 @@
 // What cuBLAS and cuSOLVER leave undone, and the panic check around them.
 
-/// Calls `visit(element, row, column)`. A block takes square patches, so that a mirror image is read in runs
-/// too.
-template <class T, class Visitor>
-__forceinline__ void for_each_element(const MatrixArguments& matrix, Visitor visit) {
+struct MatrixPlace {
+  std::int64_t row;
+  std::int64_t column;
+  std::int64_t item;
+
+  [[nodiscard]] std::int64_t by(const MatrixSteps& steps) const {
+    return row * steps.row + column * steps.column + item * steps.item;
+  }
+};
+
+/// Calls `visit(place)`. A block takes square patches, so that a mirror image is read in runs too.
+template <class Visitor>
+__forceinline__ void for_each_place(const MatrixArguments& matrix, Visitor visit) {
   if (matrix.gate != nullptr && *matrix.gate == 0) return;
   constexpr int share = patch_side * patch_side / block_threads;
   const std::int64_t down = (matrix.rows + patch_side - 1) / patch_side;
-  const std::int64_t patches = down * ((matrix.columns + patch_side - 1) / patch_side);
-  for (std::int64_t patch = blockIdx.x; patch < patches; patch += gridDim.x) {
-    const std::int64_t row = patch % down * patch_side + threadIdx.x % patch_side;
+  const std::int64_t of_one_item = down * ((matrix.columns + patch_side - 1) / patch_side);
+  const unsigned fast = threadIdx.x % patch_side;
+  for (std::int64_t patch = blockIdx.x; patch < of_one_item * matrix.items; patch += gridDim.x) {
+    const std::int64_t item = patch / of_one_item;
+    const std::int64_t top = patch % down * patch_side;
+    const std::int64_t left = patch % of_one_item / down * patch_side;
 #pragma unroll
     for (int i = 0; i < share; ++i) {
-      const std::int64_t column = patch / down * patch_side + threadIdx.x / patch_side * share + i;
+      const unsigned slow = threadIdx.x / patch_side * share + i;
+      const std::int64_t row = top + (matrix.across ? slow : fast);
+      const std::int64_t column = left + (matrix.across ? fast : slow);
       const bool in_part =
-          matrix.part == Part::whole ||
-          (row == column ? !matrix.without_diagonal : (row > column) == (matrix.part == Part::lower));
-      if (row < matrix.rows && column < matrix.columns && in_part)
-        visit(static_cast<T*>(matrix.data)[row * matrix.row_stride + column * matrix.column_stride], row,
-              column);
+          matrix.part == MatrixPart::whole ||
+          (row == column ? !matrix.without_diagonal : (row > column) == (matrix.part == MatrixPart::lower));
+      if (row < matrix.rows && column < matrix.columns && in_part) visit(MatrixPlace{row, column, item});
     }
   }
 }
 
+/// Holds any element exactly.
+using WideElement = formulas::Complex<double>;
+
+inline WideElement element_at(const MatrixArguments& matrix, const MatrixPlace& place) {
+  const std::int64_t offset = place.by(matrix.strides);
+  const auto* const singles = static_cast<const float*>(matrix.data);
+  const auto* const doubles = static_cast<const double*>(matrix.data);
+  switch (matrix.element) {
+    case MatrixElement::f16: return {widen(static_cast<const Float16*>(matrix.data)[offset]), 0};
+    case MatrixElement::bf16: return {widen(static_cast<const BFloat16*>(matrix.data)[offset]), 0};
+    case MatrixElement::f32: return {singles[offset], 0};
+    case MatrixElement::f64: return {doubles[offset], 0};
+    case MatrixElement::c64: return {singles[2 * offset], singles[2 * offset + 1]};
+    default: return {doubles[2 * offset], doubles[2 * offset + 1]};
+  }
+}
+
+inline void set_element(const MatrixArguments& matrix, const MatrixPlace& place, WideElement value) {
+  const std::int64_t offset = place.by(matrix.strides);
+  auto* const singles = static_cast<float*>(matrix.data);
+  auto* const doubles = static_cast<double*>(matrix.data);
+  switch (matrix.element) {
+    case MatrixElement::f16: static_cast<Float16*>(matrix.data)[offset] = convert<Float16>(value.re); return;
+    case MatrixElement::bf16:
+      static_cast<BFloat16*>(matrix.data)[offset] = convert<BFloat16>(value.re);
+      return;
+    case MatrixElement::f32: singles[offset] = static_cast<float>(value.re); return;
+    case MatrixElement::f64: doubles[offset] = value.re; return;
+    case MatrixElement::c64:
+      singles[2 * offset] = static_cast<float>(value.re);
+      singles[2 * offset + 1] = static_cast<float>(value.im);
+      return;
+    default: doubles[2 * offset] = value.re; doubles[2 * offset + 1] = value.im;
+  }
+}
+
+inline Flaws flaws_at(const MatrixArguments& matrix, const MatrixPlace& place, bool inf_first = false) {
+  const WideElement value = element_at(matrix, place);
+  return flaws_of(judged_value(std::complex<double>(value.re, value.im), inf_first));
+}
+
 /// A factor of 0 reads nothing.
-template <class T>
-__forceinline__ void scale(const MatrixArguments& matrix) {
-  const auto factor = static_cast<T>(matrix.factor);
-  for_each_element<T>(matrix, [&](T& element, std::int64_t /*row*/, std::int64_t /*column*/) {
-    element = factor == 0 ? 0 : element * factor;
+inline WideElement scaled_element(const EditArguments& arguments, const MatrixPlace& place) {
+  const WideElement factor{arguments.factor_real, arguments.factor_imaginary};
+  if (factor.re == 0 && factor.im == 0) return {0, 0};
+  const WideElement value = element_at(arguments.matrix, place);
+  return factor.im == 0 ? WideElement{value.re * factor.re, value.im * factor.re}
+                        : formulas::multiply(value, factor);
+}
+
+__forceinline__ void edit_matrix(const EditArguments& arguments) {
+  const MatrixArguments& matrix = arguments.matrix;
+  for_each_place(matrix, [&](const MatrixPlace& place) {
+    const Edit edit = arguments.edit;
+    WideElement value = edit == Edit::scale
+                            ? scaled_element(arguments, place)
+                            : element_at(matrix, edit == Edit::drop_imaginary
+                                                     ? place
+                                                     : MatrixPlace{place.column, place.row, place.item});
+    if (edit == Edit::mirror_conjugate) value.im = -value.im;
+    if (edit == Edit::drop_imaginary) value.im = 0;
+    set_element(matrix, place, value);
   });
 }
 
-/// Fills the part from the other triangle.
-template <class T>
-__forceinline__ void mirror(const MatrixArguments& matrix) {
-  for_each_element<T>(matrix, [&](T& element, std::int64_t row, std::int64_t column) {
-    element = static_cast<const T*>(matrix.data)[column * matrix.row_stride + row * matrix.column_stride];
-  });
-}
-
-template <class T>
-__forceinline__ void find_nan(const MatrixArguments& matrix) {
-  for_each_element<T>(matrix, [&](T element, std::int64_t row, std::int64_t /*column*/) {
-    if (formulas::is_nan(element))
-      atomicMax(matrix.rows_from_first_nan, static_cast<unsigned long long>(matrix.rows - row));
+__forceinline__ void find_in_matrix(const FindArguments& arguments) {
+  const MatrixArguments& matrix = arguments.matrix;
+  for_each_place(matrix, [&](const MatrixPlace& place) {
+    const WideElement value = element_at(matrix, place);
+    const bool found = arguments.sought == Sought::zero  ? value.re == 0 && value.im == 0
+                       : arguments.sought == Sought::nan ? formulas::is_nan(value.re)
+                                                         : !is_finite(value.re) || !is_finite(value.im);
+    const auto left =
+        static_cast<unsigned long long>((matrix.rows - place.row) * matrix.columns - place.column);
+    if (found) atomicMax(arguments.elements_left, left);
   });
 }
 
 struct Mark {
-  __forceinline__ Mark(const Marks& marks, std::int64_t row, std::int64_t column) {
-    const std::int64_t place = row * marks.row_step + column * marks.column_step;
-    word = marks.words + place / marks_per_word;
-    shift = static_cast<unsigned>(place % marks_per_word) * 4;
-  }
+  __forceinline__ Mark(const Marks& marks, const MatrixPlace& place)
+      : word(marks.words + place.by(marks.steps) / marks_per_word),
+        shift(static_cast<unsigned>(place.by(marks.steps) % marks_per_word) * 4) {}
 
   [[nodiscard]] Flaws flaws() const { return (*word >> shift) & 15U; }
 
@@ -62,26 +125,25 @@ struct Mark {
 };
 
 /// Adds each element's flaws to its mark.
-template <class T>
-__forceinline__ void survey(const MatrixArguments& matrix) {
-  for_each_element<T>(matrix, [&](T element, std::int64_t row, std::int64_t column) {
-    if (is_finite(element)) return;
-    const Mark mark(matrix.marks[0], row, column);
-    if ((mark.flaws() & flaws_of(element)) == 0) atomicOr(mark.word, flaws_of(element) << mark.shift);
+__forceinline__ void survey_matrix(const SurveyArguments& arguments) {
+  for_each_place(arguments.matrix, [&](const MatrixPlace& place) {
+    const Flaws flaws = flaws_at(arguments.matrix, place);
+    if (flaws == 0) return;
+    const Mark mark(arguments.marks, place);
+    if ((mark.flaws() & flaws) == 0) atomicOr(mark.word, flaws << mark.shift);
   });
 }
 
-template <class T>
-__forceinline__ void judge_matrix(const MatrixArguments& matrix) {
-  for_each_element<T>(matrix, [&](T element, std::int64_t row, std::int64_t column) {
-    if (is_finite(element)) return;
-    const auto marked = [&](int place) {
-      return matrix.marks[place].words != nullptr ? Mark(matrix.marks[place], row, column).flaws() : 0;
-    };
-    report(matrix.lookout, {row * matrix.index_row_step + column * matrix.index_column_step,
-                            flaws_of(element),
-                            {marked(0) | marked(1), marked(2), marked(3), matrix.factor_flaws},
-                            0,
-                            0});
+__forceinline__ void judge_matrix(const JudgeArguments& arguments) {
+  for_each_place(arguments.matrix, [&](const MatrixPlace& place) {
+    Suspect suspect{};
+    suspect.value = flaws_at(arguments.matrix, place, !arguments.lookout.nan);
+    if (suspect.value == 0) return;
+    suspect.index = arguments.first_index + place.by(arguments.index_steps);
+    for (const Marks& marks : arguments.marks) {
+      if (marks.words != nullptr) suspect.operands[marks.operand] |= Mark(marks, place).flaws();
+    }
+    suspect.operands[3] = arguments.factor_flaws;
+    report(arguments.lookout, suspect);
   });
 }

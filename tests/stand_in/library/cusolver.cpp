@@ -1,11 +1,14 @@
-// cuSOLVER's Cholesky factorisation: the documented argument checks, then plain loops on the handle's stream.
+// cuSOLVER: the documented argument checks, then plain loops on the handle's stream.
 
 #include <cusolverDn.h>
 
-#include <cmath>
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
+#include <functional>
+#include <vector>
 
-#include "matrix.hpp"
+#include "cusolver_loops.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the types behind cuSOLVER's handles.
 struct cusolverDnContext {
@@ -33,49 +36,166 @@ cusolverStatus_t status_of(CUresult result) {
   }
 }
 
-// Made up. They grow with the order, so that an answer kept from a smaller matrix won't do.
-std::size_t device_workspace_bytes(int64_t n) { return 512 + 64 * n; }
-std::size_t host_workspace_bytes(int64_t n) { return 16 + n; }
+/// One call's matrices, of which the first sizes the workspaces, and its work, which gives `info`.
+struct Problem {
+  std::vector<Matrix> matrices;
+  std::function<int()> solve;
 
-void check_problem(cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, cudaDataType type,
-                   int64_t lda, cudaDataType compute_type) {
-  REQUIRE_ARGUMENT(params == nullptr || params == &default_params);
-  REQUIRE_ARGUMENT(uplo == CUBLAS_FILL_MODE_LOWER || uplo == CUBLAS_FILL_MODE_UPPER);
-  REQUIRE_ARGUMENT((type == CUDA_R_32F || type == CUDA_R_64F) && compute_type == type);
-  Matrix<char>{nullptr, n, n, lda}.check_extents();
-}
-
-/// Gives `info`. A NaN pivot passes, as it does in the real one. The other triangle is lost, which is
-/// harsher.
-template <class T>
-int factorise(const Matrix<T>& a, bool lower) {
-  const auto factor = [&](int64_t row, int64_t column) -> T& {
-    return lower ? a(row, column) : a(column, row);
-  };
-  for (int64_t column = 0; column < a.columns; ++column) {
-    for (int64_t row = 0; row < column; ++row) factor(row, column) = not_a_number<T>;
-    for (int64_t row = column; row < a.rows; ++row) {
-      T rest = factor(row, column);
-      for (int64_t known = 0; known < column; ++known) rest -= factor(row, known) * factor(column, known);
-      if (row == column && rest <= 0) return column + 1;
-      factor(row, column) = row == column ? std::sqrt(rest) : rest / factor(column, column);
-    }
+  // Made up. They grow with the matrix, so that an answer kept from a smaller one won't do.
+  [[nodiscard]] std::size_t device_bytes() const {
+    return 512 + 32 * (matrices[0].rows + matrices[0].columns);
   }
-  return 0;
+  [[nodiscard]] std::size_t host_bytes() const { return 16 + matrices[0].rows + matrices[0].columns; }
+};
+
+Matrix first_matrix(cusolverDnParams_t params, int64_t m, int64_t n, cudaDataType type, const void* a,
+                    int64_t lda, cudaDataType compute_type) {
+  REQUIRE_ARGUMENT(params == nullptr || params == &default_params);
+  REQUIRE_ARGUMENT((part_of(type) == CUDA_R_32F || part_of(type) == CUDA_R_64F) && compute_type == type);
+  return {a, type, m, n, as_received(lda)};
 }
 
-template <class T>
-void enqueue_potrf(Stream& stream, Matrix<T> a, bool lower, Span on_device, Span on_host, int* info) {
-  a.check(*stream.context);
+Matrix vector_of(const void* first, cudaDataType type, int64_t length) {
+  return {first, type, length, 1, std::max<int64_t>(length, 1)};
+}
+
+/// For the routines that iterate. Their docs promise nothing for a NaN or Inf, so here that is a fault.
+Dense finite(const Dense& values) {
+  for (const Wide value : values.values)
+    require(std::isfinite(std::abs(value)), CUDA_ERROR_LAUNCH_TIMEOUT,
+            "cuSOLVER would iterate on a NaN or Inf");
+  return values;
+}
+
+int most_sweeps() {
+  const char* const given = std::getenv("OPX_STAND_IN_SWEEPS");
+  return given != nullptr ? std::atoi(given) : 60;
+}
+
+Problem potrf(cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, cudaDataType type,
+              const void* first, int64_t lda, cudaDataType compute_type) {
+  const Matrix a = first_matrix(params, n, n, type, first, lda, compute_type);
+  return {{a}, [a, lower = is_lower(uplo)] {
+            Dense values = lower ? Dense(a) : Dense(a).adjoint();
+            const int info = cholesky(values, is_complex(a.type));
+            (lower ? values : values.adjoint()).store(a);
+            return info;
+          }};
+}
+
+Problem getrf(cusolverDnParams_t params, int64_t m, int64_t n, cudaDataType type, const void* first,
+              int64_t lda, int64_t* pivots, cudaDataType compute_type) {
+  const Matrix a = first_matrix(params, m, n, type, first, lda, compute_type);
+  return {{a, vector_of(pivots, CUDA_R_64I, std::min(m, n))}, [=] {
+            Dense values(a);
+            const int info = eliminate(values, pivots);
+            values.store(a);
+            return info;
+          }};
+}
+
+Problem geqrf(cusolverDnParams_t params, int64_t m, int64_t n, cudaDataType type, const void* first,
+              int64_t lda, cudaDataType tau_type, const void* tau, cudaDataType compute_type) {
+  REQUIRE_ARGUMENT(tau_type == type);
+  const Matrix a = first_matrix(params, m, n, type, first, lda, compute_type);
+  const Matrix scales = vector_of(tau, type, std::min(m, n));
+  return {{a, scales}, [=] {
+            Dense values(a);
+            triangularise(values).store(scales);
+            values.store(a);
+            return 0;
+          }};
+}
+
+Problem orgqr(cudaDataType type, int m, int n, int k, const void* first, int lda, const void* tau) {
+  REQUIRE_ARGUMENT(m >= n && n >= k && k >= 0);
+  const Matrix a = first_matrix(nullptr, m, n, type, first, lda, type);
+  const Matrix scales = vector_of(tau, type, k);
+  return {{a, scales}, [=] {
+            product_of_reflectors(Dense(a), Dense(scales), n).store(a);
+            return 0;
+          }};
+}
+
+Problem gesvd(cusolverDnParams_t params, signed char jobu, signed char jobvt, int64_t m, int64_t n,
+              cudaDataType type, const void* first, int64_t lda, cudaDataType s_type, const void* s,
+              cudaDataType u_type, const void* u, int64_t ldu, cudaDataType vt_type, const void* vt,
+              int64_t ldvt, cudaDataType compute_type) {
+  for (const signed char job : {jobu, jobvt}) REQUIRE_ARGUMENT(job == 'A' || job == 'S' || job == 'N');
+  REQUIRE_ARGUMENT(m >= n && s_type == part_of(type) && u_type == type && vt_type == type);
+  const Matrix a = first_matrix(params, m, n, type, first, lda, compute_type);
+  const Matrix values = vector_of(s, s_type, n);
+  const Matrix left{u, type, m, jobu == 'A' ? m : jobu == 'S' ? n : 0, ldu};
+  const Matrix right{vt, type, n, jobvt == 'N' ? 0 : n, ldvt};
+  return {{a, values, left, right}, [=] {
+            const std::optional<Decomposition> found =
+                singular_values(finite(Dense(a)), left.columns, most_sweeps());
+            Dense(m, n, not_a_number).store(a);
+            if (!found) return 1;
+            found->values.store(values);
+            found->left.store(left);
+            found->right.adjoint().store(right);
+            return 0;
+          }};
+}
+
+Problem syevd(cusolverDnParams_t params, cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n,
+              cudaDataType type, const void* first, int64_t lda, cudaDataType w_type, const void* w,
+              cudaDataType compute_type) {
+  REQUIRE_ARGUMENT((jobz == CUSOLVER_EIG_MODE_VECTOR || jobz == CUSOLVER_EIG_MODE_NOVECTOR) &&
+                   w_type == part_of(type));
+  const Matrix a = first_matrix(params, n, n, type, first, lda, compute_type);
+  const Matrix values = vector_of(w, w_type, n);
+  return {{a, values}, [=, lower = is_lower(uplo)] {
+            const Dense whole = hermitian_from_lower(lower ? Dense(a) : Dense(a).adjoint());
+            const std::optional<Decomposition> found = eigenvalues(finite(whole), most_sweeps());
+            Dense(n, n, not_a_number).store(a);
+            if (!found) return 1;
+            found->values.store(values);
+            if (jobz == CUSOLVER_EIG_MODE_VECTOR) found->right.store(a);
+            return 0;
+          }};
+}
+
+void tell_sizes(cusolverDnHandle_t handle, const Problem& problem, std::size_t* device_bytes,
+                std::size_t* host_bytes) {
+  handles.find(handle);
+  for (const Matrix& matrix : problem.matrices) matrix.check_extents();
+  *device_bytes = problem.device_bytes();
+  *host_bytes = problem.host_bytes();
+}
+
+void queue_with(cusolverDnHandle_t handle, Problem problem, Span on_device, Span on_host, int* info) {
+  Stream& stream = own_stream(handles.find(handle).stream);
+  REQUIRE_ARGUMENT(on_device.size() >= problem.device_bytes() && on_device.begin % 16 == 0);
+  require_device_memory(on_device, *stream.context);
+  problem.matrices.push_back(vector_of(info, CUDA_R_32I, 1));
+  for (const Matrix& matrix : problem.matrices) matrix.check(*stream.context);
   enqueue_computation(stream, [=](const Work& work) {
-    for (const Span span : {a.span(), on_device, Span::of(info, sizeof *info)}) use(span, work);
+    use(on_device, work);
+    for (const Matrix& matrix : problem.matrices) use(matrix.span(), work);
     // Before and after, so that a workspace which overlaps anything shows.
     poison(on_device);
-    *info = factorise(a, lower);
+    *info = problem.solve();
     poison(on_device);
-    std::memset(on_host.data(), 0xFF, on_host.size());
+    if (on_host.size() > 0) std::memset(on_host.data(), 0xFF, on_host.size());
   });
 }
+
+/// What the routines of the generic interface end with.
+struct Workspaces {
+  void* on_device;
+  std::size_t device_bytes;
+  void* on_host;
+  std::size_t host_bytes;
+  int* info;
+
+  void queue(cusolverDnHandle_t handle, const Problem& problem) const {
+    REQUIRE_ARGUMENT(host_bytes >= problem.host_bytes());
+    require_host_memory(Span::of(on_host, host_bytes));
+    queue_with(handle, problem, Span::of(on_device, device_bytes), Span::of(on_host, host_bytes), info);
+  }
+};
 
 }  // namespace
 
@@ -98,41 +218,137 @@ cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t str
 
 cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
                                              cublasFillMode_t uplo, int64_t n, cudaDataType type,
-                                             const void* /*a*/, int64_t lda, cudaDataType compute_type,
+                                             const void* a, int64_t lda, cudaDataType compute_type,
                                              std::size_t* device_bytes, std::size_t* host_bytes) {
-  const auto body = [&] {
-    handles.find(handle);
-    check_problem(params, uplo, n, type, lda, compute_type);
-    *device_bytes = device_workspace_bytes(n);
-    *host_bytes = host_workspace_bytes(n);
-  };
-  return status_of(enter(__func__, body, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
+  return status_of(enter(__func__, [&] {
+    tell_sizes(handle, potrf(params, uplo, n, type, a, lda, compute_type), device_bytes, host_bytes);
+  }));
 }
 
 cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t params, cublasFillMode_t uplo,
                                   int64_t n, cudaDataType type, void* a, int64_t lda,
-                                  cudaDataType compute_type, void* device_workspace, std::size_t device_bytes,
-                                  void* host_workspace, std::size_t host_bytes, int* info) {
-  const auto body = [&] {
-    Stream& stream = own_stream(handles.find(handle).stream);
-    check_problem(params, uplo, n, type, lda, compute_type);
-    REQUIRE_ARGUMENT(device_bytes >= device_workspace_bytes(n) && host_bytes >= host_workspace_bytes(n));
-    const Span on_device = Span::of(device_workspace, device_bytes);
-    const Span on_host = Span::of(host_workspace, host_bytes);
-    REQUIRE_ARGUMENT(on_device.begin % 16 == 0);
-    require_device_memory(on_device, *stream.context);
-    require_host_memory(on_host);
-    Matrix<int>{info, 1, 1, 1}.check(*stream.context);
-    const bool lower = uplo == CUBLAS_FILL_MODE_LOWER;
-    if (type == CUDA_R_32F) {
-      enqueue_potrf<float>(stream, {static_cast<float*>(a), n, n, as_received(lda)}, lower, on_device,
-                           on_host, info);
-    } else {
-      enqueue_potrf<double>(stream, {static_cast<double*>(a), n, n, as_received(lda)}, lower, on_device,
-                            on_host, info);
-    }
-  };
+                                  cudaDataType compute_type, void* on_device, std::size_t device_bytes,
+                                  void* on_host, std::size_t host_bytes, int* info) {
+  const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
+  const auto body = [&] { rest.queue(handle, potrf(params, uplo, n, type, a, lda, compute_type)); };
   return status_of(enter(__func__, body, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
 }
+
+cusolverStatus_t cusolverDnXgetrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m,
+                                             int64_t n, cudaDataType type, const void* a, int64_t lda,
+                                             cudaDataType compute_type, std::size_t* device_bytes,
+                                             std::size_t* host_bytes) {
+  return status_of(enter(__func__, [&] {
+    tell_sizes(handle, getrf(params, m, n, type, a, lda, nullptr, compute_type), device_bytes, host_bytes);
+  }));
+}
+
+cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m, int64_t n,
+                                  cudaDataType type, void* a, int64_t lda, int64_t* pivots,
+                                  cudaDataType compute_type, void* on_device, std::size_t device_bytes,
+                                  void* on_host, std::size_t host_bytes, int* info) {
+  const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
+  const auto body = [&] { rest.queue(handle, getrf(params, m, n, type, a, lda, pivots, compute_type)); };
+  return status_of(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
+}
+
+cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m,
+                                             int64_t n, cudaDataType type, const void* a, int64_t lda,
+                                             cudaDataType tau_type, const void* tau,
+                                             cudaDataType compute_type, std::size_t* device_bytes,
+                                             std::size_t* host_bytes) {
+  return status_of(enter(__func__, [&] {
+    tell_sizes(handle, geqrf(params, m, n, type, a, lda, tau_type, tau, compute_type), device_bytes,
+               host_bytes);
+  }));
+}
+
+cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m, int64_t n,
+                                  cudaDataType type, void* a, int64_t lda, cudaDataType tau_type, void* tau,
+                                  cudaDataType compute_type, void* on_device, std::size_t device_bytes,
+                                  void* on_host, std::size_t host_bytes, int* info) {
+  const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
+  const auto body = [&] {
+    rest.queue(handle, geqrf(params, m, n, type, a, lda, tau_type, tau, compute_type));
+  };
+  return status_of(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
+}
+
+cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                             signed char jobu, signed char jobvt, int64_t m, int64_t n,
+                                             cudaDataType type, const void* a, int64_t lda,
+                                             cudaDataType s_type, const void* s, cudaDataType u_type,
+                                             const void* u, int64_t ldu, cudaDataType vt_type, const void* vt,
+                                             int64_t ldvt, cudaDataType compute_type,
+                                             std::size_t* device_bytes, std::size_t* host_bytes) {
+  return status_of(enter(__func__, [&] {
+    tell_sizes(handle,
+               gesvd(params, jobu, jobvt, m, n, type, a, lda, s_type, s, u_type, u, ldu, vt_type, vt, ldvt,
+                     compute_type),
+               device_bytes, host_bytes);
+  }));
+}
+
+cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t params, signed char jobu,
+                                  signed char jobvt, int64_t m, int64_t n, cudaDataType type, void* a,
+                                  int64_t lda, cudaDataType s_type, void* s, cudaDataType u_type, void* u,
+                                  int64_t ldu, cudaDataType vt_type, void* vt, int64_t ldvt,
+                                  cudaDataType compute_type, void* on_device, std::size_t device_bytes,
+                                  void* on_host, std::size_t host_bytes, int* info) {
+  const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
+  const auto body = [&] {
+    rest.queue(handle, gesvd(params, jobu, jobvt, m, n, type, a, lda, s_type, s, u_type, u, ldu, vt_type, vt,
+                             ldvt, compute_type));
+  };
+  return status_of(enter(__func__, body, " jobu=", jobu, " jobvt=", jobvt, " m=", m, " n=", n, " type=", type,
+                         " lda=", lda));
+}
+
+cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                             cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n,
+                                             cudaDataType type, const void* a, int64_t lda,
+                                             cudaDataType w_type, const void* w, cudaDataType compute_type,
+                                             std::size_t* device_bytes, std::size_t* host_bytes) {
+  return status_of(enter(__func__, [&] {
+    tell_sizes(handle, syevd(params, jobz, uplo, n, type, a, lda, w_type, w, compute_type), device_bytes,
+               host_bytes);
+  }));
+}
+
+cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t params,
+                                  cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n, cudaDataType type,
+                                  void* a, int64_t lda, cudaDataType w_type, void* w,
+                                  cudaDataType compute_type, void* on_device, std::size_t device_bytes,
+                                  void* on_host, std::size_t host_bytes, int* info) {
+  const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
+  const auto body = [&] {
+    rest.queue(handle, syevd(params, jobz, uplo, n, type, a, lda, w_type, w, compute_type));
+  };
+  return status_of(
+      enter(__func__, body, " jobz=", jobz, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
+}
+
+#define ORGQR(name, T, type)                                                                                 \
+  cusolverStatus_t cusolverDn##name##_bufferSize(cusolverDnHandle_t handle, int m, int n, int k, const T* a, \
+                                                 int lda, const T* tau, int* elements) {                     \
+    return status_of(enter(__func__, [&] {                                                                   \
+      std::size_t device_bytes = 0;                                                                          \
+      std::size_t host_bytes = 0;                                                                            \
+      tell_sizes(handle, orgqr(type, m, n, k, a, lda, tau), &device_bytes, &host_bytes);                     \
+      *elements = static_cast<int>(device_bytes / sizeof(T));                                                \
+    }));                                                                                                     \
+  }                                                                                                          \
+  cusolverStatus_t cusolverDn##name(cusolverDnHandle_t handle, int m, int n, int k, T* a, int lda,           \
+                                    const T* tau, T* work, int elements, int* info) {                        \
+    const auto body = [&] {                                                                                  \
+      queue_with(handle, orgqr(type, m, n, k, a, lda, tau), Span::of(work, elements * sizeof(T)), {}, info); \
+    };                                                                                                       \
+    return status_of(enter(__func__, body, " m=", m, " n=", n, " k=", k, " lda=", lda));                     \
+  }
+ORGQR(Sorgqr, float, CUDA_R_32F)
+ORGQR(Dorgqr, double, CUDA_R_64F)
+ORGQR(Cungqr, cuComplex, CUDA_C_32F)
+ORGQR(Zungqr, cuDoubleComplex, CUDA_C_64F)
+#undef ORGQR
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

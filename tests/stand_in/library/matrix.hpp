@@ -2,11 +2,17 @@
 
 // What cuBLAS and cuSOLVER share: handles, and column-major matrices in device memory.
 
+#include <cublas_v2.h>
+
+#include <bit>
+#include <cmath>
+#include <complex>
 #include <cstdint>
 #include <limits>
 #include <set>
 
 #include "entry.hpp"
+#include "kernel_interface.hpp"
 #include "memory.hpp"
 
 namespace stand_in {
@@ -31,20 +37,75 @@ class Handles {
   std::set<Handle*> all_;
 };
 
-template <class T>
+/// Every dtype is computed in this, and rounded once, as it is stored.
+using Number = std::complex<double>;
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+constexpr bool is_complex(cudaDataType type) { return type == CUDA_C_32F || type == CUDA_C_64F; }
+constexpr cudaDataType part_of(cudaDataType type) {
+  return type == CUDA_C_32F ? CUDA_R_32F : type == CUDA_C_64F ? CUDA_R_64F : type;
+}
+
+constexpr std::int64_t width_of(cudaDataType type) {
+  switch (type) {
+    case CUDA_R_16F:
+    case CUDA_R_16BF: return 2;
+    case CUDA_R_32F:
+    case CUDA_R_32I: return 4;
+    case CUDA_C_64F: return 16;
+    default: return 8;
+  }
+}
+
+inline double load_part(const std::byte* address, cudaDataType type) {
+  switch (type) {
+    case CUDA_R_16F: return opx_stand_in_widen(*reinterpret_cast<const unsigned short*>(address));
+    case CUDA_R_16BF:
+      return std::bit_cast<float>(unsigned{*reinterpret_cast<const unsigned short*>(address)} << 16U);
+    case CUDA_R_32F: return *reinterpret_cast<const float*>(address);
+    default: return *reinterpret_cast<const double*>(address);
+  }
+}
+
+inline void store_part(std::byte* address, cudaDataType type, double value) {
+  const auto single = static_cast<float>(value);
+  const auto bits = std::bit_cast<unsigned>(single);
+  auto& half = *reinterpret_cast<unsigned short*>(address);
+  switch (type) {
+    case CUDA_R_16F: half = opx_stand_in_narrow(single); return;
+    case CUDA_R_16BF: half = std::isnan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16U & 1U)) >> 16U; return;
+    case CUDA_R_32F: *reinterpret_cast<float*>(address) = single; return;
+    default: *reinterpret_cast<double*>(address) = value;
+  }
+}
+
 struct Matrix {
-  T* first;
+  const void* first;
+  cudaDataType type;
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t leading_dimension;
 
-  T& operator()(std::int64_t row, std::int64_t column) const {
-    return first[row + column * leading_dimension];
+  [[nodiscard]] std::byte* address(std::int64_t row, std::int64_t column) const {
+    return static_cast<std::byte*>(const_cast<void*>(first)) +
+           (row + column * leading_dimension) * width_of(type);
+  }
+
+  [[nodiscard]] Number get(std::int64_t row, std::int64_t column) const {
+    const std::byte* const element = address(row, column);
+    const cudaDataType part = part_of(type);
+    return {load_part(element, part), is_complex(type) ? load_part(element + width_of(part), part) : 0};
+  }
+
+  void set(std::int64_t row, std::int64_t column, Number value) const {
+    const cudaDataType part = part_of(type);
+    store_part(address(row, column), part, value.real());
+    if (is_complex(type)) store_part(address(row, column) + width_of(part), part, value.imag());
   }
 
   [[nodiscard]] Span span() const {
     if (rows == 0 || columns == 0) return {};
-    return Span::of(first, ((columns - 1) * leading_dimension + rows) * sizeof(T));
+    return Span::of(first, ((columns - 1) * leading_dimension + rows) * width_of(type));
   }
 
   void check_extents() const {
@@ -54,17 +115,27 @@ struct Matrix {
 
   void check(const Context& context) const {
     check_extents();
-    REQUIRE_ARGUMENT(span().begin % sizeof(T) == 0);
+    REQUIRE_ARGUMENT(span().begin % width_of(type) == 0);
     require_device_memory(span(), context);
   }
 };
+
+inline bool is_lower(cublasFillMode_t uplo) {
+  REQUIRE_ARGUMENT(uplo == CUBLAS_FILL_MODE_LOWER || uplo == CUBLAS_FILL_MODE_UPPER);
+  return uplo == CUBLAS_FILL_MODE_LOWER;
+}
+
+/// Of real numbers, only the real parts are multiplied, so that an Inf makes no NaN with a 0 that isn't
+/// there.
+template <class Real>
+std::complex<Real> times(std::complex<Real> x, std::complex<Real> y, bool complex) {
+  if (!complex) return x.real() * y.real();
+  return {x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real()};
+}
 
 /// Of a call's first matrix, as the routine gets it.
 inline std::int64_t as_received(std::int64_t leading_dimension) {
   return leading_dimension - (settings().mistake == Mistake::wrong_leading_dimension ? 1 : 0);
 }
-
-template <class T>
-constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
 
 }  // namespace stand_in

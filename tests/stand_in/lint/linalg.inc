@@ -1,5 +1,1 @@
-template void scale<float>(const MatrixArguments&);
-template void mirror<float>(const MatrixArguments&);
-template void find_nan<float>(const MatrixArguments&);
-template void survey<float>(const MatrixArguments&);
-template void judge_matrix<float>(const MatrixArguments&);
+// The kernels of matrix.inc and linalg.inc aren't templates, and so are checked as they stand.
