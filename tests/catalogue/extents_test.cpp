@@ -51,9 +51,10 @@ TEST_P(Extents, SoftmaxIsRightAcrossBlocks) {
   }
 }
 
-TEST_P(Extents, BitsIgnoreTheThreadCount) {
-  if (on_gpu()) GTEST_SKIP() << "Threads are the CPU's.";
-  std::vector<float> values(1'200'003);
+OPX_SUITE_ON(std::vector{cpu_targets().front()}, ExtentsOnThreads, OnEachTarget);
+
+TEST_P(ExtentsOnThreads, BitsIgnoreTheThreadCount) {
+  std::vector<float> values(600'003);
   Trial source("values", DType::f32);
   for (float& value : values) value = static_cast<float>(source.bits() % 1'000'000 + 1) * 0x1p-20F;
   const Array x = array(values).reshape({-1, 3});

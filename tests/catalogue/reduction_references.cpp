@@ -68,7 +68,7 @@ void check(Trial& trial, const Formula& formula) {
            {.all_pairs = true});
   check_on(trial, formula,
            {draw(trial, formula, {trial.extent(5), 3}), draw(trial, formula, {trial.extent(5), 9})},
-           {.axes = Shape{0}, .all_pairs = true, .with_out = true});
+           {.axes = Shape{0}, .keep_dims = true, .all_pairs = true, .with_out = true});
 }
 
 void check_softmax(Trial& trial) {

@@ -98,9 +98,10 @@ std::vector<Tensor> special_rows(DType dtype, std::int64_t length, bool second_o
 TEST_P(SpecialValues, GiveItInEveryReduction) {
   for (const reduction::Formula& formula : reduction::all_formulas()) {
     for (const DType dtype : {DType::f32, DType::f64, DType::i8, DType::i64, DType::u64}) {
-      // Elsewhere integers are made floats first, and their neighbours merge.
-      if (!formula.takes.has(dtype) ||
-          (integers.has(dtype) && formula.gives == reduction::Gives::real && dtype != DType::i8))
+      // Wide integers that are made floats first lose what tells their neighbours apart.
+      const bool made_floats =
+          formula.gives == reduction::Gives::real && formula.data != reduction::Data::ties;
+      if (!formula.takes.has(dtype) || (made_floats && (dtype == DType::i64 || dtype == DType::u64)))
         continue;
       for (const std::int64_t length : {2, 19}) {
         Trial trial(formula.op, dtype, length == 2 ? Form::strided : Form::contiguous);
@@ -131,6 +132,18 @@ TEST_P(SpecialValues, SoftmaxAndLogsumexpDoNotOverflowWhereTheResultIsFinite) {
                                 : check_softmax_on(trial, x, rows);
       }
     }
+  }
+}
+
+TEST_P(SpecialValues, ALogProbabilityNearZeroKeepsItsDigits) {
+  for (const auto& [dtype, margin] : {std::pair{DType::f32, 18.0L}, {DType::f64, 40.0L}}) {
+    const Real tiny = std::log1p(2 * std::exp(-margin));
+    const Tensor x{dtype, {3}, {-margin, 0, -margin}};
+    Trial softmax("log_softmax", dtype);
+    softmax.expect(softmax.run({softmax.place(x)}).at(0),
+                   {dtype, {3}, {-margin - tiny, -tiny, -margin - tiny}}, {.ulps = 8});
+    Trial total("logsumexp", dtype);
+    total.expect(total.run({total.place(x)}).at(0), {dtype, {}, {tiny}}, {.ulps = 8});
   }
 }
 

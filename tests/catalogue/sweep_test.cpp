@@ -1,6 +1,7 @@
 #include "catalogue/sweep.hpp"
 
 #include <fnmatch.h>
+#include <gtest/gtest-spi.h>
 
 #include <algorithm>
 #include <numeric>
@@ -40,6 +41,29 @@ TEST(OpTable, HasAReferenceForEachOpAndTheSameDTypes) {
   for (const Reference& reference : all_references()) {
     EXPECT_EQ(std::ranges::count(names, reference.op), 1) << reference.op << " has a reference, but is no op";
   }
+}
+
+void negate_one(DType dtype, bool taken, Real wanted, bool in_place = false) {
+  Trial("negative", dtype)
+      .conduct(
+          [=](Trial& trial) {
+            const Array x = trial.place({dtype, {1}, {1}});
+            const Array result = trial.run({x}, {{"out", in_place ? x : Array()}}).at(0);
+            trial.expect(result, {dtype, {1}, {wanted}}, {.ulps = 1});
+          },
+          taken);
+}
+
+TEST(Trial, FailsForEachKindOfFault) {
+  negate_one(DType::f32, true, -1 - 0x1p-23L);
+  EXPECT_NONFATAL_FAILURE(negate_one(DType::f32, true, -1 - 0x1p-22L), "2 ULP off");
+  EXPECT_NONFATAL_FAILURE(negate_one(DType::f32, true, not_a_number), "1 wrong");
+  EXPECT_NONFATAL_FAILURE(negate_one(DType::f32, true, -infinity), "1 wrong");
+  EXPECT_NONFATAL_FAILURE(negate_one(DType::u64, true, 0x1p64L - 2), "1 wrong");
+  EXPECT_NONFATAL_FAILURE(negate_one(DType::f32, true, -1, true), "nothing is written but");
+  EXPECT_NONFATAL_FAILURE(negate_one(DType::f32, false, -1), "should have been refused");
+  EXPECT_NONFATAL_FAILURE(negate_one(DType::boolean, true, 1), "negative(bool[1])");
+  EXPECT_NONFATAL_FAILURE(Trial("negative", DType::f32).conduct([](Trial&) {}, true), "expects nothing");
 }
 
 /// A share of the ops on one target, so that ctest can spread the sweep over the cores.
