@@ -74,8 +74,11 @@ class Execution {
 
   // The op's own work, which writes the result and is watched.
 
-  /// Of the call's inputs.
-  void map(const Mapping& mapping);
+  /// Of the call's inputs, of which there are at most so many.
+  template <std::size_t inputs = input_slots>
+  void map(const Mapping& mapping) {
+    map_to_result(mapping, {source(0), inputs > 1 ? source(1) : Source(), inputs > 2 ? source(2) : Source()});
+  }
   void map(const Mapping& mapping, const Sources& sources);
   /// x and y are resident, and y is a handle to nothing or has x's shape.
   void reduce(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y = {});
@@ -221,10 +224,6 @@ inline Source Execution::source(std::size_t place) const {
   source.number = &constants_[place];
   source.operand = static_cast<std::uint8_t>(place);
   return source;
-}
-
-inline void Execution::map(const Mapping& mapping) {
-  map_to_result(mapping, {source(0), source(1), source(2)});
 }
 
 inline void Execution::map_to_result(const Mapping& mapping, const Sources& sources) {

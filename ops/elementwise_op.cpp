@@ -29,6 +29,28 @@ namespace {
   return execution.prepare(result, execution.broadcast_shape());
 }
 
+/// One for each number of inputs, since a small op would notice the work of those that it doesn't have.
+template <std::uint8_t inputs>
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Call& call, const Array& out,
+                                                  std::span<const NamedNumber> numbers) {
+  const Op& op = *call.op;
+  const Input x = call.inputs[0];
+  const Input y = inputs > 1 ? call.inputs[1] : Input();
+  Execution execution({&op, call.site, {x, y, inputs > 2 ? call.inputs[2] : Input()}}, out);
+  Parameters parameters;
+  if (!numbers.empty()) parameters = convert_parameters(execution, numbers);
+  const DType dtype = result_dtype(op.gives, execution.dtype());
+  const Dims* const shape = inputs > 2 ? nullptr : &layout_of(*(x.array != nullptr ? x : y).array).shape;
+  const bool one_shape = shape != nullptr && (y.array == nullptr || layout_of(*y.array).shape == *shape);
+  const Array& result = one_shape ? execution.prepare(dtype, *shape) : prepare_broadcast(execution, dtype);
+  if (op.refuses != Refuses::nothing) check_integer_y(execution, result);
+  execution.map<inputs>({.kind = MapKind::formula,
+                         .inputs = inputs,
+                         .formula = op.formula,
+                         .parameters = numbers.empty() ? nullptr : &parameters});
+  return execution.finish();
+}
+
 }  // namespace
 
 [[gnu::noinline]] Parameters convert_parameters(const Execution& execution,
@@ -40,24 +62,11 @@ namespace {
   return parameters;
 }
 
-[[gnu::flatten]] Array run_elementwise(const Call& call, const ElementwiseOptions& options,
-                                       std::span<const NamedNumber> numbers) {
-  Execution execution(call, options.out);
-  const Op& op = *call.op;
-  Parameters parameters;
-  if (!numbers.empty()) parameters = convert_parameters(execution, numbers);
-  const DType dtype = result_dtype(op.gives, execution.dtype());
-  const auto [x, y, w] = call.inputs;
-  const bool one_shape = x.array != nullptr && w.array == nullptr &&
-                         (y.array == nullptr || layout_of(*y.array).shape == layout_of(*x.array).shape);
-  const Array& result =
-      one_shape ? execution.prepare(dtype, layout_of(*x.array).shape) : prepare_broadcast(execution, dtype);
-  if (op.refuses != Refuses::nothing) check_integer_y(execution, result);
-  execution.map({.kind = MapKind::formula,
-                 .inputs = static_cast<std::uint8_t>(op.operand_count()),
-                 .formula = op.formula,
-                 .parameters = numbers.empty() ? nullptr : &parameters});
-  return execution.finish();
+Array run_elementwise(const Call& call, const ElementwiseOptions& options,
+                      std::span<const NamedNumber> numbers) {
+  if (call.op->operands[1] == nullptr) return run_formula<1>(call, options.out, numbers);
+  if (call.op->operands[2] == nullptr) return run_formula<2>(call, options.out, numbers);
+  return run_formula<3>(call, options.out, numbers);
 }
 
 }  // namespace opx
