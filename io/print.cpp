@@ -117,7 +117,7 @@ ElementFormat complex_format(const ShownElements& shown, DType dtype) {
   return [real = float_format(shown, dtype),
           imaginary = float_format(shown, dtype, ComplexPart::imaginary)](const std::byte* element) {
     std::string text = real(element) + imaginary(element);
-    return text.insert(text.find_last_not_of(' ') + 1, "j");
+    return text.insert(text.find_last_not_of(' ') + 1, 1, 'j');
   };
 }
 
