@@ -95,152 +95,152 @@ const OpFamily family(rows);
 }  // namespace
 
 Array abs(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "abs"), site, {x}}, options);
+  return run_elementwise(row(rows, "abs"), options, site, x);
 }
 
 Array negative(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "negative"), site, {x}}, options);
+  return run_elementwise(row(rows, "negative"), options, site, x);
 }
 
 Array sign(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "sign"), site, {x}}, options);
+  return run_elementwise(row(rows, "sign"), options, site, x);
 }
 
 Array square(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "square"), site, {x}}, options);
+  return run_elementwise(row(rows, "square"), options, site, x);
 }
 
 Array cube(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "cube"), site, {x}}, options);
+  return run_elementwise(row(rows, "cube"), options, site, x);
 }
 
 Array reciprocal(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "reciprocal"), site, {x}}, options);
+  return run_elementwise(row(rows, "reciprocal"), options, site, x);
 }
 
 Array one_minus(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "one_minus"), site, {x}}, options);
+  return run_elementwise(row(rows, "one_minus"), options, site, x);
 }
 
 Array times_one_minus(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "times_one_minus"), site, {x}}, options);
+  return run_elementwise(row(rows, "times_one_minus"), options, site, x);
 }
 
 Array floor(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "floor"), site, {x}}, options);
+  return run_elementwise(row(rows, "floor"), options, site, x);
 }
 
 Array ceil(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "ceil"), site, {x}}, options);
+  return run_elementwise(row(rows, "ceil"), options, site, x);
 }
 
 Array trunc(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "trunc"), site, {x}}, options);
+  return run_elementwise(row(rows, "trunc"), options, site, x);
 }
 
 Array rint(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "rint"), site, {x}}, options);
+  return run_elementwise(row(rows, "rint"), options, site, x);
 }
 
 Array round(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "round"), site, {x}}, options);
+  return run_elementwise(row(rows, "round"), options, site, x);
 }
 
 Array round_half_away(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "round_half_away"), site, {x}}, options);
+  return run_elementwise(row(rows, "round_half_away"), options, site, x);
 }
 
 Array conj(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "conj"), site, {x}}, options);
+  return run_elementwise(row(rows, "conj"), options, site, x);
 }
 
 Array real(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "real"), site, {x}}, options);
+  return run_elementwise(row(rows, "real"), options, site, x);
 }
 
 Array imag(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "imag"), site, {x}}, options);
+  return run_elementwise(row(rows, "imag"), options, site, x);
 }
 
 Array angle(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "angle"), site, {x}}, options);
+  return run_elementwise(row(rows, "angle"), options, site, x);
 }
 
 Array add(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "add"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "add"), options, site, x, y);
 }
 
 Array subtract(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "subtract"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "subtract"), options, site, x, y);
 }
 
 Array multiply(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "multiply"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "multiply"), options, site, x, y);
 }
 
 Array divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "divide"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "divide"), options, site, x, y);
 }
 
 Array floor_divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "floor_divide"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "floor_divide"), options, site, x, y);
 }
 
 Array truncate_div(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "truncate_div"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "truncate_div"), options, site, x, y);
 }
 
 Array remainder(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "remainder"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "remainder"), options, site, x, y);
 }
 
 Array fmod(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "fmod"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "fmod"), options, site, x, y);
 }
 
 Array ieee_remainder(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "ieee_remainder"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "ieee_remainder"), options, site, x, y);
 }
 
 Array safe_divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "safe_divide"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "safe_divide"), options, site, x, y);
 }
 
 Array divide_no_nan(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "divide_no_nan"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "divide_no_nan"), options, site, x, y);
 }
 
 Array power(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "power"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "power"), options, site, x, y);
 }
 
 Array squared_subtract(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "squared_subtract"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "squared_subtract"), options, site, x, y);
 }
 
 Array maximum(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "maximum"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "maximum"), options, site, x, y);
 }
 
 Array minimum(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "minimum"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "minimum"), options, site, x, y);
 }
 
 Array amax_pairwise(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "amax_pairwise"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "amax_pairwise"), options, site, x, y);
 }
 
 Array amin_pairwise(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "amin_pairwise"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "amin_pairwise"), options, site, x, y);
 }
 
 Array axpy(const Argument& x, const Argument& y, const AxpyOptions& options, Site site) {
-  return run_elementwise({&row(rows, "axpy"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "axpy"), options, site, x, y);
 }
 
 Array affine(const Argument& x, const Argument& a, const Argument& b, const ElementwiseOptions& options,
              Site site) {
-  return run_elementwise({&row(rows, "affine"), site, {x, a, b}}, options);
+  return run_elementwise(row(rows, "affine"), options, site, x, a, b);
 }
 
 }  // namespace opx

@@ -43,7 +43,7 @@ std::array<NamedNumber, 3> tolerances(const Options& options) {
 
 Results isclose_by_name(NamedCall& call) {
   const auto options = close_options<CloseOptions>(call);
-  return run_elementwise(call.call(), {options.out}, tolerances(options));
+  return run_formula(call.op, call.input(0), call.input(1), options.out, call.site, tolerances(options));
 }
 
 Array run_allclose(const Call& call, const AllCloseOptions& options) {
@@ -118,73 +118,73 @@ const OpFamily family(rows);
 }  // namespace
 
 Array isnan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "isnan"), site, {x}}, options);
+  return run_elementwise(row(rows, "isnan"), options, site, x);
 }
 
 Array isinf(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "isinf"), site, {x}}, options);
+  return run_elementwise(row(rows, "isinf"), options, site, x);
 }
 
 Array isfinite(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "isfinite"), site, {x}}, options);
+  return run_elementwise(row(rows, "isfinite"), options, site, x);
 }
 
 Array is_inf_or_nan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "is_inf_or_nan"), site, {x}}, options);
+  return run_elementwise(row(rows, "is_inf_or_nan"), options, site, x);
 }
 
 Array is_positive(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "is_positive"), site, {x}}, options);
+  return run_elementwise(row(rows, "is_positive"), options, site, x);
 }
 
 Array is_negative(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "is_negative"), site, {x}}, options);
+  return run_elementwise(row(rows, "is_negative"), options, site, x);
 }
 
 Array equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "equal"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "equal"), options, site, x, y);
 }
 
 Array not_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "not_equal"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "not_equal"), options, site, x, y);
 }
 
 Array less(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "less"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "less"), options, site, x, y);
 }
 
 Array less_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "less_equal"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "less_equal"), options, site, x, y);
 }
 
 Array greater(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "greater"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "greater"), options, site, x, y);
 }
 
 Array greater_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "greater_equal"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "greater_equal"), options, site, x, y);
 }
 
 Array epsilon(const Argument& x, const Argument& y, const EpsilonOptions& options, Site site) {
-  return run_elementwise({&row(rows, "epsilon"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "epsilon"), options, site, x, y);
 }
 
 Array relative_error(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "relative_error"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "relative_error"), options, site, x, y);
 }
 
 Array binary_relative_error(const Argument& x, const Argument& y, const ThresholdOptions& options,
                             Site site) {
-  return run_elementwise({&row(rows, "binary_relative_error"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "binary_relative_error"), options, site, x, y);
 }
 
 Array binary_minimum_absolute_relative_error(const Argument& x, const Argument& y,
                                              const ErrorThresholdOptions& options, Site site) {
-  return run_elementwise({&row(rows, "binary_minimum_absolute_relative_error"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "binary_minimum_absolute_relative_error"), options, site, x, y);
 }
 
 Array isclose(const Argument& x, const Argument& y, const CloseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "isclose"), site, {x, y}}, {options.out}, tolerances(options));
+  return run_formula(row(rows, "isclose"), x, y, options.out, site, tolerances(options));
 }
 
 bool allclose(const Argument& x, const Argument& y, const AllCloseOptions& options, Site site) {

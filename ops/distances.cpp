@@ -93,7 +93,7 @@ Array run_distance(const Op& op, const Array& x, const Array& y, const DistanceO
 }
 
 template <class Options>
-Options read_options(NamedCall& call) {
+Options distance_options(NamedCall& call) {
   Options options;
   call.read("axes", options.axes);
   call.read("keep_dims", options.keep_dims);
@@ -109,12 +109,12 @@ Options read_options(NamedCall& call) {
 }
 
 Results distance_by_name(NamedCall& call) {
-  const auto options = read_options<DistanceOptions>(call);
+  const auto options = distance_options<DistanceOptions>(call);
   return run_distance(call.op, call.array(0), call.array(1), options, call.site);
 }
 
 Results equals_with_eps_by_name(NamedCall& call) {
-  const auto options = read_options<EqualsWithEpsOptions>(call);
+  const auto options = distance_options<EqualsWithEpsOptions>(call);
   return equals_with_eps(call.array(0), call.array(1), options, call.site);
 }
 

@@ -29,14 +29,12 @@ namespace {
   return execution.prepare(result, execution.broadcast_shape());
 }
 
-/// One for each number of inputs, since a small op would notice the work of those that it doesn't have.
 template <std::uint8_t inputs>
-[[gnu::flatten, gnu::noinline]] Array run_formula(const Call& call, const Array& out,
-                                                  std::span<const NamedNumber> numbers) {
+Array run_call(const Call& call, const Array& out, NamedNumbers numbers) {
+  Execution execution(call, out);
   const Op& op = *call.op;
   const Input x = call.inputs[0];
-  const Input y = inputs > 1 ? call.inputs[1] : Input();
-  Execution execution({&op, call.site, {x, y, inputs > 2 ? call.inputs[2] : Input()}}, out);
+  const Input y = call.inputs[1];
   Parameters parameters;
   if (!numbers.empty()) parameters = convert_parameters(execution, numbers);
   const DType dtype = result_dtype(op.gives, execution.dtype());
@@ -53,8 +51,7 @@ template <std::uint8_t inputs>
 
 }  // namespace
 
-[[gnu::noinline]] Parameters convert_parameters(const Execution& execution,
-                                                std::span<const NamedNumber> numbers) {
+[[gnu::noinline]] Parameters convert_parameters(const Execution& execution, NamedNumbers numbers) {
   Parameters parameters{};
   for (std::size_t i = 0; i < numbers.size(); ++i)
     parameters.at(i) =
@@ -62,11 +59,19 @@ template <std::uint8_t inputs>
   return parameters;
 }
 
-Array run_elementwise(const Call& call, const ElementwiseOptions& options,
-                      std::span<const NamedNumber> numbers) {
-  if (call.op->operands[1] == nullptr) return run_formula<1>(call, options.out, numbers);
-  if (call.op->operands[2] == nullptr) return run_formula<2>(call, options.out, numbers);
-  return run_formula<3>(call, options.out, numbers);
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, const Array& out, const Site& site,
+                                                  NamedNumbers numbers) {
+  return run_call<1>({&op, site, {x}}, out, numbers);
+}
+
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, const Array& out,
+                                                  const Site& site, NamedNumbers numbers) {
+  return run_call<2>({&op, site, {x, y}}, out, numbers);
+}
+
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, Input w, const Array& out,
+                                                  const Site& site, NamedNumbers numbers) {
+  return run_call<3>({&op, site, {x, y, w}}, out, numbers);
 }
 
 }  // namespace opx

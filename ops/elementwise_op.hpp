@@ -31,23 +31,29 @@ struct NamedNumber {
   const Scalar* value;
 };
 
+using NamedNumbers = std::span<const NamedNumber>;
+
 /// Gives the numbers the dtype that the op computes in.
-Parameters convert_parameters(const Execution& execution, std::span<const NamedNumber> numbers);
+Parameters convert_parameters(const Execution& execution, NamedNumbers numbers);
 
-Array run_elementwise(const Call& call, const ElementwiseOptions& options,
-                      std::span<const NamedNumber> numbers = {});
+// One for each number of inputs, since a small op would notice the work of those that it doesn't have.
+Array run_formula(const Op& op, Input x, const Array& out, const Site& site, NamedNumbers numbers);
+Array run_formula(const Op& op, Input x, Input y, const Array& out, const Site& site, NamedNumbers numbers);
+Array run_formula(const Op& op, Input x, Input y, Input w, const Array& out, const Site& site,
+                  NamedNumbers numbers);
 
-template <class Options>
-Array run_elementwise(const Call& call, const Options& options) {
+template <class Options, class... Inputs>
+[[gnu::always_inline]] inline Array run_elementwise(const Op& op, const Options& options, const Site& site,
+                                                    const Inputs&... inputs) {
   std::array<NamedNumber, parameters_of<Options>.size()> numbers{};
   std::ranges::transform(parameters_of<Options>, numbers.begin(), [&](const Parameter<Options>& parameter) {
     return NamedNumber{parameter.name, &(options.*parameter.member)};
   });
-  return run_elementwise(call, {options.out}, numbers);
+  return run_formula(op, inputs..., options.out, site, numbers);
 }
 
 template <class Options>
-Options read_options(NamedCall& call) {
+Options elementwise_options(NamedCall& call) {
   Options options;
   for (const Parameter<Options>& parameter : parameters_of<Options>)
     call.read(parameter.name, options.*parameter.member);
@@ -58,8 +64,11 @@ Options read_options(NamedCall& call) {
 
 template <class Options>
 Results elementwise_by_name(NamedCall& call) {
-  const auto options = read_options<Options>(call);
-  return run_elementwise(call.call(), options);
+  const auto options = elementwise_options<Options>(call);
+  const auto [x, y, w] = call.call().inputs;
+  if (call.op.operand_count() == 1) return run_elementwise(call.op, options, call.site, x);
+  if (call.op.operand_count() == 2) return run_elementwise(call.op, options, call.site, x, y);
+  return run_elementwise(call.op, options, call.site, x, y, w);
 }
 
 /// Fills in what follows from the formula. A row may bring its own operands' names, and its own `by_name`.

@@ -9,7 +9,7 @@ namespace opx {
 namespace {
 
 Results bitwise_not_by_name(NamedCall& call) {
-  const auto options = read_options<ElementwiseOptions>(call);
+  const auto options = elementwise_options<ElementwiseOptions>(call);
   return bitwise_not(call.array(0), options, call.site);
 }
 
@@ -49,47 +49,47 @@ const OpFamily family(rows);
 }  // namespace
 
 Array logical_not(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "logical_not"), site, {x}}, options);
+  return run_elementwise(row(rows, "logical_not"), options, site, x);
 }
 
 Array logical_and(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "logical_and"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "logical_and"), options, site, x, y);
 }
 
 Array logical_or(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "logical_or"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "logical_or"), options, site, x, y);
 }
 
 Array logical_xor(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "logical_xor"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "logical_xor"), options, site, x, y);
 }
 
 Array bitwise_and(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "bitwise_and"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "bitwise_and"), options, site, x, y);
 }
 
 Array bitwise_or(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "bitwise_or"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "bitwise_or"), options, site, x, y);
 }
 
 Array bitwise_xor(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "bitwise_xor"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "bitwise_xor"), options, site, x, y);
 }
 
 Array left_shift(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "left_shift"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "left_shift"), options, site, x, y);
 }
 
 Array right_shift(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "right_shift"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "right_shift"), options, site, x, y);
 }
 
 Array cyclic_shift_left(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "cyclic_shift_left"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "cyclic_shift_left"), options, site, x, y);
 }
 
 Array cyclic_shift_right(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "cyclic_shift_right"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "cyclic_shift_right"), options, site, x, y);
 }
 
 Array bitwise_not(const Array& x, const ElementwiseOptions& options, Site site) {

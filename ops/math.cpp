@@ -59,111 +59,111 @@ const OpFamily family(rows);
 }  // namespace
 
 Array sqrt(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "sqrt"), site, {x}}, options);
+  return run_elementwise(row(rows, "sqrt"), options, site, x);
 }
 
 Array rsqrt(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "rsqrt"), site, {x}}, options);
+  return run_elementwise(row(rows, "rsqrt"), options, site, x);
 }
 
 Array exp(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "exp"), site, {x}}, options);
+  return run_elementwise(row(rows, "exp"), options, site, x);
 }
 
 Array expm1(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "expm1"), site, {x}}, options);
+  return run_elementwise(row(rows, "expm1"), options, site, x);
 }
 
 Array log(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "log"), site, {x}}, options);
+  return run_elementwise(row(rows, "log"), options, site, x);
 }
 
 Array log1p(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "log1p"), site, {x}}, options);
+  return run_elementwise(row(rows, "log1p"), options, site, x);
 }
 
 Array log2(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "log2"), site, {x}}, options);
+  return run_elementwise(row(rows, "log2"), options, site, x);
 }
 
 Array log10(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "log10"), site, {x}}, options);
+  return run_elementwise(row(rows, "log10"), options, site, x);
 }
 
 Array sin(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "sin"), site, {x}}, options);
+  return run_elementwise(row(rows, "sin"), options, site, x);
 }
 
 Array cos(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "cos"), site, {x}}, options);
+  return run_elementwise(row(rows, "cos"), options, site, x);
 }
 
 Array tan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "tan"), site, {x}}, options);
+  return run_elementwise(row(rows, "tan"), options, site, x);
 }
 
 Array arcsin(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "arcsin"), site, {x}}, options);
+  return run_elementwise(row(rows, "arcsin"), options, site, x);
 }
 
 Array arccos(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "arccos"), site, {x}}, options);
+  return run_elementwise(row(rows, "arccos"), options, site, x);
 }
 
 Array arctan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "arctan"), site, {x}}, options);
+  return run_elementwise(row(rows, "arctan"), options, site, x);
 }
 
 Array sinh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "sinh"), site, {x}}, options);
+  return run_elementwise(row(rows, "sinh"), options, site, x);
 }
 
 Array cosh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "cosh"), site, {x}}, options);
+  return run_elementwise(row(rows, "cosh"), options, site, x);
 }
 
 Array tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "tanh"), site, {x}}, options);
+  return run_elementwise(row(rows, "tanh"), options, site, x);
 }
 
 Array arcsinh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "arcsinh"), site, {x}}, options);
+  return run_elementwise(row(rows, "arcsinh"), options, site, x);
 }
 
 Array arccosh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "arccosh"), site, {x}}, options);
+  return run_elementwise(row(rows, "arccosh"), options, site, x);
 }
 
 Array arctanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "arctanh"), site, {x}}, options);
+  return run_elementwise(row(rows, "arctanh"), options, site, x);
 }
 
 Array erf(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "erf"), site, {x}}, options);
+  return run_elementwise(row(rows, "erf"), options, site, x);
 }
 
 Array erfc(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "erfc"), site, {x}}, options);
+  return run_elementwise(row(rows, "erfc"), options, site, x);
 }
 
 Array arctan2(const Argument& y, const Argument& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "arctan2"), site, {y, x}}, options);
+  return run_elementwise(row(rows, "arctan2"), options, site, y, x);
 }
 
 Array hypot(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "hypot"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "hypot"), options, site, x, y);
 }
 
 Array log_x(const Argument& x, const Argument& base, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "log_x"), site, {x, base}}, options);
+  return run_elementwise(row(rows, "log_x"), options, site, x, base);
 }
 
 Array igamma(const Argument& a, const Argument& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "igamma"), site, {a, x}}, options);
+  return run_elementwise(row(rows, "igamma"), options, site, a, x);
 }
 
 Array igammac(const Argument& a, const Argument& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "igammac"), site, {a, x}}, options);
+  return run_elementwise(row(rows, "igammac"), options, site, a, x);
 }
 
 }  // namespace opx

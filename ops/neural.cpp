@@ -84,107 +84,107 @@ const OpFamily family(rows);
 }  // namespace
 
 Array sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "sigmoid"), site, {x}}, options);
+  return run_elementwise(row(rows, "sigmoid"), options, site, x);
 }
 
 Array log_sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "log_sigmoid"), site, {x}}, options);
+  return run_elementwise(row(rows, "log_sigmoid"), options, site, x);
 }
 
 Array hard_sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "hard_sigmoid"), site, {x}}, options);
+  return run_elementwise(row(rows, "hard_sigmoid"), options, site, x);
 }
 
 Array softplus(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "softplus"), site, {x}}, options);
+  return run_elementwise(row(rows, "softplus"), options, site, x);
 }
 
 Array softsign(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "softsign"), site, {x}}, options);
+  return run_elementwise(row(rows, "softsign"), options, site, x);
 }
 
 Array swish(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "swish"), site, {x}}, options);
+  return run_elementwise(row(rows, "swish"), options, site, x);
 }
 
 Array mish(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "mish"), site, {x}}, options);
+  return run_elementwise(row(rows, "mish"), options, site, x);
 }
 
 Array gelu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "gelu"), site, {x}}, options);
+  return run_elementwise(row(rows, "gelu"), options, site, x);
 }
 
 Array precise_gelu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "precise_gelu"), site, {x}}, options);
+  return run_elementwise(row(rows, "precise_gelu"), options, site, x);
 }
 
 Array hard_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "hard_tanh"), site, {x}}, options);
+  return run_elementwise(row(rows, "hard_tanh"), options, site, x);
 }
 
 Array rectified_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "rectified_tanh"), site, {x}}, options);
+  return run_elementwise(row(rows, "rectified_tanh"), options, site, x);
 }
 
 Array rational_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "rational_tanh"), site, {x}}, options);
+  return run_elementwise(row(rows, "rational_tanh"), options, site, x);
 }
 
 Array relu(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise({&row(rows, "relu"), site, {x}}, options);
+  return run_elementwise(row(rows, "relu"), options, site, x);
 }
 
 Array relu6(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise({&row(rows, "relu6"), site, {x}}, options);
+  return run_elementwise(row(rows, "relu6"), options, site, x);
 }
 
 Array step(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise({&row(rows, "step"), site, {x}}, options);
+  return run_elementwise(row(rows, "step"), options, site, x);
 }
 
 Array leaky_relu(const Array& x, const LeakyReluOptions& options, Site site) {
-  return run_elementwise({&row(rows, "leaky_relu"), site, {x}}, options);
+  return run_elementwise(row(rows, "leaky_relu"), options, site, x);
 }
 
 Array elu(const Array& x, const EluOptions& options, Site site) {
-  return run_elementwise({&row(rows, "elu"), site, {x}}, options);
+  return run_elementwise(row(rows, "elu"), options, site, x);
 }
 
 Array selu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "selu"), site, {x}}, options);
+  return run_elementwise(row(rows, "selu"), options, site, x);
 }
 
 Array stabilize_fp16(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "stabilize_fp16"), site, {x}}, options);
+  return run_elementwise(row(rows, "stabilize_fp16"), options, site, x);
 }
 
 Array stabilize(const Argument& x, const Argument& k, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "stabilize"), site, {x, k}}, options);
+  return run_elementwise(row(rows, "stabilize"), options, site, x, k);
 }
 
 Array sxe_logits_smoother(const Argument& x, const Argument& s, const ElementwiseOptions& options,
                           Site site) {
-  return run_elementwise({&row(rows, "sxe_logits_smoother"), site, {x, s}}, options);
+  return run_elementwise(row(rows, "sxe_logits_smoother"), options, site, x, s);
 }
 
 Array log_poisson_loss(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "log_poisson_loss"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "log_poisson_loss"), options, site, x, y);
 }
 
 Array log_poisson_loss_full(const Argument& x, const Argument& y, const ElementwiseOptions& options,
                             Site site) {
-  return run_elementwise({&row(rows, "log_poisson_loss_full"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "log_poisson_loss_full"), options, site, x, y);
 }
 
 Array scaled_tanh(const Argument& x, const Argument& a, const Argument& b, const ElementwiseOptions& options,
                   Site site) {
-  return run_elementwise({&row(rows, "scaled_tanh"), site, {x, a, b}}, options);
+  return run_elementwise(row(rows, "scaled_tanh"), options, site, x, a, b);
 }
 
 Array set_range(const Argument& x, const Argument& low, const Argument& high,
                 const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "set_range"), site, {x, low, high}}, options);
+  return run_elementwise(row(rows, "set_range"), options, site, x, low, high);
 }
 
 }  // namespace opx

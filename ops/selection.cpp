@@ -14,7 +14,7 @@ Results nan_to_num_by_name(NamedCall& call) {
   call.read("nan", options.nan);
   call.read("posinf", options.posinf);
   call.read("neginf", options.neginf);
-  options.out = read_options<ElementwiseOptions>(call).out;
+  options.out = elementwise_options<ElementwiseOptions>(call).out;
   return nan_to_num(call.array(0), options, call.site);
 }
 
@@ -25,7 +25,7 @@ double largest_finite(DType dtype) {
 
 Results match_by_name(NamedCall& call) {
   const Condition& condition = call.condition();
-  const auto options = read_options<ElementwiseOptions>(call);
+  const auto options = elementwise_options<ElementwiseOptions>(call);
   return match(call.array(0), condition, options, call.site);
 }
 
@@ -44,7 +44,7 @@ Array run_where(const Call& call, Array out) {
 }
 
 Results where_by_name(NamedCall& call) {
-  const auto options = read_options<ElementwiseOptions>(call);
+  const auto options = elementwise_options<ElementwiseOptions>(call);
   return run_where(call.call(), options.out);
 }
 
@@ -70,7 +70,7 @@ Array run_replace(const Call& call, std::size_t tested, const Condition& conditi
 template <std::size_t tested>
 Results replace_by_name(NamedCall& call) {
   const Condition& condition = call.condition();
-  const auto options = read_options<ElementwiseOptions>(call);
+  const auto options = elementwise_options<ElementwiseOptions>(call);
   return run_replace(call.call(), tested, condition, options.out);
 }
 
@@ -121,11 +121,11 @@ const OpFamily family(rows);
 
 Array clip(const Argument& x, const Argument& low, const Argument& high, const ElementwiseOptions& options,
            Site site) {
-  return run_elementwise({&row(rows, "clip"), site, {x, low, high}}, options);
+  return run_elementwise(row(rows, "clip"), options, site, x, low, high);
 }
 
 Array replace_nans(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise({&row(rows, "replace_nans"), site, {x, y}}, options);
+  return run_elementwise(row(rows, "replace_nans"), options, site, x, y);
 }
 
 Array nan_to_num(const Array& x, const NanToNumOptions& options, Site site) {
@@ -133,7 +133,7 @@ Array nan_to_num(const Array& x, const NanToNumOptions& options, Site site) {
   const Scalar posinf = options.posinf.value_or(largest);
   const Scalar neginf = options.neginf.value_or(-largest);
   const std::array<NamedNumber, 3> numbers{{{"nan", &options.nan}, {"posinf", &posinf}, {"neginf", &neginf}}};
-  return run_elementwise({&row(rows, "nan_to_num"), site, {x}}, {options.out}, numbers);
+  return run_formula(row(rows, "nan_to_num"), x, options.out, site, numbers);
 }
 
 Array match(const Array& x, const Condition& condition, const ElementwiseOptions& options, Site site) {

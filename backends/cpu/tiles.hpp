@@ -10,7 +10,7 @@
 
 namespace opx::cpu {
 
-inline std::byte* address_of(const View& view) {
+[[gnu::always_inline]] inline std::byte* address_of(const View& view) {
   // A constant is only ever read.
   if (view.buffer == nullptr) return reinterpret_cast<std::byte*>(const_cast<Constant*>(view.constant));
   return view.buffer->address() + view.offset * size_of(view.dtype);

@@ -47,8 +47,8 @@ struct IncompleteGamma {
 
   static double lower_series(double a, double x) {
     double sum = 1;
-    double divisor = a;
-    for (double term = 1; term > sum * tolerance; sum += term) term *= x / ++divisor;
+    double term = 1;
+    for (int step = 1; term > sum * tolerance; ++step) sum += term *= x / (a + step);
     const double lower = sum * density(a, x);
     return lower < 1 ? lower : 1;
   }

@@ -68,11 +68,10 @@ HWY_INLINE auto beyond(V x, double f32_limit, double f64_limit) {
   return hn::And(hn::Abs(x) > constant<V>(sizeof(Lane<V>) == 4 ? f32_limit : f64_limit), hn::IsFinite(x));
 }
 
-/// Where x isn't 0, and is smaller than that.
+/// Where x isn't 0, but nearly so.
 template <class V>
-HWY_INLINE auto beneath(V x, double f32_limit, double f64_limit) {
-  return hn::AndNot(x == constant<V>(0),
-                    hn::Abs(x) < constant<V>(sizeof(Lane<V>) == 4 ? f32_limit : f64_limit));
+HWY_INLINE auto tiny(V x) {
+  return hn::AndNot(x == constant<V>(0), hn::Abs(x) < constant<V>(sizeof(Lane<V>) == 4 ? 0x1p-50 : 0x1p-480));
 }
 
 template <class V>
@@ -83,7 +82,7 @@ HWY_INLINE auto nowhere(V /*x*/) {
 /// SLEEF works in pairs of floats, which overflow or lose their low half near the ends of the range.
 template <class V>
 HWY_INLINE auto extreme(V x) {
-  return hn::Or(beyond(x, 0x1p50, 0x1p480), beneath(x, 0x1p-50, 0x1p-480));
+  return hn::Or(beyond(x, 0x1p50, 0x1p480), tiny(x));
 }
 
 template <class V>
@@ -118,9 +117,10 @@ OPX_UNARY(log2, log2, u10, nowhere(x))
 OPX_UNARY(log10, log10, u10, nowhere(x))
 OPX_UNARY(log1p, log1p, u10, extreme(x))
 OPX_UNARY(expm1, expm1, u10, hn::Or(x > constant<V>(sizeof(Lane<V>) == 4 ? 88 : 709), extreme(x)))
-OPX_UNARY(sin, sin, u10, extreme(x))
-OPX_UNARY(cos, cos, u10, extreme(x))
-OPX_UNARY(tan, tan, u10, extreme(x))
+// Of huge arguments too: there it is glibc's that are off, near the multiples of pi / 2.
+OPX_UNARY(sin, sin, u10, tiny(x))
+OPX_UNARY(cos, cos, u10, nowhere(x))
+OPX_UNARY(tan, tan, u10, tiny(x))
 OPX_UNARY(asin, asin, u10, nowhere(x))
 OPX_UNARY(acos, acos, u10, nowhere(x))
 OPX_UNARY(atan, atan, u10, extreme(x))

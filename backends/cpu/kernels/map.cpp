@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <complex>
 #include <cstring>
 
@@ -270,7 +271,8 @@ HWY_NOINLINE HWY_FLATTEN std::int64_t map_span(const MapSpan& span) {
   return map_last(map_span<Formula, T>, span, done, lanes, sizeof(T), sizeof(ResultOf<Formula, T>));
 }
 
-using KernelsByDType = std::array<MapKernel, storable_dtype_count>;
+/// A power of two, which makes finding a kernel a shift.
+using KernelsByDType = std::array<MapKernel, std::bit_ceil(storable_dtype_count)>;
 
 template <class Formula, class... Integers>
 constexpr KernelsByDType kernels_of() {
@@ -306,7 +308,8 @@ constexpr auto table_of(FormulaList<Lists...> /*families*/) {
 constexpr auto table = table_of(Families());
 
 MapKernel find_formula(FormulaId formula, DType compute) {
-  return table[formula / family_capacity][formula % family_capacity][index_of(compute)];
+  const std::size_t id = formula;
+  return table[id / family_capacity][id % family_capacity][index_of(compute)];
 }
 
 const char* own_target_name() { return hwy::TargetName(HWY_TARGET); }

@@ -8,8 +8,8 @@ V constant(double value) {
   return static_cast<V>(value);
 }
 
-template <class V>
-V select(bool condition, V yes, V no) {
+template <class Holds, class V>
+V select(Holds condition, V yes, V no) {
   return condition ? yes : no;
 }
 
