@@ -134,10 +134,10 @@ Array check_on(Trial& trial, const Formula& formula, const std::vector<Tensor>& 
   const std::optional<Shape> axes = usage.all_pairs && !usage.axes ? Shape{-1} : usage.axes;
   const Tensor& x = operands[0];
   const Tensor y = usage.all_pairs ? operands[1] : operands.back().broadcast_to(x.shape);
-  Tensor wanted{terms.result, kept_shape(x.shape, axes, usage.keep_dims)};
+  Tensor wanted{terms.result, kept_shape(x.shape, axes, usage.keep_dims && !usage.all_pairs)};
   if (usage.all_pairs) {
-    for (const std::int64_t extent : kept_shape(y.shape, axes, usage.keep_dims))
-      wanted.shape.push_back(extent);
+    for (const std::int64_t extent : kept_shape(y.shape, axes, false)) wanted.shape.push_back(extent);
+    if (usage.keep_dims) wanted.shape.insert(wanted.shape.end(), axes.value().size(), 1);
   }
   Array out;
   if (usage.with_out) attributes["out"] = out = trial.place_out(wanted.dtype, wanted.shape);
