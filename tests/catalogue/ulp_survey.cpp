@@ -18,7 +18,7 @@ Values hardest_angles(DType dtype) {
   if (dtype == DType::f32)
     return {16367173 * 0x1p72L, 0x1.628d4cp40, 0x1.184b06p30, 0x1.f6a7ap2, 0x1.921fb6p0};
   return {6381956970095103 * 0x1p797L, 0x1.4c96c11134d36p577, 0x1.6e8d778c94d66p794, 0x1.4117573397d42p939,
-          0x1.bb23eaa3db16dp38,        0x1.5c9508c58aafap32,  0x1.67e57cdd4dc54p15};
+          0x1.bb23eaa3db16dp38,        0x1.5c9508c58aafap32,  0x1.67e57cdd4dc54p15,  0x1.065c829d68730p39};
 }
 
 /// The standard distributions differ between libraries, so this uses only the engine.
