@@ -162,7 +162,7 @@ void BlasJob::fail(std::int64_t info, std::string_view problem) {
 
 Array BlasJob::room_for(const Array& array, Order order) const {
   const Dims& shape = array.shape();
-  const Array room = execution.temporary(array.dtype(), shape, shape.size() > 2 ? Order::c : order);
+  Array room = execution.temporary(array.dtype(), shape, shape.size() > 2 ? Order::c : order);
   if (shape.size() <= 2 || order == Order::c) return room;
   Dims strides = room.strides();
   strides[-2] = 1;

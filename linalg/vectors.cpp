@@ -1,6 +1,7 @@
 // BLAS's level 1. opx's own maps and reductions run it, since BLAS libraries differ on NaN and on ties, add
 // up with an error that grows as n, and count in 32 bits.
 
+#include <algorithm>
 #include <array>
 
 #include "array/convert.hpp"
@@ -19,7 +20,7 @@ void describe_vector(BlasJob& job, const Names& names) {
 
 /// x as real numbers. A complex one gains a last axis, for its two parts, and loses those of one element.
 Array parts_of(BlasJob& job) {
-  const Array x = job.execution.resident(job.operand(0));
+  Array x = job.execution.resident(job.operand(0));
   if (!dtypes::complexes.has(x.dtype())) return x;
   const Array real = part_of(x, ComplexPart::real);
   Dims shape;
@@ -92,6 +93,26 @@ Constant constant_of(std::complex<double> number, DType dtype) {
   Constant constant{};
   convert_element(&number, DType::c128, constant.bytes.data(), dtype);
   return constant;
+}
+
+using Pair = std::array<Array, 2>;
+
+/// To update x and y in place, one of them must be kept aside. On the CPU, pieces keep that in the cache, and
+/// spare memory a pass. Calls `update({x, y}, aside)` for each, and says whether the layouts allowed it.
+template <class Update>
+bool update_in_pieces(BlasJob& job, const Update& update) {
+  constexpr std::int64_t piece_bytes = std::int64_t{1} << 16;
+  const Array& x = job.operand(0);
+  const Array& y = job.operand(1);
+  const bool dense = x.ews() == 1 && x.strides() == y.strides();
+  if (!is_cpu(job.execution.device()) || !dense || may_overlap(state_of(x), state_of(y))) return false;
+  const std::int64_t most = std::min(x.size(), piece_bytes / size_of(x.dtype()));
+  const Array aside = job.execution.temporary(x.dtype(), {most}, Order::c);
+  for (std::int64_t done = 0; done < x.size(); done += most) {
+    const Layout piece({std::min(most, x.size() - done)}, {1});
+    update(Pair{make_view(x, piece, done), make_view(y, piece, done)}, make_view(aside, piece));
+  }
+  return true;
 }
 
 Results extreme_by_name(NamedCall& call) {
@@ -233,14 +254,28 @@ Rotated rot(const Array& x, const Array& y, const RotOptions& options, Site site
   describe_vector(job, {"srot", "drot", "csrot", "zdrot"});
   const Array& z = job.prepare_plain(x.dtype(), x.shape());
 
+  const Parameters forwards{constant_of(c, x.dtype()), constant_of(s, x.dtype())};
+  const Parameters backwards{constant_of(-s, x.dtype()), constant_of(c, x.dtype())};
+  const Mapping first_result = mapping_of<formulas::Axpby>(&forwards);
+  const Mapping second_result = mapping_of<formulas::Axpby>(&backwards);
+  const auto rotate = [&](const Pair& pair, const Array& aside) {
+    execution.copy(pair[0], aside);
+    execution.map_aside(first_result, {pair[0], pair[1]}, pair[0]);
+    execution.map_aside(second_result, {aside, pair[1]}, pair[1]);
+  };
+  const auto is = [](const Array& out, const Array& operand) {
+    return out.has_value() && is_cpu(out.device()) && same_elements(state_of(operand), state_of(out));
+  };
+  // A panic's check needs the whole result.
+  if (!execution.watches() && is(options.out_x, x) && is(options.out_y, y) && update_in_pieces(job, rotate))
+    return {job.finish(), options.out_y};
+
   // The second result comes first, and aside, since the first may overwrite an operand.
   const Array second = execution.temporary(x.dtype(), x.shape(), z.order());
   const Sources sources{execution.source(0), execution.source(1)};
-  const Parameters backwards{constant_of(-s, x.dtype()), constant_of(c, x.dtype())};
-  execution.map_aside(mapping_of<formulas::Axpby>(&backwards), sources, second);
+  execution.map_aside(second_result, sources, second);
   execution.inspect(second, sources);
-  const Parameters forwards{constant_of(c, x.dtype()), constant_of(s, x.dtype())};
-  execution.map(mapping_of<formulas::Axpby>(&forwards));
+  execution.map(first_result);
   if (options.out_y.has_value()) execution.copy(second, execution.prepare_also(options.out_y));
   return {job.finish(), options.out_y.has_value() ? options.out_y : second};
 }
@@ -253,10 +288,15 @@ void swap(const Array& x, const Array& y, Site site) {
   execution.check_writable(y, "y");
   describe_vector(job, {"sswap", "dswap", "cswap", "zswap"});
   const Array& z = job.prepare_plain(x.dtype(), x.shape());
-  const Array old_x = execution.temporary(x.dtype(), x.shape(), x.order());
-  execution.copy(execution.resident(x), old_x);
-  execution.copy(execution.resident(y), z);
-  execution.copy(old_x, execution.prepare_also(y));
+  const auto exchange = [&](const Pair& from, const Array& aside, const Pair& to) {
+    execution.copy(from[0], aside);
+    execution.copy(from[1], to[0]);
+    execution.copy(aside, to[1]);
+  };
+  if (!update_in_pieces(job, [&](const Pair& pair, const Array& aside) { exchange(pair, aside, pair); })) {
+    exchange({execution.resident(x), execution.resident(y)},
+             execution.temporary(x.dtype(), x.shape(), x.order()), {z, execution.prepare_also(y)});
+  }
   job.finish();
 }
 

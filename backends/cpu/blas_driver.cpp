@@ -1,7 +1,8 @@
 #include <cblas.h>
 
 #include <algorithm>
-#include <vector>
+#include <memory>
+#include <optional>
 
 #include "array/convert.hpp"
 #include "backends/cpu/blas_check.hpp"
@@ -9,6 +10,12 @@
 #include "backends/cpu/threads.hpp"
 #include "backends/cpu/tiles.hpp"
 #include "backends/precision.hpp"
+
+// The complex symv is LAPACK's, and neither CBLAS nor LAPACKE declares it. The last argument is Fortran's
+// length of the first.
+using ComplexSymv = void(const char*, const blasint*, const void*, const void*, const blasint*, const void*,
+                         const blasint*, const void*, void*, const blasint*, std::size_t);
+extern "C" ComplexSymv csymv_, zsymv_;  // NOLINT(readability-identifier-naming)
 
 namespace opx::cpu {
 namespace {
@@ -68,7 +75,10 @@ class Arguments {
       in_precision<T>(cblas_sgemv, cblas_dgemv, cblas_cgemv, cblas_zgemv)(
           CblasColMajor, a_.trans, to_blas(a_.shape.rows), to_blas(a_.shape.columns), as_factor<T>(alpha_),
           a_.data, a_.leading, b_.data, b_.increment, as_factor<T>(beta_), c_.data, c_.increment);
-    } else if constexpr (!ComplexElement<T>) {
+    } else if constexpr (ComplexElement<T>) {
+      in_precision<T>(csymv_, zsymv_)(uplo_ == CblasLower ? "L" : "U", &n, &alpha_, a_.data, &a_.leading,
+                                      b_.data, &b_.increment, &beta_, c_.data, &c_.increment, 1);
+    } else {
       in_precision<T>(cblas_ssymv, cblas_dsymv)(CblasColMajor, uplo_, n, alpha_.real(), a_.data, a_.leading,
                                                 b_.data, b_.increment, beta_.real(), c_.data, c_.increment);
     }
@@ -157,8 +167,7 @@ void mirror(const BlasPlan& plan) {
 
 template <class T>
 void call(const BlasPlan& plan) {
-  const bool has_level_2 = plan.routine != Routine::symm || !ComplexElement<T>;
-  if (const std::optional<BlasPlan> line = plan.for_one_vector(); line && has_level_2)
+  if (const std::optional<BlasPlan> line = plan.for_one_vector())
     return Arguments<T>(*line, {*line, true}).call_level_2();
   const BlasPlan turned = plan.in_column_major();
   Arguments<T>(turned, {turned, false}).call_level_3();

@@ -27,6 +27,7 @@ struct Sum {
     const bool half = width_of(dtype) == 2;
     const Real rounding = epsilon_of(half ? DType::f32 : dtype) * static_cast<Real>(terms + 4);
     std::vector<Tolerance> each;
+    each.reserve(scale.values.size());
     for (const Value size : scale.values)
       each.push_back(
           {.ulps = half ? 0.5L : 0, .absolute = std::isnan(size.real()) ? 0 : rounding * size.real()});

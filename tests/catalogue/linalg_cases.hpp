@@ -260,6 +260,7 @@ std::map<std::string, Real>& worst_residuals();
 
 inline std::vector<Reference> references_of(const std::vector<Routine>& routines) {
   std::vector<Reference> references;
+  references.reserve(routines.size());
   for (const Routine& routine : routines) {
     references.push_back({routine.op, routine.takes, [routine](Trial& trial) {
                             if (!routine.takes.has(trial.dtype))

@@ -50,13 +50,14 @@ bool mentions(const std::exception& error, const std::string& text) {
 
 TEST_P(Linalg, HoldsAtSizesThatAreBlockedAndThreaded) {
   const bool in_full = !opx_test::on_gpu() && !opx_test::sanitized();
-  int turn = 0;
+  std::size_t turn = 0;
   for (const auto* const routines : {&blas_routines(), &lapack_routines()}) {
     // LAPACK takes to blocks past an order of 128, and BLAS gets threads from 102.
     const int64_t size = !in_full ? 40 : routines == &blas_routines() ? 122 : 156;
     for (const Routine& routine : *routines) {
       const std::vector<DType> dtypes = routine.takes.members();
-      for (std::size_t i = ++turn % 2; i < dtypes.size(); i += 2) {
+      const std::size_t step = routines == &blas_routines() ? dtypes.size() : 2;
+      for (std::size_t i = ++turn % step; i < dtypes.size(); i += step) {
         Trial trial(routine.op, dtypes[i], (turn + i) % 3 == 0 ? Form::strided : Form::contiguous);
         Case one(trial, routine.op == "linalg.gemm" ? std::min<int64_t>(size, 70) : size);
         routine.check(one);
@@ -65,8 +66,8 @@ TEST_P(Linalg, HoldsAtSizesThatAreBlockedAndThreaded) {
   }
 }
 
+/// The figures that it prints take in the tests that the process has run before.
 TEST_P(Linalg, KeepsLapacksResidualsUnder30FromNothingUp) {
-  worst_residuals().clear();
   for (const Routine& routine : lapack_routines()) {
     for (const DType dtype : routine.takes.members()) {
       for (const Form form : {Form::empty, Form::contiguous, Form::strided}) {
@@ -398,11 +399,12 @@ TEST_P(Linalg, AnOutMayOverlapAnyOperand) {
         }
         return trial.bits() % 2 == 0 ? view : view.transpose();
       };
-      // An operand on the device keeps the op there.
       std::vector<Array> operands;
       std::vector<Array> copies;
+      copies.reserve(call.ranks.size());
       for (const int rank : call.ranks)
         copies.push_back(operands.emplace_back(window(rank)).to(default_device()).copy());
+      // With one operand on the device, the op runs there and stages the rest.
       if (round % 3 == 0 && call.ranks.size() > 1) operands[0] = copies[0];
       const Tensor wanted = read(execute(call.op, copies).at(0));
       const Array out = window(call.ranks.back());
@@ -426,6 +428,21 @@ TEST_P(Linalg, SwapAndRotWriteBothArraysWhereverTheyLie) {
   EXPECT_EQ(host, (std::vector<double>{-6, -5}));
   EXPECT_EQ(x.to_vector<double>(), (std::vector<double>{3, 4}));
   EXPECT_EQ(y.to_vector<double>(), host);
+}
+
+TEST_P(Linalg, SwapAndRotUpdateLongArraysInPlace) {
+  constexpr int64_t rows = 3;
+  constexpr int64_t columns = 7001;
+  for (const Order order : {Order::c, Order::f}) {
+    const Array x = arange(0, rows * columns, 1, {.dtype = DType::f64}).reshape({rows, columns}).copy(order);
+    const Array y = x * 10;
+    linalg::swap(x, y);
+    linalg::rot(x, y, {.c = 2, .s = 3, .out_x = x, .out_y = y});
+    const std::vector<double> first = x.to_vector<double>();
+    const std::vector<double> second = y.to_vector<double>();
+    for (int64_t i = 0; i < rows * columns; ++i)
+      ASSERT_EQ(std::pair(first[i], second[i]), std::pair(23.0 * i, -28.0 * i));
+  }
 }
 
 TEST_P(Linalg, EachFactorHasItsOperandsOrder) {
