@@ -11,7 +11,7 @@ add_executable(opx_gpu_probe probe.cpp)
 target_link_libraries(opx_gpu_probe PRIVATE opx::opx opx_warnings)
 
 # run_bundle.py runs those named opx_*_tests, which look for their helpers beside themselves.
-set(targets opx_op_tests opx_engine_tests opx_io_tests opx_cuda_tests opx_process_tests
+set(targets opx_op_tests opx_catalogue_tests opx_engine_tests opx_io_tests opx_cuda_tests opx_process_tests
             opx_test_host opx_test_outliers opx_test_nvtx opx_gpu_probe opx_gpu_bench)
 list(TRANSFORM targets REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE programs)
 

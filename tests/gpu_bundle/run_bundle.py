@@ -38,8 +38,24 @@ LONE_SECONDS = 20
 SANITIZED_TESTS = {
     "opx_op_tests": "CudaPaths.*",
     "opx_engine_tests": "*/BlasPanic.*/cuda*:*/Potrf.FailsOnANanPivot*/cuda",
+    "opx_catalogue_tests": ":".join(
+        f"*/{test}*/cuda"
+        for test in (
+            "CataloguePanic.Summations",
+            "Linalg.AnOutMayOverlap",
+            "Movement.EachCall",
+            "RandomOps.ParametersAtTheirEnds",
+            "Scans.MayOverlap",
+            "SparseVectors.OutMayOverlap",
+        )
+    ),
 }
-SKELETONS = ("map", "transpose", "reduce", "write", "scale", "mirror", "find_nan", "survey", "judge_matrix")
+SKELETONS = (
+    *("map", "transpose", "reduce", "write", "draw", "sample"),
+    *("scan", "compact", "move_by_index", "accumulate_by_index", "check_indices"),
+    *("edit_matrix", "find_in_matrix", "survey_matrix", "judge_matrix"),
+    *("count_pivots_from_zero", "swap_rows"),
+)
 # Tests make calls fail on purpose, and a read of one element brings over bytes beside it that nothing wrote.
 # The hazards in NVIDIA's own kernels aren't opx's; but initcheck has to see what those write.
 OWN_KERNELS = ("--kernel-name", "kns=opx_")
