@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <cfenv>
 #include <cmath>
 #include <limits>
 #include <ostream>
 #include <utility>
 
 #include "array/convert.hpp"
+#include "support/float_mode.hpp"
 
 namespace opx {
 
@@ -48,14 +48,9 @@ std::optional<Constant> number_to_constant(From value, DType dtype) {
   return number_to_constant<long double>(value.real(), dtype);
 }
 
-/// On x86 a long double has a unit and a mode of its own, which DefaultFloatMode leaves alone.
 std::optional<Constant> number_to_constant(const std::complex<long double>& value, DType dtype) {
-  std::fenv_t host{};
-  std::fegetenv(&host);
-  std::fesetenv(FE_DFL_ENV);
-  const std::optional<Constant> constant = widest_to_constant(value, dtype);
-  std::fesetenv(&host);
-  return constant;
+  const DefaultLongDoubleMode float_mode;
+  return widest_to_constant(value, dtype);
 }
 
 template <class T>

@@ -166,6 +166,8 @@ struct Reducing {
   const Intervals* condition = nullptr;
   FormulaId summation = 0;
   double parameter = 0;
+  /// A NaN in x takes no part, and so excuses none in z.
+  bool skips_nan = false;
 };
 
 /// Each element of z from one TAD of x. Neither is empty. Both loops are in the order of x's memory.

@@ -189,9 +189,9 @@ std::optional<std::string> skip_problem(const std::string& entry) {
   const bool is_site = colon != std::string::npos && colon > 0 && whole_number(entry.substr(colon + 1));
   if (is_site || find_op(entry) != nullptr || entry.starts_with(host_op_prefix)) return std::nullopt;
   return fmt::format(
-      "\"{}\" is neither a site, such as app.cpp:12, nor an op. The ops are: {}. For an op that the host "
+      "\"{}\" is neither a site, such as app.cpp:12, nor an op. {} For an op that the host "
       "registers later, write {}NAME.",
-      entry, op_names(), host_op_prefix);
+      entry, op_name_advice(entry), host_op_prefix);
 }
 
 std::string to_string(Mode mode) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 #include <utility>
-#include <vector>
 
 #include "array/convert.hpp"
 #include "executioner/panic.hpp"
@@ -22,6 +22,38 @@ namespace {
                            to_string(other));
 }
 
+/// Advises only what the op takes, and never to drop an imaginary part.
+[[noreturn]] void refuse_mixture(const Call& call, std::array<std::size_t, 2> places) {
+  std::array<std::string, 2> names;
+  std::array<DType, 2> types{};
+  for (std::size_t i = 0; i < 2; ++i) {
+    const char* const name = call.op->operand_name(places[i]);
+    names[i] = call.op->variadic ? fmt::format("{}[{}]", name, places[i]) : name;
+    types[i] = call.inputs[places[i]].array->dtype();
+  }
+  std::string advice;
+  for (std::size_t i = 0; i < 2; ++i) {
+    const DType other = types[1 - i];
+    if (!call.op->dtypes.has(other) || (dtypes::complexes.has(types[i]) && !dtypes::complexes.has(other)))
+      continue;
+    advice += fmt::format("{}{}.astype({})", advice.empty() ? "Convert one of them: " : " or ", names[i],
+                          enumerator_of(other));
+  }
+  call.refuse<DTypeError>("{} is {} and {} is {}, and opx doesn't promote.\n{}.", names[0],
+                          to_string(types[0]), names[1], to_string(types[1]),
+                          advice.empty() ? "Give both one of: " + to_string(call.op->dtypes) : advice);
+}
+
+/// For an operand whose dtype the op doesn't take.
+std::string conversion_advice(const Op& op, const char* name, DType dtype) {
+  if (dtypes::complexes.has(dtype))
+    return fmt::format(
+        "Take abs({0}), real({0}) or imag({0}), or look in linalg for a routine that takes complex numbers.",
+        name);
+  const DType advised = op.dtypes.has(DType::f64) ? DType::f64 : op.dtypes.members().back();
+  return fmt::format("Convert first, as with {}.astype({}).", name, enumerator_of(advised));
+}
+
 }  // namespace
 
 DType Execution::check_operands() const {
@@ -38,13 +70,7 @@ DType Execution::check_operands() const {
                                 enumerator_of(op.apart_dtypes.members().back()));
     }
     if (!leader) leader = i;
-    if (const DType leading = inputs_[*leader]->dtype; dtype != leading) {
-      call().refuse<DTypeError>(
-          "{0} is {2} and {1} is {3}, and opx doesn't promote.\nConvert one of them: {0}.astype({5}) or "
-          "{1}.astype({4}).",
-          op.variadic ? "x" : op.operands[*leader], op.variadic ? "y" : op.operands[i], to_string(leading),
-          to_string(dtype), enumerator_of(leading), enumerator_of(dtype));
-    }
+    if (dtype != inputs_[*leader]->dtype) refuse_mixture(call(), {*leader, i});
   }
   // A comparison's `out` would say nothing of its operands, so no pairwise op goes by it.
   if (!leader && (op.op_class == OpClass::pairwise || !result_.has_value()))
@@ -52,13 +78,9 @@ DType Execution::check_operands() const {
                               op.operand_count() == 2 ? "both" : "all");
   const DType dtype = leader ? inputs_[*leader]->dtype : result_.dtype();
   if (op.dtypes.has(dtype)) return dtype;
-  const std::vector<DType> taken = op.dtypes.members();
-  const DType advised = op.dtypes.has(DType::f64) ? DType::f64 : taken.back();
-  call().refuse<DTypeError>("{} doesn't take {}, only {}.\n{}", op.name, to_string(dtype),
-                            to_string(op.dtypes),
-                            leader ? fmt::format("Convert first, as with {}.astype({}).",
-                                                 op.operand_name(*leader), enumerator_of(advised))
-                                   : "Ask for one of those.");
+  call().refuse<DTypeError>(
+      "{} doesn't take {}, only {}.\n{}", op.name, to_string(dtype), to_string(op.dtypes),
+      leader ? conversion_advice(op, op.operand_name(*leader), dtype) : "Ask for one of those.");
 }
 
 Device Execution::check_devices() const {

@@ -193,7 +193,7 @@ std::vector<Array> execute(std::string_view op, const std::vector<Array>& operan
   const Op* const found = find_op(op);
   if (found == nullptr) {
     refuse<ConfigError>(fmt::format("execute(\"{}\")", op), site,
-                        fmt::format("there is no such op. Use one of: {}.", op_names()));
+                        fmt::format("there is no such op. {}", op_name_advice(op)));
   }
   NamedCall call(*found, operands, attributes, site);
   return found->by_name(call).arrays;

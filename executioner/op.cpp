@@ -1,8 +1,10 @@
 #include "executioner/op.hpp"
 
+#include <algorithm>
 #include <mutex>
 
 #include "executioner/named_call.hpp"
+#include "support/ascii.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {
@@ -52,10 +54,21 @@ void remove_host_op(const Op& op) {
   if (found != hosts.ops.end() && found->second == &op) hosts.ops.erase(found);
 }
 
-std::string op_names() {
-  std::string names;
-  for (const auto& [name, op] : op_table()) names.append(names.empty() ? "" : ", ").append(name);
-  return names;
+std::string op_name_advice(std::string_view unknown) {
+  constexpr std::size_t most_named = 6;
+  const std::string wanted = lower_case(unknown);
+  std::vector<std::pair<std::size_t, std::string_view>> ranked;
+  for (const auto& [name, op] : op_table()) {
+    const bool is_nd4js = (", " + lower_case(op->nd4j) + ',').find(", " + wanted + ',') != std::string::npos;
+    const bool is_similar = name.find(wanted) != std::string::npos ||
+                            (wanted.starts_with(name) && wanted.size() <= name.size() + 2);
+    if (is_nd4js || is_similar) ranked.emplace_back(is_nd4js ? 0 : name.size(), name);
+  }
+  std::sort(ranked.begin(), ranked.end());
+  std::string advice;
+  for (std::size_t i = 0; !wanted.empty() && i < std::min(ranked.size(), most_named); ++i)
+    advice.append(i == 0 ? "Did you mean " : ", ").append(ranked[i].second);
+  return advice.append(advice.empty() ? "" : "? ").append("opx::ops() lists them all.");
 }
 
 std::vector<OpInfo> ops() {

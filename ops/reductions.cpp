@@ -90,12 +90,15 @@ Array run_reduction(const Op& op, const Array& x, const Request& asked, const Si
   const Intervals intervals =
       asked.condition != nullptr ? compile(*asked.condition, input, call) : Intervals();
   const Reduction reduction = reduction_for(op, input);
-  const Reducing reducing{.reduction = reduction,
-                          .compute = arithmetic_dtype(reduction, op.gives, input, result),
-                          .ddof = asked.ddof,
-                          .condition = &intervals,
-                          .summation = op.formula,
-                          .parameter = asked.p != nullptr ? checked_p(call, *asked.p) : 0};
+  const Reducing reducing{
+      .reduction = reduction,
+      .compute = arithmetic_dtype(reduction, op.gives, input, result),
+      .ddof = asked.ddof,
+      .condition = &intervals,
+      .summation = op.formula,
+      .parameter = asked.p != nullptr ? checked_p(call, *asked.p) : 0,
+      .skips_nan = reduction == Reduction::summation && (op.formula == formula_id<formulas::NanSum> ||
+                                                         op.formula == formula_id<formulas::NanMean>)};
 
   execution.prepare(result, reduced_shape(shape, axes, asked.keep_dims));
   const Array resident = execution.resident(x);

@@ -79,7 +79,7 @@ void WorstValue::scan(const std::byte* first, std::int64_t count, std::int64_t s
 }
 
 void WorstValue::take(std::optional<double> value) {
-  if (value && (std::isnan(*value) || (std::isinf(*value) && !worst_))) worst_ = value;
+  if (value && ((std::isnan(*value) && !skips_nan_) || (std::isinf(*value) && !worst_))) worst_ = value;
 }
 
 }  // namespace opx::cpu

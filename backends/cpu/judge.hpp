@@ -32,6 +32,9 @@ void judge(const MapSpan& span, DType input, DType result, const SpanIndex& inde
 /// Keeps the worst of many values: a NaN, else an Inf, else nothing.
 class WorstValue {
  public:
+  WorstValue() = default;
+  explicit WorstValue(bool skips_nan) : skips_nan_(skips_nan) {}
+
   /// Looks at a line of elements, `stride` apart.
   void scan(const std::byte* first, std::int64_t count, std::int64_t stride, DType dtype);
   void take(std::optional<double> value);
@@ -40,6 +43,7 @@ class WorstValue {
   [[nodiscard]] std::optional<double> value() const { return worst_; }
 
  private:
+  bool skips_nan_ = false;
   std::optional<double> worst_;
 };
 

@@ -256,7 +256,7 @@ class TiledReduction {
   [[nodiscard]] std::optional<double> worst_in_tad(const View& view, Slot slot, const Odometer& panel,
                                                    std::int64_t place) const {
     const std::int64_t offset = panel.offsets[slot] + place * panel_.whole.strides[slot];
-    WorstValue worst;
+    WorstValue worst(plan_.skips_nan);
     Odometer block(blocks_, 0);
     for (std::int64_t i = 0; i < blocks_.size && !worst.is_nan(); ++i, block.advance()) {
       worst.scan(address_of(view) + (offset + block.offsets[slot]) * size_of(view.dtype),

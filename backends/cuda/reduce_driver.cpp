@@ -94,6 +94,7 @@ Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
   arguments.question = question_of(plan.reduction);
   arguments.summation = plan.summation;
   arguments.parameter = plan.parameter;
+  arguments.counted_flaws = plan.skips_nan ? ~not_a_number : ~Flaws{0};
   arguments.length = plan.reduced.size;
   arguments.condition = condition_of(submission, plan.condition);
   arguments.lookout = submission.lookout(Operands::flaws);

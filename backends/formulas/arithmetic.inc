@@ -269,7 +269,9 @@ struct Power : Binary<numbers | ignores_sign> {
   template <class V>
   static V apply(V x, V y) {
     if constexpr (is_float<V>) {
-      return pow(x, y);
+      // Squaring is by far the commonest, and needs no logarithm.
+      const auto other = invert(y == constant<V>(2));
+      return either_anywhere<V>(other, other) ? select(other, pow(x, y), x * x) : x * x;
     } else {
       return each<IntegerPower>(x, y);
     }

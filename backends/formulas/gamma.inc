@@ -23,6 +23,7 @@ struct IncompleteGamma {
     if (a == 0 || x_is_inf) return from_lower(1);
     // The other two take about sqrt(a) steps.
     if (a > 1e5) return uniform_expansion(a, x);
+    if (upper && a < 0.01 && x < a + 1) return small_upper(a, x);
     if (x < a + 1) return from_lower(lower_series(a, x));
     const double rest = upper_fraction(a, x);
     return upper ? rest : 1 - rest;
@@ -51,6 +52,20 @@ struct IncompleteGamma {
     for (int step = 1; term > sum * tolerance; ++step) sum += term *= x / (a + step);
     const double lower = sum * density(a, x);
     return lower < 1 ? lower : 1;
+  }
+
+  /// For a small a, where the lower one is too near 1 to subtract. It expands log(gamma(a + 1)) in zeta
+  /// values.
+  static double small_upper(double a, double x) {
+    constexpr double zetas[]{0.57721566490153286, 1.6449340668482264, 1.2020569031595943, 1.0823232337111382,
+                             1.0369277551433699,  1.0173430619844491, 1.0083492773819228, 1.0040773561979443};
+    double series = 0;
+    for (int power = 8; power >= 1; --power) series = zetas[power - 1] / power - a * series;
+    const double log_leading = a * (::log(x) + series);
+    double sum = 0;
+    double term = 1;
+    for (int step = 1; step <= 20; ++step) sum += (term *= -x / step) / (a + step);
+    return -::expm1(log_leading) - a * ::exp(log_leading) * sum;
   }
 
   /// Legendre's continued fraction, by Lentz's method.

@@ -171,9 +171,10 @@ struct CosineSimilarity : Summation<3> {
   }
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V /*p*/) {
-    // A sum that has overflowed would pass for a right angle.
+    // Rounding mustn't take it past 1. Where the squares have overflowed or vanished, it is NaN and no guess.
     const V lengths = sqrt(sums.second) * sqrt(sums.third);
-    return sums.first / lengths + lengths * constant<V>(0);
+    return clipped(sums.first / lengths, constant<V>(-1), constant<V>(1)) *
+           (lengths / lengths);  // NOLINT(misc-redundant-expression)
   }
 };
 

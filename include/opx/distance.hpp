@@ -8,7 +8,7 @@ namespace opx {
 
 /// x and y broadcast, and each TAD of x goes with the same TAD of y. With `all_pairs`, each goes with every
 /// one: `axes` are then those of each operand, the last if left out, and the result has x's other axes and
-/// then y's. So `[n, d]` and `[m, d]` give `[n, m]`.
+/// then y's. So `[n, d]` and `[m, d]` give `[n, m]`, or `[n, m, 1]` with `keep_dims`.
 struct DistanceOptions {
   Axes axes{};
   bool keep_dims = false;
@@ -25,7 +25,8 @@ struct EqualsWithEpsOptions {
   Array out{};
 };
 
-// Integers and `bool` give `f64`. These overflow where their sums do; `dtype` asks for a wider result.
+// Integers and `bool` give `f64`. These overflow and vanish where their sums do; `dtype` asks for a wider
+// result.
 
 /// sum(x * y). For the matrix product, see `linalg::gemm`.
 OPX_API Array dot(const Array& x, const Array& y, const DistanceOptions& options = {},
@@ -36,7 +37,7 @@ OPX_API Array manhattan_distance(const Array& x, const Array& y, const DistanceO
 /// sqrt(sum((x - y)^2)).
 OPX_API Array euclidean_distance(const Array& x, const Array& y, const DistanceOptions& options = {},
                                  Site site = Site::here());
-/// dot(x, y) / (norm2(x) * norm2(y)).
+/// dot(x, y) / (norm2(x) * norm2(y)), from -1 to 1. It is NaN where a sum of squares is 0 or overflows.
 OPX_API Array cosine_similarity(const Array& x, const Array& y, const DistanceOptions& options = {},
                                 Site site = Site::here());
 /// 1 - cosine_similarity(x, y).

@@ -48,5 +48,14 @@ inline Array operator|(Operand x, const Argument& y) { return bitwise_or(x.array
 inline Array operator|(const Scalar& x, Operand y) { return bitwise_or(x, y.array, {}, y.site); }
 inline Array operator^(Operand x, const Argument& y) { return bitwise_xor(x.array, y, {}, x.site); }
 inline Array operator^(const Scalar& x, Operand y) { return bitwise_xor(x, y.array, {}, y.site); }
+inline Array operator&=(Operand x, const Argument& y) {
+  return bitwise_and(x.array, y, {.out = x.array}, x.site);
+}
+inline Array operator|=(Operand x, const Argument& y) {
+  return bitwise_or(x.array, y, {.out = x.array}, x.site);
+}
+inline Array operator^=(Operand x, const Argument& y) {
+  return bitwise_xor(x.array, y, {.out = x.array}, x.site);
+}
 
 }  // namespace opx

@@ -72,7 +72,7 @@ OPX_API Array amean(const Array& x, const ReduceOptions& options = {}, Site site
 OPX_API Array norm_min(const Array& x, const ReduceOptions& options = {}, Site site = Site::here());
 /// The sum of squares.
 OPX_API Array squared_norm(const Array& x, const ReduceOptions& options = {}, Site site = Site::here());
-/// sum(abs(x)^p)^(1/p), for a finite p above 0. It overflows where the sum does.
+/// sum(abs(x)^p)^(1/p), for a finite p above 0. It overflows and vanishes where the sum does.
 OPX_API Array norm_p(const Array& x, const Scalar& p, const ReduceOptions& options = {},
                      Site site = Site::here());
 /// -sum(x * log(x)). It doesn't normalise x, and a 0 makes it NaN, as in ND4J.

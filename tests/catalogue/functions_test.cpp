@@ -301,6 +301,10 @@ TEST_F(Functions, ComparisonAndBitOperatorsAreTheirOps) {
   }
   EXPECT_EQ(values_of(~x), (Values{-6, -7, -8}));
   EXPECT_EQ(values_of(~(x > 5) | (x > 6)), (Values{1, 0, 1}));
+  x &= 6;
+  x |= 1;
+  x ^= y;
+  EXPECT_EQ(values_of(x), (Values{3, 1, 1}));
 }
 
 TEST_F(Functions, AllcloseIsIscloseEverywhere) {

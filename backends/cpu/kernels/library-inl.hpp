@@ -11,25 +11,27 @@
 #include <cmath>
 
 #include "backends/cpu/kernels/math-inl.hpp"
+#include "support/float_mode.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 
 // sleef.h declares its wide functions only where the whole file is compiled for their instruction set, so
-// they are declared here. `grade` is the part of a name that gives the error bound, if it has one.
+// they are declared here. `grade` is the part of a name that gives the error bound, if it has one. Unlike the
+// usual ones, the `finz` versions give a lane the same bits whatever its neighbours hold.
 #undef OPX_SLEEF_F32
 #undef OPX_SLEEF_F64
 #undef OPX_SLEEF_CALL
 #if HWY_TARGET == HWY_AVX3
 using SleefF32 = __m512;
 using SleefF64 = __m512d;
-#define OPX_SLEEF_F32(name, grade, scalar_grade) Sleef_##name##f16_##grade##avx512f
-#define OPX_SLEEF_F64(name, grade, scalar_grade) Sleef_##name##d8_##grade##avx512f
+#define OPX_SLEEF_F32(name, grade, scalar_grade) Sleef_finz_##name##f16_##grade##avx512f
+#define OPX_SLEEF_F64(name, grade, scalar_grade) Sleef_finz_##name##d8_##grade##avx512f
 #elif HWY_TARGET == HWY_AVX2
 using SleefF32 = __m256;
 using SleefF64 = __m256d;
-#define OPX_SLEEF_F32(name, grade, scalar_grade) Sleef_##name##f8_##grade##avx2
-#define OPX_SLEEF_F64(name, grade, scalar_grade) Sleef_##name##d4_##grade##avx2
+#define OPX_SLEEF_F32(name, grade, scalar_grade) Sleef_finz_##name##f8_##grade##avx2
+#define OPX_SLEEF_F64(name, grade, scalar_grade) Sleef_finz_##name##d4_##grade##avx2
 #else
 using SleefF32 = float;
 using SleefF64 = double;
@@ -117,10 +119,9 @@ OPX_UNARY(log2, log2, u10, nowhere(x))
 OPX_UNARY(log10, log10, u10, nowhere(x))
 OPX_UNARY(log1p, log1p, u10, extreme(x))
 OPX_UNARY(expm1, expm1, u10, hn::Or(x > constant<V>(sizeof(Lane<V>) == 4 ? 88 : 709), extreme(x)))
-// Of huge arguments too: there it is glibc's that are off, near the multiples of pi / 2.
-OPX_UNARY(sin, sin, u10, tiny(x))
-OPX_UNARY(cos, cos, u10, nowhere(x))
-OPX_UNARY(tan, tan, u10, tiny(x))
+OPX_UNARY(library_sin, sin, u10, tiny(x))
+OPX_UNARY(library_cos, cos, u10, nowhere(x))
+OPX_UNARY(library_tan, tan, u10, tiny(x))
 OPX_UNARY(asin, asin, u10, nowhere(x))
 OPX_UNARY(acos, acos, u10, nowhere(x))
 OPX_UNARY(atan, atan, u10, extreme(x))
@@ -140,6 +141,38 @@ OPX_BINARY(remainder, , ,
 // NOLINTEND(readability-identifier-naming)
 #undef OPX_UNARY
 #undef OPX_BINARY
+
+/// Near a multiple of pi / 2, a large f64 angle is reduced too coarsely by SLEEF, and by glibc's f64
+/// functions too.
+template <class V>
+HWY_INLINE V mended_near_axes(V x, V z, long double (*exact)(long double)) {
+  if constexpr (sizeof(Lane<V>) == 4) {
+    return z;
+  } else {
+    const auto near_axis = hn::Or(hn::Abs(z) < constant<V>(1e-6), hn::Abs(z) > constant<V>(1e6));
+    const auto in_long_double = [exact](double angle) {
+      const DefaultLongDoubleMode float_mode;
+      const volatile auto rounded = static_cast<double>(exact(angle));  // Before the mode is put back.
+      return rounded;
+    };
+    return mended(hn::And(hn::Abs(x) > constant<V>(1e6), near_axis), z, in_long_double, x);
+  }
+}
+
+template <class V>
+HWY_NOINLINE V sin(V x) {
+  return mended_near_axes(x, library_sin(x), std::sin);
+}
+
+template <class V>
+HWY_NOINLINE V cos(V x) {
+  return mended_near_axes(x, library_cos(x), std::cos);
+}
+
+template <class V>
+HWY_NOINLINE V tan(V x) {
+  return mended_near_axes(x, library_tan(x), std::tan);
+}
 
 }  // namespace opx::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

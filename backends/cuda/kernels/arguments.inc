@@ -162,6 +162,8 @@ struct ReduceArguments {
   Question question;
   int summation;
   double parameter;
+  /// Those of the elements that count as flaws of an operand.
+  Flaws counted_flaws;
   /// The elements of one TAD.
   std::int64_t length;
   IntervalSet condition;

@@ -62,7 +62,7 @@ __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments,
         if constexpr (is_float<In>) finite &= is_finite(leaf.values[i]);
       }
       if (!finite && arguments.lookout.evidence != nullptr)
-        flaws |= flaws_among(loaded) << (flaw_bits * slot);
+        flaws |= (flaws_among(loaded) & arguments.counted_flaws) << (flaw_bits * slot);
       return leaf;
     };
     typename Reducer::Partial partial;
