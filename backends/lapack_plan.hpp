@@ -38,6 +38,9 @@ struct LapackPlan {
   /// If not, gesvd has no u and vt, and syevd loses a.
   bool vectors = false;
   bool backwards = false;
+  /// The CPU's gesvd may find its vectors by divide and conquer, which is faster but converges less surely.
+  bool divides = false;
+
   /// potrf also takes a row-major a.
   [[nodiscard]] Region column_major_region() const {
     return region.matrix.column_major() ? region : region.transposed();

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "array/dtypes.hpp"
+#include "executioner/host_op_name.hpp"
 #include "executioner/op.hpp"
 #include "executioner/report_files.hpp"
 #include "opx/error.hpp"
@@ -154,7 +155,8 @@ Environment read_environment() {
   if (const Variable on("OPX_PANIC_ON"); on) environment.panic.on = on.keyword(triggers, on.word());
   const Variable skip("OPX_PANIC_SKIP");
   for (const std::string& item : skip.items()) {
-    const std::string entry = item.find(':') == std::string::npos ? lower_case(item) : item;
+    const std::string entry =
+        item.find(':') != std::string::npos || is_host_op_name(item) ? item : lower_case(item);
     if (const auto problem = skip_problem(entry)) skip.refuse(*problem);
     environment.panic.skip.push_back(entry);
   }
@@ -187,11 +189,13 @@ Environment read_environment() {
 std::optional<std::string> skip_problem(const std::string& entry) {
   const std::size_t colon = entry.rfind(':');
   const bool is_site = colon != std::string::npos && colon > 0 && whole_number(entry.substr(colon + 1));
-  if (is_site || find_op(entry) != nullptr || entry.starts_with(host_op_prefix)) return std::nullopt;
-  return fmt::format(
-      "\"{}\" is neither a site, such as app.cpp:12, nor an op. {} For an op that the host "
-      "registers later, write {}NAME.",
-      entry, op_name_advice(entry), host_op_prefix);
+  if (is_site || find_op(entry) != nullptr) return std::nullopt;
+  // The host may register its op later. But "app.cpp" is a site that has lost its line.
+  constexpr std::array endings{".cpp", ".cc", ".cxx", ".cu", ".c", ".hpp", ".h"};
+  const bool is_file = std::ranges::any_of(endings, [&](const char* end) { return entry.ends_with(end); });
+  if (is_host_op_name(entry) && !is_file) return std::nullopt;
+  return fmt::format("\"{}\" is neither a site, such as app.cpp:12, nor an op. {}", entry,
+                     op_name_advice(entry));
 }
 
 std::string to_string(Mode mode) {

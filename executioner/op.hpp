@@ -144,8 +144,6 @@ const Op* find_op(std::string_view name);
 /// False if the name is taken. The row must last as long as the process.
 [[nodiscard]] bool add_host_op(const Op& op);
 void remove_host_op(const Op& op);
-/// In a skip list, "host.NAME" stands for a host's op, which needn't be registered yet.
-inline constexpr std::string_view host_op_prefix = "host.";
 /// For a message about a name that no op has: those that may have been meant, and where to find the rest.
 std::string op_name_advice(std::string_view unknown);
 

@@ -131,9 +131,7 @@ bool is_skipped(const Call& call, const std::vector<std::string>& skip) {
   if (skip.empty()) return false;
   const std::string site = to_string(call.site);
   return std::any_of(skip.begin(), skip.end(), [&](const std::string& entry) {
-    const bool names_host_op = call.op->op_class == OpClass::host && entry.starts_with(host_op_prefix) &&
-                               std::string_view(entry).substr(host_op_prefix.size()) == call.op->name;
-    return names_host_op || entry == call.op->name || entry == site || site.ends_with('/' + entry);
+    return entry == call.op->name || entry == site || site.ends_with('/' + entry);
   });
 }
 

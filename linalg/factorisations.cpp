@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "array/convert.hpp"
 #include "backends/lapack_plan.hpp"
+#include "executioner/movement.hpp"
 #include "linalg/blas_job.hpp"
 #include "linalg/rows.hpp"
 
@@ -108,6 +108,13 @@ void require_solvable(BlasJob& job, std::optional<Uplo> triangle) {
   require_regular(job, take_step(job, {LapackStep::find_zero, {factor.diagonal()}}));
 }
 
+/// For a factor of a finite matrix. Whatever were made of it would be wrong, and might be finite.
+void require_no_overflow(BlasJob& job, const Matrix& factor) {
+  if (take_step(job, {LapackStep::find_flaw, {factor}}) != 0)
+    job.fail(job.operand(0).shape()[1] + 1,
+             "the matrix's factors overflow.\nScale it, or use a wider dtype.");
+}
+
 void require_converged(BlasJob& job, std::int64_t info) {
   if (info != 0)
     job.fail(info,
@@ -134,13 +141,8 @@ Array turned(const Array& matrix) {
 
 void make_identity(BlasJob& job, const Array& matrix) {
   const Matrix diagonal = matrix_of(matrix).diagonal();
-  const auto fill = [&](double value, const Array& target) {
-    Constant number{};
-    convert_element(&value, DType::f64, number.bytes.data(), matrix.dtype());
-    job.execution.map_aside({}, {number}, target);
-  };
-  fill(0, matrix);
-  fill(1, make_view(matrix, {{diagonal.rows}, {diagonal.row_stride}}));
+  fill_aside(job.execution, matrix, 0);
+  fill_aside(job.execution, make_view(matrix, {{diagonal.rows}, {diagonal.row_stride}}), 1);
 }
 
 Array column_major(const BlasJob& job, const Dims& shape) {
@@ -159,8 +161,10 @@ Array working_copy(BlasJob& job, const Array& a, std::int64_t columns) {
   return work;
 }
 
-/// A further result, in the order of the operand. `whole` says that `made` has its buffer to itself.
+/// A further result, in the order of the operand. Its columns or rows are orthonormal, so a NaN or Inf in it
+/// is a failure of LAPACK's. `whole` says that `made` has its buffer to itself.
 Array deliver(BlasJob& job, const Array& made, bool whole = true) {
+  require_no_overflow(job, matrix_of(made));
   const Order order = job.operand(0).order();
   if (whole && matrix_of(made).lies_in(order)) return make_view(made, dense_layout(made.shape(), order));
   Array result = job.execution.temporary(made.dtype(), made.shape(), order);
@@ -206,9 +210,7 @@ Array factorise_and_solve(BlasJob& job, const Array& b) {
   const Array lu = working_copy(job, job.execution.resident(a), n);
   const Array pivots = job.execution.temporary(DType::i64, {n}, Order::c);
   require_regular(job, take_step(job, {LapackStep::getrf, {matrix_of(lu)}, matrix_of(pivots)}));
-  // Dividing by an Inf would give a solution that is finite and wrong.
-  if (take_step(job, {LapackStep::find_flaw, {matrix_of(lu)}}) != 0)
-    job.fail(n + 1, "the matrix's factors overflow.\nScale it, or use a wider dtype.");
+  require_no_overflow(job, matrix_of(lu));
   const Matrix x = job.output(b);
   if (!b.has_value()) make_identity(job, job.output_array());
   solve_with_lu(job, matrix_of(lu), matrix_of(pivots), false, x);
@@ -275,8 +277,12 @@ Lu getrf(const Array& a, const GetrfOptions& options, Site site) {
   job.prepare(a.shape(), {.column_major = true});
   require_finite(job, 0);
   const Array pivots = job.execution.temporary(DType::i64, {std::min(a.shape()[0], a.shape()[1])}, Order::c);
-  require_regular(job, take_step(job, {LapackStep::getrf, {job.output(a)}, matrix_of(pivots)}));
-  return {finish_inspecting(job), pivots};
+  const Matrix lu = job.output(a);
+  const std::int64_t zero_pivot = take_step(job, {LapackStep::getrf, {lu}, matrix_of(pivots)});
+  // In a matrix of another shape, it says nothing of the rank.
+  if (lu.rows == lu.columns) require_regular(job, zero_pivot);
+  require_no_overflow(job, lu);
+  return {job.finish(), pivots};
 }
 
 Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOptions& options, Site site) {
@@ -343,7 +349,8 @@ Svd gesvd(const Array& a, const GesvdOptions& options, Site site) {
   const Array& s = job.prepare_plain(part_dtype(a.dtype()), {n});
   require_finite(job, 0);
   const Array resident = job.execution.resident(a);
-  const Array work = working_copy(job, turns ? turned(resident) : resident, n);
+  const Array tall = turns ? turned(resident) : resident;
+  const Array work = working_copy(job, tall, n);
   LapackPlan plan{.step = LapackStep::gesvd,
                   .region = {matrix_of(work)},
                   .numbers = matrix_of(s),
@@ -357,7 +364,14 @@ Svd gesvd(const Array& a, const GesvdOptions& options, Site site) {
   plan.u = matrix_of(left);
   plan.vt = matrix_of(right);
   if (n == 0) make_identity(job, left);
-  require_converged(job, take_step(job, plan));
+  plan.divides = is_cpu(job.execution.device());
+  std::int64_t info = take_step(job, plan);
+  if (info != 0 && plan.divides) {
+    plan.divides = false;
+    job.execution.copy(tall, work);
+    info = take_step(job, plan);
+  }
+  require_converged(job, info);
   const Array u = deliver(job, turns ? turned(right) : left);
   const Array vt = deliver(job, turns ? turned(left) : right);
   return {u, finish_inspecting(job), vt};

@@ -29,21 +29,24 @@ consteval Op own_routine(Op op, DTypeSet dtypes = blas_dtypes) {
   return op;
 }
 
-/// An option has the same name and place in every struct that has it.
+/// Reads in the order of the struct's members, which is then that of `ops()`.
 template <class Options>
 Options read_options(NamedCall& call) {
   Options options;
   if constexpr (requires { options.side; }) call.read("side", options.side);
   if constexpr (requires { options.uplo; }) call.read("uplo", options.uplo);
   if constexpr (requires { options.trans; }) call.read("trans", options.trans);
+  if constexpr (requires { options.conjugate; } && !std::is_same_v<Options, TrsmOptions>)
+    call.read("conjugate", options.conjugate);
   if constexpr (requires { options.unit_diagonal; }) call.read("unit_diagonal", options.unit_diagonal);
   if constexpr (requires { options.full; }) call.read("full", options.full);
   if constexpr (requires { options.vectors; }) call.read("vectors", options.vectors);
   if constexpr (requires { options.alpha; }) call.read("alpha", options.alpha);
   if constexpr (requires { options.beta; }) call.read("beta", options.beta);
   if constexpr (requires { options.out; }) call.read("out", options.out);
-  if constexpr (requires { options.conjugate; }) call.read("conjugate", options.conjugate);
-  if constexpr (std::is_same_v<Options, GemmOptions>) {
+  if constexpr (std::is_same_v<Options, TrsmOptions>) {
+    call.read("conjugate", options.conjugate);
+  } else if constexpr (std::is_same_v<Options, GemmOptions>) {
     call.read("conjugate_a", options.conjugate_a);
     call.read("conjugate_b", options.conjugate_b);
   } else if constexpr (std::is_same_v<Options, RotOptions>) {

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "array/convert.hpp"
 #include "backends/formula_id.hpp"
 #include "executioner/movement.hpp"
-#include "executioner/named_call.hpp"
+#include "linalg/blas_job.hpp"
+#include "linalg/rows.hpp"
 
 namespace opx::linalg {
 namespace {
@@ -28,10 +30,10 @@ std::int64_t* numbers_in(const Array& host) {
 }
 
 /// A call on a sparse vector, which has passed its checks.
-class SparseJob {
+class SparseJob : public BlasJob {
  public:
   SparseJob(const Op& op, const SparseVector& x, Input y, const Array& out, const Site& site)
-      : execution(call_of(op, x, y, site), out), x_(x) {
+      : BlasJob(call_of(op, x, y, site), out), x_(x) {
     check_shapes(y.array);
     values = execution.resident(x.values);
     const Array given = execution.resident(x.indices);
@@ -40,6 +42,9 @@ class SparseJob {
     indices = as_indices(execution, repeats ? stretch_of(given, 0, 0, 2) : given);
     if (first_bad_index(execution, indices, 0, x.length, true)) check_unsorted();
   }
+
+  /// For the profile, whose n is the number of stored values.
+  void describe_as(const Names& names) { describe(names, {no_size, x_.values.size(), no_size}); }
 
   /// The elements of a resident vector at some indices, of which there is at least one.
   Array gather(const Array& from, const Array& at) {
@@ -64,11 +69,12 @@ class SparseJob {
   }
 
   /// Gives the result, of rank 0. `y` is nothing, or has an element for each value.
-  Array reduce(Reducing reducing, const Array& y = {}) {
+  Array reduce(const Names& names, Reducing reducing, const Array& y = {}) {
+    describe_as(names);
     reducing.compute = compute_dtype(values.dtype());
-    execution.prepare(values.dtype(), {});
+    prepare_plain(values.dtype(), {});
     execution.reduce(reducing, ~AxisMask{0}, values, y);
-    return execution.finish();
+    return finish();
   }
 
   /// Of a resident vector. It waits.
@@ -80,7 +86,6 @@ class SparseJob {
     return value;
   }
 
-  Execution execution;
   /// Both are resident, and the indices are contiguous i64.
   Array indices;
   Array values;
@@ -139,7 +144,8 @@ Array run_iamax(const Op& op, const SparseVector& x, const Site& site) {
   Execution& execution = job.execution;
   if (x.length == 0)
     execution.call().refuse<ShapeError>("x's length is 0, and there is no iamax of nothing. Check it first.");
-  const Array& z = execution.prepare(DType::i64, {});
+  job.describe_as({"isamax", "idamax", "", "", "ihamax", "ibamax"});
+  const Array& z = job.prepare_plain(DType::i64, {});
   std::int64_t position = 0;  // The first of equal magnitudes, if all are 0.
   if (x.values.size() > 0) {
     job.sort();
@@ -149,28 +155,15 @@ Array run_iamax(const Op& op, const SparseVector& x, const Site& site) {
     if (job.element<bool>(job.values, stored)) position = job.element<std::int64_t>(job.indices, stored);
   }
   fill_aside(execution, z, position);
-  return execution.finish();
+  return job.finish();
 }
 
-/// Call it last: it ends the reading of options.
-SparseVector sparse_operand(NamedCall& call) {
+template <class Options>
+std::pair<SparseVector, Options> read_sparse(NamedCall& call) {
   std::int64_t length = 0;
   call.require("length", length);
-  call.check_all_read();
-  return {call.array(call.op.operand_count() - 1), call.array(0), length};
-}
-
-VectorOptions vector_options(NamedCall& call) {
-  VectorOptions options;
-  call.read("out", options.out);
-  return options;
-}
-
-AxpyOptions scaling_options(NamedCall& call) {
-  AxpyOptions options;
-  call.read("alpha", options.alpha);
-  call.read("out", options.out);
-  return options;
+  const auto options = read_options<Options>(call);
+  return {{call.array(call.op.operand_count() - 1), call.array(0), length}, options};
 }
 
 Results to_sparse_by_name(NamedCall& call) {
@@ -179,29 +172,25 @@ Results to_sparse_by_name(NamedCall& call) {
   return std::vector{sparse.values, sparse.indices};
 }
 
-Results iamax_by_name(NamedCall& call) { return run_iamax(call.op, sparse_operand(call), call.site); }
+Results iamax_by_name(NamedCall& call) {
+  return run_iamax(call.op, read_sparse<std::monostate>(call).first, call.site);
+}
 
 template <Array (*routine)(const SparseVector&, const VectorOptions&, Site)>
 Results unary_by_name(NamedCall& call) {
-  const VectorOptions options = vector_options(call);
-  return routine(sparse_operand(call), options, call.site);
+  const auto [x, options] = read_sparse<VectorOptions>(call);
+  return routine(x, options, call.site);
 }
 
-Results dot_by_name(NamedCall& call) {
-  const VectorOptions options = vector_options(call);
-  const SparseVector x = sparse_operand(call);
-  return dot(x, call.array(1), options, call.site);
-}
-
-Results axpy_by_name(NamedCall& call) {
-  const AxpyOptions options = scaling_options(call);
-  const SparseVector x = sparse_operand(call);
-  return axpy(x, call.array(1), options, call.site);
+template <class Options, Array (*routine)(const SparseVector&, const Array&, const Options&, Site)>
+Results binary_by_name(NamedCall& call) {
+  const auto [x, options] = read_sparse<Options>(call);
+  return routine(x, call.array(1), options, call.site);
 }
 
 Results scal_by_name(NamedCall& call) {
-  const ScalOptions options = scaling_options(call);
-  return scal(sparse_operand(call), options, call.site).values;
+  const auto [x, options] = read_sparse<ScalOptions>(call);
+  return scal(x, options, call.site).values;
 }
 
 consteval Op on_sparse(Op op, bool takes_y = false) {
@@ -231,7 +220,7 @@ constexpr std::array rows{
                .nd4j = "sparse iamax",
                .summary = "The first position of the greatest magnitude, in the full vector"}),
     on_sparse({.name = "linalg.sparse_dot",
-               .by_name = dot_by_name,
+               .by_name = binary_by_name<VectorOptions, dot>,
                .nd4j = "doti",
                .summary = "The dot product of a sparse vector and a dense one"},
               true),
@@ -244,7 +233,7 @@ constexpr std::array rows{
                .nd4j = "sparse nrm2",
                .summary = "The Euclidean norm of a sparse vector"}),
     on_sparse({.name = "linalg.sparse_axpy",
-               .by_name = axpy_by_name,
+               .by_name = binary_by_name<AxpyOptions, axpy>,
                .nd4j = "axpyi",
                .summary = "alpha times a sparse vector, plus a dense one"},
               true),
@@ -286,25 +275,27 @@ std::int64_t iamax(const SparseVector& x, Site site) {
 
 Array dot(const SparseVector& x, const Array& y, const VectorOptions& options, Site site) {
   SparseJob job(row(rows, "linalg.sparse_dot"), x, y, options.out, site);
-  return job.reduce({.reduction = Reduction::summation, .summation = formula_id<formulas::Dot>},
+  return job.reduce({"sdoti", "ddoti", "", "", "hdoti", "bdoti"},
+                    {.reduction = Reduction::summation, .summation = formula_id<formulas::Dot>},
                     x.values.size() > 0 ? job.gather(job.execution.resident(y), job.indices) : Array());
 }
 
 Array asum(const SparseVector& x, const VectorOptions& options, Site site) {
   return SparseJob(row(rows, "linalg.sparse_asum"), x, {}, options.out, site)
-      .reduce({.reduction = Reduction::norm1});
+      .reduce({"sasum", "dasum", "", "", "hasum", "basum"}, {.reduction = Reduction::norm1});
 }
 
 Array nrm2(const SparseVector& x, const VectorOptions& options, Site site) {
   return SparseJob(row(rows, "linalg.sparse_nrm2"), x, {}, options.out, site)
-      .reduce({.reduction = Reduction::norm2});
+      .reduce({"snrm2", "dnrm2", "", "", "hnrm2", "bnrm2"}, {.reduction = Reduction::norm2});
 }
 
 Array axpy(const SparseVector& x, const Array& y, const AxpyOptions& options, Site site) {
   SparseJob job(row(rows, "linalg.sparse_axpy"), x, y, options.out, site);
   Execution& execution = job.execution;
   const Constant alpha = execution.call().constant(options.alpha, y.dtype(), "alpha");
-  const Array& z = execution.prepare(y.dtype(), y.shape());
+  job.describe_as({"saxpyi", "daxpyi", "", "", "haxpyi", "baxpyi"});
+  const Array& z = job.prepare_plain(y.dtype(), y.shape());
   job.keep_clear_of(z);
   execution.copy(execution.resident(y), z);
   const double factor = element_as_double(alpha.bytes.data(), y.dtype());
@@ -314,7 +305,7 @@ Array axpy(const SparseVector& x, const Array& y, const AxpyOptions& options, Si
     plan.alpha = factor;
     execution.run(plan);
   }
-  return execution.finish();
+  return job.finish();
 }
 
 SparseVector scal(const SparseVector& x, const ScalOptions& options, Site site) {
@@ -322,9 +313,10 @@ SparseVector scal(const SparseVector& x, const ScalOptions& options, Site site) 
   Execution& execution = job.execution;
   const Array alpha = execution.temporary(x.values.dtype(), {}, Order::c);
   fill_aside(execution, alpha, options.alpha, "alpha");
-  execution.prepare(x.values.dtype(), x.values.shape());
+  job.describe_as({"sscal", "dscal", "", "", "hscal", "bscal"});
+  job.prepare_plain(x.values.dtype(), x.values.shape());
   execution.map(mapping_of<formulas::Multiply>(), {Source(job.values), Source(alpha, alpha_place)});
-  return {x.indices, execution.finish(), x.length};
+  return {x.indices, job.finish(), x.length};
 }
 
 }  // namespace opx::linalg

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 
-#include "array/convert.hpp"
 #include "backends/formula_id.hpp"
 #include "linalg/blas_job.hpp"
 #include "linalg/rows.hpp"
@@ -87,12 +86,6 @@ Array inner_product(const Call& call, const Array& out, const Names& names, bool
                      all_axes, execution.resident(job.operand(0)), execution.resident(job.operand(1)));
   }
   return job.finish();
-}
-
-Constant constant_of(std::complex<double> number, DType dtype) {
-  Constant constant{};
-  convert_element(&number, DType::c128, constant.bytes.data(), dtype);
-  return constant;
 }
 
 using Pair = std::array<Array, 2>;
@@ -220,7 +213,7 @@ Array axpy(const Array& x, const Array& y, const AxpyOptions& options, Site site
     execution.copy(execution.resident(y), z);
     execution.inspect(z, {Source(z, 1)});
   } else {
-    const Parameters parameters{constant_of(alpha, x.dtype())};
+    const Parameters parameters{job.call().constant(options.alpha, x.dtype(), "alpha")};
     execution.map(mapping_of<formulas::Axpy>(&parameters));
   }
   return job.finish();
@@ -254,8 +247,11 @@ Rotated rot(const Array& x, const Array& y, const RotOptions& options, Site site
   describe_vector(job, {"srot", "drot", "csrot", "zdrot"});
   const Array& z = job.prepare_plain(x.dtype(), x.shape());
 
-  const Parameters forwards{constant_of(c, x.dtype()), constant_of(s, x.dtype())};
-  const Parameters backwards{constant_of(-s, x.dtype()), constant_of(c, x.dtype())};
+  const auto constant = [&](std::complex<double> real) {
+    return job.call().constant(real.real(), x.dtype(), "");
+  };
+  const Parameters forwards{constant(c), constant(s)};
+  const Parameters backwards{constant(-s), constant(c)};
   const Mapping first_result = mapping_of<formulas::Axpby>(&forwards);
   const Mapping second_result = mapping_of<formulas::Axpby>(&backwards);
   const auto rotate = [&](const Pair& pair, const Array& aside) {

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "array/constant.hpp"
+#include "executioner/host_op_name.hpp"
 #include "executioner/named_call.hpp"
 #include "support/float_mode.hpp"
 #include "support/lifetime.hpp"
@@ -69,13 +70,12 @@ void read_option(const HostCallState& state, const std::string& name, std::optio
   if (!value) NamedCall(state.row(), state.given, defaults, state.call.site).read(name.c_str(), value);
 }
 
-bool is_name(std::string_view text) {
-  constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
-  return !text.empty() && text.find_first_not_of(allowed) == std::string_view::npos;
-}
-
 std::optional<std::string> definition_problem(const HostOpDefinition& definition) {
   if (!is_name(definition.name)) return "that is no name for an op. Use letters, digits, _ and .";
+  if (!is_host_op_name(definition.name)) {
+    return R"(names with no prefix, and the prefixes "linalg.", "host." and "opx.", are kept for opx. )"
+           R"(Use a prefix of your own and a dot, as in "app.lerp".)";
+  }
   if (definition.operands.empty() || definition.operands.size() > input_slots)
     return fmt::format("it has {} operands. Give it from 1 to {}.", definition.operands.size(), input_slots);
   std::vector<std::string_view> names(definition.operands.begin(), definition.operands.end());
@@ -128,8 +128,7 @@ HostOp register_op(HostOpDefinition definition, Site site) {
   row.code = code;
   fill_in(row);
   if (!add_host_op(row))
-    refuse<ConfigError>(asked, site,
-                        "an op has that name already. Choose another, such as one with a prefix and a dot.");
+    refuse<ConfigError>(asked, site, "an op has that name already. Choose another, or unregister that one.");
   auto& rows = process_wide<HostRows>();
   const std::lock_guard lock(rows.mutex);
   rows.all.splice(rows.all.end(), made);

@@ -4,8 +4,8 @@
 #include <bit>
 #include <limits>
 
-#include "array/convert.hpp"
 #include "executioner/execution.hpp"
+#include "executioner/movement.hpp"
 #include "executioner/panic.hpp"
 #include "executioner/residence.hpp"
 #include "ops/host_op.hpp"
@@ -59,10 +59,8 @@ void judge_by_whole_operands(Execution& execution, const Array& z) {
     if (count_beyond(execution, operand, largest) == 0) continue;
     const double value =
         count_beyond(execution, operand, infinity) > 0 ? std::numeric_limits<double>::quiet_NaN() : infinity;
-    Constant number{};
-    convert_element(&value, DType::f64, number.bytes.data(), execution.dtype());
     worst[used] = execution.temporary(z.dtype(), {}, Order::c);
-    execution.map_aside({}, {number}, worst[used]);
+    fill_aside(execution, worst[used], value);
     sources[used] = {worst[used], static_cast<std::uint8_t>(place)};
     ++used;
   }

@@ -244,6 +244,11 @@ Array poisson(const Dims& shape, const PoissonOptions& options, Site site) {
 
 Array randint(const Dims& shape, const RandintOptions& options, Site site) {
   RandomCall random = creating(row(rows, "randint"), Distribution::randint, shape, options, DType::i64, site);
+  if (!options.high && !options.dtype && !options.out.has_value()) {
+    random.call().refuse<ConfigError>(
+        "high is missing; unlike NumPy's, a lone low isn't taken for it. Pass {{.high = n}} for 0 to n - 1, "
+        "or a dtype to draw up to its largest value.");
+  }
   const DType dtype = random.dtype();
   const bool is_signed = dtypes::signed_integers.has(dtype);
   const WideInteger end = WideInteger{1} << (8 * size_of(dtype) - (is_signed ? 1 : 0));

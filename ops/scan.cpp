@@ -42,10 +42,10 @@ template <Scan scan>
 Results scan_by_name(NamedCall& call) {
   ScanOptions options;
   call.read("axis", options.axis);
-  call.read("dtype", options.dtype);
-  call.read("out", options.out);
   call.read("exclusive", options.exclusive);
   call.read("reverse", options.reverse);
+  call.read("dtype", options.dtype);
+  call.read("out", options.out);
   call.check_all_read();
   return run_scan(call.op, scan, call.array(0), options, call.site);
 }

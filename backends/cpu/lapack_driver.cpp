@@ -78,7 +78,7 @@ class Steps {
       case LapackStep::getrf: return getrf();
       case LapackStep::geqrf: return geqrf();
       case LapackStep::orgqr: return orgqr();
-      case LapackStep::gesvd: return gesvd();
+      case LapackStep::gesvd: return plan_.divides && gesdd_fits() ? gesdd() : gesvd();
       default: return syevd();
     }
   }
@@ -178,6 +178,33 @@ class Steps {
                                [&](T* work, lapack_int size) { return call(work, size, reals.data()); });
     } else {
       return with_workspace<T>(least, call);
+    }
+  }
+
+  /// Whether 32 bits can count each of gesdd's workspaces.
+  [[nodiscard]] bool gesdd_fits() const {
+    const std::int64_t n = n_;
+    return 6 * n * n + 7 * n + m_ <= max_blas_extent;
+  }
+
+  /// With vectors. The sizes cover LAPACK's documented minima, for either `jobz`.
+  [[nodiscard]] std::int64_t gesdd() const {
+    const std::int64_t n = n_;
+    const Workspace<lapack_int> integers(8 * n);
+    const auto call = [&](auto... workspaces) {
+      return in_precision<T>(LAPACKE_sgesdd_work, LAPACKE_dgesdd_work, LAPACKE_cgesdd_work,
+                             LAPACKE_zgesdd_work)(
+          LAPACK_COL_MAJOR, plan_.left_job(), m_, n_, a_, leading_, data_of<Real>(plan_.numbers),
+          data_of<T>(plan_.u), to_blas(plan_.u.leading_dimension()), data_of<T>(plan_.vt),
+          to_blas(plan_.vt.leading_dimension()), workspaces..., integers.data());
+    };
+    if constexpr (ComplexElement<T>) {
+      // 5 n^2 + 5 n, or 2 m n + 2 n^2 + n where m is below 17 n / 9.
+      const Workspace<Real> reals(6 * n * n + 7 * n);
+      return with_workspace<T>(n * n + 3 * n + m_,
+                               [&](T* work, lapack_int size) { return call(work, size, reals.data()); });
+    } else {
+      return with_workspace<T>(4 * n * n + 7 * n + m_, call);
     }
   }
 

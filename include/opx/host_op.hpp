@@ -71,8 +71,8 @@ struct HostResult {
 };
 
 struct HostOpDefinition {
-  /// Letters, digits, `_` and `.`. With a prefix, as in "app.lerp", it can't clash with a later release's
-  /// ops.
+  /// A prefix, a dot and a name, as in "app.lerp", in letters, digits, `_` and `.`. The prefixes "linalg.",
+  /// "host." and "opx." are reserved, so that it can't clash with a later release's ops.
   std::string name{};
   /// The names of one to three arrays, which have one dtype.
   std::vector<std::string> operands{"x"};

@@ -4,8 +4,8 @@
 #include "opx/linalg.hpp"
 
 /// LAPACK, in `f32`, `f64`, `c64` and `c128`, by the rules of opx/linalg.hpp, which has `potrf`. A NaN or Inf
-/// in what a routine reads, a singular matrix and a failure to converge are a `LinalgError`. Below, k is
-/// min(m, n).
+/// in what a routine reads, a singular square matrix, factors that overflow and a failure to converge are a
+/// `LinalgError`. Below, k is min(m, n).
 namespace opx::linalg {
 
 using PotrsOptions = PotrfOptions;
@@ -18,8 +18,8 @@ using GetrfOptions = SolveOptions;
 
 struct GetrsOptions {
   bool trans = false;
-  Array out{};
   bool conjugate = false;
+  Array out{};
 };
 
 struct GeqrfOptions {
@@ -75,7 +75,8 @@ struct Eigensystem {
 OPX_API Array potrs(const Array& factor, const Array& b, const PotrsOptions& options = {},
                     Site site = Site::here());
 
-/// The LU factors of `a`, `[m, n]`, with partial pivoting. `out` is for `lu`.
+/// The LU factors of `a`, `[m, n]`, with partial pivoting. `out` is for `lu`. A pivot of 0 is an error only
+/// if `a` is square.
 OPX_API Lu getrf(const Array& a, const GetrfOptions& options = {}, Site site = Site::here());
 /// Solves `op(a) * x = b`, given what `getrf` made of a square `a`.
 OPX_API Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOptions& options = {},

@@ -79,10 +79,10 @@ OPX_API void swap(const Array& x, const Array& y, Site site = Site::here());
 
 struct GemvOptions {
   bool trans = false;
+  bool conjugate = false;
   Scalar alpha = 1;
   Scalar beta = 0;
   Array out{};
-  bool conjugate = false;
 };
 
 struct SymvOptions {
@@ -95,9 +95,9 @@ struct SymvOptions {
 struct TrsvOptions {
   Uplo uplo = Uplo::lower;
   bool trans = false;
+  bool conjugate = false;
   bool unit_diagonal = false;
   Array out{};
-  bool conjugate = false;
 };
 
 using GerOptions = AxpyOptions;

@@ -10,13 +10,13 @@ namespace opx {
 struct ScanOptions {
   /// Left out, the scan is over all elements in row-major order, and gives a vector.
   std::optional<std::int64_t> axis{};
-  /// Asks for a result of another dtype, by the rule of `sum`.
-  std::optional<DType> dtype{};
-  Array out{};
   /// Each element leaves itself out, so the first is 0 for a sum and 1 for a product.
   bool exclusive = false;
   /// Runs from the last element to the first.
   bool reverse = false;
+  /// Asks for a result of another dtype, by the rule of `sum`.
+  std::optional<DType> dtype{};
+  Array out{};
 };
 
 // Unsigned integers give `u64`; signed ones and `bool` give `i64`. Floats are carried in `f64`, and each

@@ -169,10 +169,10 @@ TEST_P(HostOps, PanicTellsMadeFromInheritedElementByElement) {
     EXPECT_TRUE(has(message, part));
   EXPECT_EQ(x.at<float>({1}), 2);
 
-  for (const char* const entry : {"test.root", "host.test.root"}) {
-    set_panic({.skip = {entry, "host.not_registered_yet"}});
-    EXPECT_EQ(message_of<Panic>([&] { root({x, one}); }), "");
-  }
+  set_panic({.skip = {"test.root", "test.not_registered_yet"}});
+  EXPECT_EQ(message_of<Panic>([&] { root({x, one}); }), "");
+  for (const char* const entry : {"root", "linalg.root", "host.test.root", "app.cpp"})
+    EXPECT_TRUE(has(message_of<ConfigError>([&] { set_panic({.skip = {entry}}); }), "neither a site"));
 }
 
 TEST_P(HostOps, PanicGoesByWholeOperandsForOtherShapes) {
@@ -278,7 +278,6 @@ TEST(HostOpTable, ListsAnOpUntilItIsUnregistered) {
 
 TEST(HostOpTable, RefusesAWrongDefinition) {
   const std::vector<std::pair<void (*)(HostOpDefinition&), const char*>> faults{
-      {[](HostOpDefinition& op) { op.name = "add"; }, "has that name already"},
       {[](HostOpDefinition& op) { op.name = before_main.name(); }, "has that name already"},
       {[](HostOpDefinition& op) { op.name = "a,b"; }, "no name for an op"},
       {[](HostOpDefinition& op) { op.operands.resize(4); }, "4 operands"},
@@ -294,6 +293,11 @@ TEST(HostOpTable, RefusesAWrongDefinition) {
     spoil(definition);
     EXPECT_TRUE(has(message_of<ConfigError>([&] { register_op(definition); }), said));
   }
+  for (const char* const name :
+       {"add", "root", ".root", "test.", "linalg.det", "Linalg.det", "host.x", "opx.x"})
+    EXPECT_TRUE(has(message_of<ConfigError>([&] { register_op(root_op(name)); }), "a prefix of your own"))
+        << name;
+  EXPECT_EQ(ScopedOp(root_op("hosts.linalg.Det")).name(), "hosts.linalg.Det");
 }
 
 TEST(HostOpTable, GivesAKernelEachKindOfOption) {

@@ -144,8 +144,45 @@ TEST_P(Linalg, ASingularMatrixIsALinalgErrorThatNamesThePivot) {
       EXPECT_TRUE(mentions(*error, "singular") && mentions(*error, "linalg_test.cpp")) << error->what();
     }
   }
+}
+
+TEST_P(Linalg, AMatrixThatIsNotSquareMayHaveAPivotOfZero) {
+  for (const DType dtype : blas_dtypes.members()) {
+    const auto [wide, pivots] = linalg::getrf(reals({1, 2, 3, 2, 4, 5}, {2, 3}).astype(dtype));
+    EXPECT_EQ(wide.to_vector<Complex>(), (std::vector<Complex>{2, 4, 5, 0.5, 0, 0.5}));
+    EXPECT_EQ(pivots.to_vector<int64_t>(), (std::vector<int64_t>{1, 1}));
+    const Array tall = linalg::getrf(reals({0, 1, 0, 2, 0, 4}, {3, 2}).astype(dtype)).lu;
+    EXPECT_EQ(tall.to_vector<Complex>(), (std::vector<Complex>{0, 1, 0, 4, 0, 0.5}));
+  }
+}
+
+TEST_P(Linalg, FactorsThatOverflowAreALinalgError) {
   const Array growing = reals({1e308, 1e308, -1e308, 1e308});
-  EXPECT_EQ(thrown_by<LinalgError>([&] { linalg::solve(growing, reals({1, 1}, {2})); }).value().info(), 3);
+  const Array wide = reals({1e308, 1e308, 0, -1e308, 1e308, 0}, {2, 3});
+  // Its r would be finite, but the sum that scales the reflector isn't.
+  const Array near_the_limit = reals({2e38, 0, 1e38, 0}).astype(DType::f32);
+  const std::vector<std::pair<std::function<void()>, int64_t>> cases{
+      {[&] { linalg::solve(growing, growing); }, 3},
+      {[&] { linalg::getrf(growing); }, 3},
+      {[&] { linalg::getrf(wide); }, 4},
+      {[&] { linalg::geqrf(near_the_limit); }, 3}};
+  for (const auto& [action, info] : cases) {
+    const auto error = thrown_by<LinalgError>(action);
+    ASSERT_TRUE(error);
+    EXPECT_TRUE(error->info() == info && mentions(*error, "factors overflow")) << error->what();
+  }
+}
+
+TEST(OptionOrder, ByNameIsThatOfTheStruct) {
+  using Names = std::vector<std::string>;
+  std::map<std::string, Names> options;
+  for (const OpInfo& op : ops()) options[op.name] = op.options;
+  EXPECT_EQ(options["cumsum"], (Names{"axis", "exclusive", "reverse", "dtype", "out"}));
+  EXPECT_EQ(options["linalg.gemv"], (Names{"trans", "conjugate", "alpha", "beta", "out"}));
+  EXPECT_EQ(options["linalg.trsv"], (Names{"uplo", "trans", "conjugate", "unit_diagonal", "out"}));
+  EXPECT_EQ(options["linalg.getrs"], (Names{"trans", "conjugate", "out"}));
+  EXPECT_EQ(options["linalg.trsm"],
+            (Names{"side", "uplo", "trans", "unit_diagonal", "alpha", "out", "conjugate"}));
 }
 
 TEST_P(Linalg, ABadCallIsRefusedWithNothingWritten) {
@@ -334,13 +371,6 @@ TEST_P(Linalg, APanicSaysWhereAndWhetherTheOpMadeIt) {
        {0, 1},
        nullptr},
       {[&] {
-         linalg::getrf(reals({1e308, 1e308, -1e308, 1e308}));
-       },
-       0,
-       1,
-       {1, 1},
-       nullptr},
-      {[&] {
          linalg::gesvd(reals({1.5e308, 1.5e308}, {2, 1}));
        },
        0,
@@ -464,6 +494,8 @@ TEST_P(Linalg, TheProfileHasEachRoutinesNameSizesAndCopies) {
   const Array tall = filled({5, 3}, DType::f64);
   const Array x = filled({3}, DType::c64);
   const Array batch = filled({4, 2, 2}, DType::f16);
+  const Array y = filled({9}, DType::f32);
+  const linalg::SparseVector sparse{array<int64_t>({2, 7}), filled({2}, DType::f32), 9};
   struct Row {
     std::function<void()> action;
     std::string routine;
@@ -492,6 +524,10 @@ TEST_P(Linalg, TheProfileHasEachRoutinesNameSizesAndCopies) {
       {[&] { linalg::getrf(c); }, "cgetrf", R"("m":3,"n":3)", 144},
       {[&] { linalg::solve(f, x); }, "cgesv", R"("m":3,"n":1)", 0},
       {[&] { linalg::gesvd(c); }, "cgesvd", R"("m":3,"n":3)", 0},
+      {[&] { linalg::dot(sparse, y); }, "sdoti", R"("n":2)", 0},
+      {[&] { linalg::axpy(sparse, y); }, "saxpyi", R"("n":2)", 0},
+      {[&] { linalg::iamax(sparse); }, "isamax", R"("n":2)", 0},
+      {[&] { linalg::scal(sparse); }, "sscal", R"("n":2)", 0},
       {[&] { linalg::heev(f); }, "cheev", R"("n":3)", 0},
       {[&] { thrown_by<LinalgError>([&] { linalg::inverse(f * 0); }); }, "cgesv", R"("m":3,"n":3)", 0},
   };

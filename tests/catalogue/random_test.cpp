@@ -321,6 +321,16 @@ TEST_P(RandomOps, ARefusedOpLeavesTheGeneratorAndOutAlone) {
   }
 }
 
+TEST_P(RandomOps, RandintNeedsAHighOrADtype) {
+  const Generator generator(1, 5);
+  EXPECT_THROW(randint({4}, {.low = 10, .generator = generator}), ConfigError);
+  EXPECT_THROW(execute("randint", {}, {{"shape", {4}}, {"generator", generator}}), ConfigError);
+  EXPECT_EQ(generator.counter(), 5U);
+  EXPECT_EQ(numbers_of(randint({4}, {.low = 255, .dtype = DType::u8})), std::vector(4, 255.0));
+  EXPECT_EQ(numbers_of(randint({4}, {.low = 127, .out = zeros({4}, {.dtype = DType::i8})})),
+            std::vector(4, 127.0));
+}
+
 TEST_P(RandomOps, OutMayOverlapTheOperands) {
   const Array x = arange(1, 602);
   const Array reversed = x.slice(0, {.step = -1});
@@ -382,7 +392,7 @@ TEST(RandomGenerator, EachCallTakesOneCount) {
 
 TEST(RandomGenerator, ThreadsThatShareOneGetDifferentCounts) {
   const auto draw = [](const Generator& generator) {
-    return randint({}, {.generator = generator}).item<std::int64_t>();
+    return randint({}, {.generator = generator, .dtype = DType::i64}).item<std::int64_t>();
   };
   const Generator shared(5);
   std::array<std::set<std::int64_t>, 4> drawn;

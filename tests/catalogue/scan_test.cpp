@@ -73,7 +73,7 @@ TEST_P(Scans, MayOverlapTheirResult) {
   const Array x = f64({1, 2, 3, 4});
   cumsum(x, {.out = x});
   EXPECT_EQ(doubles(x), (Doubles{1, 3, 6, 10}));
-  cumsum(x, {.out = x, .exclusive = true});
+  cumsum(x, {.exclusive = true, .out = x});
   EXPECT_EQ(doubles(x), (Doubles{0, 1, 4, 10}));
   cumsum(x, {.out = x.slice(0, {.step = -1})});
   EXPECT_EQ(doubles(x), (Doubles{15, 5, 1, 0}));
@@ -119,7 +119,7 @@ TEST_P(Scans, RefuseWithNothingWritten) {
   EXPECT_TRUE(says(refusal<DTypeError>([&] { cumsum(x, {.dtype = DType::f16, .out = out}); }), "wider"));
   EXPECT_TRUE(says(refusal<DTypeError>([&] { cumprod(x.astype(DType::i32), {.out = out}); }), "i64"));
   EXPECT_TRUE(says(
-      refusal<ShapeError>([&] { cumsum(x, {.out = out.slice(0, {.stop = 2}), .exclusive = true}); }), "[3]"));
+      refusal<ShapeError>([&] { cumsum(x, {.exclusive = true, .out = out.slice(0, {.stop = 2})}); }), "[3]"));
   EXPECT_EQ(doubles(out), Doubles(3, 7));
 }
 

@@ -27,6 +27,7 @@ namespace opx::cuda {
 #include "backends/cuda/kernels/movement_arguments.inc"
 #include "backends/cuda/kernels/random_arguments.inc"
 #include "backends/cuda/kernels/access.inc"
+#include "backends/cuda/kernels/dtypes.inc"
 #include "backends/cuda/kernels/watch.inc"
 #include "backends/cuda/kernels/elementwise.inc"
 #include "backends/cuda/kernels/map.inc"

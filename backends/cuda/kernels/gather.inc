@@ -56,26 +56,24 @@ __forceinline__ void move_by_index(const GatherArguments& arguments) {
 template <class = void>
 __forceinline__ void accumulate_by_index(const GatherArguments& arguments) {
   const IndexedRun run(arguments);
-  visit_place(arguments.dtype, [&](auto type) {
+  visit_float(arguments.dtype, [&](auto type) {
     using T = decltype(type);
-    if constexpr (Half<T> || std::is_floating_point_v<T>) {
-      using Computed = decltype(computable(type));
+    using Computed = decltype(computable(type));
 #pragma unroll
-      for (int i = 0; i < gather_run; ++i) {
-        if (run.indices[i] < 0) continue;
-        T& target = static_cast<T*>(arguments.z)[run.z_offsets[i]];
-        const Computed value = computable(static_cast<const T*>(arguments.x)[run.x_offsets[i]]);
-        const Computed old = computable(target);
-        const T sum = target = convert<T>(static_cast<Computed>(arguments.alpha) * value + old);
-        if (is_finite(sum) || arguments.lookout.evidence == nullptr) continue;
-        Suspect suspect{};
-        suspect.index = run.indices[i];
-        suspect.value = flaws_of(sum);
-        suspect.operands[0] = flaws_of(value);
-        suspect.operands[1] = flaws_of(old);
-        suspect.operands[3] = flaws_of(arguments.alpha);
-        report(arguments.lookout, suspect);
-      }
+    for (int i = 0; i < gather_run; ++i) {
+      if (run.indices[i] < 0) continue;
+      T& target = static_cast<T*>(arguments.z)[run.z_offsets[i]];
+      const Computed value = computable(static_cast<const T*>(arguments.x)[run.x_offsets[i]]);
+      const Computed old = computable(target);
+      const T sum = target = convert<T>(static_cast<Computed>(arguments.alpha) * value + old);
+      if (is_finite(sum) || arguments.lookout.evidence == nullptr) continue;
+      Suspect suspect{};
+      suspect.index = run.indices[i];
+      suspect.value = flaws_of(sum);
+      suspect.operands[0] = flaws_of(value);
+      suspect.operands[1] = flaws_of(old);
+      suspect.operands[3] = flaws_of(arguments.alpha);
+      report(arguments.lookout, suspect);
     }
   });
 }

@@ -1,24 +1,6 @@
 // Random draws. The distribution and the dtypes are arguments, since making the words takes far longer than
 // choosing among them.
 
-/// Calls `visit(T{})` for the type at that place in `DType`, if it is one of the listed ones, which start at
-/// `first`.
-template <int first, class... Types, class Visitor>
-__forceinline__ void visit_among(int dtype, Visitor visit) {
-  int place = first;
-  ((place++ == dtype ? visit(Types{}) : void()), ...);
-}
-
-template <class Visitor>
-__forceinline__ void visit_unsigned(int dtype, Visitor visit) {
-  visit_among<1, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(dtype, visit);
-}
-
-template <class Visitor>
-__forceinline__ void visit_float(int dtype, Visitor visit) {
-  visit_among<9, Float16, BFloat16, float, double>(dtype, visit);
-}
-
 template <class T>
 __forceinline__ T read_float(const void* first, int dtype, std::int64_t offset, T if_absent) {
   T value = if_absent;
@@ -36,8 +18,8 @@ __forceinline__ void write_drawn(const RandomArguments& arguments, std::int64_t 
   };
   visit_float(arguments.z_dtype, write_as);
   if constexpr (std::is_same_v<T, double>) {
-    visit_among<0, bool, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t, std::int16_t,
-                std::int32_t, std::int64_t>(arguments.z_dtype, write_as);
+    visit_among(arguments.z_dtype, write_as, bool{});
+    visit_integer(arguments.z_dtype, write_as);
   }
 }
 

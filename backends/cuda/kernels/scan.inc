@@ -1,19 +1,6 @@
 // The skeleton of scans. A thread scans a short run, a block its threads' totals, and further passes the
 // blocks'. The layout alone fixes that tree: so the error grows as log n, and the bits repeat.
 
-/// Calls `visit(T{})` with the type at a place in `DType`. A kernel for each pair of dtypes would be
-/// hundreds.
-template <class Visitor>
-__forceinline__ void visit_place(int dtype, Visitor visit) {
-  int place = 0;
-  const auto among = [&](auto... types) {
-    static_cast<void>(((place++ == dtype && (visit(types), true)) || ...));
-  };
-  among(std::uint8_t{}, std::uint8_t{}, std::uint16_t{}, std::uint32_t{}, std::uint64_t{}, std::int8_t{},
-        std::int16_t{}, std::int32_t{}, std::int64_t{}, Float16{}, BFloat16{}, float{}, double{},
-        std::complex<float>(0, 0), std::complex<double>(0, 0));
-}
-
 template <class T>
 struct LaneTotals {
   /// Of the lanes before this one.
@@ -144,7 +131,7 @@ __forceinline__ void scan(const ScanArguments& arguments) {
 
   typename Scan::Value values[scan_run]{};
   if (of_elements) {
-    visit_place(arguments.x_dtype, [&](auto type) {
+    visit_number(arguments.x_dtype, [&](auto type) {
       load_scanned(static_cast<const decltype(type)*>(arguments.x) + offset(0), arguments.steps[0], count,
                    values);
     });
@@ -176,7 +163,7 @@ __forceinline__ void scan(const ScanArguments& arguments) {
   }
   if (!of_elements) return;
   Flaws flaws[scan_run]{};
-  visit_place(arguments.z_dtype, [&](auto type) {
+  visit_number(arguments.z_dtype, [&](auto type) {
     store_scanned(static_cast<decltype(type)*>(arguments.z) + offset(result_slot),
                   arguments.steps[result_slot], count, values, flaws);
   });
