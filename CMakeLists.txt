@@ -36,6 +36,8 @@ target_compile_options(opx_objects PRIVATE -ffp-contract=off -fno-math-errno -fn
                        -fno-semantic-interposition $<$<CONFIG:>:-O3>)
 set_target_properties(opx_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                       VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
+# It overloads the routines whose addresses vectors.cpp takes.
+set_source_files_properties(linalg/sparse.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 opx_compile_in_batches(opx_objects)
 
 add_library(opx SHARED $<TARGET_OBJECTS:opx_objects>)

@@ -1,12 +1,11 @@
-# Under OPX_BATCH, has a target compile each folder's files as a few units. compile_batch.py says how.
+# Under OPX_BATCH, has a target compile each folder's files as one unit, since most of a file's time goes on its headers.
 function(opx_compile_in_batches target)
   if(NOT OPX_BATCH)
     return()
   endif()
-  find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-  set(launcher ${Python3_EXECUTABLE} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compile_batch.py ${CMAKE_LINKER}
-               ${CMAKE_CXX_COMPILER_LAUNCHER})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP CXX_COMPILER_LAUNCHER "${launcher}")
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # g++ takes an included file for a header, where a member's type from an anonymous namespace is a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
   get_target_property(sources ${target} SOURCES)
   get_target_property(base ${target} SOURCE_DIR)
@@ -25,10 +24,6 @@ function(opx_compile_in_batches target)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
     string(MAKE_C_IDENTIFIER ${folder} folder)
-    # Larger batches would save little more, and make an edit slow to rebuild.
-    list(LENGTH files_of_${folder} count)
-    math(EXPR batch "${count} / 16")
-    list(APPEND files_of_${folder} ${source})
-    set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${folder}_${batch})
+    set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${folder})
   endforeach()
 endfunction()

@@ -219,7 +219,7 @@ void observe_at_exit() {
   for (const std::unique_ptr<Queued>& next : found) Queue::or_abort([&] { Queue::raise(*next); });
 }
 
-[[maybe_unused]] const int child_handler = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const int queue_child_handler = pthread_atfork(nullptr, nullptr, [] {
   forked_with_queues = forked_with_queues || !process_wide<Queues>().all.empty();
   has_queued = false;
 });

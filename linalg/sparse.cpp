@@ -202,7 +202,7 @@ consteval Op on_sparse(Op op, bool takes_y = false) {
   return op;
 }
 
-constexpr std::array rows{
+constexpr std::array sparse_rows{
     Op{.name = "linalg.to_sparse",
        .op_class = OpClass::linalg,
        .dtypes = dtypes::storable,
@@ -243,12 +243,12 @@ constexpr std::array rows{
                .summary = "The values of alpha times a sparse vector"}),
 };
 
-const OpFamily family(rows);
+const OpFamily sparse_family(sparse_rows);
 
 }  // namespace
 
 SparseVector to_sparse(const Array& x, Site site) {
-  Execution execution({&row(rows, "linalg.to_sparse"), site, {x}});
+  Execution execution({&row(sparse_rows, "linalg.to_sparse"), site, {x}});
   if (x.rank() != 1)
     execution.call().refuse<ShapeError>("x must be a vector. Flatten it with reshape({{-1}}).");
   const Array dense = execution.resident(x);
@@ -261,7 +261,7 @@ SparseVector to_sparse(const Array& x, Site site) {
 }
 
 Array to_dense(const SparseVector& x, const VectorOptions& options, Site site) {
-  SparseJob job(row(rows, "linalg.to_dense"), x, {}, options.out, site);
+  SparseJob job(row(sparse_rows, "linalg.to_dense"), x, {}, options.out, site);
   const Array& z = job.execution.prepare(x.values.dtype(), {x.length});
   job.keep_clear_of(z);
   fill_aside(job.execution, z, 0);
@@ -270,28 +270,28 @@ Array to_dense(const SparseVector& x, const VectorOptions& options, Site site) {
 }
 
 std::int64_t iamax(const SparseVector& x, Site site) {
-  return run_iamax(row(rows, "linalg.sparse_iamax"), x, site).item<std::int64_t>(site);
+  return run_iamax(row(sparse_rows, "linalg.sparse_iamax"), x, site).item<std::int64_t>(site);
 }
 
 Array dot(const SparseVector& x, const Array& y, const VectorOptions& options, Site site) {
-  SparseJob job(row(rows, "linalg.sparse_dot"), x, y, options.out, site);
+  SparseJob job(row(sparse_rows, "linalg.sparse_dot"), x, y, options.out, site);
   return job.reduce({"sdoti", "ddoti", "", "", "hdoti", "bdoti"},
                     {.reduction = Reduction::summation, .summation = formula_id<formulas::Dot>},
                     x.values.size() > 0 ? job.gather(job.execution.resident(y), job.indices) : Array());
 }
 
 Array asum(const SparseVector& x, const VectorOptions& options, Site site) {
-  return SparseJob(row(rows, "linalg.sparse_asum"), x, {}, options.out, site)
+  return SparseJob(row(sparse_rows, "linalg.sparse_asum"), x, {}, options.out, site)
       .reduce({"sasum", "dasum", "", "", "hasum", "basum"}, {.reduction = Reduction::norm1});
 }
 
 Array nrm2(const SparseVector& x, const VectorOptions& options, Site site) {
-  return SparseJob(row(rows, "linalg.sparse_nrm2"), x, {}, options.out, site)
+  return SparseJob(row(sparse_rows, "linalg.sparse_nrm2"), x, {}, options.out, site)
       .reduce({"snrm2", "dnrm2", "", "", "hnrm2", "bnrm2"}, {.reduction = Reduction::norm2});
 }
 
 Array axpy(const SparseVector& x, const Array& y, const AxpyOptions& options, Site site) {
-  SparseJob job(row(rows, "linalg.sparse_axpy"), x, y, options.out, site);
+  SparseJob job(row(sparse_rows, "linalg.sparse_axpy"), x, y, options.out, site);
   Execution& execution = job.execution;
   const Constant alpha = execution.call().constant(options.alpha, y.dtype(), "alpha");
   job.describe_as({"saxpyi", "daxpyi", "", "", "haxpyi", "baxpyi"});
@@ -309,7 +309,7 @@ Array axpy(const SparseVector& x, const Array& y, const AxpyOptions& options, Si
 }
 
 SparseVector scal(const SparseVector& x, const ScalOptions& options, Site site) {
-  SparseJob job(row(rows, "linalg.sparse_scal"), x, {}, options.out, site);
+  SparseJob job(row(sparse_rows, "linalg.sparse_scal"), x, {}, options.out, site);
   Execution& execution = job.execution;
   const Array alpha = execution.temporary(x.values.dtype(), {}, Order::c);
   fill_aside(execution, alpha, options.alpha, "alpha");

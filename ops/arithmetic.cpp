@@ -11,7 +11,7 @@ inline constexpr std::array parameters_of<AxpyOptions>{Parameter<AxpyOptions>{"a
 
 namespace {
 
-constexpr std::array rows{
+constexpr std::array arithmetic_rows{
     elementwise<formulas::Abs>(
         {.name = "abs", .nd4j = "Abs", .summary = "The magnitude of x; of a complex x, a real array"}),
     elementwise<formulas::Negative>({.name = "negative", .nd4j = "Neg", .summary = "-x"}),
@@ -90,157 +90,157 @@ constexpr std::array rows{
         {.name = "affine", .operands = {"x", "a", "b"}, .nd4j = "Affine", .summary = "a * x + b"}),
 };
 
-const OpFamily family(rows);
+const OpFamily arithmetic_family(arithmetic_rows);
 
 }  // namespace
 
 Array abs(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "abs"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "abs"), options, site, x);
 }
 
 Array negative(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "negative"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "negative"), options, site, x);
 }
 
 Array sign(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "sign"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "sign"), options, site, x);
 }
 
 Array square(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "square"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "square"), options, site, x);
 }
 
 Array cube(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "cube"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "cube"), options, site, x);
 }
 
 Array reciprocal(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "reciprocal"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "reciprocal"), options, site, x);
 }
 
 Array one_minus(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "one_minus"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "one_minus"), options, site, x);
 }
 
 Array times_one_minus(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "times_one_minus"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "times_one_minus"), options, site, x);
 }
 
 Array floor(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "floor"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "floor"), options, site, x);
 }
 
 Array ceil(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "ceil"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "ceil"), options, site, x);
 }
 
 Array trunc(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "trunc"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "trunc"), options, site, x);
 }
 
 Array rint(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "rint"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "rint"), options, site, x);
 }
 
 Array round(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "round"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "round"), options, site, x);
 }
 
 Array round_half_away(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "round_half_away"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "round_half_away"), options, site, x);
 }
 
 Array conj(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "conj"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "conj"), options, site, x);
 }
 
 Array real(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "real"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "real"), options, site, x);
 }
 
 Array imag(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "imag"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "imag"), options, site, x);
 }
 
 Array angle(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "angle"), options, site, x);
+  return run_elementwise(row(arithmetic_rows, "angle"), options, site, x);
 }
 
 Array add(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "add"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "add"), options, site, x, y);
 }
 
 Array subtract(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "subtract"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "subtract"), options, site, x, y);
 }
 
 Array multiply(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "multiply"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "multiply"), options, site, x, y);
 }
 
 Array divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "divide"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "divide"), options, site, x, y);
 }
 
 Array floor_divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "floor_divide"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "floor_divide"), options, site, x, y);
 }
 
 Array truncate_div(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "truncate_div"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "truncate_div"), options, site, x, y);
 }
 
 Array remainder(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "remainder"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "remainder"), options, site, x, y);
 }
 
 Array fmod(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "fmod"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "fmod"), options, site, x, y);
 }
 
 Array ieee_remainder(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "ieee_remainder"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "ieee_remainder"), options, site, x, y);
 }
 
 Array safe_divide(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "safe_divide"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "safe_divide"), options, site, x, y);
 }
 
 Array divide_no_nan(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "divide_no_nan"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "divide_no_nan"), options, site, x, y);
 }
 
 Array power(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "power"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "power"), options, site, x, y);
 }
 
 Array squared_subtract(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "squared_subtract"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "squared_subtract"), options, site, x, y);
 }
 
 Array maximum(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "maximum"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "maximum"), options, site, x, y);
 }
 
 Array minimum(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "minimum"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "minimum"), options, site, x, y);
 }
 
 Array amax_pairwise(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "amax_pairwise"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "amax_pairwise"), options, site, x, y);
 }
 
 Array amin_pairwise(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "amin_pairwise"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "amin_pairwise"), options, site, x, y);
 }
 
 Array axpy(const Argument& x, const Argument& y, const AxpyOptions& options, Site site) {
-  return run_elementwise(row(rows, "axpy"), options, site, x, y);
+  return run_elementwise(row(arithmetic_rows, "axpy"), options, site, x, y);
 }
 
 Array affine(const Argument& x, const Argument& a, const Argument& b, const ElementwiseOptions& options,
              Site site) {
-  return run_elementwise(row(rows, "affine"), options, site, x, a, b);
+  return run_elementwise(row(arithmetic_rows, "affine"), options, site, x, a, b);
 }
 
 }  // namespace opx

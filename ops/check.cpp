@@ -15,19 +15,19 @@ Results check_by_name(NamedCall& call) {
   return check(call.array(0), label, call.site);
 }
 
-constexpr std::array rows{
+constexpr std::array check_rows{
     Op{.name = "check",
        .op_class = OpClass::host,
        .dtypes = dtypes::storable,
        .by_name = check_by_name,
        .summary = "Under a panic mode, panics for any NaN or Inf in x; gives x itself"}};
 
-const OpFamily family(rows);
+const OpFamily check_family(check_rows);
 
 }  // namespace
 
 Array check(const Array& x, std::string_view label, Site site) {
-  Op labelled = rows[0];
+  Op labelled = check_rows[0];
   labelled.label = label;
   // What a GPU would have to stage is judged where it lies.
   const Array host = is_cpu(state_for("check", x, site).device) ? Array() : host_owned(x);

@@ -65,7 +65,7 @@ Results allclose_by_name(NamedCall& call) {
   return run_allclose(call.call(), options);
 }
 
-constexpr std::array rows{
+constexpr std::array comparison_rows{
     elementwise<formulas::IsNan>(
         {.name = "isnan", .nd4j = "IsNan", .summary = "Where x, or either of its parts, is NaN"}),
     elementwise<formulas::IsInf>(
@@ -113,82 +113,82 @@ constexpr std::array rows{
        .summary = "Whether isclose holds everywhere"},
 };
 
-const OpFamily family(rows);
+const OpFamily comparison_family(comparison_rows);
 
 }  // namespace
 
 Array isnan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "isnan"), options, site, x);
+  return run_elementwise(row(comparison_rows, "isnan"), options, site, x);
 }
 
 Array isinf(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "isinf"), options, site, x);
+  return run_elementwise(row(comparison_rows, "isinf"), options, site, x);
 }
 
 Array isfinite(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "isfinite"), options, site, x);
+  return run_elementwise(row(comparison_rows, "isfinite"), options, site, x);
 }
 
 Array is_inf_or_nan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "is_inf_or_nan"), options, site, x);
+  return run_elementwise(row(comparison_rows, "is_inf_or_nan"), options, site, x);
 }
 
 Array is_positive(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "is_positive"), options, site, x);
+  return run_elementwise(row(comparison_rows, "is_positive"), options, site, x);
 }
 
 Array is_negative(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "is_negative"), options, site, x);
+  return run_elementwise(row(comparison_rows, "is_negative"), options, site, x);
 }
 
 Array equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "equal"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "equal"), options, site, x, y);
 }
 
 Array not_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "not_equal"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "not_equal"), options, site, x, y);
 }
 
 Array less(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "less"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "less"), options, site, x, y);
 }
 
 Array less_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "less_equal"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "less_equal"), options, site, x, y);
 }
 
 Array greater(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "greater"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "greater"), options, site, x, y);
 }
 
 Array greater_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "greater_equal"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "greater_equal"), options, site, x, y);
 }
 
 Array epsilon(const Argument& x, const Argument& y, const EpsilonOptions& options, Site site) {
-  return run_elementwise(row(rows, "epsilon"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "epsilon"), options, site, x, y);
 }
 
 Array relative_error(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "relative_error"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "relative_error"), options, site, x, y);
 }
 
 Array binary_relative_error(const Argument& x, const Argument& y, const ThresholdOptions& options,
                             Site site) {
-  return run_elementwise(row(rows, "binary_relative_error"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "binary_relative_error"), options, site, x, y);
 }
 
 Array binary_minimum_absolute_relative_error(const Argument& x, const Argument& y,
                                              const ErrorThresholdOptions& options, Site site) {
-  return run_elementwise(row(rows, "binary_minimum_absolute_relative_error"), options, site, x, y);
+  return run_elementwise(row(comparison_rows, "binary_minimum_absolute_relative_error"), options, site, x, y);
 }
 
 Array isclose(const Argument& x, const Argument& y, const CloseOptions& options, Site site) {
-  return run_formula(row(rows, "isclose"), x, y, options.out, site, tolerances(options));
+  return run_formula(row(comparison_rows, "isclose"), x, y, options.out, site, tolerances(options));
 }
 
 bool allclose(const Argument& x, const Argument& y, const AllCloseOptions& options, Site site) {
-  return run_allclose({&row(rows, "allclose"), site, {x, y}}, options).item<bool>(site);
+  return run_allclose({&row(comparison_rows, "allclose"), site, {x, y}}, options).item<bool>(site);
 }
 
 }  // namespace opx

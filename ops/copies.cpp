@@ -46,7 +46,7 @@ consteval Op copying(Op op) {
   return op;
 }
 
-constexpr std::array rows{
+constexpr std::array copy_rows{
     copying({.name = "copy",
              .panics = Panics::never,
              .by_name = copy_by_name,
@@ -74,7 +74,7 @@ constexpr std::array rows{
              .summary = "Ones of x's shape and dtype"}),
 };
 
-const OpFamily family(rows);
+const OpFamily copy_family(copy_rows);
 
 /// It has no operand to run by name on, so only reports know it.
 constexpr Op full_op = copying({.name = "full", .operands = {"the value"}, .panics = Panics::never});
@@ -139,30 +139,30 @@ Dims complete_shape(const Array& x, Dims shape, const Site& site) {
 void fill_new(const Array& x, const Scalar& value, const Site& site) { run_assign(full_op, x, value, site); }
 
 void copy_converting(const Array& x, const Array& target, const Site& site) {
-  Execution execution({&row(rows, "copy"), site, {x}}, target);
+  Execution execution({&row(copy_rows, "copy"), site, {x}}, target);
   run_copy(execution, target.dtype(), x.shape());
 }
 
-Array zeros_like(const Array& x, Site site) { return run_like(row(rows, "zeros_like"), x, 0, site); }
+Array zeros_like(const Array& x, Site site) { return run_like(row(copy_rows, "zeros_like"), x, 0, site); }
 
-Array ones_like(const Array& x, Site site) { return run_like(row(rows, "ones_like"), x, 1, site); }
+Array ones_like(const Array& x, Site site) { return run_like(row(copy_rows, "ones_like"), x, 1, site); }
 
 Array Array::copy(Order order, Site site) const {
-  Execution execution({&row(rows, "copy"), site, {*this}});
+  Execution execution({&row(copy_rows, "copy"), site, {*this}});
   return run_copy(execution, dtype(), shape(), order);
 }
 
 Array Array::astype(DType dtype, Site site) const {
-  Execution execution({&row(rows, "astype"), site, {*this}});
+  Execution execution({&row(copy_rows, "astype"), site, {*this}});
   return run_copy(execution, dtype, shape());
 }
 
 void Array::assign(const Array& source, Site site) const {
-  run_assign(row(rows, "assign"), *this, source, site);
+  run_assign(row(copy_rows, "assign"), *this, source, site);
 }
 
 void Array::assign(const Scalar& value, Site site) const {
-  run_assign(row(rows, "assign"), *this, value, site);
+  run_assign(row(copy_rows, "assign"), *this, value, site);
 }
 
 Array Array::reshape(const Dims& shape, Site site) const {

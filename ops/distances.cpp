@@ -1,7 +1,6 @@
 // The reductions of two operands: their rows of the op table, and their public functions.
 
 #include <cmath>
-#include <limits>
 #include <vector>
 
 #include "backends/formula_id.hpp"
@@ -130,28 +129,26 @@ consteval Op distance(Op op, DTypeSet dtypes = dtypes::reals,
   return op;
 }
 
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-
-constexpr std::array rows{
+constexpr std::array distance_rows{
     distance<formulas::Dot>({.name = "dot", .nd4j = "Dot", .summary = "sum(x * y)"}),
     distance<formulas::Manhattan>(
         {.name = "manhattan_distance", .nd4j = "ManhattanDistance", .summary = "sum(abs(x - y))"}),
     distance<formulas::Euclidean>(
         {.name = "euclidean_distance", .nd4j = "EuclideanDistance", .summary = "sqrt(sum((x - y)^2))"}),
     distance<formulas::CosineSimilarity>({.name = "cosine_similarity",
-                                          .of_nothing = nan,
+                                          .of_nothing = not_a_number,
                                           .nd4j = "CosineSimilarity",
                                           .summary = "dot(x, y) / (norm2(x) * norm2(y))"}),
     distance<formulas::CosineDistance>({.name = "cosine_distance",
-                                        .of_nothing = nan,
+                                        .of_nothing = not_a_number,
                                         .nd4j = "CosineDistance",
                                         .summary = "1 - cosine_similarity(x, y)"}),
     distance<formulas::Jaccard>({.name = "jaccard_distance",
-                                 .of_nothing = nan,
+                                 .of_nothing = not_a_number,
                                  .nd4j = "JaccardDistance",
                                  .summary = "1 - sum(minimum(x, y)) / sum(maximum(x, y))"}),
     distance<formulas::Hamming>({.name = "hamming_distance",
-                                 .of_nothing = nan,
+                                 .of_nothing = not_a_number,
                                  .nd4j = "SimpleHammingDistance",
                                  .summary = "The fraction of pairs that are unequal"}),
     distance<formulas::CountApart>(
@@ -162,40 +159,40 @@ constexpr std::array rows{
         dtypes::floats, equals_with_eps_by_name),
 };
 
-const OpFamily family(rows);
+const OpFamily distance_family(distance_rows);
 
 }  // namespace
 
 Array dot(const Array& x, const Array& y, const DistanceOptions& options, Site site) {
-  return run_distance(row(rows, "dot"), x, y, options, site);
+  return run_distance(row(distance_rows, "dot"), x, y, options, site);
 }
 
 Array manhattan_distance(const Array& x, const Array& y, const DistanceOptions& options, Site site) {
-  return run_distance(row(rows, "manhattan_distance"), x, y, options, site);
+  return run_distance(row(distance_rows, "manhattan_distance"), x, y, options, site);
 }
 
 Array euclidean_distance(const Array& x, const Array& y, const DistanceOptions& options, Site site) {
-  return run_distance(row(rows, "euclidean_distance"), x, y, options, site);
+  return run_distance(row(distance_rows, "euclidean_distance"), x, y, options, site);
 }
 
 Array cosine_similarity(const Array& x, const Array& y, const DistanceOptions& options, Site site) {
-  return run_distance(row(rows, "cosine_similarity"), x, y, options, site);
+  return run_distance(row(distance_rows, "cosine_similarity"), x, y, options, site);
 }
 
 Array cosine_distance(const Array& x, const Array& y, const DistanceOptions& options, Site site) {
-  return run_distance(row(rows, "cosine_distance"), x, y, options, site);
+  return run_distance(row(distance_rows, "cosine_distance"), x, y, options, site);
 }
 
 Array jaccard_distance(const Array& x, const Array& y, const DistanceOptions& options, Site site) {
-  return run_distance(row(rows, "jaccard_distance"), x, y, options, site);
+  return run_distance(row(distance_rows, "jaccard_distance"), x, y, options, site);
 }
 
 Array hamming_distance(const Array& x, const Array& y, const DistanceOptions& options, Site site) {
-  return run_distance(row(rows, "hamming_distance"), x, y, options, site);
+  return run_distance(row(distance_rows, "hamming_distance"), x, y, options, site);
 }
 
 Array equals_with_eps(const Array& x, const Array& y, const EqualsWithEpsOptions& options, Site site) {
-  return run_distance(row(rows, "equals_with_eps"), x, y,
+  return run_distance(row(distance_rows, "equals_with_eps"), x, y,
                       {options.axes, options.keep_dims, options.all_pairs, {}, options.out}, site,
                       options.eps);
 }

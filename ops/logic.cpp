@@ -13,7 +13,7 @@ Results bitwise_not_by_name(NamedCall& call) {
   return bitwise_not(call.array(0), options, call.site);
 }
 
-constexpr std::array rows{
+constexpr std::array logic_rows{
     elementwise<formulas::LogicalNot>(
         {.name = "logical_not", .nd4j = "Not, LogicalNot", .summary = "Where x is 0"}),
     elementwise<formulas::LogicalAnd>(
@@ -44,56 +44,56 @@ constexpr std::array rows{
        .summary = "~x; of bool, its opposite"},
 };
 
-const OpFamily family(rows);
+const OpFamily logic_family(logic_rows);
 
 }  // namespace
 
 Array logical_not(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "logical_not"), options, site, x);
+  return run_elementwise(row(logic_rows, "logical_not"), options, site, x);
 }
 
 Array logical_and(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "logical_and"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "logical_and"), options, site, x, y);
 }
 
 Array logical_or(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "logical_or"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "logical_or"), options, site, x, y);
 }
 
 Array logical_xor(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "logical_xor"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "logical_xor"), options, site, x, y);
 }
 
 Array bitwise_and(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "bitwise_and"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "bitwise_and"), options, site, x, y);
 }
 
 Array bitwise_or(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "bitwise_or"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "bitwise_or"), options, site, x, y);
 }
 
 Array bitwise_xor(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "bitwise_xor"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "bitwise_xor"), options, site, x, y);
 }
 
 Array left_shift(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "left_shift"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "left_shift"), options, site, x, y);
 }
 
 Array right_shift(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "right_shift"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "right_shift"), options, site, x, y);
 }
 
 Array cyclic_shift_left(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "cyclic_shift_left"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "cyclic_shift_left"), options, site, x, y);
 }
 
 Array cyclic_shift_right(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "cyclic_shift_right"), options, site, x, y);
+  return run_elementwise(row(logic_rows, "cyclic_shift_right"), options, site, x, y);
 }
 
 Array bitwise_not(const Array& x, const ElementwiseOptions& options, Site site) {
-  Execution execution({&row(rows, "bitwise_not"), site, {x}}, options.out);
+  Execution execution({&row(logic_rows, "bitwise_not"), site, {x}}, options.out);
   execution.prepare(x.dtype(), x.shape());
   const Constant all_ones = Constant::of(x.dtype() == DType::boolean ? 1 : ~std::uint64_t{0});
   execution.map(mapping_of<formulas::BitwiseXor>(), {execution.source(0), all_ones});

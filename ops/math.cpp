@@ -7,7 +7,7 @@
 namespace opx {
 namespace {
 
-constexpr std::array rows{
+constexpr std::array math_rows{
     elementwise<formulas::Sqrt>({.name = "sqrt", .nd4j = "Sqrt", .summary = "The square root of x"}),
     elementwise<formulas::ReciprocalSqrt>({.name = "rsqrt", .nd4j = "RSqrt", .summary = "1 / sqrt(x)"}),
     elementwise<formulas::Exp>({.name = "exp", .nd4j = "Exp", .summary = "e to the power of x"}),
@@ -54,116 +54,116 @@ constexpr std::array rows{
                                        .summary = "The regularised upper incomplete gamma function"}),
 };
 
-const OpFamily family(rows);
+const OpFamily math_family(math_rows);
 
 }  // namespace
 
 Array sqrt(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "sqrt"), options, site, x);
+  return run_elementwise(row(math_rows, "sqrt"), options, site, x);
 }
 
 Array rsqrt(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "rsqrt"), options, site, x);
+  return run_elementwise(row(math_rows, "rsqrt"), options, site, x);
 }
 
 Array exp(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "exp"), options, site, x);
+  return run_elementwise(row(math_rows, "exp"), options, site, x);
 }
 
 Array expm1(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "expm1"), options, site, x);
+  return run_elementwise(row(math_rows, "expm1"), options, site, x);
 }
 
 Array log(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "log"), options, site, x);
+  return run_elementwise(row(math_rows, "log"), options, site, x);
 }
 
 Array log1p(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "log1p"), options, site, x);
+  return run_elementwise(row(math_rows, "log1p"), options, site, x);
 }
 
 Array log2(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "log2"), options, site, x);
+  return run_elementwise(row(math_rows, "log2"), options, site, x);
 }
 
 Array log10(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "log10"), options, site, x);
+  return run_elementwise(row(math_rows, "log10"), options, site, x);
 }
 
 Array sin(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "sin"), options, site, x);
+  return run_elementwise(row(math_rows, "sin"), options, site, x);
 }
 
 Array cos(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "cos"), options, site, x);
+  return run_elementwise(row(math_rows, "cos"), options, site, x);
 }
 
 Array tan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "tan"), options, site, x);
+  return run_elementwise(row(math_rows, "tan"), options, site, x);
 }
 
 Array arcsin(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "arcsin"), options, site, x);
+  return run_elementwise(row(math_rows, "arcsin"), options, site, x);
 }
 
 Array arccos(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "arccos"), options, site, x);
+  return run_elementwise(row(math_rows, "arccos"), options, site, x);
 }
 
 Array arctan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "arctan"), options, site, x);
+  return run_elementwise(row(math_rows, "arctan"), options, site, x);
 }
 
 Array sinh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "sinh"), options, site, x);
+  return run_elementwise(row(math_rows, "sinh"), options, site, x);
 }
 
 Array cosh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "cosh"), options, site, x);
+  return run_elementwise(row(math_rows, "cosh"), options, site, x);
 }
 
 Array tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "tanh"), options, site, x);
+  return run_elementwise(row(math_rows, "tanh"), options, site, x);
 }
 
 Array arcsinh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "arcsinh"), options, site, x);
+  return run_elementwise(row(math_rows, "arcsinh"), options, site, x);
 }
 
 Array arccosh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "arccosh"), options, site, x);
+  return run_elementwise(row(math_rows, "arccosh"), options, site, x);
 }
 
 Array arctanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "arctanh"), options, site, x);
+  return run_elementwise(row(math_rows, "arctanh"), options, site, x);
 }
 
 Array erf(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "erf"), options, site, x);
+  return run_elementwise(row(math_rows, "erf"), options, site, x);
 }
 
 Array erfc(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "erfc"), options, site, x);
+  return run_elementwise(row(math_rows, "erfc"), options, site, x);
 }
 
 Array arctan2(const Argument& y, const Argument& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "arctan2"), options, site, y, x);
+  return run_elementwise(row(math_rows, "arctan2"), options, site, y, x);
 }
 
 Array hypot(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "hypot"), options, site, x, y);
+  return run_elementwise(row(math_rows, "hypot"), options, site, x, y);
 }
 
 Array log_x(const Argument& x, const Argument& base, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "log_x"), options, site, x, base);
+  return run_elementwise(row(math_rows, "log_x"), options, site, x, base);
 }
 
 Array igamma(const Argument& a, const Argument& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "igamma"), options, site, a, x);
+  return run_elementwise(row(math_rows, "igamma"), options, site, a, x);
 }
 
 Array igammac(const Argument& a, const Argument& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "igammac"), options, site, a, x);
+  return run_elementwise(row(math_rows, "igammac"), options, site, a, x);
 }
 
 }  // namespace opx

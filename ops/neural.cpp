@@ -17,7 +17,7 @@ inline constexpr std::array parameters_of<EluOptions>{Parameter<EluOptions>{"alp
 
 namespace {
 
-constexpr std::array rows{
+constexpr std::array neural_rows{
     elementwise<formulas::Sigmoid>({.name = "sigmoid", .nd4j = "Sigmoid", .summary = "1 / (1 + exp(-x))"}),
     elementwise<formulas::LogSigmoid>(
         {.name = "log_sigmoid", .nd4j = "LogSigmoid", .summary = "log(sigmoid(x))"}),
@@ -79,112 +79,112 @@ constexpr std::array rows{
          .summary = "x within [low, high], else floor(x * (high - low)) + low, of sigmoid(x) for [0, 1]"}),
 };
 
-const OpFamily family(rows);
+const OpFamily neural_family(neural_rows);
 
 }  // namespace
 
 Array sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "sigmoid"), options, site, x);
+  return run_elementwise(row(neural_rows, "sigmoid"), options, site, x);
 }
 
 Array log_sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "log_sigmoid"), options, site, x);
+  return run_elementwise(row(neural_rows, "log_sigmoid"), options, site, x);
 }
 
 Array hard_sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "hard_sigmoid"), options, site, x);
+  return run_elementwise(row(neural_rows, "hard_sigmoid"), options, site, x);
 }
 
 Array softplus(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "softplus"), options, site, x);
+  return run_elementwise(row(neural_rows, "softplus"), options, site, x);
 }
 
 Array softsign(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "softsign"), options, site, x);
+  return run_elementwise(row(neural_rows, "softsign"), options, site, x);
 }
 
 Array swish(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "swish"), options, site, x);
+  return run_elementwise(row(neural_rows, "swish"), options, site, x);
 }
 
 Array mish(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "mish"), options, site, x);
+  return run_elementwise(row(neural_rows, "mish"), options, site, x);
 }
 
 Array gelu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "gelu"), options, site, x);
+  return run_elementwise(row(neural_rows, "gelu"), options, site, x);
 }
 
 Array precise_gelu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "precise_gelu"), options, site, x);
+  return run_elementwise(row(neural_rows, "precise_gelu"), options, site, x);
 }
 
 Array hard_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "hard_tanh"), options, site, x);
+  return run_elementwise(row(neural_rows, "hard_tanh"), options, site, x);
 }
 
 Array rectified_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "rectified_tanh"), options, site, x);
+  return run_elementwise(row(neural_rows, "rectified_tanh"), options, site, x);
 }
 
 Array rational_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "rational_tanh"), options, site, x);
+  return run_elementwise(row(neural_rows, "rational_tanh"), options, site, x);
 }
 
 Array relu(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise(row(rows, "relu"), options, site, x);
+  return run_elementwise(row(neural_rows, "relu"), options, site, x);
 }
 
 Array relu6(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise(row(rows, "relu6"), options, site, x);
+  return run_elementwise(row(neural_rows, "relu6"), options, site, x);
 }
 
 Array step(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise(row(rows, "step"), options, site, x);
+  return run_elementwise(row(neural_rows, "step"), options, site, x);
 }
 
 Array leaky_relu(const Array& x, const LeakyReluOptions& options, Site site) {
-  return run_elementwise(row(rows, "leaky_relu"), options, site, x);
+  return run_elementwise(row(neural_rows, "leaky_relu"), options, site, x);
 }
 
 Array elu(const Array& x, const EluOptions& options, Site site) {
-  return run_elementwise(row(rows, "elu"), options, site, x);
+  return run_elementwise(row(neural_rows, "elu"), options, site, x);
 }
 
 Array selu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "selu"), options, site, x);
+  return run_elementwise(row(neural_rows, "selu"), options, site, x);
 }
 
 Array stabilize_fp16(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "stabilize_fp16"), options, site, x);
+  return run_elementwise(row(neural_rows, "stabilize_fp16"), options, site, x);
 }
 
 Array stabilize(const Argument& x, const Argument& k, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "stabilize"), options, site, x, k);
+  return run_elementwise(row(neural_rows, "stabilize"), options, site, x, k);
 }
 
 Array sxe_logits_smoother(const Argument& x, const Argument& s, const ElementwiseOptions& options,
                           Site site) {
-  return run_elementwise(row(rows, "sxe_logits_smoother"), options, site, x, s);
+  return run_elementwise(row(neural_rows, "sxe_logits_smoother"), options, site, x, s);
 }
 
 Array log_poisson_loss(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "log_poisson_loss"), options, site, x, y);
+  return run_elementwise(row(neural_rows, "log_poisson_loss"), options, site, x, y);
 }
 
 Array log_poisson_loss_full(const Argument& x, const Argument& y, const ElementwiseOptions& options,
                             Site site) {
-  return run_elementwise(row(rows, "log_poisson_loss_full"), options, site, x, y);
+  return run_elementwise(row(neural_rows, "log_poisson_loss_full"), options, site, x, y);
 }
 
 Array scaled_tanh(const Argument& x, const Argument& a, const Argument& b, const ElementwiseOptions& options,
                   Site site) {
-  return run_elementwise(row(rows, "scaled_tanh"), options, site, x, a, b);
+  return run_elementwise(row(neural_rows, "scaled_tanh"), options, site, x, a, b);
 }
 
 Array set_range(const Argument& x, const Argument& low, const Argument& high,
                 const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "set_range"), options, site, x, low, high);
+  return run_elementwise(row(neural_rows, "set_range"), options, site, x, low, high);
 }
 
 }  // namespace opx

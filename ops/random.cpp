@@ -62,7 +62,7 @@ consteval Op unwatched(Op op) {
   return op;
 }
 
-constexpr std::array rows{
+constexpr std::array random_rows{
     unwatched(drawing("uniform", dtypes::floats, 0, create_by_name<UniformOptions, uniform>,
                       "UniformDistribution", "Uniform draws from low up to, and never at, high")),
     drawing("normal", dtypes::floats, 0, create_by_name<NormalOptions, normal>, "GaussianDistribution",
@@ -95,7 +95,7 @@ constexpr std::array rows{
             "y with probability p, else x"),
 };
 
-const OpFamily family(rows);
+const OpFamily random_family(random_rows);
 
 /// The result of an op that has no operand: `out`, or a new array. `like` may lend it a device.
 template <class Options>
@@ -170,7 +170,7 @@ Array run_dropout(const Op& op, Distribution distribution, const Array& x, const
 
 Array uniform(const Dims& shape, const UniformOptions& options, Site site) {
   RandomCall random =
-      creating(row(rows, "uniform"), Distribution::uniform, shape, options, default_dtype(), site);
+      creating(row(random_rows, "uniform"), Distribution::uniform, shape, options, default_dtype(), site);
   const DType dtype = random.dtype();
   const double low = random.number("low", options.low, dtype);
   const double high = random.number("high", options.high, dtype);
@@ -192,42 +192,43 @@ Array uniform(const Dims& shape, const UniformOptions& options, Site site) {
 }
 
 Array normal(const Dims& shape, const NormalOptions& options, Site site) {
-  return run_normal(row(rows, "normal"), Distribution::normal, shape, options, site);
+  return run_normal(row(random_rows, "normal"), Distribution::normal, shape, options, site);
 }
 
 Array lognormal(const Dims& shape, const NormalOptions& options, Site site) {
-  return run_normal(row(rows, "lognormal"), Distribution::lognormal, shape, options, site);
+  return run_normal(row(random_rows, "lognormal"), Distribution::lognormal, shape, options, site);
 }
 
 Array truncated_normal(const Dims& shape, const NormalOptions& options, Site site) {
-  return run_normal(row(rows, "truncated_normal"), Distribution::truncated_normal, shape, options, site);
+  return run_normal(row(random_rows, "truncated_normal"), Distribution::truncated_normal, shape, options,
+                    site);
 }
 
 Array exponential(const Dims& shape, const ExponentialOptions& options, Site site) {
-  RandomCall random =
-      creating(row(rows, "exponential"), Distribution::exponential, shape, options, default_dtype(), site);
+  RandomCall random = creating(row(random_rows, "exponential"), Distribution::exponential, shape, options,
+                               default_dtype(), site);
   random.draw().scale = random.number("scale", options.scale, compute_dtype(random.dtype()), from_zero);
   return random.run(random.dtype(), shape, options.generator);
 }
 
 Array gamma(const Dims& shape, const GammaOptions& options, Site site) {
   RandomCall random =
-      creating(row(rows, "gamma"), Distribution::gamma, shape, options, default_dtype(), site);
+      creating(row(random_rows, "gamma"), Distribution::gamma, shape, options, default_dtype(), site);
   random.draw().parameter = random.number("alpha", options.alpha, DType::f64, from_zero);
   random.draw().scale = random.number("scale", options.scale, DType::f64, from_zero);
   return random.run(random.dtype(), shape, options.generator);
 }
 
 Array bernoulli(const Dims& shape, const BernoulliOptions& options, Site site) {
-  RandomCall random = creating(row(rows, "bernoulli"), Distribution::bernoulli, shape, options,
+  RandomCall random = creating(row(random_rows, "bernoulli"), Distribution::bernoulli, shape, options,
                                DType::boolean, site, options.p.array());
   random.set_probabilities(options.p, shape);
   return random.run(random.dtype(), shape, options.generator);
 }
 
 Array binomial(const Dims& shape, const BinomialOptions& options, Site site) {
-  RandomCall random = creating(row(rows, "binomial"), Distribution::binomial, shape, options, DType::i64,
-                               site, options.p.array());
+  RandomCall random = creating(row(random_rows, "binomial"), Distribution::binomial, shape, options,
+                               DType::i64, site, options.p.array());
   const double n = random.draw().parameter = random.number("n", options.n, DType::f64, countable);
   if (n != std::floor(n)) random.call().refuse<ConfigError>("n is {}. Pass a whole number.", n);
   check_room(random, n);
@@ -236,14 +237,16 @@ Array binomial(const Dims& shape, const BinomialOptions& options, Site site) {
 }
 
 Array poisson(const Dims& shape, const PoissonOptions& options, Site site) {
-  RandomCall random = creating(row(rows, "poisson"), Distribution::poisson, shape, options, DType::i64, site);
+  RandomCall random =
+      creating(row(random_rows, "poisson"), Distribution::poisson, shape, options, DType::i64, site);
   const double mean = random.draw().parameter = random.number("lam", options.lam, DType::f64, countable);
   check_room(random, mean + 10 * std::sqrt(mean));
   return random.run(random.dtype(), shape, options.generator);
 }
 
 Array randint(const Dims& shape, const RandintOptions& options, Site site) {
-  RandomCall random = creating(row(rows, "randint"), Distribution::randint, shape, options, DType::i64, site);
+  RandomCall random =
+      creating(row(random_rows, "randint"), Distribution::randint, shape, options, DType::i64, site);
   if (!options.high && !options.dtype && !options.out.has_value()) {
     random.call().refuse<ConfigError>(
         "high is missing; unlike NumPy's, a lone low isn't taken for it. Pass {{.high = n}} for 0 to n - 1, "
@@ -269,7 +272,7 @@ Array randint(const Dims& shape, const RandintOptions& options, Site site) {
 }
 
 Array choice(const Array& x, const Dims& shape, const ChoiceOptions& options, Site site) {
-  RandomCall random({&row(rows, "choice"), site, {x}}, Distribution::choice, options.out);
+  RandomCall random({&row(random_rows, "choice"), site, {x}}, Distribution::choice, options.out);
   if (x.rank() != 1) random.call().refuse<ShapeError>("x isn't a vector. Pass x.reshape({{-1}}).");
   if (x.size() == 0 && std::find(shape.begin(), shape.end(), 0) == shape.end())
     random.call().refuse<ShapeError>("x is empty, so there is nothing to draw. Pass at least one element.");
@@ -279,15 +282,16 @@ Array choice(const Array& x, const Dims& shape, const ChoiceOptions& options, Si
 }
 
 Array dropout(const Array& x, const DropoutOptions& options, Site site) {
-  return run_dropout(row(rows, "dropout"), Distribution::dropout, x, options, site);
+  return run_dropout(row(random_rows, "dropout"), Distribution::dropout, x, options, site);
 }
 
 Array dropout_inverted(const Array& x, const DropoutOptions& options, Site site) {
-  return run_dropout(row(rows, "dropout_inverted"), Distribution::dropout_inverted, x, options, site);
+  return run_dropout(row(random_rows, "dropout_inverted"), Distribution::dropout_inverted, x, options, site);
 }
 
 Array alpha_dropout(const Array& x, const AlphaDropoutOptions& options, Site site) {
-  RandomCall random({&row(rows, "alpha_dropout"), site, {x}}, Distribution::alpha_dropout, options.out);
+  RandomCall random({&row(random_rows, "alpha_dropout"), site, {x}}, Distribution::alpha_dropout,
+                    options.out);
   const DType compute = compute_dtype(x.dtype());
   random.set_probability("keep", options.keep);
   draws::Draw& draw = random.draw();
@@ -301,7 +305,8 @@ Array alpha_dropout(const Array& x, const AlphaDropoutOptions& options, Site sit
 
 Array probabilistic_merge(const Array& x, const Array& y, const ProbabilisticMergeOptions& options,
                           Site site) {
-  RandomCall random({&row(rows, "probabilistic_merge"), site, {x, y}}, Distribution::merge, options.out);
+  RandomCall random({&row(random_rows, "probabilistic_merge"), site, {x, y}}, Distribution::merge,
+                    options.out);
   random.set_probability("p", options.p);
   return random.run(x.dtype(), random.broadcast_shape(), options.generator);
 }

@@ -63,7 +63,7 @@ consteval Op moving(Op op, DTypeSet taken = dtypes::storable) {
   return op;
 }
 
-constexpr std::array rows{
+constexpr std::array rearrange_rows{
     moving({.name = "concatenate",
             .operands = {"arrays"},
             .variadic = true,
@@ -100,7 +100,7 @@ constexpr std::array rows{
            dtypes::reals),
 };
 
-const OpFamily family(rows);
+const OpFamily rearrange_family(rearrange_rows);
 
 Call call_of(const Op& op, const std::vector<Array>& arrays, const Site& site) {
   Call call{&op, site, {}, arrays.size() - std::min(arrays.size(), input_slots)};
@@ -185,7 +185,7 @@ Array selected_values(Execution& execution, const Array& mask, const Array& x) {
 }  // namespace
 
 Array concatenate(const std::vector<Array>& arrays, const JoinOptions& options, Site site) {
-  Execution execution(call_of(row(rows, "concatenate"), arrays, site), options.out);
+  Execution execution(call_of(row(rearrange_rows, "concatenate"), arrays, site), options.out);
   const Call& call = execution.call();
   Dims shape = arrays[0].shape();
   if (shape.empty())
@@ -204,7 +204,7 @@ Array concatenate(const std::vector<Array>& arrays, const JoinOptions& options, 
 }
 
 Array stack(const std::vector<Array>& arrays, const JoinOptions& options, Site site) {
-  Execution execution(call_of(row(rows, "stack"), arrays, site), options.out);
+  Execution execution(call_of(row(rearrange_rows, "stack"), arrays, site), options.out);
   const Dims& each = arrays[0].shape();
   const std::size_t axis = checked_axis(execution.call(), options.axis, each.size() + 1);
   check_alike(execution, arrays, std::nullopt);
@@ -216,7 +216,7 @@ Array stack(const std::vector<Array>& arrays, const JoinOptions& options, Site s
 }
 
 Array take(const Array& x, const Array& indices, const TakeOptions& options, Site site) {
-  Execution execution({&row(rows, "take"), site, {x, indices}}, options.out);
+  Execution execution({&row(rearrange_rows, "take"), site, {x, indices}}, options.out);
   const std::size_t axis = options.axis ? checked_axis(execution.call(), *options.axis, x.shape().size()) : 0;
   const Dims shape = options.axis ? x.shape() : Dims{x.size()};
   const Array& z = execution.prepare(x.dtype(), spliced(shape, axis, 1, indices.shape()), Order::c);
@@ -230,7 +230,7 @@ Array take(const Array& x, const Array& indices, const TakeOptions& options, Sit
 }
 
 std::vector<Array> tear(const Array& x, const Axes& axes, Site site) {
-  Execution execution({&row(rows, "tear"), site, {x}});
+  Execution execution({&row(rearrange_rows, "tear"), site, {x}});
   const Call& call = execution.call();
   const Layout& layout = layout_of(x);
   const AxisMask running = checked_axes(call, axes, layout.rank());
@@ -259,7 +259,7 @@ std::vector<Array> tear(const Array& x, const Axes& axes, Site site) {
 }
 
 std::vector<Array> nonzero(const Array& x, Site site) {
-  Execution execution({&row(rows, "nonzero"), site, {x}});
+  Execution execution({&row(rearrange_rows, "nonzero"), site, {x}});
   if (x.rank() == 0)
     execution.call().refuse<ShapeError>("x has no axis to give indices along. Reshape it to {{1}}.");
   const Selection selection(execution, execution.resident(x));
@@ -272,7 +272,7 @@ std::vector<Array> nonzero(const Array& x, Site site) {
 }
 
 Array extract(const Array& mask, const Array& x, Site site) {
-  Execution execution({&row(rows, "extract"), site, {mask, x}});
+  Execution execution({&row(rearrange_rows, "extract"), site, {mask, x}});
   if (mask.size() != x.size()) {
     execution.call().refuse<ShapeError>(
         "mask has {} element(s), and x has {}. They must have as many; broadcast_to can widen a mask.",
@@ -282,7 +282,7 @@ Array extract(const Array& mask, const Array& x, Site site) {
 }
 
 Array choose(const Array& x, const Condition& condition, Site site) {
-  Execution execution({&row(rows, "choose"), site, {x}});
+  Execution execution({&row(rearrange_rows, "choose"), site, {x}});
   const Intervals intervals = compile(condition, x.dtype(), execution.call());
   const Array mask = execution.temporary(DType::boolean, x.shape(), Order::c);
   execution.map_aside({.kind = MapKind::match, .condition = &intervals}, {execution.resident(x)}, mask);

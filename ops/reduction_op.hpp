@@ -2,11 +2,14 @@
 
 // What the ops that reduce share: their axes, and the shape and dtypes of their work.
 
+#include <limits>
 #include <optional>
 
 #include "executioner/call.hpp"
 
 namespace opx {
+
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 /// Refuses an axis that is out of range.
 AxisMask checked_axes(const Call& call, const Axes& axes, std::size_t rank);

@@ -1,7 +1,6 @@
 // The reductions of one operand: their rows of the op table, and their public functions.
 
 #include <cmath>
-#include <limits>
 
 #include "backends/formula_id.hpp"
 #include "executioner/execution.hpp"
@@ -138,8 +137,6 @@ Results reduce_by_name(NamedCall& call) {
   return run_reduction(call.op, call.array(0), asked, call.site);
 }
 
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-
 /// `gives` stands unless the row has its own. A row that takes complex numbers has a summation for them.
 consteval Op reduction_row(Op op, OpClass op_class, Gives gives, Results (*by_name)(NamedCall&)) {
   op.op_class = op_class;
@@ -161,7 +158,7 @@ consteval Op summation(Op op) {
 }
 
 consteval Op statistic(Op op) {
-  op.of_nothing = nan;
+  op.of_nothing = not_a_number;
   return reduction_row(op, OpClass::statistics, Gives::real, reduce_by_name<StatisticsOptions>);
 }
 
@@ -174,7 +171,7 @@ consteval Op matching(Op op) {
   return reduction_row(op, OpClass::match_condition, Gives::index, reduce_by_name<IndexOptions, tests>);
 }
 
-constexpr std::array rows{
+constexpr std::array reduction_rows{
     reduce({.name = "sum",
             .dtypes = dtypes::complexes,
             .gives = Gives::total,
@@ -193,7 +190,7 @@ constexpr std::array rows{
             .gives = Gives::real,
             .formula = formula_id<formulas::ComplexMean>,
             .reduction = Reduction::mean,
-            .of_nothing = nan,
+            .of_nothing = not_a_number,
             .nd4j = "Mean",
             .summary = "The mean"}),
     reduce(
@@ -227,9 +224,9 @@ constexpr std::array rows{
     summation<formulas::NanSum>(
         {.name = "nansum", .gives = Gives::total, .summary = "The sum of what isn't NaN"}),
     summation<formulas::NanMean>(
-        {.name = "nanmean", .of_nothing = nan, .summary = "The mean of what isn't NaN"}),
+        {.name = "nanmean", .of_nothing = not_a_number, .summary = "The mean of what isn't NaN"}),
     summation<formulas::MeanMagnitude>(
-        {.name = "amean", .of_nothing = nan, .nd4j = "AMean", .summary = "The mean magnitude"}),
+        {.name = "amean", .of_nothing = not_a_number, .nd4j = "AMean", .summary = "The mean magnitude"}),
     summation<formulas::SquaredNorm>(
         {.name = "squared_norm", .nd4j = "SquaredNorm", .summary = "The sum of squares"}),
     summation<formulas::Entropy>({.name = "entropy", .nd4j = "Entropy", .summary = "-sum(x * log(x))"}),
@@ -294,140 +291,140 @@ constexpr std::array rows{
                             .summary = "The last position that meets the condition, or -1"}),
 };
 
-const OpFamily family(rows);
+const OpFamily reduction_family(reduction_rows);
 
 }  // namespace
 
 Array sum(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "sum"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "sum"), x, request(options), site);
 }
 
 Array prod(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "prod"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "prod"), x, request(options), site);
 }
 
 Array mean(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "mean"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "mean"), x, request(options), site);
 }
 
 Array max(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "max"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "max"), x, request(options), site);
 }
 
 Array min(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "min"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "min"), x, request(options), site);
 }
 
 Array asum(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "asum"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "asum"), x, request(options), site);
 }
 
 Array norm1(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "norm1"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "norm1"), x, request(options), site);
 }
 
 Array norm2(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "norm2"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "norm2"), x, request(options), site);
 }
 
 Array norm_max(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "norm_max"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "norm_max"), x, request(options), site);
 }
 
 Array norm_min(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "norm_min"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "norm_min"), x, request(options), site);
 }
 
 Array nansum(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "nansum"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "nansum"), x, request(options), site);
 }
 
 Array nanmean(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "nanmean"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "nanmean"), x, request(options), site);
 }
 
 Array amean(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "amean"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "amean"), x, request(options), site);
 }
 
 Array squared_norm(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "squared_norm"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "squared_norm"), x, request(options), site);
 }
 
 Array entropy(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "entropy"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "entropy"), x, request(options), site);
 }
 
 Array log_entropy(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "log_entropy"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "log_entropy"), x, request(options), site);
 }
 
 Array shannon_entropy(const Array& x, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "shannon_entropy"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "shannon_entropy"), x, request(options), site);
 }
 
 Array norm_p(const Array& x, const Scalar& p, const ReduceOptions& options, Site site) {
-  return run_reduction(row(rows, "norm_p"), x, request(options, &p), site);
+  return run_reduction(row(reduction_rows, "norm_p"), x, request(options, &p), site);
 }
 
 Array var(const Array& x, const StatisticsOptions& options, Site site) {
-  return run_reduction(row(rows, "var"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "var"), x, request(options), site);
 }
 
 Array stddev(const Array& x, const StatisticsOptions& options, Site site) {
-  return run_reduction(row(rows, "stddev"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "stddev"), x, request(options), site);
 }
 
 Array argmax(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "argmax"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "argmax"), x, request(options), site);
 }
 
 Array argmin(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "argmin"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "argmin"), x, request(options), site);
 }
 
 Array argamax(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "argamax"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "argamax"), x, request(options), site);
 }
 
 Array argamin(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "argamin"), x, request(options), site);
+  return run_reduction(row(reduction_rows, "argamin"), x, request(options), site);
 }
 
 Array count(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "count"), x, request(options, condition), site);
+  return run_reduction(row(reduction_rows, "count"), x, request(options, condition), site);
 }
 
 Array count_nonzero(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "count_nonzero"), x, request(options, cond::not_equal(0)), site);
+  return run_reduction(row(reduction_rows, "count_nonzero"), x, request(options, cond::not_equal(0)), site);
 }
 
 Array count_zero(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "count_zero"), x, request(options, cond::equal(0)), site);
+  return run_reduction(row(reduction_rows, "count_zero"), x, request(options, cond::equal(0)), site);
 }
 
 Array any(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "any"), x, request(options, condition), site);
+  return run_reduction(row(reduction_rows, "any"), x, request(options, condition), site);
 }
 
 Array any(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "any"), x, request(options, cond::not_equal(0)), site);
+  return run_reduction(row(reduction_rows, "any"), x, request(options, cond::not_equal(0)), site);
 }
 
 Array all(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "all"), x, request(options, condition), site);
+  return run_reduction(row(reduction_rows, "all"), x, request(options, condition), site);
 }
 
 Array all(const Array& x, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "all"), x, request(options, cond::not_equal(0)), site);
+  return run_reduction(row(reduction_rows, "all"), x, request(options, cond::not_equal(0)), site);
 }
 
 Array first_index(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "first_index"), x, request(options, condition), site);
+  return run_reduction(row(reduction_rows, "first_index"), x, request(options, condition), site);
 }
 
 Array last_index(const Array& x, const Condition& condition, const IndexOptions& options, Site site) {
-  return run_reduction(row(rows, "last_index"), x, request(options, condition), site);
+  return run_reduction(row(reduction_rows, "last_index"), x, request(options, condition), site);
 }
 
 }  // namespace opx

@@ -50,7 +50,7 @@ Results scan_by_name(NamedCall& call) {
   return run_scan(call.op, scan, call.array(0), options, call.site);
 }
 
-constexpr std::array rows{
+constexpr std::array scan_rows{
     Op{.name = "cumsum",
        .op_class = OpClass::along_axes,
        .dtypes = dtypes::storable,
@@ -67,16 +67,16 @@ constexpr std::array rows{
        .summary = "Running products"},
 };
 
-const OpFamily family(rows);
+const OpFamily scan_family(scan_rows);
 
 }  // namespace
 
 Array cumsum(const Array& x, const ScanOptions& options, Site site) {
-  return run_scan(row(rows, "cumsum"), Scan::sum, x, options, site);
+  return run_scan(row(scan_rows, "cumsum"), Scan::sum, x, options, site);
 }
 
 Array cumprod(const Array& x, const ScanOptions& options, Site site) {
-  return run_scan(row(rows, "cumprod"), Scan::product, x, options, site);
+  return run_scan(row(scan_rows, "cumprod"), Scan::product, x, options, site);
 }
 
 }  // namespace opx

@@ -81,7 +81,7 @@ consteval Op conditional(Op op) {
   return op;
 }
 
-constexpr std::array rows{
+constexpr std::array selection_rows{
     elementwise<formulas::Clip>({.name = "clip",
                                  .operands = {"x", "low", "high"},
                                  .nd4j = "ClipByValue, LstmClip",
@@ -115,17 +115,17 @@ constexpr std::array rows{
                  .summary = "In place: y where y meets the condition"}),
 };
 
-const OpFamily family(rows);
+const OpFamily selection_family(selection_rows);
 
 }  // namespace
 
 Array clip(const Argument& x, const Argument& low, const Argument& high, const ElementwiseOptions& options,
            Site site) {
-  return run_elementwise(row(rows, "clip"), options, site, x, low, high);
+  return run_elementwise(row(selection_rows, "clip"), options, site, x, low, high);
 }
 
 Array replace_nans(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(rows, "replace_nans"), options, site, x, y);
+  return run_elementwise(row(selection_rows, "replace_nans"), options, site, x, y);
 }
 
 Array nan_to_num(const Array& x, const NanToNumOptions& options, Site site) {
@@ -133,11 +133,11 @@ Array nan_to_num(const Array& x, const NanToNumOptions& options, Site site) {
   const Scalar posinf = options.posinf.value_or(largest);
   const Scalar neginf = options.neginf.value_or(-largest);
   const std::array<NamedNumber, 3> numbers{{{"nan", &options.nan}, {"posinf", &posinf}, {"neginf", &neginf}}};
-  return run_formula(row(rows, "nan_to_num"), x, options.out, site, numbers);
+  return run_formula(row(selection_rows, "nan_to_num"), x, options.out, site, numbers);
 }
 
 Array match(const Array& x, const Condition& condition, const ElementwiseOptions& options, Site site) {
-  Execution execution({&row(rows, "match"), site, {x}}, options.out);
+  Execution execution({&row(selection_rows, "match"), site, {x}}, options.out);
   const Intervals intervals = compile(condition, execution.dtype(), execution.call());
   execution.prepare(DType::boolean, x.shape());
   execution.map({.kind = MapKind::match, .condition = &intervals});
@@ -146,17 +146,17 @@ Array match(const Array& x, const Condition& condition, const ElementwiseOptions
 
 Array where(const Array& mask, const Argument& x, const Argument& y, const ElementwiseOptions& options,
             Site site) {
-  return run_where({&row(rows, "where"), site, {mask, x, y}}, options.out);
+  return run_where({&row(selection_rows, "where"), site, {mask, x, y}}, options.out);
 }
 
 Array replace_where(const Array& x, const Condition& condition, const Argument& y,
                     const ElementwiseOptions& options, Site site) {
-  return run_replace({&row(rows, "replace_where"), site, {x, y}}, 0, condition, options.out);
+  return run_replace({&row(selection_rows, "replace_where"), site, {x, y}}, 0, condition, options.out);
 }
 
 Array assign_if(const Array& x, const Array& y, const Condition& condition, const ElementwiseOptions& options,
                 Site site) {
-  return run_replace({&row(rows, "assign_if"), site, {x, y}}, 1, condition, options.out);
+  return run_replace({&row(selection_rows, "assign_if"), site, {x, y}}, 1, condition, options.out);
 }
 
 }  // namespace opx

@@ -67,7 +67,7 @@ Results logsumexp_by_name(NamedCall& call) {
   return logsumexp(call.array(0), options, call.site);
 }
 
-constexpr std::array rows{
+constexpr std::array softmax_rows{
     Op{.name = "softmax",
        .op_class = OpClass::along_axes,
        .dtypes = dtypes::floats,
@@ -89,22 +89,22 @@ constexpr std::array rows{
        .summary = "log(sum(exp(x)))"},
 };
 
-const OpFamily family(rows);
+const OpFamily softmax_family(softmax_rows);
 
 }  // namespace
 
 Array softmax(const Array& x, const SoftmaxOptions& options, Site site) {
-  return run_softmax<formulas::ShiftedExponentials, formulas::Softmax>({&row(rows, "softmax"), site, {x}},
-                                                                       options);
+  return run_softmax<formulas::ShiftedExponentials, formulas::Softmax>(
+      {&row(softmax_rows, "softmax"), site, {x}}, options);
 }
 
 Array log_softmax(const Array& x, const SoftmaxOptions& options, Site site) {
   return run_softmax<formulas::LogShiftedExponentials, formulas::LogSoftmax>(
-      {&row(rows, "log_softmax"), site, {x}}, options);
+      {&row(softmax_rows, "log_softmax"), site, {x}}, options);
 }
 
 Array logsumexp(const Array& x, const IndexOptions& options, Site site) {
-  Execution execution({&row(rows, "logsumexp"), site, {x}}, options.out);
+  Execution execution({&row(softmax_rows, "logsumexp"), site, {x}}, options.out);
   const AxisMask axes = checked_axes(execution.call(), options.axes, x.shape().size());
   execution.prepare(x.dtype(), reduced_shape(x.shape(), axes, options.keep_dims));
   const Array resident = execution.resident(x);

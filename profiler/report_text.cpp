@@ -15,7 +15,7 @@
 namespace opx::profiler {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 using Cells = std::vector<std::string>;
 
 /// Control characters in a file's name must not reach a terminal.

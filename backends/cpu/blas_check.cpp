@@ -9,8 +9,8 @@
 namespace opx::cpu {
 namespace {
 
-const std::byte* address_of(const Matrix& matrix, std::int64_t row, std::int64_t column) {
-  return cpu::address_of(matrix.view) +
+const std::byte* element_at(const Matrix& matrix, std::int64_t row, std::int64_t column) {
+  return address_of(matrix.view) +
          (row * matrix.row_stride + column * matrix.column_stride) * size_of(matrix.view.dtype);
 }
 
@@ -20,7 +20,7 @@ void for_each_flaw(const Region& region, bool inf_first, Visitor visit) {
   for (std::int64_t column = 0; column < region.matrix.columns; ++column) {
     for (std::int64_t row = region.begin(column); row < region.end(column); ++row) {
       const double value =
-          judged_element(address_of(region.matrix, row, column), region.matrix.view.dtype, inf_first);
+          judged_element(element_at(region.matrix, row, column), region.matrix.view.dtype, inf_first);
       if (!std::isfinite(value)) visit(row, column, value);
     }
   }
@@ -39,7 +39,7 @@ bool is_finite(const Region& region) {
   for (std::int64_t column = 0; column < matrix.columns && !worst.value(); ++column) {
     const std::int64_t begin = lines.begin(column);
     if (begin < lines.end(column))
-      worst.scan(address_of(matrix, begin, column), lines.end(column) - begin, matrix.row_stride,
+      worst.scan(element_at(matrix, begin, column), lines.end(column) - begin, matrix.row_stride,
                  matrix.view.dtype);
   }
   return !worst.value();

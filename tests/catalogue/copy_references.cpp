@@ -66,11 +66,11 @@ void check_like(Trial& trial) {
                "it is contiguous, in x's order");
 }
 
-const References registered({{"copy", every_dtype, check_copy},
-                             {"astype", every_dtype, check_astype},
-                             {"assign", every_dtype, check_assign},
-                             {"zeros_like", every_dtype, check_like},
-                             {"ones_like", every_dtype, check_like}});
+const References copy_references({{"copy", every_dtype, check_copy},
+                                  {"astype", every_dtype, check_astype},
+                                  {"assign", every_dtype, check_assign},
+                                  {"zeros_like", every_dtype, check_like},
+                                  {"ones_like", every_dtype, check_like}});
 
 }  // namespace
 }  // namespace opx::test::copying

@@ -131,7 +131,7 @@ void check_allclose(Trial& trial) {
   expect(true, {{"atol", 12}});
 }
 
-const References registered([] {
+const References elementwise_references([] {
   std::vector<Reference> references{{"allclose", floats | complexes, check_allclose}};
   for (const Formula& formula : all_formulas()) {
     references.push_back({formula.op, formula.dtypes(), [&](Trial& trial) { check(trial, formula); }});

@@ -137,7 +137,7 @@ void check_choose(Trial& trial) {
   trial.expect(trial.run({trial.place(x)}, {{"condition", condition}}).at(0), wanted);
 }
 
-const References registered({
+const References rearrange_references({
     {"concatenate", every_dtype, check_joins},
     {"stack", every_dtype, check_joins},
     {"take", every_dtype, check_takes},

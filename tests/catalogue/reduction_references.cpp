@@ -79,7 +79,7 @@ void check_softmax(Trial& trial) {
   check_softmax_on(trial, x, {.axes = Shape{0, 2}});
 }
 
-const References registered([] {
+const References reduction_references([] {
   std::vector<Reference> references{{"softmax", floats, check_softmax},
                                     {"log_softmax", floats, check_softmax}};
   for (const Formula& formula : all_formulas()) {

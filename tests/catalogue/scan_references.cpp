@@ -69,7 +69,7 @@ void check_scans(Trial& trial) {
   if (integers.has(x.dtype)) check_scan(trial, x, {.axis = 2, .dtype = x.dtype});
 }
 
-const References registered({
+const References scan_references({
     {"cumsum", every_dtype, check_scans},
     {"cumprod", every_dtype, check_scans},
 });

@@ -110,7 +110,7 @@ void check_scal(Trial& trial, Sparse& x) {
   trial.expect(x.run({{"alpha", -2}}), x.values);
 }
 
-const References registered({
+const References sparse_references({
     {"linalg.to_sparse", every_dtype, check_to_sparse},
     {"linalg.to_dense", every_dtype, sorted_and_not<check_to_dense>},
     {"linalg.sparse_iamax", floats, sorted_and_not<check_iamax>},

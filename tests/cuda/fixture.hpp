@@ -4,6 +4,8 @@
 
 namespace opx_test {
 
+inline constexpr std::int64_t mebibyte = 1 << 20;
+
 /// As under `OPX_DEVICE=cuda` alone: the GPU is the default device, and ops don't wait for it.
 class OnGpu : public FreshSettings {
  protected:

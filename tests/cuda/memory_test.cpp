@@ -19,8 +19,6 @@ using testing::Each;
 using testing::ElementsAre;
 namespace linalg = opx::linalg;
 
-constexpr std::int64_t mebibyte = 1 << 20;
-
 using CudaPlacement = OnGpu;
 
 TEST_F(CudaPlacement, TheGpuIsCountedAndDescribed) {

@@ -13,8 +13,6 @@ using opx::DType;
 using opx::Mode;
 namespace linalg = opx::linalg;
 
-constexpr std::int64_t mebibyte = 1 << 20;
-
 class CudaProfile : public OnGpu {
  protected:
   void SetUp() override {

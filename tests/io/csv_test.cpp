@@ -11,9 +11,6 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-constexpr double inf = std::numeric_limits<double>::infinity();
-
 class LoadCsv : public FileTest {
  protected:
   void expect_table(const std::string& text, const opx::Dims& shape, const std::vector<double>& values) {

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <limits>
 #include <locale>
 #include <opx/opx.hpp>
 #include <sstream>
@@ -16,6 +17,9 @@
 namespace io_tests {
 
 namespace fs = std::filesystem;
+
+inline constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double inf = std::numeric_limits<double>::infinity();
 
 /// Gives each test an empty folder.
 class FileTest : public testing::Test {

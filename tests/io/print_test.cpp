@@ -14,9 +14,6 @@ namespace {
 
 using opx::DType;
 
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-constexpr double inf = std::numeric_limits<double>::infinity();
-
 std::string text(const opx::Array& x) {
   std::ostringstream stream;
   stream << x;

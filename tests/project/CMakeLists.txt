@@ -19,7 +19,7 @@ set(facts
   CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR}
   CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
 
-set(suites Batches Compiles Example Layers Subproject)
+set(suites Compiles Example Layers Subproject)
 if(OPX_INSTALL)
   list(APPEND suites Installed)
 endif()

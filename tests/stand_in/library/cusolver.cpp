@@ -24,10 +24,10 @@ using std::int64_t;
 
 namespace {
 
-Handles<cusolverDnContext>& handles = *new Handles<cusolverDnContext>;
+Handles<cusolverDnContext>& solvers = *new Handles<cusolverDnContext>;
 cusolverDnParams default_params;
 
-cusolverStatus_t status_of(CUresult result) {
+cusolverStatus_t solver_status(CUresult result) {
   switch (result) {
     case CUDA_SUCCESS: return CUSOLVER_STATUS_SUCCESS;
     case CUDA_ERROR_INVALID_VALUE: return CUSOLVER_STATUS_INVALID_VALUE;
@@ -159,14 +159,14 @@ Problem syevd(cusolverDnParams_t params, cusolverEigMode_t jobz, cublasFillMode_
 
 void tell_sizes(cusolverDnHandle_t handle, const Problem& problem, std::size_t* device_bytes,
                 std::size_t* host_bytes) {
-  handles.find(handle);
+  solvers.find(handle);
   for (const Matrix& matrix : problem.matrices) matrix.check_extents();
   *device_bytes = problem.device_bytes();
   *host_bytes = problem.host_bytes();
 }
 
 void queue_with(cusolverDnHandle_t handle, Problem problem, Span on_device, Span on_host, int* info) {
-  Stream& stream = own_stream(handles.find(handle).stream);
+  Stream& stream = own_stream(solvers.find(handle).stream);
   REQUIRE_ARGUMENT(on_device.size() >= problem.device_bytes() && on_device.begin % 16 == 0);
   require_device_memory(on_device, *stream.context);
   problem.matrices.push_back(vector_of(info, CUDA_R_32I, 1));
@@ -202,17 +202,17 @@ struct Workspaces {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names aren't in our style.
 
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
-  return status_of(enter(__func__, [&] { *handle = handles.create(); }));
+  return solver_status(enter(__func__, [&] { *handle = solvers.create(); }));
 }
 
 cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params) {
-  return status_of(enter(__func__, [&] { *params = &default_params; }));
+  return solver_status(enter(__func__, [&] { *params = &default_params; }));
 }
 
 cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream) {
-  return status_of(enter(__func__, [&] {
+  return solver_status(enter(__func__, [&] {
     own_stream(stream);
-    handles.find(handle).stream = stream;
+    solvers.find(handle).stream = stream;
   }));
 }
 
@@ -220,7 +220,7 @@ cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t handle, cusolver
                                              cublasFillMode_t uplo, int64_t n, cudaDataType type,
                                              const void* a, int64_t lda, cudaDataType compute_type,
                                              std::size_t* device_bytes, std::size_t* host_bytes) {
-  return status_of(enter(__func__, [&] {
+  return solver_status(enter(__func__, [&] {
     tell_sizes(handle, potrf(params, uplo, n, type, a, lda, compute_type), device_bytes, host_bytes);
   }));
 }
@@ -231,14 +231,14 @@ cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   void* on_host, std::size_t host_bytes, int* info) {
   const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
   const auto body = [&] { rest.queue(handle, potrf(params, uplo, n, type, a, lda, compute_type)); };
-  return status_of(enter(__func__, body, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
+  return solver_status(enter(__func__, body, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXgetrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m,
                                              int64_t n, cudaDataType type, const void* a, int64_t lda,
                                              cudaDataType compute_type, std::size_t* device_bytes,
                                              std::size_t* host_bytes) {
-  return status_of(enter(__func__, [&] {
+  return solver_status(enter(__func__, [&] {
     tell_sizes(handle, getrf(params, m, n, type, a, lda, nullptr, compute_type), device_bytes, host_bytes);
   }));
 }
@@ -249,7 +249,7 @@ cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   void* on_host, std::size_t host_bytes, int* info) {
   const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
   const auto body = [&] { rest.queue(handle, getrf(params, m, n, type, a, lda, pivots, compute_type)); };
-  return status_of(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
+  return solver_status(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m,
@@ -257,7 +257,7 @@ cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle, cusolver
                                              cudaDataType tau_type, const void* tau,
                                              cudaDataType compute_type, std::size_t* device_bytes,
                                              std::size_t* host_bytes) {
-  return status_of(enter(__func__, [&] {
+  return solver_status(enter(__func__, [&] {
     tell_sizes(handle, geqrf(params, m, n, type, a, lda, tau_type, tau, compute_type), device_bytes,
                host_bytes);
   }));
@@ -271,7 +271,7 @@ cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t 
   const auto body = [&] {
     rest.queue(handle, geqrf(params, m, n, type, a, lda, tau_type, tau, compute_type));
   };
-  return status_of(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
+  return solver_status(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -281,7 +281,7 @@ cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t handle, cusolver
                                              const void* u, int64_t ldu, cudaDataType vt_type, const void* vt,
                                              int64_t ldvt, cudaDataType compute_type,
                                              std::size_t* device_bytes, std::size_t* host_bytes) {
-  return status_of(enter(__func__, [&] {
+  return solver_status(enter(__func__, [&] {
     tell_sizes(handle,
                gesvd(params, jobu, jobvt, m, n, type, a, lda, s_type, s, u_type, u, ldu, vt_type, vt, ldvt,
                      compute_type),
@@ -300,8 +300,8 @@ cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t 
     rest.queue(handle, gesvd(params, jobu, jobvt, m, n, type, a, lda, s_type, s, u_type, u, ldu, vt_type, vt,
                              ldvt, compute_type));
   };
-  return status_of(enter(__func__, body, " jobu=", jobu, " jobvt=", jobvt, " m=", m, " n=", n, " type=", type,
-                         " lda=", lda));
+  return solver_status(enter(__func__, body, " jobu=", jobu, " jobvt=", jobvt, " m=", m, " n=", n,
+                             " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -309,7 +309,7 @@ cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t handle, cusolver
                                              cudaDataType type, const void* a, int64_t lda,
                                              cudaDataType w_type, const void* w, cudaDataType compute_type,
                                              std::size_t* device_bytes, std::size_t* host_bytes) {
-  return status_of(enter(__func__, [&] {
+  return solver_status(enter(__func__, [&] {
     tell_sizes(handle, syevd(params, jobz, uplo, n, type, a, lda, w_type, w, compute_type), device_bytes,
                host_bytes);
   }));
@@ -324,14 +324,14 @@ cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t 
   const auto body = [&] {
     rest.queue(handle, syevd(params, jobz, uplo, n, type, a, lda, w_type, w, compute_type));
   };
-  return status_of(
+  return solver_status(
       enter(__func__, body, " jobz=", jobz, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
 }
 
 #define ORGQR(name, T, type)                                                                                 \
   cusolverStatus_t cusolverDn##name##_bufferSize(cusolverDnHandle_t handle, int m, int n, int k, const T* a, \
                                                  int lda, const T* tau, int* elements) {                     \
-    return status_of(enter(__func__, [&] {                                                                   \
+    return solver_status(enter(__func__, [&] {                                                               \
       std::size_t device_bytes = 0;                                                                          \
       std::size_t host_bytes = 0;                                                                            \
       tell_sizes(handle, orgqr(type, m, n, k, a, lda, tau), &device_bytes, &host_bytes);                     \
@@ -343,7 +343,7 @@ cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t 
     const auto body = [&] {                                                                                  \
       queue_with(handle, orgqr(type, m, n, k, a, lda, tau), Span::of(work, elements * sizeof(T)), {}, info); \
     };                                                                                                       \
-    return status_of(enter(__func__, body, " m=", m, " n=", n, " k=", k, " lda=", lda));                     \
+    return solver_status(enter(__func__, body, " m=", m, " n=", n, " k=", k, " lda=", lda));                 \
   }
 ORGQR(Sorgqr, float, CUDA_R_32F)
 ORGQR(Dorgqr, double, CUDA_R_64F)

@@ -29,8 +29,9 @@ namespace {
 constexpr unsigned warp_size = 32;
 /// Not a power of two, or the tops of all the stacks would compete for the same cache lines.
 constexpr std::size_t stack_bytes = 64 * 1024 + 320;
-char* const stacks = static_cast<char*>(mmap(nullptr, stack_bytes* max_block_threads, PROT_READ | PROT_WRITE,
-                                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+char* const stack_memory =
+    static_cast<char*>(mmap(nullptr, stack_bytes* max_block_threads, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 
 std::minstd_rand seeded_random;
 
@@ -113,7 +114,7 @@ Thread& take_next() {
 
 /// Laid out as `switch_stack` leaves one: six registers, then where to go on.
 void* new_stack() {
-  void** top = reinterpret_cast<void**>(stacks + ++block.stacks_taken * stack_bytes);
+  void** top = reinterpret_cast<void**>(stack_memory + ++block.stacks_taken * stack_bytes);
   top[-1] = nullptr;
   top[-2] = reinterpret_cast<void*>(&run_threads);
   return top - 8;
@@ -161,7 +162,7 @@ void run_grid(const Grid& grid) {
   });
 }
 
-Span thread_stacks() { return Span::of(stacks, stack_bytes * max_block_threads); }
+Span thread_stacks() { return Span::of(stack_memory, stack_bytes * max_block_threads); }
 
 void fault(CUresult status, const char* reason) {
   block.status = status;
