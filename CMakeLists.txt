@@ -15,6 +15,7 @@ endif()
 include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
+include(cmake/page.cmake)
 include(cmake/batches.cmake)
 
 # The library's code, which the tests of internals link too.
@@ -24,12 +25,14 @@ foreach(layer support array backends profiler executioner ops linalg io)
   list(FILTER layer_sources EXCLUDE REGEX "/backends/cuda/")
   target_sources(opx_objects PRIVATE ${layer_sources})
 endforeach()
+opx_embed_page(opx_objects)
 if(opx_has_cuda)
   opx_add_cuda_backend(opx_objects)
 endif()
 target_include_directories(opx_objects PUBLIC include .)
 target_link_libraries(opx_objects PUBLIC opx_dependencies opx_cuda_headers PRIVATE opx_warnings)
 target_compile_features(opx_objects PUBLIC cxx_std_20)
+target_compile_definitions(opx_objects PRIVATE OPX_VERSION="${PROJECT_VERSION}")
 # A fused multiply-add happens only where the source asks for one. Nothing reads errno or traps, and without
 # these two promises the compiler won't vectorise a loop that compares or takes a root.
 target_compile_options(opx_objects PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
@@ -51,6 +54,10 @@ target_link_options(opx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
 set_target_properties(opx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${opx_abi_version}
                       LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
+# An instrumented preload wouldn't load into other people's programs.
+if(PROJECT_IS_TOP_LEVEL AND NOT OPX_SANITIZE)
+  add_subdirectory(tools)
+endif()
 if(OPX_INSTALL)
   include(cmake/install.cmake)
 endif()

@@ -28,6 +28,7 @@ struct Block {
   void* allocation = nullptr;
   std::byte* address = nullptr;
   std::size_t bytes = 0;
+  bool was_measured = false;
 
   /// `allocation` is null if there is no memory.
   static Block allocate(std::size_t bytes) {
@@ -59,10 +60,10 @@ class Pool {
       const Block block = *found;
       idle_.erase(std::next(found).base());
       statistics_.held_bytes -= bytes;
-      ++statistics_.hits;
+      statistics_.hits += is_measuring ? 0 : 1;
       return block;
     }
-    ++statistics_.misses;
+    statistics_.misses += is_measuring ? 0 : 1;
     if (const Block block = Block::allocate(bytes); block.allocation != nullptr) return block;
     while (!idle_.empty()) free_oldest();
     return Block::allocate(bytes);
@@ -71,9 +72,15 @@ class Pool {
   void give_back(const Block& block) {
     if (block.bytes > pool_limit_bytes) return std::free(block.allocation);
     const std::lock_guard lock(mutex);
-    idle_.push_back(block);
+    idle_.emplace_back(block).was_measured = is_measuring;
     statistics_.held_bytes += block.bytes;
     while (statistics_.held_bytes > pool_limit_bytes || idle_.size() > pool_limit_blocks) free_oldest();
+  }
+
+  void free_measured() {
+    const std::lock_guard lock(mutex);
+    std::ranges::stable_partition(idle_, &Block::was_measured);
+    while (!idle_.empty() && idle_.front().was_measured) free_oldest();
   }
 
   CacheStatistics statistics() {
@@ -132,6 +139,16 @@ class BorrowedBuffer final : public Buffer {
 
 }  // namespace
 
+void Buffer::account(std::int64_t bytes, MemoryGauge* gauge) {
+  bytes_ = bytes;
+  gauge_ = gauge;
+  if (gauge == nullptr) return;
+  gauge->allocations.fetch_add(1, std::memory_order_relaxed);
+  const std::int64_t held = gauge->held.fetch_add(bytes, std::memory_order_relaxed) + bytes;
+  for (std::int64_t peak = gauge->peak; held > peak && !gauge->peak.compare_exchange_weak(peak, held);) {
+  }
+}
+
 std::shared_ptr<Buffer> borrow_host_buffer(void* address, std::shared_ptr<const void> owner) {
   return std::make_shared<BorrowedBuffer>(address, std::move(owner));
 }
@@ -141,6 +158,8 @@ std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes) {
 }
 
 CacheStatistics host_pool_statistics() { return process_wide<Pool>().statistics(); }
+
+void free_measured_blocks() { process_wide<Pool>().free_measured(); }
 
 void reset_host_pool_statistics() { process_wide<Pool>().reset_statistics(); }
 

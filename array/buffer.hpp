@@ -5,21 +5,44 @@
 #include <cstdint>
 #include <memory>
 
+#include "array/story.hpp"
 #include "opx/device.hpp"
 
 namespace opx {
 
+/// The bytes of one device's arrays, for the profile.
+struct MemoryGauge {
+  std::atomic<std::int64_t> allocations{0};
+  std::atomic<std::int64_t> held{0};
+  std::atomic<std::int64_t> peak{0};
+};
+
 /// The memory behind arrays. The host may go through `address` only if `device` is the CPU.
 class Buffer {
  public:
-  Buffer(std::byte* address, Device device) : address_(address), device_(device) {}
+  Buffer(std::byte* address, Device device)
+      : address_(address),
+        device_(device),
+        shared_story_(device == Device::cpu() ? nullptr : std::make_shared<Story>()) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
-  virtual ~Buffer() = default;
+  virtual ~Buffer() {
+    if (gauge_ != nullptr) gauge_->held.fetch_sub(bytes_, std::memory_order_relaxed);
+  }
 
   /// Null while a device's buffer hasn't taken its memory. It doesn't change after that.
   [[nodiscard]] std::byte* address() const { return address_.load(std::memory_order_relaxed); }
   [[nodiscard]] Device device() const { return device_; }
+
+  [[nodiscard]] Story& story() { return shared_story_ ? *shared_story_ : own_story_; }
+  /// A device's story outlives its buffer, since ops are observed after their operands have gone. Null for
+  /// the CPU's.
+  [[nodiscard]] const std::shared_ptr<Story>& shared_story() const { return shared_story_; }
+
+  /// 0 unless opx allocated it.
+  [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+  /// Call it before the buffer is shared. `gauge` may be null.
+  void account(std::int64_t bytes, MemoryGauge* gauge);
 
  protected:
   void set_address(std::byte* address) { address_.store(address, std::memory_order_relaxed); }
@@ -27,6 +50,10 @@ class Buffer {
  private:
   std::atomic<std::byte*> address_;
   Device device_;
+  std::int64_t bytes_ = 0;
+  MemoryGauge* gauge_ = nullptr;
+  Story own_story_;
+  std::shared_ptr<Story> shared_story_;
 };
 
 /// The host's own memory, kept alive by `owner` if there is one.
@@ -55,5 +82,10 @@ struct CacheStatistics {
 /// Large blocks are kept for reuse, since fresh pages cost more than most ops.
 CacheStatistics host_pool_statistics();
 void reset_host_pool_statistics();
+
+/// This thread times ops for a report, and so its work is no part of the profile.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local bool is_measuring = false;
+/// Takes the blocks that such a thread has left out of the pool.
+void free_measured_blocks();
 
 }  // namespace opx

@@ -12,10 +12,6 @@
 
 namespace opx {
 
-struct detail::ScalarAccess {
-  static const auto& value(const Scalar& scalar) { return scalar.value_; }
-};
-
 namespace {
 
 template <class To, class From>

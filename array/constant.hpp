@@ -11,6 +11,10 @@
 
 namespace opx {
 
+struct detail::ScalarAccess {
+  static const auto& value(const Scalar& scalar) { return scalar.value_; }
+};
+
 /// The bytes of one element, of a dtype that is kept elsewhere.
 struct alignas(8) Constant {
   std::array<std::byte, 16> bytes;

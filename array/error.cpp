@@ -19,19 +19,23 @@ struct Panic::Details {
   std::int64_t nan_count;
   std::int64_t inf_count;
   Dims index;
+  std::int64_t negative_inf_count;
 };
 
 Panic::Panic(const std::string& message, std::string op, Site where, std::int64_t nan_count,
-             std::int64_t inf_count, Dims index)
+             std::int64_t inf_count, Dims index, std::int64_t negative_inf_count)
     : Error(message),
-      details_(std::make_shared<Details>(Details{std::move(op), where.file, where.function, where.line,
-                                                 nan_count, inf_count, std::move(index)})) {}
+      details_(
+          std::make_shared<Details>(Details{std::move(op), where.file, where.function, where.line, nan_count,
+                                            inf_count, std::move(index), negative_inf_count})) {}
 
 const std::string& Panic::op() const { return details_->op; }
 
 std::int64_t Panic::nan_count() const { return details_->nan_count; }
 
 std::int64_t Panic::inf_count() const { return details_->inf_count; }
+
+std::int64_t Panic::negative_inf_count() const { return details_->negative_inf_count; }
 
 const Dims& Panic::index() const { return details_->index; }
 

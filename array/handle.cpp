@@ -1,5 +1,7 @@
 // The members of Array that only look at the handle. Those that touch elements are ops, and are in ops/.
 
+#include <sys/single_threaded.h>
+
 #include "array/refusal.hpp"
 #include "array/state.hpp"
 
@@ -19,12 +21,23 @@ std::string describe(const Array& array) {
   return array.has_value() ? to_string(array.dtype()) + to_string(array.shape()) : "no array";
 }
 
+// An atomic addition can take a fifth of a small op's time, and a process with one thread needs none.
 Array::Array(const Array& other) noexcept : state_(other.state_) {
-  if (state_ != nullptr) state_->handles.fetch_add(1, std::memory_order_relaxed);
+  if (state_ == nullptr) return;
+  if (__libc_single_threaded != 0) {
+    state_->handles.store(state_->handles.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  } else {
+    state_->handles.fetch_add(1, std::memory_order_relaxed);
+  }
 }
 
 void Array::release() noexcept {
-  if (state_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1) delete state_;
+  const std::int64_t handles = state_->handles.load(std::memory_order_acquire);
+  if (handles > 1 && __libc_single_threaded != 0) {
+    state_->handles.store(handles - 1, std::memory_order_relaxed);
+  } else if (handles == 1 || state_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    delete state_;
+  }
 }
 
 const Dims& Array::shape() const& { return layout_of(*this).shape; }

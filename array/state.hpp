@@ -24,7 +24,7 @@ struct Standing {
   bool roams = false;
 };
 
-/// What an `Array` points at. Nothing in it changes but the count of handles.
+/// What an `Array` points at. Nothing in it changes but the count of handles and the profiler's mark.
 struct detail::ArrayState : Standing {
   ArrayState(std::shared_ptr<Buffer> memory, DType type, Layout&& arrangement, std::int64_t first,
              Standing standing)
@@ -39,6 +39,8 @@ struct detail::ArrayState : Standing {
   }
 
   DType dtype;
+  /// A recorded op has written it, so it isn't a new array at a dead one's address.
+  mutable std::atomic<bool> was_result{false};
   mutable std::atomic<std::int64_t> handles{1};
   /// Of element 0 from the buffer's address, in elements.
   std::int64_t offset;

@@ -44,22 +44,57 @@ struct BadElement {
   }
 };
 
+/// What a watched op wrote that isn't finite, whether or not it is to be reported. For NaN and for Inf, it
+/// has a bit for each operand that handed one on, and a bit for one that the op made.
+struct Sightings {
+  static constexpr std::size_t made = 4;
+  static constexpr unsigned bit(bool nan, std::size_t source) {
+    return 1U << (source + (nan ? made + 1 : 0));
+  }
+
+  [[nodiscard]] bool has(bool nan, std::size_t source) const { return (bits & bit(nan, source)) != 0; }
+  [[nodiscard]] bool has(bool nan) const { return (bits & (bit(nan, made + 1) - bit(nan, 0))) != 0; }
+
+  void add(const BadElement& element) {
+    if (std::isfinite(element.value)) return;
+    std::size_t source = 0;
+    while (source < made && !element.inherits_from(element.operands[source])) ++source;
+    bits |= bit(std::isnan(element.value), source);
+  }
+
+  unsigned bits = 0;
+};
+
 struct Findings {
   std::int64_t nan_count = 0;
   std::int64_t inf_count = 0;
   /// Set if either count is above 0. On the heap, since clearing it would cost every op.
   std::unique_ptr<BadElement> first;
 
-  /// Counts `element` if it is watched for.
+  /// Of `inf_count`.
+  std::int64_t negative_inf_count = 0;
+  Sightings sightings{};
+
+  [[nodiscard]] bool any() const { return sightings.bits != 0; }
+
   void add(const BadElement& element, Watch watch) {
+    sightings.add(element);
+    count(element, watch);
+  }
+
+  /// Counts `element` if it is watched for. Another of its kind must have been added.
+  void count(const BadElement& element, Watch watch) {
     if (!watch.covers(element.value) || (watch.only_new && element.inherited())) return;
     ++(std::isnan(element.value) ? nan_count : inf_count);
+    if (element.value < 0) ++negative_inf_count;
     keep_if_first(element);
   }
 
   void merge(const Findings& other) {
     nan_count += other.nan_count;
     inf_count += other.inf_count;
+    negative_inf_count += other.negative_inf_count;
+    sightings.bits |= other.sightings.bits;
     if (other.first) keep_if_first(*other.first);
   }
 

@@ -8,9 +8,10 @@ target_compile_features(opx_bench_eigen PRIVATE cxx_std_20)
 target_compile_options(opx_bench_eigen PRIVATE -O3 -march=native)
 target_compile_definitions(opx_bench_eigen PRIVATE NDEBUG)
 
-add_executable(opx_bench contenders.cpp main.cpp markdown_reporter.cpp numpy_worker.cpp problem.cpp race.cpp
-               rows.cpp)
-target_link_libraries(opx_bench PRIVATE opx::opx opx_bench_eigen benchmark::benchmark fmt::fmt opx_warnings)
+add_executable(opx_bench contenders.cpp layouts.cpp main.cpp markdown_reporter.cpp numpy_worker.cpp problem.cpp
+               race.cpp rows.cpp)
+target_link_libraries(opx_bench PRIVATE opx::opx opx_bench_eigen benchmark::benchmark fmt::fmt
+                      nlohmann_json::nlohmann_json opx_warnings)
 target_compile_definitions(opx_bench PRIVATE OPX_VERSION="${PROJECT_VERSION}"
                            OPX_NUMPY_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/numpy_worker.py")
 

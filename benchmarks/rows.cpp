@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "layouts.hpp"
+
 namespace bench {
 namespace {
 
@@ -61,6 +63,8 @@ std::vector<Row> all_rows() {
   const Measure contiguous{"contiguous",  "opx / faster peer",         opx_and_peers,
                            opx_over_peer, Bound::at_most_within_noise, 1};
   const Measure strided{"strided", "faster peer / opx", opx_and_peers, peer_over_opx, Bound::at_least, 3};
+  const Measure price{
+      "price", "abs(lost_ns - saving) / flagged", flagged_and_mended, error_of_price, Bound::at_most, 0.3};
 
   std::vector<Row> rows;
   const auto add_row = [&rows](const Measure& measure, Op op, std::int64_t size, int rounds) {
@@ -79,6 +83,9 @@ std::vector<Row> all_rows() {
     for (const std::int64_t size : {64 * kibi, 16 * mebi}) add_row(contiguous, op, size, rounds_for(size));
   }
   for (const Op op : {Op::add_transposed, Op::argmax_axis0}) add_row(strided, op, 16 * mebi, 18);
+  for (const Op op : {Op::add_transposed, Op::exp, Op::sum}) {
+    for (const std::int64_t size : {64 * kibi, mebi, 16 * mebi}) add_row(price, op, size, rounds_for(size));
+  }
   return rows;
 }
 

@@ -13,6 +13,8 @@ find_path(OPX_OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES ${openblas_su
 find_library(OPX_LAPACKE_LIBRARY lapacke REQUIRED)
 find_path(OPX_LAPACKE_INCLUDE_DIR lapacke.h PATH_SUFFIXES ${openblas_suffixes} REQUIRED)
 find_library(OPX_SLEEF_LIBRARY sleef REQUIRED)
+find_library(OPX_DW_LIBRARY dw REQUIRED)
+find_path(OPX_DW_INCLUDE_DIR elfutils/libdwfl.h REQUIRED)
 find_library(OPX_CSV_LIBRARY csv REQUIRED)
 find_path(OPX_CSV_INCLUDE_DIR csv.h REQUIRED)
 
@@ -28,9 +30,9 @@ endif()
 
 add_library(opx_dependencies INTERFACE)
 target_include_directories(opx_dependencies SYSTEM INTERFACE
-  ${OPX_OPENBLAS_INCLUDE_DIR} ${OPX_LAPACKE_INCLUDE_DIR} ${OPX_CSV_INCLUDE_DIR})
+  ${OPX_OPENBLAS_INCLUDE_DIR} ${OPX_LAPACKE_INCLUDE_DIR} ${OPX_CSV_INCLUDE_DIR} ${OPX_DW_INCLUDE_DIR})
 # OpenBLAS comes before LAPACKE, so that LAPACKE reaches this OpenBLAS and not the system's default LAPACK.
 target_link_libraries(opx_dependencies INTERFACE
-  ${OPX_OPENBLAS_LIBRARY} ${OPX_LAPACKE_LIBRARY} ${OPX_SLEEF_LIBRARY} ${OPX_CSV_LIBRARY}
+  ${OPX_OPENBLAS_LIBRARY} ${OPX_LAPACKE_LIBRARY} ${OPX_SLEEF_LIBRARY} ${OPX_CSV_LIBRARY} ${OPX_DW_LIBRARY}
   opx_highway OpenMP::OpenMP_CXX Threads::Threads fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json
   FastFloat::fast_float)

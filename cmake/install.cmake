@@ -5,6 +5,9 @@ include(GNUInstallDirs)
 set_target_properties(opx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS opx EXPORT opx INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET opx_command)
+  install(TARGETS opx_command opx_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/opx)
+endif()
 install(DIRECTORY include/opx TYPE INCLUDE)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/opx)
 

@@ -6,7 +6,9 @@ if(NOT TARGET opx::opx)
   find_package(opx REQUIRED)
 endif()
 
-foreach(example outliers make_tables)
+foreach(example outliers faults make_tables)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE opx::opx)
 endforeach()
+# Line tables, so that a panic's stack has lines.
+target_compile_options(faults PRIVATE -g1)

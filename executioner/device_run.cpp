@@ -40,14 +40,14 @@ Array DeviceRun::result_for(const Array& out) {
   return outs_.emplace_back(out, writable()).second;
 }
 
-TransferTimer DeviceRun::begin_work(RunOptions& options) {
+HostTimer DeviceRun::begin_work(RunOptions& options) {
   options.allows_tf32 = settings().tf32.load(std::memory_order_relaxed);
   note_queued(device_);
   return {};
 }
 
 std::int64_t DeviceRun::end_work(Outcome outcome, std::span<const View* const> written,
-                                 const TransferTimer& timer) {
+                                 const HostTimer& timer) {
   for (const View* const view : written) {
     if (view != nullptr && view->buffer != nullptr) note_written(*static_cast<DeviceBuffer*>(view->buffer));
   }
@@ -65,7 +65,9 @@ std::int64_t DeviceRun::read_count(const Array& total) {
   return value;
 }
 
-void DeviceRun::finish(const Observation& observation, Array& result, Findings known) {
+void DeviceRun::finish(Observation& observation, Array& result, Findings known, std::int64_t started_at) {
+  // A dump needs the operands before a later op writes them.
+  const bool may_dump = observation.watched && !shared_panic_options()->dump.empty();
   guarded([&] {
     for (const auto& [out, written] : outs_) {
       if (&state_of(out) != &state_of(written)) {
@@ -76,13 +78,13 @@ void DeviceRun::finish(const Observation& observation, Array& result, Findings k
         waited_ = true;
       }
     }
-    if (settings().sync.load(std::memory_order_relaxed)) {
+    if (may_dump || settings().sync.load(std::memory_order_relaxed)) {
       wait_for(device_, call_.site);
       waited_ = true;
     }
   });
-  if (records(observation.mode) || !tickets_.empty() || known.first)
-    observe_later(observation, std::move(tickets_), std::move(known));
+  if (records(observation.mode) || has_any(observation.mode, Mode::any_panic))
+    observe_later(observation, {std::move(tickets_), std::move(known), started_at, waited_});
   if (waited_ && has_queued) observe_queued(Wait::yes);
 }
 

@@ -30,7 +30,7 @@ class DeviceRun {
   /// Gives the outcome's `info`.
   template <class Plan>
   std::int64_t run(const Plan& plan, RunOptions options) {
-    const TransferTimer timer = begin_work(options);
+    const HostTimer timer = begin_work(options);
     Outcome outcome = guarded([&] { return backend_.run(plan, options); });
     return end_work(std::move(outcome), plan.written(), timer);
   }
@@ -40,7 +40,7 @@ class DeviceRun {
 
   /// Takes what the op wrote back to where the host wants it, and makes `result` that. It has the op
   /// observed, now or later. `known` are findings that needed no kernel.
-  void finish(const Observation& observation, Array& result, Findings known);
+  void finish(Observation& observation, Array& result, Findings known, std::int64_t started_at);
 
  private:
   template <class Action>
@@ -51,8 +51,8 @@ class DeviceRun {
       call_.refuse<DeviceError>("{}", fault.what());
     }
   }
-  TransferTimer begin_work(RunOptions& options);
-  std::int64_t end_work(Outcome outcome, std::span<const View* const> written, const TransferTimer& timer);
+  HostTimer begin_work(RunOptions& options);
+  std::int64_t end_work(Outcome outcome, std::span<const View* const> written, const HostTimer& timer);
 
   const Call& call_;
   Device device_;

@@ -104,6 +104,8 @@ Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::
   } catch (const DeviceFault& fault) {
     refuse<DeviceError>(asked, site, fault.what());
   }
+  buffer->account(static_cast<std::int64_t>(bytes),
+                  records(current_mode(settings())) ? &profiler::memory_gauge(device) : nullptr);
   return make_array(std::move(buffer), dtype, std::move(layout));
 }
 
@@ -114,7 +116,7 @@ void note_queued(Device device) {
 
 void wait_for(Device device, const Site& site) {
   if ((busy_gpus & bit_of(device)) == 0) return;
-  const TransferTimer timer;
+  const HostTimer timer;
   busy_gpus &= ~bit_of(device);
   gpu_backend().wait(device);
   timer.record(Transfer::wait, site, 0);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
@@ -16,6 +17,7 @@
 #include "executioner/op.hpp"
 #include "executioner/report_files.hpp"
 #include "opx/error.hpp"
+#include "profiler/views/file_kinds.hpp"
 #include "support/ascii.hpp"
 #include "support/cores.hpp"
 
@@ -26,15 +28,17 @@ template <class T, std::size_t count>
 using Keywords = std::array<std::pair<std::string_view, T>, count>;
 
 /// A mode comes before those that it includes.
-constexpr Keywords<Mode, 9> modes{{{"disabled", Mode::disabled},
-                                   {"all", Mode::all},
-                                   {"operations", Mode::operations},
-                                   {"methods", Mode::methods},
-                                   {"bandwidth", Mode::bandwidth},
-                                   {"any_panic", Mode::any_panic},
-                                   {"nan_panic", Mode::nan_panic},
-                                   {"inf_panic", Mode::inf_panic},
-                                   {"scope_panic", Mode::scope_panic}}};
+constexpr Keywords<Mode, 11> modes{{{"disabled", Mode::disabled},
+                                    {"all", Mode::all},
+                                    {"operations", Mode::operations},
+                                    {"methods", Mode::methods},
+                                    {"bandwidth", Mode::bandwidth},
+                                    {"any_panic", Mode::any_panic},
+                                    {"nan_panic", Mode::nan_panic},
+                                    {"inf_panic", Mode::inf_panic},
+                                    {"scope_panic", Mode::scope_panic},
+                                    {"poison", Mode::poison},
+                                    {"ranges", Mode::ranges}}};
 constexpr Keywords<PanicAction, 3> actions{
     {{"throw", PanicAction::throw_error}, {"log", PanicAction::log}, {"abort", PanicAction::abort}}};
 constexpr Keywords<PanicOn, 2> triggers{{{"any", PanicOn::any}, {"new", PanicOn::new_values}}};
@@ -74,6 +78,7 @@ class Variable {
   }
 
   explicit operator bool() const { return !text_.empty(); }
+  [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] std::string word() const { return lower_case(text_); }
 
   [[nodiscard]] std::vector<std::string> items() const {
@@ -109,20 +114,50 @@ class Variable {
 std::vector<std::string> report_files(const Variable& variable) {
   std::vector<std::string> patterns;
   for (const std::string& item : variable.items()) {
-    const std::string name = lower_case(item);
-    if (name.ends_with(".html") || name.ends_with(".trace.json"))
-      variable.refuse("this version writes no HTML page or trace. Use .txt or .json.");
-    if (!name.ends_with(".txt") && !name.ends_with(".json"))
-      variable.refuse(fmt::format("\"{}\" must end in .txt or .json.", item));
+    if (!profiler::view_for(item))
+      variable.refuse(fmt::format("\"{}\" must end in .txt, .json, .html or .trace.json.", item));
     // Refused now, since at exit the run would be lost.
     const std::filesystem::path file = std::filesystem::absolute(expand_report_pattern(item));
-    if (access(file.parent_path().c_str(), W_OK | X_OK) != 0 || std::filesystem::is_directory(file)) {
+    if (access(file.parent_path().c_str(), W_OK | X_OK) != 0 || std::filesystem::is_directory(file) ||
+        (std::filesystem::exists(file) && access(file.c_str(), W_OK) != 0)) {
       variable.refuse(fmt::format(
           "\"{}\" can't be written. Name a file in a folder that exists and is writable.", file.string()));
     }
     patterns.push_back(item);
   }
   return patterns;
+}
+
+std::chrono::milliseconds interval_of(const Variable& variable) {
+  const std::string text = variable.word();
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  if (error != std::errc() || *end != 0 || !(seconds >= 0.1 && seconds <= 1e9))
+    variable.refuse("use a number of seconds, from 0.1.");
+  return std::chrono::milliseconds(std::llround(seconds * 1000));
+}
+
+PanicOptions panic_variables() {
+  PanicOptions panic;
+  if (const Variable action("OPX_PANIC"); action) panic.action = action.keyword(actions, action.word());
+  if (const Variable on("OPX_PANIC_ON"); on) panic.on = on.keyword(triggers, on.word());
+  const Variable skip("OPX_PANIC_SKIP");
+  for (const std::string& item : skip.items()) {
+    const std::string entry =
+        item.find(':') != std::string::npos || is_host_op_name(item) ? item : lower_case(item);
+    if (const auto problem = skip_problem(entry)) skip.refuse(*problem);
+    panic.skip.push_back(entry);
+  }
+  if (const Variable dump("OPX_DUMP"); dump) {
+    if (const auto problem = dump_problem(dump.text())) dump.refuse(*problem);
+    panic.dump = std::filesystem::absolute(dump.text());
+  }
+  if (const Variable limit("OPX_DUMP_LIMIT"); limit) {
+    const std::optional<int> mebibytes = whole_number(limit.word());
+    if (!mebibytes) limit.refuse("use a whole number of MiB.");
+    panic.dump_limit = std::int64_t{*mebibytes} << 20U;
+  }
+  return panic;
 }
 
 Device device_named(const Variable& variable) {
@@ -148,20 +183,11 @@ Environment read_environment() {
   const Variable mode("OPX_MODE");
   for (const std::string& item : mode.items())
     environment.mode = environment.mode | mode.keyword(modes, item);
-  if (report && !mode) environment.mode = Mode::all;
+  const Variable every("OPX_REPORT_EVERY");
+  if (every) environment.report_every = interval_of(every);
+  if ((report || every) && !mode) environment.mode = Mode::all;
 
-  if (const Variable action("OPX_PANIC"); action)
-    environment.panic.action = action.keyword(actions, action.word());
-  if (const Variable on("OPX_PANIC_ON"); on) environment.panic.on = on.keyword(triggers, on.word());
-  const Variable skip("OPX_PANIC_SKIP");
-  for (const std::string& item : skip.items()) {
-    const std::string entry =
-        item.find(':') != std::string::npos || is_host_op_name(item) ? item : lower_case(item);
-    if (const auto problem = skip_problem(entry)) skip.refuse(*problem);
-    environment.panic.skip.push_back(entry);
-  }
-
-  if (const Variable dump("OPX_DUMP"); dump) dump.refuse("this version writes no dumps. Unset it.");
+  environment.panic = panic_variables();
 
   if (const Variable device("OPX_DEVICE"); device) {
     environment.device = device_named(device);
@@ -196,6 +222,18 @@ std::optional<std::string> skip_problem(const std::string& entry) {
   if (is_host_op_name(entry) && !is_file) return std::nullopt;
   return fmt::format("\"{}\" is neither a site, such as app.cpp:12, nor an op. {}", entry,
                      op_name_advice(entry));
+}
+
+std::optional<std::string> dump_problem(const std::filesystem::path& folder) {
+  if (folder.empty()) return std::nullopt;
+  std::error_code ignored;
+  std::filesystem::path existing = std::filesystem::absolute(folder);
+  while (!std::filesystem::exists(existing, ignored) && existing.has_relative_path())
+    existing = existing.parent_path();
+  if (std::filesystem::is_directory(existing, ignored) && access(existing.c_str(), W_OK | X_OK) == 0)
+    return std::nullopt;
+  return fmt::format("no dump can be written there, since \"{}\" isn't a writable folder.",
+                     existing.string());
 }
 
 std::string to_string(Mode mode) {

@@ -2,6 +2,7 @@
 
 #include <spdlog/common.h>
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -21,6 +22,8 @@ struct Environment {
   std::vector<std::string> report_files;
   /// What they are relative to, should the host change its folder later.
   std::filesystem::path report_folder;
+  /// 0 for only at exit.
+  std::chrono::milliseconds report_every{0};
   PanicOptions panic;
   Device device = Device::cpu();
   /// The first GPU is to take the CPU's place, if it can be used.
@@ -38,5 +41,7 @@ Environment read_environment();
 
 /// What is wrong with an entry of a skip list, if anything.
 std::optional<std::string> skip_problem(const std::string& entry);
+/// The same for a folder of dumps, which needn't exist yet.
+std::optional<std::string> dump_problem(const std::filesystem::path& folder);
 
 }  // namespace opx

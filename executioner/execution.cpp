@@ -7,6 +7,7 @@
 
 #include "array/convert.hpp"
 #include "executioner/panic.hpp"
+#include "executioner/range_watch.hpp"
 
 namespace opx {
 namespace {
@@ -136,10 +137,31 @@ void Execution::bring_operands() {
   result_ = device_run_->result_for(result_);
 }
 
+void Execution::call_listeners() {
+  const std::int64_t paused_at = profiler::Clock::ticks();
+  tell_listeners(observation_);
+  started_at_ += profiler::Clock::ticks() - paused_at;
+}
+
 void Execution::observe() {
-  if (device_run_) return device_run_->finish(observation_, result_, std::move(findings_));
-  if (options_.timed) record(observation_, profiler::Clock::ticks() - started_at_);
-  if (findings_.first) raise_panic(observation_, findings_, *shared_panic_options());
+  observation_.watched = watches();
+  if (device_run_) {
+    device_run_->finish(observation_, result_, std::move(findings_), started_at_);
+  } else if (options_.timed) {
+    record_now(observation_, started_at_);
+  }
+  if (has_any(observation_.mode, Mode::ranges)) watch_range(observation_);
+  if (!device_run_ && has_any(observation_.mode, Mode::any_panic)) trace_flaws();
+}
+
+[[gnu::noinline]] void Execution::trace_flaws() {
+  const Step step = take_step(call());
+  const Ancestry ancestry = pass_on(observation_, stories_of(observation_), fills_buffer(observation_),
+                                    findings_.sightings, step.op);
+  if (!findings_.first) return;
+  const std::shared_ptr<const PanicOptions> options = shared_panic_options();
+  if (!is_skipped(call(), options->skip))
+    raise_panic({observation_, findings_, ancestry, scene_of(step, take_call_stack()), *options});
 }
 
 void Execution::convert_numbers() {
@@ -214,6 +236,7 @@ void Execution::map_around_overlap(Mapping mapping, Source x, Source y, Source w
   const Array aside = temporary(result_.dtype(), result_.shape(), result_.order());
   map_into(state_of(aside), mapping, {x, y, w}, options_);
   copy(aside, result_);
+  note_copy(aside);
 }
 
 void Execution::map_aside(const Mapping& mapping, const Sources& sources, const Array& z) {
@@ -246,7 +269,9 @@ void Execution::reduce(const Reducing& reducing, AxisMask axes, const Array& x, 
   static_cast<Reducing&>(plan) = reducing;
   plan_reduce(state_of(x), second, clashes ? state_of(aside) : z, axes, plan);
   run(plan);
-  if (clashes) copy(aside, result_);
+  if (!clashes) return;
+  copy(aside, result_);
+  note_copy(aside);
 }
 
 void Execution::reduce_aside(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y,
@@ -267,9 +292,11 @@ void Execution::reduce_nothing() {
   fill.views[x_slot].constant = &number;
   plan_map(nullptr, nullptr, nullptr, state_of(result_), fill);
   run_aside(fill);
-  if (!options_.watch.covers(value)) return;
-  (std::isnan(value) ? findings_.nan_count : findings_.inf_count) = result_.size();
-  findings_.first = std::make_unique<BadElement>(BadElement{0, value});
+  if (!watches()) return;
+  findings_.add({0, value}, options_.watch);
+  for (std::int64_t* const count :
+       {&findings_.nan_count, &findings_.inf_count, &findings_.negative_inf_count})
+    *count *= result_.size();
 }
 
 Array Execution::temporary(DType dtype, const Dims& shape, Order order) const {
@@ -283,6 +310,7 @@ void Execution::copy(const Array& from, const Array& to) {
   if (may_overlap(source, target)) {
     const Array aside = temporary(source.dtype, source.layout.shape, from.order());
     copy(from, aside);
+    note_copy(aside);
     return copy(aside, to);
   }
   map_aside({}, {from}, to);

@@ -12,6 +12,7 @@
 #include "executioner/call.hpp"
 #include "executioner/device_run.hpp"
 #include "executioner/devices.hpp"
+#include "executioner/listeners.hpp"
 #include "executioner/log.hpp"
 #include "executioner/planner.hpp"
 #include "executioner/queue.hpp"
@@ -36,6 +37,12 @@ struct Source {
 
 using Sources = std::array<Source, input_slots>;
 
+template <class Options>
+Array out_of(const Options& options) {
+  if constexpr (requires { options.out; }) return options.out;
+  return {};
+}
+
 /// The road that every op takes, one step to a call:
 ///   the constructor  validates what all ops have in common: handles, dtypes and devices
 ///   `prepare`        validates `out`, or allocates the result, and brings the operands to the device.
@@ -46,6 +53,12 @@ class Execution {
  public:
   /// `out` may be a handle to nothing.
   explicit Execution(const Call& call, Array out = {});
+  /// Takes `out` from the options, if they have one, and notes the rest.
+  template <class Options>
+  requires(!std::is_same_v<Options, Array>) Execution(const Call& call, const Options& options)
+      : Execution(call, out_of(options)) {
+    note_options(OptionsRef(options));
+  }
 
   [[nodiscard]] const Call& call() const { return observation_.call; }
   /// That of the array operands or, if there is none, of `out`.
@@ -93,9 +106,14 @@ class Execution {
 
   /// These add to the op's record in the profile. `routine` must live until `finish`.
   void note_tad(AxisMask axes) { observation_.tad_axes = axes; }
-  void note_blas(const profiler::BlasCall& routine, std::int64_t copied_bytes) {
-    observation_.blas = &routine;
-    observation_.copied_bytes = copied_bytes;
+  void note_blas(const profiler::BlasCall& routine) { observation_.blas = &routine; }
+  /// For a copy that a layout or an overlap has forced.
+  void note_copy(const Array& copy) { observation_.copied_bytes += copy.size() * size_of(copy.dtype()); }
+  /// Before `prepare`. They must live until `finish`.
+  void note_options(OptionsRef options) { observation_.options = options; }
+  /// For an op that has no result, in place of `prepare`.
+  void announce() {
+    if (options_.timed && has_listeners.load(std::memory_order_relaxed)) call_listeners();
   }
 
   /// Gives the result.
@@ -142,7 +160,9 @@ class Execution {
   void reduce_nothing();
   void enter_device();
   void bring_operands();
+  void call_listeners();
   void observe();
+  void trace_flaws();
   [[nodiscard]] RunOptions side_options() const {
     return {.timed = options_.timed, .threads = options_.threads};
   }
@@ -151,7 +171,7 @@ class Execution {
   std::int64_t run(const Plan& plan, const RunOptions& options) {
     if (device_run_) return device_run_->run(plan, options);
     Outcome outcome = cpu_backend.run(plan, options);
-    if (outcome.findings.first) findings_.merge(outcome.findings);
+    if (outcome.findings.any()) findings_.merge(outcome.findings);
     return outcome.info;
   }
 
@@ -178,13 +198,16 @@ inline Execution::Execution(const Call& call, Array out) : observation_{call}, r
   if (has_queued) observe_queued(Wait::no);
   if (current.trace) log_call(this->call());
   const Mode mode = observation_.mode = current_mode(current);
+  observation_.has_out = result_.has_value();
   options_.timed = records(mode);
   if (options_.timed) started_at_ = profiler::Clock::ticks();
   options_.threads = current.threads.load(std::memory_order_relaxed);
   if (has_any(mode, Mode::any_panic) && call.op->panics != Panics::never) {
     const bool always = call.op->panics == Panics::always;
-    options_.watch = {always && has_any(mode, Mode::nan_panic), has_any(mode, Mode::inf_panic),
-                      !always || current.panic_on.load(std::memory_order_relaxed) == PanicOn::new_values};
+    // A cast makes no NaN, but to watch for one is to sight its Infs.
+    const bool watches_nan = has_any(mode, Mode::nan_panic) && (always || !has_any(mode, Mode::inf_panic));
+    options_.watch = {watches_nan, has_any(mode, Mode::inf_panic),
+                      !always || current_panic_on(current) == PanicOn::new_values};
   }
 
   const auto [x, y, w] = call.inputs;
@@ -214,6 +237,7 @@ inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::opti
   }
   if (!dtypes::inexact.has(dtype)) options_.watch = {};
   observation_.result = &result_;
+  announce();
   if (device_run_) bring_operands();
   return result_;
 }
@@ -256,7 +280,7 @@ inline void Execution::map_into(const ArrayState& z, const Mapping& mapping, con
 }
 
 inline Array Execution::finish() {
-  if (options_.timed || findings_.first || device_run_) observe();
+  if (observation_.mode != Mode::disabled || device_run_) observe();
   return std::move(result_);
 }
 

@@ -29,6 +29,7 @@ Array flattened(Execution& execution, const Array& x) {
   const Dims shape{x.size()};
   if (std::optional<Dims> strides = reshaped_strides(layout_of(x), shape))
     return make_view(x, {shape, std::move(*strides)});
+  execution.note_copy(x);
   return make_view(dense_copy(execution, x, x.dtype()), dense_layout(shape, Order::c));
 }
 

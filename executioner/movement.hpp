@@ -35,6 +35,7 @@ void write_clear(Execution& execution, const Array& z, bool clashes, Write write
   const Array target = clashes ? execution.temporary(z.dtype(), z.shape(), z.order()) : z;
   write(target);
   execution.copy(target, z);
+  if (clashes) execution.note_copy(target);
 }
 
 inline bool may_overlap(const Array& left, const Array& right) {

@@ -35,6 +35,7 @@ NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const 
 }
 
 std::vector<std::string> NamedCall::options_of(const Op& op) {
+  if (op.by_name == nullptr) return {};
   const std::vector<Array> operands(op.operand_count());
   const Attributes none;
   NamedCall survey(op, operands, none, {});

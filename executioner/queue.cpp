@@ -6,17 +6,17 @@
 #include <cstdlib>
 #include <deque>
 #include <mutex>
-#include <set>
 #include <string>
-#include <unordered_map>
 #include <utility>
 
 #include "backends/fault.hpp"
 #include "executioner/log.hpp"
 #include "executioner/panic.hpp"
+#include "executioner/report_files.hpp"
 #include "executioner/settings.hpp"
 #include "profiler/clock.hpp"
 #include "support/float_mode.hpp"
+#include "support/lasting_text.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {
@@ -34,24 +34,68 @@ Array description_of(const Array& array) {
   return make_array(nullptr, state.dtype, state.layout, 0, state);
 }
 
+/// A host's array is done with when its op returns, so a copy of its story will do; but not if it is written.
+std::shared_ptr<Story> lasting_story(const Array& array, bool written) {
+  const std::shared_ptr<Buffer>& buffer = state_of(array).buffer;
+  if (buffer->shared_story()) return buffer->shared_story();
+  if (written) return {buffer, &buffer->story()};
+  auto copy = std::make_shared<Story>();
+  copy->set(buffer->story().get());
+  return copy;
+}
+
 /// An observation that owns what it points at.
 struct Queued {
-  Queued(const Observation& given, const Site& site)
-      : observation(given), op(*given.call.op), label(op.label) {
+  Queued(const Observation& given, QueuedWork work)
+      : observation(given),
+        op(*given.call.op),
+        label(op.label),
+        tickets(std::move(work.tickets)),
+        total{std::move(work.known)},
+        moment(moment_of(given.mode, work.started_at)) {
     op.label = label;
     observation.call.op = &op;
-    observation.call.site = site;
-    if (given.result != nullptr) observation.result = &(result = description_of(*given.result));
+    // Copies, since the plug-in that holds the texts may be unloaded before the op is observed.
+    observation.call.site.file = lasting_text(given.call.site.file);
+    observation.call.site.function = lasting_text(given.call.site.function);
+    if (has_any(given.mode, Mode::any_panic)) prepare_to_panic(given, work.awaited);
+    const bool may_dump = panic && given.watched && !panic->dump.empty();
+    if (may_dump || records(given.mode)) given.options.put_into(options.all);
+    if (!may_dump)
+      std::erase_if(options.all,
+                    [](const auto& entry) { return entry.second.template get_if<Array>() != nullptr; });
+    observation.options = OptionsRef(options);
+
+    const auto keep = [may_dump](const Array& array) { return may_dump ? array : description_of(array); };
+    if (given.result != nullptr) observation.result = &(result = keep(*given.result));
     if (given.blas != nullptr) observation.blas = &(blas = *given.blas);
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       Input& input = observation.call.inputs[i];
-      if (input.array != nullptr) input.array = &(arrays[i] = description_of(*input.array));
+      if (input.array != nullptr) input.array = &(arrays[i] = keep(*input.array));
       if (input.scalar != nullptr) input.scalar = &(scalars[i] = *input.scalar);
     }
   }
   Queued(const Queued&) = delete;
   Queued& operator=(const Queued&) = delete;
   ~Queued() = default;
+
+  void prepare_to_panic(const Observation& given, bool awaited) {
+    panic = shared_panic_options();
+    // A stack takes longer than queueing an op, and little beside waiting for one.
+    scene = scene_of(take_step(given.call), awaited ? take_call_stack() : moment.stack);
+    fills = fills_buffer(given);
+    for (std::size_t i = 0; i < input_slots; ++i) {
+      if (const Array* const input = given.call.inputs[i].array) stories[i] = lasting_story(*input, false);
+    }
+    if (given.result != nullptr) stories.back() = lasting_story(*given.result, true);
+  }
+
+  /// Call it in the order of the ops.
+  void pass_on_stories() {
+    if (scene.step.op == nullptr) return;
+    ancestry = pass_on(observation, {stories[0].get(), stories[1].get(), stories[2].get(), stories[3].get()},
+                       fills, total.findings.sightings, scene.step.op);
+  }
 
   /// Says whether all its work is done.
   bool collect(Wait wait) {
@@ -79,6 +123,15 @@ struct Queued {
   Completion total;
   /// As they were at the call. Null if it isn't to panic.
   std::shared_ptr<const PanicOptions> panic;
+  Moment moment;
+  struct Options {
+    void operator()(Attributes& attributes) const { attributes = all; }
+    Attributes all;
+  } options;
+  Scene scene;
+  std::array<std::shared_ptr<Story>, input_slots + 1> stories;
+  bool fills = false;
+  Ancestry ancestry{};
 };
 
 class Queue;
@@ -86,18 +139,10 @@ class Queue;
 struct Queues {
   std::mutex mutex;
   std::vector<Queue*> all;
-  /// The names of files and functions. They last, since the profiler tells sites apart by address.
-  std::set<std::string, std::less<>> texts;
 };
 
 /// A report takes this lock and then the profiler's. So does a fork, since lower layers are linked first.
 const LockedAcrossFork<Queues> queues_fork_lock;
-
-const char* lasting_copy(const char* text) {
-  auto& queues = process_wide<Queues>();
-  const std::lock_guard lock(queues.mutex);
-  return queues.texts.emplace(text).first->c_str();
-}
 
 /// Other threads use it too, for a report and at exit.
 class Queue {
@@ -118,17 +163,13 @@ class Queue {
     std::erase(queues.all, this);
   }
 
-  void push(const Observation& observation, std::vector<std::unique_ptr<Ticket>> tickets, Findings known) {
+  void push(const Observation& observation, QueuedWork work) {
     const Site& site = observation.call.site;
-    auto queued =
-        std::make_unique<Queued>(observation, Site{kept(site.file), site.line, kept(site.function)});
-    queued->tickets = std::move(tickets);
-    queued->total.findings = std::move(known);
-    if (has_any(observation.mode, Mode::any_panic)) queued->panic = shared_panic_options();
+    auto queued = std::make_unique<Queued>(observation, std::move(work));
     const std::lock_guard lock(mutex_);
     running_.push_back(std::move(queued));
     if (running_.size() < most_unobserved) return;
-    const TransferTimer timer;
+    const HostTimer timer;
     collect_oldest(Wait::yes);
     timer.record(Transfer::wait, site, 0);
   }
@@ -161,7 +202,7 @@ class Queue {
 
   static void raise(const Queued& queued) {
     const DefaultFloatMode float_mode;
-    raise_panic(queued.observation, queued.total.findings, *queued.panic);
+    raise_panic({queued.observation, queued.total.findings, queued.ancestry, queued.scene, *queued.panic});
   }
 
   /// For when the thread or the process is ending, and there is no one to throw to.
@@ -185,29 +226,23 @@ class Queue {
     if (records(done->observation.mode)) {
       const double ticks =
           static_cast<double>(done->total.device_ns) / profiler::Clock::nanoseconds_per_tick();
-      record(done->observation, static_cast<std::int64_t>(ticks));
+      record(done->observation, static_cast<std::int64_t>(ticks), done->moment);
     }
+    done->pass_on_stories();
     if (done->total.findings.first && done->panic) found_.push_back(std::move(done));
     return true;
-  }
-
-  /// A copy, since the plug-in that holds the text may be unloaded before the op is observed.
-  const char* kept(const char* text) {
-    const auto [entry, is_new] = texts_.try_emplace(text);
-    if (is_new) entry->second = lasting_copy(text);
-    return entry->second;
   }
 
   std::mutex mutex_;
   std::deque<std::unique_ptr<Queued>> running_;
   std::deque<std::unique_ptr<Queued>> found_;
-  std::unordered_map<const char*, const char*> texts_;
 };
 
 void observe_at_exit() {
   if (forked_with_queues) return;
   if (Settings* const current = loaded_settings.load()) current->sync = true;  // Nobody will look again.
   record_all_queued();
+  measure_before_teardown();
   std::vector<std::unique_ptr<Queued>> found;
   {
     auto& queues = process_wide<Queues>();
@@ -226,10 +261,15 @@ void observe_at_exit() {
 
 }  // namespace
 
-void observe_later(const Observation& observation, std::vector<std::unique_ptr<Ticket>> tickets,
-                   Findings known) {
+void observe_later(Observation& observation, QueuedWork work) {
   has_queued = true;
-  PerThread<Queue>::get().push(observation, std::move(tickets), std::move(known));
+  if (records(observation.mode)) {
+    note_neighbours(observation);
+    // Pricing may compile kernels, which is barred by a handler that the op's own compile has registered.
+    static std::once_flag once;
+    std::call_once(once, observe_before_teardown);
+  }
+  PerThread<Queue>::get().push(observation, std::move(work));
 }
 
 void observe_queued(Wait wait) {

@@ -10,9 +10,17 @@
 
 namespace opx {
 
-/// Keeps a description of the op until its tickets are collected. `known` are findings that needed no kernel.
-void observe_later(const Observation& observation, std::vector<std::unique_ptr<Ticket>> tickets,
-                   Findings known);
+struct QueuedWork {
+  std::vector<std::unique_ptr<Ticket>> tickets;
+  /// Findings that needed no kernel.
+  Findings known;
+  std::int64_t started_at = 0;
+  /// The thread will observe it before the op returns.
+  bool awaited = false;
+};
+
+/// Keeps a description of the op until its tickets are collected.
+void observe_later(Observation& observation, QueuedWork work);
 
 /// Observes this thread's queued ops, in order, as far as they are done or, with `Wait::yes`, all of them.
 /// Throws `Panic`.

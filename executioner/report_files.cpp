@@ -1,22 +1,33 @@
 #include "executioner/report_files.hpp"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
-#include <filesystem>
+#include <mutex>
 #include <system_error>
 
 #include "executioner/environment.hpp"
+#include "executioner/listeners.hpp"
 #include "executioner/log.hpp"
+#include "executioner/measurements.hpp"
+#include "executioner/panic.hpp"
 #include "executioner/queue.hpp"
 #include "executioner/settings.hpp"
 #include "opx/profiler.hpp"
-#include "profiler/totals.hpp"
-#include "support/ascii.hpp"
-#include "support/atomic_file.hpp"
+#include "profiler/views/file_kinds.hpp"
+#include "support/lifetime.hpp"
+#include "support/side_thread.hpp"
 
 namespace opx {
+
+/// For text that needs no checking.
+struct profiler::detail::ReportAccess {
+  static Report make(std::string json) { return Report(std::move(json)); }
+};
+
 namespace {
 
 /// As Open MPI, MPICH or Slurm tell a process its rank.
@@ -27,21 +38,114 @@ std::string mpi_rank() {
   return "0";
 }
 
+/// One report is made at a time.
+struct Reporting {
+  std::mutex mutex;
+  bool gpus_closed = false;
+  bool exiting = false;
+};
+
+Reporting& reporting() {
+  // Making a report takes most other locks, so a fork must take this one first: it is registered last.
+  static const LockedAcrossFork<Reporting> fork_lock;
+  return process_wide<Reporting>();
+}
+
+bool wants_reports() { return !environment().report_files.empty() || has_report(environment().mode); }
+
+/// The caller holds the lock.
+profiler::Totals measured_totals() {
+  record_all_queued();
+  profiler::Totals totals = profiler::collect_totals();
+  const Settings* const current = loaded_settings.load();
+  measure(totals, current != nullptr ? current->mode.load() | current_mode(*current) : Mode::disabled,
+          !reporting().gpus_closed);
+  return totals;
+}
+
+int columns_of_stderr() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+/// The caller holds the lock, so that no older report replaces a newer one.
+void write_reports_locked() {
+  const Environment& asked = environment();
+  const auto report = profiler::detail::ReportAccess::make(profiler::json_report(measured_totals()));
+  bool to_stderr = asked.report_files.empty();
+  for (const std::string& pattern : asked.report_files) {
+    try {
+      report.save(asked.report_folder / expand_report_pattern(pattern));
+    } catch (const FormatError& error) {
+      print_to_stderr(fmt::format("opx: {}\nHere is the report instead.\n", error.what()));
+      to_stderr = true;
+    }
+  }
+  if (to_stderr) print_to_stderr(report.text(columns_of_stderr()));
+}
+
+void report_until_exit() {
+  for (;;) {
+    std::this_thread::sleep_for(environment().report_every);
+    const std::lock_guard lock(reporting().mutex);
+    if (reporting().exiting) return;
+    try {
+      write_reports_locked();
+    } catch (const std::bad_alloc&) {
+      // The next may find room.
+    }
+  }
+}
+
 /// The library is unloaded after the host's own static objects, whose ops are thus in the report.
 [[gnu::destructor]] void write_reports_at_exit() {
-  if (loaded_settings.load() != nullptr) write_reports();
+  if (loaded_settings.load() == nullptr) return;
+  print_to_stderr(summary_of_logged());
+  if (!wants_reports()) return;
+  const std::lock_guard lock(reporting().mutex);
+  reporting().exiting = reporting().gpus_closed = true;
+  write_reports_locked();
 }
 
 }  // namespace
 
 profiler::Report profiler::report() {
-  record_all_queued();
-  return Report(json_report());
+  const std::lock_guard lock(reporting().mutex);
+  return detail::ReportAccess::make(json_report(measured_totals()));
 }
 
 void profiler::reset() {
   record_all_queued();
   forget_all();
+  drop_listeners();
+}
+
+void profiler::set_tracing(bool on) {
+  settings();  // The environment has its say first.
+  is_tracing = on;
+}
+
+void begin_reporting(const Environment& environment) {
+  profiler::is_tracing = std::ranges::any_of(environment.report_files, [](const std::string& file) {
+    return profiler::view_for(file) == profiler::ViewKind::trace;
+  });
+  if (environment.report_every.count() == 0) return;
+  reporter_is_due = true;
+  pthread_atfork(nullptr, nullptr, [] { reporter_is_due = true; });
+}
+
+void start_reporter() {
+  try {
+    if (reporter_is_due.exchange(false)) side_thread(report_until_exit).detach();
+  } catch (const std::system_error& error) {
+    print_to_stderr(fmt::format("opx: OPX_REPORT_EVERY has no thread: {}.\n", error.code().message()));
+  }
+}
+
+void measure_before_teardown() {
+  const std::lock_guard lock(reporting().mutex);
+  if (!reporting().gpus_closed && wants_reports()) measured_totals();
+  reporting().exiting = reporting().gpus_closed = true;
 }
 
 std::string expand_report_pattern(std::string_view pattern) {
@@ -62,22 +166,9 @@ std::string expand_report_pattern(std::string_view pattern) {
 }
 
 void write_reports() {
-  const Environment& asked = environment();
-  if (asked.report_files.empty() && !records(asked.mode)) return;
-  const profiler::Report report = profiler::report();
-  bool to_stderr = asked.report_files.empty();
-  for (const std::string& pattern : asked.report_files) {
-    const std::filesystem::path file = asked.report_folder / expand_report_pattern(pattern);
-    try {
-      write_file_atomically(
-          file, {lower_case(file.extension().string()) == ".json" ? report.json() : report.text()});
-    } catch (const std::system_error& error) {
-      print_to_stderr(fmt::format("opx: the report {} can't be written: {}. Here it is instead.\n",
-                                  file.string(), error.code().message()));
-      to_stderr = true;
-    }
-  }
-  if (to_stderr) print_to_stderr(report.text());
+  if (!wants_reports()) return;
+  const std::lock_guard lock(reporting().mutex);
+  write_reports_locked();
 }
 
 }  // namespace opx

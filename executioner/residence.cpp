@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "executioner/ancestry.hpp"
 #include "executioner/devices.hpp"
 #include "executioner/observer.hpp"
 #include "executioner/planner.hpp"
@@ -65,7 +66,7 @@ void send(DeviceBuffer& buffer, std::int64_t offset, const std::byte* source, st
   if (bytes == 0) return;
   const bool only_queued = bytes <= most_queued_upload_bytes;
   if (!only_queued) wait_for(buffer.device(), site);
-  const TransferTimer timer;
+  const HostTimer timer;
   buffer.upload(offset, source, bytes);
   timer.record(Transfer::to_device, site, bytes);
   if (only_queued) note_queued(buffer.device());
@@ -75,7 +76,7 @@ void fetch(DeviceBuffer& buffer, std::int64_t offset, std::byte* target, std::si
            const Site& site) {
   if (bytes == 0) return;
   wait_for(buffer.device(), site);
-  const TransferTimer timer;
+  const HostTimer timer;
   buffer.download(offset, target, bytes);
   timer.record(Transfer::to_host, site, bytes);
 }
@@ -210,7 +211,7 @@ Array settle(Array fresh, Device device, std::string_view asked, const Site& sit
   } else {
     on_behalf_of(asked, site, [&] { send(buffer, 0, host.address(), buffer.own_bytes.value_or(0), site); });
   }
-  return make_view(room, host.layout);
+  return with_story_of(fresh, make_view(room, host.layout));
 }
 
 void copy_apart(const Array& from, const Array& to) {

@@ -9,6 +9,7 @@
 #include "executioner/devices.hpp"
 #include "executioner/environment.hpp"
 #include "executioner/log.hpp"
+#include "executioner/report_files.hpp"
 #include "opx/error.hpp"
 #include "support/lifetime.hpp"
 
@@ -36,6 +37,7 @@ Settings& load_settings() {
   static Settings* const loaded = [] {
     const Environment& given = environment();
     log_start(given);
+    begin_reporting(given);
     return new Settings{given.mode,         given.panic.on,
                         given.threads,      given.dtype,
                         given.device,       given.device_is_auto,
@@ -55,6 +57,7 @@ ModeScope::ModeScope(Mode mode) : outer_(std::exchange(scoped_mode, mode)) {}
 ModeScope::~ModeScope() { scoped_mode = outer_; }
 
 std::shared_ptr<const PanicOptions> shared_panic_options() {
+  if (is_replaying()) return std::make_shared<PanicOptions>(*replayed_options);
   const PanicOptions& initial = environment().panic;
   auto& shared = process_wide<SharedPanicOptions>();
   const std::lock_guard lock(shared.mutex);
@@ -68,6 +71,9 @@ void set_panic(const PanicOptions& options) {
   for (const std::string& entry : options.skip) {
     if (const auto problem = skip_problem(entry)) throw ConfigError("set_panic: " + *problem);
   }
+  if (const auto problem = dump_problem(options.dump)) throw ConfigError("set_panic: " + *problem);
+  if (options.dump_limit < 0)
+    throw ConfigError("set_panic: dump_limit is negative. Give it in bytes, from 0.");
   Settings& current = settings();
   auto& shared = process_wide<SharedPanicOptions>();
   const std::lock_guard lock(shared.mutex);

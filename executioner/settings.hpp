@@ -46,6 +46,16 @@ std::shared_ptr<const PanicOptions> shared_panic_options();
 /// That of this thread's innermost `ModeScope`.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local std::optional<Mode> scoped_mode;
 
+/// While this thread replays a dump, the options that stand in for the process's.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local const PanicOptions* replayed_options =
+    nullptr;
+
+inline bool is_replaying() { return replayed_options != nullptr; }
+
+inline PanicOn current_panic_on(const Settings& current) {
+  return is_replaying() ? replayed_options->on : current.panic_on.load(std::memory_order_relaxed);
+}
+
 inline Mode current_mode(const Settings& current) {
   return scoped_mode.value_or(current.mode.load(std::memory_order_relaxed));
 }
@@ -53,5 +63,6 @@ inline Mode current_mode(const Settings& current) {
 constexpr bool has_any(Mode mode, Mode bits) { return (mode & bits) != Mode::disabled; }
 
 constexpr bool records(Mode mode) { return has_any(mode, Mode::all | Mode::methods); }
+constexpr bool has_report(Mode mode) { return records(mode) || has_any(mode, Mode::ranges); }
 
 }  // namespace opx

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "array/state.hpp"
+#include "executioner/ancestry.hpp"
 #include "executioner/residence.hpp"
 #include "io/csv.hpp"
 #include "io/file_call.hpp"
@@ -79,11 +80,13 @@ Array load(const std::filesystem::path& path, Site site) {
   const io::FileCall call{fmt::format("load(\"{}\")", path.string()), site};
   Array x;
   try {
+    const ModeScope unpoisoned(Mode::disabled);
     x = read_by_content(path, call);
   } catch (const std::system_error& error) {
     call.refuse(fmt::format("the file can't be read: {}. Check the path and its permissions.",
                             error.code().message()));
   }
+  begin_story(x, Origin::Kind::entry, "load", site);
   return settle(std::move(x), default_device(), call.asked, site);
 }
 

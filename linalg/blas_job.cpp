@@ -1,6 +1,7 @@
 #include "linalg/blas_job.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "array/convert.hpp"
@@ -94,9 +95,10 @@ std::complex<double> BlasJob::beta(const Scalar& number, bool real) const {
   return value;
 }
 
-void BlasJob::describe(const Names& names, std::array<std::int64_t, 3> sizes) {
+void BlasJob::describe(const Names& names, std::array<std::int64_t, 3> sizes, Side side) {
   constexpr std::array named{DType::f32, DType::f64, DType::c64, DType::c128, DType::f16, DType::bf16};
   record_ = {names[std::find(named.begin(), named.end(), execution.dtype()) - named.begin()], sizes};
+  record_.on_right = side == Side::right;
 }
 
 const Array& BlasJob::prepare(const Dims& shape, Written written) {
@@ -142,7 +144,7 @@ Matrix BlasJob::output(const Array& start) {
 
 void BlasJob::pack(const Array& from, const Array& to) {
   execution.copy(from, to);
-  copied_bytes_ += to.size() * size_of(to.dtype());
+  execution.note_copy(to);
 }
 
 Array BlasJob::finish() {
@@ -150,7 +152,11 @@ Array BlasJob::finish() {
   const std::size_t operands = call().op->operand_count();
   for (std::size_t i = 0; i < operands; ++i) record_.orders[i] = order_letter(operand(i));
   if (result_.rank() > 0) record_.orders[operands] = order_letter(result_);
-  execution.note_blas(record_, copied_bytes_);
+  if (record_.routine.ends_with("_batch")) {
+    const Dims& shape = result_.shape();
+    record_.items = std::accumulate(shape.begin(), shape.end() - 2, std::int64_t{1}, std::multiplies());
+  }
+  execution.note_blas(record_);
   return execution.finish();
 }
 

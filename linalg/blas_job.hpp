@@ -40,6 +40,9 @@ class BlasJob {
  public:
   explicit BlasJob(const Call& call, const Array& out = {})
       : execution(call, out), has_out_(out.has_value()) {}
+  template <class Options>
+  requires(!std::is_same_v<Options, Array>) BlasJob(const Call& call, const Options& options)
+      : execution(call, options), has_out_(out_of(options).has_value()) {}
 
   [[nodiscard]] const Call& call() const { return execution.call(); }
   [[nodiscard]] const Array& operand(std::size_t place) const { return *call().inputs[place].array; }
@@ -60,7 +63,7 @@ class BlasJob {
   [[nodiscard]] std::complex<double> beta(const Scalar& number, bool real = false) const;
 
   /// For the profile: m, n and k.
-  void describe(const Names& names, std::array<std::int64_t, 3> sizes);
+  void describe(const Names& names, std::array<std::int64_t, 3> sizes, Side side = Side::left);
 
   /// For a result that isn't written by `output`.
   const Array& prepare_plain(DType dtype, const Dims& shape) {
@@ -109,7 +112,6 @@ class BlasJob {
   Array aside_;
   std::array<Array, 2> inputs_;
   std::size_t input_count_ = 0;
-  std::int64_t copied_bytes_ = 0;
   profiler::BlasCall record_;
 };
 

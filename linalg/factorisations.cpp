@@ -218,7 +218,7 @@ Array factorise_and_solve(BlasJob& job, const Array& b) {
 }
 
 Eigensystem diagonalise(const Call& call, const SyevOptions& options) {
-  BlasJob job(call);
+  BlasJob job(call, options);
   job.require_square(0);
   require_countable_workspace(job);
   const Array& a = job.operand(0);
@@ -238,7 +238,7 @@ Eigensystem diagonalise(const Call& call, const SyevOptions& options) {
 }  // namespace
 
 Array potrf(const Array& a, const PotrfOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.potrf"), site, {a}}, options.out);
+  BlasJob job({&row(lapack_rows, "linalg.potrf"), site, {a}}, options);
   job.require_square(0);
   job.describe({"spotrf", "dpotrf", "cpotrf", "zpotrf"}, {no_size, a.shape()[0], no_size});
   job.prepare(a.shape());
@@ -255,7 +255,7 @@ Array potrf(const Array& a, const PotrfOptions& options, Site site) {
 }
 
 Array potrs(const Array& factor, const Array& b, const PotrsOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.potrs"), site, {factor, b}}, options.out);
+  BlasJob job({&row(lapack_rows, "linalg.potrs"), site, {factor, b}}, options);
   job.require_beside(1, Side::left);
   job.describe({"spotrs", "dpotrs", "cpotrs", "zpotrs"}, {b.shape()[0], matrix_of(b).columns, no_size});
   job.prepare(b.shape());
@@ -271,7 +271,7 @@ Array potrs(const Array& factor, const Array& b, const PotrsOptions& options, Si
 }
 
 Lu getrf(const Array& a, const GetrfOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.getrf"), site, {a}}, options.out);
+  BlasJob job({&row(lapack_rows, "linalg.getrf"), site, {a}}, options);
   job.require_matrix(0);
   job.describe({"sgetrf", "dgetrf", "cgetrf", "zgetrf"}, {a.shape()[0], a.shape()[1], no_size});
   job.prepare(a.shape(), {.column_major = true});
@@ -286,7 +286,7 @@ Lu getrf(const Array& a, const GetrfOptions& options, Site site) {
 }
 
 Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.getrs"), site, {lu, pivots, b}}, options.out);
+  BlasJob job({&row(lapack_rows, "linalg.getrs"), site, {lu, pivots, b}}, options);
   job.require_beside(2, Side::left);
   if (pivots.shape() != Dims{lu.shape()[0]}) {
     job.call().refuse<ShapeError>("pivots is {}, but must be [{}]. Pass those that getrf gave.",
@@ -303,19 +303,19 @@ Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOpt
 }
 
 Array solve(const Array& a, const Array& b, const SolveOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.solve"), site, {a, b}}, options.out);
+  BlasJob job({&row(lapack_rows, "linalg.solve"), site, {a, b}}, options);
   job.require_beside(1, Side::left);
   return factorise_and_solve(job, b);
 }
 
 Array inverse(const Array& a, const SolveOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.inverse"), site, {a}}, options.out);
+  BlasJob job({&row(lapack_rows, "linalg.inverse"), site, {a}}, options);
   job.require_square(0);
   return factorise_and_solve(job, {});
 }
 
 Qr geqrf(const Array& a, const GeqrfOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.geqrf"), site, {a}});
+  BlasJob job({&row(lapack_rows, "linalg.geqrf"), site, {a}}, options);
   job.require_matrix(0);
   const std::int64_t m = a.shape()[0];
   const std::int64_t n = a.shape()[1];
@@ -338,7 +338,7 @@ Qr geqrf(const Array& a, const GeqrfOptions& options, Site site) {
 }
 
 Svd gesvd(const Array& a, const GesvdOptions& options, Site site) {
-  BlasJob job({&row(lapack_rows, "linalg.gesvd"), site, {a}});
+  BlasJob job({&row(lapack_rows, "linalg.gesvd"), site, {a}}, options);
   job.require_matrix(0);
   require_countable_workspace(job);
   job.describe({"sgesvd", "dgesvd", "cgesvd", "zgesvd"}, {a.shape()[0], a.shape()[1], no_size});

@@ -127,7 +127,7 @@ void begin_sided(BlasJob& job, Side side, const Names& names) {
   job.require_beside(1, side);
   const Matrix b = matrix_of(job.operand(1));
   const bool as_row = job.operand(1).rank() == 1 && side == Side::right;
-  job.describe(names, {as_row ? 1 : b.rows, as_row ? b.rows : b.columns, no_size});
+  job.describe(names, {as_row ? 1 : b.rows, as_row ? b.rows : b.columns, no_size}, side);
 }
 
 void begin_for_vector(BlasJob& job, const Names& names) {
@@ -138,7 +138,7 @@ void begin_for_vector(BlasJob& job, const Names& names) {
 
 /// A gemm whose sum has one term.
 Array rank_one_update(const Call& call, const GerOptions& options, const Names& names, bool conjugates) {
-  BlasJob job(call, options.out);
+  BlasJob job(call, options);
   job.require_vector(0);
   job.require_vector(1);
   const Array& a = job.operand(2);
@@ -157,7 +157,7 @@ Array rank_one_update(const Call& call, const GerOptions& options, const Names& 
 }
 
 Array triangle_update(const Call& call, Routine routine, const SyrkOptions& options, const Names& names) {
-  BlasJob job(call, options.out);
+  BlasJob job(call, options);
   job.require_matrix(0);
   if (routine == Routine::syr2k) job.require_same_shape(0, 1);
   const bool hermitian = routine == Routine::herk;
@@ -264,7 +264,7 @@ void run_batches(BlasJob& job, const BlasPlan& first) {
 }  // namespace
 
 Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.gemv"), site, {a, x}}, options.out);
+  BlasJob job({&row(product_rows, "linalg.gemv"), site, {a, x}}, options);
   job.require_matrix(0);
   job.require_vector(1);
   if (const std::int64_t extent = a.shape()[options.trans ? 0 : 1]; extent != x.size()) {
@@ -280,13 +280,13 @@ Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site
 }
 
 Array symv(const Array& a, const Array& x, const SymvOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.symv"), site, {a, x}}, options.out);
+  BlasJob job({&row(product_rows, "linalg.symv"), site, {a, x}}, options);
   begin_for_vector(job, {"ssymv", "dsymv", "csymv", "zsymv"});
   return symmetric_product(job, {Side::left, options.uplo, options.alpha, options.beta, options.out});
 }
 
 Array trsv(const Array& a, const Array& b, const TrsvOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.trsv"), site, {a, b}}, options.out);
+  BlasJob job({&row(product_rows, "linalg.trsv"), site, {a, b}}, options);
   begin_for_vector(job, {"strsv", "dtrsv", "ctrsv", "ztrsv"});
   return triangular(job, Routine::trsm,
                     {.uplo = options.uplo,
@@ -314,7 +314,7 @@ Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site
   static constexpr Names single{"sgemm", "dgemm", "cgemm", "zgemm", "hgemm", "bgemm"};
   static constexpr Names batched{"sgemm_batch", "dgemm_batch", "cgemm_batch",
                                  "zgemm_batch", "hgemm_batch", "bgemm_batch"};
-  BlasJob job({&row(product_rows, "linalg.gemm"), site, {a, b}}, options.out);
+  BlasJob job({&row(product_rows, "linalg.gemm"), site, {a, b}}, options);
   for (const std::size_t place : {0, 1}) job.require_rank(place, 2, max_rank, "a matrix, or a batch of them");
   const Dims shape = product_shape(job);
   BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
@@ -330,7 +330,7 @@ Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site
 }
 
 Array symm(const Array& a, const Array& b, const SymmOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.symm"), site, {a, b}}, options.out);
+  BlasJob job({&row(product_rows, "linalg.symm"), site, {a, b}}, options);
   begin_sided(job, options.side, {"ssymm", "dsymm", "csymm", "zsymm"});
   return symmetric_product(job, options);
 }
@@ -351,13 +351,13 @@ Array herk(const Array& a, const SyrkOptions& options, Site site) {
 }
 
 Array trmm(const Array& a, const Array& b, const TrmmOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.trmm"), site, {a, b}}, options.out);
+  BlasJob job({&row(product_rows, "linalg.trmm"), site, {a, b}}, options);
   begin_sided(job, options.side, {"strmm", "dtrmm", "ctrmm", "ztrmm"});
   return triangular(job, Routine::trmm, options);
 }
 
 Array trsm(const Array& a, const Array& b, const TrsmOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.trsm"), site, {a, b}}, options.out);
+  BlasJob job({&row(product_rows, "linalg.trsm"), site, {a, b}}, options);
   begin_sided(job, options.side, {"strsm", "dtrsm", "ctrsm", "ztrsm"});
   return triangular(job, Routine::trsm, options);
 }

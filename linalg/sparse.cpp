@@ -34,6 +34,7 @@ class SparseJob : public BlasJob {
  public:
   SparseJob(const Op& op, const SparseVector& x, Input y, const Array& out, const Site& site)
       : BlasJob(call_of(op, x, y, site), out), x_(x) {
+    execution.note_options(OptionsRef(*this));
     check_shapes(y.array);
     values = execution.resident(x.values);
     const Array given = execution.resident(x.indices);
@@ -41,6 +42,12 @@ class SparseJob : public BlasJob {
     const bool repeats = given.strides()[0] == 0 && given.size() > 2;
     indices = as_indices(execution, repeats ? stretch_of(given, 0, 0, 2) : given);
     if (first_bad_index(execution, indices, 0, x.length, true)) check_unsorted();
+  }
+
+  /// For `OptionsRef`.
+  void operator()(Attributes& attributes) const {
+    put(attributes, "length", x_.length);
+    put(attributes, "alpha", alpha);
   }
 
   /// For the profile, whose n is the number of stored values.
@@ -89,6 +96,8 @@ class SparseJob : public BlasJob {
   /// Both are resident, and the indices are contiguous i64.
   Array indices;
   Array values;
+  /// Null if the routine has none.
+  const Scalar* alpha = nullptr;
 
  private:
   void check_shapes(const Array* y) const {
@@ -294,6 +303,7 @@ Array axpy(const SparseVector& x, const Array& y, const AxpyOptions& options, Si
   SparseJob job(row(sparse_rows, "linalg.sparse_axpy"), x, y, options.out, site);
   Execution& execution = job.execution;
   const Constant alpha = execution.call().constant(options.alpha, y.dtype(), "alpha");
+  job.alpha = &options.alpha;
   job.describe_as({"saxpyi", "daxpyi", "", "", "haxpyi", "baxpyi"});
   const Array& z = job.prepare_plain(y.dtype(), y.shape());
   job.keep_clear_of(z);
@@ -313,6 +323,7 @@ SparseVector scal(const SparseVector& x, const ScalOptions& options, Site site) 
   Execution& execution = job.execution;
   const Array alpha = execution.temporary(x.values.dtype(), {}, Order::c);
   fill_aside(execution, alpha, options.alpha, "alpha");
+  job.alpha = &options.alpha;
   job.describe_as({"sscal", "dscal", "", "", "hscal", "bscal"});
   job.prepare_plain(x.values.dtype(), x.values.shape());
   execution.map(mapping_of<formulas::Multiply>(), {Source(job.values), Source(alpha, alpha_place)});

@@ -202,7 +202,7 @@ std::int64_t iamin(const Array& x, Site site) {
 }
 
 Array axpy(const Array& x, const Array& y, const AxpyOptions& options, Site site) {
-  BlasJob job({&row(vector_rows, "linalg.axpy"), site, {x, y}}, options.out);
+  BlasJob job({&row(vector_rows, "linalg.axpy"), site, {x, y}}, options);
   job.require_same_shape(0, 1);
   const std::complex<double> alpha = job.factor(options.alpha, "alpha");
   describe_vector(job, {"saxpy", "daxpy", "caxpy", "zaxpy"});
@@ -220,7 +220,7 @@ Array axpy(const Array& x, const Array& y, const AxpyOptions& options, Site site
 }
 
 Array scal(const Array& x, const ScalOptions& options, Site site) {
-  BlasJob job({&row(vector_rows, "linalg.scal"), site, {x}}, options.out);
+  BlasJob job({&row(vector_rows, "linalg.scal"), site, {x}}, options);
   const Constant alpha = job.call().constant(options.alpha, x.dtype(), "alpha");
   describe_vector(job, {"sscal", "dscal", "cscal", "zscal"});
   job.prepare_plain(x.dtype(), x.shape());
@@ -232,6 +232,7 @@ Array scal(const Array& x, const ScalOptions& options, Site site) {
 
 Rotated rot(const Array& x, const Array& y, const RotOptions& options, Site site) {
   BlasJob job({&row(vector_rows, "linalg.rot"), site, {x, y}}, options.out_x);
+  job.execution.note_options(OptionsRef(options));
   Execution& execution = job.execution;
   job.require_same_shape(0, 1);
   if (options.out_y.has_value()) {

@@ -1,5 +1,6 @@
 // `check`: the panic check alone, for data that other code wrote.
 
+#include "executioner/ancestry.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
 #include "executioner/residence.hpp"
@@ -31,8 +32,10 @@ Array check(const Array& x, std::string_view label, Site site) {
   labelled.label = label;
   // What a GPU would have to stage is judged where it lies.
   const Array host = is_cpu(state_for("check", x, site).device) ? Array() : host_owned(x);
-  const Array& judged = host.has_value() ? host : x;
-  Execution execution({&labelled, site, {judged}});
+  const Array judged = host.has_value() ? with_story_of(x, host) : x;
+  const auto option = one_option("label", label);
+  Execution execution({&labelled, site, {judged}}, option);
+  execution.announce();
   // With no sources, no value counts as inherited.
   if (execution.watches() && dtypes::inexact.has(x.dtype())) execution.inspect(execution.resident(judged));
   execution.finish();

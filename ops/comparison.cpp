@@ -38,7 +38,7 @@ std::array<NamedNumber, 3> tolerances(const Options& options) {
   static constexpr std::array<Scalar, 2> truth_values{0, 1};
   return {{{"rtol", &options.rtol},
            {"atol", &options.atol},
-           {"equal_nan", &truth_values[options.equal_nan ? 1 : 0]}}};
+           {"equal_nan", &truth_values[options.equal_nan ? 1 : 0], true}}};
 }
 
 Results isclose_by_name(NamedCall& call) {
@@ -47,7 +47,7 @@ Results isclose_by_name(NamedCall& call) {
 }
 
 Array run_allclose(const Call& call, const AllCloseOptions& options) {
-  Execution execution(call);
+  Execution execution(call, options);
   const Parameters parameters = convert_parameters(execution, tolerances(options));
   const Dims shape = execution.broadcast_shape();
   execution.prepare(DType::boolean, {});

@@ -111,6 +111,13 @@ Array run_like(const Op& op, const Array& x, int value, const Site& site) {
   return execution.finish();
 }
 
+Array copy_in_order(const Array& x, Order order, bool unasked, const Site& site) {
+  const auto option = one_option("order", order);
+  Execution execution({&row(copy_rows, "copy"), site, {x}}, option);
+  if (unasked) execution.note_copy(x);
+  return run_copy(execution, x.dtype(), x.shape(), order);
+}
+
 /// Works out an extent of -1.
 Dims complete_shape(const Array& x, Dims shape, const Site& site) {
   const auto refuse_shape = [&](const std::string& problem) {
@@ -147,13 +154,11 @@ Array zeros_like(const Array& x, Site site) { return run_like(row(copy_rows, "ze
 
 Array ones_like(const Array& x, Site site) { return run_like(row(copy_rows, "ones_like"), x, 1, site); }
 
-Array Array::copy(Order order, Site site) const {
-  Execution execution({&row(copy_rows, "copy"), site, {*this}});
-  return run_copy(execution, dtype(), shape(), order);
-}
+Array Array::copy(Order order, Site site) const { return copy_in_order(*this, order, false, site); }
 
 Array Array::astype(DType dtype, Site site) const {
-  Execution execution({&row(copy_rows, "astype"), site, {*this}});
+  const auto option = one_option("dtype", dtype);
+  Execution execution({&row(copy_rows, "astype"), site, {*this}}, option);
   return run_copy(execution, dtype, shape());
 }
 
@@ -169,7 +174,8 @@ Array Array::reshape(const Dims& shape, Site site) const {
   const Layout& layout = state_for("reshape", *this, site).layout;
   Dims complete = complete_shape(*this, shape, site);
   std::optional<Dims> strides = reshaped_strides(layout, complete);
-  if (!strides) return make_view(copy(Order::c, site), dense_layout(complete, Order::c));
+  if (!strides)
+    return make_view(copy_in_order(*this, Order::c, true, site), dense_layout(complete, Order::c));
   return make_view(*this, {std::move(complete), std::move(*strides)});
 }
 

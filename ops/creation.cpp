@@ -7,10 +7,11 @@
 #include "array/convert.hpp"
 #include "array/refusal.hpp"
 #include "array/state.hpp"
+#include "executioner/ancestry.hpp"
 #include "executioner/devices.hpp"
 #include "executioner/residence.hpp"
+#include "executioner/settings.hpp"
 #include "ops/copies.hpp"
-#include "opx/config.hpp"
 #include "support/float_mode.hpp"
 
 namespace opx {
@@ -110,7 +111,13 @@ Array integer_range(WideInteger start, WideInteger stop, WideInteger step, DType
 }  // namespace
 
 Array empty(const Dims& shape, const CreationOptions& options, Site site) {
-  return create("empty", shape, options, site);
+  if (!has_any(mode(), Mode::poison) || !dtypes::inexact.has(options.dtype.value_or(default_dtype())))
+    return create("empty", shape, options, site);
+  const ModeScope unobserved(Mode::disabled);
+  const bool is_complex = dtypes::complexes.has(options.dtype.value_or(default_dtype()));
+  Array x = create_filled("empty", shape, std::complex<float>(NAN, is_complex ? NAN : 0), options, site);
+  begin_story(x, Origin::Kind::poison, "empty", site);
+  return x;
 }
 
 Array zeros(const Dims& shape, const CreationOptions& options, Site site) {
@@ -184,6 +191,7 @@ Array detail::copy_values(const void* values, std::size_t count, DType dtype, co
   }
   return create_by("array", shape, {.dtype = dtype}, site, false, [&](const Array& x) {
     std::copy_n(static_cast<const std::byte*>(values), x.size() * size_of(dtype), state_of(x).address());
+    begin_story(x, Origin::Kind::entry, "array", site);
   });
 }
 
@@ -191,8 +199,11 @@ Array detail::wrap_memory(const void* first, DType dtype, bool read_only, const 
                           const Dims& strides, std::shared_ptr<const void> owner, Site site) {
   Layout layout = layout_to_wrap("wrap", first, dtype, part_dtype(dtype), shape, strides, site);
   // `read_only` keeps it from being written.
-  return make_array(borrow_host_buffer(const_cast<void*>(first), std::move(owner)), dtype, std::move(layout),
-                    0, {.device = default_device(), .read_only = read_only, .roams = true});
+  Array x =
+      make_array(borrow_host_buffer(const_cast<void*>(first), std::move(owner)), dtype, std::move(layout), 0,
+                 {.device = default_device(), .read_only = read_only, .roams = true});
+  begin_story(x, Origin::Kind::entry, "wrap", site);
+  return x;
 }
 
 Array cuda::detail::wrap_memory(const void* first, DType dtype, bool read_only, const Dims& shape,
@@ -202,7 +213,9 @@ Array cuda::detail::wrap_memory(const void* first, DType dtype, bool read_only, 
   std::shared_ptr<Buffer> buffer = on_behalf_of(
       "cuda::wrap", site, [&] { return gpu_backend().borrow(const_cast<void*>(first), std::move(owner)); });
   const Standing standing{.device = buffer->device(), .read_only = read_only};
-  return make_array(std::move(buffer), dtype, std::move(layout), 0, standing);
+  Array x = make_array(std::move(buffer), dtype, std::move(layout), 0, standing);
+  begin_story(x, Origin::Kind::entry, "cuda::wrap", site);
+  return x;
 }
 
 }  // namespace opx

@@ -62,7 +62,9 @@ Pairing all_pairs(const Call& call, const Axes& axes, const std::array<Array, 2>
 
 Array run_distance(const Op& op, const Array& x, const Array& y, const DistanceOptions& options,
                    const Site& site, const Scalar& eps = 0) {
+  const auto all_options = options_and(options, "eps", eps);
   Execution execution({&op, site, {x, y}}, options.out);
+  execution.note_options(OptionsRef(all_options));
   const Call& call = execution.call();
   const std::array operands{execution.resident(x), execution.resident(y)};
   const Pairing pairing = options.all_pairs

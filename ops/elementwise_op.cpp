@@ -29,6 +29,18 @@ namespace {
   return execution.prepare(result, execution.broadcast_shape());
 }
 
+struct NumberOptions {
+  void operator()(Attributes& attributes) const {
+    for (const NamedNumber& number : numbers) {
+      put(attributes, number.name,
+          number.is_flag ? Attribute(to_constant(*number.value, DType::boolean)->as<bool>())
+                         : Attribute(*number.value));
+    }
+  }
+
+  NamedNumbers numbers;
+};
+
 template <std::uint8_t inputs>
 Array run_call(const Call& call, const Array& out, NamedNumbers numbers) {
   Execution execution(call, out);
@@ -36,7 +48,11 @@ Array run_call(const Call& call, const Array& out, NamedNumbers numbers) {
   const Input x = call.inputs[0];
   const Input y = call.inputs[1];
   Parameters parameters;
-  if (!numbers.empty()) parameters = convert_parameters(execution, numbers);
+  const NumberOptions options{numbers};
+  if (!numbers.empty()) {
+    parameters = convert_parameters(execution, numbers);
+    execution.note_options(OptionsRef(options));
+  }
   const DType dtype = result_dtype(op.gives, execution.dtype());
   const Dims* const shape = inputs > 2 ? nullptr : &layout_of(*(x.array != nullptr ? x : y).array).shape;
   const bool one_shape = shape != nullptr && (y.array == nullptr || layout_of(*y.array).shape == *shape);

@@ -29,6 +29,8 @@ inline constexpr std::array<Parameter<Options>, 0> parameters_of{};
 struct NamedNumber {
   const char* name;
   const Scalar* value;
+  /// The option is a `bool`.
+  bool is_flag = false;
 };
 
 using NamedNumbers = std::span<const NamedNumber>;

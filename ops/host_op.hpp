@@ -27,6 +27,8 @@ struct detail::HostRow : Op {
 
 struct detail::HostCallState {
   [[nodiscard]] const HostRow& row() const { return static_cast<const HostRow&>(*call.op); }
+  /// For `OptionsRef`.
+  void operator()(Attributes& attributes) const { attributes = options; }
 
   Call call;
   const std::vector<Array>& given;

@@ -79,6 +79,7 @@ void judge(Execution& execution, const Array& z) {
 /// Has the kernel write the execution's result, which it gives, and judges that.
 const Array& run_kernel(Execution& execution, HostCallState& state, const HostCode& code,
                         const HostResult& form) {
+  execution.note_options(OptionsRef(state));
   const Array& z = execution.prepare(*form.dtype, form.shape);
   if (z.size() == 0) return z;
   const bool keeps_strides = state.row().definition.keeps_strides;
@@ -91,6 +92,7 @@ const Array& run_kernel(Execution& execution, HostCallState& state, const HostCo
     if (!keeps_strides && !layout_of(operand).dense_c) {
       const Array packed = execution.temporary(operand.dtype(), operand.shape(), Order::c);
       execution.copy(operand, packed);
+      execution.note_copy(packed);
       operand = packed;
     }
     const ArrayState& seen = state_of(operand);
@@ -105,7 +107,9 @@ const Array& run_kernel(Execution& execution, HostCallState& state, const HostCo
 
   call_unobserved(is_cpu(execution.device()) ? code.kernel : code.device_kernel, state);
   judge(execution, state.result);
-  if (!in_place) execution.copy(state.result, z);
+  if (in_place) return z;
+  execution.copy(state.result, z);
+  execution.note_copy(z);
   return z;
 }
 
@@ -152,11 +156,13 @@ Array run_timed_on_device(HostCallState& state, const HostCode& code, const Host
   std::optional<ModeScope> unrecorded(observed & Mode::any_panic);
   Execution execution(state.call, out);
   unrecorded.reset();
+  if (has_listeners) tell_listeners({.call = state.call, .device = device, .options = OptionsRef(state)});
   wait();
   const std::int64_t started_at = profiler::Clock::ticks();
   const Array& z = run_kernel(execution, state, code, form);
   wait();
-  record({state.call, &z, observed, device}, profiler::Clock::ticks() - started_at);
+  Observation observation{.call = state.call, .result = &z, .mode = observed, .device = device};
+  record_now(observation, started_at);
   return execution.finish();
 }
 

@@ -93,7 +93,7 @@ Array cyclic_shift_right(const Argument& x, const Argument& y, const Elementwise
 }
 
 Array bitwise_not(const Array& x, const ElementwiseOptions& options, Site site) {
-  Execution execution({&row(logic_rows, "bitwise_not"), site, {x}}, options.out);
+  Execution execution({&row(logic_rows, "bitwise_not"), site, {x}}, options);
   execution.prepare(x.dtype(), x.shape());
   const Constant all_ones = Constant::of(x.dtype() == DType::boolean ? 1 : ~std::uint64_t{0});
   execution.map(mapping_of<formulas::BitwiseXor>(), {execution.source(0), all_ones});

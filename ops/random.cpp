@@ -123,7 +123,7 @@ template <class Options>
 RandomCall creating(const Op& op, Distribution distribution, const Dims& shape, const Options& options,
                     DType usual, const Site& site, const Array& like = {}) {
   const Call call{&op, site, {}};
-  return {call, distribution, result_of(call, shape, options, usual, like)};
+  return {call, distribution, result_of(call, shape, options, usual, like), OptionsRef(options)};
 }
 
 /// The next value down in a float dtype, from one of its own that isn't the lowest.
@@ -161,7 +161,7 @@ Array run_normal(const Op& op, Distribution distribution, const Dims& shape, con
 
 Array run_dropout(const Op& op, Distribution distribution, const Array& x, const DropoutOptions& options,
                   const Site& site) {
-  RandomCall random({&op, site, {x}}, distribution, options.out);
+  RandomCall random({&op, site, {x}}, distribution, options.out, OptionsRef(options));
   random.set_probability("keep", options.keep);
   return random.run(x.dtype(), x.shape(), options.generator);
 }
@@ -272,7 +272,8 @@ Array randint(const Dims& shape, const RandintOptions& options, Site site) {
 }
 
 Array choice(const Array& x, const Dims& shape, const ChoiceOptions& options, Site site) {
-  RandomCall random({&row(random_rows, "choice"), site, {x}}, Distribution::choice, options.out);
+  RandomCall random({&row(random_rows, "choice"), site, {x}}, Distribution::choice, options.out,
+                    OptionsRef(options));
   if (x.rank() != 1) random.call().refuse<ShapeError>("x isn't a vector. Pass x.reshape({{-1}}).");
   if (x.size() == 0 && std::find(shape.begin(), shape.end(), 0) == shape.end())
     random.call().refuse<ShapeError>("x is empty, so there is nothing to draw. Pass at least one element.");
@@ -290,8 +291,8 @@ Array dropout_inverted(const Array& x, const DropoutOptions& options, Site site)
 }
 
 Array alpha_dropout(const Array& x, const AlphaDropoutOptions& options, Site site) {
-  RandomCall random({&row(random_rows, "alpha_dropout"), site, {x}}, Distribution::alpha_dropout,
-                    options.out);
+  RandomCall random({&row(random_rows, "alpha_dropout"), site, {x}}, Distribution::alpha_dropout, options.out,
+                    OptionsRef(options));
   const DType compute = compute_dtype(x.dtype());
   random.set_probability("keep", options.keep);
   draws::Draw& draw = random.draw();
@@ -306,7 +307,7 @@ Array alpha_dropout(const Array& x, const AlphaDropoutOptions& options, Site sit
 Array probabilistic_merge(const Array& x, const Array& y, const ProbabilisticMergeOptions& options,
                           Site site) {
   RandomCall random({&row(random_rows, "probabilistic_merge"), site, {x, y}}, Distribution::merge,
-                    options.out);
+                    options.out, OptionsRef(options));
   random.set_probability("p", options.p);
   return random.run(x.dtype(), random.broadcast_shape(), options.generator);
 }

@@ -57,8 +57,9 @@ double slack_of(DType dtype) {
 
 }  // namespace
 
-RandomCall::RandomCall(const Call& call, draws::Distribution distribution, const Array& out)
-    : execution_(call, out) {
+RandomCall::RandomCall(const Call& call, draws::Distribution distribution, const Array& out,
+                       OptionsRef options)
+    : execution_(call, out), options_(options) {
   plan_.draw.distribution = distribution;
 }
 
@@ -151,6 +152,15 @@ void RandomCall::plan_loop(const ArrayState* x, const ArrayState* y, const Array
 }
 
 Array RandomCall::run(DType dtype, const Dims& shape, const Generator& generator) {
+  detail::GeneratorState& state = detail::GeneratorAccess::state(generator);
+  // For listeners. The count is taken once nothing can refuse the op.
+  plan_.draw.counter = state.counter;
+  plan_.draw.seed = state.seed;
+  const auto all_options = [&](Attributes& attributes) {
+    options_.put_into(attributes);
+    attributes.insert({{"shape", shape}, {"seed", plan_.draw.seed}, {"counter", plan_.draw.counter}});
+  };
+  execution_.note_options(OptionsRef(all_options));
   const bool chooses = plan_.draw.distribution == draws::Distribution::choice;
   const Array& z = execution_.prepare(dtype, shape, chooses ? std::optional(Order::c) : std::nullopt);
   const Array p = probabilities_ != nullptr ? execution_.resident(*probabilities_) : Array();
@@ -168,7 +178,6 @@ Array RandomCall::run(DType dtype, const Dims& shape, const Generator& generator
     if (totals_.has_value()) point_at(plan_.totals, state_of(execution_.resident(totals_)));
   }
 
-  detail::GeneratorState& state = detail::GeneratorAccess::state(generator);
   plan_.draw.counter = state.counter++;
   plan_.draw.seed = state.seed;
   if (z.size() == 0) return execution_.finish();

@@ -21,7 +21,8 @@ struct Allowed {
 class RandomCall {
  public:
   /// The dtype and device are those of the call's arrays or, if it has none, of `out`.
-  RandomCall(const Call& call, draws::Distribution distribution, const Array& out);
+  /// `options` must outlive this object.
+  RandomCall(const Call& call, draws::Distribution distribution, const Array& out, OptionsRef options);
 
   [[nodiscard]] const Call& call() const { return execution_.call(); }
   [[nodiscard]] DType dtype() const { return execution_.dtype(); }
@@ -45,6 +46,7 @@ class RandomCall {
   void plan_loop(const ArrayState* x, const ArrayState* y, const ArrayState& z);
 
   Execution execution_;
+  OptionsRef options_;
   RandomPlan plan_;
   const Array* probabilities_ = nullptr;
   /// On the host.

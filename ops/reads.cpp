@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "array/convert.hpp"
+#include "executioner/ancestry.hpp"
 #include "executioner/devices.hpp"
 #include "executioner/queue.hpp"
 #include "executioner/residence.hpp"
@@ -20,9 +21,12 @@ constexpr std::size_t most_fetched_whole = std::size_t{1} << 20U;
 
 void read_element(const char* asked, const Array& array, std::int64_t offset, DType dtype, void* value,
                   const Site& site) {
+  const HostTimer timer;
   const Constant element = ElementReader(asked, array, site).at(offset);
   const DefaultFloatMode float_mode;
   convert_element(element.bytes.data(), array.dtype(), value, dtype);
+  // The only element of an array, such as a loss, has no better way to be read.
+  if (array.size() > 1 || state_of(array).offset != 0) timer.record_element(asked, site);
 }
 
 /// A new array of the CPU's, with the elements of one whose memory is a GPU's.
@@ -34,7 +38,7 @@ Array fetched(const char* asked, const Array& array, const Site& site) {
     bring_to_device(state_of(array), site);
     download(array, host, site);
   });
-  return host;
+  return with_story_of(array, std::move(host));
 }
 
 }  // namespace
@@ -83,7 +87,7 @@ Array Array::to(Device device, Site site) const {
   if (state.layout.ews != 1 || cuda::memory_model() == cuda::MemoryModel::delayed) {
     Array dense = allocate(dtype(), shape(), order(), Device::cpu(), "to", site);
     on_behalf_of("to", site, [&] { copy_apart(host, dense); });
-    return settle(std::move(dense), device, "to", site);
+    return settle(with_story_of(host, std::move(dense)), device, "to", site);
   }
   return settle(host, device, "to", site);
 }
@@ -101,13 +105,14 @@ void* Array::host_pointer(DType dtype, bool writable, Site site) const {
                        "the array is read-only, since it wraps a const pointer. Ask for data<const T>().");
   }
   const DeviceBuffer* const buffer = device_buffer_of(state);
+  if (buffer != nullptr) wait_for_queued("data", site);
+  if (writable) note_loan(*this, "data", site);
   if (buffer == nullptr) return state.address();
   if (!buffer->own_bytes) {
     refuse<DeviceError>("data(" + describe(*this) + ")", site,
                         "the array wraps device memory, so no host pointer could stay true. Use "
                         "to(Device::cpu()) for a copy, or cuda::DevicePointer.");
   }
-  wait_for_queued("data", site);
   const HostSide::Loan loan = writable ? HostSide::Loan::write : HostSide::Loan::read;
   return state_of(on_behalf_of("data", site, [&] { return bring_to_host(*this, loan, site); })).address();
 }

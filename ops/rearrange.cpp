@@ -185,7 +185,7 @@ Array selected_values(Execution& execution, const Array& mask, const Array& x) {
 }  // namespace
 
 Array concatenate(const std::vector<Array>& arrays, const JoinOptions& options, Site site) {
-  Execution execution(call_of(row(rearrange_rows, "concatenate"), arrays, site), options.out);
+  Execution execution(call_of(row(rearrange_rows, "concatenate"), arrays, site), options);
   const Call& call = execution.call();
   Dims shape = arrays[0].shape();
   if (shape.empty())
@@ -204,7 +204,7 @@ Array concatenate(const std::vector<Array>& arrays, const JoinOptions& options, 
 }
 
 Array stack(const std::vector<Array>& arrays, const JoinOptions& options, Site site) {
-  Execution execution(call_of(row(rearrange_rows, "stack"), arrays, site), options.out);
+  Execution execution(call_of(row(rearrange_rows, "stack"), arrays, site), options);
   const Dims& each = arrays[0].shape();
   const std::size_t axis = checked_axis(execution.call(), options.axis, each.size() + 1);
   check_alike(execution, arrays, std::nullopt);
@@ -216,7 +216,7 @@ Array stack(const std::vector<Array>& arrays, const JoinOptions& options, Site s
 }
 
 Array take(const Array& x, const Array& indices, const TakeOptions& options, Site site) {
-  Execution execution({&row(rearrange_rows, "take"), site, {x, indices}}, options.out);
+  Execution execution({&row(rearrange_rows, "take"), site, {x, indices}}, options);
   const std::size_t axis = options.axis ? checked_axis(execution.call(), *options.axis, x.shape().size()) : 0;
   const Dims shape = options.axis ? x.shape() : Dims{x.size()};
   const Array& z = execution.prepare(x.dtype(), spliced(shape, axis, 1, indices.shape()), Order::c);
@@ -230,7 +230,8 @@ Array take(const Array& x, const Array& indices, const TakeOptions& options, Sit
 }
 
 std::vector<Array> tear(const Array& x, const Axes& axes, Site site) {
-  Execution execution({&row(rearrange_rows, "tear"), site, {x}});
+  const auto option = one_option("axes", axes);
+  Execution execution({&row(rearrange_rows, "tear"), site, {x}}, option);
   const Call& call = execution.call();
   const Layout& layout = layout_of(x);
   const AxisMask running = checked_axes(call, axes, layout.rank());
@@ -282,7 +283,8 @@ Array extract(const Array& mask, const Array& x, Site site) {
 }
 
 Array choose(const Array& x, const Condition& condition, Site site) {
-  Execution execution({&row(rearrange_rows, "choose"), site, {x}});
+  const auto option = one_option("condition", condition);
+  Execution execution({&row(rearrange_rows, "choose"), site, {x}}, option);
   const Intervals intervals = compile(condition, x.dtype(), execution.call());
   const Array mask = execution.temporary(DType::boolean, x.shape(), Order::c);
   execution.map_aside({.kind = MapKind::match, .condition = &intervals}, {execution.resident(x)}, mask);

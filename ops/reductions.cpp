@@ -73,7 +73,7 @@ double checked_p(const Call& call, const Scalar& p) {
 }
 
 Array run_reduction(const Op& op, const Array& x, const Request& asked, const Site& site) {
-  Execution execution({&op, site, {x}}, asked.out);
+  Execution execution({&op, site, {x}}, asked);
   const Call& call = execution.call();
   const Dims& shape = x.shape();
   const AxisMask axes = checked_axes(call, asked.axes, shape.size());

@@ -21,7 +21,7 @@ void scan_into(Execution& execution, Scan scan, const Array& x, const Array& z, 
 }
 
 Array run_scan(const Op& op, Scan scan, const Array& x, const ScanOptions& options, const Site& site) {
-  Execution execution({&op, site, {x}}, options.out);
+  Execution execution({&op, site, {x}}, options);
   const Call& call = execution.call();
   const std::size_t axis = options.axis ? checked_axis(call, *options.axis, x.shape().size()) : 0;
   const Array& z = execution.prepare(reduced_dtype(call, x.dtype(), options.dtype),

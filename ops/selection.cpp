@@ -53,7 +53,9 @@ Array run_replace(const Call& call, std::size_t tested, const Condition& conditi
   if (call.inputs[0].array == nullptr || call.inputs[tested].array == nullptr)
     call.refuse<DTypeError>("x, and the operand that is tested, must be arrays.");
   const Array& x = *call.inputs[0].array;
+  const auto option = one_option("condition", condition);
   Execution execution(call, out.has_value() ? out : x);
+  execution.note_options(OptionsRef(option));
   if (!out.has_value()) execution.check_writable(x, "x");
   const Intervals intervals = compile(condition, execution.dtype(), call);
   if (execution.broadcast_shape() != x.shape())
@@ -137,7 +139,9 @@ Array nan_to_num(const Array& x, const NanToNumOptions& options, Site site) {
 }
 
 Array match(const Array& x, const Condition& condition, const ElementwiseOptions& options, Site site) {
+  const auto option = one_option("condition", condition);
   Execution execution({&row(selection_rows, "match"), site, {x}}, options.out);
+  execution.note_options(OptionsRef(option));
   const Intervals intervals = compile(condition, execution.dtype(), execution.call());
   execution.prepare(DType::boolean, x.shape());
   execution.map({.kind = MapKind::match, .condition = &intervals});

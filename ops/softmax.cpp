@@ -36,7 +36,7 @@ Normalisers normalisers(Execution& execution, const Array& x, AxisMask axes) {
 
 template <class Total, class Last>
 Array run_softmax(const Call& call, const SoftmaxOptions& options) {
-  Execution execution(call, options.out);
+  Execution execution(call, options);
   const Array& given = *call.inputs[0].array;
   const AxisMask axes = checked_axes(call, options.axes, given.shape().size());
   execution.prepare(given.dtype(), given.shape());
@@ -104,7 +104,7 @@ Array log_softmax(const Array& x, const SoftmaxOptions& options, Site site) {
 }
 
 Array logsumexp(const Array& x, const IndexOptions& options, Site site) {
-  Execution execution({&row(softmax_rows, "logsumexp"), site, {x}}, options.out);
+  Execution execution({&row(softmax_rows, "logsumexp"), site, {x}}, options);
   const AxisMask axes = checked_axes(execution.call(), options.axes, x.shape().size());
   execution.prepare(x.dtype(), reduced_shape(x.shape(), axes, options.keep_dims));
   const Array resident = execution.resident(x);

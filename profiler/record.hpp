@@ -2,19 +2,32 @@
 
 // How the profiler is told of calls. The strings in these records, but for a site's, must be literals.
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <compare>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "array/state.hpp"
 #include "opx/site.hpp"
 #include "profiler/penalties.hpp"
+#include "support/call_stack.hpp"
+
+namespace opx {
+/// How to run a call again. The profiler only keeps it.
+struct Recipe;
+}  // namespace opx
 
 namespace opx::profiler {
 
 /// The class of transfers and waits. They are counted like ops, and reported apart.
 inline constexpr const char* transfer_class = "transfer";
+/// The same for reads and writes of single elements.
+inline constexpr const char* element_class = "element";
 
 struct OpName {
   const char* name;
@@ -29,28 +42,94 @@ struct BlasCall {
   std::array<std::int64_t, 3> sizes{-1, -1, -1};
   /// 'C' or 'F' for each input and then the result, and 0 after the last.
   std::array<char, 4> orders{};
+  /// Of a batch.
+  std::int64_t items = 1;
+  /// The square operand stands on the right, and so has order n, not m.
+  bool on_right = false;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
   friend auto operator<=>(const BlasCall&, const BlasCall&) = default;
 };
 
+struct OperandSample {
+  const char* name = "";
+  DType dtype = DType::f32;
+  Dims shape;
+  Dims strides;
+};
+
+/// One call of a site.
+struct Sample {
+  std::int64_t bytes = -1;
+  std::int64_t ticks = 0;
+  Device device = Device::cpu();
+  /// The inputs, and then the result.
+  std::vector<OperandSample> arrays;
+  /// Only of a call that has penalties.
+  std::shared_ptr<const Recipe> recipe;
+};
+
+/// Which of an op's operands is the result of the thread's last op.
+enum class Link : std::uint8_t { none, x, y, other };
+
+/// What an op could be in a fused chain.
+enum class Fuses : std::uint8_t { never, last, anywhere };
+
 struct CallRecord {
   OpName op;
   Site site;
-  /// The inputs and then the result. Null where there is no array.
-  std::array<const ArrayState*, 4> arrays{};
-  PenaltySet penalties{};
   std::int64_t ticks = 0;
-  /// Besides those of the arrays.
   std::int64_t bytes = 0;
+  std::int64_t copied_bytes = 0;
+  PenaltySet penalties{};
+  Link link = Link::none;
+  Fuses fuses = Fuses::never;
+  /// Fills in the device, arrays and recipe from `subject`. Null for a transfer or an element, which is no
+  /// op.
+  void (*describe)(const void* subject, Sample& sample) = nullptr;
+  const void* subject = nullptr;
 };
 
-/// These two take no lock and no memory, except for a row's first call and its costliest so far.
+/// These two take no lock and no memory, except for the first call of a row or a pair, and a row's largest so
+/// far.
 void record_call(const CallRecord& call);
 void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_bytes);
 
-/// `label` is copied, and may be empty.
-void record_panic(std::string_view op, std::string_view label, const Site& site, std::int64_t nan_count,
-                  std::int64_t inf_count);
+// The rest take a lock.
+
+void record_stack(const CallRecord& call, const CallStack& stack);
+
+/// Whether `record_event` is wanted.
+inline constinit std::atomic<bool> is_tracing{false};
+void record_event(const CallRecord& call, std::int64_t started_at, int thread);
+
+/// The magnitudes of one result's finite values other than 0. Both are 0 if it has none.
+struct Range {
+  double least = 0;
+  double greatest = 0;
+
+  void widen(const Range& other) {
+    if (least == 0 || (other.least != 0 && other.least < least)) least = other.least;
+    greatest = std::max(greatest, other.greatest);
+  }
+};
+
+void record_range(std::string_view op, const Site& site, DType dtype, Range range, bool all_finite);
+
+/// All but the count are those of a site's first panic.
+struct PanicTotals {
+  std::int64_t count = 0;
+  std::int64_t nan_count = 0;
+  std::int64_t inf_count = 0;
+  std::int64_t negative_inf_count = 0;
+  std::string function;
+  std::string label;
+  std::string cause;
+  std::string origin;
+};
+
+void record_panic(std::string_view op, const Site& site, PanicTotals panic);
+
+MemoryGauge& memory_gauge(Device device);
 
 }  // namespace opx::profiler

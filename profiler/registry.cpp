@@ -1,6 +1,7 @@
-// Knows every thread's table, and keeps the counts of threads that have ended.
+// Knows every thread's table, and keeps the counts of threads that have ended and what no thread keeps.
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,17 +10,33 @@
 
 #include "backends/device_backend.hpp"
 #include "profiler/thread_table.hpp"
+#include "support/lasting_text.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx::profiler {
 namespace {
 
+constexpr std::size_t most_stacks = 4096;
+constexpr std::size_t most_regions = 1024;
+constexpr std::size_t most_events = 65536;
+constexpr std::size_t most_range_steps = 32;
+
 std::atomic<std::uint64_t> epoch{0};
+
+/// The CPU's, and then the GPUs'.
+std::array<MemoryGauge, 1 + max_devices> gauges;
+
+void reset_gauges() {
+  for (MemoryGauge& gauge : gauges) {
+    gauge.allocations = 0;
+    gauge.peak = gauge.held.load();
+  }
+}
 
 struct Registry {
   std::mutex mutex;
   std::vector<ThreadTable*> tables;
-  /// Those of ended threads, and all panics.
+  /// Those of ended threads; and all panics, stacks, regions, ranges and events.
   Totals settled;
 };
 
@@ -48,11 +65,36 @@ void start_child() {
   if (RegisteredTable* const own = PerThread<RegisteredTable>::existing())
     registry.tables.push_back(&own->table);
   registry.settled = {};
+  reset_gauges();
   ++epoch;
 }
 
 const LockedAcrossFork<Registry> registry_fork_lock;
 [[maybe_unused]] const int child_handler = pthread_atfork(nullptr, nullptr, start_child);
+
+template <class Change>
+void change_settled(Change change) {
+  auto& registry = process_wide<Registry>();
+  const std::lock_guard lock(registry.mutex);
+  change(registry.settled);
+}
+
+void add_event(Totals& totals, Event event) {
+  totals.events.push_back(std::move(event));
+  if (totals.events.size() <= most_events) return;
+  totals.events.pop_front();
+  ++totals.dropped_events;
+}
+
+/// Makes room for as many steps again.
+void halve_history(RangeTotals& site) {
+  for (std::size_t step = 0; step < most_range_steps / 2; ++step) {
+    site.history[step] = site.history[2 * step];
+    site.history[step].widen(site.history[2 * step + 1]);
+  }
+  site.history.resize(most_range_steps / 2);
+  site.calls_per_step *= 2;
+}
 
 }  // namespace
 
@@ -65,19 +107,64 @@ void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_b
                                                  epoch.load(std::memory_order_relaxed));
 }
 
-void record_panic(std::string_view op, std::string_view label, const Site& site, std::int64_t nan_count,
-                  std::int64_t inf_count) {
-  auto& registry = process_wide<Registry>();
-  const std::lock_guard lock(registry.mutex);
-  const SiteKey key{site.file, site.line, std::string(op)};
-  ++registry.settled.panics.try_emplace(key, PanicTotals{0, nan_count, inf_count, std::string(label)})
-        .first->second.count;
+void record_stack(const CallRecord& call, const CallStack& stack) {
+  StackKey key{stack, call.op.name, call.op.op_class, call.penalties.members()};
+  change_settled([&](Totals& totals) {
+    if (totals.stacks.size() >= most_stacks && !totals.stacks.contains(key)) key.frames.clear();
+    totals.stacks[std::move(key)] += {1, call.ticks};
+  });
 }
+
+void record_event(const CallRecord& call, std::int64_t started_at, int thread) {
+  Event event{call.op.name, call.op.op_class, lasting_text(call.site.file), call.site.line, thread,
+              started_at,   call.ticks};
+  change_settled([&](Totals& totals) { add_event(totals, std::move(event)); });
+}
+
+void record_region(const std::vector<std::string>& path, std::int64_t started_at, std::int64_t ticks,
+                   Counts ops) {
+  change_settled([&](Totals& totals) {
+    const bool fits = totals.regions.size() < most_regions || totals.regions.contains(path);
+    RegionTotals& region = fits ? totals.regions[path] : totals.regions[{"(others)"}];
+    region.own += {1, ticks};
+    region.ops += ops;
+    if (is_tracing) add_event(totals, {path.back(), "region", nullptr, 0, gettid(), started_at, ticks});
+  });
+}
+
+void record_range(std::string_view op, const Site& site, DType dtype, Range range, bool all_finite) {
+  change_settled([&](Totals& totals) {
+    RangeTotals& row = totals.ranges[{site.file, site.line, std::string(op)}];
+    row.function = site.function;
+    row.dtype = dtype;
+    if (row.calls % row.calls_per_step == 0) {
+      if (row.history.size() == most_range_steps) halve_history(row);
+      row.history.emplace_back();
+    }
+    row.history.back().widen(range);
+    ++row.calls;
+    if (!all_finite && row.first_not_finite == 0) row.first_not_finite = row.calls;
+  });
+}
+
+void record_panic(std::string_view op, const Site& site, PanicTotals panic) {
+  change_settled([&](Totals& totals) {
+    ++totals.panics.try_emplace({site.file, site.line, std::string(op)}, std::move(panic))
+          .first->second.count;
+  });
+}
+
+MemoryGauge& memory_gauge(Device device) {
+  return gauges[device == Device::cpu() ? 0 : 1 + static_cast<std::size_t>(device.index())];
+}
+
+Counts own_op_counts() { return PerThread<RegisteredTable>::get().table.running_total(); }
 
 Totals collect_totals() {
   auto& registry = process_wide<Registry>();
   const std::lock_guard lock(registry.mutex);
   Totals totals = registry.settled;
+  totals.until_ns = Clock::nanoseconds();
   for (ThreadTable* const table : registry.tables) table->add_to(totals, epoch);
   return totals;
 }
@@ -88,6 +175,7 @@ void forget_all() {
   auto& registry = process_wide<Registry>();
   const std::lock_guard lock(registry.mutex);
   registry.settled = {};
+  reset_gauges();
   ++epoch;
 }
 

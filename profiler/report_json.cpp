@@ -1,14 +1,18 @@
 // The JSON report, which is a stored format: add keys, but never change or drop one within a version.
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <nlohmann/json.hpp>
 
+#include "array/convert.hpp"
 #include "backends/device_backend.hpp"
-#include "opx/error.hpp"
 #include "opx/profiler.hpp"
-#include "profiler/clock.hpp"
+#include "profiler/chains.hpp"
+#include "profiler/flops.hpp"
+#include "profiler/source_lines.hpp"
 #include "profiler/totals.hpp"
 #include "support/float_mode.hpp"
 
@@ -17,71 +21,132 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::string_view format_name = "opx-profile";
-constexpr int format_version = 1;
-constexpr int max_nesting = 32;
+/// Whether magnitudes survive rounding to a 16-bit float.
+template <class Narrow>
+const char* fit_in(const Range& range) {
+  const bool overflows = std::isinf(widen(convert<Narrow>(range.greatest)));
+  const bool vanishes = range.least > 0 && widen(convert<Narrow>(range.least)) == 0;
+  if (overflows) return vanishes ? "overflows and vanishes" : "overflows";
+  return vanishes ? "vanishes" : "fits";
+}
 
 class Writer {
  public:
-  [[nodiscard]] Json report(Totals totals) const {
-    const Json transfers = take_transfers(totals);
-    return {{"format", format_name},    {"version", format_version}, {"ops", ops(totals)},
-            {"sites", sites(totals)},   {"blas", blas(totals)},      {"transfers", transfers},
-            {"panics", panics(totals)}, {"caches", caches()}};
+  explicit Writer(const Totals& totals) : totals_(totals) {}
+
+  [[nodiscard]] Json report() {
+    Json report{{"format", "opx-profile"},
+                {"version", 1},
+                {"program", program_invocation_short_name},
+                {"processes", 1},
+                {"wall_ns", totals_.until_ns - totals_.since_ns}};
+    report["ops"] = ops();
+    report["sites"] = sites();
+    report["blas"] = blas();
+    report["panics"] = panics();
+    report["element_access"] = element_access();
+    report["pairs"] = pairs();
+    report["chains"] = chains();
+    report["stacks"] = stacks();
+    report["regions"] = regions();
+    report["ranges"] = ranges();
+    report["transfers"] = transfers();
+    report["memory"] = memory();
+    report["peaks"] = peaks();
+    report["caches"] = caches();
+    report["events"] = events();
+    report["dropped_events"] = totals_.dropped_events;
+    return report;
   }
 
  private:
-  void add_counts(Json& row, const Counts& counts, const char* bytes_key) const {
-    row["calls"] = counts.calls;
-    row["ns"] = std::llround(static_cast<double>(counts.ticks) * nanoseconds_per_tick_);
-    row[bytes_key] = counts.bytes;
+  using Rows = Json::array_t;
+
+  [[nodiscard]] std::int64_t ns(std::int64_t ticks, double share = 1) const {
+    return std::llround(static_cast<double>(ticks) * share * nanoseconds_per_tick_);
   }
 
-  static Json costliest_first(Json::array_t rows) {
+  /// `bytes_key` may be null.
+  void add_counts(Json& row, const Counts& counts, const char* bytes_key = nullptr) const {
+    row["calls"] = counts.calls;
+    row["ns"] = ns(counts.ticks);
+    if (bytes_key != nullptr) row[bytes_key] = counts.bytes;
+  }
+
+  static Rows greatest_first(Rows rows, const char* key = "ns") {
     std::stable_sort(rows.begin(), rows.end(),
-                     [](const Json& left, const Json& right) { return left["ns"] > right["ns"]; });
+                     [key](const Json& left, const Json& right) { return left[key] > right[key]; });
     return rows;
   }
 
-  [[nodiscard]] Json ops(const Totals& totals) const {
-    std::map<std::pair<std::string, std::string>, Counts> by_op;
-    for (const auto& [key, site] : totals.sites) by_op[{key.op, site.op_class}] += site.counts;
-    Json::array_t rows;
-    for (const auto& [op, counts] : by_op)
-      add_counts(rows.emplace_back(Json{{"name", op.first}, {"class", op.second}}), counts, "bytes");
-    return costliest_first(std::move(rows));
+  Json& add_site(Rows& rows, const SiteKey& key, const std::string& function, const char* op_key = "op") {
+    Json& row = rows.emplace_back(
+        Json{{"file", key.file}, {"line", key.line}, {"function", function}, {op_key, key.op}});
+    if (std::string source = sources_.at(key.file, key.line); !source.empty())
+      row["source"] = std::move(source);
+    return row;
   }
 
-  [[nodiscard]] Json sites(const Totals& totals) const {
-    Json::array_t rows;
-    for (const auto& [key, site] : totals.sites) {
-      Json& row = rows.emplace_back(
-          Json{{"file", key.file}, {"line", key.line}, {"function", site.function}, {"op", key.op}});
+  void add_durations(Json& row, const Durations& durations) const {
+    row["min_ns"] = ns(std::min(durations.least, durations.most));
+    row["max_ns"] = ns(durations.most);
+    // On a grid of nanoseconds, so that the reports of different machines merge.
+    std::map<std::int64_t, std::int64_t> by_time;
+    for (std::size_t bin = 0; bin < durations.bins.size(); ++bin) {
+      const double step = std::round(4 * std::log2(Durations::middle_of(bin) * nanoseconds_per_tick_));
+      if (durations.bins[bin] > 0) by_time[std::llround(std::exp2(step / 4))] += durations.bins[bin];
+    }
+    row["durations"] = by_time;
+  }
+
+  [[nodiscard]] Rows ops() const {
+    std::map<std::pair<std::string, std::string>, Counts> by_op;
+    for (const auto& [key, site] : totals_.sites) by_op[{key.op, site.op_class}] += site.counts;
+    Rows rows;
+    for (const auto& [op, counts] : by_op) {
+      Json& row = rows.emplace_back(Json{{"name", op.first}, {"class", op.second}});
+      add_counts(row, counts, "bytes");
+      add_durations(row, totals_.durations.at(op.first));
+    }
+    return greatest_first(std::move(rows));
+  }
+
+  Rows sites() {
+    Rows rows;
+    for (const auto& [key, site] : totals_.sites) {
+      Json& row = add_site(rows, key, site.function);
       add_counts(row, site.counts, "bytes");
+      row["copied_bytes"] = site.copied_bytes;
+      row["device"] = to_string(site.sample.device);
       row["penalties"] = Json::array();
       row["penalty_calls"] = Json::object();
       for (const auto& [penalty, calls] : site.penalties) {
         row["penalties"].push_back(to_string(penalty));
         row["penalty_calls"][to_string(penalty)] = calls;
       }
+      if (!site.penalties.empty()) row["priced"] = site.price.measured;
+      row["lost_ns"] = ns(site.flagged_ticks, site.price.lost_share);
+      row["advice"] = site.price.advice;
       row["sample"] = Json::array();
       for (const OperandSample& array : site.sample.arrays) {
-        row["sample"].push_back({{"dtype", to_string(array.dtype)},
+        row["sample"].push_back({{"name", array.name},
+                                 {"dtype", to_string(array.dtype)},
                                  {"shape", list(array.shape)},
                                  {"strides", list(array.strides)}});
       }
     }
-    return costliest_first(std::move(rows));
+    return greatest_first(std::move(rows));
   }
 
-  [[nodiscard]] Json blas(const Totals& totals) const {
+  [[nodiscard]] Rows blas() const {
     constexpr std::array size_names{"m", "n", "k"};
-    Json::array_t rows;
-    for (const auto& [call, counts] : totals.blas) {
+    Rows rows;
+    for (const auto& [call, counts] : totals_.blas) {
       Json& row = rows.emplace_back(Json{{"routine", call.routine}});
       for (std::size_t i = 0; i < size_names.size(); ++i) {
         if (call.sizes[i] >= 0) row[size_names[i]] = call.sizes[i];
       }
+      if (call.items != 1) row["items"] = call.items;
       if (call == BlasCall{.routine = call.routine}) {
         row["overflow"] = true;
       } else {
@@ -89,29 +154,144 @@ class Writer {
             fmt::join(call.orders.begin(), std::find(call.orders.begin(), call.orders.end(), 0), " x "));
       }
       add_counts(row, counts, "copied_bytes");
+      row["flops"] = convert<std::int64_t>(flops_of(call) * static_cast<double>(counts.calls));
     }
-    return costliest_first(std::move(rows));
+    return greatest_first(std::move(rows));
   }
 
-  [[nodiscard]] Json take_transfers(Totals& totals) const {
-    const auto is_transfer = [](const auto& site) { return site.second.op_class == transfer_class; };
-    Json::array_t rows;
-    for (const auto& entry : totals.sites) {
-      if (!is_transfer(entry)) continue;
-      const auto& [key, site] = entry;
-      add_counts(rows.emplace_back(Json{
-                     {"kind", key.op}, {"file", key.file}, {"line", key.line}, {"function", site.function}}),
-                 site.counts, "bytes");
+  Rows panics() {
+    Rows rows;
+    for (const auto& [key, panic] : totals_.panics) {
+      Json& row = add_site(rows, key, panic.function);
+      row.update({{"count", panic.count},
+                  {"nan", panic.nan_count},
+                  {"inf", panic.inf_count},
+                  {"negative_inf", panic.negative_inf_count},
+                  {"cause", panic.cause},
+                  {"origin", panic.origin}});
+      if (!panic.label.empty()) row["label"] = panic.label;
     }
-    std::erase_if(totals.sites, is_transfer);
-    return costliest_first(std::move(rows));
+    return rows;
   }
 
-  static Json caches() {
+  Rows element_access() {
+    Rows rows;
+    for (const auto& [key, site] : totals_.elements) {
+      Json& row = add_site(rows, key, site.function);
+      add_counts(row, site.counts);
+      row["in_sites"] = totals_.sites.contains(key);
+    }
+    return greatest_first(std::move(rows));
+  }
+
+  Rows transfers() {
+    Rows rows;
+    for (const auto& [key, site] : totals_.transfers)
+      add_counts(add_site(rows, key, site.function, "kind"), site.counts, "bytes");
+    return greatest_first(std::move(rows));
+  }
+
+  [[nodiscard]] Rows pairs() const {
+    Rows rows;
+    for (const auto& [ops, pair] : totals_.pairs) {
+      const auto [unlinked, by_x, by_y, by_other] = pair.calls;
+      rows.push_back({{"first", ops[0]},
+                      {"second", ops[1]},
+                      {"first_class", pair.classes[0]},
+                      {"second_class", pair.classes[1]},
+                      {"calls", unlinked + by_x + by_y + by_other},
+                      {"matching", by_x},
+                      {"inverted", by_y}});
+    }
+    return greatest_first(std::move(rows), "calls");
+  }
+
+  [[nodiscard]] Rows chains() const {
+    Rows rows;
+    for (const Chain& chain : chains_of(totals_)) {
+      Json& row = rows.emplace_back();
+      for (const SiteKey& step : chain.steps)
+        row["steps"].push_back({{"file", step.file}, {"line", step.line}, {"op", step.op}});
+      add_counts(row, chain.counts, "bytes");
+    }
+    return greatest_first(std::move(rows));
+  }
+
+  [[nodiscard]] Rows stacks() const {
+    Rows rows;
+    for (const auto& [stack, counts] : totals_.stacks) {
+      std::vector<std::string> frames = frame_names(stack.frames);
+      std::reverse(frames.begin(), frames.end());
+      if (frames.empty()) frames = {"(others)"};
+      Json& row = rows.emplace_back(Json{
+          {"frames", frames}, {"op", stack.op}, {"class", stack.op_class}, {"penalties", Json::array()}});
+      for (const Penalty penalty : stack.penalties) row["penalties"].push_back(to_string(penalty));
+      add_counts(row, counts);
+    }
+    return greatest_first(std::move(rows));
+  }
+
+  [[nodiscard]] Rows regions() const {
+    Rows rows;
+    for (const auto& [path, region] : totals_.regions) {
+      Json& row = rows.emplace_back();
+      row["path"] = path;
+      add_counts(row, region.own);
+      row["op_calls"] = region.ops.calls;
+      row["op_ns"] = ns(region.ops.ticks);
+    }
+    return rows;
+  }
+
+  Rows ranges() {
+    Rows rows;
+    for (const auto& [key, site] : totals_.ranges) {
+      Range whole;
+      Rows history;
+      for (const Range& step : site.history) {
+        whole.widen(step);
+        history.push_back({step.least, step.greatest});
+      }
+      add_site(rows, key, site.function)
+          .update({{"dtype", to_string(site.dtype)},
+                   {"calls", site.calls},
+                   {"least", whole.least},
+                   {"greatest", whole.greatest},
+                   {"history", history},
+                   {"calls_per_step", site.calls_per_step},
+                   {"first_not_finite", site.first_not_finite},
+                   {"f16", fit_in<Float16>(whole)},
+                   {"bf16", fit_in<BFloat16>(whole)}});
+    }
+    return greatest_first(std::move(rows), "greatest");
+  }
+
+  static Rows memory() {
+    Rows rows;
+    for (int index = -1; index < max_devices; ++index) {
+      const Device device = index < 0 ? Device::cpu() : Device::cuda(index);
+      const MemoryGauge& gauge = memory_gauge(device);
+      if (gauge.peak == 0) continue;
+      rows.push_back({{"device", to_string(device)},
+                      {"allocations", gauge.allocations.load()},
+                      {"peak_bytes", gauge.peak.load()},
+                      {"held_bytes", gauge.held.load()}});
+    }
+    return rows;
+  }
+
+  [[nodiscard]] Rows peaks() const {
+    Rows rows;
+    for (const auto& [device, speed] : totals_.peaks)
+      rows.push_back({{"device", device}, {"bytes_per_second", convert<std::int64_t>(speed)}});
+    return rows;
+  }
+
+  static Rows caches() {
     std::vector<CacheStatistics> all;
     if (cuda_backend != nullptr) all = cuda_backend->caches();
     all.insert(all.begin(), host_pool_statistics());
-    Json::array_t rows;
+    Rows rows;
     for (const CacheStatistics& cache : all) {
       rows.push_back({{"name", cache.name},
                       {"hits", cache.hits},
@@ -122,59 +302,36 @@ class Writer {
     return rows;
   }
 
-  static Json panics(const Totals& totals) {
-    Json::array_t rows;
-    for (const auto& [key, panic] : totals.panics) {
-      rows.push_back({{"op", key.op},
-                      {"file", key.file},
-                      {"line", key.line},
-                      {"count", panic.count},
-                      {"nan", panic.nan_count},
-                      {"inf", panic.inf_count}});
-      if (!panic.label.empty()) rows.back()["label"] = panic.label;
+  [[nodiscard]] Rows events() const {
+    const int process = getpid();
+    const std::int64_t now_ns = Clock::nanoseconds();
+    const std::int64_t now = Clock::ticks();
+    Rows rows;
+    for (const Event& event : totals_.events) {
+      Json& row = rows.emplace_back(Json{{"name", event.name},
+                                         {"class", event.op_class},
+                                         {"process", process},
+                                         {"thread", event.thread},
+                                         {"start_ns", now_ns - ns(now - event.started_at)},
+                                         {"ns", ns(event.ticks)}});
+      if (event.file != nullptr) row.update({{"file", event.file}, {"line", event.line}});
     }
     return rows;
   }
 
   static Json list(const Dims& dims) { return std::vector<std::int64_t>(dims.begin(), dims.end()); }
 
+  const Totals& totals_;
+  SourceLines sources_;
   double nanoseconds_per_tick_ = Clock::nanoseconds_per_tick();
 };
 
-[[noreturn]] void refuse_report(std::string_view problem) {
-  throw FormatError(fmt::format("Report::from_json: {}", problem));
-}
-
 }  // namespace
 
-std::string json_report() {
+std::string json_report(const Totals& totals) {
   const DefaultFloatMode float_mode;
   // A file's name needn't be UTF-8.
-  return Writer().report(collect_totals()).dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-Report Report::from_json(std::string json) {
-  try {
-    const Json parsed =
-        Json::parse(json, [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-          if (depth > max_nesting)
-            refuse_report(fmt::format("it nests more than {} deep, which no report does.", max_nesting));
-          return true;
-        });
-    if (!parsed.is_object() || parsed.value("format", "") != format_name) {
-      refuse_report(
-          fmt::format(R"(it has no "format": "{}". Pass the text of a .json report.)", format_name));
-    }
-    if (parsed.at("version") != format_version) {
-      refuse_report(fmt::format("it is of version {}, and this opx reads version {}. Use a newer opx.",
-                                parsed["version"].dump(), format_version));
-    }
-    Report report(std::move(json));
-    static_cast<void>(report.text());  // Reads every key that a view needs.
-    return report;
-  } catch (const Json::exception& error) {
-    refuse_report(fmt::format("it is cut off or damaged: {}", error.what()));
-  }
+  return Writer(totals).report().dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace opx::profiler

@@ -4,31 +4,35 @@
 
 namespace opx::profiler {
 
-Counts ThreadTable::SharedCounts::load() const {
-  return {calls_.load(std::memory_order_relaxed), ticks_.load(std::memory_order_relaxed),
-          bytes_.load(std::memory_order_relaxed)};
-}
-
-// With one writer, a load and a store do, and cost far less than an atomic addition.
 void ThreadTable::SharedCounts::add(const Counts& more) {
   const Counts sum = load() += more;
-  calls_.store(sum.calls, std::memory_order_relaxed);
-  ticks_.store(sum.ticks, std::memory_order_relaxed);
-  bytes_.store(sum.bytes, std::memory_order_relaxed);
+  calls.set(sum.calls);
+  ticks.set(sum.ticks);
+  bytes.set(sum.bytes);
 }
 
 void ThreadTable::record(const CallRecord& call, std::uint64_t epoch) {
   if (epoch != epoch_) clear(epoch);
-  const Key key{call.site.file, call.op.name, call.site.line, call.penalties.bits()};
+  const Key key{call.site.file, call.op.name, call.site.line, call.penalties.bits(),
+                call.describe != nullptr};
   Row* row = slot_of(key).get();
   if (row == nullptr) row = &insert(key, call);
+  row->counts.add({1, call.ticks, call.bytes});
+  if (!key.is_op) return;
 
-  std::int64_t bytes = call.bytes;
-  for (const ArrayState* const array : call.arrays) {
-    if (array != nullptr) bytes += array->layout.size * size_of(array->dtype);
+  if (call.bytes > row->sample.bytes) keep_sample(*row, call);
+  if (call.copied_bytes != 0) row->copied_bytes += call.copied_bytes;
+  SharedDurations& durations = *row->durations;
+  durations.bins[Durations::bin_of(call.ticks)] += 1;
+  if (call.ticks < durations.least) durations.least.set(call.ticks);
+  if (call.ticks > durations.most) durations.most.set(call.ticks);
+  if (last_op_ != nullptr) {
+    if (row->predecessor != last_op_ || row->link != call.link) find_pair(*row, call.link);
+    *row->pair += 1;
   }
-  row->counts.add({1, call.ticks, bytes});
-  if (call.ticks > row->sample.ticks) keep_sample(*row, call);
+  last_op_ = row;
+  ++running_total_.calls;
+  running_total_.ticks += call.ticks;
 }
 
 void ThreadTable::record(const BlasCall& call, const Counts& counts, std::uint64_t epoch) {
@@ -41,17 +45,39 @@ void ThreadTable::record(const BlasCall& call, const Counts& counts, std::uint64
 void ThreadTable::add_to(Totals& totals, std::uint64_t epoch) {
   const std::lock_guard lock(mutex_);
   if (epoch != epoch_) return;
+  add_rows_to(totals);
+  for (const auto& [call, counts] : blas_) blas_row(totals.blas, call) += counts.load();
+  for (const auto& [op, own] : durations_) {
+    Durations& all = totals.durations[op];
+    all.least = std::min<std::int64_t>(all.least, own.least);
+    all.most = std::max<std::int64_t>(all.most, own.most);
+    for (std::size_t bin = 0; bin < all.bins.size(); ++bin) all.bins[bin] += own.bins[bin];
+  }
+  for (const auto& [pair, calls] : pairs_) {
+    PairTotals& all = totals.pairs[{pair.ops[0], pair.ops[1]}];
+    all.classes = {pair.classes[0], pair.classes[1]};
+    all.calls[static_cast<std::size_t>(pair.link)] += calls;
+    if (pair.rows[0] != nullptr && calls > 0) totals.links[{pair.rows[0]->site, pair.rows[1]->site}] += calls;
+  }
+}
+
+void ThreadTable::add_rows_to(Totals& totals) const {
   for (const std::unique_ptr<Row>& row : slots_) {
     const Counts counts = row ? row->counts.load() : Counts();
     if (counts.calls == 0) continue;
-    SiteTotals& site = totals.sites[row->site];
+    const bool is_transfer = std::string_view(row->op_class) == transfer_class;
+    SiteTotals& site = (row->key.is_op ? totals.sites
+                        : is_transfer  ? totals.transfers
+                                       : totals.elements)[row->site];
     site.function = row->function;
     site.op_class = row->op_class;
     site.counts += counts;
+    site.copied_bytes += row->copied_bytes;
     for (const Penalty penalty : row->penalties.members()) site.penalties[penalty] += counts.calls;
-    if (row->sample.ticks > site.sample.ticks) site.sample = row->sample;
+    if (row->key.penalties != 0) site.flagged_ticks += counts.ticks;
+    const auto rank = [](const Sample& sample) { return std::pair(sample.recipe != nullptr, sample.bytes); };
+    if (rank(row->sample) > rank(site.sample)) site.sample = row->sample;
   }
-  for (const auto& [call, counts] : blas_) blas_row(totals.blas, call) += counts.load();
 }
 
 std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
@@ -72,9 +98,10 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
   row->function = call.site.function;
   row->op_class = call.op.op_class;
   row->penalties = call.penalties;
-  row->sample.arrays.reserve(call.arrays.size());
+  row->fuses = call.fuses;
 
   const std::lock_guard lock(mutex_);
+  if (key.is_op) row->durations = &durations_[key.op];
   if (++row_count_ * 2 > slots_.size()) {
     for (std::unique_ptr<Row>& moved : std::exchange(slots_, decltype(slots_)(slots_.size() * 2))) {
       if (!moved) continue;
@@ -86,13 +113,29 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
 }
 
 [[gnu::noinline]] void ThreadTable::keep_sample(Row& row, const CallRecord& call) {
+  Sample sample;
+  sample.bytes = call.bytes;
+  sample.ticks = call.ticks;
+  call.describe(call.subject, sample);
   const std::lock_guard lock(mutex_);
-  row.sample.ticks = call.ticks;
-  row.sample.arrays.clear();
-  for (const ArrayState* const array : call.arrays) {
-    if (array != nullptr)
-      row.sample.arrays.push_back({array->dtype, array->layout.shape, array->layout.strides});
+  row.sample = std::move(sample);
+}
+
+[[gnu::noinline]] void ThreadTable::find_pair(Row& row, Link link) {
+  const Pair by_name{{last_op_->key.op, row.key.op}, {last_op_->op_class, row.op_class}, link};
+  Pair pair = by_name;
+  if (link != Link::none && last_op_->fuses == Fuses::anywhere && row.fuses != Fuses::never)
+    pair.rows = {last_op_, &row};
+  if (link_count_ == most_links && !pairs_.contains(pair)) pair = by_name;
+  auto found = pairs_.find(pair);
+  if (found == pairs_.end()) {
+    const std::lock_guard lock(mutex_);
+    found = pairs_.try_emplace(pair).first;
+    if (pair.rows[0] != nullptr) ++link_count_;
   }
+  row.predecessor = last_op_;
+  row.link = link;
+  row.pair = &found->second;
 }
 
 [[gnu::noinline]] void ThreadTable::clear(std::uint64_t epoch) {
@@ -101,6 +144,10 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
   for (std::unique_ptr<Row>& row : slots_) row.reset();
   row_count_ = 0;
   blas_.clear();
+  durations_.clear();
+  pairs_.clear();
+  link_count_ = 0;
+  last_op_ = nullptr;
 }
 
 }  // namespace opx::profiler

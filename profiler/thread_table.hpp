@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <map>
@@ -23,16 +24,35 @@ class ThreadTable {
 
   void add_to(Totals& totals, std::uint64_t epoch);
 
+  /// Of all ops, whatever the epoch. Only for the table's own thread.
+  [[nodiscard]] Counts running_total() const { return running_total_; }
+
  private:
-  class SharedCounts {
+  /// With one writer, a load and a store do, and cost far less than an atomic addition.
+  class Counter {
    public:
-    [[nodiscard]] Counts load() const;
-    void add(const Counts& more);
+    Counter(std::int64_t value = 0) : value_(value) {}
+    operator std::int64_t() const { return value_.load(std::memory_order_relaxed); }
+    void set(std::int64_t value) { value_.store(value, std::memory_order_relaxed); }
+    void operator+=(std::int64_t more) { set(*this + more); }
 
    private:
-    std::atomic<std::int64_t> calls_{0};
-    std::atomic<std::int64_t> ticks_{0};
-    std::atomic<std::int64_t> bytes_{0};
+    std::atomic<std::int64_t> value_;
+  };
+
+  struct SharedCounts {
+    [[nodiscard]] Counts load() const { return {calls, ticks, bytes}; }
+    void add(const Counts& more);
+
+    Counter calls;
+    Counter ticks;
+    Counter bytes;
+  };
+
+  struct SharedDurations {
+    Counter least{INT64_MAX};
+    Counter most;
+    std::array<Counter, Durations::bin_count> bins;
   };
 
   /// By address, so that finding a row compares no text.
@@ -41,6 +61,8 @@ class ThreadTable {
     const char* op = nullptr;
     int line = 0;
     std::uint8_t penalties = 0;
+    /// A write of one element has a row as an op, and another as that.
+    bool is_op = true;
 
     friend bool operator==(const Key&, const Key&) = default;
   };
@@ -48,6 +70,13 @@ class ThreadTable {
   struct Row {
     Key key;
     SharedCounts counts;
+    Counter copied_bytes;
+    SharedDurations* durations = nullptr;
+    /// The pair that it last ended, since most sites always follow the same one.
+    const Row* predecessor = nullptr;
+    Link link = Link::none;
+    Counter* pair = nullptr;
+    Fuses fuses = Fuses::never;
     Sample sample;
     SiteKey site;
     std::string function;
@@ -55,13 +84,26 @@ class ThreadTable {
     PenaltySet penalties;
   };
 
+  /// Two ops in a row. Only those that could be fused are told apart by their sites.
+  struct Pair {
+    std::array<const char*, 2> ops;
+    std::array<const char*, 2> classes;
+    Link link;
+    std::array<const Row*, 2> rows{};
+
+    friend auto operator<=>(const Pair&, const Pair&) = default;
+  };
+
   /// The slot that holds the key's row, or the empty one that would.
   std::unique_ptr<Row>& slot_of(const Key& key);
   Row& insert(const Key& key, const CallRecord& call);
   void keep_sample(Row& row, const CallRecord& call);
+  void find_pair(Row& row, Link link);
+  void add_rows_to(Totals& totals) const;
   void clear(std::uint64_t epoch);
 
   static constexpr std::size_t initial_slots = 64;
+  static constexpr std::size_t most_links = 4096;
 
   std::mutex mutex_;
   std::uint64_t epoch_ = 0;
@@ -69,6 +111,11 @@ class ThreadTable {
   std::vector<std::unique_ptr<Row>> slots_{initial_slots};
   std::size_t row_count_ = 0;
   std::map<BlasCall, SharedCounts> blas_;
+  std::map<const char*, SharedDurations> durations_;
+  std::map<Pair, Counter> pairs_;
+  std::size_t link_count_ = 0;
+  const Row* last_op_ = nullptr;
+  Counts running_total_;
 };
 
 }  // namespace opx::profiler

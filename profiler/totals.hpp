@@ -4,11 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "profiler/clock.hpp"
+#include "profiler/durations.hpp"
 #include "profiler/record.hpp"
 
 namespace opx::profiler {
@@ -30,18 +33,6 @@ struct Counts {
   }
 };
 
-struct OperandSample {
-  DType dtype = DType::f32;
-  Dims shape;
-  Dims strides;
-};
-
-/// The arrays of a site's costliest call.
-struct Sample {
-  std::int64_t ticks = -1;
-  std::vector<OperandSample> arrays;
-};
-
 struct SiteKey {
   std::string file;
   int line = 0;
@@ -51,21 +42,66 @@ struct SiteKey {
   friend auto operator<=>(const SiteKey&, const SiteKey&) = default;
 };
 
+/// What a site's layout costs.
+struct Price {
+  bool measured = false;
+  /// Of the time of its flagged calls.
+  double lost_share = 0;
+  std::string advice;
+};
+
 struct SiteTotals {
   std::string function;
   std::string op_class;
   Counts counts;
+  std::int64_t copied_bytes = 0;
   /// How many of the calls had each penalty.
   std::map<Penalty, std::int64_t> penalties;
+  /// Of the calls that had any.
+  std::int64_t flagged_ticks = 0;
+  /// The largest of those or, if there is none, of all.
   Sample sample;
+  Price price;
 };
 
-struct PanicTotals {
-  std::int64_t count = 0;
-  /// Of the first panic.
-  std::int64_t nan_count = 0;
-  std::int64_t inf_count = 0;
-  std::string label;
+struct PairTotals {
+  std::array<std::string, 2> classes;
+  /// By `Link`.
+  std::array<std::int64_t, 4> calls{};
+};
+
+struct StackKey {
+  CallStack frames;
+  const char* op = "";
+  const char* op_class = "";
+  std::vector<Penalty> penalties;
+
+  friend auto operator<=>(const StackKey&, const StackKey&) = default;
+};
+
+struct RegionTotals {
+  Counts own;
+  Counts ops;
+};
+
+struct RangeTotals {
+  std::string function;
+  DType dtype = DType::f32;
+  std::int64_t calls = 0;
+  std::int64_t first_not_finite = 0;
+  std::int64_t calls_per_step = 1;
+  std::vector<Range> history;
+};
+
+struct Event {
+  std::string name;
+  const char* op_class;
+  /// Null for a region.
+  const char* file;
+  int line;
+  int thread;
+  std::int64_t started_at;
+  std::int64_t ticks;
 };
 
 /// The row that `call` is counted in.
@@ -79,12 +115,33 @@ struct Totals {
   /// `bytes` are those that were copied. An overflow row has no sizes.
   std::map<BlasCall, Counts> blas;
   std::map<SiteKey, PanicTotals> panics;
+  /// Reads and writes of single elements. A write is also an op of `sites`.
+  std::map<SiteKey, SiteTotals> elements;
+  std::map<SiteKey, SiteTotals> transfers;
+  std::map<std::string, Durations> durations;
+  std::map<std::array<std::string, 2>, PairTotals> pairs;
+  /// How often the second site's op read the first's result, and could have been fused with it.
+  std::map<std::array<SiteKey, 2>, std::int64_t> links;
+  std::map<StackKey, Counts> stacks;
+  std::map<std::vector<std::string>, RegionTotals> regions;
+  std::map<SiteKey, RangeTotals> ranges;
+  std::deque<Event> events;
+  std::int64_t dropped_events = 0;
+  /// Each device's bytes a second.
+  std::map<std::string, double> peaks;
+  std::int64_t since_ns = Clock::nanoseconds();
+  /// When they were collected.
+  std::int64_t until_ns = 0;
 };
 
 /// All threads' counts at this moment.
 Totals collect_totals();
-/// The same, as the text of a report.
-std::string json_report();
+std::string json_report(const Totals& totals);
 void forget_all();
+
+/// What this thread has recorded since it began, which no reset changes.
+Counts own_op_counts();
+void record_region(const std::vector<std::string>& path, std::int64_t started_at, std::int64_t ticks,
+                   Counts ops);
 
 }  // namespace opx::profiler

@@ -28,20 +28,28 @@ void widen_piece(const std::byte* elements, bool repeats, std::int64_t count, DT
   }
 }
 
-/// Data with masks or gaps comes here for every piece. This dismisses it with no branch for each element.
-bool any_watched(const Piece& x, const Piece& y, const Piece& w, const Piece& z, std::int64_t count,
-                 Watch watch) {
+/// Whether a piece has an element to count, or is the first to show that the op makes a NaN or an Inf. Data
+/// with masks or gaps comes here for every piece, and is dismissed with no branch for each element.
+bool has_news(const Piece& x, const Piece& y, const Piece& w, const Piece& z, std::int64_t count, Watch watch,
+              Sightings seen) {
+  const auto weight = [&](bool nan, bool made) {
+    const bool counted = (nan ? watch.nan : watch.inf) && (made || !watch.only_new);
+    return counted || !(made ? seen.has(nan, Sightings::made) : seen.has(nan)) ? 1.0 : 0.0;
+  };
+  const double made_nan = weight(true, true);
+  const double inherited_nan = weight(true, false);
+  const double made_inf = weight(false, true);
+  const double inherited_inf = weight(false, false);
   double nans = 0;
   double infs = 0;
-  const double inherits = watch.only_new ? 0 : 1;
 #pragma omp simd reduction(+ : nans, infs)
   for (std::int64_t i = 0; i < count; ++i) {
-    const double nan_weight = std::isunordered(x[i], y[i]) || std::isnan(w[i]) ? inherits : 1;
-    const double inf_weight = std::isnan(x[i] * 0 + y[i] * 0 + w[i] * 0) ? inherits : 1;
+    const double nan_weight = std::isunordered(x[i], y[i]) || std::isnan(w[i]) ? inherited_nan : made_nan;
+    const double inf_weight = std::isnan(x[i] * 0 + y[i] * 0 + w[i] * 0) ? inherited_inf : made_inf;
     nans += std::isnan(z[i]) ? nan_weight : 0;
     infs += std::abs(z[i]) == HUGE_VAL ? inf_weight : 0;
   }
-  return (watch.nan && nans > 0) || (watch.inf && infs > 0);
+  return nans + infs > 0;
 }
 
 }  // namespace
@@ -57,7 +65,7 @@ void judge(const MapSpan& span, DType input, DType result, const SpanIndex& inde
   widen_piece(watch.overflowed[y_slot] ? nullptr : span.y, span.y_repeats, count, input, y);
   widen_piece(watch.overflowed[w_slot] ? nullptr : span.w, span.w_repeats, count, input, w);
   widen_piece(span.z, false, count, result, z, !watch.nan);
-  if (!any_watched(x, y, w, z, count, watch)) return;
+  if (!has_news(x, y, w, z, count, watch, findings.sightings)) return;
   for (std::int64_t i = 0; i < count; ++i) {
     if (std::isfinite(z[i])) continue;
     BadElement element{index.at(position + i), z[i]};

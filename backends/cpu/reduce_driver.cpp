@@ -244,12 +244,14 @@ class TiledReduction {
     for (std::int64_t i = 0; i < panel_.length_at(panel); ++i) {
       BadElement element{panel.index + i * panel_.whole.index_stride,
                          judged_element(stored + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan)};
-      if (!watch_.covers(element.value)) continue;
-      if (watch_.only_new || !findings.first || element.index < findings.first->index) {
+      if (std::isfinite(element.value)) continue;
+      const bool may_lead = watch_.only_new || !findings.first || element.index < findings.first->index;
+      if ((watch_.covers(element.value) && may_lead) || !findings.sightings.has(std::isnan(element.value))) {
         element.operands[x_slot] = worst_in_tad(plan_.x, x_slot, panel, i);
         if (plan_.has_y()) element.operands[y_slot] = worst_in_tad(plan_.y, y_slot, panel, i);
+        findings.sightings.add(element);
       }
-      findings.add(element, watch_);
+      findings.count(element, watch_);
     }
   }
 

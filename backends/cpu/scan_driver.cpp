@@ -215,7 +215,7 @@ class ScanRun {
     TiledOperand z(plan_.z, {0, along.strides[z_slot]}, plan_.z.dtype, Scratch::z_tile);
     WorstValue prefix;
     for (std::int64_t first = 0; first < along.extent; first += judged_piece) {
-      if (watch_.only_new && prefix.is_nan()) return;
+      if (watch_.only_new && prefix.is_nan()) return;  // The rest inherit it.
       const TileShape piece{1, std::min(judged_piece, along.extent - first)};
       const std::byte* const results =
           z.read(line.offsets[z_slot] + first * along.strides[z_slot], piece).data;

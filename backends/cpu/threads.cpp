@@ -66,7 +66,7 @@ Findings Team::share_among_threads(std::int64_t tasks,
     const std::int64_t begin = boundary(omp_get_thread_num());
     const std::int64_t end = boundary(omp_get_thread_num() + 1);
     try {
-      if (const Findings own = begin < end ? work(begin, end) : Findings(); own.first) {
+      if (const Findings own = begin < end ? work(begin, end) : Findings(); own.any()) {
 #pragma omp critical(opx_findings)
         findings.merge(own);
       }

@@ -143,8 +143,12 @@ Findings GpuTicket::read_evidence() {
   driver().synchronize_stream(errands);
   *slot_.alarm = 0;
   if (disregards_) return {};
-  return {static_cast<std::int64_t>(evidence.nan_count), static_cast<std::int64_t>(evidence.inf_count),
-          std::make_unique<BadElement>(first_element(evidence, operands_))};
+  const bool counted = evidence.nan_count + evidence.inf_count > 0;
+  return {static_cast<std::int64_t>(evidence.nan_count),
+          static_cast<std::int64_t>(evidence.inf_count),
+          counted ? std::make_unique<BadElement>(first_element(evidence, operands_)) : nullptr,
+          static_cast<std::int64_t>(evidence.negative_inf_count),
+          {evidence.sightings}};
 }
 
 }  // namespace opx::cuda

@@ -10,6 +10,8 @@
 namespace opx {
 
 namespace detail {
+struct ConditionAccess;
+
 enum class Test : std::uint8_t {
   eps_equals,
   eps_not_equals,
@@ -50,6 +52,7 @@ class OPX_API Condition {
 
  private:
   friend class ConditionCompiler;
+  friend struct detail::ConditionAccess;
 
   enum class Join : std::uint8_t { none, both, either };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,7 +14,7 @@
 
 namespace opx {
 
-/// ND4J's profiling modes. They combine with `|`.
+/// ND4J's profiling modes, and two of opx's own. They combine with `|`.
 enum class Mode : std::uint32_t {
   disabled = 0,
   operations = 1U << 0U,
@@ -24,6 +25,10 @@ enum class Mode : std::uint32_t {
   inf_panic = 1U << 5U,
   any_panic = nan_panic | inf_panic,
   scope_panic = 1U << 6U,
+  /// `empty` fills its floats with NaN.
+  poison = 1U << 7U,
+  /// Follows the least and greatest magnitude of each site's results.
+  ranges = 1U << 8U,
 };
 
 constexpr Mode operator|(Mode left, Mode right) {
@@ -62,6 +67,10 @@ struct PanicOptions {
   PanicOn on = PanicOn::any;
   /// Ops ("log") and sites ("app.cpp:12") that never panic.
   std::vector<std::string> skip{};
+  /// A folder, in which each site's first panic saves its op for `replay`. Empty for none.
+  std::filesystem::path dump{};
+  /// The most bytes of elements that one dump holds.
+  std::int64_t dump_limit = std::int64_t{1} << 30U;
 };
 
 OPX_API PanicOptions panic_options();
@@ -77,5 +86,8 @@ OPX_API void set_default_device(Device device);
 OPX_API int threads();
 /// From 1 to 1024.
 OPX_API void set_threads(int count);
+
+/// The version, kernels, BLAS, GPUs and settings in use, a line for each. It is for people, and may change.
+OPX_API std::string info();
 
 }  // namespace opx

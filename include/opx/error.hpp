@@ -75,12 +75,14 @@ class OPX_API LinalgError : public Error {
 class OPX_API Panic : public Error {
  public:
   Panic(const std::string& message, std::string op, Site where, std::int64_t nan_count,
-        std::int64_t inf_count, Dims index);
+        std::int64_t inf_count, Dims index, std::int64_t negative_inf_count = 0);
 
   [[nodiscard]] const std::string& op() const;
   /// The counts cover only what the mode and `OPX_PANIC_ON` watch for.
   [[nodiscard]] std::int64_t nan_count() const;
   [[nodiscard]] std::int64_t inf_count() const;
+  /// Those of `inf_count` that are -Inf.
+  [[nodiscard]] std::int64_t negative_inf_count() const;
   /// The first counted element of the result, in row-major order.
   [[nodiscard]] const Dims& index() const;
   /// Its strings live as long as this exception or a copy of it.

@@ -23,6 +23,7 @@
 #include "opx/random.hpp"
 #include "opx/rearrange.hpp"
 #include "opx/reduce.hpp"
+#include "opx/replay.hpp"
 #include "opx/scalar.hpp"
 #include "opx/scan.hpp"
 #include "opx/site.hpp"

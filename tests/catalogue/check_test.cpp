@@ -41,16 +41,18 @@ TEST_P(Check, FiresForWhatTheModeWatchesWhateverCountsAsNew) {
   set_mode(Mode::inf_panic);
   EXPECT_TRUE(has(message(), "first   x[1] = inf\n"));
   set_mode(Mode::nan_panic);
-  EXPECT_EQ(message(),
-            "P.A.N.I.C.! Op.Z() contains 1 NaN value(s)\n"
-            "  op      check(f32[3]) on " +
-                to_string(GetParam()) +
-                "\n"
-                "  label   weights\n"
-                "  at      app.cpp:12 in main\n"
-                "  first   x[2] = nan\n"
-                "  origin  written before this check\n"
-                "  hint    if this is meant, set OPX_PANIC_SKIP=app.cpp:12");
+  EXPECT_TRUE(
+      message().starts_with("P.A.N.I.C.! Op.Z() contains 1 NaN value(s)\n"
+                            "  op      check(f32[3]) on " +
+                            to_string(GetParam()) +
+                            "\n"
+                            "  label   weights\n"
+                            "  at      app.cpp:12 in main\n"
+                            "  first   x[2] = nan\n"
+                            "  origin  written before this check\n"
+                            "  source  the NaN in x came in by array at "))
+      << message();
+  EXPECT_TRUE(message().ends_with("  hint    if this is meant, set OPX_PANIC_SKIP=app.cpp:12"));
   set_panic({.skip = {"check"}});
   EXPECT_EQ(message(), "");
 }

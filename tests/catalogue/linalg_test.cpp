@@ -514,7 +514,7 @@ TEST_P(Linalg, TheProfileHasEachRoutinesNameSizesAndCopies) {
       {[&] {
          linalg::gemm(batch, batch.permute({0, 2, 1}));
        },
-       "hgemm_batch", R"("m":2,"n":2,"k":2)", 0},
+       "hgemm_batch", R"("m":2,"n":2,"k":2,"items":4)", 0},
       {[&] { linalg::gemm(c.transpose(), c, {.conjugate_a = true}); }, "cgemm", R"("m":3,"n":3,"k":3)", 0},
       {[&] { linalg::symm(f, c); }, "csymm", R"("m":3,"n":3)", 0},
       {[&] { linalg::syr2k(c, f); }, "csyr2k", R"("n":3,"k":3)", 72},
@@ -544,7 +544,7 @@ TEST_P(Linalg, TheProfileHasEachRoutinesNameSizesAndCopies) {
     EXPECT_NE(table.find(R"({"routine":")" + row.routine + "\"," + row.sizes + R"(,"orders")"),
               std::string::npos)
         << table;
-    EXPECT_NE(table.find(R"("copied_bytes":)" + std::to_string(row.copied_bytes) + "}"), std::string::npos)
+    EXPECT_NE(table.find(R"("copied_bytes":)" + std::to_string(row.copied_bytes) + ","), std::string::npos)
         << table;
   }
 }

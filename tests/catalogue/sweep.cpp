@@ -200,8 +200,25 @@ Array Trial::place(const Tensor& tensor, bool writable) {
 }
 
 std::vector<Array> Trial::run(const std::vector<Array>& operands, const Attributes& attributes) {
+  std::optional<Attributes> told;
+  const ModeScope scope(checks_listeners ? mode() | Mode::operations : mode());
+  if (checks_listeners) {
+    profiler::add_listener([&](const profiler::OpEvent& event) {
+      if (event.op == op) told = event.options;
+    });
+  }
+  const std::shared_ptr<void> drop_listener(nullptr, [this](void*) {
+    if (checks_listeners) profiler::reset();
+  });
   std::vector<Array> results = execute(op, operands, attributes);
   synchronize();
+  for (const auto& [name, value] : checks_listeners ? attributes : Attributes()) {
+    const Array* const array = value.get_if<Array>();
+    // A generator is told as its seed and counter. rot's second result isn't watched.
+    const bool may_lack = (array != nullptr && !array->has_value()) || name == "generator" ||
+                          name == "device" || name.starts_with("out_");
+    if (!may_lack && !(told && told->contains(name))) expect(false, "a listener is told of " + name);
+  }
   return results;
 }
 

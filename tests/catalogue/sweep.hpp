@@ -137,6 +137,8 @@ class Trial {
   /// For any other promise.
   bool expect(bool holds, const std::string& promise);
 
+  /// Whether `run` expects a listener to be told each attribute.
+  bool checks_listeners = false;
   /// Goes into the message of each failure from here on.
   std::string note;
   /// Says more of the element at a position, such as its inputs, if that is the first to be wrong.

@@ -66,6 +66,17 @@ TEST(Trial, FailsForEachKindOfFault) {
   EXPECT_NONFATAL_FAILURE(Trial("negative", DType::f32).conduct([](Trial&) {}, true), "expects nothing");
 }
 
+// Dumps and prices rest on this.
+TEST(OpTable, EveryOpTellsAListenerTheOptionsThatItWasGiven) {
+  for (const Reference& reference : all_references()) {
+    if (!is_asked_for(reference.op)) continue;
+    const DType dtype = reference.takes.has(DType::f32) ? DType::f32 : reference.takes.members().back();
+    Trial trial(reference.op, dtype);
+    trial.checks_listeners = true;
+    trial.conduct(reference.check, true);
+  }
+}
+
 /// A share of the ops on one target, so that ctest can spread the sweep over the cores.
 struct Share {
   std::int64_t target;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <thread>
 
-#include "engine/checks.hpp"
+#include "engine/messages.hpp"
 
 namespace opx_test {
 namespace {
@@ -33,14 +33,6 @@ std::vector<std::string> opening_of(const opx::Panic& panic) {
   return lines;
 }
 
-/// The line of the message that starts with the label.
-std::string line_of(const opx::Panic& panic, const std::string& label) {
-  for (const std::string& line : lines_of(panic.what())) {
-    if (line.starts_with("  " + label + ' ')) return line;
-  }
-  return "";
-}
-
 void expect_finding(const opx::Panic& panic, std::int64_t nans, std::int64_t infs, const Dims& index,
                     const std::string& origin, opx::Site site = opx::Site::here()) {
   const testing::ScopedTrace trace(site.file, site.line, panic.what());
@@ -62,14 +54,6 @@ void expect_solved_finding(const opx::Panic& panic, std::int64_t nans, std::int6
   EXPECT_GE(panic.nan_count(), nans);
   EXPECT_GE(panic.nan_count() + panic.inf_count(), nans + infs);
 }
-
-class Panicking : public FreshDevice {
- protected:
-  void SetUp() override {
-    FreshDevice::SetUp();
-    opx::set_mode(Mode::any_panic);
-  }
-};
 
 OPX_RUN_ON_EACH_DEVICE(Panicking);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <cstdint>
 #include <string>
 
@@ -23,6 +25,12 @@ inline Json rows_like(const Json& table, const Json& pattern) {
     if (fits) found.push_back(row);
   }
   return found;
+}
+
+/// Expects exactly one row with these keys and values.
+inline void expect_row(const Json& table, const Json& pattern, opx::Site site = opx::Site::here()) {
+  if (rows_like(table, pattern).size() == 1) return;
+  ADD_FAILURE_AT(site.file, site.line) << "no single row like " << pattern << " in " << table.dump(1);
 }
 
 inline std::int64_t total(const Json& rows, const std::string& key) {

@@ -25,12 +25,6 @@ Names names_of(const std::vector<opx::Penalty>& penalties) {
   return names;
 }
 
-/// Expects exactly one row with these keys and values.
-void expect_row(const Json& table, const Json& pattern, opx::Site site = opx::Site::here()) {
-  if (rows_like(table, pattern).size() == 1) return;
-  ADD_FAILURE_AT(site.file, site.line) << "no single row like " << pattern << " in " << table.dump(1);
-}
-
 using Penalties = FreshSettings;
 
 TEST_F(Penalties, AreNd4jsInEveryReferenceCase) {
@@ -406,6 +400,12 @@ TEST(StoredProfile, OfVersion1StillOpens) {
 TEST(StoredProfile, OfVersion1WithTransfersStillOpens) {
   EXPECT_THAT(text_of_stored("profile-v1-transfers.json"),
               mentions({"to_device", "app.cpp:4", "to_host", "app.cpp:7", "wait", "app.cpp:6", "cuda_pool"}));
+}
+
+TEST(StoredProfile, OfVersion1WithPricesStillOpens) {
+  EXPECT_THAT(
+      text_of_stored("profile-v1-prices.json"),
+      mentions({"faults.cpp:13", "y.copy()", "faults.cpp:23", "inf / inf", "accumulate", "overflows"}));
 }
 
 TEST(StoredProfile, NeedsOnlyTheDocumentedKeysAndMayHaveMore) {

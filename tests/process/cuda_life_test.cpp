@@ -6,6 +6,12 @@
 namespace opx_test {
 namespace {
 
+/// A panic that is thrown late has none.
+std::string without_stack(std::string message) {
+  const std::size_t stack = message.find("  stack ");
+  return message.erase(stack, message.find("  hint ") - stack);
+}
+
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -47,11 +53,11 @@ TEST_F(CudaExample, PanicsInTheCpusWords) {
   std::string message = outliers({any_panic}, constant).err;
   ASSERT_THAT(message, mentions({"contains 1000 NaN value(s)", "divide", " on cpu\n", "z[0, 2]"}));
   message.replace(message.find(" on cpu"), 7, " on cuda:0");
-  for (const char* sync : {"OPX_SYNC=0", "OPX_SYNC=1"}) {
+  for (const std::string sync : {"OPX_SYNC=0", "OPX_SYNC=1"}) {
     const Outcome outcome = outliers({"OPX_DEVICE=cuda", any_panic, sync}, constant);
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(outcome.out, "");
-    EXPECT_EQ(outcome.err, message);
+    EXPECT_EQ(outcome.err, sync == "OPX_SYNC=1" ? message : without_stack(message));
   }
 }
 
@@ -67,7 +73,8 @@ TEST_F(CudaExample, ReportsTheCpusRowsAndItsOwnTransfers) {
     EXPECT_GE(on_cpu.at(list).size(), 4U);
     EXPECT_EQ(on_cuda.at(list).size(), on_cpu.at(list).size()) << on_cuda.at(list).dump(1);
     for (Json row : on_cpu.at(list)) {
-      row.erase("ns");
+      for (const char* key : {"ns", "min_ns", "max_ns", "durations", "lost_ns", "advice", "device"})
+        row.erase(key);
       EXPECT_EQ(rows_like(on_cuda.at(list), row).size(), 1U) << row << " in " << on_cuda.at(list).dump(1);
     }
   }
@@ -177,7 +184,7 @@ TEST_F(CudaExit, APanicEndsTheProgramAtTheWaitOrUnderSyncAtTheCall) {
     const Outcome at_once = run({any_panic, action, "OPX_SYNC=1"}, {"nan", "done"});
     EXPECT_EQ(at_once.status, aborted);
     EXPECT_EQ(at_once.out, "");
-    EXPECT_EQ(at_once.err, late.err);
+    EXPECT_EQ(without_stack(at_once.err), late.err);
   }
 }
 

@@ -38,6 +38,7 @@ TEST_F(Environment, GivesEachModeAloneOrInAListInAnyCase) {
       {"inf_panic", Mode::inf_panic},
       {"any_panic", Mode::any_panic},
       {"scope_panic", Mode::scope_panic},
+      {"poison,Ranges", Mode::poison | Mode::ranges},
       {"all,INF_PANIC,nan_panic", Mode::all | Mode::any_panic}};
   for (const auto& [text, mode] : cases) {
     EXPECT_EQ(run({"OPX_MODE=" + text}, {"mode"}).out, printed(mode)) << text;
@@ -67,8 +68,11 @@ TEST_F(Environment, RefusesABadValueAtFirstUseAndListsTheGoodOnes) {
       {"OPX_SYNC=maybe", {"maybe", "0", "1"}},
       {"OPX_TF32=2", {"2", "0", "1"}},
       {"OPX_LOG=chatty", {"chatty", "trace", "debug", "info", "off"}},
-      {"OPX_REPORT=" + path("report.xml"), {"report.xml", ".txt", ".json"}},
-      {"OPX_DUMP=dumps", {"no dumps"}},
+      {"OPX_REPORT=" + path("report.xml"), {"report.xml", ".txt", ".json", ".html", ".trace.json"}},
+      {"OPX_DUMP=/dev/null/dumps", {"/dev/null", "folder"}},
+      {"OPX_DUMP_LIMIT=1G", {"MiB"}},
+      {"OPX_REPORT_EVERY=0", {"seconds"}},
+      {"OPX_REPORT_EVERY=5m", {"seconds"}},
       {"OPX_THREADS=0", {"1024"}},
       {"OPX_THREADS=-2", {"-2"}},
       {"OPX_THREADS=4x", {"4x"}},
@@ -151,6 +155,20 @@ TEST_F(ReportAtExit, GoesToEachListedFileAndTurnsOnAll) {
   EXPECT_EQ(read("Report.txt"), opx::profiler::Report::from_json(read("Report.json")).text());
 }
 
+TEST_F(ReportAtExit, MayBeAPageOrATraceWhichTurnsOnTracing) {
+  expect_quiet(run({report_to("r.html") + ',' + path("r.trace.json")}, {"work"}), "");
+  EXPECT_THAT(read("r.html"), mentions({"<html", "app.cpp:5"}));
+  EXPECT_EQ(rows_like(json("r.trace.json").at("traceEvents"), {{"name", "add"}, {"ph", "X"}}).size(), 1U);
+}
+
+TEST_F(ReportAtExit, IsAlsoWrittenAtIntervalsForAProgramThatNeverEnds) {
+  const Outcome outcome = run({report_to("r-%p.json"), "OPX_REPORT_EVERY=0.1"}, {"serve"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  const Strings processes = lines_of(outcome.out);
+  ASSERT_EQ(processes.size(), 2U) << "a parent, and a child that it forked";
+  for (const std::string& pid : processes) EXPECT_GT(calls_of(json("r-" + pid + ".json"), "add"), 0);
+}
+
 TEST_F(ReportAtExit, LeavesAGivenModeAsItIs) {
   expect_quiet(run({report_to("r.json"), "OPX_MODE=nan_panic"}, {"mode"}), printed(Mode::nan_panic));
   expect_quiet(run({report_to("r.json"), "OPX_MODE=disabled"}, {"mode"}), printed(Mode::disabled));
@@ -226,6 +244,18 @@ TEST_F(PanicVariables, LogGoesOnAndReportsEachSiteOnce) {
   EXPECT_EQ(outcome.out, "done\n");
   EXPECT_EQ(occurrences(outcome.err, two_nans), 1) << outcome.err;
   EXPECT_EQ(occurrences(outcome.err, three_infs), 1) << outcome.err;
+  EXPECT_THAT(outcome.err, testing::EndsWith("opx: 2 site(s) panicked, in this order:\n"
+                                             "  log at src/app.cpp:10, 2 time(s)\n"
+                                             "    first: 2 NaN and 0 Inf; log of a negative\n"
+                                             "  divide at src/app.cpp:20, 2 time(s)\n"
+                                             "    first: 0 NaN and 3 Inf; division by 0\n"));
+}
+
+TEST_F(PanicVariables, DumpSavesTheOp) {
+  const Outcome outcome = run({"OPX_MODE=any_panic", "OPX_DUMP=" + path("dumps")}, {"nan"});
+  const std::filesystem::path folder = *std::filesystem::directory_iterator(path("dumps"));
+  EXPECT_THAT(outcome.err, HasSubstr("  dump    " + folder.string()));
+  EXPECT_EQ(opx::replay(folder).panic.value().nan_count(), 2);
 }
 
 TEST_F(PanicVariables, AbortExplainsAndThrowsNothing) {
@@ -247,7 +277,8 @@ TEST_F(PanicVariables, SkipSparesOpsAndSites) {
       run({"OPX_MODE=any_panic", "OPX_PANIC_SKIP=log,app.cpp:20"}, {"nan", "inf", "done", "mask"});
   EXPECT_EQ(outcome.status, aborted);
   EXPECT_EQ(outcome.out, "done\n");
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("app.cpp:30"), Not(HasSubstr("app.cpp:10"))));
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("  at      src/app.cpp:30"), Not(HasSubstr("  at      src/app.cpp:10"))));
 }
 
 using AsAGuest = WithHost;

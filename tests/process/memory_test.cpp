@@ -39,7 +39,7 @@ TEST_F(Memory, ASmallAddIntoOutTakesNone) {
   };
   for (const Mode mode : {Mode::disabled, Mode::any_panic, Mode::all | Mode::any_panic}) {
     opx::set_mode(mode);
-    add();  // The first sight of a site makes its row.
+    for (int i = 0; i < 2; ++i) add();  // The first sight of a site, or of a pair of them, makes its row.
     const std::int64_t before = allocations;
     for (int i = 0; i < 1000; ++i) add();
     EXPECT_EQ(allocations - before, 0) << opx::to_string(mode);

@@ -1,5 +1,7 @@
 """The example and its tour, as ./dev run shows them."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -10,10 +12,14 @@ def outliers() -> Path:
     return Path(build_fact("BUILD")) / "examples/outliers"
 
 
+def site_of(file: str, code: str) -> str:
+    lines = (SOURCE / "examples" / file).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if code in line)
+    return f"{file}:{number}"
+
+
 def site_of_division() -> str:
-    lines = (SOURCE / "examples/outliers.cpp").read_text().splitlines()
-    (number,) = (number for number, line in enumerate(lines, 1) if "/ opx::stddev" in line)
-    return f"outliers.cpp:{number} "
+    return site_of("outliers.cpp", "/ opx::stddev") + " "
 
 
 class Example(ProjectTest):
@@ -37,6 +43,21 @@ class Example(ProjectTest):
             f"P.A.N.I.C.! Op.Z() contains {1797 * 3} NaN value(s)", done.stderr
         )  # 3 constant columns.
         self.assertIn(site_of_division(), done.stderr)
+
+    def test_report_leads_with_the_planted_faults(self) -> None:
+        files = [self.scratch / "report.txt", self.scratch / "report.json"]
+        run(outliers().with_name("faults"), env={"OPX_REPORT": ",".join(map(str, files)), "OPX_THREADS": "1"})
+        leading = re.findall(r"faults.cpp:\d+", files[0].read_text())[:2]
+        self.assertCountEqual(leading, [site_of("faults.cpp", "transpose()"), site_of("faults.cpp", ".at<")])
+        (access,) = json.loads(files[1].read_text())["element_access"]
+        self.assertEqual((access["calls"], access["source"]), (1024**2, "total += field.at<float>({i, j});"))
+
+    def test_panic_names_the_planted_overflow(self) -> None:
+        overflow, division = site_of("faults.cpp", "opx::exp("), site_of("faults.cpp", "damped / sums")
+        message = run(outliers().with_name("faults"), env={"OPX_MODE": "nan_panic"}, status=1).stderr
+        self.assertRegex(message, rf"\n  at .*{division} ")
+        self.assertRegex(message, rf"\n  source .* first made by exp at .*{overflow}\n")
+        self.assertRegex(message, rf"\n +main \({site_of('faults.cpp', '= shares_of(')}\)")
 
     def test_explains_a_wrong_call(self) -> None:
         self.assertIn("usage:", run(outliers(), status=2).stderr)

@@ -38,7 +38,15 @@ class Installed(ProjectTest):
         prefix = self.install()
         (library,) = prefix.glob("**/libopx.so")
         self.assertNotRegex(run("ldd", library).stdout, r"lib(cuda|nvrtc|cublas|cusolver)")
-        self.assertEqual({file.name.partition(".")[0] for file in prefix.glob("**/*.so*")}, {"libopx"})
+        libraries = {file.name.partition(".")[0] for file in prefix.glob("**/*.so*")}
+        self.assertEqual(libraries, {"libopx", "libopx_preload"})
+
+    def test_command_finds_the_library_and_the_preload_in_its_prefix(self) -> None:
+        # The loader splits LD_PRELOAD at blanks.
+        prefix = self.install().rename(self.scratch / "my prefix")
+        self.assertRegex(run("ldd", prefix / "bin/opx").stdout, rf"libopx\S* => {re.escape(str(prefix))}/")
+        maps = run(prefix / "bin/opx", "run", "--", "cat", "/proc/self/maps").stdout
+        self.assertRegex(maps, rf"{re.escape(str(prefix))}/.*/libopx_preload\.so")
 
     def test_blas_and_lapacke_reach_the_linked_openblas(self) -> None:
         example = self.build_example(self.install())
@@ -66,3 +74,4 @@ class Installed(ProjectTest):
         for package in ("libopenblas0-openmp", "liblapacke", "libhwy", "libspdlog", "libstdc++6"):
             self.assertIn(package, depends)
         self.assertNotIn("-dev", depends)
+        self.assertRegex(run("dpkg-deb", "--contents", deb).stdout, r"(?s)/bin/opx\n.*/libopx_preload\.so\n")

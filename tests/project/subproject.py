@@ -29,10 +29,14 @@ class Subproject(ProjectTest):
         return build
 
     def test_example_builds_by_fetch_content(self) -> None:
-        # One target and no optimiser, since this compiles the whole library again. It also stands for
+        # One target, batches and no optimiser, since this compiles the whole library again. It also stands for
         # a machine with no CUDA toolkit.
         build = self.configure_host(
-            "-DOPX_BASELINE_ONLY=ON", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=", "-DOPX_CUDA=OFF"
+            "-DOPX_BASELINE_ONLY=ON",
+            "-DCMAKE_BUILD_TYPE=Debug",
+            "-DCMAKE_CXX_FLAGS_DEBUG=",
+            "-DOPX_CUDA=OFF",
+            "-DOPX_BATCH=ON",
         )
         # Relative paths let ccache recognise the files, wherever the scratch folder is.
         run(

@@ -84,7 +84,10 @@ inline constexpr int piece_count = 9;
 struct Evidence {
   unsigned long long nan_count;
   unsigned long long inf_count;
+  unsigned long long negative_inf_count;
   unsigned long long first[piece_count];
+  /// As `opx::Sightings`.
+  unsigned sightings;
 };
 
 /// As `opx::Watch`.

@@ -59,21 +59,27 @@ struct Suspect {
   double y;
 };
 
-/// Counts the suspect if it is watched for, by the rule of `Findings::add`.
+/// Notes the suspect, and counts it if it is watched for, by the rules of `Findings::add`.
 __noinline__ inline void report(const Lookout& lookout, Suspect suspect) {
-  if (!lookout.nan) suspect.value &= ~not_a_number;  // A complex number's other part may be an Inf.
+  if (suspect.value == 0) return;
+  // A complex number's other part may be an Inf.
+  if (!lookout.nan && suspect.value != not_a_number) suspect.value &= ~not_a_number;
   const bool nan = (suspect.value & not_a_number) != 0;
-  if (suspect.value == 0 || !(nan || lookout.inf)) return;
-  Flaws inherited = 0;
+  constexpr int made = 4;
+  int source = made;
   Flaws flaws = suspect.value;
-  for (int i = 0; i < 4; ++i) {
-    inherited |= suspect.operands[i];
+  for (int i = made - 1; i >= 0; --i) {
+    if ((nan ? suspect.operands[i] & not_a_number : suspect.operands[i]) != 0) source = i;
     flaws |= suspect.operands[i] << (flaw_bits * (i + 1));
   }
-  if (lookout.only_new && (nan ? inherited & not_a_number : inherited) != 0) return;
 
   Evidence& evidence = *lookout.evidence;
-  if (atomicAdd(nan ? &evidence.nan_count : &evidence.inf_count, 1ULL) == 0) *lookout.alarm = 1;
+  const unsigned sighting = 1U << (source + (nan ? made + 1 : 0));
+  const volatile unsigned& sighted = evidence.sightings;
+  if ((sighted & sighting) == 0 && atomicOr(&evidence.sightings, sighting) == 0) *lookout.alarm = 1;
+  if (!(nan ? lookout.nan : lookout.inf) || (lookout.only_new && source != made)) return;
+  atomicAdd(nan ? &evidence.nan_count : &evidence.inf_count, 1ULL);
+  if (suspect.value == negative_infinity) atomicAdd(&evidence.negative_inf_count, 1ULL);
   const unsigned long long rank = ~static_cast<unsigned long long>(suspect.index) << piece_bits;
   // Mostly an earlier element is known, and a plain load shows that without queueing for the word.
   const volatile unsigned long long& known = evidence.first[0];

@@ -114,6 +114,29 @@ void add_a_mask() {
   opx::add(opx::array<float>({1, 2}), mask, {}, host_line(30));
 }
 
+/// Works until a report has appeared, in a parent and then in its child. Neither runs an exit handler.
+void serve_until_reported() {
+  const auto serve = [] {
+    std::string file = std::getenv("OPX_REPORT");
+    file.replace(file.find("%p"), 2, std::to_string(getpid()));
+    do {
+      add_once();
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    } while (!std::filesystem::exists(file));
+    std::cout << getpid() << std::endl;
+  };
+  serve();
+  const pid_t child = fork();
+  set_watchdog();
+  int status = 0;
+  if (child == 0) {
+    serve();
+  } else {
+    waitpid(child, &status, 0);
+  }
+  _exit(status == 0 ? 0 : 1);
+}
+
 void print_os_threads() {
   std::cout << std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}) << '\n';
 }
@@ -132,6 +155,7 @@ void run_step(const std::string& name) {
                            opx::divide(opx::array<float>({1, 2, 3}), 0, {}, host_line(20));
                          }},
                         {"mask", add_a_mask},
+                        {"serve", serve_until_reported},
                         {"set-mode", [] { opx::set_mode(opx::Mode::all); }},
                         {"set-variable", [] { setenv("OPX_MODE", "nan_panic", 1); }},
                         {"mode", [] { std::cout << static_cast<int>(opx::mode()) << '\n'; }},

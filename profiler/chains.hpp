@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "profiler/totals.hpp"
+
+namespace opx::profiler {
+
+/// Sites that could run as one pass.
+struct Chain {
+  std::vector<SiteKey> steps;
+  /// Its `bytes` are those of writing each inner result and reading it again.
+  Counts counts;
+};
+
+/// A site is in one chain at most, with the neighbours that it most often has.
+std::vector<Chain> chains_of(const Totals& totals);
+
+}  // namespace opx::profiler

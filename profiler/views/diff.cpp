@@ -1,0 +1,197 @@
+// What changed between two reports.
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "opx/error.hpp"
+#include "opx/profiler.hpp"
+#include "profiler/views/profile.hpp"
+#include "profiler/views/terminal.hpp"
+#include "profiler/views/units.hpp"
+#include "support/float_mode.hpp"
+
+namespace opx::profiler {
+namespace views {
+namespace {
+
+constexpr std::size_t diff_columns = 80;
+
+struct Change {
+  Cell name{};
+  std::string op{};
+  std::array<double, 2> ns{};
+  std::array<double, 2> calls{};
+
+  void add(std::size_t side, const Row& row) {
+    ns[side] += row.amount("ns");
+    calls[side] += row.amount("calls");
+  }
+  [[nodiscard]] double growth() const { return ns[1] - ns[0]; }
+
+  [[nodiscard]] std::string relative_text() const {
+    if (growth() == 0) return "0%";
+    if (ns[0] == 0) return "new";
+    if (ns[1] == 0) return "gone";
+    return (growth() > 0 ? '+' : '-') + rate_text(100 * ratio(std::abs(growth()), ns[0])) + '%';
+  }
+
+  [[nodiscard]] std::string calls_text() const {
+    return calls[0] == calls[1] ? count_text(calls[0]) : count_text(calls[0]) + " -> " + count_text(calls[1]);
+  }
+};
+
+using Sides = std::array<const Profile*, 2>;
+
+std::vector<Change> op_changes(const Sides& sides) {
+  std::map<std::string, Change> by_name;
+  for (std::size_t side = 0; side < sides.size(); ++side) {
+    for (const Row& op : sides[side]->rows("ops")) by_name[op.text("name")].add(side, op);
+    for (const Row& site : sides[side]->rows("element_access")) {
+      if (!site.flag("in_sites")) by_name["(element access)"].add(side, site);
+    }
+  }
+  std::vector<Change> changes;
+  for (auto& [name, change] : by_name) {
+    change.op = name;
+    changes.push_back(std::move(change));
+  }
+  return changes;
+}
+
+std::vector<Row> timed_sites(const Profile& profile) {
+  std::vector<Row> sites = profile.rows("sites");
+  for (const Row& site : profile.rows("element_access")) {
+    if (!site.flag("in_sites")) sites.push_back(site);
+  }
+  sort_by_weight(sites, [](const Row& site) { return -site.amount("line"); });
+  return sites;
+}
+
+/// Empty if the site lacks the clue. Folders are left out, since two checkouts differ in them.
+std::string site_key(const Row& site, std::string_view clue) {
+  const std::string value = clue == "line" ? count_text(site.amount("line")) : site.text(clue.data());
+  const std::string file = site.text("file");
+  return value.empty() ? ""
+                       : fmt::format("{}\n{}\n{}", file.substr(file.rfind('/') + 1), site.text("op"), value);
+}
+
+/// Lines move, so a site is known first by its source text, then by its line, then by its function.
+std::vector<Change> site_changes(const Sides& sides) {
+  std::vector<Row> earlier = timed_sites(*sides[0]);
+  std::vector<Row> later = timed_sites(*sides[1]);
+  std::vector<Change> changes;
+  const auto start = [&](std::size_t side, const Row& site) -> Change& {
+    changes.push_back({sides[side]->site(site), site.text("op")});
+    changes.back().add(side, site);
+    return changes.back();
+  };
+  for (const std::string_view clue : {"source", "line", "function"}) {
+    std::multimap<std::string, Row> candidates;
+    for (const Row& site : earlier) candidates.emplace(site_key(site, clue), site);
+    std::erase_if(later, [&](const Row& site) {
+      const std::string key = site_key(site, clue);
+      const auto match = candidates.lower_bound(key);
+      if (key.empty() || match == candidates.end() || match->first != key) return false;
+      start(1, site).add(0, match->second);
+      candidates.erase(match);
+      return true;
+    });
+    earlier.clear();
+    for (const auto& [key, site] : candidates) earlier.push_back(site);
+    sort_by_weight(earlier, [](const Row& site) { return -site.amount("line"); });
+  }
+  for (const Row& site : earlier) start(0, site);
+  for (const Row& site : later) start(1, site);
+  return changes;
+}
+
+Table change_table(const char* title, std::vector<Change> changes, std::size_t shown) {
+  // Ops have no site, and a first column is never dropped for being blank.
+  const bool has_sites = !changes.empty() && !changes[0].name.text.empty();
+  Table table{title,
+              {{"op", Content::text}, {"before"}, {"after"}, {"change"}, {"calls", Content::number, true}},
+              shown};
+  if (has_sites) table.columns.insert(table.columns.begin(), {"site", Content::site});
+  sort_by_weight(changes, [](const Change& change) { return std::abs(change.growth()); });
+  for (const Change& change : changes) {
+    if (change.growth() == 0) break;
+    std::vector<Cell> cells{{change.op},
+                            time_cell(change.ns[0]),
+                            time_cell(change.ns[1]),
+                            {change.relative_text()},
+                            {change.calls_text()}};
+    if (has_sites) cells.insert(cells.begin(), change.name);
+    table.add(std::move(cells));
+  }
+  return table;
+}
+
+Table new_panic_table(const Profile& before, const Profile& after) {
+  std::set<std::string> known;
+  for (const Row& panic : before.rows("panics")) known.insert(panic.text("op"));
+  Table table{"New panics",
+              {{"site", Content::site}, {"op", Content::text}, {"NaN"}, {"Inf"}, {"cause", Content::text}}};
+  for (const Row& panic : after.rows("panics")) {
+    if (known.contains(panic.text("op"))) continue;
+    table.add({after.site(panic),
+               {panic.text("op")},
+               count_cell(panic.amount("nan")),
+               count_cell(panic.amount("inf")),
+               {panic.text("cause")}});
+  }
+  return table;
+}
+
+void check_share(const char* name, double share) {
+  if (!(share >= 0))
+    throw ConfigError(
+        fmt::format("profiler::diff: the {} is {}. Give a share of 0 or more, such as 0.1.", name, share));
+}
+
+Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& options) {
+  const auto has_regressed = [&](const Change& change) {
+    return change.growth() > (change.ns[0] > 0 ? options.threshold * change.ns[0] : 0) &&
+           change.growth() > options.floor * before.total_ns();
+  };
+  const Change total{.ns = {before.total_ns(), after.total_ns()}};
+  std::vector<Change> slower;
+  std::vector<Change> others;
+  for (Change& change : op_changes({&before, &after}))
+    (has_regressed(change) ? slower : others).push_back(std::move(change));
+  const Table panics = new_panic_table(before, after);
+
+  const std::string reasons =
+      joined({panics.lines.empty() ? "" : counted(static_cast<double>(panics.lines.size()), "new panic"),
+              slower.empty() ? "" : counted(static_cast<double>(slower.size()), "slower op"),
+              has_regressed(total) ? "slower in all" : ""},
+             ", ");
+  Diff result{!reasons.empty(), ""};
+  result.text =
+      wrapped("opx diff: ", result.regressed ? "regressed: " + reasons : "no regression", diff_columns);
+  result.text += wrapped("",
+                         fmt::format("Time went from {} to {} ({}). It has regressed where it grew by over "
+                                     "{:g}% of itself and {:g}% of the earlier total.",
+                                     time_text(total.ns[0]), time_text(total.ns[1]), total.relative_text(),
+                                     100 * options.threshold, 100 * options.floor),
+                         diff_columns);
+  for (const Table& table : {panics, change_table("Ops that regressed", std::move(slower), 20),
+                             change_table(result.regressed ? "Other ops" : "Ops", std::move(others), 8),
+                             change_table("Sites that changed most", site_changes({&before, &after}), 8)})
+    result.text += table_text(table, diff_columns, "");
+  return result;
+}
+
+}  // namespace
+}  // namespace views
+
+Diff diff(const Report& before, const Report& after, const DiffOptions& options) {
+  const DefaultFloatMode float_mode;
+  views::check_share("threshold", options.threshold);
+  views::check_share("floor", options.floor);
+  return views::diff_of(views::Profile(before.json()), views::Profile(after.json()), options);
+}
+
+}  // namespace opx::profiler

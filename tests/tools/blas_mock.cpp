@@ -1,0 +1,54 @@
+// A BLAS with 64-bit integers under the plain names, which does what no installed one can be made to do.
+
+#include <algorithm>
+#include <cerrno>
+#include <cfenv>
+#include <csetjmp>
+#include <cstddef>
+#include <cstdint>
+#include <thread>
+
+using Integer = std::int64_t;
+
+namespace {
+std::jmp_buf escape;
+}
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+Integer idamax_(const Integer* n, const double* x, const Integer* /*step*/) {
+  return *n <= 0 ? 0 : std::max_element(x, x + *n) - x + 1;
+}
+
+void dscal_(const Integer* n, const double* alpha, double* x, const Integer* step) {
+  for (Integer i = 0; i < *n; ++i) x[i * *step] *= *alpha;
+  errno = EDOM;
+  std::feraiseexcept(FE_DIVBYZERO);
+}
+
+/// Has a worker thread call BLAS. Fails with the hidden length, in the upper half of `info`, unless that
+/// is 1.
+void dpotrf_(const char* /*uplo*/, const Integer* n, double* a, const Integer* step, Integer* info,
+             std::size_t length) {
+  std::thread([&] {
+    dscal_(n, a, a, step);
+    *info = length == 1 ? 0 : static_cast<Integer>(length << 32U);
+  }).join();
+}
+
+/// Leaves as R's error handler does.
+void dswap_() { std::longjmp(escape, 1); }
+
+void call_and_escape(const Integer* n, double* x) {
+  using Swap = void (*)(const Integer*, double*, const Integer*, double*, const Integer*);
+  const volatile auto swap = reinterpret_cast<Swap>(dswap_);
+  if (setjmp(escape) == 0) swap(n, x, n, x, n);
+}
+
+void tail_call(const Integer* n, const double* alpha, double* x, const Integer* step) {
+  const volatile auto scale = dscal_;
+  scale(n, alpha, x, step);
+}
+}
+// NOLINTEND(readability-identifier-naming)

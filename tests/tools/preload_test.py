@@ -1,0 +1,251 @@
+"""The preload, in programs that never heard of opx."""
+
+import re
+import sys
+from pathlib import Path
+
+from harness import PLANTED_ANSWER, build_fact, run
+from tool_test import ABORTED, ToolTest, calls_in, python
+
+DEBIAN_PYTHON = "/usr/bin/python3"
+NAN_PANIC = "P.A.N.I.C.! Op.Z() contains {} NaN value(s)\n"
+
+
+class Netlib(ToolTest):
+    """On the reference BLAS, whose CBLAS calls its Fortran routines. Some arguments are invalid."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.folder = Path(build_fact("NETLIB"))
+        if not (self.folder / "xblat1d").exists():
+            self.skipTest("libblas-test isn't installed")
+
+    def check(self, program: str, data: str | None) -> None:
+        script = (
+            f"cd {self.scratch} && {self.folder / program} <{self.folder / data if data else '/dev/null'}"
+        )
+        script += " && cat *.out 2>/dev/null; rm -f *.out"
+        env = {"LD_LIBRARY_PATH": str(self.folder), "OPX_MODE": "all,any_panic"}
+        report, done = self.profile("sh", "-c", script, status=0, **env)
+        self.assertRegex(done.stdout, "PASS", program)
+        self.assertNotRegex(done.stdout + done.stderr, r"FAIL|FATAL|SUSPECT|\*\*\*|P.A.N.I.C", program)
+        calls = calls_in(report)
+        if data is None:
+            tested = re.findall(r"number +\d+ +(?:CBLAS_)?(\w+?)(?:_SUB)?\s", done.stdout)
+            self.assertEqual({name.lower() for name in tested} - calls.keys(), set(), program)
+            self.assertGreaterEqual(len(tested), 10)
+            return
+        self.assertIn("END OF TESTS", done.stdout)
+        expected: dict[str, int] = {}
+        for name, count in re.findall(r"(\w+) +PASSED THE [A-Z -]*\( *(\d+) CALLS", done.stdout):
+            routine = name.lower().removeprefix("cblas_")
+            expected[routine] = expected.get(routine, 0) + int(count)
+        self.assertEqual(calls.keys(), expected.keys(), program)
+        for routine, count in expected.items():
+            # The rest are those of the error exits.
+            self.assertIn(calls[routine] - count, range(100), f"{program}: {routine}")
+
+    def test_fortran_programs_pass_and_each_call_counts_once(self) -> None:
+        for letter in "sdcz":
+            for level in (1, 2, 3):
+                self.check(f"xblat{level}{letter}", None if level == 1 else f"{letter}blat{level}.in")
+
+    def test_cblas_programs_pass_and_each_call_counts_once(self) -> None:
+        for letter in "sdcz":
+            for level in (1, 2, 3):
+                self.check(f"x{letter}cblat{level}", None if level == 1 else f"{letter}in{level}")
+
+
+class NumPy(ToolTest):
+    """Debian's, which loads the system's BLAS with RTLD_LOCAL."""
+
+    def numpy(self, code: str) -> list[str]:
+        if not Path("/usr/lib/python3/dist-packages/numpy").exists():
+            self.skipTest("python3-numpy isn't installed")
+        return [DEBIAN_PYTHON, "-I", "-c", "import numpy as np\n" + code]
+
+    def test_shows_dsyrk_and_dpotrf(self) -> None:
+        report, _ = self.profile(*self.numpy("x = np.random.rand(50, 7); np.linalg.cholesky(x.T @ x)"))
+        rows = {row["routine"]: row for row in report["blas"]}
+        self.assertEqual([rows["dsyrk"][key] for key in ("n", "k", "calls", "flops")], [7, 50, 1, 7 * 8 * 50])
+        self.assertEqual([rows["dpotrf"][key] for key in ("n", "calls")], [7, 1])
+        (site,) = (row for row in report["sites"] if row["op"] == "dpotrf")
+        self.assertRegex(site["file"], r"_umath_linalg.*\.so\+0x[0-9a-f]+$")
+
+    def test_inf_times_zero_in_matmul_panics(self) -> None:
+        code = "a = np.ones((3, 4)); a[1, 2] = np.inf; a @ np.zeros((4, 5))"
+        report, done = self.profile(
+            *self.numpy(code), status=ABORTED, OPX_MODE="nan_panic", OPX_PANIC_ON="new"
+        )
+        self.assertTrue(done.stderr.startswith(NAN_PANIC.format(5)), done.stderr)
+        for part in ("dgemm(m=3, n=5, k=4)", "_multiarray_umath", "c[1, 0] = nan", "a held an Inf"):
+            self.assertIn(part, done.stderr)
+        self.assertEqual([(row["op"], row["nan"]) for row in report["panics"]], [("dgemm", 5)])
+
+    def test_lapack_gives_the_same_bits_and_counts_no_query_or_inner_call(self) -> None:
+        program = self.numpy(
+            "from numpy.linalg import *\n"
+            "for dtype in 'dD':\n"
+            "  x = np.random.default_rng(1).random((40, 30)).astype(dtype); s = x[:30]\n"
+            "  results = [*svd(x), *svd(x.T, False), *eigh(s), *eig(s), *qr(x), *lstsq(x, x, -1)]\n"
+            "  results += [inv(s), det(s)]\n"
+            "  print([np.asarray(result).tobytes().hex() for result in results])"
+        )
+        report, done = self.profile(*program, OPX_MODE="all,any_panic")
+        self.assertEqual(done.stdout, run(*program, env={"OMP_NUM_THREADS": "1"}).stdout)
+        once = ["dsyevd", "zheevd", "dorgqr", "zungqr"]
+        once += [letter + stem for letter in "dz" for stem in ("geev", "geqrf", "gelsd", "gesv", "getrf")]
+        calls = calls_in(report)
+        # NumPy tests its BLAS as it starts, and copies LAPACK's operands with it.
+        calls = {name: count for name, count in calls.items() if name not in ("sdot", "dcopy", "zcopy")}
+        self.assertEqual(calls, {"dgesdd": 2, "zgesdd": 2} | dict.fromkeys(once, 1))
+
+
+class Regions(ToolTest):
+    def test_a_panic_counts_exactly_what_was_written(self) -> None:
+        # Its hundreds of processes need write no report.
+        program = ("env", "-u", "OPX_RUN_FOLDER", sys.executable, "-BS", "written_regions.py")
+        _, done = self.profile(*program, OPX_MODE="nan_panic", OPX_PANIC="log")
+        self.assertRegex(done.stdout, r"^(\d{3}) of \1\n", done.stderr)
+
+
+class Panics(ToolTest):
+    def panics(self, code: str, **env: str) -> dict[str, tuple[int, int]]:
+        """The NaNs and Infs of each routine's first panic."""
+        settings = {"OPX_MODE": "any_panic", "OPX_PANIC": "log", **env}
+        report, _ = self.profile(*python("load()\n" + code), status=0, **settings)
+        return {row["op"]: (row["nan"], row["inf"]) for row in report["panics"]}
+
+    def test_each_mode_watches_its_own(self) -> None:
+        code = "fortran('dscal', 3, 2.0, [1e308, nan, -inf], 1)"
+        self.assertEqual(self.panics(code, OPX_MODE="NAN_PANIC"), {"dscal": (1, 0)})
+        self.assertEqual(self.panics(code, OPX_MODE="inf_panic"), {"dscal": (0, 2)})
+        self.assertEqual(self.panics(code, OPX_PANIC_ON="new"), {"dscal": (0, 1)})
+        self.assertEqual(self.panics(code, OPX_MODE="all"), {})
+        self.assertEqual(self.panics(code, OPX_PANIC_SKIP="log, DSCAL"), {})
+
+    def test_new_follows_each_element_to_what_was_read(self) -> None:
+        code = (
+            # Row 0 inherits a NaN. Row 1 makes two, which the unread c doesn't excuse.
+            "fortran('dgemm', 'N', 'N', 2, 2, 1, 1.0, [nan, inf], 2, [0, 0], 1, 0.0, [nan] * 4, 2)\n"
+            # The band's corner isn't read. Its first diagonal element is, and reaches only y[0].
+            "fortran('dsbmv', 'U', 3, 1, 1.0, [0, nan, 0, 1, 0, inf], 2, [1, 1, 0], 1, 0.0, [0] * 3, 1)\n"
+            "fortran('dgbmv', 'N', 2, 2, 0, 1, 1.0, [nan, inf, 0, 1], 2, [0, 1], 1, 0.0, [0] * 2, 1)\n"
+            # x runs backwards, so its Inf meets the other.
+            "fortran('daxpy', 2, 1.0, [inf, 1], -1, [nan, -inf], 1)\n"
+            "fortran('ddot', 2, [nan, 1], 1, [1, 1], 1)"
+        )
+        expected = {"dgemm": (2, 0), "dsbmv": (1, 0), "dgbmv": (1, 0), "daxpy": (1, 0)}
+        self.assertEqual(self.panics(code, OPX_PANIC_ON="new"), expected)
+
+    def test_returned_values_and_eigenvalues_are_judged(self) -> None:
+        code = (
+            "fortran('zdotc', 1, [1, 0], 1, [1, nan], 1); fortran('dasum', 2, [1e308, 1e308], 1)\n"
+            "fortran('dsyev', 'V', 'U', 2, [1e308] * 4, 2, [0] * 2, [0] * 64, 64, 0)\n"
+            "fortran('dgesvd', 'N', 'N', 2, 2, [1e308] * 4, 2, [0] * 2, [nan], 1, [nan], 1, [0] * 64, 64, 0)"
+        )
+        self.assertEqual(
+            self.panics(code), {"zdotc": (1, 0), "dasum": (0, 1), "dsyev": (0, 1), "dgesvd": (0, 1)}
+        )
+
+    def test_nothing_is_judged_that_was_not_written(self) -> None:
+        code = (
+            "fortran('dgemv', 'N', 2, 2, 1.0, None, 1, None, 1, 1.0, None, 1)\n"  # lda is too small.
+            "fortran('dgemm', 'N', 'N', 1, 1, 0, 1.0, None, 1, None, 1, 1.0, [nan], 1)\n"
+            "fortran('daxpy', 1, 0.0, [1], 1, [nan], 1); fortran('dcopy', 1, [nan], 1, [0], 1)\n"
+            "fortran('dpotrf', 'L', 2, [-1, nan, 0, 1], 2, 0)\n"
+            "fortran('dgels', 'N', 2, 1, 1, [1, 2, nan], 3, [1, 2, nan], 3, [nan] * 64, 64, 0)\n"
+            "fortran('dposv', 'L', 2, 1, [4, 1, nan, 4], 2, [1, 2, nan], 3, 0)\n"
+            "fortran('dpotri', 'U', 2, [4, nan, 1, 4], 2, 0)\n"
+            "fortran('dgetri', 1, [2, nan], 2, 1, [nan] * 64, 64, 0)\n"
+            "fortran('dgetrs', 'N', 1, 1, [2], 1, 1, [1, nan], 2, 0)"
+        )
+        self.assertEqual(self.panics(code), {})
+
+    def test_log_goes_on_and_tells_of_each_site_once(self) -> None:
+        program = python("load(); [fortran('dscal', 2, nan, [1, 2], 1) for _ in range(3)]; print('ended')")
+        report, done = self.profile(*program, OPX_MODE="any_panic", OPX_PANIC="log")
+        self.assertEqual((done.stdout, done.stderr.count(NAN_PANIC.format(2))), ("ended\n", 1))
+        self.assertRegex(done.stderr, r"inherited: alpha already held a NaN(.|\n)*3 time\(s\): dscal at ")
+        self.assertEqual([row["count"] for row in report["panics"]], [3])
+
+
+class Calls(ToolTest):
+    def test_exports_only_wrappers_and_links_no_blas(self) -> None:
+        symbols = run("nm", "-Dj", "--defined-only", build_fact("PRELOAD")).stdout.split()
+        real = run("nm", "-Dj", "--defined-only", build_fact("OPENBLAS")).stdout.split()
+        self.assertGreater(len(symbols), 300)
+        self.assertEqual(set(symbols) - set(real), set())
+        self.assertNotRegex(run("ldd", build_fact("PRELOAD")).stdout, "blas|lapack|libopx")
+
+    def test_threads_add_up_and_a_forked_child_starts_empty(self) -> None:
+        code = """
+            import threading
+            load()
+            work = lambda: [fortran('daxpy', 2, 1.0, [1] * 4, 2, [1] * 4, -3) for _ in range(500)]
+            threads = [threading.Thread(target=work) for _ in range(4)]
+            [thread.start() for thread in threads]; [thread.join() for thread in threads]
+            fortran('dscal', 1, 1.0, [1], 1) if os.fork() == 0 else os.wait()
+        """
+        report, _ = self.profile(*python(code))
+        self.assertEqual((calls_in(report), report["processes"]), ({"daxpy": 2000, "dscal": 1}, 2))
+        (row,) = (row for row in report["blas"] if row["routine"] == "daxpy")
+        self.assertEqual((row["increments"], row["flops"]), ([2, -3], 8000))
+        for op in report["ops"]:
+            self.assertEqual(sum(calls for _, calls in op["durations"]), op["calls"])
+            self.assertAlmostEqual(op["durations"][-1][0] / op["max_ns"], 1, delta=0.11)
+
+    def test_rows_are_bounded(self) -> None:
+        report, _ = self.profile(
+            *python("load(); x = doubles([0] * 1500)\nfor n in range(1500): fortran('dasum', n, x, 1)")
+        )
+        self.assertEqual((len(report["blas"]), calls_in(report)), (1025, {"dasum": 1500}))
+
+    def test_lapacke_is_seen_through_and_its_query_not_counted(self) -> None:
+        code = """
+            load()
+            lapacke = ctypes.CDLL('liblapacke.so.3')
+            lapacke.LAPACKE_dgeqrf(102, 2, 2, doubles([1, 2, 3, 4]), 2, doubles([0, 0]))
+        """
+        report, _ = self.profile(*python(code))
+        self.assertEqual(calls_in(report), {"dgeqrf": 1})
+        self.assertNotIn("lapack", report["sites"][0]["file"])
+
+    def test_opx_reports_its_own_blas_calls_once(self) -> None:
+        report, done = self.profile(build_fact("OUTLIERS"), self.planted_table(), OPX_PANIC_SKIP="dgemm")
+        self.assertEqual(done.stdout, PLANTED_ANSWER)
+        self.assertEqual(calls_in(report), {"dsyrk": 1, "dpotrf": 1, "dtrsm": 1, "idamax": 1})
+        self.assertIn("divide", [row["name"] for row in report["ops"]])
+
+    def test_a_tail_call_finds_a_local_library_and_keeps_errno_and_the_flags(self) -> None:
+        code = """
+            mock = ctypes.CDLL(os.environ['PROJECT_MOCK'], use_errno=True)
+            libm = ctypes.CDLL('libm.so.6')
+            for value in (1.0, 1.0, nan):
+                arguments = [by_reference(argument) for argument in (1, 2.0, [value], 1)]
+                call, test = mock.tail_call, libm.fetestexcept
+                libm.feclearexcept(-1); call(*arguments)
+                print(test(-1), ctypes.get_errno(), arguments[2][0])
+        """
+        report, done = self.profile(*python(code), OPX_MODE="any_panic", OPX_PANIC="log")
+        self.assertEqual(done.stdout, run(*python(code)).stdout)
+        self.assertEqual(calls_in(report), {"dscal": 3})
+
+    def test_wide_integers_hidden_lengths_and_worker_threads(self) -> None:
+        code = """
+            load('MOCK')
+            fortran('dscal', 1 - 2**32, nan, None, 1)  # In 32 bits, the length is 1.
+            info = ctypes.c_int64()
+            fortran('dpotrf', 'Lower', 1, [nan], 1, ctypes.byref(info))
+            print(info.value >> 32)
+        """
+        report, done = self.profile(*python(code), OPX_MODE="any_panic")
+        self.assertEqual((done.stdout, calls_in(report)), ("5\n", {"dscal": 1, "dpotrf": 1}))
+
+    def test_counting_goes_on_after_a_longjmp(self) -> None:
+        code = "load('MOCK').call_and_escape(by_reference(1), doubles([1])); fortran('dscal', 1, 1.0, [1], 1)"
+        self.assertEqual(calls_in(self.profile(*python(code))[0]), {"dscal": 1})
+
+    def test_a_routine_that_no_library_has_is_named(self) -> None:
+        _, done = self.profile(*python("fortran('dgemm')"), status=127)
+        self.assertIn("dgemm_ was called, but no library", done.stderr)

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "opx/error.hpp"
+#include "opx/profiler.hpp"
+
+namespace opx_test {
+
+using Json = nlohmann::json;
+using opx::profiler::Report;
+using testing::HasSubstr;
+using testing::Not;
+
+/// A made-up run of one second, with a row in every list.
+inline Json every_list() { return Json::parse(std::ifstream(OPX_SOURCE_DIR "/tests/views/every-list.json")); }
+
+/// The least that a report has, and then the keys of `more`.
+inline Json least_with(const char* more = "{}") {
+  Json report = Json::parse(
+      R"({"format": "opx-profile", "version": 1, "ops": [], "sites": [], "blas": [], "panics": []})");
+  report.update(Json::parse(more));
+  return report;
+}
+
+inline Report opened(const Json& report) { return Report::from_json(report.dump()); }
+
+inline std::vector<std::string> lines_of(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+/// With one space for each run of spaces and line ends.
+inline std::string squeezed(const std::string& text) {
+  std::string words;
+  std::istringstream stream(text);
+  for (std::string word; stream >> word;) words += word + ' ';
+  return words;
+}
+
+inline void expect_in_order(const std::string& text, const std::vector<std::string>& parts) {
+  const std::string words = squeezed(text);
+  std::size_t at = 0;
+  for (const std::string& part : parts) {
+    at = words.find(part, at);
+    ASSERT_NE(at, std::string::npos) << "no \"" << part << "\" at its place in\n" << text;
+  }
+}
+
+/// Right for the characters that these tests use: those of three bytes or more are wide.
+inline void expect_fit(const std::string& text, std::size_t columns) {
+  for (const std::string& line : lines_of(text)) {
+    std::size_t width = 0;
+    for (const unsigned char byte : line) {
+      ASSERT_TRUE(byte >= ' ' && byte != 0x7F) << line;
+      width += byte >= 0xE0 ? 2 : (byte & 0xC0) != 0x80;
+    }
+    ASSERT_LE(width, columns) << line;
+  }
+  EXPECT_NO_THROW(static_cast<void>(Json(text).dump())) << "A character was cut in two.";
+}
+
+}  // namespace opx_test

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+#include "opx/profiler.hpp"
+
+namespace opx::command {
+
+/// What it throws names the file.
+profiler::Report read_report(const std::filesystem::path& file);
+
+/// Throws unless `Report::save` can be expected to work.
+void check_output(const std::filesystem::path& file);
+
+}  // namespace opx::command

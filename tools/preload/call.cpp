@@ -1,0 +1,202 @@
+#include "call.hpp"
+
+#include <bit>
+#include <cstring>
+
+namespace opx::preload {
+namespace {
+
+const std::byte* bytes_at(const void* address) { return static_cast<const std::byte*>(address); }
+
+}  // namespace
+
+Call::Call(const Routine& called, const Arguments& arguments, bool wide)
+    : routine(called), arguments_(arguments), wide_(wide) {
+  routine.signature(*this);
+}
+
+const void* Call::pointer() { return reinterpret_cast<const void*>(arguments_.words[next_word_++]); }
+
+Index Call::integer_at(const void* address) const {
+  return wide_ ? *static_cast<const std::int64_t*>(address) : *static_cast<const std::int32_t*>(address);
+}
+
+Index Call::integer() {
+  if (!routine.is_cblas) {
+    // A routine that returns early may never have looked.
+    const void* const address = pointer();
+    return address == nullptr ? -2 : integer_at(address);
+  }
+  const Word word = arguments_.words[next_word_++];
+  return wide_ ? static_cast<std::int64_t>(word) : static_cast<std::int32_t>(word);
+}
+
+Index Call::extent() {
+  const Index given = integer();
+  require(given >= 0);
+  return std::max<Index>(given, 0);
+}
+
+char Call::letter(std::string_view letters) {
+  const auto given = static_cast<char>(*static_cast<const char*>(pointer()) & ~('a' - 'A'));
+  require(letters.find(given) != std::string_view::npos);
+  return given;
+}
+
+char Call::option(std::string_view letters, int first) {
+  if (!routine.is_cblas) return letter(letters);
+  const std::uint32_t place = static_cast<std::uint32_t>(arguments_.words[next_word_++]) - first;
+  require(place < letters.size());
+  return letters[place < letters.size() ? place : 0];
+}
+
+Call::Factor Call::scalar(const char* name, Type type) {
+  const Floats& floats = arguments_.floats;
+  const bool by_value = routine.is_cblas && !is_complex(type);
+  const std::byte* const value =
+      bytes_at(by_value ? (next_float_++ == 0 ? &floats.first : &floats.second) : pointer());
+  require(value != nullptr);
+  if (value == nullptr) return Factor::other;
+  add({.name = name, .region = {value, type, {1, 1, Storage::list}}, .reach = reach::all, .is_scalar = true});
+  const auto factor = [&](auto one) {
+    using Float = FloatBits<decltype(one)>;
+    if (is_complex(type) && (Float::at(value, 1) & ~Float::sign) != 0) return Factor::other;
+    if ((Float::at(value, 0) & ~Float::sign) == 0) return Factor::zero;
+    return Float::at(value, 0) == one ? Factor::one : Factor::other;
+  };
+  return real_of(type) == Type::s ? factor(std::bit_cast<std::uint32_t>(1.0F))
+                                  : factor(std::bit_cast<std::uint64_t>(1.0));
+}
+
+Call& Call::real_scalar(const char* name) {
+  scalar(name, real_of(routine.type));
+  return *this;
+}
+
+void Call::take_one(Argument argument) {
+  const bool complex = is_complex(routine.type);
+  // clang-format off
+  switch (argument) {
+    case Argument::layout:     has_layout_ = true;
+                               row_major_ = routine.is_cblas && option("RC", 101) == 'R'; break;
+    case Argument::trans:      trans = option("NTC", 111); break;
+    case Argument::trans_b:    trans_b = option("NTC", 111); break;
+    case Argument::uplo:       upper = option("UL", 121) == 'U'; break;
+    case Argument::diag:       unit = option("NU", 131) == 'U'; break;
+    case Argument::side:       left = option("LR", 141) == 'L'; break;
+    case Argument::m:          m = extent(); unjudged_if(m == 0); break;
+    case Argument::n:          n = extent(); unjudged_if(n == 0); break;
+    case Argument::nrhs:       k = extent(); unjudged_if(k == 0); break;
+    case Argument::k:          k = extent(); break;
+    case Argument::kl:         kl = extent(); break;
+    case Argument::ku:         ku = extent(); break;
+    case Argument::alpha:      alpha_ = scalar("alpha", routine.type); break;
+    case Argument::real_alpha: alpha_ = scalar("alpha", real_of(routine.type)); break;
+    case Argument::beta:       beta_ = scalar("beta", routine.type); break;
+    case Argument::real_beta:  beta_ = scalar("beta", real_of(routine.type)); break;
+    case Argument::other:
+    case Argument::work:       pointer(); break;
+    case Argument::lwork:      is_query_ |= integer() == -1; break;
+    case Argument::rwork:      if (complex) pointer(); break;
+    case Argument::lrwork:     if (complex) is_query_ |= integer() == -1; break;
+    case Argument::info:       info_ = pointer(); break;
+  }
+  // clang-format on
+}
+
+Call& Call::take(std::initializer_list<Argument> arguments) {
+  for (const Argument argument : arguments) take_one(argument);
+  return *this;
+}
+
+Call& Call::array(Operand operand, Shape shape) {
+  if (row_major_ && shape.is_matrix()) shape = shape.by_rows();
+  operand.region = {bytes_at(pointer()), routine.type, shape};
+  Index& stride = operand.region.stride;
+  if (shape.storage != Storage::packed && shape.storage != Storage::list) stride = integer();
+  if (shape.storage == Storage::full) require(stride >= std::max<Index>(shape.rows, 1));
+  if (shape.storage == Storage::band) require(stride > shape.below + shape.above);
+  if (shape.storage == Storage::vector && has_layout_) require(stride != 0);
+  add(operand);
+  return *this;
+}
+
+Call& Call::reads(const char* name, const Shape& shape, unsigned reach) {
+  if (shape.rows == 0 || shape.columns == 0) alpha_ = Factor::zero;
+  return array({.name = name, .reach = alpha_ == Factor::zero ? 0 : reach}, shape);
+}
+
+Call& Call::writes(const char* name, const Shape& shape) {
+  return array({.name = name, .overwritten = true, .judged = true}, shape);
+}
+
+Call& Call::replaces(const char* name, const Shape& shape, unsigned reach) {
+  writes(name, shape);
+  // LAPACK has no alpha.
+  const bool is_read = alpha_ != Factor::zero || !has_layout_;
+  operands_[operand_count_ - 1].reach = is_read ? reach : 0;
+  return *this;
+}
+
+Call& Call::updates(const char* name, const Shape& shape) {
+  unjudged_if(alpha_ == Factor::zero && beta_ == Factor::one).writes(name, shape);
+  operands_[operand_count_ - 1].reach = beta_ == Factor::zero ? 0 : reach::element;
+  return *this;
+}
+
+Call& Call::destroys(const char* name, const Shape& shape, unsigned reach) {
+  return array({.name = name, .reach = reach, .overwritten = true}, shape);
+}
+
+Call& Call::real() {
+  operands_[operand_count_ - 1].region.type = real_of(routine.type);
+  return *this;
+}
+
+Call& Call::rewrites(std::string_view name, const Shape& shape) {
+  const auto taken = std::ranges::find(operands(), name, &Operand::name);
+  Operand result{.name = taken->name, .region = taken->region, .overwritten = true, .judged = true};
+  result.region.shape = shape;
+  add(result);
+  return require(result.region.stride >= shape.rows);
+}
+
+Call& Call::returns(Type type) {
+  const void* const place = routine.is_cblas && is_complex(type) ? pointer() : &result_;
+  const Region region{bytes_at(place), type, {1, 1, Storage::list}};
+  add({.name = "result", .region = region, .overwritten = true, .judged = true, .is_scalar = true});
+  return *this;
+}
+
+void Call::set_result(const Floats& result) {
+  result_ = result;
+#ifdef __aarch64__
+  // The parts of a complex float come in two registers.
+  if (routine.type == Type::c) std::memcpy(reinterpret_cast<float*>(&result_) + 1, &result.second, 4);
+#endif
+}
+
+Call& Call::flops(Index count) {
+  flops_ = is_complex(routine.type) ? 4 * count : count;
+  return *this;
+}
+
+Call& Call::unjudged_if(bool condition) {
+  unjudged_ |= condition;
+  return *this;
+}
+
+Call& Call::require(bool condition) {
+  valid_ &= condition;
+  return *this;
+}
+
+Index Call::bytes() const {
+  Index total = 0;
+  for (const Operand& operand : operands()) {
+    if (!operand.is_scalar) total += operand.region.shape.size() * size_of(operand.region.type);
+  }
+  return valid_ ? total : 0;
+}
+
+}  // namespace opx::preload

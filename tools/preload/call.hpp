@@ -1,0 +1,159 @@
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "region.hpp"
+#include "routine.hpp"
+
+namespace opx::preload {
+
+/// The arguments that aren't arrays of floats. Each is skipped by the routines that lack it: `layout` by
+/// Fortran's, `rwork` and `lrwork` by the real ones.
+enum class Argument : std::uint8_t {
+  layout,
+  trans,
+  trans_b,
+  uplo,
+  side,
+  diag,
+  m,
+  n,
+  k,
+  kl,
+  ku,
+  nrhs,
+  alpha,
+  real_alpha,
+  beta,
+  real_beta,
+  other,
+  work,
+  lwork,
+  rwork,
+  lrwork,
+  info
+};
+
+/// Which elements of the results an operand's element [i, j] reaches. A vector's index is i.
+namespace reach {
+inline constexpr unsigned row_i = 1;
+inline constexpr unsigned row_j = 2;
+inline constexpr unsigned column_i = 4;
+inline constexpr unsigned column_j = 8;
+inline constexpr unsigned element = 16;
+inline constexpr unsigned all = 32;
+/// Added to the others: it reaches no other operand.
+inline constexpr unsigned only_itself = 64;
+}  // namespace reach
+
+struct Operand {
+  const char* name = "";
+  Region region{};
+  /// 0 if the routine doesn't read it.
+  unsigned reach = 0;
+  bool overwritten = false;
+  /// It holds a result afterwards, which the panic modes judge.
+  bool judged = false;
+  bool is_scalar = false;
+};
+
+/// One call, as its routine's signature takes its arguments from left to right.
+class Call {
+ public:
+  static constexpr std::size_t most_operands = 6;
+
+  /// `wide`: the library's integers have 64 bits.
+  Call(const Routine& called, const Arguments& arguments, bool wide);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+  Call& take(std::initializer_list<Argument> arguments);
+  /// Takes an option, which must be one of `letters`.
+  char letter(std::string_view letters);
+  /// Takes a real number that is only read.
+  Call& real_scalar(const char* name);
+  const void* pointer();
+
+  // Each of these takes an array, and its leading dimension or increment if its storage has one.
+  Call& reads(const char* name, const Shape& shape, unsigned reach = reach::all);
+  Call& writes(const char* name, const Shape& shape);
+  /// Read, unless alpha is 0, and then written.
+  Call& replaces(const char* name, const Shape& shape, unsigned reach = reach::all);
+  /// Scaled by beta and added to.
+  Call& updates(const char* name, const Shape& shape);
+  /// Read, and left with nothing of use.
+  Call& destroys(const char* name, const Shape& shape, unsigned reach = reach::all);
+
+  /// The last array is real, even if the routine is complex.
+  Call& real();
+  /// The array `name`, taken before, gets a result of this shape.
+  Call& rewrites(std::string_view name, const Shape& shape);
+  Call& returns(Type type);
+  /// Of the real routine. A complex one does four times as many.
+  Call& flops(Index count);
+  /// Nothing is judged if `condition` holds, as when the routine returns at once.
+  Call& unjudged_if(bool condition);
+  /// The routine refuses its arguments unless `condition` holds.
+  Call& require(bool condition);
+  void add(const Operand& operand) { operands_[operand_count_++] = operand; }
+
+  void set_result(const Floats& result);
+
+  [[nodiscard]] std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
+  /// It only asks how much workspace is needed.
+  [[nodiscard]] bool is_query() const { return is_query_; }
+  /// If not, its arrays may not be touched.
+  [[nodiscard]] bool is_judged() const { return valid_ && !unjudged_; }
+  /// After the call: LAPACK's `info` isn't 0.
+  [[nodiscard]] bool has_failed() const { return info_ != nullptr && integer_at(info_) != 0; }
+  [[nodiscard]] Index flops() const { return valid_ ? flops_ : 0; }
+  [[nodiscard]] Index bytes() const;
+
+  const Routine& routine;
+  /// -1 for one that the routine doesn't have. `k` is also LAPACK's `nrhs`.
+  Index m = -1;
+  Index n = -1;
+  Index k = -1;
+  Index kl = 0;
+  Index ku = 0;
+  char trans = 'N';
+  char trans_b = 'N';
+  bool upper = false;
+  bool left = false;
+  bool unit = false;
+
+ private:
+  enum class Factor : std::uint8_t { zero, one, other };
+
+  void take_one(Argument argument);
+  [[nodiscard]] Index integer_at(const void* address) const;
+  Index integer();
+  Index extent();
+  /// `first` is CBLAS's number for the first letter.
+  char option(std::string_view letters, int first);
+  Factor scalar(const char* name, Type type);
+  Call& array(Operand operand, Shape shape);
+
+  const Arguments& arguments_;
+  std::size_t next_word_ = 0;
+  std::size_t next_float_ = 0;
+  bool wide_;
+  bool row_major_ = false;
+  /// Levels 2 and 3.
+  bool has_layout_ = false;
+  bool valid_ = true;
+  bool unjudged_ = false;
+  bool is_query_ = false;
+  Factor alpha_ = Factor::one;
+  Factor beta_ = Factor::one;
+  const void* info_ = nullptr;
+  Index flops_ = 0;
+  Floats result_{};
+  std::size_t operand_count_ = 0;
+  std::array<Operand, most_operands> operands_;
+};
+
+}  // namespace opx::preload

@@ -1,0 +1,51 @@
+#pragma once
+
+// Note [One prototype]. On x86-64 and AArch64 Linux, integers and pointers fill one row of registers and then
+// the stack, 8 bytes each, and floats fill another. So one prototype, as long as the longest, passes on any
+// routine's arguments bit for bit: Fortran's hidden string lengths, whether or not the caller gave them, and
+// integers of either width. What it takes beyond the true arguments is only copied.
+
+#include <array>
+#include <cstdint>
+#include <tuple>
+
+#include "region.hpp"
+
+namespace opx::preload {
+
+class Call;
+
+using Word = std::uint64_t;
+
+/// The first two floating-point registers. They hold CBLAS's real scalars, and any real or complex result.
+struct Floats {
+  double first;
+  double second;
+};
+
+struct Arguments {
+  /// `zgesvd` has 15, and 2 lengths.
+  std::array<Word, 17> words;
+  Floats floats;
+};
+
+struct Routine {
+  /// As in "cblas_dgemm" or "dgemm_".
+  const char* symbol;
+  /// "dgemm" for both.
+  const char* name;
+  Type type;
+  bool is_cblas;
+  void (*signature)(Call&);
+};
+
+template <class Result>
+Result invoke(void* function, const Arguments& arguments) {
+  const auto with = [&](auto... words) {
+    using Function = Result (*)(decltype(words)..., double, double);
+    return reinterpret_cast<Function>(function)(words..., arguments.floats.first, arguments.floats.second);
+  };
+  return std::apply(with, arguments.words);
+}
+
+}  // namespace opx::preload

@@ -1,0 +1,251 @@
+#include "sites.hpp"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <climits>
+#include <cstdlib>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "host.hpp"
+
+namespace opx::preload {
+namespace {
+
+thread_local bool probing = false;
+
+/// Null for an address in no module.
+const link_map* module_at(const void* address, Dl_info* info = nullptr) {
+  Dl_info unused;
+  void* module = nullptr;
+  const bool found = dladdr1(address, info != nullptr ? info : &unused, &module, RTLD_DL_LINKMAP) != 0;
+  return found ? static_cast<const link_map*>(module) : nullptr;
+}
+
+/// Looks in a library and in those that it needs, however they were loaded. The program itself has no name.
+void* symbol_in(const char* library, const char* symbol) {
+  void* const handle = *library == 0 ? nullptr : dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return nullptr;
+  void* const found = dlsym(handle, symbol);
+  dlclose(handle);
+  return found != nullptr && module_at(found)->l_ld != _DYNAMIC ? found : nullptr;
+}
+
+void* symbol_near(const void* address, const char* symbol) {
+  const link_map* const module = module_at(address);
+  return module == nullptr ? nullptr : symbol_in(module->l_name, symbol);
+}
+
+/// Asks `idamax` about a length that is 2 in 32 bits and negative in 64. Either is safe.
+bool has_wide_integers(const void* target) {
+  const Word length = Word{1} << 63U | 2U;
+  const Word step = 1;
+  const std::array values{0.0, 1.0};
+  const auto word = [](const void* address) { return reinterpret_cast<Word>(address); };
+  const bool was_probing = std::exchange(probing, true);
+  Word answer = 1;
+  if (void* const fortran = symbol_near(target, "idamax_")) {
+    answer = invoke<Word>(fortran, {{word(&length), word(&values), word(&step)}, {}});
+  } else if (void* const cblas = symbol_near(target, "cblas_idamax")) {
+    answer = invoke<Word>(cblas, {{length, word(&values), step}, {}});
+  }
+  probing = was_probing;
+  return static_cast<std::uint32_t>(answer) == 0;
+}
+
+[[noreturn]] void give_up(const Routine& routine, std::string_view problem) {
+  print(std::string("opx run: ") + routine.symbol + " was called, but " + std::string(problem) + '\n');
+  _exit(127);  // As the loader does.
+}
+
+/// After a tail call the address is that of the caller's caller, which may know no BLAS.
+void* symbol_anywhere(const Routine& routine) {
+  std::vector<std::string> libraries;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* names) {
+        static_cast<std::vector<std::string>*>(names)->emplace_back(module->dlpi_name);
+        return 0;
+      },
+      &libraries);
+  void* first = nullptr;
+  for (const std::string& library : libraries) {
+    void* const found = symbol_in(library.c_str(), routine.symbol);
+    if (first == nullptr) first = found;
+    if (found != nullptr && found != first && has_wide_integers(found) != has_wide_integers(first))
+      give_up(routine, "it could be that of a library with 32-bit integers or of one with 64-bit ones.");
+  }
+  if (first == nullptr) give_up(routine, "no library that is loaded defines it.");
+  return first;
+}
+
+/// In the loader's own order: the global scope, then the caller's.
+void* find_target(const Routine& routine, const void* address, const Site* outer) {
+  void* target = dlsym(RTLD_NEXT, routine.symbol);
+  if (target == nullptr) target = symbol_near(address, routine.symbol);
+  if (target == nullptr && outer != nullptr) target = symbol_near(outer->target, routine.symbol);
+  if (target == nullptr) target = symbol_anywhere(routine);
+  // The address is kept, so the library must stay.
+  dlopen(module_at(target)->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  return target;
+}
+
+Caller kind_of(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const auto starts_with_any = [&](std::initializer_list<const char*> prefixes) {
+    return std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+  };
+  if (name.starts_with("libopx.so")) return Caller::opx;
+  if (starts_with_any({"libblas", "libcblas", "liblapack", "libopenblas", "libflexiblas", "libblis",
+                       "libRblas", "libRlapack", "libmkl_"}))
+    return Caller::library;
+  const bool starts_threads =
+      starts_with_any({"libc.so", "libpthread", "libstdc++", "libgomp", "libomp", "libiomp"});
+  return starts_threads ? Caller::threads : Caller::program;
+}
+
+std::string program_path() {
+  std::array<char, PATH_MAX> path{};
+  return readlink("/proc/self/exe", path.data(), path.size() - 1) > 0 ? path.data() : program_invocation_name;
+}
+
+std::string demangled(const char* symbol) {
+  if (!std::string_view(symbol).starts_with("_Z")) return symbol;
+  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr),
+                                                    std::free);
+  return name ? name.get() : symbol;
+}
+
+void name_caller(Site& site) {
+  // The return address may belong to the next line, or the next function.
+  const char* const call = static_cast<const char*>(site.address) - 1;
+  Dl_info info{};
+  const link_map* const module = module_at(call, &info);
+  if (module == nullptr) return;
+  std::array<char, 20> offset{};
+  std::to_chars(offset.begin(), offset.end(), reinterpret_cast<Word>(call) - module->l_addr, 16);
+  site.caller = module->l_ld == _DYNAMIC ? Caller::preload : kind_of(module->l_name);
+  site.place = (*module->l_name == 0 ? program_path() : module->l_name) + "+0x" + offset.data();
+  if (info.dli_sname != nullptr) site.function = demangled(info.dli_sname);
+}
+
+/// Takes no lock: the loader's is held while libraries start, and they may call BLAS then.
+class SiteTable {
+ public:
+  [[nodiscard]] const Site* find(const Routine& routine, const void* address) const {
+    for (std::size_t i = home(routine, address);; i = (i + 1) % slots_.size()) {
+      const Site* const site = slots_[i].load(std::memory_order_acquire);
+      if (site == nullptr || (site->routine == &routine && site->address == address)) return site;
+    }
+  }
+
+  /// Two threads may add the same site, which does no harm.
+  const Site& add(Site site) {
+    if (size_ >= capacity) {
+      // Past that, each routine of each library has one site, which is found by the real routine's address.
+      if (const Site* const shared = find(*site.routine, site.target)) return *shared;
+      site.address = site.target;
+      site.caller = Caller::program;
+      site.place = "(others)";
+      site.function.clear();
+    }
+    const Site* const kept = new Site(std::move(site));
+    ++size_;
+    for (std::size_t i = home(*kept->routine, kept->address);; i = (i + 1) % slots_.size()) {
+      const Site* empty = nullptr;
+      if (slots_[i].compare_exchange_strong(empty, kept)) return *kept;
+    }
+  }
+
+ private:
+  static constexpr std::size_t capacity = 1 << 14;
+
+  static std::size_t home(const Routine& routine, const void* address) {
+    return (reinterpret_cast<Word>(address) + reinterpret_cast<Word>(&routine)) * 0x9E3779B97F4A7C15 >> 48U;
+  }
+
+  std::array<std::atomic<const Site*>, 1 << 16> slots_{};
+  std::atomic<std::size_t> size_ = 0;
+};
+
+constinit SiteTable site_table;
+
+/// Stands for no routine, so that a frame of the stack is looked up once for all of them.
+constexpr Routine any_routine{};
+
+const Site& frame_at(const void* address) {
+  if (const Site* const known = site_table.find(any_routine, address)) return *known;
+  const KeepHostState kept;
+  Site frame{.routine = &any_routine, .address = address};
+  name_caller(frame);
+  return site_table.add(std::move(frame));
+}
+
+/// The first frame, from that of `site` outwards, whose kind of caller `is_wanted`. Null for none.
+const Site* find_frame(const Site& site, bool (*is_wanted)(Caller)) {
+  struct Walk {
+    const void* start;
+    bool (*is_wanted)(Caller);
+    bool started = false;
+    const Site* found = nullptr;
+  } state{site.address, is_wanted};
+  const auto visit = [](_Unwind_Context* context, void* data) {
+    Walk& walk = *static_cast<Walk*>(data);
+    const auto* const address = reinterpret_cast<const void*>(_Unwind_GetIP(context));
+    walk.started |= address == walk.start;
+    if (!walk.started || address == nullptr) return _URC_NO_REASON;
+    const Site& frame = frame_at(address);
+    if (!walk.is_wanted(frame.caller)) return _URC_NO_REASON;
+    walk.found = &frame;
+    return _URC_END_OF_STACK;
+  };
+  _Unwind_Backtrace(visit, &state);
+  return state.found;
+}
+
+}  // namespace
+
+const Site& site_of(const Routine& routine, const void* address, const Site* outer) {
+  if (const Site* const known = site_table.find(routine, address)) return *known;
+  const KeepHostState kept;
+  Site site{.routine = &routine, .address = address, .target = find_target(routine, address, outer)};
+  site.wide = has_wide_integers(site.target);
+  // Some of MKL's interfaces return a complex number through a hidden first argument.
+  site.opaque = !routine.is_cblas && is_complex(routine.type) &&
+                std::string_view(routine.name + 1).starts_with("dot") &&
+                symbol_near(site.target, "MKL_Get_Version") != nullptr;
+  name_caller(site);
+  dlerror();  // The program must not be told of these look-ups.
+  return site_table.add(std::move(site));
+}
+
+const Site* site_behind(const Site& site) {
+  const Site* const outside = find_frame(site, [](Caller caller) { return caller != Caller::library; });
+  if (outside == nullptr) return nullptr;
+  const Site* const known = site_table.find(*site.routine, outside->address);
+  if (known != nullptr) return known;
+  const KeepHostState kept;
+  Site behind = site;
+  behind.address = outside->address;
+  behind.function.clear();
+  name_caller(behind);
+  return &site_table.add(std::move(behind));
+}
+
+bool is_under_wrapper(const Site& site) {
+  // A shared site has lost its address.
+  return site.address == site.target ||
+         find_frame(site, [](Caller caller) { return caller == Caller::preload; }) != nullptr;
+}
+
+bool is_probing() { return probing; }
+
+}  // namespace opx::preload
