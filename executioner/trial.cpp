@@ -81,7 +81,8 @@ std::vector<double> time_in_turns(std::span<const std::function<void()>> trials)
   const std::int64_t deadline = profiler::Clock::nanoseconds() + enough_ns;
   for (std::size_t round = 0; round < most_rounds; ++round) {
     if (round >= fewest_rounds && profiler::Clock::nanoseconds() > deadline) break;
-    for (std::size_t i = 0; i < trials.size(); ++i) best[i] = std::clamp(time_calls(trials[i], calls[i]), 1.0, best[i]);
+    for (std::size_t i = 0; i < trials.size(); ++i)
+      best[i] = std::clamp(time_calls(trials[i], calls[i]), 1.0, best[i]);
   }
   return best;
 }
