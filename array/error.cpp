@@ -20,14 +20,17 @@ struct Panic::Details {
   std::int64_t inf_count;
   Dims index;
   std::int64_t negative_inf_count;
+  std::string cause;
+  std::string source;
 };
 
 Panic::Panic(const std::string& message, std::string op, Site where, std::int64_t nan_count,
-             std::int64_t inf_count, Dims index, std::int64_t negative_inf_count)
+             std::int64_t inf_count, Dims index, std::int64_t negative_inf_count, std::string cause,
+             std::string source)
     : Error(message),
-      details_(
-          std::make_shared<Details>(Details{std::move(op), where.file, where.function, where.line, nan_count,
-                                            inf_count, std::move(index), negative_inf_count})) {}
+      details_(std::make_shared<Details>(Details{std::move(op), where.file, where.function, where.line,
+                                                 nan_count, inf_count, std::move(index), negative_inf_count,
+                                                 std::move(cause), std::move(source)})) {}
 
 const std::string& Panic::op() const { return details_->op; }
 
@@ -38,6 +41,10 @@ std::int64_t Panic::inf_count() const { return details_->inf_count; }
 std::int64_t Panic::negative_inf_count() const { return details_->negative_inf_count; }
 
 const Dims& Panic::index() const { return details_->index; }
+
+const std::string& Panic::cause() const { return details_->cause; }
+
+const std::string& Panic::source() const { return details_->source; }
 
 Site Panic::where() const { return {details_->file.c_str(), details_->line, details_->function.c_str()}; }
 

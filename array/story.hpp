@@ -1,11 +1,25 @@
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <cmath>
+#include <cstddef>
 #include <cstdint>
 
 #include "opx/site.hpp"
 
 namespace opx {
+
+/// A mask's -Inf and an overflow's +Inf often share an array, so they are followed apart.
+enum class Flaw : std::uint8_t { nan, positive_inf, negative_inf };
+
+inline constexpr std::array all_flaws{Flaw::nan, Flaw::positive_inf, Flaw::negative_inf};
+
+/// Of a value that isn't finite.
+inline Flaw flaw_of(double value) {
+  if (std::isnan(value)) return Flaw::nan;
+  return value > 0 ? Flaw::positive_inf : Flaw::negative_inf;
+}
 
 /// Where a NaN or Inf may have come from. It lasts as long as the process.
 struct Origin {
@@ -16,39 +30,38 @@ struct Origin {
     number,     ///< An operand of the op was that number.
     loan,       ///< The host was given a pointer.
     poison,     ///< `empty` put it there.
-    mixture,    ///< An op copied several arrays, whose origins differ.
+    either,     ///< One of `candidates`.
   };
 
   Kind kind;
   /// The op or function.
-  const char* name;
-  Site site;
+  const char* name = "";
+  Site site{};
+  /// The latest first. The second is null if there were more than two.
+  std::array<const Origin*, 2> candidates{};
 };
 
-/// Null where nothing is known.
+/// One for each flaw. Null where nothing is known.
 struct Origins {
-  const Origin* nan = nullptr;
-  const Origin* inf = nullptr;
+  const Origin*& operator[](Flaw flaw) { return each[static_cast<std::size_t>(flaw)]; }
+  const Origin* operator[](Flaw flaw) const { return each[static_cast<std::size_t>(flaw)]; }
 
-  [[nodiscard]] const Origin* of(bool is_nan) const { return is_nan ? nan : inf; }
-  friend bool operator==(const Origins&, const Origins&) = default;
+  std::array<const Origin*, all_flaws.size()> each{};
 };
 
 /// Where a buffer's NaNs and Infs, if it has any, came from. Threads that write parts of it share it.
 class Story {
  public:
-  [[nodiscard]] Origins get() const {
-    return {nan_.load(std::memory_order_acquire), inf_.load(std::memory_order_acquire)};
-  }
-  void set(Origins origins) {
-    if (origins == get()) return;  // Those threads needn't fight over the cache line.
-    nan_.store(origins.nan, std::memory_order_release);
-    inf_.store(origins.inf, std::memory_order_release);
+  [[nodiscard]] Origins get() const { return {{each_[0], each_[1], each_[2]}}; }
+  void set(const Origins& origins) {
+    for (std::size_t i = 0; i < each_.size(); ++i) {
+      // Those threads needn't fight over the cache line.
+      if (each_[i] != origins.each[i]) each_[i].store(origins.each[i], std::memory_order_release);
+    }
   }
 
  private:
-  std::atomic<const Origin*> nan_{nullptr};
-  std::atomic<const Origin*> inf_{nullptr};
+  std::array<std::atomic<const Origin*>, all_flaws.size()> each_{};
 };
 
 }  // namespace opx

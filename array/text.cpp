@@ -10,7 +10,9 @@
 
 namespace opx {
 
-std::string to_string(const Site& site) { return fmt::format("{}:{}", site.file, site.line); }
+std::string to_string(const Site& site) {
+  return site.line == 0 ? site.file : fmt::format("{}:{}", site.file, site.line);
+}
 
 std::string to_string(const Dims& dims) {
   std::string text;

@@ -7,6 +7,8 @@
 #include <memory>
 #include <optional>
 
+#include "array/story.hpp"
+
 namespace opx {
 
 /// Which values an op must report if it writes them.
@@ -44,22 +46,28 @@ struct BadElement {
   }
 };
 
-/// What a watched op wrote that isn't finite, whether or not it is to be reported. For NaN and for Inf, it
-/// has a bit for each operand that handed one on, and a bit for one that the op made.
+/// What a watched op wrote that isn't finite, whether or not it is to be reported. For each flaw, it has a
+/// bit for each source: an operand that handed one on, the same where that was -Inf, or the op itself.
 struct Sightings {
-  static constexpr std::size_t made = 4;
-  static constexpr unsigned bit(bool nan, std::size_t source) {
-    return 1U << (source + (nan ? made + 1 : 0));
+  static constexpr std::size_t made = 8;
+  static constexpr std::size_t source_of(std::size_t slot, bool negative) {
+    return 2 * slot + (negative ? 1 : 0);
+  }
+  static constexpr unsigned bit(Flaw flaw, std::size_t source) {
+    return 1U << (static_cast<std::size_t>(flaw) * (made + 1) + source);
   }
 
-  [[nodiscard]] bool has(bool nan, std::size_t source) const { return (bits & bit(nan, source)) != 0; }
-  [[nodiscard]] bool has(bool nan) const { return (bits & (bit(nan, made + 1) - bit(nan, 0))) != 0; }
+  [[nodiscard]] bool has(Flaw flaw, std::size_t source) const { return (bits & bit(flaw, source)) != 0; }
+  [[nodiscard]] bool has(Flaw flaw) const { return (bits & (bit(flaw, made + 1) - bit(flaw, 0))) != 0; }
 
   void add(const BadElement& element) {
     if (std::isfinite(element.value)) return;
-    std::size_t source = 0;
-    while (source < made && !element.inherits_from(element.operands[source])) ++source;
-    bits |= bit(std::isnan(element.value), source);
+    std::size_t source = made;
+    for (std::size_t slot = element.operands.size(); slot-- > 0;) {
+      if (element.inherits_from(element.operands[slot]))
+        source = source_of(slot, *element.operands[slot] < 0);
+    }
+    bits |= bit(flaw_of(element.value), source);
   }
 
   unsigned bits = 0;

@@ -3,6 +3,7 @@
 // Following NaNs and Infs from buffer to buffer, while a panic mode is on.
 
 #include <array>
+#include <span>
 #include <string>
 
 #include "array/story.hpp"
@@ -29,6 +30,8 @@ Ancestry pass_on(const Observation& observation, const Stories& stories, bool fi
 void begin_story(const Array& array, Origin::Kind kind, const char* name, const Site& site);
 /// The host may now write the array.
 void note_loan(const Array& array, const char* name, const Site& site);
+/// Of an array that has the values of all these.
+Origins origins_of(std::span<const Array> arrays);
 /// For a copy that is no op. Gives it back.
 Array with_story_of(const Array& original, Array copy);
 

@@ -75,7 +75,7 @@ std::string cause_of_nan(const Clues& seen) {
   if (seen.is({"var", "stddev"})) return "no more values than ddof, or " + overflow_of(seen.dtype);
   if (seen.is({"entropy", "log_entropy", "shannon_entropy"})) return "log of 0 or of a negative";
   if (seen.is({"cosine_similarity", "cosine_distance", "jaccard_distance"}))
-    return "0 / 0: a vector is all zeros";
+    return "a vector is all zeros, or its squares overflow or vanish";
   if (seen.is({"linalg.trsm", "linalg.trsv"})) return "0 / 0: a 0 on the diagonal";
   return fmt::format("a step inside the op overflowed {} or divided by 0", to_string(part_dtype(seen.dtype)));
 }
@@ -84,6 +84,16 @@ std::string cause_of_nan(const Clues& seen) {
 
 std::string likely_cause(const Observation& observation, const BadElement& element) {
   if (observation.call.op->op_class == OpClass::host) return "";
+  const Call& call = observation.call;
+  for (const Input& input : call.inputs) {
+    const DType dtype = observation.result->dtype();
+    const std::optional<Constant> held = input.scalar != nullptr && is_finite(*input.scalar)
+                                             ? to_constant(*input.scalar, dtype)
+                                             : std::nullopt;
+    if (held && std::isinf(judged_element(held->bytes.data(), dtype)))
+      return fmt::format("the number {} is {} in {}", to_string(*input.scalar), to_string(*held, dtype),
+                         to_string(dtype));
+  }
   const Clues seen{
       observation.call, observation.result->dtype(), element.operands[x_slot].value_or(NAN),
       element.operands[y_slot].value_or(NAN),

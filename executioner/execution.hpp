@@ -111,6 +111,8 @@ class Execution {
   void note_copy(const Array& copy) { observation_.copied_bytes += copy.size() * size_of(copy.dtype()); }
   /// Before `prepare`. They must live until `finish`.
   void note_options(OptionsRef options) { observation_.options = options; }
+  /// For a variadic op. They must live until `finish`.
+  void note_origins(const Origins& of_all) { observation_.more_origins = &of_all; }
   /// For an op that has no result, in place of `prepare`.
   void announce() {
     if (options_.timed && has_listeners.load(std::memory_order_relaxed)) call_listeners();

@@ -11,7 +11,7 @@ namespace opx {
 namespace {
 
 using Listener = std::function<void(const profiler::OpEvent&)>;
-using ListenerList = std::map<std::uint64_t, std::shared_ptr<const Listener>>;
+using ListenerList = std::map<profiler::ListenerId, std::shared_ptr<const Listener>>;
 
 struct Listeners {
   std::mutex mutex;
@@ -35,17 +35,18 @@ ListenerList change_listeners(Change change) {
 
 }  // namespace
 
-std::uint64_t profiler::add_listener(std::function<void(const OpEvent&)> listener) {
+profiler::ListenerId profiler::add_listener(std::function<void(const OpEvent&)> listener) {
   if (!listener) throw ConfigError("add_listener: the function is empty. Pass one that can be called.");
-  std::uint64_t number = 0;
+  ListenerId id{};
   change_listeners([&](Listeners& listeners) {
-    listeners.all.emplace(number = ++listeners.added, std::make_shared<Listener>(std::move(listener)));
+    listeners.all.emplace(id = ListenerId{++listeners.added},
+                          std::make_shared<Listener>(std::move(listener)));
   });
-  return number;
+  return id;
 }
 
-void profiler::remove_listener(std::uint64_t number) {
-  change_listeners([number](Listeners& listeners) { listeners.all.erase(number); });
+void profiler::remove_listener(ListenerId id) {
+  change_listeners([id](Listeners& listeners) { listeners.all.erase(id); });
 }
 
 void drop_listeners() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <system_error>
 
 #include "executioner/devices.hpp"
@@ -22,6 +23,7 @@ using profiler::Price;
 constexpr std::int64_t report_budget_ns = 800'000'000;
 /// A larger or slower sample is timed at a smaller size.
 constexpr double most_trial_bytes = 512 << 20;
+constexpr double most_sparing_bytes = 128 << 20;
 constexpr double longest_trial_ns = 25e6;
 /// A smaller saving can't be told from noise.
 constexpr double least_saving = 0.07;
@@ -36,7 +38,7 @@ double elements_of(const Samples& arrays) {
 }
 
 /// Gives the inputs, and `out` if the call had one. Nothing if they can't be made small enough.
-std::optional<Samples> within_bounds(const profiler::Sample& sample) {
+std::optional<Samples> within_bounds(const profiler::Sample& sample, double most_bytes) {
   Samples arrays = sample.arrays;
   const double call_ns = static_cast<double>(sample.ticks) * profiler::Clock::nanoseconds_per_tick();
   const double elements = elements_of(arrays);
@@ -50,18 +52,18 @@ std::optional<Samples> within_bounds(const profiler::Sample& sample) {
   // A first call may be slow only for its page faults, so time alone shrinks nothing into the caches.
   constexpr double cached_bytes = 128 << 20;
   const bool computes = sample.recipe->op->op_class == OpClass::linalg;
-  while (bytes() > most_trial_bytes || (call_ns * elements_of(arrays) > longest_trial_ns * elements &&
-                                        (computes || bytes() > cached_bytes))) {
+  while (bytes() > most_bytes || (call_ns * elements_of(arrays) > longest_trial_ns * elements &&
+                                  (computes || bytes() > cached_bytes))) {
     if (!shrink(arrays)) return std::nullopt;
   }
   if (!sample.recipe->has_out) arrays.pop_back();
   return arrays;
 }
 
-Price price_of(const profiler::Sample& sample) {
+Price price_of(const profiler::Sample& sample, double most_bytes) {
   const Recipe& recipe = *sample.recipe;
   if (recipe.op == nullptr) return unpriced(recipe.obstacle);
-  const std::optional<Samples> given = within_bounds(sample);
+  const std::optional<Samples> given = within_bounds(sample, most_bytes);
   if (!given) return unpriced("its arrays span too much memory");
   Price best{true, 0, "No other layout is faster."};
   const std::vector<Remedy> remedies = given->empty() ? std::vector<Remedy>() : remedies_for(recipe, *given);
@@ -106,41 +108,63 @@ double bytes_per_second(Device device) {
   return 1e9 * bytes * std::max(2 / times[0], 1 / times[1]);
 }
 
-struct KnownPeaks {
-  std::map<std::string, double> by_device;
+/// Its lock keeps a fork from copying a half-written peak or price, and is never held while anything is
+/// timed.
+struct Measured {
+  std::mutex mutex;
+  std::map<std::string, double> peaks;
 };
 
-/// Those whose speed the report should show: small arrays say nothing of memory's.
-std::vector<Device> devices_to_time(const profiler::Totals& totals, Mode mode) {
-  if (!has_any(mode, Mode::bandwidth)) return {};
-  const bool asked_for = (mode & Mode::all) != Mode::all;
-  std::vector<Device> devices;
-  for (const auto& [key, site] : totals.sites) {
-    const Device device = site.sample.device;
-    const bool is_large = site.sample.bytes >= (is_cpu(device) ? 8 << 20 : 128 << 20);
-    if ((asked_for || is_large) && std::ranges::find(devices, device) == devices.end())
-      devices.push_back(device);
+const LockedAcrossFork<Measured> measured_fork_lock;
+
+/// What a report has yet to measure.
+struct Agenda {
+  Agenda(const profiler::Totals& totals, const Allowance& allowance) {
+    const bool asks_for_peak = (allowance.mode & Mode::all) != Mode::all;
+    for (const auto& [key, site] : totals.sites) {
+      for (const auto& [penalties, layout] : site.layouts) {
+        const Device device = layout.sample.device;
+        if (!allowance.on_gpus && !is_cpu(device)) continue;
+        if (layout.sample.recipe && !layout.sample.recipe->price) layouts.push_back(&layout);
+        // Small arrays say nothing of memory's speed.
+        const bool is_large = layout.sample.bytes >= (is_cpu(device) ? 8 << 20 : 128 << 20);
+        if (has_any(allowance.mode, Mode::bandwidth) && (asks_for_peak || (is_large && !allowance.sparing)) &&
+            !process_wide<Measured>().peaks.contains(to_string(device)))
+          devices.emplace(to_string(device), device);
+      }
+    }
+    std::ranges::sort(layouts, std::greater(), &profiler::LayoutTotals::ticks);
   }
-  return devices;
+
+  std::vector<const profiler::LayoutTotals*> layouts;
+  std::map<std::string, Device> devices;
+};
+
+Price price_or_reason(const profiler::Sample& sample, double most_bytes) {
+  try {
+    return price_of(sample, most_bytes);
+  } catch (const std::exception&) {
+    return unpriced("it didn't run on made-up arrays");
+  }
 }
 
-void take_measurements(const std::vector<const profiler::SiteTotals*>& sites,
-                       const std::vector<Device>& devices) {
+void work_through(const Agenda& agenda, double most_bytes) {
   is_measuring = true;
   const ModeScope unobserved(Mode::disabled);
   const DefaultFloatMode float_mode;
+  auto& measured = process_wide<Measured>();
   const std::int64_t deadline = profiler::Clock::nanoseconds() + report_budget_ns;
-  for (const profiler::SiteTotals* const site : sites) {
+  for (const profiler::LayoutTotals* const layout : agenda.layouts) {
     if (profiler::Clock::nanoseconds() > deadline) break;
-    try {
-      site->sample.recipe->price = price_of(site->sample);
-    } catch (const std::exception&) {
-      site->sample.recipe->price = unpriced("it didn't run on made-up arrays");
-    }
+    Price price = price_or_reason(layout->sample, most_bytes);
+    const std::lock_guard lock(measured.mutex);
+    layout->sample.recipe->price = std::move(price);
   }
-  for (const Device device : devices) {
+  for (const auto& [name, device] : agenda.devices) {
     try {
-      process_wide<KnownPeaks>().by_device.emplace(to_string(device), bytes_per_second(device));
+      const double speed = bytes_per_second(device);
+      const std::lock_guard lock(measured.mutex);
+      measured.peaks.emplace(name, speed);
     } catch (const std::exception&) {
       // There is no room for the arrays, and the report does without.
     }
@@ -150,31 +174,26 @@ void take_measurements(const std::vector<const profiler::SiteTotals*>& sites,
 
 }  // namespace
 
-void measure(profiler::Totals& totals, Mode mode, bool on_gpus) {
-  const auto& peaks = process_wide<KnownPeaks>().by_device;
-  const auto is_open = [on_gpus](Device device) { return on_gpus || is_cpu(device); };
-  std::vector<const profiler::SiteTotals*> sites;
-  for (const auto& [key, site] : totals.sites) {
-    if (site.sample.recipe && !site.sample.recipe->price && is_open(site.sample.device))
-      sites.push_back(&site);
-  }
-  std::ranges::sort(sites, std::greater(), &profiler::SiteTotals::flagged_ticks);
-  std::vector<Device> devices = devices_to_time(totals, mode);
-  std::erase_if(devices,
-                [&](Device device) { return !is_open(device) || peaks.contains(to_string(device)); });
-
+void measure(profiler::Totals& totals, const Allowance& allowance) {
+  const Agenda agenda(totals, allowance);
   try {
     // The caller's thread has its own stream, and maybe panics that are yet to be thrown.
-    if (!sites.empty() || !devices.empty()) side_thread([&] { take_measurements(sites, devices); }).join();
+    if (!agenda.layouts.empty() || !agenda.devices.empty())
+      side_thread([&] {
+        work_through(agenda, allowance.sparing ? most_sparing_bytes : most_trial_bytes);
+      }).join();
   } catch (const std::system_error&) {
     // The sites say that they weren't timed.
   }
   for (auto& [key, site] : totals.sites) {
-    if (!site.sample.recipe) continue;
-    site.price = site.sample.recipe->price.value_or(unpriced(
-        is_open(site.sample.device) ? "slower sites took the report's time" : "the GPU had shut down"));
+    for (auto& [penalties, layout] : site.layouts) {
+      if (!layout.sample.recipe) continue;
+      const bool was_open = allowance.on_gpus || is_cpu(layout.sample.device);
+      layout.price = layout.sample.recipe->price.value_or(
+          unpriced(was_open ? "slower sites took the report's time" : "the GPU had shut down"));
+    }
   }
-  totals.peaks = peaks;
+  totals.peaks = process_wide<Measured>().peaks;
 }
 
 }  // namespace opx

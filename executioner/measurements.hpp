@@ -7,8 +7,16 @@
 
 namespace opx {
 
-/// Fills in the prices and peaks, and keeps them for later reports. The caller holds the lock of reports.
-/// `mode` is that of the report. Without `on_gpus`, a GPU's sites get only what was measured before.
-void measure(profiler::Totals& totals, Mode mode, bool on_gpus);
+struct Allowance {
+  /// The report's.
+  Mode mode;
+  /// If not, a GPU's sites get only what was measured before.
+  bool on_gpus;
+  /// The host is at work, and didn't ask for this report now: it is to take little memory.
+  bool sparing;
+};
+
+/// Fills in the prices and peaks, and keeps them for later reports. One thread at a time may call it.
+void measure(profiler::Totals& totals, const Allowance& allowance);
 
 }  // namespace opx

@@ -35,6 +35,8 @@ struct Observation {
   /// For the sake of a layout or an overlap.
   std::int64_t copied_bytes = 0;
   OptionsRef options{};
+  /// Of a variadic op's arrays. May be null.
+  const Origins* more_origins = nullptr;
 
   /// What `execute` takes besides the arrays among the operands.
   [[nodiscard]] Attributes attributes() const;

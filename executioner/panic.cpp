@@ -96,7 +96,7 @@ void raise_panic(const Incident& incident) {
   if (options.action == PanicAction::throw_error) {
     report_before_throwing(call);
     throw Panic(text, call.op->name, call.site, findings.nan_count, findings.inf_count, message.index(),
-                findings.negative_inf_count);
+                findings.negative_inf_count, message.cause(), message.source());
   }
   print_to_stderr(text + '\n');
   if (options.action == PanicAction::abort) {

@@ -67,21 +67,23 @@ std::string origin_text(const Observation& observation, const BadElement& elemen
     }
     finite = finite && (!operand || std::isfinite(*operand));
   }
+  const std::string_view op = observation.call.op->name;
+  if (op == "nansum" || op == "nanmean") return "made by this op, of the values that it doesn't skip";
   return finite ? "made by this op: its inputs are finite" : "made by this op: its inputs are not NaN";
 }
 
 /// Of the operand that the element inherits from or, for a NaN that the op made, of one that held an Inf.
 std::string source_text(const Incident& incident) {
   const BadElement& element = *incident.findings.first;
-  const auto text = [&](bool nan, const char* name, const Origins& origins) {
-    return fmt::format("the {} in {} {}", nan ? "NaN" : "Inf", name, story_text(origins.of(nan)));
+  const auto text = [&](double value, const char* name, const Origins& origins) {
+    return fmt::format("the {} in {} {}", std::isnan(value) ? "NaN" : "Inf", name,
+                       story_text(origins[flaw_of(value)]));
   };
-  if (incident.observation.result == nullptr)
-    return text(std::isnan(element.value), "x", incident.ancestry[x_slot]);
+  if (incident.observation.result == nullptr) return text(element.value, "x", incident.ancestry[x_slot]);
   for (std::size_t slot = 0; slot < element.operands.size(); ++slot) {
     const std::optional<double>& operand = element.operands[slot];
     if (element.inherited() ? element.inherits_from(operand) : operand && std::isinf(*operand))
-      return text(std::isnan(*operand), operand_name(incident.observation, slot), incident.ancestry[slot]);
+      return text(*operand, operand_name(incident.observation, slot), incident.ancestry[slot]);
   }
   return "";
 }

@@ -68,6 +68,7 @@ struct Queued {
 
     const auto keep = [may_dump](const Array& array) { return may_dump ? array : description_of(array); };
     if (given.result != nullptr) observation.result = &(result = keep(*given.result));
+    if (given.more_origins != nullptr) observation.more_origins = &(more_origins = *given.more_origins);
     if (given.blas != nullptr) observation.blas = &(blas = *given.blas);
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       Input& input = observation.call.inputs[i];
@@ -130,6 +131,7 @@ struct Queued {
   } options;
   Scene scene;
   std::array<std::shared_ptr<Story>, input_slots + 1> stories;
+  Origins more_origins;
   bool fills = false;
   Ancestry ancestry{};
 };

@@ -25,6 +25,7 @@ Recipe::Recipe(const Observation& observation)
     if (has_out && !in_place && &state_of(*input.array) == &state_of(*observation.result)) in_place = place;
     ++place;
   }
+  reads_out_twice = in_place && observation.copied_bytes > 0;
 }
 
 }  // namespace opx

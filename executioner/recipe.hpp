@@ -23,8 +23,10 @@ struct Recipe {
   bool has_out = false;
   /// The place among the sample's arrays of the input that `out` is.
   std::optional<std::size_t> in_place;
+  /// Another input is a view of that one, and so would change with it.
+  bool reads_out_twice = false;
   AxisMask tad_axes = 0;
-  /// Once it has been measured. The lock of reports guards it.
+  /// Once it has been measured. One report at a time uses it.
   mutable std::optional<profiler::Price> price;
 };
 

@@ -54,7 +54,7 @@ std::string fault_of(const OperandSample& array, const Remedy& remedy) {
   return remedy.order == Order::c ? "is in F order" : "is in C order";
 }
 
-std::string code_for(const char* name, const Remedy& remedy, std::size_t rank) {
+std::string code_for(const std::string& name, const Remedy& remedy, std::size_t rank) {
   if (remedy.axes.size() != rank || remedy.axes.empty())
     return fmt::format("`{}.copy({})`", name, remedy.order == Order::c ? "" : "opx::Order::f");
   Dims back = remedy.axes;
@@ -81,6 +81,7 @@ std::vector<Remedy> remedies_for(const Recipe& recipe, const Samples& given) {
       return std::ranges::equal(other.arrays, remedy.arrays, {}, &OperandSample::strides,
                                 &OperandSample::strides);
     };
+    if (recipe.reads_out_twice && std::ranges::count(remedy.changed, recipe.in_place) > 0) continue;
     if (!remedy.changed.empty() && std::ranges::none_of(distinct, is_same)) distinct.push_back(remedy);
   }
   std::ranges::stable_sort(distinct, {}, [](const Remedy& remedy) { return remedy.changed.size(); });
@@ -89,22 +90,24 @@ std::vector<Remedy> remedies_for(const Recipe& recipe, const Samples& given) {
 
 std::string advice_for(const Remedy& remedy, const Recipe& recipe, const Samples& given,
                        double calls_to_pay) {
-  const bool is_itself_a_copy = std::string_view(recipe.op->name) == "copy";
+  const bool is_itself_a_copy =
+      std::string_view(recipe.op->name) == "copy" || std::string_view(recipe.op->name) == "assign";
   std::string advice;
   bool copies = false;
   for (const std::size_t place : remedy.changed) {
     const OperandSample& array = given[place];
+    const std::string name = recipe.op->variadic ? fmt::format("{}[{}]", array.name, place) : array.name;
     const std::string fault = fault_of(array, remedy);
     const char order = remedy.order == Order::c ? 'C' : 'F';
     if (is_out(recipe, given, place)) {
       if (!recipe.in_place)
         advice += fmt::format("out {}: pass one in {} order with no gaps. ", fault, order);
     } else if (is_itself_a_copy || place == recipe.in_place) {
-      advice += fmt::format("{} {}: only making it in {} order with no gaps saves this. ", array.name, fault,
-                            order);
+      advice +=
+          fmt::format("{} {}: only making it in {} order with no gaps saves this. ", name, fault, order);
     } else {
-      advice += fmt::format("{} {}: pass {} instead. ", array.name, fault,
-                            code_for(array.name, remedy, array.shape.size()));
+      advice +=
+          fmt::format("{} {}: pass {} instead. ", name, fault, code_for(name, remedy, array.shape.size()));
       copies = true;
     }
   }

@@ -45,21 +45,25 @@ struct Reporting {
   bool exiting = false;
 };
 
-Reporting& reporting() {
-  // Making a report takes most other locks, so a fork must take this one first: it is registered last.
-  static const LockedAcrossFork<Reporting> fork_lock;
-  return process_wide<Reporting>();
-}
+Reporting& reporting() { return process_wide<Reporting>(); }
+
+const pid_t loading_process = getpid();
+
+// A fork doesn't wait for a report, which may take a second. The child lacks the thread that was making it.
+[[maybe_unused]] const int reporting_child_handler = [] {
+  reporting();
+  return pthread_atfork(nullptr, nullptr, [] { std::construct_at(&reporting().mutex); });
+}();
 
 bool wants_reports() { return !environment().report_files.empty() || has_report(environment().mode); }
 
 /// The caller holds the lock.
-profiler::Totals measured_totals() {
+profiler::Totals measured_totals(bool sparing = false) {
   record_all_queued();
   profiler::Totals totals = profiler::collect_totals();
   const Settings* const current = loaded_settings.load();
-  measure(totals, current != nullptr ? current->mode.load() | current_mode(*current) : Mode::disabled,
-          !reporting().gpus_closed);
+  measure(totals, {current != nullptr ? current->mode.load() | current_mode(*current) : Mode::disabled,
+                   !reporting().gpus_closed, sparing});
   return totals;
 }
 
@@ -69,9 +73,13 @@ int columns_of_stderr() {
 }
 
 /// The caller holds the lock, so that no older report replaces a newer one.
-void write_reports_locked() {
+void write_reports_locked(bool periodic = false) {
   const Environment& asked = environment();
-  const auto report = profiler::detail::ReportAccess::make(profiler::json_report(measured_totals()));
+  const profiler::Totals totals = measured_totals(periodic);
+  // A child that ran no op mustn't replace its parent's report.
+  if (getpid() != loading_process && totals.sites.empty() && totals.panics.empty() && totals.ranges.empty())
+    return;
+  const auto report = profiler::detail::ReportAccess::make(profiler::json_report(totals));
   bool to_stderr = asked.report_files.empty();
   for (const std::string& pattern : asked.report_files) {
     try {
@@ -90,7 +98,7 @@ void report_until_exit() {
     const std::lock_guard lock(reporting().mutex);
     if (reporting().exiting) return;
     try {
-      write_reports_locked();
+      write_reports_locked(true);
     } catch (const std::bad_alloc&) {
       // The next may find room.
     }

@@ -16,6 +16,7 @@ struct AllOrigins {
   std::mutex mutex;
   /// By the lasting copies of their texts.
   std::map<std::tuple<Origin::Kind, const char*, const char*, int>, Origin> all;
+  std::map<std::array<const Origin*, 2>, Origin> pairs;
 };
 
 const LockedAcrossFork<AllOrigins> origins_fork_lock;
@@ -70,6 +71,13 @@ class Trail {
 
 const Origin* origin_at(Origin::Kind kind, const char* name, const Site& site) {
   return PerThread<Trail>::get().at(kind, name, site).op;
+}
+
+const Origin* either_origin(const Origin* latest, const Origin* other) {
+  auto& origins = process_wide<AllOrigins>();
+  const std::lock_guard lock(origins.mutex);
+  const Origin either{.kind = Origin::Kind::either, .candidates = {latest, other}};
+  return &origins.pairs.try_emplace(either.candidates, either).first->second;
 }
 
 Step take_step(const Call& call) {

@@ -15,6 +15,9 @@ namespace opx {
 /// `name` is a literal. It takes a lock and memory only for one that is new to the thread.
 const Origin* origin_at(Origin::Kind kind, const char* name, const Site& site);
 
+/// Of the kind `either`. It takes a lock.
+const Origin* either_origin(const Origin* latest, const Origin* other);
+
 /// One call of an op.
 struct Step {
   const Origin* op = nullptr;

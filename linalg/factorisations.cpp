@@ -112,7 +112,8 @@ void require_solvable(BlasJob& job, std::optional<Uplo> triangle) {
 void require_no_overflow(BlasJob& job, const Matrix& factor) {
   if (take_step(job, {LapackStep::find_flaw, {factor}}) != 0)
     job.fail(job.operand(0).shape()[1] + 1,
-             "the matrix's factors overflow.\nScale it, or use a wider dtype.");
+             "the matrix's factors overflow: its values are too large, or a pivot is too small to divide "
+             "by.\nScale it, or use a wider dtype.");
 }
 
 void require_converged(BlasJob& job, std::int64_t info) {

@@ -247,16 +247,18 @@ Array poisson(const Dims& shape, const PoissonOptions& options, Site site) {
 Array randint(const Dims& shape, const RandintOptions& options, Site site) {
   RandomCall random =
       creating(row(random_rows, "randint"), Distribution::randint, shape, options, DType::i64, site);
-  if (!options.high && !options.dtype && !options.out.has_value()) {
+  if (!options.high) {
     random.call().refuse<ConfigError>(
         "high is missing; unlike NumPy's, a lone low isn't taken for it. Pass {{.high = n}} for 0 to n - 1, "
-        "or a dtype to draw up to its largest value.");
+        "or infinity to draw up to the dtype's largest value.");
   }
+  const std::optional<Constant> real_high = to_constant(*options.high, DType::f64);
+  const bool unbounded = real_high && real_high->as<double>() == HUGE_VAL;
   const DType dtype = random.dtype();
   const bool is_signed = dtypes::signed_integers.has(dtype);
   const WideInteger end = WideInteger{1} << (8 * size_of(dtype) - (is_signed ? 1 : 0));
   const WideInteger low = whole_number(random.call(), "low", options.low);
-  const WideInteger high = options.high ? whole_number(random.call(), "high", *options.high) : end;
+  const WideInteger high = unbounded ? end : whole_number(random.call(), "high", *options.high);
   if (low < (is_signed ? -end : 0) || low >= end || high > end) {
     random.call().refuse<DTypeError>(
         "low is {} and high is {}, and {} can't hold all between. Use a wider dtype.", low, high,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "executioner/ancestry.hpp"
 #include "executioner/movement.hpp"
 #include "executioner/named_call.hpp"
 #include "ops/conditions.hpp"
@@ -147,6 +148,9 @@ Array join(Execution& execution, const std::vector<Array>& arrays, const Dims& s
   write_clear(execution, z, clashes, [&](const Array& target) {
     for (std::size_t i = 0; i < sources.size(); ++i) execution.map_aside({}, {sources[i]}, part(target, i));
   });
+  const bool has_more = arrays.size() > input_slots && has_any(mode(), Mode::any_panic);
+  const Origins origins = has_more ? origins_of(arrays) : Origins();
+  execution.note_origins(origins);
   return execution.finish();
 }
 

@@ -22,7 +22,7 @@ void count_up(Chain& chain, const Totals& totals) {
   for (const SiteKey& step : chain.steps) {
     const SiteTotals& site = totals.sites.at(step);
     ticks += static_cast<double>(site.counts.ticks) * calls / static_cast<double>(site.counts.calls);
-    if (&step != &chain.steps.back()) bytes += 2 * result_bytes(site.sample) * calls;
+    if (&step != &chain.steps.back()) bytes += 2 * result_bytes(site.leading().sample) * calls;
   }
   chain.counts.ticks = convert<std::int64_t>(ticks);
   chain.counts.bytes = convert<std::int64_t>(bytes);

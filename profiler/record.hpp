@@ -90,8 +90,7 @@ struct CallRecord {
   const void* subject = nullptr;
 };
 
-/// These two take no lock and no memory, except for the first call of a row or a pair, and a row's largest so
-/// far.
+/// These two take no lock and no memory, except for the first call of a row or a pair, and a new sample.
 void record_call(const CallRecord& call);
 void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_bytes);
 
@@ -125,7 +124,7 @@ struct PanicTotals {
   std::string function;
   std::string label;
   std::string cause;
-  std::string origin;
+  std::string value_source;
 };
 
 void record_panic(std::string_view op, const Site& site, PanicTotals panic);

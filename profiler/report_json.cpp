@@ -62,8 +62,8 @@ class Writer {
  private:
   using Rows = Json::array_t;
 
-  [[nodiscard]] std::int64_t ns(std::int64_t ticks, double share = 1) const {
-    return std::llround(static_cast<double>(ticks) * share * nanoseconds_per_tick_);
+  [[nodiscard]] std::int64_t ns(std::int64_t ticks) const {
+    return std::llround(static_cast<double>(ticks) * nanoseconds_per_tick_);
   }
 
   /// `bytes_key` may be null.
@@ -117,18 +117,21 @@ class Writer {
       Json& row = add_site(rows, key, site.function);
       add_counts(row, site.counts, "bytes");
       row["copied_bytes"] = site.copied_bytes;
-      row["device"] = to_string(site.sample.device);
+      const LayoutTotals& leading = site.leading();
+      row["device"] = to_string(leading.sample.device);
       row["penalties"] = Json::array();
       row["penalty_calls"] = Json::object();
       for (const auto& [penalty, calls] : site.penalties) {
         row["penalties"].push_back(to_string(penalty));
         row["penalty_calls"][to_string(penalty)] = calls;
       }
-      if (!site.penalties.empty()) row["priced"] = site.price.measured;
-      row["lost_ns"] = ns(site.flagged_ticks, site.price.lost_share);
-      row["advice"] = site.price.advice;
+      if (!site.penalties.empty()) row["priced"] = leading.price.measured;
+      double lost = 0;
+      for (const auto& entry : site.layouts) lost += entry.second.lost_ticks();
+      row["lost_ns"] = ns(std::llround(lost));
+      row["advice"] = leading.price.advice;
       row["sample"] = Json::array();
-      for (const OperandSample& array : site.sample.arrays) {
+      for (const OperandSample& array : leading.sample.arrays) {
         row["sample"].push_back({{"name", array.name},
                                  {"dtype", to_string(array.dtype)},
                                  {"shape", list(array.shape)},
@@ -168,7 +171,7 @@ class Writer {
                   {"inf", panic.inf_count},
                   {"negative_inf", panic.negative_inf_count},
                   {"cause", panic.cause},
-                  {"origin", panic.origin}});
+                  {"value_source", panic.value_source}});
       if (!panic.label.empty()) row["label"] = panic.label;
     }
     return rows;

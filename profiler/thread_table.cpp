@@ -20,7 +20,12 @@ void ThreadTable::record(const CallRecord& call, std::uint64_t epoch) {
   row->counts.add({1, call.ticks, call.bytes});
   if (!key.is_op) return;
 
-  if (call.bytes > row->sample.bytes) keep_sample(*row, call);
+  if (call.bytes == row->sample.bytes) {
+    row->like_sample += call.ticks;
+  } else if (row->sample.bytes < 0 || call.ticks > row->like_sample ||
+             row->counts.ticks > 4 * row->like_sample + 2 * row->ticks_at_sample) {
+    keep_sample(*row, call);
+  }
   if (call.copied_bytes != 0) row->copied_bytes += call.copied_bytes;
   SharedDurations& durations = *row->durations;
   durations.bins[Durations::bin_of(call.ticks)] += 1;
@@ -74,9 +79,12 @@ void ThreadTable::add_rows_to(Totals& totals) const {
     site.counts += counts;
     site.copied_bytes += row->copied_bytes;
     for (const Penalty penalty : row->penalties.members()) site.penalties[penalty] += counts.calls;
-    if (row->key.penalties != 0) site.flagged_ticks += counts.ticks;
-    const auto rank = [](const Sample& sample) { return std::pair(sample.recipe != nullptr, sample.bytes); };
-    if (rank(row->sample) > rank(site.sample)) site.sample = row->sample;
+    LayoutTotals& layout = site.layouts[row->key.penalties];
+    layout.ticks += counts.ticks;
+    if (counts.ticks > layout.sample_ticks && row->sample.bytes >= 0) {
+      layout.sample = row->sample;
+      layout.sample_ticks = counts.ticks;
+    }
   }
 }
 
@@ -113,6 +121,8 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
 }
 
 [[gnu::noinline]] void ThreadTable::keep_sample(Row& row, const CallRecord& call) {
+  row.like_sample = call.ticks;
+  row.ticks_at_sample = row.counts.ticks;
   Sample sample;
   sample.bytes = call.bytes;
   sample.ticks = call.ticks;

@@ -77,7 +77,11 @@ class ThreadTable {
     Link link = Link::none;
     Counter* pair = nullptr;
     Fuses fuses = Fuses::never;
+    /// It gives way to a call of another size that outweighs all of its own, or once the row's time has
+    /// doubled with few of them. So it is typical, and is replaced only a logarithmic number of times.
     Sample sample;
+    std::int64_t like_sample = 0;
+    std::int64_t ticks_at_sample = 0;
     SiteKey site;
     std::string function;
     const char* op_class = nullptr;

@@ -2,6 +2,7 @@
 
 // The counts of any number of threads, merged.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -42,26 +43,44 @@ struct SiteKey {
   friend auto operator<=>(const SiteKey&, const SiteKey&) = default;
 };
 
-/// What a site's layout costs.
+/// What a layout costs.
 struct Price {
   bool measured = false;
-  /// Of the time of its flagged calls.
+  /// Of the time of its calls.
   double lost_share = 0;
   std::string advice;
 };
 
+/// The calls of a site that had the same penalties.
+struct LayoutTotals {
+  std::int64_t ticks = 0;
+  /// That of the thread which spent most on them, and what it spent.
+  Sample sample;
+  std::int64_t sample_ticks = -1;
+  Price price;
+
+  [[nodiscard]] double lost_ticks() const { return static_cast<double>(ticks) * price.lost_share; }
+};
+
 struct SiteTotals {
+  /// The one that lost most or, of those that are flagged or else of all, took longest.
+  [[nodiscard]] const LayoutTotals& leading() const {
+    return std::ranges::max_element(layouts, {},
+                                    [](const auto& entry) {
+                                      return std::tuple(entry.second.lost_ticks(), entry.first != 0,
+                                                        entry.second.ticks);
+                                    })
+        ->second;
+  }
+
   std::string function;
   std::string op_class;
   Counts counts;
   std::int64_t copied_bytes = 0;
   /// How many of the calls had each penalty.
   std::map<Penalty, std::int64_t> penalties;
-  /// Of the calls that had any.
-  std::int64_t flagged_ticks = 0;
-  /// The largest of those or, if there is none, of all.
-  Sample sample;
-  Price price;
+  /// By the bits of their penalties.
+  std::map<std::uint8_t, LayoutTotals> layouts;
 };
 
 struct PairTotals {

@@ -32,22 +32,26 @@ void widen_piece(const std::byte* elements, bool repeats, std::int64_t count, DT
 /// with masks or gaps comes here for every piece, and is dismissed with no branch for each element.
 bool has_news(const Piece& x, const Piece& y, const Piece& w, const Piece& z, std::int64_t count, Watch watch,
               Sightings seen) {
-  const auto weight = [&](bool nan, bool made) {
-    const bool counted = (nan ? watch.nan : watch.inf) && (made || !watch.only_new);
-    return counted || !(made ? seen.has(nan, Sightings::made) : seen.has(nan)) ? 1.0 : 0.0;
+  const auto weight = [&](Flaw flaw, bool made) {
+    const bool counted = (flaw == Flaw::nan ? watch.nan : watch.inf) && (made || !watch.only_new);
+    return counted || !(made ? seen.has(flaw, Sightings::made) : seen.has(flaw)) ? 1.0 : 0.0;
   };
-  const double made_nan = weight(true, true);
-  const double inherited_nan = weight(true, false);
-  const double made_inf = weight(false, true);
-  const double inherited_inf = weight(false, false);
+  const double made_nan = weight(Flaw::nan, true);
+  const double inherited_nan = weight(Flaw::nan, false);
+  const double made_high = weight(Flaw::positive_inf, true);
+  const double inherited_high = weight(Flaw::positive_inf, false);
+  const double made_low = weight(Flaw::negative_inf, true);
+  const double inherited_low = weight(Flaw::negative_inf, false);
   double nans = 0;
   double infs = 0;
 #pragma omp simd reduction(+ : nans, infs)
   for (std::int64_t i = 0; i < count; ++i) {
     const double nan_weight = std::isunordered(x[i], y[i]) || std::isnan(w[i]) ? inherited_nan : made_nan;
-    const double inf_weight = std::isnan(x[i] * 0 + y[i] * 0 + w[i] * 0) ? inherited_inf : made_inf;
+    const double probe = x[i] * 0 + y[i] * 0 + w[i] * 0;
+    const double high_weight = std::isnan(probe) ? inherited_high : made_high;
+    const double low_weight = std::isnan(probe) ? inherited_low : made_low;
     nans += std::isnan(z[i]) ? nan_weight : 0;
-    infs += std::abs(z[i]) == HUGE_VAL ? inf_weight : 0;
+    infs += (z[i] == HUGE_VAL ? high_weight : 0) + (z[i] == -HUGE_VAL ? low_weight : 0);
   }
   return nans + infs > 0;
 }

@@ -246,7 +246,7 @@ class TiledReduction {
                          judged_element(stored + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan)};
       if (std::isfinite(element.value)) continue;
       const bool may_lead = watch_.only_new || !findings.first || element.index < findings.first->index;
-      if ((watch_.covers(element.value) && may_lead) || !findings.sightings.has(std::isnan(element.value))) {
+      if ((watch_.covers(element.value) && may_lead) || !findings.sightings.has(flaw_of(element.value))) {
         element.operands[x_slot] = worst_in_tad(plan_.x, x_slot, panel, i);
         if (plan_.has_y()) element.operands[y_slot] = worst_in_tad(plan_.y, y_slot, panel, i);
         findings.sightings.add(element);

@@ -171,8 +171,12 @@ struct CosineSimilarity : Summation<3> {
   }
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V /*p*/) {
-    // Rounding mustn't take it past 1. Where the squares have overflowed or vanished, it is NaN and no guess.
-    const V lengths = sqrt(sums.second) * sqrt(sums.third);
+    // Rounding mustn't take it past 1. Where the squares have overflowed or lost digits, it is NaN and no
+    // guess.
+    const V least_normal = constant<V>(is_f32<V> ? 0x1p-126 : 0x1p-1022);
+    const V zero = constant<V>(0);
+    const V lengths = sqrt(select(sums.second < least_normal, zero, sums.second)) *
+                      sqrt(select(sums.third < least_normal, zero, sums.third));
     return clipped(sums.first / lengths, constant<V>(-1), constant<V>(1)) *
            (lengths / lengths);  // NOLINT(misc-redundant-expression)
   }

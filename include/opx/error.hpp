@@ -75,7 +75,8 @@ class OPX_API LinalgError : public Error {
 class OPX_API Panic : public Error {
  public:
   Panic(const std::string& message, std::string op, Site where, std::int64_t nan_count,
-        std::int64_t inf_count, Dims index, std::int64_t negative_inf_count = 0);
+        std::int64_t inf_count, Dims index, std::int64_t negative_inf_count = 0, std::string cause = {},
+        std::string source = {});
 
   [[nodiscard]] const std::string& op() const;
   /// The counts cover only what the mode and `OPX_PANIC_ON` watch for.
@@ -85,6 +86,9 @@ class OPX_API Panic : public Error {
   [[nodiscard]] std::int64_t negative_inf_count() const;
   /// The first counted element of the result, in row-major order.
   [[nodiscard]] const Dims& index() const;
+  /// The message's lines of those names, which are for people and may be reworded. Empty if it has none.
+  [[nodiscard]] const std::string& cause() const;
+  [[nodiscard]] const std::string& source() const;
   /// Its strings live as long as this exception or a copy of it.
   [[nodiscard]] Site where() const;
 

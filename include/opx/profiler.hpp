@@ -112,18 +112,20 @@ struct OpEvent {
   std::string_view op;
   std::string_view op_class;
   Site site;
-  /// The arrays among its first three operands.
+  /// Those that are arrays. Of a list, as for `concatenate`, there may be only the first few.
   std::vector<Array> operands;
   /// All else that `execute` would need, numbers that stand for operands included.
   Attributes options;
   Device device;
 };
 
+enum class ListenerId : std::uint64_t {};
+
 /// While a mode records, listeners are called in the order of their adding, on the op's thread. Their own ops
-/// are neither recorded nor checked, and what they throw stops the op. Gives a number for `remove_listener`.
-OPX_API std::uint64_t add_listener(std::function<void(const OpEvent&)> listener);
+/// are neither recorded nor checked, and what they throw stops the op.
+OPX_API ListenerId add_listener(std::function<void(const OpEvent&)> listener);
 /// A call of it on another thread may still be running.
-OPX_API void remove_listener(std::uint64_t number);
+OPX_API void remove_listener(ListenerId id);
 
 }  // namespace profiler
 }  // namespace opx

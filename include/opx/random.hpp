@@ -127,7 +127,7 @@ OPX_API Array poisson(const Dims& shape, const PoissonOptions& options = {}, Sit
 
 struct RandintOptions {
   Scalar low = 0;
-  /// It may be left out only if `dtype` or `out` is given, and is then 1 above that dtype's largest value.
+  /// It must be given. Infinity stands for 1 above the dtype's largest value.
   std::optional<Scalar> high{};
   Generator generator{};
   std::optional<DType> dtype{};

@@ -31,8 +31,9 @@ std::vector<Finding> panic_findings(const Profile& profile) {
     const std::string what = times > 1 ? fmt::format("panicked {} times", count_text(times)) : "panicked";
     Finding finding{Concern::panic, panic,
                     joined({what, flaws_of(panic)}, times > 1 ? ", first on " : " on ")};
-    for (const char* const key : {"label", "cause", "origin"}) {
-      if (!panic.text(key).empty()) finding.facts.push_back({key, panic.text(key)});
+    for (const char* const key : {"label", "cause", "origin", "value_source"}) {
+      if (!panic.text(key).empty())
+        finding.facts.push_back({std::string_view(key) == "value_source" ? "source" : key, panic.text(key)});
     }
     found.push_back(std::move(finding));
   }
@@ -89,7 +90,8 @@ std::vector<Finding> time_findings(const Profile& profile) {
     if (site.amount("lost_ns") > 0) found.push_back(layout_finding(profile, site));
   }
   for (const Row& site : profile.rows("element_access")) {
-    if (site.amount("calls") >= many_element_calls) found.push_back(element_finding(profile, site));
+    // One loss stored for each step is no loop over elements.
+    if (element_loss(site) > profile.total_ns() / 100) found.push_back(element_finding(profile, site));
   }
   sort_by_weight(found, [](const Finding& finding) { return finding.lost_ns; });
   return found;

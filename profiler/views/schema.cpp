@@ -36,7 +36,7 @@ constexpr std::array blas{
 constexpr std::array panics{
     sure(name("file")), sure(size("line")), sure(name("op")), words("function"), words("source"),
     sure(number("nan", Rule::first)), sure(number("inf", Rule::first)), number("negative_inf", Rule::first),
-    number("count", Rule::tally), words("cause"), words("origin"), words("label")};
+    number("count", Rule::tally), words("cause"), words("origin"), words("value_source"), words("label")};
 constexpr std::array element_access{
     name("file"), size("line"), name("op"), words("function"), words("source"), number("calls"), number("ns"),
     Field{"in_sites", Type::flag, Rule::first}};

@@ -28,6 +28,8 @@ TEST_P(Limits, ACosineStaysWithinOneOrIsNan) {
   EXPECT_EQ(max(cosine_similarity(x, x, {.axes = {1}})).item<float>(), 1);
   EXPECT_EQ(min(cosine_similarity(x, -x, {.axes = {1}})).item<float>(), -1);
   EXPECT_EQ(min(cosine_distance(x, x, {.axes = {1}})).item<float>(), 0);
+  const Array faint = array<float>({1e-23, 2e-23, 3e-23});
+  EXPECT_TRUE(std::isnan(cosine_similarity(faint, faint.slice(0, {.step = -1})).item<float>()));
   for (const float size : {1e-25F, 1e20F}) {
     const Array far = array<float>({size, size});
     EXPECT_TRUE(std::isnan(cosine_similarity(far, array<float>({1, 1})).item<float>()));

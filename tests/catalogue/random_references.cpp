@@ -239,7 +239,7 @@ void check_randint(Trial& trial) {
   const Format& format = format_of(trial.dtype);
   for (const int left_out : {0, 5}) {
     const Real low = format.lowest + left_out;
-    expect_stream(trial, {}, {{"low", scalar_for(trial.dtype, low)}},
+    expect_stream(trial, {}, {{"low", scalar_for(trial.dtype, low)}, {"high", HUGE_VAL}},
                   [&](const Stream& stream, std::uint64_t i) {
                     return low + stream.integer_below(i, (Wide{1} << 8 * format.bytes) - left_out);
                   });
@@ -315,8 +315,9 @@ TEST(RandomStream, IsPhilox) {
   EXPECT_EQ(philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, {0xa4093822, 0x299f31d0}),
             (Words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 
-  EXPECT_EQ(randint({}, {.generator = Generator(0), .dtype = DType::u64}).item<std::uint64_t>(),
-            0x6627e8d5e169c58dU);
+  EXPECT_EQ(
+      randint({}, {.high = HUGE_VAL, .generator = Generator(0), .dtype = DType::u64}).item<std::uint64_t>(),
+      0x6627e8d5e169c58dU);
   EXPECT_EQ(uniform({4}, {.generator = Generator(0), .dtype = DType::f32}).to_vector<float>(),
             (std::vector{0x6627e8p-24F, 0xe169c5p-24F, 0xbc57acp-24F, 0x9b00dbp-24F}));
 }

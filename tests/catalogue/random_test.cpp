@@ -293,7 +293,7 @@ TEST_P(RandomOps, ARefusedOpLeavesTheGeneratorAndOutAlone) {
       {"binomial", {}, {{"n", 256}}, "which u8 can't hold", DType::u8},
       {"randint", {}, {{"low", 4}, {"high", 4}}, "never drawn", DType::i32},
       {"randint", {}, {{"high", 257}}, "u8 can't hold", DType::u8},
-      {"randint", {}, {{"low", -1}}, "u8 can't hold", DType::u8},
+      {"randint", {}, {{"low", -1}, {"high", 5}}, "u8 can't hold", DType::u8},
       {"choice", {x}, {{"p", array<float>({0.5, 0.25, 0.125})}}, "p sums to 0.875"},
       {"choice", {x}, {{"p", array<float>({1.5, -0.5, 0})}}, "p[1] is -0.5"},
       {"choice", {x}, {{"p", array<float>({0.5, 0.5})}}, "p is [2], but x is [3]"},
@@ -321,13 +321,14 @@ TEST_P(RandomOps, ARefusedOpLeavesTheGeneratorAndOutAlone) {
   }
 }
 
-TEST_P(RandomOps, RandintNeedsAHighOrADtype) {
+TEST_P(RandomOps, RandintNeedsAHigh) {
   const Generator generator(1, 5);
-  EXPECT_THROW(randint({4}, {.low = 10, .generator = generator}), ConfigError);
+  EXPECT_THROW(randint({4}, {.low = 10, .generator = generator, .dtype = DType::i32}), ConfigError);
   EXPECT_THROW(execute("randint", {}, {{"shape", {4}}, {"generator", generator}}), ConfigError);
   EXPECT_EQ(generator.counter(), 5U);
-  EXPECT_EQ(numbers_of(randint({4}, {.low = 255, .dtype = DType::u8})), std::vector(4, 255.0));
-  EXPECT_EQ(numbers_of(randint({4}, {.low = 127, .out = zeros({4}, {.dtype = DType::i8})})),
+  EXPECT_EQ(numbers_of(randint({4}, {.low = 255, .high = HUGE_VAL, .dtype = DType::u8})),
+            std::vector(4, 255.0));
+  EXPECT_EQ(numbers_of(randint({4}, {.low = 127, .high = HUGE_VAL, .out = zeros({4}, {.dtype = DType::i8})})),
             std::vector(4, 127.0));
 }
 
@@ -392,7 +393,7 @@ TEST(RandomGenerator, EachCallTakesOneCount) {
 
 TEST(RandomGenerator, ThreadsThatShareOneGetDifferentCounts) {
   const auto draw = [](const Generator& generator) {
-    return randint({}, {.generator = generator, .dtype = DType::i64}).item<std::int64_t>();
+    return randint({}, {.high = HUGE_VAL, .generator = generator}).item<std::int64_t>();
   };
   const Generator shared(5);
   std::array<std::set<std::int64_t>, 4> drawn;

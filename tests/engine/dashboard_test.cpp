@@ -71,8 +71,8 @@ TEST_P(Dashboard, SaysWhyASiteIsNotPriced) {
       {{"priced", false}, {"lost_ns", 0}, {"advice", "Not timed: it has more arrays than a sample keeps."}});
 }
 
-TEST_P(Dashboard, SamplesTheLargestFlaggedCall) {
-  for (const Array& x : {square.slice(1, {.stop = 2}), square, square.slice(1, {.step = 2})}) x * 2;
+TEST_P(Dashboard, SamplesAFlaggedCall) {
+  for (const Array& x : {square, square.slice(1, {.step = 2}), square}) x * 2;
   EXPECT_EQ(profile().at("sites").at(0).at("sample"), Json::parse(R"([
     {"name": "x", "dtype": "f32", "shape": [8, 4], "strides": [8, 2]},
     {"name": "z", "dtype": "f32", "shape": [8, 4], "strides": [4, 1]}])"));
@@ -203,7 +203,7 @@ TEST_P(Dashboard, TakesStacksOnlyUnderMethods) {
 
 TEST_P(Dashboard, ListenersHearEachOpBeforeItRuns) {
   std::vector<std::string> heard;
-  const std::uint64_t first = opx::profiler::add_listener([&](const opx::profiler::OpEvent& event) {
+  const auto first = opx::profiler::add_listener([&](const opx::profiler::OpEvent& event) {
     heard.push_back(std::string(event.op) + ' ' + std::to_string(opx::sum(event.operands.at(0)).item<int>()) +
                     " line " + std::to_string(event.site.line));
   });

@@ -34,7 +34,8 @@ TEST_P(Story, ANanNamesTheOverflowThatLedToItFiveOpsEarlier) {
   const Array damped = opx::sqrt(opx::add(scores * 2, 1, {}, app_line(2)), {}, app_line(3));
   const Array sums = opx::sum(damped, {.axes = {1}, .keep_dims = true}, app_line(4));
   const opx::Panic panic = panic_of([&] { opx::divide(damped, sums, {}, app_line(5)); });
-  EXPECT_EQ(line_of(panic, "cause"), "  cause   inf / inf");
+  EXPECT_EQ(panic.cause(), "inf / inf");
+  EXPECT_EQ(panic.source(), "the Inf in x was first made by exp at app.cpp:1");
   EXPECT_EQ(line_of(panic, "source"), "  source  the Inf in x was first made by exp at app.cpp:1");
   EXPECT_THAT(panic.what(), HasSubstr("  after   sum at app.cpp:4\n          sqrt at app.cpp:3\n"));
 }
@@ -79,13 +80,39 @@ TEST_P(Story, NamesTheOperandThatHeldTheValueAndNotACleanOne) {
   EXPECT_THAT(source_of(clean + masked), HasSubstr("came in by array at app.cpp:2"));
   EXPECT_THAT(source_of(masked + clean), HasSubstr("came in by array at app.cpp:2"));
   EXPECT_THAT(source_of(opx::concatenate({clean, masked}, {}, app_line(3))),
-              HasSubstr("one of the arrays that met in concatenate at app.cpp:3"));
+              HasSubstr("came in by array at app.cpp:2, or else came in by array at app.cpp:1"));
   EXPECT_THAT(source_of(opx::add(clean, inf, {}, app_line(4))),
               HasSubstr("a number passed to add at app.cpp:4"));
   EXPECT_THAT(source_of(opx::full({2}, inf, {}, app_line(5))),
               HasSubstr("a number passed to full at app.cpp:5"));
   EXPECT_THAT(source_of((clean * 1e5).astype(DType::f16, app_line(6))),
               HasSubstr("first made by astype at app.cpp:6"));
+}
+
+TEST_P(Story, TellsAnOverflowFromAMaskInTheSameArray) {
+  opx::set_mode(Mode::nan_panic);
+  const Array scores = opx::exp(opx::array<float>({100, 1, 2}), {}, app_line(1));
+  const Array masked = opx::where(opx::array<bool>({false, false, true}), -inf, scores, {}, app_line(2));
+  EXPECT_THAT(line_of(panic_of([&] { opx::softmax(masked.slice(0, {.stop = 2})); }), "source"),
+              testing::EndsWith("was first made by exp at app.cpp:1"));
+  EXPECT_THAT(source_of(masked.slice(0, {.start = 1})),
+              testing::EndsWith("was a number passed to where at app.cpp:2"));
+  EXPECT_THAT(source_of(-masked), testing::EndsWith("was first made by exp at app.cpp:1"));
+}
+
+TEST_P(Story, NamesBothSitesWhereEitherMayBeTheSource) {
+  opx::set_mode(Mode::nan_panic | Mode::poison);
+  const Array clean = opx::array<float>({1});
+  const Array first = opx::exp(clean * 100, {}, app_line(1));
+  const Array second = opx::divide(clean, 0, {}, app_line(2));
+  EXPECT_THAT(
+      source_of(opx::concatenate({first, second})),
+      testing::EndsWith("first made by divide at app.cpp:2, or else was first made by exp at app.cpp:1"));
+  EXPECT_THAT(source_of(opx::concatenate({clean, clean, clean, clean, first})),
+              testing::EndsWith("x was first made by exp at app.cpp:1"));
+  const Array filled = opx::empty({1}, {}, app_line(3));
+  *filled.data<float>(app_line(4)) = std::numeric_limits<float>::quiet_NaN();
+  EXPECT_THAT(source_of(filled), mentions({"through data at app.cpp:4, or else is poison", "app.cpp:3"}));
 }
 
 TEST_P(Story, SaysThatAValueCameInByLoadOrWrap) {
@@ -133,6 +160,7 @@ TEST_P(Story, GivesTheLikelyCause) {
       {[&] { opx::exp(of(12).astype(DType::f16)); }, "overflow of f16, whose largest value is 65504"},
       {[&] { static_cast<void>(of(1e39).astype(DType::f32)); },
        "overflow of f32, whose largest value is 3.40e38"},
+      {[&] { of(0).astype(DType::f16) * -1e9; }, "the number -1000000000 is -inf in f16"},
       {[&] { opx::mean(opx::zeros({0})); }, "mean of no elements"}};
   for (const auto& [action, cause] : cases)
     EXPECT_EQ(line_of(panic_of(action), "cause"), "  cause   " + cause);

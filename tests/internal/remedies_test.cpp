@@ -50,6 +50,40 @@ TEST(Remedies, ForATadAreWhatTheirCodeGives) {
   EXPECT_THAT(profiler::tad_penalties(mended, {0}), testing::IsEmpty());
 }
 
+TEST(Remedies, NameAListsArrayAndNoCopyForACopy) {
+  EXPECT_THAT(
+      Advised("stack", {{"arrays", DType::f32, {5}, {1}}, {"arrays", DType::f32, {5}, {2}}}).advice(0).at(0),
+      testing::HasSubstr("`arrays[1].copy()`"));
+  EXPECT_THAT(Advised("assign", {{"x", DType::f32, {5}, {2}}}).advice(0).at(0),
+              testing::Not(testing::HasSubstr("copy")));
+  // x += x.transpose()
+  Advised add("add", {{"x", DType::f32, {3, 3}, {3, 1}},
+                      {"y", DType::f32, {3, 3}, {1, 3}},
+                      {"z", DType::f32, {3, 3}, {3, 1}}});
+  add.recipe.has_out = add.recipe.reads_out_twice = true;
+  add.recipe.in_place = 0;
+  EXPECT_THAT(add.advice(0), testing::ElementsAre(testing::HasSubstr("`y.copy()`")));
+}
+
+TEST(SiteSamples, AreOfTheCallsThatTookTheTimeForEachSetOfPenalties) {
+  const auto record = [](Penalty penalty, std::int64_t bytes, std::int64_t ticks, int calls) {
+    profiler::CallRecord call{{"add", "pairwise"}, {"app.cpp", 1, ""}, ticks, bytes};
+    call.penalties.add(penalty);
+    call.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
+    for (int i = 0; i < calls; ++i) profiler::record_call(call);
+  };
+  profiler::reset();
+  record(Penalty::mixed_order, 9000, 500, 1);
+  record(Penalty::mixed_order, 100, 10, 1000);
+  record(Penalty::mixed_order, 9999, 500, 1);
+  record(Penalty::strided_access, 50000, 70, 1);
+  const profiler::SiteTotals site = profiler::collect_totals().sites.begin()->second;
+  profiler::reset();
+  EXPECT_EQ(site.layouts.size(), 2U);
+  EXPECT_EQ(site.leading().ticks, 11000);
+  EXPECT_EQ(site.leading().sample.bytes, 100);
+}
+
 TEST(Remedies, ShrinkingKeepsOrderAndGaps) {
   Samples arrays{{"x", DType::f32, {100, 100}, {100, 1}},
                  {"y", DType::f32, {100, 100}, {-2, 200}},

@@ -169,6 +169,15 @@ TEST_F(ReportAtExit, IsAlsoWrittenAtIntervalsForAProgramThatNeverEnds) {
   for (const std::string& pid : processes) EXPECT_GT(calls_of(json("r-" + pid + ".json"), "add"), 0);
 }
 
+TEST_F(ReportAtExit, AtIntervalsHoldsUpNoFork) {
+  expect_quiet(run({report_to("r.json"), "OPX_REPORT_EVERY=0.1"}, {"fork-amid-pricing", "done"}), "done\n");
+}
+
+TEST_F(ReportAtExit, IsNotReplacedByAChildThatRanNothing) {
+  expect_quiet(run({report_to("r.json")}, {"idle-child"}), "");
+  EXPECT_EQ(calls_of(json("r.json"), "add"), 1);
+}
+
 TEST_F(ReportAtExit, LeavesAGivenModeAsItIs) {
   expect_quiet(run({report_to("r.json"), "OPX_MODE=nan_panic"}, {"mode"}), printed(Mode::nan_panic));
   expect_quiet(run({report_to("r.json"), "OPX_MODE=disabled"}, {"mode"}), printed(Mode::disabled));

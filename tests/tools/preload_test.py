@@ -175,7 +175,7 @@ class Calls(ToolTest):
         symbols = run("nm", "-Dj", "--defined-only", build_fact("PRELOAD")).stdout.split()
         real = run("nm", "-Dj", "--defined-only", build_fact("OPENBLAS")).stdout.split()
         self.assertGreater(len(symbols), 300)
-        self.assertEqual(set(symbols) - set(real), set())
+        self.assertEqual(set(symbols) - set(real), {"_exit"})
         self.assertNotRegex(run("ldd", build_fact("PRELOAD")).stdout, "blas|lapack|libopx")
 
     def test_threads_add_up_and_a_forked_child_starts_empty(self) -> None:

@@ -89,7 +89,7 @@ TEST(ReportTrace, HasCompleteEventsInMicrosecondsFromTheFirst) {
   EXPECT_EQ(Json::parse(opened(report).trace()).at("traceEvents"), Json::parse(R"([
     {"name": "a \"b\" \\", "cat": "region", "ph": "X", "ts": 0, "dur": 9, "pid": 71, "tid": 2},
     {"name": "add", "cat": "pairwise", "ph": "X", "ts": 1.5, "dur": 2.25, "pid": 71, "tid": 2,
-     "args": {"file": "/home/ann/heat/src/solver.cpp", "line": 41}}])"));
+     "args": {"file": "/srv/heat/src/solver.cpp", "line": 41}}])"));
   EXPECT_EQ(Json::parse(opened(least_with()).trace()).at("traceEvents"), Json::array());
 }
 

@@ -100,7 +100,7 @@ class Page(unittest.TestCase):
         self.assertIn(f"diffuse{MARKUP}", self.texts(".tree td"))
         self.assertEqual(
             self.browser.value("document.querySelector('.where').title"),
-            f"/home/ann/heat/src/solver.cpp{MARKUP}:72 in residual{MARKUP}",
+            f"/srv/heat/src/solver.cpp{MARKUP}:72 in residual{MARKUP}",
         )
         self.assertEqual(self.browser.console(), [])
 

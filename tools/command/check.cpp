@@ -37,7 +37,7 @@ std::vector<std::int64_t> first_of(const Array& mask) {
 }
 
 int check_file(const std::string& file) {
-  const Array x = load(file);
+  const Array x = load(file, {"opx check", 0, ""});
   fmt::print("{}: {}[{}], ", printable(file), to_string(x.dtype()), fmt::join(x.shape(), ", "));
   const Array flawed = is_inf_or_nan(x);
   if (count_of(flawed) == 0) {

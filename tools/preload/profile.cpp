@@ -7,6 +7,7 @@
 #include <bit>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -21,13 +22,18 @@ namespace {
 
 constexpr std::size_t most_blas_rows = 1024;
 constexpr std::size_t most_events = 65536;
-constexpr Index least_draft_period_ns = 100'000'000;
+/// Drafts take one part in so many of the time. A worker that lives for moments, and is then killed, needs
+/// them often.
+constexpr Index early_time_per_draft = 5;
+constexpr Index later_time_per_draft = 100;
+constexpr Index early_ns = 200'000'000;
 
 struct Profile {
   Totals totals{.start_ns = now_ns()};
   /// When the next draft of the report is due.
   Index due_ns = 0;
   bool finished = false;
+  pid_t process = getpid();
 };
 
 std::mutex profile_mutex;
@@ -73,8 +79,8 @@ void write_report(Profile& state, bool complete) {
     const bool whole = std::fwrite(json.data(), 1, json.size(), file) == json.size();
     if (std::fclose(file) == 0 && whole) std::rename(draft.c_str(), name.c_str());
   }
-  // Drafts take a hundredth of the time at most.
-  state.due_ns = start_ns + std::max(100 * (now_ns() - start_ns), least_draft_period_ns);
+  const bool is_early = start_ns - state.totals.start_ns < early_ns;
+  state.due_ns = start_ns + (is_early ? early_time_per_draft : later_time_per_draft) * (now_ns() - start_ns);
 }
 
 /// For OPX_REPORT_EVERY, which must also show the last calls of a program that has gone idle.
@@ -156,3 +162,16 @@ void finish_profile() {
 }
 
 }  // namespace opx::preload
+
+// Python's `multiprocessing` ends its workers so.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] void _exit(int status) {
+  using namespace opx::preload;
+  // A child of vfork shares its parent's profile, and a signal's handler may have interrupted malloc or a
+  // draft.
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  if (profile().process == getpid() && sigisemptyset(&blocked) != 0 && profile_mutex.try_lock())
+    write_report(profile(), true);
+  _Exit(status);
+}

@@ -109,8 +109,7 @@ std::string json_report(const Totals& totals, Index now_ns, bool complete) {
   if (complete) {
     add_events(report, totals);
   } else {
-    report["notes"].push_back(program +
-                              " is still running, or ended by a signal, _exit or exec, so its last " +
+    report["notes"].push_back(program + " is still running, or ended by a signal or exec, so its last " +
                               "BLAS calls may be missing.");
   }
   // A file's name needn't be UTF-8.

@@ -65,16 +65,19 @@ __noinline__ inline void report(const Lookout& lookout, Suspect suspect) {
   // A complex number's other part may be an Inf.
   if (!lookout.nan && suspect.value != not_a_number) suspect.value &= ~not_a_number;
   const bool nan = (suspect.value & not_a_number) != 0;
-  constexpr int made = 4;
+  constexpr int made = 8;
   int source = made;
   Flaws flaws = suspect.value;
-  for (int i = made - 1; i >= 0; --i) {
-    if ((nan ? suspect.operands[i] & not_a_number : suspect.operands[i]) != 0) source = i;
+  for (int i = 3; i >= 0; --i) {
+    if ((nan ? suspect.operands[i] & not_a_number : suspect.operands[i]) != 0)
+      source = 2 * i + (suspect.operands[i] == negative_infinity ? 1 : 0);
     flaws |= suspect.operands[i] << (flaw_bits * (i + 1));
   }
 
   Evidence& evidence = *lookout.evidence;
-  const unsigned sighting = 1U << (source + (nan ? made + 1 : 0));
+  const unsigned sighting = 1U << (source + (made + 1) * (nan                                  ? 0
+                                                          : suspect.value == negative_infinity ? 2
+                                                                                               : 1));
   const volatile unsigned& sighted = evidence.sightings;
   if ((sighted & sighting) == 0 && atomicOr(&evidence.sightings, sighting) == 0) *lookout.alarm = 1;
   if (!(nan ? lookout.nan : lookout.inf) || (lookout.only_new && source != made)) return;

@@ -137,6 +137,27 @@ void serve_until_reported() {
   _exit(status == 0 ? 0 : 1);
 }
 
+/// The first periodic report comes before the first BLAS call, and the next one times that.
+void fork_amid_pricing() {
+  add_once();
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  opx::linalg::gemm(opx::ones({300, 600}).slice(1, {.step = 2}), opx::ones({300, 300}));
+  for (int i = 0; i < 40; ++i) {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    waitpid(child, nullptr, 0);
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+void outlive_by_an_idle_child() {
+  add_once();
+  opx::profiler::report().save(std::getenv("OPX_REPORT"));
+  if (fork() == 0) return;
+  wait(nullptr);
+  _exit(0);
+}
+
 void print_os_threads() {
   std::cout << std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}) << '\n';
 }
@@ -156,6 +177,8 @@ void run_step(const std::string& name) {
                          }},
                         {"mask", add_a_mask},
                         {"serve", serve_until_reported},
+                        {"fork-amid-pricing", fork_amid_pricing},
+                        {"idle-child", outlive_by_an_idle_child},
                         {"set-mode", [] { opx::set_mode(opx::Mode::all); }},
                         {"set-variable", [] { setenv("OPX_MODE", "nan_panic", 1); }},
                         {"mode", [] { std::cout << static_cast<int>(opx::mode()) << '\n'; }},
