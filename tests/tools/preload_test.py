@@ -178,6 +178,17 @@ class Calls(ToolTest):
         self.assertEqual(set(symbols) - set(real), {"_exit"})
         self.assertNotRegex(run("ldd", build_fact("PRELOAD")).stdout, "blas|lapack|libopx")
 
+    def test_a_child_that_skips_the_exit_handlers_is_recorded(self) -> None:
+        code = """
+            load()
+            if os.fork() == 0:
+                [fortran('dscal', 1, 1.0, [1], 1) for _ in range(7)]
+                os._exit(0)
+            os.wait()
+        """
+        report, _ = self.profile(*python(code))
+        self.assertEqual(calls_in(report), {"dscal": 7})
+
     def test_threads_add_up_and_a_forked_child_starts_empty(self) -> None:
         code = """
             import threading
