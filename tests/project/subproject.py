@@ -29,8 +29,8 @@ class Subproject(ProjectTest):
         return build
 
     def test_example_builds_by_fetch_content(self) -> None:
-        # One target, batches and no optimiser, since this compiles the whole library again. It also stands for
-        # a machine with no CUDA toolkit.
+        # One target, batches and no optimiser, since this compiles the whole library again.
+        # It also stands for a machine with no CUDA toolkit.
         build = self.configure_host(
             "-DOPX_BASELINE_ONLY=ON",
             "-DCMAKE_BUILD_TYPE=Debug",
