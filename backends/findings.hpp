@@ -40,10 +40,17 @@ struct BadElement {
   [[nodiscard]] bool inherits_from(const std::optional<double>& operand) const {
     return operand && (std::isnan(value) ? std::isnan(*operand) : !std::isfinite(*operand));
   }
-  [[nodiscard]] bool inherited() const {
-    return std::any_of(operands.begin(), operands.end(),
-                       [this](const auto& operand) { return inherits_from(operand); });
+  /// The slot that it inherits from. Of several, the first with the same Inf, as `where` would have picked.
+  [[nodiscard]] std::optional<std::size_t> parent() const {
+    const auto* found = std::find(operands.begin(), operands.end(), value);
+    if (found == operands.end() || std::isfinite(value)) {
+      found = std::find_if(operands.begin(), operands.end(),
+                           [this](const auto& operand) { return inherits_from(operand); });
+    }
+    if (found == operands.end()) return std::nullopt;
+    return found - operands.begin();
   }
+  [[nodiscard]] bool inherited() const { return parent().has_value(); }
 };
 
 /// What a watched op wrote that isn't finite, whether or not it is to be reported. For each flaw, it has a
@@ -62,12 +69,8 @@ struct Sightings {
 
   void add(const BadElement& element) {
     if (std::isfinite(element.value)) return;
-    std::size_t source = made;
-    for (std::size_t slot = element.operands.size(); slot-- > 0;) {
-      if (element.inherits_from(element.operands[slot]))
-        source = source_of(slot, *element.operands[slot] < 0);
-    }
-    bits |= bit(flaw_of(element.value), source);
+    const std::optional<std::size_t> parent = element.parent();
+    bits |= bit(flaw_of(element.value), parent ? source_of(*parent, element.operands[*parent] < 0) : made);
   }
 
   unsigned bits = 0;

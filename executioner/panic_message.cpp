@@ -58,15 +58,12 @@ std::string operands_text(const Observation& observation, const BadElement& elem
 }
 
 std::string origin_text(const Observation& observation, const BadElement& element) {
-  bool finite = true;
-  for (std::size_t slot = 0; slot < element.operands.size(); ++slot) {
-    const std::optional<double>& operand = element.operands[slot];
-    if (element.inherits_from(operand)) {
-      return fmt::format("inherited: {} already held {}", operand_name(observation, slot),
-                         std::isnan(*operand) ? "a NaN" : "an Inf");
-    }
-    finite = finite && (!operand || std::isfinite(*operand));
+  if (const std::optional<std::size_t> parent = element.parent()) {
+    return fmt::format("inherited: {} already held {}", operand_name(observation, *parent),
+                       std::isnan(element.operands[*parent].value_or(0)) ? "a NaN" : "an Inf");
   }
+  const bool finite = std::all_of(element.operands.begin(), element.operands.end(),
+                                  [](const auto& operand) { return std::isfinite(operand.value_or(0)); });
   const std::string_view op = observation.call.op->name;
   if (op == "nansum" || op == "nanmean") return "made by this op, of the values that it doesn't skip";
   return finite ? "made by this op: its inputs are finite" : "made by this op: its inputs are not NaN";
@@ -80,9 +77,10 @@ std::string source_text(const Incident& incident) {
                        story_text(origins[flaw_of(value)]));
   };
   if (incident.observation.result == nullptr) return text(element.value, "x", incident.ancestry[x_slot]);
-  for (std::size_t slot = 0; slot < element.operands.size(); ++slot) {
+  const std::optional<std::size_t> parent = element.parent();
+  for (std::size_t slot = parent.value_or(0); slot < element.operands.size(); ++slot) {
     const std::optional<double>& operand = element.operands[slot];
-    if (element.inherited() ? element.inherits_from(operand) : operand && std::isinf(*operand))
+    if (operand && (parent || std::isinf(*operand)))
       return text(*operand, operand_name(incident.observation, slot), incident.ancestry[slot]);
   }
   return "";

@@ -68,9 +68,12 @@ __noinline__ inline void report(const Lookout& lookout, Suspect suspect) {
   constexpr int made = 8;
   int source = made;
   Flaws flaws = suspect.value;
+  bool same_inf = false;
   for (int i = 3; i >= 0; --i) {
-    if ((nan ? suspect.operands[i] & not_a_number : suspect.operands[i]) != 0)
+    const bool same = !nan && suspect.operands[i] == suspect.value;
+    if ((nan ? suspect.operands[i] & not_a_number : suspect.operands[i]) != 0 && (same || !same_inf))
       source = 2 * i + (suspect.operands[i] == negative_infinity ? 1 : 0);
+    same_inf = same_inf || same;
     flaws |= suspect.operands[i] << (flaw_bits * (i + 1));
   }
 
