@@ -157,6 +157,7 @@ std::map<std::string, Bytes> all_draws(const Dims& shape, const std::function<Ar
         operands[i] = place(arange(i * 1000, i * 1000 + size, {.dtype = dtype}).reshape(shape));
       if (info.name == "choice") operands = {arange(50, {.dtype = dtype})};
       if (std::ranges::count(info.options, "shape") != 0) attributes.emplace("shape", shape);
+      if (info.name == "randint") attributes.emplace("high", 100);
       if (info.name == "poisson") attributes.emplace("lam", 30);
       if (info.name == "binomial") attributes.emplace("n", 90);
       if (info.name == "gamma") attributes.emplace("alpha", 0.7);
@@ -170,12 +171,14 @@ Array as_it_is(const Array& x) { return x; }
 
 class RandomBits : public OnEachTarget {
  protected:
-  /// On one thread of the CPU's best target. It is enough for several threads.
-  static void SetUpTestSuite() {
+  /// On one thread of the CPU's best target. It is enough for several threads. Not in `SetUpTestSuite`, whose
+  /// failure ctest takes for a skip.
+  void SetUp() override {
     const int before = threads();
     set_threads(1);
     wanted = all_draws({1, 67 * 1031}, as_it_is);
     set_threads(before);
+    OnEachTarget::SetUp();
   }
 
   static void expect_same(const Dims& shape, const std::function<Array(const Array&)>& place) {
