@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "array/spare_headers.hpp"
 #include "support/arithmetic.hpp"
 #include "support/lifetime.hpp"
 
@@ -151,6 +152,11 @@ void Buffer::account(std::int64_t bytes, MemoryGauge* gauge) {
 
 std::shared_ptr<Buffer> borrow_host_buffer(void* address, std::shared_ptr<const void> owner) {
   return std::make_shared<BorrowedBuffer>(address, std::move(owner));
+}
+
+std::shared_ptr<Buffer> piece_of_host_buffer(std::shared_ptr<Buffer> whole, std::size_t offset) {
+  std::byte* const address = whole->address() + offset;
+  return std::allocate_shared<BorrowedBuffer>(HeaderAllocator<BorrowedBuffer>(), address, std::move(whole));
 }
 
 std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes) {

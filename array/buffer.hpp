@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "array/story.hpp"
+#include "array/tenancy.hpp"
 #include "opx/device.hpp"
 
 namespace opx {
@@ -30,7 +31,8 @@ class Buffer {
     if (gauge_ != nullptr) gauge_->held.fetch_sub(bytes_, std::memory_order_relaxed);
   }
 
-  /// Null while a device's buffer hasn't taken its memory. It doesn't change after that.
+  /// Null while a device's buffer, or a compressed one, hasn't taken its memory. It doesn't change after
+  /// that.
   [[nodiscard]] std::byte* address() const { return address_.load(std::memory_order_relaxed); }
   [[nodiscard]] Device device() const { return device_; }
 
@@ -43,6 +45,14 @@ class Buffer {
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
   /// Call it before the buffer is shared. `gauge` may be null.
   void account(std::int64_t bytes, MemoryGauge* gauge);
+
+  /// These are set before the buffer is shared.
+  Tenancy tenancy;
+  /// It began compressed, so `unpack` must be called before the elements are used.
+  bool is_packed = false;
+
+  /// Gives it its elements, and says whether it lacked them. Any thread may call it.
+  virtual bool unpack(const Site& /*site*/) { return false; }
 
  protected:
   void set_address(std::byte* address) { address_.store(address, std::memory_order_relaxed); }
@@ -58,6 +68,9 @@ class Buffer {
 
 /// The host's own memory, kept alive by `owner` if there is one.
 std::shared_ptr<Buffer> borrow_host_buffer(void* address, std::shared_ptr<const void> owner);
+
+/// Part of another host buffer, from `offset` bytes on.
+std::shared_ptr<Buffer> piece_of_host_buffer(std::shared_ptr<Buffer> whole, std::size_t offset);
 
 /// Uninitialised host memory, aligned to a cache line. Throws `std::bad_alloc`.
 std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes);

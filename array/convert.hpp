@@ -50,4 +50,11 @@ inline double element_as_double(const void* element, DType dtype) {
   return value;
 }
 
+/// The nearest value of a float `dtype`.
+inline double rounded_to(double value, DType dtype) {
+  std::uint64_t element = 0;
+  convert_element(&value, DType::f64, &element, dtype);
+  return element_as_double(&element, dtype);
+}
+
 }  // namespace opx

@@ -43,8 +43,8 @@ std::string enumerator_of(DType dtype) {
 }
 
 std::string unstorable_problem(DType dtype) {
-  return "this version has no " + to_string(dtype) + " arrays. Use one of: " + to_string(dtypes::storable) +
-         ".";
+  return "an array of " + to_string(dtype) +
+         " comes only from array<std::string> or load. Use one of: " + to_string(dtypes::storable) + ".";
 }
 
 Float16::Float16(double value) {

@@ -15,7 +15,7 @@
 
 namespace opx {
 
-/// The dtypes that an array can have are the first so many of `DType`.
+/// The dtypes that kernels work on are the first so many of `DType`: all but `utf8`.
 inline constexpr std::size_t storable_dtype_count = 15;
 
 constexpr std::size_t index_of(DType dtype) { return static_cast<std::size_t>(dtype); }
@@ -56,9 +56,9 @@ inline constexpr DTypeSet inexact = floats | complexes;
 inline constexpr DTypeSet storable = reals | complexes;
 }  // namespace dtypes
 
-/// The bytes of one element of a storable dtype.
-inline constexpr std::array<std::int8_t, storable_dtype_count> element_sizes{1, 1, 2, 4, 8, 1, 2, 4,
-                                                                             8, 2, 2, 4, 8, 8, 16};
+/// The bytes of one element. Those of `utf8` are views of the text.
+inline constexpr std::array<std::int8_t, storable_dtype_count + 1> element_sizes{
+    1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, sizeof(std::string_view)};
 
 constexpr std::int64_t size_of(DType dtype) { return element_sizes[index_of(dtype)]; }
 

@@ -14,7 +14,16 @@ void throw_null_handle() { throw ScopeError(fmt::format("Array: {}", null_handle
 
 const ArrayState& state_for(std::string_view asked, const Array& array, const Site& site) {
   if (!array.has_value()) refuse<ScopeError>(asked, site, null_handle_problem);
-  return state_of(array);
+  const ArrayState& state = state_of(array);
+  if (state.guarded && state.buffer && state.buffer->tenancy.has_ended())
+    refuse<ScopeError>(asked, site, state.buffer->tenancy.problem(describe(array)));
+  return state;
+}
+
+const ArrayState& elements_for(std::string_view asked, const Array& array, const Site& site) {
+  const ArrayState& state = state_for(asked, array, site);
+  if (state.guarded && state.buffer) state.buffer->unpack(site);
+  return state;
 }
 
 std::string describe(const Array& array) {

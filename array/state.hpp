@@ -11,6 +11,7 @@
 #include "array/buffer.hpp"
 #include "array/dtypes.hpp"
 #include "array/layout.hpp"
+#include "array/spare_headers.hpp"
 #include "opx/array.hpp"
 
 namespace opx {
@@ -22,6 +23,8 @@ struct Standing {
   bool read_only = false;
   /// It wraps the host's memory, and so joins ops on any device.
   bool roams = false;
+  /// Its buffer is in a workspace or began compressed, which has to be looked at before the elements are.
+  bool guarded = false;
 };
 
 /// What an `Array` points at. Nothing in it changes but the count of handles and the profiler's mark.
@@ -37,6 +40,9 @@ struct detail::ArrayState : Standing {
     span_begin = (offset + layout.lowest) * size_of(dtype);
     span_end = (offset + layout.highest + 1) * size_of(dtype);
   }
+
+  static void* operator new(std::size_t /*bytes*/) { return SpareHeaders::take(); }
+  static void operator delete(void* state) { SpareHeaders::give_back(state); }
 
   DType dtype;
   /// A recorded op has written it, so it isn't a new array at a dead one's address.
@@ -57,6 +63,8 @@ struct detail::ArrayState : Standing {
 
 using detail::ArrayState;
 
+static_assert(sizeof(ArrayState) <= SpareHeaders::bytes);
+
 struct detail::ArrayAccess {
   static const ArrayState* state(const Array& array) { return array.state_; }
   static Array adopt(const ArrayState* state) {
@@ -74,8 +82,11 @@ inline const ArrayState& state_of(const Array& array) {
   return *state;
 }
 
-/// For functions that know their caller, so that the error for a handle to nothing says where.
+/// For functions that know their caller, so that the error for a handle to nothing, or for an array that has
+/// outlived its workspace, says where.
 const ArrayState& state_for(std::string_view asked, const Array& array, const Site& site);
+/// The same, for those that go on to the elements: it decompresses them.
+const ArrayState& elements_for(std::string_view asked, const Array& array, const Site& site);
 
 inline const Layout& layout_of(const Array& array) { return state_of(array).layout; }
 
@@ -87,7 +98,7 @@ inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layo
 
 /// All of a new buffer.
 inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layout) {
-  const Standing standing{buffer->device()};
+  const Standing standing{.device = buffer->device(), .guarded = buffer->tenancy.cycle != nullptr};
   return make_array(std::move(buffer), dtype, std::move(layout), 0, standing);
 }
 

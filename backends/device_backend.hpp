@@ -65,6 +65,9 @@ class DeviceBackend : public Backend {
 
   /// It has no memory yet.
   virtual std::shared_ptr<DeviceBuffer> make_buffer(std::size_t bytes, Device device) = 0;
+  /// Part of a buffer that has its memory. Work on any of its pieces is ordered as if on all of it.
+  virtual std::shared_ptr<DeviceBuffer> make_piece(std::shared_ptr<Buffer> whole, std::size_t offset,
+                                                   std::size_t bytes) = 0;
   /// `address` is in the memory of any device, and the buffer is that device's.
   virtual std::shared_ptr<DeviceBuffer> borrow(void* address, std::shared_ptr<const void> owner) = 0;
   virtual cuda::MemoryUse memory_use(Device device) = 0;

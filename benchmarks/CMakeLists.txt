@@ -15,4 +15,7 @@ target_link_libraries(opx_bench PRIVATE opx::opx opx_bench_eigen benchmark::benc
 target_compile_definitions(opx_bench PRIVATE OPX_VERSION="${PROJECT_VERSION}"
                            OPX_NUMPY_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/numpy_worker.py")
 
+add_executable(opx_time_load files/time_load.cpp)
+target_link_libraries(opx_time_load PRIVATE opx::opx opx_warnings)
+
 add_subdirectory(gpu)

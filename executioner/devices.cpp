@@ -10,6 +10,7 @@
 #include "executioner/environment.hpp"
 #include "executioner/queue.hpp"
 #include "executioner/settings.hpp"
+#include "executioner/workspaces.hpp"
 
 namespace opx {
 namespace {
@@ -76,6 +77,21 @@ std::optional<std::string> device_problem(Device device, bool with_linalg) {
   }
 }
 
+std::shared_ptr<Buffer> new_buffer(std::size_t bytes, Device device, Take take) {
+  std::shared_ptr<Buffer> buffer;
+  if (is_cpu(device)) {
+    buffer = allocate_host_buffer(bytes);
+  } else {
+    const DefaultFloatMode float_mode;
+    std::shared_ptr<DeviceBuffer> made = open_gpu(device).make_buffer(bytes, device);
+    if (take == Take::now) made->take_memory();
+    buffer = std::move(made);
+  }
+  buffer->account(static_cast<std::int64_t>(bytes),
+                  records(current_mode(settings())) ? &profiler::memory_gauge(device) : nullptr);
+  return buffer;
+}
+
 Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::string_view asked,
                const Site& site, Take take) {
   if (!dtypes::storable.has(dtype)) refuse<DTypeError>(asked, site, unstorable_problem(dtype));
@@ -89,14 +105,7 @@ Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::
   };
   std::shared_ptr<Buffer> buffer;
   try {
-    if (is_cpu(device)) {
-      buffer = allocate_host_buffer(bytes);
-    } else {
-      const DefaultFloatMode float_mode;
-      std::shared_ptr<DeviceBuffer> made = open_gpu(device).make_buffer(bytes, device);
-      if (take == Take::now) made->take_memory();
-      buffer = std::move(made);
-    }
+    buffer = in_workspace() ? workspace_buffer(bytes, device, site, take) : new_buffer(bytes, device, take);
   } catch (const std::bad_alloc&) {
     refuse_size("Free other arrays, or work in pieces.");
   } catch (const OutOfDeviceMemory& fault) {
@@ -104,8 +113,6 @@ Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::
   } catch (const DeviceFault& fault) {
     refuse<DeviceError>(asked, site, fault.what());
   }
-  buffer->account(static_cast<std::int64_t>(bytes),
-                  records(current_mode(settings())) ? &profiler::memory_gauge(device) : nullptr);
   return make_array(std::move(buffer), dtype, std::move(layout));
 }
 

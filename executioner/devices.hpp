@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "array/buffer.hpp"
 #include "array/refusal.hpp"
 #include "backends/device_backend.hpp"
 #include "opx/array.hpp"
@@ -40,7 +41,11 @@ auto on_behalf_of(std::string_view asked, const Site& site, Action action) {
 /// When a GPU's array takes its memory.
 enum class Take : std::uint8_t { now, at_first_use };
 
-/// A new array whose elements aren't set. `asked` is the op or function that its errors name.
+/// Outside any workspace. Throws `std::bad_alloc` or `DeviceFault`.
+std::shared_ptr<Buffer> new_buffer(std::size_t bytes, Device device, Take take = Take::now);
+
+/// A new array whose elements aren't set, in the current workspace if there is one. `asked` is the op or
+/// function that its errors name.
 Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::string_view asked,
                const Site& site, Take take = Take::now);
 

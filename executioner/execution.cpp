@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "array/convert.hpp"
+#include "array/strings.hpp"
 #include "executioner/panic.hpp"
 #include "executioner/range_watch.hpp"
 
@@ -64,6 +65,8 @@ DType Execution::check_operands() const {
     if (call().inputs[i].array == nullptr) continue;
     if (inputs_[i] == nullptr) refuse_null(call(), op.operand_name(i));
     const DType dtype = inputs_[i]->dtype;
+    if (dtype == DType::utf8 && !op.dtypes.has(dtype))
+      call().refuse<DTypeError>("{} is utf8. {}", op.operand_name(i), text_abilities);
     if (op.stands_apart(i)) {
       if (op.apart_dtypes.has(dtype)) continue;
       call().refuse<DTypeError>("{0} is {1}, but must be one of: {2}.\nConvert it, as with {0}.astype({3}).",
@@ -105,6 +108,23 @@ void Execution::admit(const Array& array, DType dtype, std::string_view name) co
         to_string(state.dtype), to_string(dtype), enumerator_of(dtype));
   }
   if (!state.roams && state.device != device()) refuse_devices(call(), device(), state.device);
+  if (state.guarded) static_cast<void>(pass_guard(state, name));
+}
+
+bool Execution::pass_guard(const ArrayState& array, std::string_view name) const {
+  Buffer& buffer = *array.buffer;
+  if (buffer.tenancy.has_ended()) call().refuse<ScopeError>("{}", buffer.tenancy.problem(name));
+  return buffer.is_packed && buffer.unpack(call().site);
+}
+
+[[gnu::noinline]] void Execution::pass_guards() {
+  bool was_packed = false;
+  for (std::size_t i = 0; i <= input_slots; ++i) {
+    const ArrayState* const array = i < input_slots ? inputs_[i] : detail::ArrayAccess::state(result_);
+    if (array == nullptr || !array->guarded) continue;
+    if (pass_guard(*array, i < input_slots ? call().op->operand_name(i) : "out")) was_packed = true;
+  }
+  if (was_packed && options_.timed) started_at_ = profiler::Clock::ticks();  // That has a row of its own.
 }
 
 Dims Execution::broadcast_shape() const {

@@ -44,7 +44,7 @@ Array out_of(const Options& options) {
 }
 
 /// The road that every op takes, one step to a call:
-///   the constructor  validates what all ops have in common: handles, dtypes and devices
+///   the constructor  validates what all ops have in common: handles, dtypes, devices and live workspaces
 ///   `prepare`        validates `out`, or allocates the result, and brings the operands to the device.
 ///                    Nothing is written before it returns
 ///   `map`, `reduce` or `run`  plans the work, keeps it clear of overlap, and gives it to the back end
@@ -150,6 +150,9 @@ class Execution {
   [[nodiscard]] DType check_operands() const;
   [[nodiscard]] Device check_devices() const;
   void check_out(DType dtype, const Dims& shape) const;
+  /// Refuses an array that has outlived its workspace, and decompresses one that is compressed: then true.
+  [[nodiscard]] bool pass_guard(const ArrayState& array, std::string_view name) const;
+  void pass_guards();
   void convert_numbers();
   void allocate_result(DType dtype, const Dims& shape, std::optional<Order> order);
   void map_to_result(const Mapping& mapping, const Sources& sources);
@@ -227,6 +230,9 @@ inline Execution::Execution(const Call& call, Array out) : observation_{call}, r
       (target == nullptr || target->device == first->device);
   dtype_ = plainly_valid ? first->dtype : check_operands();
   observation_.device = plainly_valid ? first->device : check_devices();
+  if (!plainly_valid || first->guarded || (second != nullptr && second->guarded) ||
+      (target != nullptr && target->guarded))
+    pass_guards();
   if (x.scalar != nullptr || y.scalar != nullptr || w.scalar != nullptr) convert_numbers();
   if (!is_cpu(observation_.device)) enter_device();
 }

@@ -36,6 +36,8 @@ void log_start(const Environment& environment) {
               problem ? *problem : fmt::format("{} is {}", to_string(gpu), gpu_backend().description(gpu)));
 }
 
+void log_warning(std::string_view warning) { process_wide<OwnLogger>().logger.warn("{}", warning); }
+
 void log_call(const Call& call) {
   process_wide<OwnLogger>().logger.trace("{} at {}", call.describe(), to_string(call.site));
 }

@@ -10,6 +10,7 @@ struct Environment;
 
 /// Says at level `info` how opx is set up.
 void log_start(const Environment& environment);
+void log_warning(std::string_view warning);
 /// At level `trace`.
 void log_call(const Call& call);
 

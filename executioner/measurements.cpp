@@ -11,6 +11,7 @@
 #include "executioner/remedies.hpp"
 #include "executioner/residence.hpp"
 #include "executioner/settings.hpp"
+#include "opx/workspace.hpp"
 #include "support/lifetime.hpp"
 #include "support/side_thread.hpp"
 
@@ -151,6 +152,7 @@ Price price_or_reason(const profiler::Sample& sample, double most_bytes) {
 void work_through(const Agenda& agenda, double most_bytes) {
   is_measuring = true;
   const ModeScope unobserved(Mode::disabled);
+  const NoWorkspaceScope unattached;
   const DefaultFloatMode float_mode;
   auto& measured = process_wide<Measured>();
   const std::int64_t deadline = profiler::Clock::nanoseconds() + report_budget_ns;

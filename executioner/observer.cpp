@@ -146,6 +146,10 @@ void HostTimer::record(Transfer kind, const Site& site, std::size_t bytes) const
   record_as({names[static_cast<std::size_t>(kind)], profiler::transfer_class}, site, bytes);
 }
 
+void HostTimer::record_codec(const char* asked, const Site& site, std::size_t bytes) const {
+  record_as({asked, name_of(OpClass::encoding)}, site, bytes);
+}
+
 void HostTimer::record_element(const char* asked, const Site& site) const {
   record_as({asked, profiler::element_class}, site, 0);
 }

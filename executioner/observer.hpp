@@ -66,6 +66,7 @@ class HostTimer {
   HostTimer();
   void record(Transfer kind, const Site& site, std::size_t bytes) const;
   /// `asked` is a literal.
+  void record_codec(const char* asked, const Site& site, std::size_t bytes) const;
   void record_element(const char* asked, const Site& site) const;
 
  private:

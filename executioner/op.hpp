@@ -30,12 +30,13 @@ enum class OpClass : std::uint8_t {
   random,
   linalg,
   copy,
-  host
+  host,
+  encoding
 };
 
-inline constexpr std::array op_class_names{"transform",    "pairwise",        "reduce",   "statistics",
-                                           "index_reduce", "match_condition", "distance", "along_axes",
-                                           "random",       "linalg",          "copy",     "host"};
+inline constexpr std::array op_class_names{
+    "transform",  "pairwise", "reduce", "statistics", "index_reduce", "match_condition", "distance",
+    "along_axes", "random",   "linalg", "copy",       "host",         "encoding"};
 
 constexpr const char* name_of(OpClass op_class) { return op_class_names[static_cast<std::size_t>(op_class)]; }
 

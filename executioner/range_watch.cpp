@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "executioner/report_files.hpp"
+#include "opx/workspace.hpp"
 
 namespace opx {
 
@@ -13,6 +14,7 @@ void watch_range(const Observation& observation) {
       result->size() == 0)
     return;
   const ModeScope unobserved(Mode::disabled);
+  const NoWorkspaceScope unattached;
   const auto run = [&](const char* op, const Array& x, const Attributes& options = {}) {
     return execute(op, {x}, options, call.site)[0];
   };

@@ -12,6 +12,7 @@
 #include "io/csv_decimal_marks.hpp"
 #include "io/csv_delimiter.hpp"
 #include "io/csv_faults.hpp"
+#include "io/csv_named.hpp"
 #include "io/csv_preamble.hpp"
 #include "io/csv_rows.hpp"
 #include "opx/creation.hpp"
@@ -28,12 +29,12 @@ bool may_be_one_number(const CsvRow& row, char delimiter) {
          could_be_thousands(whole, row[1].substr(0, row[1].find_first_of(".,")));
 }
 
-/// pandas heads unnamed columns ",0,1,2", above its index.
-bool counts_columns(const CsvRow& row) {
-  for (std::size_t column = 1; column < row.size(); ++column) {
-    if (row[column] != std::to_string(column - 1)) return false;
+/// pandas heads unnamed columns "0,1,2", after an empty cell if it writes its index.
+bool counts_columns(const CsvRow& row, std::size_t first) {
+  for (std::size_t column = first; column < row.size(); ++column) {
+    if (row[column] != std::to_string(column - first)) return false;
   }
-  return row.size() > 2 && row[0].empty();
+  return row.size() > first && (first == 0 || row[0].empty());
 }
 
 /// Collects the rows of numbers. Columns at either edge that have no name and no value are margins, left by a
@@ -45,30 +46,17 @@ class Table {
         delimiter_(delimiter),
         call_(call),
         marks_(delimiter, call),
+        gaps_(call),
         first_(first),
-        shortest_(first) {
-    if (heading == nullptr && counts_columns(first)) {
-      call.refuse(
-          fmt::format("{}, and the line may be column numbers rather than data. If so, start it with \"# \" "
-                      "to skip it; if not, write NA in its first cell.",
-                      cell_place(first, 1)));
-    }
+        shortest_(first),
+        may_be_one_column_(heading != nullptr && heading->size() == 1) {
     if (heading == nullptr) first_column_ = 0;  // Only a header can show that the table starts further in.
     if (heading != nullptr && heading->filled_size() <= first.size()) widen_to_cover(*heading);
   }
 
   void add(const CsvRow& row) {
+    if (!gaps_.passes(row)) return;
     const std::size_t filled = row.filled_size();
-    if (filled == 0) {
-      if (empty_line_ == 0) empty_line_ = row.line();
-      return;
-    }
-    if (empty_line_ != 0) {
-      call_.refuse(
-          fmt::format("line {} has only empty cells, so it may be a gap or a row of missing values. Delete "
-                      "it, or write NA in its first cell.",
-                      empty_line_));
-    }
     for (std::size_t column = 0; column < filled; ++column) {
       const CsvCell cell = parse_cell(row[column]);
       if (!cell.is_readable()) call_.refuse(unreadable_cell_problem(row, column));
@@ -80,12 +68,32 @@ class Table {
     may_be_one_column_ = may_be_one_column_ && may_be_one_number(row, delimiter_);
   }
 
+  /// Takes rows for as long as none of them could change what is known of the table.
+  void add_plain_rows(CsvRowReader& reader) {
+    if (gaps_.is_in_gap() || first_column_ != 0 || may_be_one_column_ || !marks_.is_settled()) return;
+    plain_row_.resize(end_column_);
+    // A later row with more values must still find that these had none there.
+    if (shortest_.size() > end_column_) return;
+    for (std::size_t left = reader.bytes_left(); reader.take_plain_row(marks_.mark(), plain_row_);
+         left = reader.bytes_left()) {
+      if (values_.size() + end_column_ > values_.capacity()) make_room(left / (left - reader.bytes_left()));
+      values_.insert(values_.end(), plain_row_.begin(), plain_row_.end());
+      row_ends_.push_back(values_.size());
+    }
+  }
+
   [[nodiscard]] std::size_t rows() const { return row_ends_.size(); }
   [[nodiscard]] std::size_t columns() const { return end_column_ - first_column_; }
 
-  [[nodiscard]] Array finish() const {
+  /// `first_row_is_data` if the host has said so.
+  [[nodiscard]] Array finish(bool first_row_is_data) {
     marks_.finish();
-    if (heading_ != nullptr) check_heading(*heading_);
+    if (heading_ == nullptr && !first_row_is_data) check_first_row();
+    if (heading_ != nullptr && has_row_numbers(*heading_)) {
+      first_column_ = 1;
+    } else if (heading_ != nullptr) {
+      check_heading(*heading_);
+    }
     Array matrix = empty({rows(), columns()}, {.dtype = DType::f64, .device = Device::cpu()}, call_.site);
     auto* row = matrix.data<double>(call_.site);
     std::size_t start = 0;
@@ -99,6 +107,41 @@ class Table {
   }
 
  private:
+  /// Memory that isn't touched costs nothing, and growing copies.
+  void make_room(std::size_t likely_rows) {
+    values_.reserve(
+        std::max(2 * values_.size(), values_.size() + (likely_rows + likely_rows / 4 + 1) * end_column_));
+  }
+
+  [[nodiscard]] bool first_column_counts_from(double first) const {
+    for (std::size_t row = 0; row < rows(); ++row) {
+      if (values_[row == 0 ? 0 : row_ends_[row - 1]] != first + static_cast<double>(row)) return false;
+    }
+    return end_column_ > 1;
+  }
+
+  /// pandas and R number the rows, under an empty name or, from R's write.table, under none.
+  [[nodiscard]] bool has_row_numbers(const CsvRow& heading) const {
+    if (heading.size() + 1 == end_column_)
+      return first_.starts_quoted() && heading.starts_quoted() && first_column_counts_from(1);
+    if (!heading[0].empty() || first_column_ != 0 || heading.filled_size() != end_column_) return false;
+    if (first_column_counts_from(0) || first_column_counts_from(1)) return true;
+    call_.refuse(fmt::format(
+        "column 1 has no name on line {}, so it may be data or the labels of the rows. Name it, or pick "
+        "the others with the option columns.",
+        heading.line()));
+  }
+
+  void check_first_row() const {
+    // So short a count is likely data, unless the numbers below it are of another kind.
+    const bool stands_out = first_.size() > 2 || marks_.mark() != 0;
+    if (rows() == 1 || !stands_out || !(counts_columns(first_, 0) || counts_columns(first_, 1))) return;
+    call_.refuse(
+        fmt::format("line {} counts from 0, so it may be column numbers rather than data. Say which with the "
+                    "option header.",
+                    first_.line()));
+  }
+
   void widen_to_cover(const CsvRow& row) {
     std::size_t column = 0;
     while (row[column].empty()) ++column;
@@ -131,11 +174,16 @@ class Table {
                       heading.line(), first_[0], delimiter_, first_[1], first_.line()));
     }
     // Between spaces, a name of two words counts twice.
-    if (delimiter_ != ' ' && names > 1 && (heading.size() < end_column_ || names > end_column_)) {
+    const bool misfits =
+        delimiter_ != ' ' && names > 1 && (heading.size() < end_column_ || names > end_column_);
+    const bool may_lack_row_names = heading.size() + 1 == end_column_ &&
+                                    (names > 1 || first_.starts_quoted() || first_column_counts_from(1));
+    if (misfits || may_lack_row_names) {
       call_.refuse(
           fmt::format("line {} names {} columns, but line {} has {}. Make them agree or, if line {} is a "
-                      "title, start it with \"# \" to skip it.",
-                      heading.line(), names, first_.line(), end_column_, heading.line()));
+                      "title, start it with \"# \" to skip it. {}",
+                      heading.line(), names, first_.line(), end_column_, heading.line(),
+                      may_lack_row_names ? row_names_advice : ""));
     }
   }
 
@@ -143,35 +191,41 @@ class Table {
   char delimiter_;
   const FileCall& call_;
   DecimalMarkCheck marks_;
+  GapCheck gaps_;
   CsvRow first_;
   CsvRow shortest_;
   /// Each row from column 0 to its last filled cell.
   std::vector<double> values_;
   std::vector<std::size_t> row_ends_;
+  std::vector<double> plain_row_;
   std::size_t first_column_ = std::numeric_limits<std::size_t>::max();
   std::size_t end_column_ = 0;
-  /// Of the first row of empty cells, or 0. Below the table, such rows are margin too.
-  std::size_t empty_line_ = 0;
-  bool may_be_one_column_ = true;
+  bool may_be_one_column_;
 };
 
 }  // namespace
 
-Array read_csv(std::string_view text, const FileCall& call) {
+Array read_csv(std::string_view text, const LoadOptions& options, const FileCall& call) {
   const DefaultFloatMode float_mode;
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (!options.columns.empty() || options.header == true || options.dtype == DType::utf8)
+    return read_named_columns(text, options, call);
 
   const char delimiter = detect_delimiter(text);
   CsvRowReader reader(text, delimiter);
   const CsvPreamble preamble(reader, call);
+  if (const CsvRow* const heading = preamble.heading(); heading != nullptr && options.header == false)
+    call.refuse(fmt::format("line {} has text, but the option header says that it is data. Leave that out.",
+                            heading->line()));
   Table table(reader.row(), preamble.heading(), delimiter, call);
   do {
     table.add(reader.row());
+    table.add_plain_rows(reader);
   } while (reader.advance());
   check_quotes_closed(reader, call);
   preamble.check_holds_no_data(table.rows(), table.columns(), call);
-  return table.finish();
+  return table.finish(options.header == false);
 }
 
 }  // namespace opx::io

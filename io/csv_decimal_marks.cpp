@@ -20,7 +20,7 @@ void DecimalMarkCheck::observe(const CsvCell& cell, const CsvRow& row, std::size
 }
 
 void DecimalMarkCheck::finish() const {
-  if (mark_ == 0 || mark_ == customary_mark_ || proved_decimal_) return;
+  if (is_settled()) return;
   call_.refuse(fmt::format(
       "{}, and nothing in the file shows whether '{}' marks decimals or thousands. Write decimals "
       "with '{}', and no thousands separator.",

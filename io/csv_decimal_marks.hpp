@@ -20,6 +20,10 @@ class DecimalMarkCheck {
   void observe(const CsvCell& cell, const CsvRow& row, std::size_t column);
   /// Refuses a mark that isn't the delimiter's customary one, unless some cell proved it decimal.
   void finish() const;
+  /// The mark that has been seen, or 0.
+  [[nodiscard]] char mark() const { return mark_; }
+  /// Whether more cells with that mark would tell nothing new.
+  [[nodiscard]] bool is_settled() const { return mark_ == 0 || mark_ == customary_mark_ || proved_decimal_; }
 
  private:
   char customary_mark_;

@@ -9,10 +9,6 @@
 namespace opx::io {
 namespace {
 
-/// Strongest first, which also settles a tie. A number may hold a weaker one (1,5 or 1 000), but never a
-/// stronger.
-constexpr std::string_view delimiters = "\t;|, ";
-
 struct Fit {
   /// Rows of two or more values and no text. They decide, so that the punctuation of a title can't.
   std::size_t clean_rows = 0;
@@ -42,7 +38,7 @@ Fit fit_of(std::string_view sample, char delimiter) {
   Fit total;
   CsvRowReader reader(sample, delimiter);
   while (reader.advance()) {
-    const Fit fit = fit_of_row(reader.row(), delimiters.substr(0, delimiters.find(delimiter)));
+    const Fit fit = fit_of_row(reader.row(), csv_delimiters.substr(0, csv_delimiters.find(delimiter)));
     total.clean_rows += fit.clean_rows;
     total.values += fit.values;
   }
@@ -66,7 +62,7 @@ char detect_delimiter(std::string_view text) {
   const std::string_view sample = first_lines(text);
   char best = ',';
   Fit best_fit;
-  for (const char delimiter : delimiters) {
+  for (const char delimiter : csv_delimiters) {
     if (delimiter != ',' && sample.find(delimiter) == std::string_view::npos) continue;
     const Fit fit = fit_of(sample, delimiter);
     // Any title splits at its spaces, so those must show a row of numbers.

@@ -14,8 +14,8 @@ std::string cell_place(const CsvRow& row, std::size_t column) {
 std::string unreadable_cell_problem(const CsvRow& row, std::size_t column) {
   const std::string_view text = row[column];
   std::string_view problem =
-      "which is not a number. Every column must be numeric: remove the text, or write NA for a missing "
-      "value.";
+      "which is not a number. Pick only numeric columns with the option columns, or write NA for a "
+      "missing value.";
   if (parse_cell(text).kind == CsvCell::Kind::too_large) {
     problem = "which is too large for f64. Scale the column, or write inf.";
   } else if (resembles_value(text) && text.find_first_of("0123456789") != std::string_view::npos) {
@@ -24,6 +24,16 @@ std::string unreadable_cell_problem(const CsvRow& row, std::size_t column) {
         "sign.";
   }
   return fmt::format("{}, {}", cell_place(row, column), problem);
+}
+
+bool GapCheck::passes(const CsvRow& row) {
+  const bool is_empty = row.filled_size() == 0;
+  if (is_empty && empty_line_ == 0) empty_line_ = row.line();
+  if (is_empty || empty_line_ == 0) return !is_empty;
+  call_.refuse(
+      fmt::format("line {} has only empty cells, so it may be a gap or a row of missing values. Delete "
+                  "it, or write NA in its first cell.",
+                  empty_line_));
 }
 
 }  // namespace opx::io

@@ -11,8 +11,6 @@
 namespace opx::io {
 namespace {
 
-constexpr std::size_t max_preamble_rows = 1000;
-
 /// `row.size()` if all can be read.
 std::size_t first_unreadable(const CsvRow& row) {
   std::size_t column = 0;

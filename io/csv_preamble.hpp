@@ -9,6 +9,8 @@
 
 namespace opx::io {
 
+inline constexpr std::size_t max_preamble_rows = 1000;
+
 /// The rows above a table's first row of numbers. One is left out of the result only if it can't be a row of
 /// data with a fault in it.
 class CsvPreamble {

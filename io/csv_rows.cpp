@@ -1,6 +1,9 @@
 #include "io/csv_rows.hpp"
 
+#include <fast_float/fast_float.h>
+
 #include <algorithm>
+#include <cmath>
 #include <new>
 
 namespace opx::io {
@@ -52,6 +55,7 @@ bool CsvRowReader::advance() {
     if (!inside_row_) {
       if (is_blank(line, delimiter_) || is_comment(trimmed(line))) continue;
       row_.line_ = lines_taken_;
+      row_.starts_quoted_ = line.starts_with('"');
       inside_row_ = true;
     }
     feed(line);
@@ -59,6 +63,32 @@ bool CsvRowReader::advance() {
     if (!inside_row_) return true;
   }
   return false;
+}
+
+bool CsvRowReader::take_plain_row(char mark, std::span<double> cells) {
+  if (mark == delimiter_) return false;
+  // A mark is looked for only where the digits end, so a digit stands for none.
+  const fast_float::parse_options options(fast_float::chars_format::general, mark != 0 ? mark : '0');
+  const char* next = rest_.data();
+  const char* const end = next + rest_.size();
+  const auto accept = [&](char byte) {
+    const bool found = next != end && *next == byte;
+    if (found) ++next;
+    return found;
+  };
+  for (double& cell : cells) {
+    if (&cell != cells.data() && !accept(delimiter_)) return false;
+    const bool is_quoted = accept('"');
+    const auto [after, error] = fast_float::from_chars_advanced(next, end, cell, options);
+    if (error != std::errc{} || !std::isfinite(cell) || after[-1] == ',') return false;
+    next = after;
+    if (is_quoted && !accept('"')) return false;
+  }
+  const bool had_return = accept('\r');
+  if (!accept('\n') && !had_return) return false;
+  rest_ = {next, end};
+  ++lines_taken_;
+  return true;
 }
 
 std::string_view CsvRowReader::take_line() {

@@ -3,6 +3,7 @@
 #include <csv.h>
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ class CsvRow {
   /// The number of cells up to the last that isn't empty.
   [[nodiscard]] std::size_t filled_size() const;
 
+  [[nodiscard]] bool starts_quoted() const { return starts_quoted_; }
+
   std::string_view operator[](std::size_t column) const {
     const std::size_t start = column == 0 ? 0 : ends_[column - 1];
     return std::string_view(text_).substr(start, ends_[column] - start);
@@ -27,6 +30,7 @@ class CsvRow {
   friend class CsvRowReader;
 
   std::size_t line_ = 0;
+  bool starts_quoted_ = false;
   std::string text_;
   std::vector<std::size_t> ends_;
 };
@@ -42,6 +46,10 @@ class CsvRowReader {
 
   /// False at the end of the text.
   bool advance();
+  /// The quick way for most rows: if the next is `cells.size()` finite numbers and nothing else, it gives
+  /// them and true. `mark` is the only decimal mark that they may have, or 0.
+  bool take_plain_row(char mark, std::span<double> cells);
+  [[nodiscard]] std::size_t bytes_left() const { return rest_.size(); }
   [[nodiscard]] const CsvRow& row() const { return row_; }
   /// Whether the text ended inside a quote, in the row that starts at `row().line()`.
   [[nodiscard]] bool quote_left_open() const { return inside_row_; }

@@ -60,10 +60,4 @@ Decimal rounded_decimal(double magnitude, DType dtype, int count) {
   return read_back(above, dtype) == magnitude ? above : nearest;
 }
 
-double rounded_to(double value, DType dtype) {
-  std::uint64_t element = 0;
-  convert_element(&value, DType::f64, &element, dtype);
-  return element_as_double(&element, dtype);
-}
-
 }  // namespace opx::io

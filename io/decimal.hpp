@@ -21,7 +21,4 @@ Decimal shortest_decimal(double magnitude, DType dtype);
 /// Exactly `count` digits: the nearest, unless only the next ones up still identify the value.
 Decimal rounded_decimal(double magnitude, DType dtype, int count);
 
-/// The nearest value of a float `dtype`.
-double rounded_to(double value, DType dtype);
-
 }  // namespace opx::io

@@ -12,6 +12,7 @@
 #include "io/attribute_json.hpp"
 #include "io/dump_format.hpp"
 #include "opx/io.hpp"
+#include "opx/workspace.hpp"
 #include "support/atomic_file.hpp"
 
 namespace opx::io {
@@ -117,6 +118,7 @@ class DumpWriter {
 /// The folder appears whole or not at all. A failure is told in the message, and never hides the panic.
 std::string dump(const Incident& incident, const std::string& message) {
   const ModeScope unobserved(Mode::disabled);
+  const NoWorkspaceScope unattached;
   const Call& call = incident.observation.call;
   const std::string name =
       fmt::format("{}-{}-{}-{}", as_file_name(call.op->name),

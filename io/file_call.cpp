@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstddef>
 
 #include "array/refusal.hpp"
+#include "array/strings.hpp"
 
 namespace opx::io {
 
@@ -13,11 +15,23 @@ void FileCall::refuse(std::string_view problem) const { opx::refuse<FormatError>
 std::string excerpt(std::string_view bytes) {
   constexpr std::size_t longest = 40;
   std::string shown;
-  for (const char byte : bytes.substr(0, longest)) {
+  // What follows 0xC2 may be a control character.
+  const std::string_view start = bytes.substr(0, longest);
+  const bool shows_letters = is_utf8(start) && start.find('\xC2') == std::string_view::npos;
+  for (const char byte : start) {
     const auto code = static_cast<unsigned char>(byte);
-    shown += code >= ' ' && code <= '~' ? std::string(1, byte) : fmt::format("\\x{:02x}", code);
+    shown += (code >= ' ' && code <= '~') || (code > 0x7F && shows_letters) ? std::string(1, byte)
+                                                                            : fmt::format("\\x{:02x}", code);
   }
   return fmt::format("\"{}{}\"", shown, bytes.size() > longest ? "..." : "");
+}
+
+std::string excerpts(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 30;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i)
+    list += (i > 0 ? ", " : "") + excerpt(names[i]);
+  return names.size() > most ? fmt::format("{} and {} more", list, names.size() - most) : list;
 }
 
 }  // namespace opx::io

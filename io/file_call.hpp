@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "opx/site.hpp"
 
@@ -18,5 +19,7 @@ struct FileCall {
 
 /// A piece of a file, made fit for a message: in quotes, cut short, and with unprintable bytes spelled out.
 std::string excerpt(std::string_view bytes);
+/// The same for the first few of a list.
+std::string excerpts(const std::vector<std::string>& names);
 
 }  // namespace opx::io

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "array/convert.hpp"
 #include "io/decimal.hpp"
 
 namespace opx::io {

@@ -4,28 +4,55 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
+#include <memory>
 #include <system_error>
 
 namespace opx::io {
+namespace {
 
-InputFile::InputFile(const std::filesystem::path& path) : file_(std::fopen(path.c_str(), "rbe")) {
+constexpr std::size_t least_fetch = std::size_t{1} << 16U;
+
+[[noreturn]] void throw_errno() { throw std::system_error(errno, std::generic_category()); }
+
+}  // namespace
+
+InputFile::InputFile(const std::filesystem::path& path) {
+  std::FILE* const opened = std::fopen(path.c_str(), "rbe");
+  if (opened == nullptr) throw_errno();
+  const std::shared_ptr<std::FILE> file(opened, std::fclose);
   struct stat status {};
-  if (file_ == nullptr || fstat(fileno(file_.get()), &status) != 0) {
-    throw std::system_error(errno, std::generic_category());
+  if (fstat(fileno(opened), &status) != 0) throw_errno();
+  if (S_ISREG(status.st_mode)) {
+    unfetched_ = static_cast<std::size_t>(status.st_size);
+    regular_path_ = path;
   }
-  if (S_ISREG(status.st_mode)) unfetched_ = static_cast<std::size_t>(status.st_size);
+  fetch_ = [file](char* destination, std::size_t count) {
+    std::size_t fetched = 0;
+    while (fetched == 0 && std::feof(file.get()) == 0) {
+      fetched = std::fread(destination, 1, count, file.get());
+      if (std::ferror(file.get()) == 0) continue;
+      if (errno != EINTR) throw_errno();
+      std::clearerr(file.get());
+    }
+    return fetched;
+  };
 }
 
 std::string_view InputFile::peek(std::size_t count) {
-  constexpr std::size_t least_step = std::size_t{1} << 16U;
-  while (peeked_.size() < count && std::feof(file_.get()) == 0) {
+  while (peeked_.size() < count && !has_ended_) {
     const std::size_t held = peeked_.size();
-    // One byte past a known end finds the end without a second, larger buffer.
-    const std::size_t step = std::min(count - held, std::max(least_step, unfetched_.value_or(0) + 1));
-    peeked_.resize(held + step);
-    peeked_.resize(held + fetch(peeked_.data() + held, step));
+    store_.erase(0, store_.size() - held);
+    // One byte past a known end finds the end without a second, larger buffer. Room is touched only as it is
+    // filled, since the size of a member of an archive is only a claim.
+    if (unfetched_) store_.reserve(std::min(count, held + *unfetched_ + 1));
+    const std::size_t step = std::min({count - held, least_fetch, unfetched_.value_or(least_fetch) + 1});
+    if (store_.capacity() < held + step) store_.reserve(2 * held + step);
+    store_.resize(held + step);
+    store_.resize(held + fetch(store_.data() + held, step));
+    peeked_ = store_;
   }
-  return std::string_view(peeked_).substr(0, count);
+  return peeked_.substr(0, count);
 }
 
 std::size_t InputFile::available(std::size_t count) {
@@ -40,16 +67,19 @@ std::size_t InputFile::read(void* destination, std::size_t count) {
   return held + fetch(bytes + held, count - held);
 }
 
-std::size_t InputFile::fetch(void* destination, std::size_t count) {
-  auto* const bytes = static_cast<char*>(destination);
+void InputFile::drain() {
+  while (!peek(least_fetch).empty()) skip(peeked_.size());
+}
+
+std::size_t InputFile::fetch(char* destination, std::size_t count) {
   std::size_t fetched = 0;
-  while (fetched < count && std::feof(file_.get()) == 0) {
-    fetched += std::fread(bytes + fetched, 1, count - fetched, file_.get());
-    if (std::ferror(file_.get()) == 0) continue;
-    if (errno != EINTR) throw std::system_error(errno, std::generic_category());
-    std::clearerr(file_.get());
+  while (fetched < count && !has_ended_) {
+    const std::size_t more = fetch_(destination + fetched, count - fetched);
+    has_ended_ = more == 0;
+    fetched += more;
   }
-  if (unfetched_) *unfetched_ -= std::min(*unfetched_, fetched);
+  // A file may grow, and those of /proc claim to be empty.
+  if (unfetched_) unfetched_ = fetched <= *unfetched_ ? std::optional(*unfetched_ - fetched) : std::nullopt;
   return fetched;
 }
 

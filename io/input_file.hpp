@@ -1,21 +1,30 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace opx::io {
 
-/// A file or a pipe, read once from front to back. Failures are `std::system_error`.
+/// A file, a pipe, memory or what is unpacked from those, read once from front to back. A file's failures are
+/// `std::system_error`.
 class InputFile {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  /// Writes up to `count` bytes, and gives how many: 0 only at the end.
+  using Fetch = std::function<std::size_t(char* destination, std::size_t count)>;
 
-  /// The next `count` bytes, or all that are left, which stay unread. Valid until the next call.
+  explicit InputFile(const std::filesystem::path& path);
+  InputFile(Fetch fetch, std::optional<std::size_t> size) : fetch_(std::move(fetch)), unfetched_(size) {}
+  /// The bytes must outlive it.
+  static InputFile of_bytes(std::string_view bytes) { return {bytes, InMemory()}; }
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile() = default;
+
+  /// The next `count` bytes, or all that are left, which stay unread. Valid until the next call but `skip`.
   std::string_view peek(std::size_t count);
   std::string_view peek_all() { return peek(std::string_view::npos); }
 
@@ -26,19 +35,27 @@ class InputFile {
   std::size_t read(void* destination, std::size_t count);
 
   /// Passes over bytes that `peek` has shown.
-  void skip(std::size_t count) { peeked_.erase(0, count); }
+  void skip(std::size_t count) { peeked_.remove_prefix(count); }
+  /// Passes over the rest, so that a checksum at its end is tested.
+  void drain();
+
+  /// Empty unless it is a regular file, which can be opened again.
+  [[nodiscard]] const std::filesystem::path& regular_path() const { return regular_path_; }
 
  private:
-  struct Close {
-    void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-  };
+  struct InMemory {};
+  InputFile(std::string_view bytes, InMemory /*tag*/) : peeked_(bytes), unfetched_(0), has_ended_(true) {}
 
-  std::size_t fetch(void* destination, std::size_t count);
+  std::size_t fetch(char* destination, std::size_t count);
 
-  std::unique_ptr<std::FILE, Close> file_;
-  std::string peeked_;
-  /// Unknown for a pipe.
+  Fetch fetch_;
+  std::string store_;
+  /// The end of `store_`, or of the caller's bytes.
+  std::string_view peeked_;
+  /// Unknown for a stream.
   std::optional<std::size_t> unfetched_;
+  bool has_ended_ = false;
+  std::filesystem::path regular_path_;
 };
 
 }  // namespace opx::io

@@ -1,76 +1,92 @@
 #include "io/npy.hpp"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
-#include <cstddef>
-#include <span>
+#include <cstring>
+#include <iterator>
 
 #include "array/refusal.hpp"
 #include "array/state.hpp"
 #include "io/npy_header.hpp"
-#include "ops/reads.hpp"
-#include "opx/creation.hpp"
-#include "support/atomic_file.hpp"
 
 namespace opx::io {
 namespace {
 
-std::size_t byte_count(DType dtype, const Dims& shape) {
-  auto count = static_cast<std::size_t>(size_of(dtype));
-  for (const std::int64_t extent : shape) count *= static_cast<std::size_t>(extent);
-  return count;
+std::string from_code_points(std::string_view bytes, std::endian order, const FileCall& call) {
+  std::u32string points(bytes.size() / sizeof(char32_t), 0);
+  std::memcpy(points.data(), bytes.data(), bytes.size());
+  if (order != std::endian::native)
+    std::ranges::transform(points, points.begin(), [](char32_t point) { return __builtin_bswap32(point); });
+  std::string text;
+  try {
+    utf8::utf32to8(points.begin(), points.end(), std::back_inserter(text));
+  } catch (const utf8::invalid_code_point& error) {
+    call.refuse(fmt::format("a string holds U+{:X}, which is no character. Remove it.", error.code_point()));
+  }
+  return text;
 }
 
-void swap_byte_order(std::span<std::byte> bytes, DType dtype) {
-  visit_dtype(part_dtype(dtype), [&]<class T>(T /*type*/) {
-    for (std::size_t start = 0; start < bytes.size(); start += sizeof(T)) {
-      std::reverse(bytes.data() + start, bytes.data() + start + sizeof(T));
-    }
-  });
+/// NumPy pads each with zeros to one width.
+Array read_npy_strings(InputFile& file, const NpyHeader& header, const FileCall& call) {
+  const std::size_t count = count_of(header.shape);
+  const std::size_t width = header.string_bytes;
+  require_bytes(file, count <= SIZE_MAX / width ? count * width : SIZE_MAX, DType::utf8, header.shape, call);
+  TextBuilder builder;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::string_view padded = file.peek(width);
+    require_bytes(file, width, DType::utf8, header.shape, call);
+    std::string text =
+        header.has_code_points ? from_code_points(padded, header.byte_order, call) : std::string(padded);
+    text.erase(text.find_last_not_of('\0') + 1);
+    add_string(builder, text, call);
+    file.skip(width);
+  }
+  return std::move(builder).finish(header.shape, header.order);
 }
 
-/// NumPy takes any byte but 0 as true; a C++ `bool` must be 0 or 1.
-void normalise_bools(std::span<std::byte> bytes) {
-  for (std::byte& byte : bytes) byte = byte == std::byte{0} ? std::byte{0} : std::byte{1};
+Output write_npy_strings(const Array& x, const FileCall& call) {
+  const std::vector<std::string_view> strings = strings_of(x);
+  std::size_t width = 1;
+  for (const std::string_view text : strings) {
+    if (text.ends_with('\0'))
+      call.refuse(
+          fmt::format("{} ends in a zero byte, which .npy would lose. Save a .pb file.", excerpt(text)));
+    width = std::max(width, static_cast<std::size_t>(utf8::unchecked::distance(text.begin(), text.end())));
+  }
+  const Array points = host_array(DType::u32, {strings.size(), width}, call);
+  auto* next = reinterpret_cast<std::uint32_t*>(memory_of(points));
+  for (const std::string_view text : strings) {
+    std::fill(utf8::unchecked::utf8to32(text.begin(), text.end(), next), next + width, 0);
+    next += width;
+  }
+  Output output;
+  output.add(npy_header_bytes(fmt::format("<U{}", width), Order::c, x.shape()));
+  output.add(points);
+  return output;
 }
 
 }  // namespace
 
 Array read_npy(InputFile& file, const FileCall& call) {
   const NpyHeader header = read_npy_header(file, call);
-  const std::size_t needed = byte_count(header.dtype, header.shape);
-  const auto require_all = [&](std::size_t found) {
-    if (found == needed) return;
-    call.refuse(
-        fmt::format("the header promises {}{}, which takes {} bytes, but only {} follow it. The file was cut "
-                    "short: copy or save it again.",
-                    to_string(header.dtype), to_string(header.shape), needed, found));
-  };
-  require_all(file.available(needed));
-
-  Array x =
-      empty(header.shape, {.dtype = header.dtype, .order = header.order, .device = Device::cpu()}, call.site);
-  const std::span<std::byte> bytes(state_of(x).address(), needed);
-  require_all(file.read(bytes.data(), bytes.size()));  // The file may have shrunk since.
-  if (header.byte_swapped) swap_byte_order(bytes, header.dtype);
-  if (header.dtype == DType::boolean) normalise_bools(bytes);
-  return x;
+  if (header.dtype == DType::utf8) return read_npy_strings(file, header, call);
+  return read_elements(file, header.dtype, header.shape, header.byte_order, call, header.order);
 }
 
-void write_npy(const std::filesystem::path& path, const Array& x, const FileCall& call) {
+Output write_npy(const Array& x, const FileCall& call) {
+  if (x.dtype() == DType::utf8) return write_npy_strings(x, call);
   if (x.dtype() == DType::bf16) {
     refuse<DTypeError>(call.asked, call.site,
                        ".npy has no type for bf16. Save x.astype(DType::f32), which loses nothing.");
   }
-  const Array host = on_host("save", x, call.site);
-  const bool dense_c = layout_of(host).dense_c;
-  const bool dense_f = !dense_c && layout_of(host.transpose()).dense_c;
-  const Array dense = dense_c || dense_f ? host : host.copy(Order::c, call.site);
-  const std::string_view elements(reinterpret_cast<const char*>(state_of(dense).address()),
-                                  byte_count(x.dtype(), x.shape()));
-  write_file_atomically(path,
-                        {npy_header_bytes(x.dtype(), dense_f ? Order::f : Order::c, x.shape()), elements});
+  const Array dense = dense_on_host(x, call);
+  Output output;
+  output.add(
+      npy_header_bytes(npy_descr(x.dtype()), layout_of(dense).dense_c ? Order::c : Order::f, x.shape()));
+  output.add(dense);
+  return output;
 }
 
 }  // namespace opx::io

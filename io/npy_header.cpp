@@ -17,8 +17,6 @@ namespace opx::io {
 namespace {
 
 constexpr std::size_t max_header_bytes = 65535;
-constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
-constexpr char foreign_order = std::endian::native == std::endian::little ? '>' : '<';
 
 /// NumPy's letter for the kind, then the size in bytes, as in "f8".
 std::string type_code(DType dtype) {
@@ -37,8 +35,6 @@ std::string_view unsupported_kind(std::string_view code) {
   switch (code.empty() ? '\0' : code.front()) {
     case 'O': return "pickled Python objects";
     case 'c': return "complex numbers of extended precision";
-    case 'S':
-    case 'U': return "strings";
     case 'V': return "raw or structured records";
     case 'M':
     case 'm': return "dates or durations";
@@ -63,7 +59,10 @@ class DictionaryParser {
       call_.refuse(
           "the .npy header lacks one of 'descr', 'fortran_order' and 'shape'. Save the array again.");
     }
-    return {.dtype = *dtype_, .byte_swapped = byte_swapped_, .order = *order_, .shape = *shape_};
+    header_.dtype = *dtype_;
+    header_.order = *order_;
+    header_.shape = *shape_;
+    return header_;
   }
 
  private:
@@ -88,14 +87,25 @@ class DictionaryParser {
     }
     const std::string_view descr = parse_string();
     const std::string_view code = descr.substr(descr.find_first_of("<>=|") == 0 ? 1 : 0);
-    byte_swapped_ = descr.starts_with(foreign_order);
-    dtype_ = dtype_with_code(code);
+    if (descr.starts_with('>')) header_.byte_order = std::endian::big;
+    dtype_ = parse_string_code(code) ? DType::utf8 : dtype_with_code(code);
     if (!dtype_) {
       call_.refuse(
-          fmt::format("the file holds {} (dtype {}). In NumPy, convert them to bool, integers, float16, "
-                      "float32 or float64.",
+          fmt::format("the file holds {} (dtype {}). In NumPy, convert them to bool, integers, floats, "
+                      "complex numbers or str.",
                       unsupported_kind(code), excerpt(descr)));
     }
+  }
+
+  /// As in "U5" or "S5".
+  bool parse_string_code(std::string_view code) {
+    if (!code.starts_with('U') && !code.starts_with('S')) return false;
+    std::uint32_t length = 0;
+    const char* const end = code.data() + code.size();
+    if (std::from_chars(code.data() + 1, end, length).ptr != end) return false;
+    header_.has_code_points = code.front() == 'U';
+    header_.string_bytes = length * (header_.has_code_points ? sizeof(char32_t) : 1);
+    return length > 0;
   }
 
   bool parse_bool() {
@@ -155,7 +165,7 @@ class DictionaryParser {
   std::string_view rest_;
   const FileCall& call_;
   std::optional<DType> dtype_;
-  bool byte_swapped_ = false;
+  NpyHeader header_;
   std::optional<Order> order_;
   std::optional<Dims> shape_;
 };
@@ -199,9 +209,10 @@ NpyHeader read_npy_header(InputFile& file, const FileCall& call) {
   return DictionaryParser(dictionary, call).parse();
 }
 
-std::string npy_header_bytes(DType dtype, Order order, const Dims& shape) {
-  std::string dictionary = fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
-                                       size_of(dtype) == 1 ? '|' : native_order, type_code(dtype),
+std::string npy_descr(DType dtype) { return (size_of(dtype) == 1 ? "|" : "<") + type_code(dtype); }
+
+std::string npy_header_bytes(std::string_view descr, Order order, const Dims& shape) {
+  std::string dictionary = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': {}, }}", descr,
                                        order == Order::f ? "True" : "False", python_tuple(shape));
   // The format asks for the elements to start at a multiple of 64 bytes, so that they can be mapped.
   constexpr std::size_t alignment = 64;

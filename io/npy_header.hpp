@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -14,8 +16,10 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 /// What a .npy file says about the elements that follow.
 struct NpyHeader {
   DType dtype = DType::f64;
-  /// Whether their byte order is the opposite of this machine's.
-  bool byte_swapped = false;
+  std::endian byte_order = std::endian::native;
+  /// For `utf8`: the size of each, which isn't 0, and whether it is in UTF-32.
+  std::size_t string_bytes = 0;
+  bool has_code_points = false;
   Order order = Order::c;
   Dims shape;
 };
@@ -23,7 +27,9 @@ struct NpyHeader {
 /// Reads from the magic string up to the first element. The shape is one that an array can have.
 NpyHeader read_npy_header(InputFile& file, const FileCall& call);
 
-/// The bytes that go before elements in this machine's byte order. `dtype` isn't `bf16`.
-std::string npy_header_bytes(DType dtype, Order order, const Dims& shape);
+/// NumPy's name for a dtype of numbers other than `bf16`, as in "<f8".
+std::string npy_descr(DType dtype);
+/// The bytes that go before the elements.
+std::string npy_header_bytes(std::string_view descr, Order order, const Dims& shape);
 
 }  // namespace opx::io

@@ -1,11 +1,13 @@
 // An array as NumPy's `print` lays it out. float_format.cpp spells the floats.
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <optional>
 #include <ostream>
@@ -84,7 +86,37 @@ std::complex<double> complex_value(const std::byte* element, DType dtype) {
   return value;
 }
 
+std::string_view string_in(const std::byte* element) {
+  std::string_view text;
+  std::memcpy(&text, element, sizeof text);
+  return text;
+}
+
+/// As Python's `repr`, so that no element can pass for several, or steer a terminal.
+std::string quoted_string(const std::byte* element) {
+  const std::string_view text = string_in(element);
+  const auto has = [&](char mark) { return text.find(mark) != std::string_view::npos; };
+  const char quote = has('\'') && !has('"') ? '"' : '\'';
+  std::string shown(1, quote);
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = [&] { return static_cast<unsigned char>(text[i]); };
+    // U+0080 to U+00A0 are controls and the no-break space.
+    const bool is_c1 = byte() == 0xC2 && static_cast<unsigned char>(text[i + 1]) <= 0xA0;
+    if (is_c1) ++i;
+    if (const std::size_t named = std::string_view("\n\r\t").find(text[i]); named != std::string_view::npos) {
+      shown += {'\\', "nrt"[named]};
+    } else if (is_c1 || byte() < ' ' || byte() == 0x7F) {
+      shown += fmt::format("\\x{:02x}", byte());
+    } else {
+      if (text[i] == quote || text[i] == '\\') shown += '\\';
+      shown += text[i];
+    }
+  }
+  return shown + quote;
+}
+
 std::string lone_element_text(const std::byte* element, DType dtype) {
+  if (dtype == DType::utf8) return std::string(string_in(element));
   if (dtype == DType::boolean) return *element != std::byte{0} ? "True" : "False";
   if (dtypes::integers.has(dtype)) return integer_text(element, dtype);
   const DefaultFloatMode float_mode;
@@ -121,8 +153,9 @@ ElementFormat complex_format(const ShownElements& shown, DType dtype) {
   };
 }
 
-/// Gives every shown element the same width.
+/// Gives every shown number the same width.
 ElementFormat aligned_format(const ShownElements& shown, DType dtype) {
+  if (dtype == DType::utf8) return quoted_string;
   if (dtypes::floats.has(dtype)) return float_format(shown, dtype);
   if (dtypes::complexes.has(dtype)) return complex_format(shown, dtype);
   std::size_t width = dtype == DType::boolean ? std::string_view("False").size() : 0;
@@ -138,6 +171,10 @@ void write(std::ostream& stream, std::string_view text) {
   stream.write(text.data(), static_cast<std::streamsize>(text.size()));
 }
 
+std::size_t characters_in(std::string_view text) {
+  return static_cast<std::size_t>(utf8::unchecked::distance(text.begin(), text.end()));
+}
+
 /// The elements along the last axis, wrapped so that every bracket still fits on the line.
 std::string row_text(const ShownElements& shown, std::int64_t start, const ElementFormat& format) {
   const std::size_t room = line_width - 2 * shown.rank();
@@ -147,7 +184,7 @@ std::string row_text(const ShownElements& shown, std::int64_t start, const Eleme
     const std::string word = element ? format(shown.at(*element).bytes.data()) : "...";
     if (!text.empty()) {
       text += ' ';
-      if (text.size() - line_start + word.size() > room) {
+      if (characters_in(std::string_view(text).substr(line_start)) + characters_in(word) > room) {
         text.erase(text.find_last_not_of(' ') + 1);
         text += '\n' + std::string(shown.rank(), ' ');
         line_start = text.size();
@@ -182,7 +219,7 @@ void write_block(std::ostream& stream, const ShownElements& shown, std::size_t a
 
 std::ostream& operator<<(detail::StreamAt target, const Array& array) {
   std::ostream& stream = target.stream;
-  const ArrayState& state = state_for(asked, array, target.site);
+  const ArrayState& state = elements_for(asked, array, target.site);
   const bool in_full = state.layout.size <= most_shown_in_full;
   const ShownElements shown(in_full ? on_host(asked, array, target.site) : array, target.site);
   stream.width(0);  // As any inserter does, or a setw meant for the array would pad what follows it.

@@ -31,7 +31,7 @@ Array check(const Array& x, std::string_view label, Site site) {
   Op labelled = check_rows[0];
   labelled.label = label;
   // What a GPU would have to stage is judged where it lies.
-  const Array host = is_cpu(state_for("check", x, site).device) ? Array() : host_owned(x);
+  const Array host = is_cpu(elements_for("check", x, site).device) ? Array() : host_owned(x);
   const Array judged = host.has_value() ? with_story_of(x, host) : x;
   const auto option = one_option("label", label);
   Execution execution({&labelled, site, {judged}}, option);

@@ -2,9 +2,11 @@
 
 #include "opx/comparison.hpp"
 
+#include "array/strings.hpp"
 #include "executioner/execution.hpp"
 #include "ops/conditions.hpp"
 #include "ops/elementwise_op.hpp"
+#include "ops/text.hpp"
 
 namespace opx {
 
@@ -65,6 +67,17 @@ Results allclose_by_name(NamedCall& call) {
   return run_allclose(call.call(), options);
 }
 
+Array run_comparison(const Op& op, Input x, Input y, const ElementwiseOptions& options, const Site& site) {
+  if (is_text(x.array) || is_text(y.array)) return compare_text({&op, site, {x, y}}, options.out);
+  return run_elementwise(op, options, site, x, y);
+}
+
+Results comparison_by_name(NamedCall& call) {
+  const auto options = elementwise_options<ElementwiseOptions>(call);
+  const auto [x, y, w] = call.call().inputs;
+  return run_comparison(call.op, x, y, options, call.site);
+}
+
 constexpr std::array comparison_rows{
     elementwise<formulas::IsNan>(
         {.name = "isnan", .nd4j = "IsNan", .summary = "Where x, or either of its parts, is NaN"}),
@@ -78,14 +91,19 @@ constexpr std::array comparison_rows{
         {.name = "is_positive", .nd4j = "IsPositive", .summary = "Where x > 0"}),
     elementwise<formulas::IsNegative>(
         {.name = "is_negative", .nd4j = "IsNegative", .summary = "Where x < 0"}),
-    elementwise<formulas::Equal>({.name = "equal", .nd4j = "EqualTo", .summary = "Where x == y"}),
-    elementwise<formulas::NotEqual>({.name = "not_equal", .nd4j = "NotEqualTo", .summary = "Where x != y"}),
-    elementwise<formulas::Less>({.name = "less", .nd4j = "LessThan", .summary = "Where x < y"}),
+    elementwise<formulas::Equal>({.name = "equal", .nd4j = "EqualTo", .summary = "Where x == y"},
+                                 comparison_by_name),
+    elementwise<formulas::NotEqual>({.name = "not_equal", .nd4j = "NotEqualTo", .summary = "Where x != y"},
+                                    comparison_by_name),
+    elementwise<formulas::Less>({.name = "less", .nd4j = "LessThan", .summary = "Where x < y"},
+                                comparison_by_name),
     elementwise<formulas::LessEqual>(
-        {.name = "less_equal", .nd4j = "LessThanOrEqual", .summary = "Where x <= y"}),
-    elementwise<formulas::Greater>({.name = "greater", .nd4j = "GreaterThan", .summary = "Where x > y"}),
+        {.name = "less_equal", .nd4j = "LessThanOrEqual", .summary = "Where x <= y"}, comparison_by_name),
+    elementwise<formulas::Greater>({.name = "greater", .nd4j = "GreaterThan", .summary = "Where x > y"},
+                                   comparison_by_name),
     elementwise<formulas::GreaterEqual>(
-        {.name = "greater_equal", .nd4j = "GreaterThanOrEqual", .summary = "Where x >= y"}),
+        {.name = "greater_equal", .nd4j = "GreaterThanOrEqual", .summary = "Where x >= y"},
+        comparison_by_name),
     elementwise<formulas::WithinEpsilon, EpsilonOptions>(
         {.name = "epsilon", .nd4j = "Epsilon", .summary = "Where abs(x - y) <= eps"}),
     elementwise<formulas::RelativeError>({.name = "relative_error",
@@ -142,27 +160,27 @@ Array is_negative(const Array& x, const ElementwiseOptions& options, Site site) 
 }
 
 Array equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "equal"), options, site, x, y);
+  return run_comparison(row(comparison_rows, "equal"), x, y, options, site);
 }
 
 Array not_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "not_equal"), options, site, x, y);
+  return run_comparison(row(comparison_rows, "not_equal"), x, y, options, site);
 }
 
 Array less(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "less"), options, site, x, y);
+  return run_comparison(row(comparison_rows, "less"), x, y, options, site);
 }
 
 Array less_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "less_equal"), options, site, x, y);
+  return run_comparison(row(comparison_rows, "less_equal"), x, y, options, site);
 }
 
 Array greater(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "greater"), options, site, x, y);
+  return run_comparison(row(comparison_rows, "greater"), x, y, options, site);
 }
 
 Array greater_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "greater_equal"), options, site, x, y);
+  return run_comparison(row(comparison_rows, "greater_equal"), x, y, options, site);
 }
 
 Array epsilon(const Argument& x, const Argument& y, const EpsilonOptions& options, Site site) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "array/strings.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
 #include "opx/creation.hpp"
@@ -112,6 +113,7 @@ Array run_like(const Op& op, const Array& x, int value, const Site& site) {
 }
 
 Array copy_in_order(const Array& x, Order order, bool unasked, const Site& site) {
+  if (is_text(&x)) return copy_of_text(x, order);
   const auto option = one_option("order", order);
   Execution execution({&row(copy_rows, "copy"), site, {x}}, option);
   if (unasked) execution.note_copy(x);
@@ -157,6 +159,7 @@ Array ones_like(const Array& x, Site site) { return run_like(row(copy_rows, "one
 Array Array::copy(Order order, Site site) const { return copy_in_order(*this, order, false, site); }
 
 Array Array::astype(DType dtype, Site site) const {
+  if (dtype == DType::utf8 && is_text(this)) return copy_of_text(*this, order());
   const auto option = one_option("dtype", dtype);
   Execution execution({&row(copy_rows, "astype"), site, {*this}}, option);
   return run_copy(execution, dtype, shape());

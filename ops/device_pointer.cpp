@@ -74,7 +74,7 @@ struct DevicePointer::Lease {
 };
 
 DevicePointer::DevicePointer(const Array& array, const LeaseOptions& options, Site site) {
-  const ArrayState& state = state_for(asked, array, site);
+  const ArrayState& state = elements_for(asked, array, site);
   const auto call = [&] { return fmt::format("{}({})", asked, describe(array)); };
   if (is_cpu(state.device) && !state.roams)
     refuse<DeviceError>(call(), site, "the array is on the cpu. Move it with to(Device::cuda()).");

@@ -3,8 +3,10 @@
 #include "ops/reads.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "array/convert.hpp"
+#include "array/strings.hpp"
 #include "executioner/ancestry.hpp"
 #include "executioner/devices.hpp"
 #include "executioner/queue.hpp"
@@ -19,10 +21,21 @@ namespace {
 /// often reads the next.
 constexpr std::size_t most_fetched_whole = std::size_t{1} << 20U;
 
+/// Whether strings are asked for. Nothing converts between text and numbers.
+bool reads_text(const char* asked, const Array& array, DType dtype, const Site& site) {
+  if (is_text(&array) == (dtype == DType::utf8)) return dtype == DType::utf8;
+  refuse<DTypeError>(fmt::format("{}({})", asked, describe(array)), site,
+                     is_text(&array) ? text_abilities : "the elements are numbers. Read them as such.");
+}
+
 void read_element(const char* asked, const Array& array, std::int64_t offset, DType dtype, void* value,
                   const Site& site) {
   const HostTimer timer;
   const Constant element = ElementReader(asked, array, site).at(offset);
+  if (reads_text(asked, array, dtype, site)) {
+    *static_cast<std::string*>(value) = std::bit_cast<std::string_view>(element.bytes);
+    return;
+  }
   const DefaultFloatMode float_mode;
   convert_element(element.bytes.data(), array.dtype(), value, dtype);
   // The only element of an array, such as a loss, has no better way to be read.
@@ -44,14 +57,14 @@ Array fetched(const char* asked, const Array& array, const Site& site) {
 }  // namespace
 
 Array on_host(const char* asked, const Array& array, const Site& site) {
-  const ArrayState& state = state_for(asked, array, site);
+  const ArrayState& state = elements_for(asked, array, site);
   if (device_buffer_of(state) != nullptr) return fetched(asked, array, site);
   return is_cpu(state.device) && !state.roams ? array : host_owned(array);
 }
 
 ElementReader::ElementReader(const char* asked, const Array& array, const Site& site)
     : asked_(asked), site_(site), array_(array) {
-  const DeviceBuffer* const buffer = device_buffer_of(state_for(asked, array, site));
+  const DeviceBuffer* const buffer = device_buffer_of(elements_for(asked, array, site));
   if (buffer == nullptr) return;
   wait_for_queued(asked, site);
   const bool whole =
@@ -76,7 +89,9 @@ Constant ElementReader::at(std::int64_t offset) const {
 }
 
 Array Array::to(Device device, Site site) const {
-  const ArrayState& state = state_for("to", *this, site);
+  const ArrayState& state = elements_for("to", *this, site);
+  if (state.dtype == DType::utf8 && !is_cpu(device))
+    refuse<DTypeError>("to(" + describe(*this) + ")", site, "text stays on the CPU. Move only numbers.");
   if (const auto problem = device_problem(device))
     refuse<DeviceError>("to(" + describe(*this) + ")", site, *problem);
   if (is_cpu(device)) return on_host("to", *this, site);
@@ -93,7 +108,7 @@ Array Array::to(Device device, Site site) const {
 }
 
 void* Array::host_pointer(DType dtype, bool writable, Site site) const {
-  const ArrayState& state = state_for("data", *this, site);
+  const ArrayState& state = elements_for("data", *this, site);
   if (dtype != state.dtype) {
     refuse<DTypeError>("data(" + describe(*this) + ")", site,
                        fmt::format("the pointer's type is {}, but the elements are {}. Ask for that type, or "
@@ -117,8 +132,20 @@ void* Array::host_pointer(DType dtype, bool writable, Site site) const {
   return state_of(on_behalf_of("data", site, [&] { return bring_to_host(*this, loan, site); })).address();
 }
 
+void* detail::host_address(const Array& x, Site site) {
+  if (is_text(&x)) refuse<DTypeError>("data(" + describe(x) + ")", site, text_abilities);
+  return visit_dtype(state_for("data", x, site).dtype, [&]<class T>(T /*type*/) -> void* {
+    return x.read_only() ? const_cast<T*>(x.data<const T>(site)) : x.data<T>(site);
+  });
+}
+
+bool detail::is_on_host(const Array& x, Site site) {
+  const ArrayState& state = state_for("data", x, site);
+  return device_buffer_of(state) == nullptr || host_owned(x).has_value();
+}
+
 void Array::read_item(DType dtype, void* value, Site site) const {
-  if (state_for("item", *this, site).layout.size != 1) {
+  if (elements_for("item", *this, site).layout.size != 1) {
     refuse<ShapeError>("item(" + describe(*this) + ")", site,
                        fmt::format("it has {} elements, not one. Use at or to_vector.", size()));
   }
@@ -126,7 +153,7 @@ void Array::read_item(DType dtype, void* value, Site site) const {
 }
 
 void Array::read_at(const Dims& index, DType dtype, void* value, Site site) const {
-  const Layout& layout = state_for("at", *this, site).layout;
+  const Layout& layout = elements_for("at", *this, site).layout;
   bool valid = index.size() == layout.rank();
   std::int64_t offset = 0;
   for (std::size_t axis = 0; valid && axis < layout.rank(); ++axis) {
@@ -146,6 +173,10 @@ void Array::read_at(const Dims& index, DType dtype, void* value, Site site) cons
 
 void Array::read_all(DType dtype, void* values, Site site) const {
   const Array host = on_host("to_vector", *this, site);
+  if (reads_text("to_vector", host, dtype, site)) {
+    std::ranges::copy(strings_of(host), static_cast<std::string*>(values));
+    return;
+  }
   copy_converting(host, wrap(values, dtype, host.shape(), {}, {}, site), site);
 }
 

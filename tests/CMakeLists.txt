@@ -60,6 +60,15 @@ endforeach()
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
 endfunction()
 
+# The libraries that opx exchanges arrays with. pyarrow's wheel has Arrow's C++ library and headers.
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_path(OPX_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+set(opx_venv ${PROJECT_SOURCE_DIR}/build/venv)
+file(GLOB opx_arrow_library ${opx_venv}/lib/python*/site-packages/pyarrow/libarrow.so.????)
+file(GLOB opx_arrow_include ${opx_venv}/lib/python*/site-packages/pyarrow/include)
+get_target_property(opx_peer_includes Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
+list(APPEND opx_peer_includes ${opx_arrow_include})
+
 include(GoogleTest)
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)

@@ -31,6 +31,9 @@ class CpuBackend final : public Backend {
   Outcome run(const RandomPlan& plan, const RunOptions& options) override {
     return cpu::run_random(plan, options);
   }
+  Outcome run(const EncodingPlan& plan, const RunOptions& options) override {
+    return cpu::run_encoding(plan, options);
+  }
   Outcome run(const BlasPlan& plan, const RunOptions& options) override {
     return cpu::run_blas(plan, options);
   }

@@ -14,6 +14,7 @@ Outcome run_scan(const ScanPlan& plan, const RunOptions& options);
 Outcome run_gather(const GatherPlan& plan, const RunOptions& options);
 Outcome run_compact(const CompactPlan& plan, const RunOptions& options);
 Outcome run_random(const RandomPlan& plan, const RunOptions& options);
+Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options);
 
 /// The BLAS library, and the kernels that it chose.
 const char* blas_description();

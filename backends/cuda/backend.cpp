@@ -52,6 +52,9 @@ class CudaBackend final : public DeviceBackend {
   Outcome run(const RandomPlan& plan, const RunOptions& options) override {
     return run_random(plan, options);
   }
+  Outcome run(const EncodingPlan& plan, const RunOptions& options) override {
+    return run_encoding(plan, options);
+  }
   Outcome run(const BlasPlan& plan, const RunOptions& options) override { return run_blas(plan, options); }
 
   int device_count() override { return Gpu::count(); }
@@ -60,6 +63,11 @@ class CudaBackend final : public DeviceBackend {
 
   std::shared_ptr<DeviceBuffer> make_buffer(std::size_t bytes, Device device) override {
     return std::make_shared<GpuBuffer>(Gpu::of(device), bytes);
+  }
+
+  std::shared_ptr<DeviceBuffer> make_piece(std::shared_ptr<Buffer> whole, std::size_t offset,
+                                           std::size_t bytes) override {
+    return std::make_shared<GpuBuffer>(std::static_pointer_cast<GpuBuffer>(std::move(whole)), offset, bytes);
   }
 
   std::shared_ptr<DeviceBuffer> borrow(void* address, std::shared_ptr<const void> owner) override {

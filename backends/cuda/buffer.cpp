@@ -12,7 +12,14 @@ GpuBuffer::GpuBuffer(Gpu& owner, void* address, std::shared_ptr<const void> keep
       block_{reinterpret_cast<CUdeviceptr>(address)},
       keeper_(std::move(keeper)) {}
 
+GpuBuffer::GpuBuffer(std::shared_ptr<GpuBuffer> whole, std::size_t offset, std::size_t bytes)
+    : DeviceBuffer(whole->address() + offset, whole->device(), bytes),
+      gpu(whole->gpu),
+      block_{whole->block_.address + offset},
+      whole_(std::move(whole)) {}
+
 GpuBuffer::~GpuBuffer() {
+  if (whole_) return;
   try {
     if (own_bytes && block_.address != 0) {
       const Exclusive exclusive(gpu);
@@ -53,10 +60,11 @@ void GpuBuffer::download(std::int64_t offset, std::byte* target, std::size_t byt
 }
 
 void GpuBuffer::order(Access access) {
+  Users& users = (whole_ ? whole_->block_ : block_).users;
   if (access == Access::read) {
-    gpu.streams.read(block_.users);
+    gpu.streams.read(users);
   } else {
-    gpu.streams.write(block_.users);
+    gpu.streams.write(users);
   }
 }
 

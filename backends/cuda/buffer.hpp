@@ -14,6 +14,8 @@ class GpuBuffer final : public DeviceBuffer {
   GpuBuffer(Gpu& owner, std::size_t bytes) : DeviceBuffer(nullptr, owner.device, bytes), gpu(owner) {}
   /// With the host's.
   GpuBuffer(Gpu& owner, void* address, std::shared_ptr<const void> keeper);
+  /// With part of another's.
+  GpuBuffer(std::shared_ptr<GpuBuffer> whole, std::size_t offset, std::size_t bytes);
   ~GpuBuffer() override;
 
   static GpuBuffer& of(const View& view) { return *static_cast<GpuBuffer*>(view.buffer); }
@@ -34,6 +36,8 @@ class GpuBuffer final : public DeviceBuffer {
   /// Guarded by the device's mutex.
   Block block_;
   std::shared_ptr<const void> keeper_;
+  /// Null unless this is a piece of it. Then its block has the users.
+  std::shared_ptr<GpuBuffer> whole_;
 };
 
 /// The device whose memory this is.

@@ -12,6 +12,7 @@ Outcome run_scan(const ScanPlan& plan, const RunOptions& options);
 Outcome run_gather(const GatherPlan& plan, const RunOptions& options);
 Outcome run_compact(const CompactPlan& plan, const RunOptions& options);
 Outcome run_random(const RandomPlan& plan, const RunOptions& options);
+Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options);
 
 /// Throws `DeviceFault` if cuBLAS or cuSOLVER is missing.
 void load_linalg_libraries();

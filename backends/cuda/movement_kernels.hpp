@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels of scans, gathers and compaction, and their arguments.
+// The kernels of scans, gathers, compaction and the gradient encodings, and their arguments.
 
 #include <string>
 
@@ -26,6 +26,7 @@ inline constexpr Skeleton move_by_index{"move_by_index", "GatherArguments", null
 inline constexpr Skeleton accumulate_by_index{"accumulate_by_index", "GatherArguments", nullptr};
 inline constexpr Skeleton check_indices{"check_indices", "GatherArguments", nullptr};
 inline constexpr Skeleton compact{"compact", "CompactArguments", nullptr};
+inline constexpr Skeleton code_gradient{"code_gradient", "EncodingArguments", nullptr};
 }  // namespace skeletons
 
 /// `compute` is a `ScanPlan`'s.

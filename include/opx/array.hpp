@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -31,6 +32,10 @@ struct Slice {
   std::optional<std::int64_t> stop{};
   std::int64_t step = 1;
 };
+
+/// What an element can be read as: a number, or the `std::string` of a `utf8` array.
+template <class T>
+concept Readable = Element<T> || std::same_as<T, std::string>;
 
 /// A shared handle to an n-dimensional view of a buffer. Copying the handle copies no element, and, as with
 /// `std::span`, a const handle can be written through.
@@ -101,28 +106,28 @@ class OPX_API Array {
   // Reads convert to `T` as `astype` does, and never panic.
 
   /// The only element.
-  template <Element T>
+  template <Readable T>
   [[nodiscard]] T item(Site site = Site::here()) const {
     T value{};
-    read_item(dtype_of<T>, &value, site);
+    read_item(read_as<T>(), &value, site);
     return value;
   }
 
   /// Negative indices count from the end.
-  template <Element T>
+  template <Readable T>
   [[nodiscard]] T at(const Dims& index, Site site = Site::here()) const {
     T value{};
-    read_at(index, dtype_of<T>, &value, site);
+    read_at(index, read_as<T>(), &value, site);
     return value;
   }
 
   /// All elements, in row-major order.
-  template <Element T>
+  template <Readable T>
   [[nodiscard]] std::vector<T> to_vector(Site site = Site::here()) const {
     constexpr bool packed = std::is_same_v<T, bool>;  // std::vector<bool> has no data().
     std::vector<std::conditional_t<packed, std::uint8_t, T>> values(
         has_value() ? static_cast<std::size_t>(size()) : 0);
-    read_all(dtype_of<T>, values.data(), site);
+    read_all(read_as<T>(), values.data(), site);
     if constexpr (packed) {
       return {values.begin(), values.end()};
     } else {
@@ -132,6 +137,15 @@ class OPX_API Array {
 
  private:
   friend struct detail::ArrayAccess;
+
+  template <Readable T>
+  static constexpr DType read_as() {
+    if constexpr (Element<T>) {
+      return dtype_of<T>;
+    } else {
+      return DType::utf8;
+    }
+  }
 
   void release() noexcept;
   [[nodiscard]] void* host_pointer(DType dtype, bool writable, Site site) const;

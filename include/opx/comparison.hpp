@@ -1,5 +1,9 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
+#include "opx/creation.hpp"
 #include "opx/operands.hpp"
 
 namespace opx {
@@ -34,6 +38,7 @@ struct ErrorThresholdOptions {
 };
 
 // "Where" means a `bool` array. A NaN is unequal to everything, and neither less nor greater.
+// The six comparisons also take two arrays of text, which they order by code point.
 
 /// Where x, or either of its parts, is NaN.
 OPX_API Array isnan(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
@@ -98,5 +103,15 @@ inline Array operator>(Operand x, const Argument& y) { return greater(x.array, y
 inline Array operator>(const Scalar& x, Operand y) { return greater(x, y.array, {}, y.site); }
 inline Array operator>=(Operand x, const Argument& y) { return greater_equal(x.array, y, {}, x.site); }
 inline Array operator>=(const Scalar& x, Operand y) { return greater_equal(x, y.array, {}, y.site); }
+
+/// Compares each element of a `utf8` array with one string.
+template <std::convertible_to<std::string_view> Text>
+Array operator==(Operand x, const Text& y) {
+  return equal(x.array, detail::copy_strings({std::string(std::string_view(y))}, {}, x.site), {}, x.site);
+}
+template <std::convertible_to<std::string_view> Text>
+Array operator!=(Operand x, const Text& y) {
+  return not_equal(x.array, detail::copy_strings({std::string(std::string_view(y))}, {}, x.site), {}, x.site);
+}
 
 }  // namespace opx

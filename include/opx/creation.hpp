@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -52,8 +53,13 @@ struct Caller {
 };
 
 OPX_API Array copy_values(const void* values, std::size_t count, DType dtype, const Dims& shape, Site site);
+OPX_API Array copy_strings(const std::vector<std::string>& values, const Dims& shape, Site site);
 OPX_API Array wrap_memory(const void* first, DType dtype, bool read_only, const Dims& shape,
                           const Dims& strides, std::shared_ptr<const void> owner, Site site);
+/// For the adapters: `data`, of any dtype. It isn't to be written through if x is read-only.
+OPX_API void* host_address(const Array& x, Site site);
+/// Whether the elements are in the host's memory, as those of a wrapped array are on any device.
+OPX_API bool is_on_host(const Array& x, Site site);
 
 }  // namespace detail
 
@@ -73,13 +79,24 @@ Array array(const std::vector<T>& values, const Dims& shape, Site site = Site::h
   }
 }
 
+/// An array of `utf8`, which is read-only and always on the CPU.
+template <std::same_as<std::string> T>
+Array array(std::initializer_list<T> values, const Dims& shape, Site site = Site::here()) {
+  return detail::copy_strings(values, shape, site);
+}
+
+template <std::same_as<std::string> T>
+Array array(const std::vector<T>& values, const Dims& shape, Site site = Site::here()) {
+  return detail::copy_strings(values, shape, site);
+}
+
 /// Without a shape, a vector.
-template <Element T>
+template <Readable T>
 Array array(std::initializer_list<T> values, detail::Caller caller = Site::here()) {
   return array<T>(values, Dims{values.size()}, caller.site);
 }
 
-template <Element T>
+template <Readable T>
 Array array(const std::vector<T>& values, detail::Caller caller = Site::here()) {
   return array<T>(values, Dims{values.size()}, caller.site);
 }

@@ -12,7 +12,7 @@
 
 namespace opx {
 
-/// The type of an array's elements. No array has `utf8` yet: asking is a `DTypeError`.
+/// The type of an array's elements.
 enum class DType : std::uint8_t {
   boolean,
   u8,

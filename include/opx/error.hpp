@@ -41,7 +41,7 @@ class OPX_API DeviceError : public Error {
   using Error::Error;
 };
 
-/// An array whose memory is gone or never was: one that was default-constructed or moved from.
+/// An array that has outlived its workspace, or was default-constructed or moved from; or a misused scope.
 class OPX_API ScopeError : public Error {
  public:
   using Error::Error;

@@ -70,7 +70,7 @@ OPX_API std::vector<Array> execute(std::string_view op, const std::vector<Array>
 struct OpInfo {
   std::string name;
   /// "transform", "pairwise", "reduce", "statistics", "index_reduce", "match_condition", "distance",
-  /// "along_axes", "random", "linalg", "copy" or "host".
+  /// "along_axes", "random", "linalg", "copy", "encoding" or "host".
   std::string op_class;
   std::vector<std::string> operands;
   std::vector<DType> dtypes;

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "opx/array.hpp"
+#include "opx/compression.hpp"
 #include "opx/condition.hpp"
 #include "opx/config.hpp"
 #include "opx/creation.hpp"
@@ -15,6 +16,7 @@
 #include "opx/elementwise.hpp"
 #include "opx/error.hpp"
 #include "opx/execute.hpp"
+#include "opx/gradient.hpp"
 #include "opx/host_op.hpp"
 #include "opx/io.hpp"
 #include "opx/lapack.hpp"
@@ -28,3 +30,4 @@
 #include "opx/scan.hpp"
 #include "opx/site.hpp"
 #include "opx/sparse.hpp"
+#include "opx/workspace.hpp"

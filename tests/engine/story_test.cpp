@@ -122,7 +122,7 @@ TEST_P(Story, SaysThatAValueCameInByLoadOrWrap) {
             "  source  the NaN in x came in by wrap at app.cpp:1");
   const std::string file = testing::TempDir() + "opx-story-" + std::to_string(getpid()) + ".npy";
   opx::save(file, wrapped);
-  const Array loaded = opx::load(file, app_line(2));
+  const Array loaded = opx::load(file, {}, app_line(2));
   std::filesystem::remove(file);
   EXPECT_EQ(line_of(panic_of([&] { 1 - loaded.astype(DType::f32); }), "source"),
             "  source  the NaN in y came in by load at app.cpp:2");

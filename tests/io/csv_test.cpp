@@ -56,6 +56,11 @@ TEST_F(LoadCsv, ReadsOneTableHoweverItWasSaved) {
            "Trial of 5\" pipes; run 2\nYear,2024\n2024-01-05\n\na,b,c\nmm,,\n1.5,-2,3\n4,5.25,6000\n",
            "sep=;\nResults, 2024\na;b;c\n1,5;-2;3\n4;5,25;6000\n",
            "Results\n1.5,-2,3\n4,5.25,6000\n",
+           ",a,b,c\n0,1.5,-2,3\n1,4,5.25,6000\n",
+           R"("";"a";"b";"c")"
+           "\n\"1\";1,5;-2;3\n\"2\";4;5,25;6000\n",
+           R"("a" "b" "c")"
+           "\n\"1\" 1.5 -2 3\n\"2\" 4 5.25 6000\n",
            "2,2,setosa,virginica\n1.5,-2,3\n4,5.25,6000\n",
        }) {
     expect_table(text, {2, 3}, {1.5, -2, 3, 4, 5.25, 6000});
@@ -153,6 +158,11 @@ TEST_F(LoadCsv, RefusesToGuess) {
       {"1,2\n,\n3,4\n", "line 2 has only empty cells"},
       {"1\n\"\"\n3\n", "line 2 has only empty cells"},
       {",0,1\n0,5,6\n", "may be column numbers"},
+      {"0,1,2\n4,5,6\n", "may be column numbers"},
+      {"0\n4.5\n", "may be column numbers"},
+      {",a\n7,1\n3,2\n", "column 1 has no name"},
+      {"a b\n1 5 6\n2 7 8\n", "row.names = FALSE"},
+      {"\"a\"\n\"7\",5.5\n\"3\",6.5\n", "row.names = FALSE"},
   });
 }
 
@@ -174,6 +184,61 @@ TEST_F(LoadCsv, RefusesAQuoteThatWouldSwallowRows) {
 TEST_F(LoadCsv, RefusesAFileWithNoNumbers) {
   expect_refusals(
       {{"a,b\n", "no row of numbers"}, {"\n\n", "no row of numbers"}, {",,\n", "no row of numbers"}});
+}
+
+TEST_F(LoadCsv, PicksColumnsByNameHoweverTheTableWasSaved) {
+  for (const char* text : {
+           "id,mass,note,x\nA,1.5,hi,2\nB,,\"a, b\",4\n",
+           "\uFEFFmass;;;\r\nPenguins by mass, x and "
+           "id;;;\r\n;;;\r\nid;mass;note;x\r\nA;1,5;hi;2\r\n\r\nB;NA;a, b;4\r\n;;;\r\n",
+           ",id,mass,x\n7,A,1.5,2\n3,B,,4\n",
+           "\"id\" \"mass\" \"x\"\n\"1\" \"A a\" 1.5 2\n\"2\" \"B\" NA 4\n",
+           "x\tmass\t\n2\t1.5\t\n4\t\t\n",
+       }) {
+    SCOPED_TRACE(text);
+    EXPECT_THAT(parsed(text, {.columns = {"x", "mass"}}).to_vector<double>(),
+                testing::Pointwise(testing::NanSensitiveDoubleEq(), {2.0, 1.5, 4.0, nan}));
+  }
+  EXPECT_THAT(parsed("a,b\nx y,1\n\"é,\",2\n", {.columns = {"a"}, .dtype = opx::DType::utf8})
+                  .to_vector<std::string>(),
+              testing::ElementsAre("x y", "é,"));
+  EXPECT_THAT(parsed("mass\n1,5\n", {.columns = {"mass"}}).to_vector<double>(), testing::ElementsAre(1.5));
+  EXPECT_THAT(parsed(",0,1\n0,5,6\n", {.header = true}).to_vector<double>(), testing::ElementsAre(5, 6));
+  EXPECT_EQ(parsed("0,1,2\n3,4,5\n", {.header = false}).size(), 6);
+}
+
+TEST_F(LoadCsv, SaysWhatIsWrongWithAPickedColumn) {
+  for (const auto& [text, words] :
+       {std::pair{"a,b\nx,1\ny,oops\n", "line 3, column 2 holds \"oops\""},
+        {"Title\na,c\n1,2\n", "no column is named \"b\". Line 2 has \"a\", \"c\""},
+        {"b,b\n1,2\n", "2 columns \"b\""},
+        {"a,b\nx,1\nSmith, 7,2\n", "line 3 has 3 cell(s)"},
+        {"a,b,c\nx,1,\nx,2\n", "line 3 has 2 cell(s)"},
+        {"a;b\nx;1.234\n", "thousands"}}) {
+    EXPECT_THAT(parse_refusal(text, {.columns = {"b"}}), HasSubstr(words));
+  }
+}
+
+TEST_F(LoadCsv, JudgesALaterRowAsItDoesTheFirst) {
+  for (const char* cell : {"1e999", "1e", "1.5.2", "-", "1 2", "\"1\"2", "1,5", "0x1", "--1", "1.5f"}) {
+    EXPECT_THAT(parse_refusal(std::string("1.5;2\n1.5;2\n1.5;2\n3;") + cell + "\n"),
+                HasSubstr("line 4, column 2"))
+        << cell;
+  }
+  EXPECT_THAT(parse_refusal("1;2\n1;2\n3;1.234\n"), HasSubstr("thousands"));
+  EXPECT_THAT(parse_refusal("1,5;2\n1;2\n3,;1\n"), HasSubstr("line 3, column 1"));
+}
+
+TEST_F(LoadCsv, ReadsWhatSaveWrites) {
+  const opx::SaveOptions named{.format = opx::FileFormat::csv, .columns = {"a, \"b\"", "c"}};
+  const std::string text = written(opx::array<double>({0.1, -nan, 3, -inf}, {2, 2}), named);
+  EXPECT_EQ(text, "\"a, \"\"b\"\"\",\"c\"\n0.1,nan\n3.0,-inf\n");
+  EXPECT_THAT(parsed(text, {.columns = {"a, \"b\""}}).to_vector<double>(), testing::ElementsAre(0.1, 3));
+  EXPECT_EQ(
+      parsed(written(opx::array<int>({0, 1, 2, 3, 4, 5}, {2, 3}), {.format = opx::FileFormat::csv})).size(),
+      6);
+  EXPECT_THAT(refusal([] { written(opx::ones({1}), {.format = opx::FileFormat::csv, .columns = {"=1+1"}}); }),
+              HasSubstr("formula"));
 }
 
 TEST_F(LoadCsv, KeepsItsMessageShortAndPrintable) {

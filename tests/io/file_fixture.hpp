@@ -44,6 +44,15 @@ inline std::string contents(const fs::path& path) {
   return bytes.str();
 }
 
+inline opx::Array parsed(std::string_view bytes, const opx::LoadOptions& options = {}) {
+  return opx::from_bytes(std::as_bytes(std::span(bytes)), options);
+}
+
+inline std::string written(const opx::Array& x, const opx::SaveOptions& options) {
+  const std::vector<std::byte> bytes = opx::to_bytes(x, options);
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 /// The message of the error that `action` must throw.
 template <class ErrorType = opx::FormatError, class Action>
 std::string refusal(const Action& action) {
@@ -58,6 +67,10 @@ std::string refusal(const Action& action) {
 
 inline std::string load_refusal(const fs::path& path) {
   return refusal([&] { opx::load(path); });
+}
+
+inline std::string parse_refusal(std::string_view bytes, const opx::LoadOptions& options = {}) {
+  return refusal([&] { parsed(bytes, options); });
 }
 
 /// Writes 1234.5 as 1.234,5, with no need for an installed locale.

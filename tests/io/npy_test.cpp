@@ -146,8 +146,7 @@ TEST_P(LoadNpy, NeverPanics) {
 TEST_P(LoadNpy, NamesTheKindOfAnUnsupportedDType) {
   for (const auto& [descr, words] : {std::pair{"|O", "Python objects"},
                                      {"<c32", "<c32"},
-                                     {"<U3", "strings"},
-                                     {"|S3", "strings"},
+                                     {"<U0", "<U0"},
                                      {"<M8[ns]", "dates"},
                                      {"<f16", "<f16"},
                                      {"", "dtype"}}) {
@@ -215,6 +214,7 @@ TEST_P(LoadNpy, NamesOtherKindsOfFile) {
                                      {"PK\3\4"s, "zip archive"},
                                      {"\377\3761\0"s, "UTF-16"},
                                      {"1\0,\0"s, "UTF-16"},
+                                     {"\x80\4\x95"s, "pickle"},
                                      {"\177ELF\2\1"s, "binary"},
                                      {""s, "empty"}}) {
     EXPECT_THAT(load_refusal(file("x", bytes)), HasSubstr(words));
@@ -222,7 +222,7 @@ TEST_P(LoadNpy, NamesOtherKindsOfFile) {
 }
 
 TEST_P(LoadNpy, NamesTheFileTheCallerAndTheSystemsReason) {
-  const std::string message = refusal([&] { opx::load(path("absent.npy"), {"host.cpp", 7, "main"}); });
+  const std::string message = refusal([&] { opx::load(path("absent.npy"), {}, {"host.cpp", 7, "main"}); });
   EXPECT_THAT(message, AllOf(HasSubstr("absent.npy\") at host.cpp:7: "), HasSubstr("No such file")));
   EXPECT_THAT(load_refusal(path("")), HasSubstr("Is a directory"));
 }
@@ -260,8 +260,9 @@ TEST_P(Save, AddsNoExtension) {
 }
 
 TEST_P(Save, LeavesTheOldFileWhenItRefuses) {
-  for (const char* name : {"x.csv", "x.NPZ", "x.npy.gz"}) {
-    EXPECT_THAT(refusal([&] { opx::save(file(name, "old"), opx::array<int>({1})); }), HasSubstr("only .npy"));
+  for (const char* name : {"x.h5", "x.XLSX", "x.json.gz"}) {
+    EXPECT_THAT(refusal([&] { opx::save(file(name, "old"), opx::array<int>({1})); }),
+                HasSubstr("doesn't write"));
     EXPECT_EQ(contents(path(name)), "old");
   }
   const opx::Array bf16 = opx::zeros({2}, {.dtype = DType::bf16});

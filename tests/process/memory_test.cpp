@@ -47,6 +47,28 @@ TEST_F(Memory, ASmallAddIntoOutTakesNone) {
   EXPECT_EQ(values_of(out), Values(16, 4));
 }
 
+TEST_F(Memory, ALoopInAWarmWorkspaceTakesNone) {
+  if (sanitized()) GTEST_SKIP() << "a sanitizer replaces malloc";
+  const opx::Workspace workspace;
+  for (const std::int64_t side : {8, 512}) {
+    const Array x = opx::ones({side, side});
+    const auto step = [&] {
+      const opx::WorkspaceScope scope(workspace);
+      const Array centred = x - opx::mean(x, {.axes = {0}});
+      const Array hidden = opx::tanh(opx::linalg::gemm(centred, x.transpose()) + 1);
+      return opx::sum(opx::softmax(hidden + hidden.transpose(), {.axes = {1}})).item<double>();
+    };
+    for (const Mode mode : {Mode::disabled, Mode::all | Mode::any_panic}) {
+      opx::set_mode(mode);
+      opx::set_threads(1);  // OpenBLAS and OpenMP take blocks of their own for a team.
+      for (int i = 0; i < 3; ++i) step();
+      const std::int64_t before = allocations;
+      for (int i = 0; i < 5; ++i) EXPECT_NEAR(step(), static_cast<double>(side), 1e-2);
+      EXPECT_EQ(allocations - before, 0) << side << ", " << opx::to_string(mode);
+    }
+  }
+}
+
 /// Grows the heap by no more than glibc's per-thread caches may hold.
 void expect_no_growth(const std::function<void()>& round) {
   for (int i = 0; i < 20; ++i) round();

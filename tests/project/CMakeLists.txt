@@ -12,7 +12,9 @@ if(opx_has_stand_in)
 endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+list(JOIN opx_peer_includes ":" peer_includes)
 set(facts
+  PROJECT_PEER_INCLUDES=${peer_includes}
   PROJECT_BUILD=${PROJECT_BINARY_DIR} PROJECT_CMAKE=${CMAKE_COMMAND} PROJECT_CPACK=${CMAKE_CPACK_COMMAND}
   PROJECT_CXX=${CMAKE_CXX_COMPILER} PROJECT_OPENBLAS=${OPX_OPENBLAS_LIBRARY} PYTHONDONTWRITEBYTECODE=1
   # CMake reads these itself, so the hosts are built with this build's tools.

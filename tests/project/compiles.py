@@ -64,5 +64,6 @@ class Compiles(ProjectTest):
     def test_every_cpp_block_of_the_manual(self) -> None:
         pages = [*SOURCE.glob("README.md"), *SOURCE.glob("docs/*.md")]
         programs = programs_of([block for page in pages for block in blocks_in(page)])
+        peers = [f"-isystem{folder}" for folder in build_fact("PEER_INCLUDES").split(":") if folder]
         # A block often ends by naming a result.
-        check_syntax(self.write_sources(programs), "-Wno-unused")
+        check_syntax(self.write_sources(programs), "-Wno-unused", *peers)

@@ -1,4 +1,4 @@
-"""A folder includes only from the rows below it, and the public headers from no dependency."""
+"""A folder includes only from the rows below it, and the public headers from no dependency, adapters aside."""
 
 import os
 import re
@@ -34,10 +34,13 @@ def folder_of(root: Path, includer: Path, header: str) -> str | None:
     return None
 
 
-def is_allowed(folder: str, header: str, header_folder: str | None) -> bool:
+def is_allowed(folder: str, file: Path, header: str, header_folder: str | None) -> bool:
+    is_adapter = file.parent.name == "adapters"
+    if folder == "include" and "adapters/" in header:
+        return is_adapter
     if header_folder is None:
         # The standard library's headers are bare words.
-        return folder != "include" or header.isidentifier()
+        return folder != "include" or header.isidentifier() or is_adapter
     if header_folder in (folder, "include"):
         return True
     return folder not in PUBLIC_HEADERS_ONLY and ROW_OF.get(header_folder, len(ROWS)) < ROW_OF[folder]
@@ -50,7 +53,7 @@ def violations(root: Path) -> list[str]:
         for file in (root / folder).rglob("*")
         if file.suffix in SOURCE_SUFFIXES
         for header in INCLUDE.findall(file.read_text())
-        if not is_allowed(folder, header, folder_of(root, file, header))
+        if not is_allowed(folder, file, header, folder_of(root, file, header))
     )
 
 

@@ -25,3 +25,12 @@ foreach(module command_test preload_test run_test)
                          TIMEOUT 300)
   endforeach()
 endforeach()
+
+# It needs the wheels that ./dev test installs.
+add_test(NAME Tools.Peers COMMAND ${opx_venv}/bin/python -B -m unittest -v peers_test.Peers
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(Tools.Peers PROPERTIES ENVIRONMENT "${facts};PROJECT_DLPACK_BRIDGE=$<TARGET_FILE:opx_dlpack_bridge>"
+                     TIMEOUT 300)
+if(NOT opx_arrow_library)
+  set_tests_properties(Tools.Peers PROPERTIES DISABLED ON)
+endif()

@@ -36,11 +36,10 @@ std::vector<std::int64_t> first_of(const Array& mask) {
   return index;
 }
 
-int check_file(const std::string& file) {
-  const Array x = load(file, {"opx check", 0, ""});
-  fmt::print("{}: {}[{}], ", printable(file), to_string(x.dtype()), fmt::join(x.shape(), ", "));
-  const Array flawed = is_inf_or_nan(x);
-  if (count_of(flawed) == 0) {
+int check_array(const std::string& label, const Array& x) {
+  fmt::print("{}: {}[{}], ", printable(label), to_string(x.dtype()), fmt::join(x.shape(), ", "));
+  const Array flawed = x.dtype() == DType::utf8 ? Array() : is_inf_or_nan(x);
+  if (!flawed.has_value() || count_of(flawed) == 0) {
     fmt::print("no NaN or Inf\n");
     return fine;
   }
@@ -52,12 +51,16 @@ int check_file(const std::string& file) {
 
 }  // namespace
 
-int check_files(const Words& files) {
+int check_files(const Words& files, const LoadOptions& options) {
   ignore_variables({"OPX_THREADS"});
   int status = fine;
   for (const std::string& file : files) {
     try {
-      status = std::max(status, check_file(file));
+      const std::vector<NamedArray> arrays = load_all(file, options, {"opx check", 0, ""});
+      if (arrays.empty()) fmt::print("{}: no array\n", printable(file));
+      for (const auto& [name, x] : arrays)
+        status =
+            std::max(status, check_array(arrays.size() > 1 ? fmt::format("{}, {}", file, name) : file, x));
     } catch (const Error& error) {
       complain(error.what());
       status = misuse;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "opx/io.hpp"
 #include "opx/profiler.hpp"
 
 namespace opx::command {
@@ -22,6 +23,8 @@ int run_program(const Words& modes, const Words& reports, const Words& program);
 int merge_reports(const Words& files, const Words& outputs);
 int diff_reports(const std::string& before, const std::string& after, const profiler::DiffOptions& options);
 int replay_dump(const std::string& folder, const std::string& device);
-int check_files(const Words& files);
+int check_files(const Words& files, const LoadOptions& options);
+int convert_file(const std::string& input, const std::string& output, const LoadOptions& reading,
+                 const SaveOptions& writing);
 
 }  // namespace opx::command

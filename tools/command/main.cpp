@@ -18,6 +18,16 @@ double share_of(const char* option, double percent) {
   return percent / 100;
 }
 
+DType dtype_named(const std::string& name) {
+  std::string known;
+  for (int place = 0; place <= static_cast<int>(DType::utf8); ++place) {
+    const auto dtype = static_cast<DType>(place);
+    if (to_string(dtype) == name) return dtype;
+    known += ' ' + to_string(dtype);
+  }
+  throw std::invalid_argument("--dtype takes one of:" + known);
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Profiles programs, finds NaNs, and reads what opx has recorded.", "opx");
   app.set_version_flag("--version", "opx " OPX_VERSION);
@@ -61,7 +71,27 @@ int dispatch(int argc, char** argv) {
 
   auto* const check =
       app.add_subcommand("check", "Count the NaNs and Infs in files; exit 1 if there are any");
-  check->add_option("files", files, ".npy files or tables of numbers")->required();
+  check->add_option("files", files, "Files of any format that load reads")->required();
+
+  auto* const convert = app.add_subcommand("convert", "Write a file's arrays in another format");
+  std::string input, output, dtype;
+  LoadOptions reading{.on_warning = [](const std::string& warning) { complain("warning: " + warning); }};
+  SaveOptions writing;
+  convert->add_option("input", input, "A file of any format that load reads")->required();
+  convert
+      ->add_option("output", output,
+                   "A .npy, .npz, .bin, .pb, .csv, .tsv or .raw file; .gz or .zst may follow")
+      ->required();
+  convert->add_option("--codec", writing.codec, "For .bin, such as GZIP or FLOAT16; for .npz, GZIP");
+  for (CLI::App* const command : {check, convert}) {
+    command->add_option("--name", reading.name, "One array of a file that has several");
+    add_list(command, "--columns", reading.columns, "Some columns of a table, by name");
+    command->add_flag("--header,!--no-header", reading.header,
+                      "Whether a table's first row names its columns");
+    command->add_option("--dtype", dtype, "What to read it as, such as f32");
+    command->add_option("--max-expanded-bytes", reading.max_expanded_bytes,
+                        "The limit on what compressed data expands to");
+  }
 
   // The program's words are never parsed: CLI11 would unpack one such as "[a,b]".
   const bool runs = argc > 1 && std::string_view(argv[1]) == "run";
@@ -79,7 +109,9 @@ int dispatch(int argc, char** argv) {
   if (*diff)
     return diff_reports(before, after, {share_of("--threshold", threshold), share_of("--floor", floor)});
   if (*replay) return replay_dump(dump, device);
-  if (*check) return check_files(files);
+  if (!dtype.empty()) reading.dtype = dtype_named(dtype);
+  if (*check) return check_files(files, reading);
+  if (*convert) return convert_file(input, output, reading, writing);
   if (*run && (!program.empty() || end - dashes < 2))
     throw std::invalid_argument("name the program after --, as in: opx run -- python3 train.py");
   if (*run) return run_program(modes, outputs, {dashes + 1, end});

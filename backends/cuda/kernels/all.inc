@@ -37,6 +37,7 @@ namespace opx::cuda {
 #include "backends/cuda/kernels/linalg.inc"
 #include "backends/cuda/kernels/scan.inc"
 #include "backends/cuda/kernels/gather.inc"
+#include "backends/cuda/kernels/encoding.inc"
 #include "backends/cuda/kernels/random.inc"
 }  // namespace opx::cuda
 // clang-format on

@@ -1,4 +1,4 @@
-// What the host tells the kernels of scans, gathers and compaction.
+// What the host tells the kernels of scans, gathers, compaction and the gradient encodings.
 
 /// The neighbouring items of a line, or flags of a mask, that one thread takes.
 inline constexpr int scan_run = 8;
@@ -64,4 +64,21 @@ struct CompactArguments {
   /// Its columns are the divisor and its rows the extent.
   Space coordinates;
   void* z;
+};
+
+/// As `opx::EncodingPlan`.
+struct EncodingArguments {
+  void* x;
+  /// Its place in `DType`.
+  int dtype;
+  bool encodes;
+  bool is_bitmap;
+  std::int64_t size;
+  double step;
+  double half_step;
+  std::int32_t* message;
+  std::int64_t words;
+  std::int32_t header[4];
+  const std::int64_t* positions;
+  unsigned long long* count;
 };

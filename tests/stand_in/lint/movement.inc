@@ -3,3 +3,4 @@ template void scan<formulas::ProductScan<formulas::ScannedComplex>>(const ScanAr
 template void move_by_index<>(const GatherArguments&);
 template void accumulate_by_index<>(const GatherArguments&);
 template void compact<>(const CompactArguments&);
+template void code_gradient<>(const EncodingArguments&);

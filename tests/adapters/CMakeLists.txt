@@ -1,0 +1,11 @@
+opx_add_test_program(opx_adapter_tests opx::opx Eigen3::Eigen ${opx_arrow_library})
+target_include_directories(opx_adapter_tests SYSTEM PRIVATE ${OPX_DLPACK_INCLUDE_DIR} ${opx_arrow_include})
+opx_run_on_stand_in(opx_adapter_tests)
+
+# For tests/tools/peers_test.py.
+if(NOT OPX_SANITIZE)
+  add_library(opx_dlpack_bridge MODULE bridge/dlpack_bridge.cpp)
+  target_include_directories(opx_dlpack_bridge SYSTEM PRIVATE ${OPX_DLPACK_INCLUDE_DIR})
+  target_link_libraries(opx_dlpack_bridge PRIVATE opx::opx opx_warnings)
+  target_compile_options(opx_dlpack_bridge PRIVATE -O0)
+endif()

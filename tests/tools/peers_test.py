@@ -1,0 +1,135 @@
+"""Files and tensors to and from NumPy, pandas and the onnx package, by way of `opx convert`."""
+
+import ctypes
+import gzip
+import io
+import itertools
+import os
+import struct
+import subprocess
+import weakref
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import pandas as pd
+from harness import build_fact
+from onnx import helper, numpy_helper
+from tool_test import ToolTest, opx
+
+NUMBERS = ["?", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8", "c8", "c16"]
+WORDS = np.array([["ab", "", "中"], ["é😀", "a b", "z"]])
+
+
+def sample(dtype: Any) -> Any:
+    """A matrix with the dtype's extremes."""
+    dtype = np.dtype(dtype)
+    if dtype.kind in "iu":
+        return np.array([[np.iinfo(dtype).min, np.iinfo(dtype).max, 0], [1, 2, 3]], dtype)
+    values = np.array([[np.nan, -np.inf, 0], [1.5, -0.1, 6e-8]])
+    return (values + 2j if dtype.kind == "c" else values).astype(dtype)
+
+
+class Peers(ToolTest):
+    def convert(self, source: str, target: str, *options: str) -> Path:
+        opx("convert", self.scratch / source, self.scratch / target, *options)
+        return self.scratch / target
+
+    def assert_same(self, found: Any, wanted: Any) -> None:
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+    def test_numpy_both_ways(self) -> None:
+        arrays = {code: sample(code) for code in NUMBERS} | {"text": WORDS, "scalar": np.float32(2), "empty": np.zeros((0, 3))}
+        given = {name: np.asarray(x, x.dtype.newbyteorder(">"), order="F") for name, x in arrays.items()}
+        for save, codec in ((np.savez, []), (np.savez_compressed, ["--codec", "GZIP"])):
+            save(self.scratch / "in.npz", **given)
+            with np.load(self.convert("in.npz", "out.npz", *codec)) as found:
+                self.assertEqual(found.files, list(arrays))
+                for name, x in arrays.items():
+                    self.assert_same(found[name], x)
+        np.save(self.scratch / "bytes.npy", np.char.encode(WORDS))
+        self.assert_same(np.load(gzip.open(self.convert("bytes.npy", "out.npy.gz"))), WORDS)
+
+    def test_onnx_both_ways_in_raw_and_typed_fields(self) -> None:
+        bf16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+        for x in (*map(sample, [*NUMBERS, bf16]), WORDS.astype(object)):
+            raw = numpy_helper.from_array(x, "w")
+            for tensor in (raw, helper.make_tensor("w", raw.data_type, x.shape, x.ravel().tolist())):
+                onnx.save_tensor(tensor, self.scratch / "in.pb")
+                self.assertEqual(self.convert("in.pb", "out.pb").read_bytes(), raw.SerializeToString(), x.dtype)
+                if x.dtype not in (bf16, object):
+                    self.assert_same(np.load(self.convert("in.pb", "out.npy")), x)
+
+    def test_a_table_however_pandas_saves_it(self) -> None:
+        table = pd.DataFrame({"mass, g": [1.5, np.nan, 4000.25], "n": [7, -8, 9]})
+        styles = [{}, {"sep": "\t", "na_rep": "NA"}, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig", "lineterminator": "\r\n"}, {"quoting": 1}]
+        for style, index, name in itertools.product(styles, (True, False), ("in.csv", "in.csv.gz", "in.csv.zip")):
+            table.to_csv(self.scratch / name, index=index, **style)
+            self.assert_same(np.load(self.convert(name, "out.npy")), table.to_numpy())
+            table.assign(note=["a;b", 'say "c"', "two\nlines"]).to_csv(self.scratch / name, index=index, **style)
+            self.assert_same(np.load(self.convert(name, "out.npy", "--columns", "n")), table[["n"]].to_numpy(float))
+        np.save(self.scratch / "in.npy", sample("f8"))
+        self.assert_same(np.loadtxt(self.convert("in.npy", "out.csv"), delimiter=","), sample("f8"))
+
+    def test_a_dl4j_model_and_nd4js_gzip(self) -> None:
+        np.save(self.scratch / "in.npy", np.float32([1.5, -2]))
+        plain = self.convert("in.npy", "plain.bin").read_bytes()
+        shape, record = plain[:80], plain[80:]
+        ours = self.convert("in.npy", "packed.bin", "--codec", "gzip").read_bytes()
+        self.assertEqual(gzip.decompress(ours[ours.index(b"\x1f\x8b") :]), record)
+        payload = gzip.compress(record)
+        head = record[:18] + struct.pack(">q", len(payload)) + b"\0\x0aCOMPRESSED\0\4GZIP"
+        with zipfile.ZipFile(self.scratch / "model.bin", "w", zipfile.ZIP_DEFLATED) as model:
+            model.writestr("configuration.json", "{}")
+            model.writestr("coefficients.bin", plain)
+            model.writestr("updaterState.bin", shape + head + struct.pack(">qqqi", len(payload), 8, 2, 1) + payload)
+        with np.load(self.convert("model.bin", "out.npz")) as found:
+            self.assertEqual({name: list(x) for name, x in found.items()}, {"coefficients": [1.5, -2], "updaterState": [1.5, -2]})
+
+    def test_convert_warns_of_a_loss_and_check_names_each_array(self) -> None:
+        np.savez(self.scratch / "in.npz", a=[0.1, 1], b=[np.nan], c=WORDS)
+        done = opx("convert", self.scratch / "in.npz", self.scratch / "a.bin", "--name", "a", "--dtype", "f16")
+        self.assertIn("changes 1 of the 2", done.stderr)
+        self.assertRegex(opx("check", self.scratch / "in.npz", status=1).stdout, r"a: f64\[2\], no NaN.*\n.*b: f64\[1\], 1 NaN.*\n.*c: utf8")
+        self.assert_refused("3 arrays", "convert", self.scratch / "in.npz", self.scratch / "all.npy")
+        np.savez(self.scratch / "objects.npz", a=np.array([{}]))
+        self.assert_refused("pickled", "check", self.scratch / "objects.npz")
+
+    def test_bombs_are_refused_in_little_memory(self) -> None:
+        header = io.BytesIO()
+        np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (1 << 29,)})
+        layers = gzip.compress(header.getvalue()) + gzip.compress(bytes(1 << 24)) * 256
+        bombs = {"claim.npy": header.getvalue(), "zeros.npy.gz": layers, "nested.gz": gzip.compress(layers), "ones.csv.gz": gzip.compress(b"1,1\n" * (1 << 22)) * 256}
+        for name, contents in bombs.items():
+            (self.scratch / name).write_bytes(contents)
+            # GNU time, since a child of this process would inherit its peak.
+            done = subprocess.run([self.need("time"), "-f%M", build_fact("OPX"), "check", self.scratch / name], capture_output=True, text=True)
+            self.assertRegex(done.stderr, "cut short|past the limit")
+            self.assertLess(int(done.stderr.split()[-1]), 256 << 10, name)
+
+    def test_dlpack_both_ways(self) -> None:
+        bridge = ctypes.PyDLL(os.environ["PROJECT_DLPACK_BRIDGE"]).transposed
+        bridge.restype, bridge.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+        replace = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(("PyCapsule_SetPointer", ctypes.pythonapi))
+
+        class Transposed:
+            def __init__(self, x: Any) -> None:
+                self.capsule = x.__dlpack__()
+                replace(self.capsule, bridge(pointer(self.capsule, b"dltensor")))
+
+            def __dlpack__(self, **_: Any) -> Any:
+                return self.capsule
+
+        for code in NUMBERS:
+            x = sample(code)
+            life = weakref.ref(x)
+            view = np.from_dlpack(Transposed(x[:, ::-2]))
+            self.assertTrue(np.shares_memory(view, x))
+            del x
+            self.assertIsNotNone(life())
+            self.assert_same(view, sample(code)[:, ::-2].T)
+            del view
+            self.assertIsNone(life())
