@@ -147,17 +147,18 @@ void HostTimer::record(Transfer kind, const Site& site, std::size_t bytes) const
 }
 
 void HostTimer::record_codec(const char* asked, const Site& site, std::size_t bytes) const {
-  record_as({asked, name_of(OpClass::encoding)}, site, bytes);
+  record_as({asked, name_of(OpClass::encoding)}, site, bytes, true);
 }
 
 void HostTimer::record_element(const char* asked, const Site& site) const {
   record_as({asked, profiler::element_class}, site, 0);
 }
 
-void HostTimer::record_as(profiler::OpName name, const Site& site, std::size_t bytes) const {
+void HostTimer::record_as(profiler::OpName name, const Site& site, std::size_t bytes, bool is_op) const {
   if (!records(mode_)) return;
-  const profiler::CallRecord record{name, site, profiler::Clock::ticks() - started_at_,
-                                    static_cast<std::int64_t>(bytes)};
+  profiler::CallRecord record{name, site, profiler::Clock::ticks() - started_at_,
+                              static_cast<std::int64_t>(bytes)};
+  if (is_op) record.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
   profiler::record_call(record);
   if (wants_moment(mode_)) record_moment(record, mode_, moment_of(mode_, started_at_));
 }

@@ -70,7 +70,7 @@ class HostTimer {
   void record_element(const char* asked, const Site& site) const;
 
  private:
-  void record_as(profiler::OpName name, const Site& site, std::size_t bytes) const;
+  void record_as(profiler::OpName name, const Site& site, std::size_t bytes, bool is_op = false) const;
 
   Mode mode_;
   std::int64_t started_at_ = 0;

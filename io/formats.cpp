@@ -120,14 +120,16 @@ void read_file(InputFile& file, const std::filesystem::path& name, Reading& read
   const FileCall& call = reading.call;
   const FileName promised(name);
   const std::string_view start = file.peek(inspected_bytes);
-  std::optional<FileFormat> format = reading.member.empty() ? reading.options.format : std::nullopt;
-  if (!format && promised.format == FileFormat::raw) format = FileFormat::raw;
+  const bool is_told = reading.member.empty() && reading.options.format;
   // Raw elements may look like anything.
-  const std::optional<Packer> packer = format == FileFormat::raw ? promised.packer : packer_of(start);
-  if (start.empty() && format != FileFormat::raw)
-    call.refuse("the file is empty. Check that whatever wrote it has finished.");
-  if (!packer && !format) format = format_by_content(start, promised, call);
-  if (!packer && format != FileFormat::npz) return read_plain(*format, file, reading);
+  const bool is_raw = (is_told ? reading.options.format : promised.format) == FileFormat::raw;
+  const std::optional<Packer> packer = is_raw ? promised.packer : packer_of(start);
+  if (!packer) {
+    if (is_raw) return read_plain(FileFormat::raw, file, reading);
+    if (start.empty()) call.refuse("the file is empty. Check that whatever wrote it has finished.");
+    const FileFormat format = is_told ? *reading.options.format : format_by_content(start, promised, call);
+    if (format != FileFormat::npz) return read_plain(format, file, reading);
+  }
 
   if (++reading.depth > most_layers)
     call.refuse(

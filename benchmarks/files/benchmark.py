@@ -27,7 +27,9 @@ class Load(NamedTuple):
 
 
 def measure(*command: str | Path) -> Load:
-    variables = {name: value for name, value in os.environ.items() if not name.startswith(("OPX_", "MALLOC_"))}
+    variables = {
+        name: value for name, value in os.environ.items() if not name.startswith(("OPX_", "MALLOC_"))
+    }
     words = subprocess.run(command, check=True, capture_output=True, text=True, env=variables).stdout.split()
     return Load(float(words[0]), float(words[1]), 1024 * int(words[words.index("VmHWM:") + 1]))
 
@@ -50,15 +52,30 @@ def print_row(name: str, values: list[float], target: str) -> None:
 
 
 def race(program: str, name: str, large: Path, small: Path, target: str) -> None:
-    rounds = [(measure(program, large), measure(sys.executable, "-c", NUMPY, large), measure(program, small)) for _ in range(ROUNDS)]
+    rounds = [
+        (measure(program, large), measure(sys.executable, "-c", NUMPY, large), measure(program, small))
+        for _ in range(ROUNDS)
+    ]
     if not all(math.isclose(ours.total, theirs.total) for ours, theirs, _ in rounds):
         sys.exit(f"{name}: opx and NumPy read different values")
     size = large.stat().st_size
     tenth = size / small.stat().st_size / 10
-    print_row(f"{name}: NumPy's time over opx's", [theirs.seconds / ours.seconds for ours, theirs, _ in rounds], target)
-    print_row(f"{name}: time over that of a tenth", [ours.seconds / less.seconds / tenth for ours, _, less in rounds], "about 10")
+    print_row(
+        f"{name}: NumPy's time over opx's",
+        [theirs.seconds / ours.seconds for ours, theirs, _ in rounds],
+        target,
+    )
+    print_row(
+        f"{name}: time over that of a tenth",
+        [ours.seconds / less.seconds / tenth for ours, _, less in rounds],
+        "about 10",
+    )
     memory_target = "at most 1.1" if large.suffix == ".npy" else "none"
-    print_row(f"{name}: peak memory over the file's size", [ours.peak_bytes / size for ours, _, _ in rounds], memory_target)
+    print_row(
+        f"{name}: peak memory over the file's size",
+        [ours.peak_bytes / size for ours, _, _ in rounds],
+        memory_target,
+    )
 
 
 def main() -> None:
@@ -66,9 +83,18 @@ def main() -> None:
     print(f"NumPy {np.__version__}\n\n| measure | median | quartiles | target |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        race(program, "1 GiB .npy", write_npy(folder / "a.npy", 2**30), write_npy(folder / "b.npy", 2**30 // 10), "at least 1")
+        race(
+            program,
+            "1 GiB .npy",
+            write_npy(folder / "a.npy", 2**30),
+            write_npy(folder / "b.npy", 2**30 // 10),
+            "at least 1",
+        )
         for style in ("%.6g", "%.18e", "%d"):
-            large, small = write_csv(folder / "a.csv", 10**8, style), write_csv(folder / "b.csv", 10**7, style)
+            large, small = (
+                write_csv(folder / "a.csv", 10**8, style),
+                write_csv(folder / "b.csv", 10**7, style),
+            )
             race(program, f"100 MB CSV of `{style}`", large, small, "at least 2")
 
 

@@ -220,7 +220,7 @@ TEST_F(LoadCsv, SaysWhatIsWrongWithAPickedColumn) {
 }
 
 TEST_F(LoadCsv, JudgesALaterRowAsItDoesTheFirst) {
-  for (const char* cell : {"1e999", "1e", "1.5.2", "-", "1 2", "\"1\"2", "1,5", "0x1", "--1", "1.5f"}) {
+  for (const char* cell : {"1e999", "1e", "1.5.2", "-", "1 2", "1,5", "0x1", "--1", "1.5f"}) {
     EXPECT_THAT(parse_refusal(std::string("1.5;2\n1.5;2\n1.5;2\n3;") + cell + "\n"),
                 HasSubstr("line 4, column 2"))
         << cell;

@@ -41,7 +41,11 @@ class Peers(ToolTest):
         np.testing.assert_array_equal(found, wanted, strict=True)
 
     def test_numpy_both_ways(self) -> None:
-        arrays = {code: sample(code) for code in NUMBERS} | {"text": WORDS, "scalar": np.float32(2), "empty": np.zeros((0, 3))}
+        arrays = {code: sample(code) for code in NUMBERS} | {
+            "text": WORDS,
+            "scalar": np.float32(2),
+            "empty": np.zeros((0, 3)),
+        }
         given = {name: np.asarray(x, x.dtype.newbyteorder(">"), order="F") for name, x in arrays.items()}
         for save, codec in ((np.savez, []), (np.savez_compressed, ["--codec", "GZIP"])):
             save(self.scratch / "in.npz", **given)
@@ -58,18 +62,31 @@ class Peers(ToolTest):
             raw = numpy_helper.from_array(x, "w")
             for tensor in (raw, helper.make_tensor("w", raw.data_type, x.shape, x.ravel().tolist())):
                 onnx.save_tensor(tensor, self.scratch / "in.pb")
-                self.assertEqual(self.convert("in.pb", "out.pb").read_bytes(), raw.SerializeToString(), x.dtype)
+                self.assertEqual(
+                    self.convert("in.pb", "out.pb").read_bytes(), raw.SerializeToString(), x.dtype
+                )
                 if x.dtype not in (bf16, object):
                     self.assert_same(np.load(self.convert("in.pb", "out.npy")), x)
 
     def test_a_table_however_pandas_saves_it(self) -> None:
         table = pd.DataFrame({"mass, g": [1.5, np.nan, 4000.25], "n": [7, -8, 9]})
-        styles = [{}, {"sep": "\t", "na_rep": "NA"}, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig", "lineterminator": "\r\n"}, {"quoting": 1}]
-        for style, index, name in itertools.product(styles, (True, False), ("in.csv", "in.csv.gz", "in.csv.zip")):
+        styles = [
+            {},
+            {"sep": "\t", "na_rep": "NA"},
+            {"sep": ";", "decimal": ",", "encoding": "utf-8-sig", "lineterminator": "\r\n"},
+            {"quoting": 1},
+        ]
+        for style, index, name in itertools.product(
+            styles, (True, False), ("in.csv", "in.csv.gz", "in.csv.zip")
+        ):
             table.to_csv(self.scratch / name, index=index, **style)
             self.assert_same(np.load(self.convert(name, "out.npy")), table.to_numpy())
-            table.assign(note=["a;b", 'say "c"', "two\nlines"]).to_csv(self.scratch / name, index=index, **style)
-            self.assert_same(np.load(self.convert(name, "out.npy", "--columns", "n")), table[["n"]].to_numpy(float))
+            table.assign(note=["a;b", 'say "c"', "two\nlines"]).to_csv(
+                self.scratch / name, index=index, **style
+            )
+            self.assert_same(
+                np.load(self.convert(name, "out.npy", "--columns", "n")), table[["n"]].to_numpy(float)
+            )
         np.save(self.scratch / "in.npy", sample("f8"))
         self.assert_same(np.loadtxt(self.convert("in.npy", "out.csv"), delimiter=","), sample("f8"))
 
@@ -84,36 +101,61 @@ class Peers(ToolTest):
         with zipfile.ZipFile(self.scratch / "model.bin", "w", zipfile.ZIP_DEFLATED) as model:
             model.writestr("configuration.json", "{}")
             model.writestr("coefficients.bin", plain)
-            model.writestr("updaterState.bin", shape + head + struct.pack(">qqqi", len(payload), 8, 2, 1) + payload)
+            model.writestr(
+                "updaterState.bin", shape + head + struct.pack(">qqqi", len(payload), 8, 2, 1) + payload
+            )
         with np.load(self.convert("model.bin", "out.npz")) as found:
-            self.assertEqual({name: list(x) for name, x in found.items()}, {"coefficients": [1.5, -2], "updaterState": [1.5, -2]})
+            self.assertEqual(
+                {name: list(x) for name, x in found.items()},
+                {"coefficients": [1.5, -2], "updaterState": [1.5, -2]},
+            )
 
     def test_convert_warns_of_a_loss_and_check_names_each_array(self) -> None:
         np.savez(self.scratch / "in.npz", a=[0.1, 1], b=[np.nan], c=WORDS)
-        done = opx("convert", self.scratch / "in.npz", self.scratch / "a.bin", "--name", "a", "--dtype", "f16")
+        done = opx(
+            "convert", self.scratch / "in.npz", self.scratch / "a.bin", "--name", "a", "--dtype", "f16"
+        )
         self.assertIn("changes 1 of the 2", done.stderr)
-        self.assertRegex(opx("check", self.scratch / "in.npz", status=1).stdout, r"a: f64\[2\], no NaN.*\n.*b: f64\[1\], 1 NaN.*\n.*c: utf8")
+        self.assertRegex(
+            opx("check", self.scratch / "in.npz", status=1).stdout,
+            r"a: f64\[2\], no NaN.*\n.*b: f64\[1\], 1 NaN.*\n.*c: utf8",
+        )
         self.assert_refused("3 arrays", "convert", self.scratch / "in.npz", self.scratch / "all.npy")
         np.savez(self.scratch / "objects.npz", a=np.array([{}]))
         self.assert_refused("pickled", "check", self.scratch / "objects.npz")
 
     def test_bombs_are_refused_in_little_memory(self) -> None:
         header = io.BytesIO()
-        np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (1 << 29,)})
+        np.lib.format.write_array_header_1_0(
+            header, {"descr": "<f8", "fortran_order": False, "shape": (1 << 29,)}
+        )
         layers = gzip.compress(header.getvalue()) + gzip.compress(bytes(1 << 24)) * 256
-        bombs = {"claim.npy": header.getvalue(), "zeros.npy.gz": layers, "nested.gz": gzip.compress(layers), "ones.csv.gz": gzip.compress(b"1,1\n" * (1 << 22)) * 256}
+        bombs = {
+            "claim.npy": header.getvalue(),
+            "zeros.npy.gz": layers,
+            "nested.gz": gzip.compress(layers),
+            "ones.csv.gz": gzip.compress(b"1,1\n" * (1 << 22)) * 256,
+        }
         for name, contents in bombs.items():
             (self.scratch / name).write_bytes(contents)
             # GNU time, since a child of this process would inherit its peak.
-            done = subprocess.run([self.need("time"), "-f%M", build_fact("OPX"), "check", self.scratch / name], capture_output=True, text=True)
+            done = subprocess.run(
+                [self.need("time"), "-f%M", build_fact("OPX"), "check", self.scratch / name],
+                capture_output=True,
+                text=True,
+            )
             self.assertRegex(done.stderr, "cut short|past the limit")
             self.assertLess(int(done.stderr.split()[-1]), 256 << 10, name)
 
     def test_dlpack_both_ways(self) -> None:
         bridge = ctypes.PyDLL(os.environ["PROJECT_DLPACK_BRIDGE"]).transposed
         bridge.restype, bridge.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
-        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
-        replace = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(("PyCapsule_SetPointer", ctypes.pythonapi))
+        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+            ("PyCapsule_GetPointer", ctypes.pythonapi)
+        )
+        replace = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(
+            ("PyCapsule_SetPointer", ctypes.pythonapi)
+        )
 
         class Transposed:
             def __init__(self, x: Any) -> None:

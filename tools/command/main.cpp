@@ -86,8 +86,10 @@ int dispatch(int argc, char** argv) {
   for (CLI::App* const command : {check, convert}) {
     command->add_option("--name", reading.name, "One array of a file that has several");
     add_list(command, "--columns", reading.columns, "Some columns of a table, by name");
-    command->add_flag("--header,!--no-header", reading.header,
-                      "Whether a table's first row names its columns");
+    command->add_flag_callback(
+        "--header", [&] { reading.header = true; }, "A table's first row names its columns");
+    command->add_flag_callback(
+        "--no-header", [&] { reading.header = false; }, "It is data");
     command->add_option("--dtype", dtype, "What to read it as, such as f32");
     command->add_option("--max-expanded-bytes", reading.max_expanded_bytes,
                         "The limit on what compressed data expands to");
