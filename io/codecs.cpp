@@ -42,7 +42,7 @@ Array stored_as(DType dtype, std::int64_t count, BytesView payload) {
   return stored;
 }
 
-const Array& only_floats(const Array& elements) {
+Array only_floats(const Array& elements) {
   if (!dtypes::floats.has(elements.dtype()))
     refuse<DTypeError>(codec_call().asked, codec_call().site,
                        "this codec takes only floats. Use ZSTD, or convert x.");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,12 +13,9 @@ namespace opx::io {
 /// A file's bytes, in pieces, so that an array's needn't be copied.
 class Output {
  public:
-  Output() = default;
-  Output(Output&&) = default;
-  Output& operator=(Output&&) = default;
-  ~Output() = default;
-
-  void add(std::string bytes) { parts_.emplace_back(texts_.emplace_back(std::move(bytes))); }
+  void add(std::string bytes) {
+    parts_.emplace_back(*texts_.emplace_back(std::make_unique<std::string>(std::move(bytes))));
+  }
   /// The memory of a dense array of the CPU's.
   void add(const Array& dense) { parts_.push_back(bytes_of(arrays_.emplace_back(dense))); }
 
@@ -37,8 +34,7 @@ class Output {
   }
 
  private:
-  /// A deque's elements stay where they are.
-  std::deque<std::string> texts_;
+  std::vector<std::unique_ptr<std::string>> texts_;
   std::vector<Array> arrays_;
   std::vector<std::string_view> parts_;
 };

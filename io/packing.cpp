@@ -107,8 +107,8 @@ std::string pack_with(const Output& contents) {
 
 template <class Library>
 InputFile::Fetch unpack_with(const char* name, InputFile& packed, const FileCall& call, Meter meter) {
-  return [=, &packed, &call, library = std::make_shared<Library>(false), is_at_end = false](
-             char* destination, std::size_t count) mutable -> std::size_t {
+  return [name, &packed, &call, meter = std::move(meter), library = std::make_shared<Library>(false),
+          is_at_end = false](char* destination, std::size_t count) mutable -> std::size_t {
     const std::span<char> room(destination, std::min(count, packing_step));
     for (;;) {
       const std::string_view input = packed.peek(packing_step / 16);

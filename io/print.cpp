@@ -88,7 +88,7 @@ std::complex<double> complex_value(const std::byte* element, DType dtype) {
 
 std::string_view string_in(const std::byte* element) {
   std::string_view text;
-  std::memcpy(&text, element, sizeof text);
+  std::memcpy(&text, element, size_of(DType::utf8));
   return text;
 }
 

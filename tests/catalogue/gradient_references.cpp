@@ -16,6 +16,7 @@ struct Encoded {
 /// The row-major places of a matrix's elements, in the order in which the form has them in memory.
 std::vector<std::size_t> memory_order(const Trial& trial, const Shape& shape) {
   std::vector<std::size_t> places;
+  places.reserve(shape[0] * shape[1]);
   for (std::int64_t i = 0; i < shape[0] * shape[1]; ++i)
     places.push_back(trial.form == Form::strided ? i % shape[0] * shape[1] + i / shape[0] : i);
   return places;

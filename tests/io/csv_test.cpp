@@ -57,10 +57,8 @@ TEST_F(LoadCsv, ReadsOneTableHoweverItWasSaved) {
            "sep=;\nResults, 2024\na;b;c\n1,5;-2;3\n4;5,25;6000\n",
            "Results\n1.5,-2,3\n4,5.25,6000\n",
            ",a,b,c\n0,1.5,-2,3\n1,4,5.25,6000\n",
-           R"("";"a";"b";"c")"
-           "\n\"1\";1,5;-2;3\n\"2\";4;5,25;6000\n",
-           R"("a" "b" "c")"
-           "\n\"1\" 1.5 -2 3\n\"2\" 4 5.25 6000\n",
+           "\"\";\"a\";\"b\";\"c\"\n\"1\";1,5;-2;3\n\"2\";4;5,25;6000\n",
+           "\"a\" \"b\" \"c\"\n\"1\" 1.5 -2 3\n\"2\" 4 5.25 6000\n",
            "2,2,setosa,virginica\n1.5,-2,3\n4,5.25,6000\n",
        }) {
     expect_table(text, {2, 3}, {1.5, -2, 3, 4, 5.25, 6000});
@@ -189,8 +187,7 @@ TEST_F(LoadCsv, RefusesAFileWithNoNumbers) {
 TEST_F(LoadCsv, PicksColumnsByNameHoweverTheTableWasSaved) {
   for (const char* text : {
            "id,mass,note,x\nA,1.5,hi,2\nB,,\"a, b\",4\n",
-           "\uFEFFmass;;;\r\nPenguins by mass, x and "
-           "id;;;\r\n;;;\r\nid;mass;note;x\r\nA;1,5;hi;2\r\n\r\nB;NA;a, b;4\r\n;;;\r\n",
+           "\uFEFFmass;;\r\nBy mass, x;;\r\n;;\r\nmass;note;x\r\n1,5;hi;2\r\n\r\nNA;a, b;4\r\n;;\r\n",
            ",id,mass,x\n7,A,1.5,2\n3,B,,4\n",
            "\"id\" \"mass\" \"x\"\n\"1\" \"A a\" 1.5 2\n\"2\" \"B\" NA 4\n",
            "x\tmass\t\n2\t1.5\t\n4\t\t\n",

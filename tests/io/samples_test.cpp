@@ -25,7 +25,7 @@ Complex stated_number(const nlohmann::json& number) {
 }
 
 void expect_as_stated(const opx::Array& x, const nlohmann::json& stated) {
-  EXPECT_EQ(to_string(x.dtype()), stated["dtype"]);
+  EXPECT_EQ(to_string(x.dtype()), stated["dtype"].get<std::string>());
   EXPECT_EQ(x.shape(), opx::Dims(stated["shape"].get<std::vector<std::int64_t>>()));
   if (x.dtype() == opx::DType::utf8) {
     EXPECT_EQ(x.to_vector<std::string>(), stated["first"].get<std::vector<std::string>>());

@@ -1,4 +1,4 @@
-"""A folder includes only from the rows below it, and the public headers from no dependency, adapters aside."""
+"""A folder includes only from the rows below it. Of the public headers, only adapters see a dependency."""
 
 import os
 import re

@@ -10,7 +10,6 @@ import subprocess
 import weakref
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -23,7 +22,7 @@ NUMBERS = ["?", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"
 WORDS = np.array([["ab", "", "中"], ["é😀", "a b", "z"]])
 
 
-def sample(dtype: Any) -> Any:
+def sample(dtype):
     """A matrix with the dtype's extremes."""
     dtype = np.dtype(dtype)
     if dtype.kind in "iu":
@@ -37,10 +36,10 @@ class Peers(ToolTest):
         opx("convert", self.scratch / source, self.scratch / target, *options)
         return self.scratch / target
 
-    def assert_same(self, found: Any, wanted: Any) -> None:
+    def assert_same(self, found, wanted):
         np.testing.assert_array_equal(found, wanted, strict=True)
 
-    def test_numpy_both_ways(self) -> None:
+    def test_numpy_both_ways(self):
         arrays = {code: sample(code) for code in NUMBERS} | {
             "text": WORDS,
             "scalar": np.float32(2),
@@ -56,7 +55,7 @@ class Peers(ToolTest):
         np.save(self.scratch / "bytes.npy", np.char.encode(WORDS))
         self.assert_same(np.load(gzip.open(self.convert("bytes.npy", "out.npy.gz"))), WORDS)
 
-    def test_onnx_both_ways_in_raw_and_typed_fields(self) -> None:
+    def test_onnx_both_ways_in_raw_and_typed_fields(self):
         bf16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
         for x in (*map(sample, [*NUMBERS, bf16]), WORDS.astype(object)):
             raw = numpy_helper.from_array(x, "w")
@@ -68,7 +67,7 @@ class Peers(ToolTest):
                 if x.dtype not in (bf16, object):
                     self.assert_same(np.load(self.convert("in.pb", "out.npy")), x)
 
-    def test_a_table_however_pandas_saves_it(self) -> None:
+    def test_a_table_however_pandas_saves_it(self):
         table = pd.DataFrame({"mass, g": [1.5, np.nan, 4000.25], "n": [7, -8, 9]})
         styles = [
             {},
@@ -90,7 +89,7 @@ class Peers(ToolTest):
         np.save(self.scratch / "in.npy", sample("f8"))
         self.assert_same(np.loadtxt(self.convert("in.npy", "out.csv"), delimiter=","), sample("f8"))
 
-    def test_a_dl4j_model_and_nd4js_gzip(self) -> None:
+    def test_a_dl4j_model_and_nd4js_gzip(self):
         np.save(self.scratch / "in.npy", np.float32([1.5, -2]))
         plain = self.convert("in.npy", "plain.bin").read_bytes()
         shape, record = plain[:80], plain[80:]
@@ -110,7 +109,7 @@ class Peers(ToolTest):
                 {"coefficients": [1.5, -2], "updaterState": [1.5, -2]},
             )
 
-    def test_convert_warns_of_a_loss_and_check_names_each_array(self) -> None:
+    def test_convert_warns_of_a_loss_and_check_names_each_array(self):
         np.savez(self.scratch / "in.npz", a=[0.1, 1], b=[np.nan], c=WORDS)
         done = opx(
             "convert", self.scratch / "in.npz", self.scratch / "a.bin", "--name", "a", "--dtype", "f16"
@@ -124,7 +123,7 @@ class Peers(ToolTest):
         np.savez(self.scratch / "objects.npz", a=np.array([{}]))
         self.assert_refused("pickled", "check", self.scratch / "objects.npz")
 
-    def test_bombs_are_refused_in_little_memory(self) -> None:
+    def test_bombs_are_refused_in_little_memory(self):
         header = io.BytesIO()
         np.lib.format.write_array_header_1_0(
             header, {"descr": "<f8", "fortran_order": False, "shape": (1 << 29,)}
@@ -147,7 +146,7 @@ class Peers(ToolTest):
             self.assertRegex(done.stderr, "cut short|past the limit")
             self.assertLess(int(done.stderr.split()[-1]), 256 << 10, name)
 
-    def test_dlpack_both_ways(self) -> None:
+    def test_dlpack_both_ways(self):
         bridge = ctypes.PyDLL(os.environ["PROJECT_DLPACK_BRIDGE"]).transposed
         bridge.restype, bridge.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
         pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -158,11 +157,11 @@ class Peers(ToolTest):
         )
 
         class Transposed:
-            def __init__(self, x: Any) -> None:
+            def __init__(self, x):
                 self.capsule = x.__dlpack__()
                 replace(self.capsule, bridge(pointer(self.capsule, b"dltensor")))
 
-            def __dlpack__(self, **_: Any) -> Any:
+            def __dlpack__(self, **_):
                 return self.capsule
 
         for code in NUMBERS:

@@ -56,7 +56,7 @@ struct DlpackExport {
   Dims shape;
   Dims strides;
   std::optional<cuda::DevicePointer> lease;
-  Managed managed{};
+  Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization): the device is set later.
 
   static void destroy(Managed* tensor) noexcept {
     try {
