@@ -80,7 +80,7 @@ class Pool {
 
   void free_measured() {
     const std::lock_guard lock(mutex);
-    std::ranges::stable_partition(idle_, &Block::was_measured);
+    std::stable_partition(idle_.begin(), idle_.end(), [](const Block& block) { return block.was_measured; });
     while (!idle_.empty() && idle_.front().was_measured) free_oldest();
   }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "opx/profiler.hpp"
+#include "opx/workspace.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {
@@ -61,6 +62,7 @@ void tell_listeners(const Observation& observation) {
     if (input.array != nullptr) event.operands.push_back(*input.array);
   }
   const ModeScope unobserved(Mode::disabled);
+  const NoWorkspaceScope unattached;
   for (const auto& entry : change_listeners([](Listeners& /*unchanged*/) {})) (*entry.second)(event);
 }
 

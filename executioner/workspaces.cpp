@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <utility>
 #include <vector>
 
 #include "array/state.hpp"
+#include "executioner/log.hpp"
 #include "opx/workspace.hpp"
 #include "support/arithmetic.hpp"
 #include "support/lasting_text.hpp"
@@ -155,20 +157,25 @@ void push_scope(ScopeFrame& frame) {
 void remove_scope(const ScopeFrame& frame) {
   ScopeFrame** link = &innermost_scope;
   while (*link != nullptr && *link != &frame) link = &(*link)->outer;
-  if (*link != nullptr) *link = frame.outer;
+  if (*link == nullptr) {
+    // Its own thread would go on to use it, and a destructor can't throw.
+    print_to_stderr("opx: a workspace's scope has ended on another thread than the one that opened it.\n");
+    std::terminate();
+  }
+  *link = frame.outer;
   follow_innermost_scope();
 }
 
 void end_scope(ScopeFrame& frame, const std::optional<Site>& site) {
-  frame.workspace->close(site);
   remove_scope(frame);
+  frame.workspace->close(site);
   frame.workspace.reset();
 }
 
 /// `workspace` is open on this thread, or null for ordinary memory.
 Array copy_into(std::shared_ptr<detail::WorkspaceState> workspace, const char* asked, const Array& x,
                 const Site& site) {
-  if (!state_for(asked, x, site).buffer->tenancy.cycle) return x;
+  state_for(asked, x, site);
   struct Visit : ScopeFrame {
     ~Visit() { remove_scope(*this); }
   } visit{{std::move(workspace)}};
@@ -242,10 +249,13 @@ std::optional<Attachment> attachment(const Array& x) {
 Array detach(const Array& x, Site site) { return copy_into(nullptr, "detach", x, site); }
 
 Array leverage(const Array& x, Site site) {
-  const ScopeFrame* around = innermost_scope;
-  while (around != nullptr && around->workspace == innermost_scope->workspace) around = around->outer;
-  const bool has_one = around != nullptr && innermost_scope->workspace;
-  return copy_into(has_one ? around->workspace : nullptr, "leverage", x, site);
+  // A cycle lasts as long as its outermost scope.
+  const ScopeFrame* around = nullptr;
+  for (const ScopeFrame* scope = in_workspace() ? innermost_scope : nullptr; scope != nullptr;
+       scope = scope->outer) {
+    if (scope->workspace == innermost_scope->workspace) around = scope->outer;
+  }
+  return copy_into(around != nullptr ? around->workspace : nullptr, "leverage", x, site);
 }
 
 Array leverage(const Array& x, const Workspace& to, Site site) {

@@ -101,6 +101,7 @@ Array decompress(const Array& x, Site site) {
   const ArrayState& state = state_for("decompress", x, site);
   const std::shared_ptr<const Payload> payload = CompressedBuffer::payload_of(x);
   if (!payload) return x;
+  const NoWorkspaceScope unattached;
   Array plain = make_array(state_of(decompressed(*payload, site)).buffer, state.dtype, state.layout,
                            state.offset, {Device::cpu()});
   if (!io::whole_payload(x)) plain = plain.copy(Order::c, site);

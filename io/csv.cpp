@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <limits>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "array/refusal.hpp"
 #include "io/csv_cell.hpp"
 #include "io/csv_decimal_marks.hpp"
 #include "io/csv_delimiter.hpp"
@@ -63,6 +66,7 @@ class Table {
       marks_.observe(cell, row, column);
       values_.push_back(cell.value);
     }
+    if (rows() == 1) second_starts_quoted_ = row.starts_quoted();
     row_ends_.push_back(values_.size());
     check_width(row);
     may_be_one_column_ = may_be_one_column_ && may_be_one_number(row, delimiter_);
@@ -70,7 +74,8 @@ class Table {
 
   /// Takes rows for as long as none of them could change what is known of the table.
   void add_plain_rows(CsvRowReader& reader) {
-    if (gaps_.is_in_gap() || first_column_ != 0 || may_be_one_column_ || !marks_.is_settled()) return;
+    if (rows() < 2 || gaps_.is_in_gap() || first_column_ != 0 || may_be_one_column_ || !marks_.is_settled())
+      return;
     plain_row_.resize(end_column_);
     // A later row with more values must still find that these had none there.
     if (shortest_.size() > end_column_) return;
@@ -113,9 +118,10 @@ class Table {
         std::max(2 * values_.size(), values_.size() + (likely_rows + likely_rows / 4 + 1) * end_column_));
   }
 
-  [[nodiscard]] bool first_column_counts_from(double first) const {
-    for (std::size_t row = 0; row < rows(); ++row) {
-      if (values_[row == 0 ? 0 : row_ends_[row - 1]] != first + static_cast<double>(row)) return false;
+  [[nodiscard]] bool first_column_counts_from(double first, std::size_t first_row = 0) const {
+    for (std::size_t row = first_row; row < rows(); ++row) {
+      if (values_[row == 0 ? 0 : row_ends_[row - 1]] != first + static_cast<double>(row - first_row))
+        return false;
     }
     return end_column_ > 1;
   }
@@ -135,11 +141,13 @@ class Table {
   void check_first_row() const {
     // So short a count is likely data, unless the numbers below it are of another kind.
     const bool stands_out = first_.size() > 2 || marks_.mark() != 0;
-    if (rows() == 1 || !stands_out || !(counts_columns(first_, 0) || counts_columns(first_, 1))) return;
-    call_.refuse(
-        fmt::format("line {} counts from 0, so it may be column numbers rather than data. Say which with the "
-                    "option header.",
-                    first_.line()));
+    const bool counts = stands_out && (counts_columns(first_, 0) || counts_columns(first_, 1));
+    const bool tops_row_numbers =
+        first_[0].empty() && (first_column_counts_from(0, 1) || first_column_counts_from(1, 1));
+    const bool alone_is_quoted = first_.starts_quoted() && !second_starts_quoted_ && is_digits(first_[0]);
+    if (rows() == 1 || !(counts || tops_row_numbers || alone_is_quoted)) return;
+    call_.refuse(fmt::format(
+        "line {} may be column numbers rather than data. Say which with the option header.", first_.line()));
   }
 
   void widen_to_cover(const CsvRow& row) {
@@ -176,14 +184,16 @@ class Table {
     // Between spaces, a name of two words counts twice.
     const bool misfits =
         delimiter_ != ' ' && names > 1 && (heading.size() < end_column_ || names > end_column_);
-    const bool may_lack_row_names = heading.size() + 1 == end_column_ &&
-                                    (names > 1 || first_.starts_quoted() || first_column_counts_from(1));
+    // R's last column may be empty throughout.
+    const bool starts_with_label = first_.starts_quoted() || first_column_counts_from(1);
+    const bool may_lack_row_names = (heading.size() + 1 == end_column_ && (names > 1 || starts_with_label)) ||
+                                    (heading.size() + 1 == first_.size() && starts_with_label);
     if (misfits || may_lack_row_names) {
-      call_.refuse(
-          fmt::format("line {} names {} columns, but line {} has {}. Make them agree or, if line {} is a "
-                      "title, start it with \"# \" to skip it. {}",
-                      heading.line(), names, first_.line(), end_column_, heading.line(),
-                      may_lack_row_names ? row_names_advice : ""));
+      call_.refuse(fmt::format(
+          "line {} names {} columns, but line {} has {}. Make them agree or, if line {} is a "
+          "title, start it with \"# \" to skip it. {}",
+          heading.line(), names, first_.line(), may_lack_row_names && !misfits ? first_.size() : end_column_,
+          heading.line(), may_lack_row_names ? row_names_advice : ""));
     }
   }
 
@@ -201,18 +211,11 @@ class Table {
   std::size_t first_column_ = std::numeric_limits<std::size_t>::max();
   std::size_t end_column_ = 0;
   bool may_be_one_column_;
+  bool second_starts_quoted_ = false;
 };
 
-}  // namespace
-
-Array read_csv(std::string_view text, const LoadOptions& options, const FileCall& call) {
-  const DefaultFloatMode float_mode;
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (!options.columns.empty() || options.header == true || options.dtype == DType::utf8)
-    return read_named_columns(text, options, call);
-
-  const char delimiter = detect_delimiter(text);
+Array read_all_columns(std::string_view text, const LoadOptions& options, const FileCall& call) {
+  const char delimiter = options.delimiter ? *options.delimiter : detect_delimiter(text);
   CsvRowReader reader(text, delimiter);
   const CsvPreamble preamble(reader, call);
   if (const CsvRow* const heading = preamble.heading(); heading != nullptr && options.header == false)
@@ -226,6 +229,36 @@ Array read_csv(std::string_view text, const LoadOptions& options, const FileCall
   check_quotes_closed(reader, call);
   preamble.check_holds_no_data(table.rows(), table.columns(), call);
   return table.finish(options.header == false);
+}
+
+/// From there on, an `f64` can't hold every integer.
+void check_integers_exact(const Array& table, const FileCall& call) {
+  const std::span values(table.data<const double>(), static_cast<std::size_t>(table.size()));
+  if (std::ranges::none_of(values, [](double value) { return std::abs(value) >= 0x1p53; })) return;
+  call.refuse(
+      "it has a number of 2^53 or more, whose last digits would be lost. Read it as f64, or as utf8.");
+}
+
+}  // namespace
+
+Array read_csv(std::string_view text, const LoadOptions& options, const FileCall& call) {
+  const DefaultFloatMode float_mode;
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (options.delimiter && csv_delimiters.find(*options.delimiter) == std::string_view::npos)
+    refuse<ConfigError>(call.asked, call.site,
+                        "that is no delimiter. Give a tab, a semicolon, |, a comma or a space.");
+
+  const bool has_header = !options.columns.empty() || options.header == true || options.dtype == DType::utf8;
+  try {
+    Array table =
+        has_header ? read_named_columns(text, options, call) : read_all_columns(text, options, call);
+    if (options.dtype == DType::i64 || options.dtype == DType::u64) check_integers_exact(table, call);
+    return table;
+  } catch (const std::length_error& line) {
+    call.refuse(fmt::format("line {} has more than {} cells. Save the array as .npy.", line.what(),
+                            max_table_columns));
+  }
 }
 
 }  // namespace opx::io

@@ -22,7 +22,7 @@ void DecimalMarkCheck::observe(const CsvCell& cell, const CsvRow& row, std::size
 void DecimalMarkCheck::finish() const {
   if (is_settled()) return;
   call_.refuse(fmt::format(
-      "{}, and nothing in the file shows whether '{}' marks decimals or thousands. Write decimals "
+      "{}, and no number that is read shows whether '{}' marks decimals or thousands. Write decimals "
       "with '{}', and no thousands separator.",
       first_place_, mark_, customary_mark_));
 }

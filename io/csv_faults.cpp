@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "io/csv_cell.hpp"
 #include "io/file_call.hpp"
 
@@ -28,6 +30,10 @@ std::string unreadable_cell_problem(const CsvRow& row, std::size_t column) {
 
 bool GapCheck::passes(const CsvRow& row) {
   const bool is_empty = row.filled_size() == 0;
+  if (!is_empty && std::exchange(has_row_, true) && row.size() == 1 && row.follows_blank_line()) {
+    call_.refuse(fmt::format(
+        "the blank line above line {} may be a gap or a missing value. Delete it, or write NA.", row.line()));
+  }
   if (is_empty && empty_line_ == 0) empty_line_ = row.line();
   if (is_empty || empty_line_ == 0) return !is_empty;
   call_.refuse(

@@ -16,7 +16,8 @@ std::string unreadable_cell_problem(const CsvRow& row, std::size_t column);
 
 inline constexpr std::string_view row_names_advice = "If R wrote it, pass row.names = FALSE.";
 
-/// Rows of empty cells are margin above and below a table, but ambiguous within it.
+/// Rows of empty cells are margin above and below a table, but ambiguous within it. So are blank lines
+/// in a table of one column.
 class GapCheck {
  public:
   explicit GapCheck(const FileCall& call) : call_(call) {}
@@ -28,6 +29,7 @@ class GapCheck {
  private:
   const FileCall& call_;
   std::size_t empty_line_ = 0;
+  bool has_row_ = false;
 };
 
 }  // namespace opx::io

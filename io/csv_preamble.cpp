@@ -48,7 +48,10 @@ bool has_runaway_quote(const CsvRow& row) {
 }
 
 [[noreturn]] void refuse_open_quote(const CsvRow& row, const FileCall& call) {
-  call.refuse(fmt::format("line {} opens a quote and doesn't close it. Close or remove it.", row.line()));
+  call.refuse(
+      fmt::format("line {} opens a quote and doesn't close it. Close or remove it or, if spaces part the "
+                  "cells, give the option delimiter.",
+                  row.line()));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <stdexcept>
 
 namespace opx::io {
 namespace {
@@ -40,7 +41,8 @@ std::size_t CsvRow::filled_size() const {
   return count;
 }
 
-CsvRowReader::CsvRowReader(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {
+CsvRowReader::CsvRowReader(std::string_view text, char delimiter, Comments comments)
+    : rest_(text), delimiter_(delimiter), comments_(comments) {
   csv_init(&parser_, 0);  // Not strict, so that a title may hold a lone quote.
   csv_set_delim(&parser_, static_cast<unsigned char>(delimiter));
   csv_set_blk_size(&parser_, std::size_t{1} << 16U);  // A cell's buffer grows by this much at a time.
@@ -49,17 +51,25 @@ CsvRowReader::CsvRowReader(std::string_view text, char delimiter) : rest_(text),
 bool CsvRowReader::advance() {
   row_.text_.clear();
   row_.ends_.clear();
+  row_.follows_blank_line_ = false;
   // libcsv doesn't count lines, so it gets one at a time.
   while (!rest_.empty()) {
     const std::string_view line = take_line();
     if (!inside_row_) {
-      if (is_blank(line, delimiter_) || is_comment(trimmed(line))) continue;
+      const bool blank = is_blank(line, delimiter_);
+      row_.follows_blank_line_ = row_.follows_blank_line_ || blank;
+      row_.may_be_comment_ = is_comment(trimmed(line));
+      // A row would quote a cell with a space in it, and a remark's lone quote mustn't swallow rows.
+      const bool may_be_row =
+          comments_ == Comments::show && delimiter_ != ' ' && std::ranges::count(line, '"') % 2 == 0;
+      if (blank || (row_.may_be_comment_ && !may_be_row)) continue;
       row_.line_ = lines_taken_;
       row_.starts_quoted_ = line.starts_with('"');
       inside_row_ = true;
     }
     feed(line);
     feed("\n");
+    if (row_.size() > max_table_columns) throw std::length_error(std::to_string(row_.line_));
     if (!inside_row_) return true;
   }
   return false;
@@ -117,7 +127,7 @@ void CsvRowReader::feed(std::string_view bytes) {
 
 void CsvRowReader::add_cell(std::string_view cell) {
   cell = trimmed(cell);
-  if (cell.empty() && delimiter_ == ' ') return;
+  if ((cell.empty() && delimiter_ == ' ') || row_.size() > max_table_columns) return;
   row_.text_ += cell;
   row_.ends_.push_back(row_.text_.size());
 }

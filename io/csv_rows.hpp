@@ -20,6 +20,8 @@ class CsvRow {
   [[nodiscard]] std::size_t filled_size() const;
 
   [[nodiscard]] bool starts_quoted() const { return starts_quoted_; }
+  [[nodiscard]] bool follows_blank_line() const { return follows_blank_line_; }
+  [[nodiscard]] bool may_be_comment() const { return may_be_comment_; }
 
   std::string_view operator[](std::size_t column) const {
     const std::size_t start = column == 0 ? 0 : ends_[column - 1];
@@ -31,20 +33,27 @@ class CsvRow {
 
   std::size_t line_ = 0;
   bool starts_quoted_ = false;
+  bool follows_blank_line_ = false;
+  bool may_be_comment_ = false;
   std::string text_;
   std::vector<std::size_t> ends_;
 };
+
+inline constexpr std::size_t max_table_columns = std::size_t{1} << 20U;
+
+/// Where cells may be text, a line that starts with "# " may be a row.
+enum class Comments : bool { skip, show };
 
 /// Splits text into rows with libcsv, passing over blank lines and comments. A space as the delimiter stands
 /// for any run of spaces.
 class CsvRowReader {
  public:
-  CsvRowReader(std::string_view text, char delimiter);
+  CsvRowReader(std::string_view text, char delimiter, Comments comments = Comments::skip);
   CsvRowReader(const CsvRowReader&) = delete;
   CsvRowReader& operator=(const CsvRowReader&) = delete;
   ~CsvRowReader() { csv_free(&parser_); }
 
-  /// False at the end of the text.
+  /// False at the end of the text. Throws `std::length_error` for a row with too many cells.
   bool advance();
   /// The quick way for most rows: if the next is `cells.size()` finite numbers and nothing else, it gives
   /// them and true. `mark` is the only decimal mark that they may have, or 0.
@@ -62,6 +71,7 @@ class CsvRowReader {
   csv_parser parser_{};
   std::string_view rest_;
   char delimiter_;
+  Comments comments_;
   std::size_t lines_taken_ = 0;
   bool inside_row_ = false;
   CsvRow row_;

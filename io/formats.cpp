@@ -78,11 +78,21 @@ void read_packed(Packer packer, InputFile& file, std::filesystem::path name, Rea
   contents.drain();
 }
 
+void read_table(std::string_view text, Reading& reading) {
+  if (reading.depth > 0) {
+    // Short cells expand again as they become numbers, and each row has a record.
+    const auto cells = std::ranges::count_if(
+        text, [](char byte) { return byte <= ' ' || byte == ',' || byte == ';' || byte == '|'; });
+    reading.limit.spend(static_cast<std::size_t>(cells + std::ranges::count(text, '\n')) * sizeof(double),
+                        reading.call);
+  }
+  reading.offer("", read_csv(text, reading.options, reading.call));
+}
+
 void read_plain(FileFormat format, InputFile& file, Reading& reading) {
   const FileCall& call = reading.call;
   const LoadOptions& options = reading.options;
-  if (format == FileFormat::csv || format == FileFormat::tsv)
-    return reading.offer("", read_csv(file.peek_all(), options, call));
+  if (format == FileFormat::csv || format == FileFormat::tsv) return read_table(file.peek_all(), reading);
   if (!options.columns.empty())
     call.refuse("only a table of text has named columns. Load it whole, and slice it.");
   if (format == FileFormat::nd4j) return read_nd4j(file, reading);

@@ -30,6 +30,8 @@ struct LoadOptions {
   std::vector<std::string> columns{};
   /// Whether a table's first row is its header. Left out, the text must show it.
   std::optional<bool> header{};
+  /// What parts a table's cells. Left out, the text must show it.
+  std::optional<char> delimiter{};
   /// What to convert to. For `raw`, what the bytes are.
   std::optional<DType> dtype{};
   /// Left out, the content decides.

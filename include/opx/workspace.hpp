@@ -70,7 +70,7 @@ class OPX_API Workspace {
 };
 
 /// For one thread and block, new arrays take their memory from the workspace. Once its outermost scope has
-/// closed, any use of their elements is a `ScopeError`.
+/// closed, any use of their elements is a `ScopeError`. Ending on another thread terminates the process.
 class OPX_API WorkspaceScope {
  public:
   [[nodiscard]] explicit WorkspaceScope(const Workspace& workspace, Site site = Site::here());
@@ -107,7 +107,7 @@ struct Attachment {
 /// The workspace that an array, or the one that it is a view of, was made in.
 [[nodiscard]] OPX_API std::optional<Attachment> attachment(const Array& x);
 
-// These give x itself if it is in no workspace.
+// These always copy, since a wrapped array may be a workspace's memory in disguise.
 
 /// A copy in ordinary memory.
 [[nodiscard]] OPX_API Array detach(const Array& x, Site site = Site::here());

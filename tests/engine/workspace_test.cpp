@@ -155,6 +155,31 @@ TEST_P(Workspaces, DoNotLendTheirMemoryToWhatOutlastsThem) {
   EXPECT_EQ(values_of(total), Values(64, 20));
 }
 
+TEST_P(Workspaces, HoldNothingThatIsMeantToLast) {
+  const Workspace outer("outer");
+  const WorkspaceScope first(outer);
+  const WorkspaceScope second(Workspace("inner"));
+  const WorkspaceScope third(outer);
+  const Array x = opx::ones({2});
+  const Array copy = opx::detach(opx::wrap(x.data<float>(), {2}));
+  x += 1;
+  EXPECT_EQ(values_of(copy), Values(2, 1));
+  Array listeners;
+  opx::set_mode(opx::Mode::all);
+  opx::profiler::add_listener([&](const opx::profiler::OpEvent&) { listeners = opx::ones({1}); });
+  x += 1;
+  opx::profiler::reset();
+  for (const Array& lasting :
+       {listeners, opx::leverage(x), opx::decompress(opx::compress(x, "NOOP").slice(0, {.stop = 1}))})
+    EXPECT_FALSE(opx::attachment(lasting).has_value());
+}
+
+TEST(WorkspaceScopeDeathTest, SaysThatItEndedOnAnotherThread) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  auto scope = std::make_unique<WorkspaceScope>(Workspace());
+  EXPECT_DEATH(std::thread([&] { scope.reset(); }).join(), "another thread");
+}
+
 TEST_P(Workspaces, GiveAReportNoneOfTheirRoom) {
   opx::set_mode(opx::Mode::all);
   const Array x = opx::ones({64, 64});

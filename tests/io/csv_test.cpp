@@ -147,8 +147,8 @@ TEST_F(LoadCsv, RefusesRaggedRows) {
 
 TEST_F(LoadCsv, RefusesToGuess) {
   expect_refusals({
-      {"1.234;5\n2.500;6\n", "line 1, column 1 holds \"1.234\", and nothing in the file shows"},
-      {"5\t1,234\n", "line 1, column 2 holds \"1,234\", and nothing in the file shows"},
+      {"1.234;5\n2.500;6\n", "line 1, column 1 holds \"1.234\", and no number that is read shows"},
+      {"5\t1,234\n", "line 1, column 2 holds \"1,234\", and no number that is read shows"},
       {"1,5;2\n3;1.234\n", "line 2, column 2 holds \"1.234\", but line 1, column 1 holds \"1,5\""},
       {"mass\n1,5\n2,25\n", "\"1,5\" on line 2 may be one number or two"},
       {"mass\n1 234.5\n2 500\n", "\"1 234.5\" on line 2 may be one number or two"},
@@ -156,6 +156,10 @@ TEST_F(LoadCsv, RefusesToGuess) {
       {"1,2\n,\n3,4\n", "line 2 has only empty cells"},
       {"1\n\"\"\n3\n", "line 2 has only empty cells"},
       {",0,1\n0,5,6\n", "may be column numbers"},
+      {",0\n0,5\n1,6\n", "may be column numbers"},
+      {"\"2020\",\"2021\"\n5,6\n", "may be column numbers"},
+      {"a\n1\n2\n3\n\n4\n", "blank line above line 6"},
+      {"a\tb\n1\t1.5\t\n2\t2.5\t\n", "row.names = FALSE"},
       {"0,1,2\n4,5,6\n", "may be column numbers"},
       {"0\n4.5\n", "may be column numbers"},
       {",a\n7,1\n3,2\n", "column 1 has no name"},
@@ -199,15 +203,36 @@ TEST_F(LoadCsv, PicksColumnsByNameHoweverTheTableWasSaved) {
   EXPECT_THAT(parsed("a,b\nx y,1\n\"é,\",2\n", {.columns = {"a"}, .dtype = opx::DType::utf8})
                   .to_vector<std::string>(),
               testing::ElementsAre("x y", "é,"));
-  EXPECT_THAT(parsed("mass\n1,5\n", {.columns = {"mass"}}).to_vector<double>(), testing::ElementsAre(1.5));
+  EXPECT_THAT(parsed("mass\n1,5\n", {.columns = {"mass"}, .delimiter = ';'}).to_vector<double>(),
+              testing::ElementsAre(1.5));
   EXPECT_THAT(parsed(",0,1\n0,5,6\n", {.header = true}).to_vector<double>(), testing::ElementsAre(5, 6));
   EXPECT_EQ(parsed("0,1,2\n3,4,5\n", {.header = false}).size(), 6);
+}
+
+TEST_F(LoadCsv, LosesNoRowToAHeaderOrAComment) {
+  for (const auto& [text, options] : std::vector<std::pair<std::string, opx::LoadOptions>>{
+           {",v\n0,5\n1,6\n", {.header = true}},
+           {"\"\",\"x\"\n\"1\",5\n\"2\",6\n", {.header = true}},
+           {"\"x\"\n\"1\" 5\n\"2\" 6\n", {.columns = {"x"}}},
+           {",0\n0,5\n1,6\n", {.columns = {"0"}}},
+           {"# a remark\nid,a\n# 1,5\n# a \"remark, or two\n# another\nApt # 4,6\n", {.columns = {"a"}}},
+           {"# of items,a\n1,5\n2,6\n", {.columns = {"a"}, .header = true}},
+           {"# a,b\n5,1\n6,2\n", {.columns = {"a"}}}}) {
+    EXPECT_THAT(parsed(text, options).to_vector<double>(), testing::ElementsAre(5, 6)) << text;
+  }
+  EXPECT_THAT(parse_refusal("a,b\n7,5\n0,1\n9,6\n", {.columns = {"0", "1"}}), HasSubstr("by name"));
+  EXPECT_THAT(parse_refusal("1700000000123456789\n", {.dtype = opx::DType::i64}), HasSubstr("2^53"));
+  EXPECT_THAT(parse_refusal("a" + std::string(1 << 20, ',')),
+              HasSubstr("line 1 has more than 1048576 cells"));
 }
 
 TEST_F(LoadCsv, SaysWhatIsWrongWithAPickedColumn) {
   for (const auto& [text, words] :
        {std::pair{"a,b\nx,1\ny,oops\n", "line 3, column 2 holds \"oops\""},
         {"Title\na,c\n1,2\n", "no column is named \"b\". Line 2 has \"a\", \"c\""},
+        {"b\tc\n1\t1.5\t\n", "row.names = FALSE"},
+        {"b\n1,5\n", "line 2 has 2 cell(s)"},
+        {"\"\",\"x\"\n\"1\",5\n", "Line 1 has \"\", \"x\""},
         {"b,b\n1,2\n", "2 columns \"b\""},
         {"a,b\nx,1\nSmith, 7,2\n", "line 3 has 3 cell(s)"},
         {"a,b,c\nx,1,\nx,2\n", "line 3 has 2 cell(s)"},

@@ -53,7 +53,9 @@ class Peers(ToolTest):
                 for name, x in arrays.items():
                     self.assert_same(found[name], x)
         np.save(self.scratch / "bytes.npy", np.char.encode(WORDS))
-        self.assert_same(np.load(gzip.open(self.convert("bytes.npy", "out.npy.gz"))), WORDS)
+        self.assert_same(
+            np.load(io.BytesIO(gzip.decompress(self.convert("bytes.npy", "out.npy.gz").read_bytes()))), WORDS
+        )
 
     def test_onnx_both_ways_in_raw_and_typed_fields(self):
         bf16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
@@ -120,6 +122,9 @@ class Peers(ToolTest):
             r"a: f64\[2\], no NaN.*\n.*b: f64\[1\], 1 NaN.*\n.*c: utf8",
         )
         self.assert_refused("3 arrays", "convert", self.scratch / "in.npz", self.scratch / "all.npy")
+        self.assert_refused("end the output", "convert", self.scratch / "a.bin", self.scratch / "a.dat")
+        (self.scratch / "in.csv").write_text("m\n1,5\n")
+        self.assertEqual(np.load(self.convert("in.csv", "m.npy", "--delimiter", ";")).tolist(), [[1.5]])
         np.savez(self.scratch / "objects.npz", a=np.array([{}]))
         self.assert_refused("pickled", "check", self.scratch / "objects.npz")
 
@@ -132,6 +137,7 @@ class Peers(ToolTest):
         bombs = {
             "claim.npy": header.getvalue(),
             "zeros.npy.gz": layers,
+            "column.csv.gz": gzip.compress(b"0\n" * 30_000_000),
             "nested.gz": gzip.compress(layers),
             "ones.csv.gz": gzip.compress(b"1,1\n" * (1 << 22)) * 256,
         }

@@ -90,6 +90,8 @@ int dispatch(int argc, char** argv) {
         "--header", [&] { reading.header = true; }, "A table's first row names its columns");
     command->add_flag_callback(
         "--no-header", [&] { reading.header = false; }, "It is data");
+    command->add_option_function<char>(
+        "--delimiter", [&](char given) { reading.delimiter = given; }, "What parts a table's cells");
     command->add_option("--dtype", dtype, "What to read it as, such as f32");
     command->add_option("--max-expanded-bytes", reading.max_expanded_bytes,
                         "The limit on what compressed data expands to");

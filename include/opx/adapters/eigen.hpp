@@ -19,6 +19,11 @@ using EigenStride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
 template <class T>
 using EigenMap = Eigen::Map<std::conditional_t<std::is_const_v<T>, const EigenMatrix<T>, EigenMatrix<T>>,
                             Eigen::Unaligned, EigenStride>;
+
+template <class Dense>
+inline constexpr bool is_eigen_const_ref = false;
+template <class Plain, int options, class Stride>
+inline constexpr bool is_eigen_const_ref<Eigen::Ref<const Plain, options, Stride>> = true;
 }  // namespace detail
 
 /// An `Eigen::Map` that keeps its array alive. As with any map, assignment writes the elements.
@@ -70,6 +75,8 @@ template <class Dense>
   using Type = std::remove_cvref_t<Dense>;
   static_assert((Type::Flags & Eigen::DirectAccessBit) != 0,
                 "This expression has no elements in memory: call eval() on it.");
+  static_assert(std::is_lvalue_reference_v<Dense> || !detail::is_eigen_const_ref<Type>,
+                "A Ref<const> may hold the elements itself: keep it in a variable.");
   if constexpr (!std::is_lvalue_reference_v<Dense> && std::is_base_of_v<Eigen::PlainObjectBase<Type>, Type>) {
     const auto kept = std::make_shared<Type>(std::forward<Dense>(dense));
     return from_eigen(*kept, kept, site);
