@@ -167,8 +167,8 @@ void remove_scope(const ScopeFrame& frame) {
 }
 
 void end_scope(ScopeFrame& frame, const std::optional<Site>& site) {
+  frame.workspace->close(site);  // First, so that the workspace gets the cycle's header back.
   remove_scope(frame);
-  frame.workspace->close(site);
   frame.workspace.reset();
 }
 
