@@ -209,7 +209,7 @@ NpyHeader read_npy_header(InputFile& file, const FileCall& call) {
   return DictionaryParser(dictionary, call).parse();
 }
 
-std::string npy_descr(DType dtype) { return (size_of(dtype) == 1 ? "|" : "<") + type_code(dtype); }
+std::string npy_descr(DType dtype) { return (size_of(dtype) == 1 ? '|' : '<') + type_code(dtype); }
 
 std::string npy_header_bytes(std::string_view descr, Order order, const Dims& shape) {
   std::string dictionary = fmt::format("{{'descr': '{}', 'fortran_order': {}, 'shape': {}, }}", descr,
