@@ -1,12 +1,15 @@
 #include "contenders.hpp"
 
 #include <chrono>
-#include <stdexcept>
+#include <iostream>
+#include <list>
+#include <memory>
+#include <span>
 
-#include <opx/elementwise.hpp>
-#include <opx/reduce.hpp>
+#include <opx/creation.hpp>
+#include <opx/linalg.hpp>
 
-#include "eigen_kernels.hpp"
+#include "limits.hpp"
 
 namespace bench {
 namespace {
@@ -19,61 +22,103 @@ double time_calls(std::int64_t calls, const Call& call) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
 }
 
-double time_opx(const Problem& problem, std::int64_t calls) {
-  const opx::Array& x = problem.x;
-  const opx::Array& y = problem.y;
-  const opx::Array& out = problem.out;
-  const opx::Array y_transposed = y.transpose();
-  switch (problem.op) {
-    case Op::add: return time_calls(calls, [&] { opx::add(x, y, {.out = out}); });
-    case Op::exp: return time_calls(calls, [&] { opx::exp(x, {.out = out}); });
-    case Op::sum: return time_calls(calls, [&] { opx::sum(x, {.out = out}); });
-    case Op::var: return time_calls(calls, [&] { opx::var(x, {.out = out}); });
-    case Op::sum_axis0: return time_calls(calls, [&] { opx::sum(x, {.axes = {0}, .out = out}); });
-    case Op::add_transposed: return time_calls(calls, [&] { opx::add(x, y_transposed, {.out = out}); });
-    case Op::argmax_axis0: return time_calls(calls, [&] { opx::argmax(x, {.axes = {0}, .out = out}); });
-  }
-  throw std::invalid_argument("no such op");
+template <class T>
+std::span<std::byte> bytes_as(const opx::Array& array) {
+  return std::as_writable_bytes(std::span(array.data<T>(), array.size()));
 }
 
-double time_eigen(const Problem& problem, std::int64_t calls) {
-  const float* x = problem.x.data<float>();
-  const float* y = problem.y.data<float>();
-  const std::int64_t extent = problem.x.shape()[0];
-  if (problem.op == Op::argmax_axis0) {
-    auto* indices = problem.out.data<std::int64_t>();
-    return time_calls(calls, [&] { eigen::argmax_axis0(x, indices, extent); });
-  }
-  auto* out = problem.out.data<float>();
-  switch (problem.op) {
-    case Op::add: return time_calls(calls, [&] { eigen::add(x, y, out, extent); });
-    case Op::exp: return time_calls(calls, [&] { eigen::exp(x, out, extent); });
-    case Op::sum: return time_calls(calls, [&] { eigen::sum(x, out, extent); });
-    case Op::var: return time_calls(calls, [&] { eigen::var(x, out, extent); });
-    case Op::add_transposed: return time_calls(calls, [&] { eigen::add_transposed(x, y, out, extent); });
-    default: throw std::invalid_argument("eigen_kernels.cpp has no " + to_string(problem.op));
+std::span<std::byte> bytes_of(const opx::Array& array) {
+  if (!array.has_value()) return {};
+  switch (array.dtype()) {
+    case opx::DType::f16: return bytes_as<opx::Float16>(array);
+    case opx::DType::f64: return bytes_as<double>(array);
+    case opx::DType::i64: return bytes_as<std::int64_t>(array);
+    default: return bytes_as<float>(array);
   }
 }
 
 }  // namespace
 
-Contender opx_contender(const Problem& problem, opx::Mode mode) {
+Contender opx_contender(const Problem& problem, opx::Mode mode, int threads) {
   return {.name = mode == opx::Mode::disabled ? "opx" : "opx " + opx::to_string(mode),
-          .time = [problem, mode](std::int64_t calls) {
-            const opx::ModeScope scope(mode);
-            return time_opx(problem, calls);
+          .time =
+              [problem, mode, threads](std::int64_t calls) {
+                opx::set_threads(threads);
+                const opx::ModeScope scope(mode);
+                return time_calls(calls, [&, call = problem.job->in_opx] { call(problem); });
+              },
+          .result =
+              [problem, mode, threads] {
+                opx::set_threads(threads);
+                const opx::ModeScope scope(mode);
+                return problem.job->in_opx(problem);
+              }};
+}
+
+Contender eigen_contender(const Problem& problem, int threads) {
+  eigen::set_threads(threads);
+  const std::int64_t rows = problem.x.shape()[0];
+  const eigen::Operands timed{.x = bytes_of(problem.x).data(),
+                              .y = bytes_of(problem.y).data(),
+                              .out = bytes_of(problem.out).data(),
+                              .rows = rows,
+                              .columns = problem.x.size() / rows,
+                              .y_rows = problem.y.has_value() ? problem.y.shape()[0] : 0,
+                              .keeps = false};
+  eigen::Operands kept = timed;
+  kept.keeps = true;
+  const eigen::Kernel kernel = problem.job->in_eigen;
+  return {.name = "Eigen",
+          .time = [kernel, timed](std::int64_t calls) { return time_calls(calls, [&] { kernel(timed); }); },
+          .result =
+              [kernel, kept, out = problem.out] {
+                kernel(kept);
+                return out;
+              }};
+}
+
+Contender peer_contender(const Problem& problem, const Peer& peer) {
+  peer.load(problem);
+  return {.name = peer.name,
+          .time = [&peer](std::int64_t calls) { return peer.time(calls); },
+          .result = [&peer] { return peer.result(); }};
+}
+
+Contender machine_limit(const Problem& problem, int threads) {
+  const auto multiply = [problem, threads](std::int64_t calls) {
+    opx::set_threads(threads);
+    return problem.job->share_of_gemm *
+           time_calls(calls, [&] { opx::linalg::gemm(problem.x, problem.x, {.out = problem.out}); });
+  };
+  const auto move = [problem, threads](std::int64_t calls) {
+    const std::span x = bytes_of(problem.x);
+    const std::span y = bytes_of(problem.y);
+    const std::span out = bytes_of(problem.out);
+    const std::size_t written = out.size() / 64 * 64;
+    return time_calls(calls, [&] {
+      copy_bytes(x.first(written), out.data(), threads);
+      read_bytes(x.subspan(written), threads);
+      read_bytes(y, threads);
+    });
+  };
+  if (problem.job->share_of_gemm > 0) return {"limit", multiply};
+  return {"limit", move};
+}
+
+Contender separate_processes(const Problem& problem, int count) {
+  const auto children = std::make_shared<std::list<Child>>();
+  for (int i = 0; i < count; ++i) {
+    children->emplace_back([&problem] {
+      const Contender alone = opx_contender(problem, opx::Mode::disabled);
+      for (std::int64_t calls = 0; std::cin >> calls;) std::cout << alone.time(calls) << '\n' << std::flush;
+    });
+  }
+  return {"processes", [children, count](std::int64_t calls) {
+            for (const Child& child : *children) child.send(std::to_string(calls));
+            double total = 0;
+            for (const Child& child : *children) total += std::stod(child.receive());
+            return total / count / count;
           }};
-}
-
-Contender eigen_contender(const Problem& problem) {
-  return {.name = "Eigen", .time = [problem](std::int64_t calls) { return time_eigen(problem, calls); }};
-}
-
-Contender numpy_contender(const Problem& problem, NumpyWorker& worker) {
-  worker.load(problem);
-  return {.name = "NumPy",
-          .time = [&worker](std::int64_t calls) { return worker.time(calls); },
-          .fetch_result = [&worker, out = problem.out] { worker.fetch_result(out); }};
 }
 
 }  // namespace bench

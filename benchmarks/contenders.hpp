@@ -6,8 +6,8 @@
 
 #include <opx/config.hpp>
 
-#include "numpy_worker.hpp"
-#include "problem.hpp"
+#include "jobs.hpp"
+#include "peer.hpp"
 
 namespace bench {
 
@@ -16,14 +16,21 @@ struct Contender {
   std::string name;
   /// Makes that many calls, and gives the nanoseconds that they took.
   std::function<double(std::int64_t calls)> time;
-  /// Brings the last result into the problem's `out`, if it was written elsewhere.
-  std::function<void()> fetch_result = [] {};
+  /// Makes one call for its result. Empty for a yardstick, which has none.
+  std::function<opx::Array()> result{};
 };
 
-// opx and Eigen work on the problem's very buffers, and NumPy on its own copy of them.
+// opx and Eigen work on the problem's very buffers, and the peers on their own copies of them.
 
-Contender opx_contender(const Problem& problem, opx::Mode mode);
-Contender eigen_contender(const Problem& problem);
-Contender numpy_contender(const Problem& problem, NumpyWorker& worker);
+Contender opx_contender(const Problem& problem, opx::Mode mode, int threads = 1);
+Contender eigen_contender(const Problem& problem, int threads);
+Contender peer_contender(const Problem& problem, const Peer& peer);
+
+/// The least that the job could take: reading its operands and writing its result, or its share of a gemm.
+Contender machine_limit(const Problem& problem, int threads);
+
+/// So many processes each make the calls on one thread, at once. A call takes their mean time over their
+/// number.
+Contender separate_processes(const Problem& problem, int count);
 
 }  // namespace bench

@@ -1,12 +1,50 @@
 #include "eigen_kernels.hpp"
 
+#include <benchmark/benchmark.h>
+
+#include <Eigen/Cholesky>
 #include <Eigen/Core>
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <unsupported/Eigen/CXX11/Tensor>
 
 namespace bench::eigen {
 namespace {
 
-using Vector = Eigen::ArrayXf;
-using Matrix = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Eigen::Dynamic;
+using Eigen::Index;
+template <class T>
+using Line = Eigen::Array<T, 1, Dynamic>;
+template <class T, int columns = Dynamic>
+using Table = Eigen::Array<T, Dynamic, columns, Eigen::RowMajor>;
+
+template <class T = float>
+auto line(const void* data, Index size) {
+  return Line<T>::Map(static_cast<const T*>(data), size);
+}
+
+template <class T = float>
+auto out_line(const Operands& o, Index size) {
+  return Line<T>::Map(static_cast<T*>(o.out), size);
+}
+
+template <class T = float, int columns = Dynamic>
+auto table(const Operands& o) {
+  return Table<T, columns>::Map(static_cast<const T*>(o.x), o.rows, o.columns);
+}
+
+template <class T = float>
+auto out_table(const Operands& o) {
+  return Table<T>::Map(static_cast<T*>(o.out), o.rows, o.columns);
+}
+
+template <class Result>
+void deliver(const Operands& o, const Result& result) {
+  benchmark::DoNotOptimize(result.data());
+  benchmark::ClobberMemory();
+  if (o.keeps) std::copy_n(result.data(), result.size(), static_cast<typename Result::Scalar*>(o.out));
+}
 
 }  // namespace
 
@@ -19,28 +57,145 @@ const char* version() {
 #endif
 }
 
-void add(const float* x, const float* y, float* out, std::int64_t size) {
-  Vector::Map(out, size) = Vector::Map(x, size) + Vector::Map(y, size);
+void set_threads(int threads) { Eigen::setNbThreads(threads); }
+
+void add(const Operands& o) { out_line(o, o.rows) = line(o.x, o.rows) + line(o.y, o.rows); }
+
+void add_f16(const Operands& o) {
+  out_line<Eigen::half>(o, o.rows) = line<Eigen::half>(o.x, o.rows) + line<Eigen::half>(o.y, o.rows);
 }
 
-void exp(const float* x, float* out, std::int64_t size) {
-  Vector::Map(out, size) = Vector::Map(x, size).exp();
+void add_new(const Operands& o) { deliver(o, Line<float>(line(o.x, o.rows) + line(o.y, o.rows))); }
+void exp(const Operands& o) { out_line(o, o.rows) = line(o.x, o.rows).exp(); }
+void log(const Operands& o) { out_line(o, o.rows) = line(o.x, o.rows).log(); }
+void tanh(const Operands& o) { out_line(o, o.rows) = line(o.x, o.rows).tanh(); }
+void sum(const Operands& o) { out_line(o, 1)[0] = line(o.x, o.rows).sum(); }
+
+void var(const Operands& o) {
+  const auto x = line(o.x, o.rows);
+  out_line(o, 1)[0] = (x - x.mean()).square().sum() / static_cast<float>(o.rows - 1);
 }
 
-void sum(const float* x, float* out, std::int64_t size) { *out = Vector::Map(x, size).sum(); }
-
-void var(const float* x, float* out, std::int64_t size) {
-  const auto values = Vector::Map(x, size);
-  *out = (values - values.mean()).square().sum() / static_cast<float>(size - 1);
+/// maxCoeff is vectorised only if it isn't asked for the index.
+void argmax(const Operands& o) {
+  const auto x = line(o.x, o.rows);
+  out_line<Index>(o, 1)[0] = std::find(x.begin(), x.end(), x.maxCoeff()) - x.begin();
 }
 
-void add_transposed(const float* x, const float* y, float* out, std::int64_t side) {
-  Matrix::Map(out, side, side) = Matrix::Map(x, side, side) + Matrix::Map(y, side, side).transpose();
+void count(const Operands& o) { out_line<Index>(o, 1)[0] = (line(o.x, o.rows) > 0.5F).count(); }
+
+void syrk(const Operands& o) {
+  auto gram = Eigen::MatrixXd::Map(static_cast<double*>(o.out), o.rows, o.rows);
+  gram.triangularView<Eigen::Lower>().setZero();
+  gram.selfadjointView<Eigen::Lower>().rankUpdate(table<double>(o).matrix());
+  gram.triangularView<Eigen::StrictlyUpper>() = gram.transpose();
 }
 
-void argmax_axis0(const float* x, std::int64_t* out, std::int64_t side) {
-  const auto matrix = Matrix::Map(x, side, side);
-  for (std::int64_t column = 0; column < side; ++column) matrix.col(column).maxCoeff(&out[column]);
+void potrf(const Operands& o) {
+  const auto symmetric = Eigen::MatrixXd::Map(static_cast<const double*>(o.x), o.rows, o.rows);
+  const Eigen::LLT<Eigen::MatrixXd> factor(symmetric);
+  // The factor is there for use. Only the comparison needs it in C order, with zeros.
+  if (o.keeps) out_table<double>(o).matrix() = factor.matrixL().toDenseMatrix();
+  benchmark::DoNotOptimize(factor.matrixLLT().data());
+}
+
+void add_transposed(const Operands& o) {
+  out_table(o) = table(o) + Table<float>::Map(static_cast<const float*>(o.y), o.rows, o.rows).transpose();
+}
+
+// colwise() walks down each column, which takes several times as long as adding whole rows.
+void sum_axis0(const Operands& o) {
+  auto totals = out_line(o, o.columns);
+  totals.setZero();
+  for (const auto& row : table(o).rowwise()) totals += row;
+}
+
+void sum_axis1(const Operands& o) { out_line(o, o.rows) = table(o).rowwise().sum().transpose(); }
+
+void argmax_axis0(const Operands& o) {
+  for (Index column = 0; column < o.columns; ++column)
+    table(o).col(column).maxCoeff(&out_line<Index>(o, o.columns)[column]);
+}
+
+void var_axis0(const Operands& o) {
+  sum_axis0(o);
+  auto squares = out_line(o, o.columns);
+  const Line<float> mean = squares / static_cast<float>(o.rows);
+  squares.setZero();
+  for (const auto& row : table(o).rowwise()) squares += (row - mean).square();
+  squares /= static_cast<float>(o.rows - 1);
+}
+
+void points_axis0(const Operands& o) {
+  Eigen::Array<float, 1, 3> totals(0, 0, 0);
+  for (const auto& row : table<float, 3>(o).rowwise()) totals += row;
+  out_line(o, 3) = totals;
+}
+
+void points_axis1(const Operands& o) { out_line(o, o.rows) = table<float, 3>(o).rowwise().sum().transpose(); }
+
+void rank_five(const Operands& o) {
+  const Eigen::TensorMap<const Eigen::Tensor<float, 5>> x(static_cast<const float*>(o.x), 16, 32, 32, 32, 32);
+  Eigen::TensorMap<Eigen::Tensor<float, 2>>(static_cast<float*>(o.out), 32, 32) =
+      x.sum(std::array<int, 3>{0, 2, 4});
+}
+
+void outliers(const Operands& o) {
+  const auto x = table<double>(o);
+  const auto freedom = static_cast<double>(o.rows - 1);
+  Line<double> mean = Line<double>::Zero(o.columns);
+  Line<double> squares = mean;
+  for (const auto& row : x.rowwise()) mean += row;
+  mean /= static_cast<double>(o.rows);
+  for (const auto& row : x.rowwise()) squares += (row - mean).square();
+  const Line<double> deviation = (squares / freedom).sqrt();
+  Eigen::MatrixXd z(o.columns, o.rows);
+  for (Index i = 0; i < o.rows; ++i) z.col(i) = ((x.row(i) - mean) / deviation).transpose();
+  Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(o.columns, o.columns);
+  gram.selfadjointView<Eigen::Lower>().rankUpdate(z, 1 / freedom);
+  gram.llt().matrixL().solveInPlace(z);
+  const Line<double> distance = z.colwise().norm();
+  Index farthest = 0;
+  distance.maxCoeff(&farthest);
+  out_line<double>(o, 2) << static_cast<double>(farthest), static_cast<double>((distance > 9).count());
+}
+
+void softmax(const Operands& o) {
+  Table<float> z(o.rows, o.columns);
+  for (Index i = 0; i < o.rows; ++i) {
+    z.row(i) = (table(o).row(i) - table(o).row(i).maxCoeff()).exp();
+    z.row(i) *= 1 / z.row(i).sum();
+  }
+  deliver(o, z);
+}
+
+void layer_norm(const Operands& o) {
+  const auto weights = Table<float>::Map(static_cast<const float*>(o.y), 2, o.columns);
+  const auto x = table(o);
+  Table<float> z(o.rows, o.columns);
+  for (Index i = 0; i < o.rows; ++i) {
+    const float mean = x.row(i).mean();
+    const float scale = 1 / std::sqrt((x.row(i) - mean).square().mean() + 1e-5F);
+    z.row(i) = (x.row(i) - mean) * scale * weights.row(0) + weights.row(1);
+  }
+  deliver(o, z);
+}
+
+void k_means(const Operands& o) {
+  const auto x = table(o);
+  const auto centres = Table<float>::Map(static_cast<const float*>(o.y), o.y_rows, o.columns);
+  const Eigen::VectorXf lengths = centres.square().rowwise().sum();
+  const Eigen::MatrixXf products = centres.matrix() * x.matrix().transpose();
+  Table<float> totals = Table<float>::Zero(o.y_rows, o.columns);
+  Eigen::ArrayXf members = Eigen::ArrayXf::Zero(o.y_rows);
+  for (Index i = 0; i < o.rows; ++i) {
+    Index nearest = 0;
+    (lengths - 2 * products.col(i)).minCoeff(&nearest);
+    totals.row(nearest) += x.row(i);
+    ++members[nearest];
+  }
+  totals.colwise() /= members;
+  deliver(o, totals);
 }
 
 }  // namespace bench::eigen

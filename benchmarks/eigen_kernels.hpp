@@ -2,16 +2,30 @@
 
 #include <cstdint>
 
-/// Eigen's side of each op. Matrices are square and row-major.
+/// Eigen's side of each job in jobs.cpp.
 namespace bench::eigen {
 
 const char* version();
+void set_threads(int threads);
 
-void add(const float* x, const float* y, float* out, std::int64_t size);
-void exp(const float* x, float* out, std::int64_t size);
-void sum(const float* x, float* out, std::int64_t size);
-void var(const float* x, float* out, std::int64_t size);
-void add_transposed(const float* x, const float* y, float* out, std::int64_t side);
-void argmax_axis0(const float* x, std::int64_t* out, std::int64_t side);
+/// Matrices are row-major.
+struct Operands {
+  const void* x;
+  const void* y;
+  void* out;
+  /// x's first extent, and the product of its others.
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t y_rows;
+  /// A job that makes a new array copies it to `out` only then.
+  bool keeps;
+};
+
+using Function = void(const Operands&);
+using Kernel = Function*;
+
+Function add, add_f16, add_new, exp, log, tanh, sum, var, argmax, count, syrk, potrf;
+Function add_transposed, sum_axis0, sum_axis1, argmax_axis0, var_axis0, points_axis0, points_axis1, rank_five;
+Function outliers, softmax, layer_norm, k_means;
 
 }  // namespace bench::eigen

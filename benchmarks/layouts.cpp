@@ -7,11 +7,11 @@
 
 namespace bench {
 
-std::vector<Contender> flagged_and_mended(const Problem& problem, NumpyWorker& /*unused*/) {
+std::vector<Contender> flagged_and_mended(const Problem& problem) {
   Problem flagged = problem;
   Problem mended = problem;
-  if (problem.op == Op::add_transposed) {
-    mended.op = Op::add;
+  if (problem.job->name == "add_transposed") {
+    mended.job = &job_named("add");
     mended.y = problem.y.transpose().copy();
   } else {
     flagged.x = opx::zeros({2 * problem.x.size()}).slice(0, {.step = 2});

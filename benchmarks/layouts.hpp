@@ -10,7 +10,7 @@ namespace bench {
 
 /// The op on a flagged layout, which is profiled, and then on the mended one. Stepped views stand in for the
 /// operands of `exp` and `sum`.
-std::vector<Contender> flagged_and_mended(const Problem& problem, NumpyWorker& unused);
+std::vector<Contender> flagged_and_mended(const Problem& problem);
 
 /// For each round: how far the profile's loss for a call is from the saving, over the flagged call's time.
 Series error_of_price(const std::vector<Series>& times);

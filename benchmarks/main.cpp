@@ -1,18 +1,27 @@
 #include <benchmark/benchmark.h>
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <exception>
+#include <fstream>
 #include <iostream>
+#include <optional>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include <opx/config.hpp>
 
 #include "markdown_reporter.hpp"
-#include "numpy_worker.hpp"
 #include "rows.hpp"
 
 namespace {
+
+#ifdef __clang__
+constexpr const char* compiler = __VERSION__;
+#else
+constexpr const char* compiler = "g++ " __VERSION__;
+#endif
 
 void print_usage() {
   std::cerr << "usage: opx_bench [FILTER] [Google Benchmark's options]\n"
@@ -20,24 +29,56 @@ void print_usage() {
                "--benchmark_list_tests names the rows, and --benchmark_out=FILE also writes JSON.\n";
 }
 
-// The NumPy worker inherits this, so that all contenders meet the same core and the same neighbours.
-void stay_on_this_core() {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  CPU_SET(sched_getcpu(), &cores);
-  if (sched_setaffinity(0, sizeof cores, &cores) != 0) std::cerr << "opx_bench: can't keep to one core\n";
+std::string cpu_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
+  }
+  return "An unnamed CPU";
 }
 
+/// On one thread, all contenders meet the same core and the same neighbours. The peers inherit the choice.
+class Fields {
+ public:
+  Fields() : threads_(opx::threads()) {
+    sched_getaffinity(0, sizeof all_cores_, &all_cores_);
+    CPU_SET(sched_getcpu(), &one_core_);
+  }
+
+  const bench::Field& enter(bool on_all_cores) {
+    if (sched_setaffinity(0, sizeof all_cores_, on_all_cores ? &all_cores_ : &one_core_) != 0)
+      throw std::system_error(errno, std::generic_category(), "choosing cores");
+    const int threads = on_all_cores ? threads_ : 1;
+    if (!field_ || field_->threads != threads) return field_.emplace(threads);
+    return *field_;
+  }
+
+ private:
+  int threads_;
+  cpu_set_t all_cores_{};
+  cpu_set_t one_core_{};
+  std::optional<bench::Field> field_;
+};
+
 std::size_t run_rows(const std::string& filter) {
-  opx::set_threads(1);
-  stay_on_this_core();
-  bench::NumpyWorker numpy;
+  const std::string info = opx::info();
+  Fields fields;
+  const bench::Field& first = fields.enter(false);
+  const std::string setting =
+      fmt::format("{}, {}, Eigen {} with -march=native, {}, {}", cpu_name(), compiler,
+                  bench::eigen::version(), first.numpy.version(), first.torch.version());
+  benchmark::AddCustomContext("setting", setting);
+  benchmark::AddCustomContext("opx", info);
+  std::cout << setting << "\n\n" << info << '\n';
+
   const std::vector<bench::Row> rows = bench::all_rows();
   for (const bench::Row& row : rows) {
-    const auto run = [&row, &numpy](benchmark::State& state) { bench::run_row(state, row, numpy); };
+    const auto run = [&](benchmark::State& state) {
+      bench::run_row(state, row, fields.enter(row.on_all_cores));
+    };
     benchmark::RegisterBenchmark(row.name.c_str(), run)->Iterations(row.rounds);
   }
-  bench::MarkdownReporter reporter(rows, numpy.version());
+  bench::MarkdownReporter reporter(rows);
   return benchmark::RunSpecifiedBenchmarks(&reporter, filter);
 }
 

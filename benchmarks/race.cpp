@@ -3,25 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <numeric>
+#include <random>
 #include <stdexcept>
+#include <thread>
 
 namespace bench {
 namespace {
 
-constexpr double turn_ns = 1e6;
-
-std::vector<float> result_of(const Problem& problem, const Contender& contender) {
-  problem.out.assign(-7);  // No op's answer, so a contender that writes nothing is caught.
-  contender.time(1);
-  contender.fetch_result();
-  return problem.out.to_vector<float>();
+std::vector<double> result_of(const Problem& problem, const Contender& contender) {
+  problem.out.assign(-7);  // No job's answer, so a contender that writes nothing is caught.
+  return contender.result().to_vector<double>();
 }
 
-std::int64_t calls_per_turn(const Contender& contender) {
+std::int64_t calls_per_turn(const Contender& contender, double turn_ns) {
   std::int64_t calls = 1;
-  while (std::min(contender.time(calls), contender.time(calls)) < turn_ns / 2) calls *= 2;
+  while (contender.time(calls) < turn_ns / 2 || contender.time(calls) < turn_ns / 2) calls *= 2;
   return calls;
 }
 
@@ -34,34 +33,40 @@ double quantile(Series series, double share) {
 }
 
 void compare_results(const Problem& problem, const std::vector<Contender>& contenders) {
-  const std::vector<float> expected = result_of(problem, contenders[0]);
-  float largest = 0;
-  for (const float value : expected) largest = std::max(largest, std::abs(value));
+  const std::vector<double> expected = result_of(problem, contenders[0]);
+  double largest = 0;
+  for (const double value : expected) largest = std::max(largest, std::abs(value));
   for (std::size_t other = 1; other < contenders.size(); ++other) {
-    const std::vector<float> actual = result_of(problem, contenders[other]);
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      if (std::abs(actual[i] - expected[i]) <= problem.tolerance * largest) continue;
+    if (!contenders[other].result) continue;
+    const std::vector<double> actual = result_of(problem, contenders[other]);
+    for (std::size_t i = 0; i < std::max(expected.size(), actual.size()); ++i) {
+      if (std::abs(actual.at(i) - expected.at(i)) <= problem.job->tolerance * largest) continue;
       throw std::runtime_error(fmt::format("element {} of {} is {} from {}, but {} from {}", i,
-                                           to_string(problem.op), expected[i], contenders[0].name, actual[i],
+                                           problem.job->name, expected[i], contenders[0].name, actual[i],
                                            contenders[other].name));
     }
   }
 }
 
-std::vector<Series> race(benchmark::State& state, const std::vector<Contender>& contenders) {
-  std::vector<std::int64_t> calls(contenders.size());
-  std::transform(contenders.begin(), contenders.end(), calls.begin(), calls_per_turn);
+std::vector<Series> race(benchmark::State& state, const std::vector<Contender>& contenders, int threads) {
+  // Threads take a while to wake, and OpenMP's spin for some milliseconds after their work.
+  const double turn_ns = threads == 1 ? 1e6 : 1e7;
+  const std::chrono::milliseconds rest(threads == 1 ? 0 : 10);
+  std::vector<std::int64_t> calls;
+  calls.reserve(contenders.size());
+  for (const Contender& contender : contenders) calls.push_back(calls_per_turn(contender, turn_ns));
   std::vector<Series> times(contenders.size(), Series(state.max_iterations));
   std::vector<std::size_t> order(contenders.size());
   std::iota(order.begin(), order.end(), 0);
 
   for (std::size_t round = 0; state.KeepRunning(); ++round) {
+    std::shuffle(order.begin(), order.end(), std::mt19937(round));  // Nobody always follows the same rival.
     for (const std::size_t i : order) {
+      std::this_thread::sleep_for(rest);
       // The last turn may have emptied the caches. A call that fills a turn by itself outgrows them anyway.
       if (calls[i] > 1) contenders[i].time(1);
       times[i][round] = contenders[i].time(calls[i]) / static_cast<double>(calls[i]);
     }
-    std::next_permutation(order.begin(), order.end());  // Nobody always follows the same rival.
   }
   return times;
 }

@@ -20,6 +20,6 @@ void compare_results(const Problem& problem, const std::vector<Contender>& conte
 
 /// Each contender's nanoseconds per call. An iteration of `state` is a round, in which each has one short
 /// turn: so whatever slows the machine for a while slows them alike, and drops out of that round's ratio.
-std::vector<Series> race(benchmark::State& state, const std::vector<Contender>& contenders);
+std::vector<Series> race(benchmark::State& state, const std::vector<Contender>& contenders, int threads);
 
 }  // namespace bench

@@ -9,18 +9,22 @@
 
 namespace bench {
 
-enum class Bound : std::uint8_t {
-  at_most,
-  /// Also met if the target lies between the quartiles of the rounds.
-  at_most_within_noise,
-  at_least
+/// The peers for one number of threads.
+struct Field {
+  explicit Field(int count) : threads(count), numpy("NumPy", count), torch("PyTorch", count) {}
+
+  int threads;
+  Peer numpy;
+  Peer torch;
 };
+
+enum class Bound : std::uint8_t { at_most, at_least };
 
 /// A ratio of times that opx has a target for.
 struct Measure {
   std::string name;
   std::string ratio_text;
-  std::vector<Contender> (*contenders)(const Problem&, NumpyWorker&);
+  std::vector<Contender> (*contenders)(const Problem&, const Field&);
   /// From the contenders' times, in their order.
   Series (*ratio)(const std::vector<Series>&);
   Bound bound;
@@ -31,14 +35,17 @@ struct Row {
   /// As in "panic/add/64K".
   std::string name;
   Measure measure;
-  Op op;
+  const Job* job;
   std::int64_t size;
   int rounds;
+  bool on_all_cores;
 };
 
+/// Those on all cores come last.
 std::vector<Row> all_rows();
 
-/// Leaves the counters `ratio`, `ratio_q1` and `ratio_q3` in `state`, and each contender's time in its label.
-void run_row(benchmark::State& state, const Row& row, NumpyWorker& numpy);
+/// Leaves the counters `ratio`, `ratio_q1` and `ratio_q3` in `state`, and one of each contender's
+/// nanoseconds.
+void run_row(benchmark::State& state, const Row& row, const Field& field);
 
 }  // namespace bench

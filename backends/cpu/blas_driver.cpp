@@ -263,6 +263,4 @@ Outcome run_blas(const BlasPlan& plan, const RunOptions& options) {
   })};
 }
 
-const char* blas_description() { return openblas_get_config(); }
-
 }  // namespace opx::cpu

@@ -2,6 +2,8 @@
 
 // The drivers cut a plan into tiles and threads, and hand the tiles to the kernels.
 
+#include <string>
+
 #include "backends/backend.hpp"
 
 namespace opx::cpu {
@@ -17,6 +19,6 @@ Outcome run_random(const RandomPlan& plan, const RunOptions& options);
 Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options);
 
 /// The BLAS library, and the kernels that it chose.
-const char* blas_description();
+std::string blas_description();
 
 }  // namespace opx::cpu

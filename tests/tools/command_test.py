@@ -24,6 +24,16 @@ class Usage(ToolTest):
         self.assertRegex(opx("info", OPX_THREADS="37").stdout, r"(?s)OpenBLAS.*37|37.*OpenBLAS")
         self.assert_refused("OPX_MODE=fast", "info", OPX_MODE="fast")
 
+    def test_info_warns_of_blas_kernels_that_are_older_than_the_cpu(self) -> None:
+        flags = Path("/proc/cpuinfo").read_text().split()
+        if "avx2" not in flags or "DYNAMIC_ARCH" not in opx("info").stdout:
+            self.skipTest("it takes AVX2, and an OpenBLAS that chooses its kernels at run time")
+        self.assertIn("its Prescott kernels are older", opx("info", OPENBLAS_CORETYPE="Prescott").stdout)
+        newest = "SkylakeX" if "avx512vl" in flags else "Haswell"
+        described = opx("info", OPENBLAS_CORETYPE=newest).stdout
+        self.assertIn(newest, described)
+        self.assertNotIn("Warning", described)
+
     def test_ops_are_listed_and_filtered(self) -> None:
         self.assertRegex(opx("ops").stdout, r"(?m)^add\(x, y\) +pairwise +\S")
         self.assertRegex(opx("ops", "POTRF").stdout, r"(?m)^linalg\.potrf\(")

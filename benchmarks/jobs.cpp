@@ -1,0 +1,194 @@
+#include "jobs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+#include <stdexcept>
+#include <string>
+
+#include <opx/opx.hpp>
+
+namespace bench {
+namespace {
+
+using opx::Array;
+using opx::DType;
+using Size = std::int64_t;
+
+Array uniform(const opx::Dims& shape, std::uint32_t seed, DType dtype = DType::f32) {
+  const Array values = opx::empty(shape, {.dtype = DType::f32});
+  std::mt19937 engine(seed);
+  std::uniform_real_distribution<float> distribution(-1, 1);
+  std::generate_n(values.data<float>(), values.size(), [&] { return distribution(engine); });
+  return values.astype(dtype);
+}
+
+Operands of(const Array& x, const opx::Dims& result, DType dtype = DType::f32, const Array& y = {}) {
+  return {x, y, opx::zeros(result, {.dtype = dtype})};
+}
+
+Size side(Size size) { return std::llround(std::sqrt(size)); }
+Array square(Size size, std::uint32_t seed = 1) { return uniform({side(size), side(size)}, seed); }
+
+template <DType dtype>
+Operands two_vectors(Size size) {
+  return of(uniform({size}, 1, dtype), {size}, dtype, uniform({size}, 2, dtype));
+}
+
+Operands one_vector(Size size) { return of(uniform({size}, 1) * 4, {size}); }
+Operands positive_vector(Size size) { return of(uniform({size}, 1) * 4 + 5, {size}); }
+
+/// A sum of these is far from 0, so a tolerance can be a share of it.
+template <DType dtype>
+Operands to_number(Size size) {
+  return of(uniform({size}, 1) + 0.25, {}, dtype);
+}
+
+template <DType dtype>
+Operands square_to_line(Size size) {
+  return of(square(size), {side(size)}, dtype);
+}
+
+Operands two_squares(Size size) {
+  return of(square(size), {side(size), side(size)}, DType::f32, square(size, 2));
+}
+
+Operands square_of_doubles(Size n) { return of(uniform({n, n}, 1, DType::f64), {n, n}, DType::f64); }
+
+Operands positive_definite(Size n) {
+  const Array x = uniform({n, n}, 1, DType::f64);
+  return of((x + x.transpose() + opx::eye(n, {.dtype = DType::f64}) * (2 * n)).copy(), {n, n}, DType::f64);
+}
+
+template <int axis>
+Operands points(Size count) {
+  return of(uniform({count, 3}, 1) + 0.25, {axis == 0 ? 3 : count});
+}
+
+Operands rank_five(Size /*size*/) {
+  return {uniform({32, 32, 32, 32, 16}, 1).transpose(), {}, opx::zeros({32, 32}).transpose()};
+}
+
+Operands table(Size rows) { return of(uniform({rows, 64}, 1, DType::f64), {2}, DType::f64); }
+
+constexpr Size features = 1024;
+
+Operands activations(Size size) {
+  return of(uniform({size / features, features}, 1) * 4, {size / features, features});
+}
+
+/// y's rows are the gains and the biases.
+Operands activations_and_weights(Size size) {
+  Operands operands = activations(size);
+  operands.y = uniform({2, features}, 2);
+  return operands;
+}
+
+Operands points_and_centres(Size count) {
+  return of(uniform({count, 32}, 1), {16, 32}, DType::f32, uniform({16, 32}, 2));
+}
+
+/// As examples/outliers.cpp, with a threshold that these rows reach.
+Array outliers(const Operands& given) {
+  const Array& x = given.x;
+  const Array z = (x - opx::mean(x, {.axes = {0}})) / opx::stddev(x, {.axes = {0}});
+  const Array gram =
+      opx::linalg::syrk(z, {.trans = true, .alpha = 1.0 / static_cast<double>(x.shape()[0] - 1)});
+  const Array distance =
+      opx::norm2(opx::linalg::trsm(opx::linalg::potrf(gram), z.transpose()), {.axes = {0}});
+  return opx::array<double>({static_cast<double>(opx::linalg::iamax(distance)),
+                             opx::count(distance, opx::cond::greater(9.0)).item<double>()},
+                            {2});
+}
+
+Array layer_norm(const Operands& given) {
+  const Array& x = given.x;
+  const Array scale = opx::rsqrt(opx::var(x, {.axes = {1}, .keep_dims = true, .ddof = 0}) + 1e-5);
+  const Array z = opx::affine(x, scale, -opx::mean(x, {.axes = {1}, .keep_dims = true}) * scale);
+  return opx::affine(z, given.y.tad(0, {1}), given.y.tad(1, {1}), {.out = z});
+}
+
+Array k_means_step(const Operands& given) {
+  const Array& x = given.x;
+  const Array& centres = given.y;
+  const Array scores = opx::linalg::gemm(centres, x.transpose(), {.alpha = -2});
+  scores += opx::squared_norm(centres, {.axes = {1}, .keep_dims = true});
+  const Size count = centres.shape()[0];
+  const Array labels = opx::arange(0, count, 1, {.dtype = DType::i64}).reshape({count, 1});
+  scores.assign(opx::equal(opx::argmin(scores, {.axes = {0}}), labels).astype(DType::f32));
+  return opx::linalg::gemm(scores, x) / opx::sum(scores, {.axes = {1}, .keep_dims = true});
+}
+
+/// Ops and BLAS calls take the threads from each other.
+Array alternate(const Operands& given) {
+  opx::linalg::gemm(given.x, given.y, {.out = given.out});
+  return opx::tanh(given.out, {.out = given.out});
+}
+
+Array add(const Operands& o) { return opx::add(o.x, o.y, {.out = o.out}); }
+
+template <int... axes>
+Array sum_over(const Operands& o) {
+  return opx::sum(o.x, {.axes = {axes...}, .out = o.out});
+}
+
+// Eigen keeps a few running f32 totals, which drift over millions of values.
+constexpr double drift = 2e-2;
+constexpr double rounding = 1e-6;
+constexpr double sums = 1e-4;
+
+const std::array jobs{
+    Job{"add", two_vectors<DType::f32>, add, eigen::add},
+    Job{"add_f16", two_vectors<DType::f16>, add, eigen::add_f16},
+    Job{"add_new", two_vectors<DType::f32>, [](const Operands& o) { return o.x + o.y; }, eigen::add_new},
+    Job{"exp", one_vector, [](const Operands& o) { return opx::exp(o.x, {.out = o.out}); }, eigen::exp,
+        rounding},
+    Job{"log", positive_vector, [](const Operands& o) { return opx::log(o.x, {.out = o.out}); }, eigen::log,
+        rounding},
+    Job{"tanh", one_vector, [](const Operands& o) { return opx::tanh(o.x, {.out = o.out}); }, eigen::tanh,
+        rounding},
+    Job{"sum", to_number<DType::f32>, [](const Operands& o) { return opx::sum(o.x, {.out = o.out}); },
+        eigen::sum, drift},
+    Job{"var", to_number<DType::f32>, [](const Operands& o) { return opx::var(o.x, {.out = o.out}); },
+        eigen::var, drift},
+    Job{"argmax", to_number<DType::i64>, [](const Operands& o) { return opx::argmax(o.x, {.out = o.out}); },
+        eigen::argmax},
+    Job{"count", to_number<DType::i64>,
+        [](const Operands& o) { return opx::count(o.x, opx::cond::greater(0.5), {.out = o.out}); },
+        eigen::count},
+    Job{"syrk", square_of_doubles, [](const Operands& o) { return opx::linalg::syrk(o.x); }, eigen::syrk,
+        1e-12, 1. / 2},
+    Job{"potrf", positive_definite, [](const Operands& o) { return opx::linalg::potrf(o.x, {.out = o.out}); },
+        eigen::potrf, 1e-12, 1. / 6},
+    Job{"add_transposed", two_squares,
+        [](const Operands& o) { return opx::add(o.x, o.y.transpose(), {.out = o.out}); },
+        eigen::add_transposed},
+    Job{"sum_axis0", square_to_line<DType::f32>, sum_over<0>, eigen::sum_axis0, sums},
+    Job{"sum_axis1", square_to_line<DType::f32>, sum_over<1>, eigen::sum_axis1, sums},
+    Job{"argmax_axis0", square_to_line<DType::i64>,
+        [](const Operands& o) { return opx::argmax(o.x, {.axes = {0}, .out = o.out}); }, eigen::argmax_axis0},
+    Job{"var_axis0", square_to_line<DType::f32>,
+        [](const Operands& o) { return opx::var(o.x, {.axes = {0}, .out = o.out}); }, eigen::var_axis0, sums},
+    Job{"points_axis0", points<0>, sum_over<0>, eigen::points_axis0, drift},
+    Job{"points_axis1", points<1>, sum_over<1>, eigen::points_axis1, rounding},
+    Job{"rank_five", rank_five, sum_over<0, 2, 4>, eigen::rank_five, sums},
+    Job{"outliers", table, outliers, eigen::outliers},
+    Job{"softmax", activations, [](const Operands& o) { return opx::softmax(o.x, {.axes = {1}}); },
+        eigen::softmax, 1e-5},
+    Job{"layer_norm", activations_and_weights, layer_norm, eigen::layer_norm, 1e-5},
+    // Rounding gives a few points to another centre.
+    Job{"k_means", points_and_centres, k_means_step, eigen::k_means, 1e-2},
+    Job{"alternate", two_squares, alternate, nullptr, sums},
+};
+
+}  // namespace
+
+const Job& job_named(std::string_view name) {
+  const auto* const found =
+      std::find_if(jobs.begin(), jobs.end(), [&](const Job& job) { return job.name == name; });
+  if (found == jobs.end()) throw std::invalid_argument("jobs.cpp has no " + std::string(name));
+  return *found;
+}
+
+}  // namespace bench

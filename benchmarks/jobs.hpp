@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <opx/array.hpp>
+
+#include "eigen_kernels.hpp"
+
+namespace bench {
+
+/// Seeded operands. `out` has the result's form, whether or not the job writes there.
+struct Operands {
+  opx::Array x;
+  opx::Array y;
+  opx::Array out;
+};
+
+/// Something to compute, with the best way in opx and in Eigen. peers/ has NumPy's and PyTorch's, by name.
+struct Job {
+  std::string_view name;
+  Operands (*operands)(std::int64_t size);
+  opx::Array (*in_opx)(const Operands&);
+  /// Null if Eigen never races on it.
+  eigen::Kernel in_eigen = nullptr;
+  /// How far two right answers may differ, as a share of the largest element of one.
+  double tolerance = 0;
+  /// If arithmetic bounds it, rather than memory: its share of the work of a gemm of x with itself.
+  double share_of_gemm = 0;
+};
+
+const Job& job_named(std::string_view name);
+
+struct Problem : Operands {
+  const Job* job;
+};
+
+}  // namespace bench
