@@ -15,6 +15,7 @@ void throw_null_handle() { throw ScopeError(fmt::format("Array: {}", null_handle
 const ArrayState& state_for(std::string_view asked, const Array& array, const Site& site) {
   if (!array.has_value()) refuse<ScopeError>(asked, site, null_handle_problem);
   const ArrayState& state = state_of(array);
+  if (state.is_traced) refuse<ScopeError>(asked, site, traced_problem);
   if (state.guarded && state.buffer && state.buffer->tenancy.has_ended())
     refuse<ScopeError>(asked, site, state.buffer->tenancy.problem(describe(array)));
   return state;
@@ -27,7 +28,8 @@ const ArrayState& elements_for(std::string_view asked, const Array& array, const
 }
 
 std::string describe(const Array& array) {
-  return array.has_value() ? to_string(array.dtype()) + to_string(array.shape()) : "no array";
+  if (!array.has_value()) return "no array";
+  return to_string(array.dtype()) + (state_of(array).is_traced ? "[...]" : to_string(array.shape()));
 }
 
 // An atomic addition can take a fifth of a small op's time, and a process with one thread needs none.
@@ -49,21 +51,31 @@ void Array::release() noexcept {
   }
 }
 
-const Dims& Array::shape() const& { return layout_of(*this).shape; }
+namespace {
 
-const Dims& Array::strides() const& { return layout_of(*this).strides; }
+const Layout& known_layout(const Array& array) {
+  const ArrayState& state = state_of(array);
+  if (state.is_traced) throw ScopeError(fmt::format("Array: {}", traced_problem));
+  return state.layout;
+}
 
-std::int64_t Array::rank() const { return static_cast<std::int64_t>(layout_of(*this).rank()); }
+}  // namespace
 
-std::int64_t Array::size() const { return layout_of(*this).size; }
+const Dims& Array::shape() const& { return known_layout(*this).shape; }
+
+const Dims& Array::strides() const& { return known_layout(*this).strides; }
+
+std::int64_t Array::rank() const { return static_cast<std::int64_t>(known_layout(*this).rank()); }
+
+std::int64_t Array::size() const { return known_layout(*this).size; }
 
 DType Array::dtype() const { return state_of(*this).dtype; }
 
 Device Array::device() const { return state_of(*this).device; }
 
-Order Array::order() const { return layout_of(*this).order == StrideOrder::f ? Order::f : Order::c; }
+Order Array::order() const { return known_layout(*this).order == StrideOrder::f ? Order::f : Order::c; }
 
-std::int64_t Array::ews() const { return layout_of(*this).ews; }
+std::int64_t Array::ews() const { return known_layout(*this).ews; }
 
 bool Array::read_only() const { return state_of(*this).read_only; }
 

@@ -25,6 +25,8 @@ struct Standing {
   bool roams = false;
   /// Its buffer is in a workspace or began compressed, which has to be looked at before the elements are.
   bool guarded = false;
+  /// It stands for an array while `fuse` traces a function, and has only a dtype. It is guarded too.
+  bool is_traced = false;
 };
 
 /// What an `Array` points at. Nothing in it changes but the count of handles and the profiler's mark.
@@ -75,6 +77,10 @@ struct detail::ArrayAccess {
 };
 
 [[noreturn]] void throw_null_handle();
+
+inline constexpr const char* traced_problem =
+    "the array is a stand-in that fuse gave to its function. It has no shape and no values, and serves only "
+    "that function's ops.\nTake views and read values outside the function.";
 
 inline const ArrayState& state_of(const Array& array) {
   const ArrayState* const state = detail::ArrayAccess::state(array);

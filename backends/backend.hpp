@@ -21,6 +21,7 @@ struct GatherPlan;
 struct CompactPlan;
 struct RandomPlan;
 struct EncodingPlan;
+struct FusedPlan;
 
 struct RunOptions {
   /// Queued work is to be timed by the device.
@@ -80,6 +81,7 @@ class Backend {
   virtual Outcome run(const CompactPlan& plan, const RunOptions& options) = 0;
   virtual Outcome run(const RandomPlan& plan, const RunOptions& options) = 0;
   virtual Outcome run(const EncodingPlan& plan, const RunOptions& options) = 0;
+  virtual Outcome run(const FusedPlan& plan, const RunOptions& options) = 0;
 
  protected:
   /// Trivial, so that a back end can be a static object that serves until the process ends.

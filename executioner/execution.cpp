@@ -112,6 +112,7 @@ void Execution::admit(const Array& array, DType dtype, std::string_view name) co
 }
 
 bool Execution::pass_guard(const ArrayState& array, std::string_view name) const {
+  if (array.is_traced && active_tracer == nullptr) call().refuse<ScopeError>("{}", traced_problem);
   Buffer& buffer = *array.buffer;
   if (buffer.tenancy.has_ended()) call().refuse<ScopeError>("{}", buffer.tenancy.problem(name));
   return buffer.is_packed && buffer.unpack(call().site);

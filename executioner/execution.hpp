@@ -17,6 +17,7 @@
 #include "executioner/planner.hpp"
 #include "executioner/queue.hpp"
 #include "executioner/settings.hpp"
+#include "executioner/tracer.hpp"
 #include "profiler/clock.hpp"
 #include "support/float_mode.hpp"
 
@@ -61,6 +62,7 @@ class Execution {
   }
 
   [[nodiscard]] const Call& call() const { return observation_.call; }
+  [[nodiscard]] const Observation& observation() const { return observation_; }
   /// That of the array operands or, if there is none, of `out`.
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] Device device() const { return observation_.device; }
@@ -200,6 +202,7 @@ class Execution {
 
 inline Execution::Execution(const Call& call, Array out) : observation_{call}, result_(std::move(out)) {
   const Settings& current = settings();
+  if (active_tracer != nullptr) Tracer::check(call);
   if (has_queued) observe_queued(Wait::no);
   if (current.trace) log_call(this->call());
   const Mode mode = observation_.mode = current_mode(current);

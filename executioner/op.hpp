@@ -31,12 +31,13 @@ enum class OpClass : std::uint8_t {
   linalg,
   copy,
   host,
-  encoding
+  encoding,
+  fused
 };
 
 inline constexpr std::array op_class_names{
     "transform",  "pairwise", "reduce", "statistics", "index_reduce", "match_condition", "distance",
-    "along_axes", "random",   "linalg", "copy",       "host",         "encoding"};
+    "along_axes", "random",   "linalg", "copy",       "host",         "encoding",        "fused"};
 
 constexpr const char* name_of(OpClass op_class) { return op_class_names[static_cast<std::size_t>(op_class)]; }
 
@@ -99,6 +100,8 @@ struct Op {
   const char* summary = "";
   /// Of a random or a host's op: where the shapes allow, an element is made of one element of each operand.
   bool by_element = false;
+  /// Its function hands the call to the `active_tracer`, if there is one.
+  bool can_be_fused = false;
   /// What the host calls the data. Only `check` has one, in a copy of its row that lasts for the call.
   std::string_view label{};
 

@@ -57,7 +57,8 @@ constexpr std::array copy_rows{
              .panics = Panics::on_new_inf,
              .by_name = astype_by_name,
              .nd4j = "castTo",
-             .summary = "A copy in another dtype"}),
+             .summary = "A copy in another dtype",
+             .can_be_fused = true}),
     copying({.name = "assign",
              .panics = Panics::never,
              .by_name = assign_by_name,
@@ -162,7 +163,11 @@ Array Array::astype(DType dtype, Site site) const {
   if (dtype == DType::utf8 && is_text(this)) return copy_of_text(*this, order());
   const auto option = one_option("dtype", dtype);
   Execution execution({&row(copy_rows, "astype"), site, {*this}}, option);
-  return run_copy(execution, dtype, shape());
+  if (active_tracer == nullptr) return run_copy(execution, dtype, shape());
+  if (!dtypes::storable.has(dtype))
+    execution.call().refuse<DTypeError>("numbers can't become {}.", to_string(dtype));
+  return active_tracer->note_map(execution.observation(), {}, std::array<Input, 1>{*this}, execution.dtype(),
+                                 dtype);
 }
 
 void Array::assign(const Array& source, Site site) const {

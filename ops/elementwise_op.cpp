@@ -29,6 +29,12 @@ namespace {
   return execution.prepare(result, execution.broadcast_shape());
 }
 
+[[gnu::noinline]] Array trace_formula(const Execution& execution, Mapping mapping, DType result) {
+  return active_tracer->note_map(execution.observation(), mapping,
+                                 std::span(execution.call().inputs).first(mapping.inputs), execution.dtype(),
+                                 result);
+}
+
 struct NumberOptions {
   void operator()(Attributes& attributes) const {
     for (const NamedNumber& number : numbers) {
@@ -54,14 +60,17 @@ Array run_call(const Call& call, const Array& out, NamedNumbers numbers) {
     execution.note_options(OptionsRef(options));
   }
   const DType dtype = result_dtype(op.gives, execution.dtype());
+  const Mapping mapping{.kind = MapKind::formula,
+                        .inputs = inputs,
+                        .formula = op.formula,
+                        .parameters = numbers.empty() ? nullptr : &parameters};
+  if (active_tracer != nullptr) [[unlikely]]
+    return trace_formula(execution, mapping, dtype);
   const Dims* const shape = inputs > 2 ? nullptr : &layout_of(*(x.array != nullptr ? x : y).array).shape;
   const bool one_shape = shape != nullptr && (y.array == nullptr || layout_of(*y.array).shape == *shape);
   const Array& result = one_shape ? execution.prepare(dtype, *shape) : prepare_broadcast(execution, dtype);
   if (op.refuses != Refuses::nothing) check_integer_y(execution, result);
-  execution.map<inputs>({.kind = MapKind::formula,
-                         .inputs = inputs,
-                         .formula = op.formula,
-                         .parameters = numbers.empty() ? nullptr : &parameters});
+  execution.map<inputs>(mapping);
   return execution.finish();
 }
 

@@ -85,6 +85,7 @@ consteval Op elementwise(Op op, Results (*by_name)(NamedCall&) = elementwise_by_
                                                   : Gives::same;
   op.formula = formula_id<Formula>;
   op.by_name = by_name;
+  op.can_be_fused = true;
   return op;
 }
 

@@ -41,7 +41,8 @@ constexpr std::array logic_rows{
     Op{.name = "bitwise_not",
        .dtypes = formula_dtypes<formulas::BitwiseXor>,
        .by_name = bitwise_not_by_name,
-       .summary = "~x; of bool, its opposite"},
+       .summary = "~x; of bool, its opposite",
+       .can_be_fused = true},
 };
 
 const OpFamily logic_family(logic_rows);
@@ -94,8 +95,15 @@ Array cyclic_shift_right(const Argument& x, const Argument& y, const Elementwise
 
 Array bitwise_not(const Array& x, const ElementwiseOptions& options, Site site) {
   Execution execution({&row(logic_rows, "bitwise_not"), site, {x}}, options);
-  execution.prepare(x.dtype(), x.shape());
   const Constant all_ones = Constant::of(x.dtype() == DType::boolean ? 1 : ~std::uint64_t{0});
+  if (active_tracer != nullptr) {
+    const int unused_bits = x.dtype() == DType::boolean ? 63 : 64 - 8 * static_cast<int>(size_of(x.dtype()));
+    const Scalar ones =
+        dtypes::signed_integers.has(x.dtype()) ? Scalar(-1) : Scalar(~std::uint64_t{0} >> unused_bits);
+    return active_tracer->note_map(execution.observation(), mapping_of<formulas::BitwiseXor>(),
+                                   std::array<Input, 2>{x, ones}, x.dtype(), x.dtype());
+  }
+  execution.prepare(x.dtype(), x.shape());
   execution.map(mapping_of<formulas::BitwiseXor>(), {execution.source(0), all_ones});
   return execution.finish();
 }

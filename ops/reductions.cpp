@@ -75,15 +75,8 @@ double checked_p(const Call& call, const Scalar& p) {
 Array run_reduction(const Op& op, const Array& x, const Request& asked, const Site& site) {
   Execution execution({&op, site, {x}}, asked);
   const Call& call = execution.call();
-  const Dims& shape = x.shape();
-  const AxisMask axes = checked_axes(call, asked.axes, shape.size());
   if (asked.ddof < 0)
     call.refuse<ConfigError>("ddof is {}. Use 0 for a population, or 1 for a sample.", asked.ddof);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (has_axis(axes, axis) && shape[axis] == 0 && picks(op.reduction))
-      call.refuse<ShapeError>("axis {} is empty, and there is no {} of nothing. Check size() first.", axis,
-                              op.name);
-  }
   const DType input = execution.dtype();
   const DType result = reduced_dtype(call, input, asked.dtype);
   const Intervals intervals =
@@ -99,6 +92,18 @@ Array run_reduction(const Op& op, const Array& x, const Request& asked, const Si
       .skips_nan = reduction == Reduction::summation && (op.formula == formula_id<formulas::NanSum> ||
                                                          op.formula == formula_id<formulas::NanMean>)};
 
+  if (active_tracer != nullptr) {
+    return active_tracer->note_reduction(execution.observation(),
+                                         {reducing, intervals, asked.axes, asked.keep_dims}, result);
+  }
+
+  const Dims& shape = x.shape();
+  const AxisMask axes = checked_axes(call, asked.axes, shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (has_axis(axes, axis) && shape[axis] == 0 && picks(op.reduction))
+      call.refuse<ShapeError>("axis {} is empty, and there is no {} of nothing. Check size() first.", axis,
+                              op.name);
+  }
   execution.prepare(result, reduced_shape(shape, axes, asked.keep_dims));
   const Array resident = execution.resident(x);
   if (dtypes::complexes.has(input)) {
@@ -143,6 +148,7 @@ consteval Op reduction_row(Op op, OpClass op_class, Gives gives, Results (*by_na
   op.dtypes = op.dtypes | dtypes::reals;
   if (op.gives == Gives::same) op.gives = gives;
   op.by_name = by_name;
+  op.can_be_fused = true;
   return op;
 }
 

@@ -29,8 +29,20 @@ Results match_by_name(NamedCall& call) {
   return match(call.array(0), condition, options, call.site);
 }
 
+Array trace_where(const Call& call, const Array& out) {
+  const auto [mask, x, y] = call.inputs;
+  // Two numbers take their dtype from `out`, so a stand-in serves as one.
+  const bool has_array = x.array != nullptr || y.array != nullptr;
+  const Execution execution(call, has_array || out.has_value() ? out : Tracer::stand_in(default_dtype()));
+  Observation observation = execution.observation();
+  observation.has_out = out.has_value();
+  return active_tracer->note_map(observation, mapping_of<formulas::Where>(), std::array{x, y, mask},
+                                 execution.dtype(), execution.dtype());
+}
+
 Array run_where(const Call& call, Array out) {
   const auto [mask, x, y] = call.inputs;
+  if (active_tracer != nullptr) return trace_where(call, out);
   if (x.array == nullptr && y.array == nullptr && !out.has_value()) {
     const ArrayState& model = state_for("where", *mask.array, call.site);
     out =
@@ -104,7 +116,8 @@ constexpr std::array selection_rows{
                  .apart_dtypes = {DType::boolean},
                  .by_name = where_by_name,
                  .nd4j = "Select",
-                 .summary = "x where the mask is true, else y"}),
+                 .summary = "x where the mask is true, else y",
+                 .can_be_fused = true}),
     conditional({.name = "replace_where",
                  .operands = {"x", "y"},
                  .by_name = replace_by_name<0>,
@@ -131,7 +144,7 @@ Array replace_nans(const Argument& x, const Argument& y, const ElementwiseOption
 }
 
 Array nan_to_num(const Array& x, const NanToNumOptions& options, Site site) {
-  const double largest = largest_finite(state_for("nan_to_num", x, site).dtype);
+  const double largest = largest_finite(x.has_value() ? x.dtype() : DType::f64);
   const Scalar posinf = options.posinf.value_or(largest);
   const Scalar neginf = options.neginf.value_or(-largest);
   const std::array<NamedNumber, 3> numbers{{{"nan", &options.nan}, {"posinf", &posinf}, {"neginf", &neginf}}};

@@ -34,6 +34,9 @@ class CpuBackend final : public Backend {
   Outcome run(const EncodingPlan& plan, const RunOptions& options) override {
     return cpu::run_encoding(plan, options);
   }
+  Outcome run(const FusedPlan& plan, const RunOptions& options) override {
+    return cpu::run_fused(plan, options);
+  }
   Outcome run(const BlasPlan& plan, const RunOptions& options) override {
     return cpu::run_blas(plan, options);
   }

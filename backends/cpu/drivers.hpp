@@ -2,6 +2,8 @@
 
 // The drivers cut a plan into tiles and threads, and hand the tiles to the kernels.
 
+#include <functional>
+#include <memory>
 #include <string>
 
 #include "backends/backend.hpp"
@@ -17,6 +19,12 @@ Outcome run_gather(const GatherPlan& plan, const RunOptions& options);
 Outcome run_compact(const CompactPlan& plan, const RunOptions& options);
 Outcome run_random(const RandomPlan& plan, const RunOptions& options);
 Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options);
+Outcome run_fused(const FusedPlan& plan, const RunOptions& options);
+
+class TileSource;
+/// A reduction whose x is no array. Each thread asks for a source of its tiles.
+void reduce_tiles(const ReducePlan& plan, int threads,
+                  const std::function<std::unique_ptr<TileSource>()>& source);
 
 /// The BLAS library, and the kernels that it chose.
 std::string blas_description();

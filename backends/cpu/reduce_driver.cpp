@@ -98,8 +98,15 @@ class Tree {
 
 class TiledReduction {
  public:
-  TiledReduction(const ReducePlan& plan, Watch watch)
-      : plan_(plan), watch_(watch), reducer_(find_reducer(plan)), panels_(plan.kept), blocks_(plan.reduced) {
+  using MakeSource = std::function<std::unique_ptr<TileSource>()>;
+
+  TiledReduction(const ReducePlan& plan, Watch watch, const MakeSource* make_source = nullptr)
+      : plan_(plan),
+        watch_(watch),
+        make_source_(make_source),
+        reducer_(find_reducer(plan)),
+        panels_(plan.kept),
+        blocks_(plan.reduced) {
     const std::size_t kept_axis = main_axis(panels_);
     const std::size_t reduced_axis = main_axis(blocks_);
     const Axis kept = panels_.axes[kept_axis];
@@ -155,7 +162,17 @@ class TiledReduction {
   }
 
  private:
-  using Inputs = std::array<TiledOperand, 2>;
+  struct Inputs {
+    std::array<TiledOperand, 2> arrays;
+    /// If there is one, it stands in for x.
+    std::unique_ptr<TileSource> source;
+  };
+
+  [[nodiscard]] Strides strides_of(Slot slot) const {
+    const std::int64_t kept = panel_.whole.strides[slot];
+    const std::int64_t reduced = block_.whole.strides[slot];
+    return along_ ? Strides{kept, reduced} : Strides{reduced, kept};
+  }
 
   /// There are too few panels to share, so each is cut into subtrees of `chunk` blocks.
   [[nodiscard]] Findings run_in_chunks(const Team& team, std::int64_t chunk) const {
@@ -196,12 +213,10 @@ class TiledReduction {
 
   [[nodiscard]] Inputs inputs() const {
     const auto input = [this](const View& view, Slot slot, Scratch kind) {
-      const std::int64_t kept = panel_.whole.strides[slot];
-      const std::int64_t reduced = block_.whole.strides[slot];
-      return TiledOperand({view.buffer, view.offset, stored_dtype()},
-                          along_ ? Strides{kept, reduced} : Strides{reduced, kept}, plan_.compute, kind);
+      return TiledOperand({view.buffer, view.offset, stored_dtype()}, strides_of(slot), plan_.compute, kind);
     };
-    return {input(plan_.x, x_slot, Scratch::x_tile), input(plan_.y, y_slot, Scratch::y_tile)};
+    return {{input(plan_.x, x_slot, Scratch::x_tile), input(plan_.y, y_slot, Scratch::y_tile)},
+            make_source_ != nullptr ? (*make_source_)() : nullptr};
   }
 
   [[nodiscard]] Partials scratch_room(std::int64_t leaves) const {
@@ -218,7 +233,9 @@ class TiledReduction {
       const std::int64_t length = block_.length_at(block);
       const TileShape shape{along_ ? width : length, along_ ? length : width, false, reducer_.lanes};
       const auto read = [&](Slot slot) {
-        return operands[slot].read(panel.offsets[slot] + block.offsets[slot], shape);
+        const std::int64_t offset = panel.offsets[slot] + block.offsets[slot];
+        return operands.source ? operands.source->read(offset, strides_of(slot), shape)
+                               : operands.arrays[slot].read(offset, shape);
       };
       const Tile x = read(x_slot);
       const Tile y = plan_.has_y() ? read(y_slot) : x;
@@ -269,6 +286,7 @@ class TiledReduction {
 
   const ReducePlan& plan_;
   Watch watch_;
+  const MakeSource* make_source_;
   Reducer reducer_;
   Loop panels_;
   Loop blocks_;
@@ -286,6 +304,12 @@ Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
   Outcome outcome;
   outcome.findings = TiledReduction(plan, options.watch).run(team);
   return outcome;
+}
+
+void reduce_tiles(const ReducePlan& plan, int threads,
+                  const std::function<std::unique_ptr<TileSource>()>& source) {
+  const Team team(Team::worth(plan.kept.size * plan.reduced.size, threads));
+  static_cast<void>(TiledReduction(plan, {}, &source).run(team));
 }
 
 }  // namespace opx::cpu

@@ -17,7 +17,16 @@ namespace opx::cpu {
 }
 
 /// The jobs for which each thread keeps scratch memory from op to op.
-enum class Scratch : std::uint8_t { x_tile, y_tile, w_tile, z_tile, unconverted, partials };
+enum class Scratch : std::uint8_t {
+  x_tile,
+  y_tile,
+  w_tile,
+  z_tile,
+  unconverted,
+  pipeline,
+  produced,
+  partials
+};
 
 /// Aligned for any vector. Valid until this thread asks for the same kind again.
 std::byte* scratch(Scratch kind, std::int64_t bytes);
@@ -43,7 +52,9 @@ struct TileShape {
 class TiledOperand {
  public:
   TiledOperand(const View& view, Strides strides, DType compute, Scratch kind)
-      : first_(address_of(view)), strides_(strides), stored_(view.dtype), compute_(compute), kind_(kind) {}
+      : TiledOperand(address_of(view), view.dtype, strides, compute, kind) {}
+  TiledOperand(std::byte* first, DType stored, Strides strides, DType compute, Scratch kind)
+      : first_(first), strides_(strides), stored_(stored), compute_(compute), kind_(kind) {}
 
   /// The operand's own memory if that will do, else a gathered and converted copy.
   Tile read(std::int64_t offset, const TileShape& shape);
@@ -74,6 +85,17 @@ class TiledOperand {
   Tile gathered_{nullptr, 0};
   std::int64_t gathered_offset_ = 0;
   TileShape gathered_shape_{0, 0};
+};
+
+/// Tiles that are computed as they are asked for. One is valid until the next.
+class TileSource {
+ public:
+  TileSource() = default;
+  TileSource(const TileSource&) = delete;
+  TileSource& operator=(const TileSource&) = delete;
+  virtual ~TileSource() = default;
+
+  virtual Tile read(std::int64_t offset, Strides strides, const TileShape& shape) = 0;
 };
 
 }  // namespace opx::cpu

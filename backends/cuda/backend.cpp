@@ -55,6 +55,7 @@ class CudaBackend final : public DeviceBackend {
   Outcome run(const EncodingPlan& plan, const RunOptions& options) override {
     return run_encoding(plan, options);
   }
+  Outcome run(const FusedPlan& plan, const RunOptions& options) override { return run_fused(plan, options); }
   Outcome run(const BlasPlan& plan, const RunOptions& options) override { return run_blas(plan, options); }
 
   int device_count() override { return Gpu::count(); }

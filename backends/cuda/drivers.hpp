@@ -13,6 +13,7 @@ Outcome run_gather(const GatherPlan& plan, const RunOptions& options);
 Outcome run_compact(const CompactPlan& plan, const RunOptions& options);
 Outcome run_random(const RandomPlan& plan, const RunOptions& options);
 Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options);
+Outcome run_fused(const FusedPlan& plan, const RunOptions& options);
 
 /// Throws `DeviceFault` if cuBLAS or cuSOLVER is missing.
 void load_linalg_libraries();

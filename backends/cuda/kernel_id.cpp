@@ -47,11 +47,12 @@ std::string KernelId::name() const {
 std::string KernelId::entry_source() const {
   // Without the bound's second part, ptxas spills registers to fit more blocks.
   return fmt::format(
-      "namespace opx::cuda {{\ninline void run_{0}(const {1}& arguments) {{ {2}(arguments); }}\n}}\n"
+      "namespace opx::cuda {{\n{4}inline void run_{0}(const {1}& arguments) {{ {2}(arguments); }}\n}}\n"
       "extern \"C\" __global__ void __launch_bounds__({3}, 1) {0}(const __grid_constant__ opx::cuda::{1} "
       "arguments) "
       "{{\n  opx::cuda::run_{0}(arguments);\n}}\n",
-      name(), skeleton->arguments, function_of(*this), block_threads);
+      name(), skeleton->arguments, function_of(*this), block_threads,
+      skeleton->definitions != nullptr ? skeleton->definitions(*this) : "");
 }
 
 }  // namespace opx::cuda

@@ -19,6 +19,8 @@ struct Skeleton {
   const char* arguments;
   /// What stands between its angle brackets. Null if it has none.
   std::string (*template_arguments)(const KernelId& id);
+  /// What those need that isn't in `common_source`.
+  std::string (*definitions)(const KernelId& id) = nullptr;
 };
 
 /// Plans whose kernels would give the same bits should share one. Ids that differ must differ in their

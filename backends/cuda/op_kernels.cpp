@@ -134,6 +134,13 @@ constexpr Skeleton reduce_skeleton{"reduce", "ReduceArguments", [](const KernelI
 
 int place_in_family(FormulaId formula) { return formula % formulas::family_capacity; }
 
+std::string formula_source(FormulaId formula) { return source_name(*facts_of(formula).type); }
+
+DType formula_input(FormulaId formula, DType given) {
+  return dtypes::integers.has(given) && facts_of(formula).has(formulas::ignores_sign) ? unsigned_twin(given)
+                                                                                      : given;
+}
+
 bool can_transpose(const Mapping& mapping, DType input, DType result) {
   if (dtypes::complexes.has(input)) return false;
   if (mapping.kind == MapKind::formula) return facts_of(mapping.formula).has(formulas::hot);

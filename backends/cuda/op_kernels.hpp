@@ -13,6 +13,10 @@ bool can_transpose(const Mapping& mapping, DType input, DType result);
 KernelId map_kernel(const Mapping& mapping, DType input, DType result, bool transposes = false);
 /// What a kernel that has several formulas knows this one by.
 int place_in_family(FormulaId formula);
+/// As a kernel's source spells it.
+std::string formula_source(FormulaId formula);
+/// The dtype to apply it to: unsigned, if that gives the same bits.
+DType formula_input(FormulaId formula, DType given);
 
 KernelId reduce_kernel(Reduction reduction, DType input, DType compute);
 

@@ -7,6 +7,7 @@
 
 #include "backends/cuda/drivers.hpp"
 #include "backends/cuda/op_kernels.hpp"
+#include "backends/cuda/reduce_passes.hpp"
 #include "backends/cuda/translate.hpp"
 #include "support/arithmetic.hpp"
 
@@ -72,11 +73,8 @@ Question question_of(Reduction reduction) {
 
 }  // namespace
 
-Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
-  Gpu& gpu = GpuBuffer::of(plan.z).gpu;
-  CUfunction kernel = gpu.kernel(reduce_kernel(plan.reduction, plan.x.dtype, plan.compute));
-  Submission submission(gpu, options);
-
+void launch_passes(Submission& submission, const ReducePlan& plan,
+                   const std::function<void(std::int64_t, const ReduceArguments&)>& launch) {
   const auto element_bytes = static_cast<int>(size_of(plan.x.dtype));
   ReduceArguments arguments{};
   arguments.along = runs_along(innermost(plan.kept), innermost(plan.reduced));
@@ -108,13 +106,23 @@ Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
     arguments.partials =
         pass.chunks > 1 ? submission.scratch(static_cast<std::size_t>(results * pass.chunks) * partial_bytes)
                         : nullptr;
-    submission.launch(kernel, pass.blocks, arguments);
-    if (pass.chunks == 1) return {submission.finish()};
+    launch(pass.blocks, arguments);
+    if (pass.chunks == 1) return;
     arguments.earlier = arguments.partials;
     arguments.items = pass.chunks;
     pass = plan_pass(results, arguments.items, arguments.along, partials_in_flight,
                      most_partials / partials_in_flight);
   }
+}
+
+Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
+  Gpu& gpu = GpuBuffer::of(plan.z).gpu;
+  CUfunction kernel = gpu.kernel(reduce_kernel(plan.reduction, plan.x.dtype, plan.compute));
+  Submission submission(gpu, options);
+  launch_passes(submission, plan, [&](std::int64_t blocks, const ReduceArguments& arguments) {
+    submission.launch(kernel, blocks, arguments);
+  });
+  return {submission.finish()};
 }
 
 }  // namespace opx::cuda

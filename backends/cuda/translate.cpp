@@ -7,9 +7,7 @@
 #include "support/arithmetic.hpp"
 
 namespace opx::cuda {
-namespace {
 
-/// Granlund and Montgomery's division by a constant: a GPU has no instruction that divides integers.
 Dimension dimension_of(const Axis& axis) {
   __extension__ using Wide = unsigned __int128;
   const auto extent = static_cast<std::uint64_t>(axis.extent);
@@ -21,8 +19,6 @@ Dimension dimension_of(const Axis& axis) {
           {axis.strides[x_slot], axis.strides[y_slot], axis.strides[w_slot], axis.strides[z_slot],
            axis.index_stride}};
 }
-
-}  // namespace
 
 Axis in_pieces(const Axis& axis, std::int64_t piece) {
   Axis pieces{divide_up(axis.extent, piece), {}, 0};

@@ -6,6 +6,9 @@
 
 namespace opx::cuda {
 
+/// Granlund and Montgomery's division by a constant: a GPU has no instruction that divides integers.
+Dimension dimension_of(const Axis& axis);
+
 /// The axis in pieces of `piece` elements; the last may be short.
 Axis in_pieces(const Axis& axis, std::int64_t piece);
 

@@ -16,6 +16,7 @@
 #include "opx/elementwise.hpp"
 #include "opx/error.hpp"
 #include "opx/execute.hpp"
+#include "opx/fuse.hpp"
 #include "opx/gradient.hpp"
 #include "opx/host_op.hpp"
 #include "opx/io.hpp"

@@ -152,7 +152,8 @@ Table chain_table(const Profile& profile) {
   Table table{"Chains that could be fused",
               {{"from", Content::site}, {"ops", Content::text}, spare("calls"), {"time"}, {"would save"}},
               5};
-  table.help = "Each op reads the last one's result. One pass over them all would save this much traffic.";
+  table.help =
+      "Each op reads the last one's result. opx::fuse runs them in one pass, which saves this much traffic.";
   for (const Row& chain : profile.rows("chains", "ns")) {
     const std::vector<Row> steps = chain.rows("steps");
     if (steps.empty()) continue;

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "backends/cuda/compiler.hpp"
+#include "backends/cuda/fused_kernels.hpp"
 #include "backends/cuda/op_kernels.hpp"
 #include "backends/formula_id.hpp"
 #include "internal/kernels.hpp"
@@ -148,6 +149,24 @@ TEST(Nvrtc, ASumShufflesAndAddsNoFloatAtomically) {
   EXPECT_THAT(ptx, HasSubstr("shfl.sync.down"));
   EXPECT_THAT(ptx, ContainsRegex(R"(atom[.a-z]*\.u64)"));
   EXPECT_THAT(ptx, Not(ContainsRegex(R"(\s(atom|red)[.a-z]*\.f(16|32|64))")));
+}
+
+TEST(Nvrtc, AFusedChainRoundsEachStep) {
+  using Kind = FusedValue::Kind;
+  FusedPlan plan;
+  plan.values = {{},
+                 {.kind = Kind::number},
+                 {.kind = Kind::formula, .operands = {0, 0}, .formula = formula_id<formulas::Multiply>},
+                 {.kind = Kind::formula, .operands = {2, 1}, .formula = formula_id<formulas::Add>},
+                 {.kind = Kind::cast, .dtype = DType::f16, .operands = {3}}};
+  ReducePlan sum;
+  sum.x.dtype = DType::f16;
+  for (const ReducePlan* const closing : std::array<const ReducePlan*, 2>{nullptr, &sum}) {
+    plan.closing = closing;
+    const std::string ptx = ptx_of(fused_kernel(plan).id);
+    EXPECT_THAT(ptx, HasSubstr("mul.rn.f32"));
+    EXPECT_THAT(ptx, Not(HasSubstr("fma.rn.f32")));
+  }
 }
 
 TEST(Nvrtc, DivisionRoundsCorrectlyAndKeepsSubnormals) {

@@ -23,6 +23,7 @@ namespace opx::formulas {
 
 namespace opx::cuda {
 #include "backends/cuda/kernels/arguments.inc"
+#include "backends/cuda/kernels/fused_arguments.inc"
 #include "backends/cuda/kernels/linalg_arguments.inc"
 #include "backends/cuda/kernels/movement_arguments.inc"
 #include "backends/cuda/kernels/random_arguments.inc"
@@ -33,6 +34,7 @@ namespace opx::cuda {
 #include "backends/cuda/kernels/map.inc"
 #include "backends/cuda/kernels/reducers.inc"
 #include "backends/cuda/kernels/reduce.inc"
+#include "backends/cuda/kernels/fused.inc"
 #include "backends/cuda/kernels/matrix.inc"
 #include "backends/cuda/kernels/linalg.inc"
 #include "backends/cuda/kernels/scan.inc"

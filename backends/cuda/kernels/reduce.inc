@@ -39,9 +39,9 @@ struct Items {
   std::int64_t step;
 };
 
-template <class Reducer, class In>
+template <class Reducer, class In, class LoadX>
 __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments, const Place& tad,
-                                               Items items) {
+                                               Items items, const LoadX& load_x) {
   using Computed = typename Reducer::Computed;
   constexpr int width = pack_bytes / sizeof(In);
   constexpr int packs = packs_in_a_leaf(sizeof(In));
@@ -51,10 +51,12 @@ __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments,
     const auto run = find_run<packs, width>(arguments.reduced, number);
     if (run.count == 0) continue;
     Flaws flaws = 0;
-    const auto read = [&](const Operand& operand, int slot) {
+    const auto read = [&](int slot) {
       Leaf<Computed, Run<packs, width>> leaf{run, {}};
+      const std::int64_t offset = tad.offsets[slot] + run.offsets[slot];
+      const std::int64_t stride = arguments.reduced.strides[slot];
       const auto loaded =
-          load<In>(operand, tad.offsets[slot] + run.offsets[slot], arguments.reduced.strides[slot], run);
+          slot == 0 ? load_x(offset, stride, run) : load<In>(arguments.y, offset, stride, run);
       bool finite = true;
 #pragma unroll
       for (int i = 0; i < packs * width; ++i) {
@@ -67,9 +69,9 @@ __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments,
     };
     typename Reducer::Partial partial;
     if constexpr (requires { Reducer::takes_y; }) {
-      partial = Reducer::of(read(arguments.x, 0), read(arguments.y, 1), arguments);
+      partial = Reducer::of(read(0), read(1), arguments);
     } else {
-      partial = Reducer::of(read(arguments.x, 0), arguments);
+      partial = Reducer::of(read(0), arguments);
     }
     tally.take(Tally<Reducer>{partial, flaws, run.count});
   }
@@ -137,8 +139,9 @@ __forceinline__ Flaws store_as(int dtype, Answer answer, void* z, std::int64_t o
   return flaws;
 }
 
-template <class Reducer, class In>
-__forceinline__ void reduce(const ReduceArguments& arguments) {
+/// `load_x(offset, stride, run)` gives the values of a leaf.
+template <class Reducer, class In, class LoadX>
+__forceinline__ void reduce_from(const ReduceArguments& arguments, const LoadX& load_x) {
   using Words = typename Tally<Reducer>::Words;
   static_assert(sizeof(Words) <= partial_bytes);
   const unsigned lanes = 1U << arguments.lane_bits;
@@ -156,8 +159,9 @@ __forceinline__ void reduce(const ReduceArguments& arguments) {
   const std::int64_t end = begin + arguments.chunk_items;
   const Items items{begin + lane, !has_result ? 0 : end < arguments.items ? end : arguments.items, lanes};
   const Place place = locate(arguments.kept, has_result ? result : 0);
-  Tally<Reducer> tally = arguments.earlier == nullptr ? reduce_elements<Reducer, In>(arguments, place, items)
-                                                      : reduce_partials<Reducer>(arguments, result, items);
+  Tally<Reducer> tally = arguments.earlier == nullptr
+                             ? reduce_elements<Reducer, In>(arguments, place, items, load_x)
+                             : reduce_partials<Reducer>(arguments, result, items);
   join_lanes(tally, along ? 1 : results, along ? lanes : block_threads, lane == 0);
   if (lane != 0 || !has_result) return;
 
@@ -176,4 +180,11 @@ __forceinline__ void reduce(const ReduceArguments& arguments) {
                                {tally.flaws & ((1U << flaw_bits) - 1), tally.flaws >> flaw_bits},
                                0,
                                0});
+}
+
+template <class Reducer, class In>
+__forceinline__ void reduce(const ReduceArguments& arguments) {
+  reduce_from<Reducer, In>(arguments, [&](std::int64_t offset, std::int64_t stride, const auto& run) {
+    return load<In>(arguments.x, offset, stride, run);
+  });
 }
