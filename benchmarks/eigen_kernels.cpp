@@ -107,7 +107,7 @@ void add_transposed(const Operands& o) {
 void sum_axis0(const Operands& o) {
   auto totals = out_line(o, o.columns);
   totals.setZero();
-  for (const auto& row : table(o).rowwise()) totals += row;
+  for (Index i = 0; i < o.rows; ++i) totals += table(o).row(i);
 }
 
 void sum_axis1(const Operands& o) { out_line(o, o.rows) = table(o).rowwise().sum().transpose(); }
@@ -122,13 +122,13 @@ void var_axis0(const Operands& o) {
   auto squares = out_line(o, o.columns);
   const Line<float> mean = squares / static_cast<float>(o.rows);
   squares.setZero();
-  for (const auto& row : table(o).rowwise()) squares += (row - mean).square();
+  for (Index i = 0; i < o.rows; ++i) squares += (table(o).row(i) - mean).square();
   squares /= static_cast<float>(o.rows - 1);
 }
 
 void points_axis0(const Operands& o) {
   Eigen::Array<float, 1, 3> totals(0, 0, 0);
-  for (const auto& row : table<float, 3>(o).rowwise()) totals += row;
+  for (Index i = 0; i < o.rows; ++i) totals += table<float, 3>(o).row(i);
   out_line(o, 3) = totals;
 }
 
@@ -140,14 +140,25 @@ void rank_five(const Operands& o) {
       x.sum(std::array<int, 3>{0, 2, 4});
 }
 
+void arithmetic(const Operands& o) {
+  const auto x = line(o.x, o.rows);
+  const auto y = line(o.y, o.rows);
+  out_line(o, o.rows) = (x * y + 1) * x - y;
+}
+
+void activation(const Operands& o) {
+  const auto x = line(o.x, o.rows);
+  out_line(o, o.rows) = (x * line(o.y, o.rows) + 1).tanh() * x;
+}
+
 void outliers(const Operands& o) {
   const auto x = table<double>(o);
   const auto freedom = static_cast<double>(o.rows - 1);
   Line<double> mean = Line<double>::Zero(o.columns);
   Line<double> squares = mean;
-  for (const auto& row : x.rowwise()) mean += row;
+  for (Index i = 0; i < o.rows; ++i) mean += x.row(i);
   mean /= static_cast<double>(o.rows);
-  for (const auto& row : x.rowwise()) squares += (row - mean).square();
+  for (Index i = 0; i < o.rows; ++i) squares += (x.row(i) - mean).square();
   const Line<double> deviation = (squares / freedom).sqrt();
   Eigen::MatrixXd z(o.columns, o.rows);
   for (Index i = 0; i < o.rows; ++i) z.col(i) = ((x.row(i) - mean) / deviation).transpose();

@@ -26,6 +26,6 @@ using Kernel = Function*;
 
 Function add, add_f16, add_new, exp, log, tanh, sum, var, argmax, count, syrk, potrf;
 Function add_transposed, sum_axis0, sum_axis1, argmax_axis0, var_axis0, points_axis0, points_axis1, rank_five;
-Function outliers, softmax, layer_norm, k_means;
+Function arithmetic, activation, outliers, softmax, layer_norm, k_means;
 
 }  // namespace bench::eigen

@@ -92,7 +92,9 @@ Operands points_and_centres(Size count) {
 /// As examples/outliers.cpp, with a threshold that these rows reach.
 Array outliers(const Operands& given) {
   const Array& x = given.x;
-  const Array z = (x - opx::mean(x, {.axes = {0}})) / opx::stddev(x, {.axes = {0}});
+  static const auto standardise =
+      opx::fuse([](const Array& values, const Array& mean, const Array& deviation) { return (values - mean) / deviation; });
+  const Array z = standardise(x, opx::mean(x, {.axes = {0}}), opx::stddev(x, {.axes = {0}}));
   const Array gram =
       opx::linalg::syrk(z, {.trans = true, .alpha = 1.0 / static_cast<double>(x.shape()[0] - 1)});
   const Array distance =
@@ -104,9 +106,11 @@ Array outliers(const Operands& given) {
 
 Array layer_norm(const Operands& given) {
   const Array& x = given.x;
-  const Array scale = opx::rsqrt(opx::var(x, {.axes = {1}, .keep_dims = true, .ddof = 0}) + 1e-5);
-  const Array z = opx::affine(x, scale, -opx::mean(x, {.axes = {1}, .keep_dims = true}) * scale);
-  return opx::affine(z, given.y.tad(0, {1}), given.y.tad(1, {1}), {.out = z});
+  static const auto normalise = opx::fuse([](auto values, auto mean, auto variance, auto gain, auto bias) {
+    return (values - mean) * opx::rsqrt(variance + 1e-5) * gain + bias;
+  });
+  return normalise(x, opx::mean(x, {.axes = {1}, .keep_dims = true}),
+                   opx::var(x, {.axes = {1}, .keep_dims = true, .ddof = 0}), given.y.tad(0, {1}), given.y.tad(1, {1}));
 }
 
 Array k_means_step(const Operands& given) {
@@ -116,7 +120,8 @@ Array k_means_step(const Operands& given) {
   scores += opx::squared_norm(centres, {.axes = {1}, .keep_dims = true});
   const Size count = centres.shape()[0];
   const Array labels = opx::arange(0, count, 1, {.dtype = DType::i64}).reshape({count, 1});
-  scores.assign(opx::equal(opx::argmin(scores, {.axes = {0}}), labels).astype(DType::f32));
+  static const auto one_hot = opx::fuse([](auto nearest, auto all) { return opx::equal(nearest, all).astype(DType::f32); });
+  one_hot(opx::argmin(scores, {.axes = {0}}), labels, {.out = scores});
   return opx::linalg::gemm(scores, x) / opx::sum(scores, {.axes = {1}, .keep_dims = true});
 }
 
@@ -124,6 +129,20 @@ Array k_means_step(const Operands& given) {
 Array alternate(const Operands& given) {
   opx::linalg::gemm(given.x, given.y, {.out = given.out});
   return opx::tanh(given.out, {.out = given.out});
+}
+
+Array arithmetic(const Array& x, const Array& y) { return (x * y + 1) * x - y; }
+Array activation(const Array& x, const Array& y) { return opx::tanh(x * y + 1) * x; }
+
+template <auto chain>
+Array fused(const Operands& o) {
+  static const auto function = opx::fuse(chain);
+  return function(o.x, o.y, {.out = o.out});
+}
+
+template <auto chain>
+Array unfused(const Operands& o) {
+  return chain(o.x, o.y);
 }
 
 Array add(const Operands& o) { return opx::add(o.x, o.y, {.out = o.out}); }
@@ -173,6 +192,10 @@ const std::array jobs{
     Job{"points_axis0", points<0>, sum_over<0>, eigen::points_axis0, drift},
     Job{"points_axis1", points<1>, sum_over<1>, eigen::points_axis1, rounding},
     Job{"rank_five", rank_five, sum_over<0, 2, 4>, eigen::rank_five, sums},
+    Job{"arithmetic", two_vectors<DType::f32>, fused<arithmetic>, eigen::arithmetic, rounding},
+    Job{"unfused arithmetic", two_vectors<DType::f32>, unfused<arithmetic>},
+    Job{"activation", two_vectors<DType::f32>, fused<activation>, eigen::activation, rounding},
+    Job{"unfused activation", two_vectors<DType::f32>, unfused<activation>},
     Job{"outliers", table, outliers, eigen::outliers},
     Job{"softmax", activations, [](const Operands& o) { return opx::softmax(o.x, {.axes = {1}}); },
         eigen::softmax, 1e-5},

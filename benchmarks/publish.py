@@ -111,6 +111,17 @@ class Run:
             ),
         )
 
+    def fusion(self) -> str:
+        targets = {"fused": ("unfused", 2), "expression": ("Eigen", 1)}
+        return table(
+            ["chain", "beside", "at least", "its time / the fused one's", "quartiles"],
+            (
+                [row["name"].partition("/")[2], rival, f"{least}", judged(row["ratio"], row["ratio"] >= least), spread(row)[1]]
+                for name, (rival, least) in targets.items()
+                for row in self.group("", name)
+            ),
+        )
+
     def overheads(self) -> str:
         return table(
             ["row", "measure", "at most", "ratio", "quartiles"],
@@ -174,6 +185,8 @@ def page(run: Run) -> str:
         "## All threads",
         run.race("threads/"),
         run.scaling(),
+        "## Fused chains",
+        run.fusion(),
         "## What the diagnostics cost",
         run.overheads(),
     ]

@@ -55,6 +55,18 @@ Contenders all_threads_and_one(const Problem& problem, const Field& field) {
   return {opx_contender(problem, Mode::disabled, field.threads), on_one_thread(problem, Mode::disabled)};
 }
 
+Contenders fused_and_unfused(const Problem& problem, const Field&) {
+  Problem stepwise = problem;
+  stepwise.job = &job_named(fmt::format("unfused {}", problem.job->name));
+  Contender unfused = opx_contender(stepwise, Mode::disabled);
+  unfused.name = "unfused";
+  return {opx_contender(problem, Mode::disabled), unfused};
+}
+
+Contenders opx_and_eigen(const Problem& problem, const Field&) {
+  return {opx_contender(problem, Mode::disabled), eigen_contender(problem, 1)};
+}
+
 Series first_over_second(const Times& times) { return times[0] / times[1]; }
 Series second_over_first(const Times& times) { return times[1] / times[0]; }
 Series added_over_third(const Times& times) { return (times[0] - times[1]) / times[2]; }
@@ -152,6 +164,10 @@ std::vector<Row> all_rows() {
   all.add_three_sizes(
       {"price", "abs(lost_ns - saving) / flagged", layouts, error_of_price, Bound::at_most, 0.3},
       {"add_transposed", "exp", "sum"});
+  all.add({"fused", "unfused / fused", fused_and_unfused, second_over_first, Bound::at_least, 2},
+          {large("arithmetic"), large("activation")});
+  all.add({"expression", "Eigen / fused", opx_and_eigen, second_over_first, Bound::at_least, 1},
+          {large("arithmetic"), large("activation")});
   all.add_race(false);
   all.add_race(true);
   all.add({"scaling", "processes / opx", threads_and_processes, second_over_first, Bound::at_least, 0.9},
