@@ -40,6 +40,19 @@ struct Axis {
 
 /// Nested loops, the innermost first. `add` leaves out axes of one element.
 struct Loop {
+  Loop() = default;
+  // Copying the unused axes too would take longer than a small op.
+  Loop(const Loop& other) { *this = other; }
+  Loop& operator=(const Loop& other) {
+    if (this == &other) return *this;
+    rank = other.rank;
+    size = other.size;
+    first_index = other.first_index;
+    for (std::size_t axis = 0; axis < rank; ++axis) axes[axis] = other.axes[axis];
+    return *this;
+  }
+  ~Loop() = default;
+
   std::size_t rank = 0;
   std::int64_t size = 1;
   std::int64_t first_index = 0;

@@ -93,12 +93,15 @@ Operands points_and_centres(Size count) {
 Array outliers(const Operands& given) {
   const Array& x = given.x;
   static const auto standardise =
-      opx::fuse([](const Array& values, const Array& mean, const Array& deviation) { return (values - mean) / deviation; });
+      opx::fuse([](const Array& values, const Array& mean, const Array& deviation) {
+        return (values - mean) / deviation;
+      });
   const Array z = standardise(x, opx::mean(x, {.axes = {0}}), opx::stddev(x, {.axes = {0}}));
   const Array gram =
       opx::linalg::syrk(z, {.trans = true, .alpha = 1.0 / static_cast<double>(x.shape()[0] - 1)});
+  const Array columns = z.transpose();
   const Array distance =
-      opx::norm2(opx::linalg::trsm(opx::linalg::potrf(gram), z.transpose()), {.axes = {0}});
+      opx::norm2(opx::linalg::trsm(opx::linalg::potrf(gram), columns, {.out = columns}), {.axes = {0}});
   return opx::array<double>({static_cast<double>(opx::linalg::iamax(distance)),
                              opx::count(distance, opx::cond::greater(9.0)).item<double>()},
                             {2});
@@ -110,7 +113,8 @@ Array layer_norm(const Operands& given) {
     return (values - mean) * opx::rsqrt(variance + 1e-5) * gain + bias;
   });
   return normalise(x, opx::mean(x, {.axes = {1}, .keep_dims = true}),
-                   opx::var(x, {.axes = {1}, .keep_dims = true, .ddof = 0}), given.y.tad(0, {1}), given.y.tad(1, {1}));
+                   opx::var(x, {.axes = {1}, .keep_dims = true, .ddof = 0}), given.y.tad(0, {1}),
+                   given.y.tad(1, {1}));
 }
 
 Array k_means_step(const Operands& given) {
@@ -120,7 +124,8 @@ Array k_means_step(const Operands& given) {
   scores += opx::squared_norm(centres, {.axes = {1}, .keep_dims = true});
   const Size count = centres.shape()[0];
   const Array labels = opx::arange(0, count, 1, {.dtype = DType::i64}).reshape({count, 1});
-  static const auto one_hot = opx::fuse([](auto nearest, auto all) { return opx::equal(nearest, all).astype(DType::f32); });
+  static const auto one_hot =
+      opx::fuse([](auto nearest, auto all) { return opx::equal(nearest, all).astype(DType::f32); });
   one_hot(opx::argmin(scores, {.axes = {0}}), labels, {.out = scores});
   return opx::linalg::gemm(scores, x) / opx::sum(scores, {.axes = {1}, .keep_dims = true});
 }

@@ -246,7 +246,8 @@ inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::opti
   } else if (out->dtype != dtype || out->layout.shape != shape || out->read_only || out->layout.ews < 1) {
     check_out(dtype, shape);
   }
-  if (!dtypes::inexact.has(dtype)) options_.watch = {};
+  // Not `dtype`, which g++ spills as a byte and reloads as a word: that stalls the CPU.
+  if (watches() && !dtypes::inexact.has(state_of(result_).dtype)) options_.watch = {};
   observation_.result = &result_;
   announce();
   if (device_run_) bring_operands();

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "support/float_mode.hpp"
 
@@ -40,7 +42,6 @@ std::vector<std::string> NamedCall::options_of(const Op& op) {
   const Attributes none;
   NamedCall survey(op, operands, none, {});
   survey.surveying_ = true;
-  survey.asked_.clear();
   try {
     op.by_name(survey);
   } catch (const AllAsked&) {
@@ -153,19 +154,29 @@ Input NamedCall::input(std::size_t position) {
 
 void NamedCall::check_all_read() const {
   if (surveying_) throw AllAsked();
+  if (std::cmp_equal(std::popcount(found_), attributes_.size())) return;
+  std::vector<std::string> known = options_of(op);
+  for (std::size_t i = op.operand_count(); op.takes_numbers && i-- > 0;) {
+    if (!op.stands_apart(i)) known.insert(known.begin(), op.operands[i]);
+  }
   for (const auto& [name, value] : attributes_) {
-    if (std::find(asked_.begin(), asked_.end(), name) != asked_.end()) continue;
+    if (std::find(known.begin(), known.end(), name) != known.end()) continue;
     refuse_call(fmt::format("it has no option \"{}\". Its options are: {}.", name,
-                            asked_.empty() ? "none" : fmt::to_string(fmt::join(asked_, ", "))));
+                            known.empty() ? "none" : fmt::to_string(fmt::join(known, ", "))));
   }
 }
 
 const Attribute::Value* NamedCall::find(const char* name) {
-  if (asked_.empty() || asked_.back() != name) asked_.emplace_back(name);
-  const auto found = attributes_.find(name);
-  const bool given =
-      found != attributes_.end() && !std::holds_alternative<std::monostate>(found->second.value_);
-  return given ? &found->second.value_ : nullptr;
+  if (surveying_ && (asked_.empty() || asked_.back() != name)) asked_.emplace_back(name);
+  std::uint64_t bit = 1;
+  for (const auto& [key, attribute] : attributes_) {
+    if (key[0] == name[0] && key == name) {
+      found_ |= bit;
+      return std::holds_alternative<std::monostate>(attribute.value_) ? nullptr : &attribute.value_;
+    }
+    bit <<= 1U;
+  }
+  return nullptr;
 }
 
 template <class T>
@@ -177,9 +188,9 @@ const T* NamedCall::find_as(const char* name, std::string_view expected) {
 }
 
 std::optional<bool> NamedCall::is_second(const char* name, std::string_view first, std::string_view second) {
+  if (!has(name)) return std::nullopt;
   const std::string expected = fmt::format(R"("{}" or "{}")", first, second);
   const auto* const word = find_as<std::string>(name, expected);
-  if (word == nullptr) return std::nullopt;
   if (*word != first && *word != second)
     refuse_call(fmt::format(R"("{}" is "{}". It must be {}.)", name, *word, expected));
   return *word == second;

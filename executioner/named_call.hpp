@@ -83,7 +83,10 @@ class NamedCall {
 
   const std::vector<Array>& operands_;
   const Attributes& attributes_;
+  /// The names that were asked for, while surveying.
   std::vector<std::string_view> asked_;
+  /// Bit i is set once the ith attribute has been asked for.
+  std::uint64_t found_ = 0;
   std::array<const Scalar*, input_slots> numbers_{};
   /// The op isn't to run, but only to ask for its options.
   bool surveying_ = false;

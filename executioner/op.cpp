@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <unordered_map>
 
 #include "executioner/named_call.hpp"
 #include "support/ascii.hpp"
@@ -16,16 +17,18 @@ struct HostTable {
   OpTable ops;
 };
 
+using OwnOps = std::unordered_map<std::string_view, const Op*>;
+
 const LockedAcrossFork<HostTable> host_table_fork_lock;
 
 }  // namespace
 
 OpFamily::OpFamily(std::span<const Op> rows) noexcept {
-  for (const Op& op : rows) process_wide<OpTable>().emplace(op.name, &op);
+  for (const Op& op : rows) process_wide<OwnOps>().emplace(op.name, &op);
 }
 
 OpTable op_table() {
-  OpTable all = process_wide<OpTable>();
+  OpTable all(process_wide<OwnOps>().begin(), process_wide<OwnOps>().end());
   auto& hosts = process_wide<HostTable>();
   const std::lock_guard lock(hosts.mutex);
   all.insert(hosts.ops.begin(), hosts.ops.end());
@@ -33,7 +36,7 @@ OpTable op_table() {
 }
 
 const Op* find_op(std::string_view name) {
-  const auto& own = process_wide<OpTable>();
+  const auto& own = process_wide<OwnOps>();
   if (const auto found = own.find(name); found != own.end()) return found->second;
   auto& hosts = process_wide<HostTable>();
   const std::lock_guard lock(hosts.mutex);
@@ -44,7 +47,7 @@ const Op* find_op(std::string_view name) {
 bool add_host_op(const Op& op) {
   auto& hosts = process_wide<HostTable>();
   const std::lock_guard lock(hosts.mutex);
-  return !process_wide<OpTable>().contains(op.name) && hosts.ops.emplace(op.name, &op).second;
+  return !process_wide<OwnOps>().contains(op.name) && hosts.ops.emplace(op.name, &op).second;
 }
 
 void remove_host_op(const Op& op) {

@@ -116,7 +116,8 @@ class ConditionCompiler {
   [[nodiscard]] Intervals intervals(const Condition& condition) const {
     const ValueSet set = evaluate(condition);
     Intervals result;
-    result.inverted = keys_.is_float() && set.has_nan;
+    // Integers are tested for the gaps if the set starts inside, since those are never more.
+    result.inverted = keys_.is_float() ? set.has_nan : set.starts_inside && !set.changes.empty();
     bool inside = set.starts_inside != result.inverted;
     if (!inside && set.changes.empty()) return nothing(result.inverted);
 

@@ -123,7 +123,9 @@ void check_alike(const Execution& execution, const std::vector<Array>& arrays,
                  std::optional<std::size_t> free_axis) {
   const Dims& leading = arrays[0].shape();
   for (std::size_t i = 1; i < arrays.size(); ++i) {
-    execution.admit(arrays[i], execution.dtype(), fmt::format("arrays[{}]", i));
+    // If they all are the call's inputs, they have been checked.
+    if (execution.call().more_inputs > 0)
+      execution.admit(arrays[i], execution.dtype(), fmt::format("arrays[{}]", i));
     Dims shape = arrays[i].shape();
     if (free_axis && shape.size() == leading.size()) shape[*free_axis] = leading[*free_axis];
     if (shape == leading) continue;
@@ -164,7 +166,8 @@ Dims spliced(const Dims& shape, std::size_t axis, std::size_t count, const Dims&
 }
 
 /// Gives them as the back ends take them.
-Array checked_indices(Execution& execution, const Array& given, std::int64_t extent, std::string_view range) {
+Array checked_indices(Execution& execution, const Array& given, std::int64_t extent,
+                      std::optional<std::size_t> axis) {
   // A u64 past the greatest i64 turns negative here, and mustn't count from the end.
   const bool is_signed = dtypes::signed_integers.has(given.dtype());
   Array indices = as_indices(execution, given);
@@ -176,7 +179,8 @@ Array checked_indices(Execution& execution, const Array& given, std::int64_t ext
   execution.call().refuse<ShapeError>(
       "indices{} is {}, but {} has {} element(s). {}",
       given.rank() > 0 ? to_string(unravel(*bad, given.shape())) : "",
-      to_string(index, is_signed ? DType::i64 : DType::u64), range, extent,
+      to_string(index, is_signed ? DType::i64 : DType::u64), axis ? fmt::format("axis {} of x", *axis) : "x",
+      extent,
       extent > 0 ? fmt::format("Use {} to {}.", -extent, extent - 1) : "Nothing can be taken from it.");
 }
 
@@ -225,7 +229,7 @@ Array take(const Array& x, const Array& indices, const TakeOptions& options, Sit
   const Dims shape = options.axis ? x.shape() : Dims{x.size()};
   const Array& z = execution.prepare(x.dtype(), spliced(shape, axis, 1, indices.shape()), Order::c);
   const Array checked = checked_indices(execution, execution.resident(indices), shape[axis],
-                                        options.axis ? fmt::format("axis {} of x", axis) : "x");
+                                        options.axis ? std::optional(axis) : std::nullopt);
   if (z.size() == 0) return execution.finish();
   const Array source = options.axis ? execution.resident(x) : flattened(execution, execution.resident(x));
   write_clear(execution, z, may_overlap(source, z) || may_overlap(checked, z),

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #include "array/convert.hpp"
 #include "backends/cpu/drivers.hpp"
@@ -17,8 +19,8 @@ namespace opx::cpu {
 namespace {
 
 constexpr std::int64_t task_elements = 4096;
-/// A shorter row is copied faster by a loop than by a call.
-constexpr std::int64_t long_row_bytes = 64;
+/// Below this, a loop's set-up costs more than its elements.
+constexpr std::int64_t short_gathered_row = 8;
 
 const std::int64_t* indices_of(const GatherPlan& plan) {
   return reinterpret_cast<const std::int64_t*>(address_of(plan.indices));
@@ -29,28 +31,43 @@ std::int64_t resolve(std::int64_t index, std::int64_t extent) {
   return index < 0 ? index + extent : index < extent ? index : -1;
 }
 
-template <class T>
-void move_row(const GatherPlan& plan, Axis row, const T* x, const std::int64_t* indices, T* z) {
+/// Each step of `line` has an index, and moves `run` elements that lie together on both sides.
+template <class T, class Run>
+void move_line(const GatherPlan& plan, const Axis& line, Run run, const T* x, const std::int64_t* indices,
+               T* z) {
   const std::int64_t extent = plan.extent;  // Copies, which the stores can't be suspected of changing.
   const std::int64_t x_step = plan.x_step;
   const std::int64_t z_step = plan.z_step;
-  if (row.strides[y_slot] != 0) {
-    for (std::int64_t i = 0; i < row.extent; ++i) {
-      const std::int64_t index = resolve(indices[i * row.strides[y_slot]], extent);
-      if (index >= 0)
-        z[i * row.strides[z_slot] + index * z_step] = x[i * row.strides[x_slot] + index * x_step];
+  const auto strides = line.strides;
+  const std::size_t bytes = static_cast<std::size_t>(run) * sizeof(T);
+  if (z_step == 0 && strides[x_slot] == 0) {
+    for (std::int64_t left = line.extent; left > 0;
+         --left, indices += strides[y_slot], z += strides[z_slot]) {
+      const std::int64_t index = *indices;
+      if (static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(extent)) [[likely]] {
+        std::memcpy(z, x + index * x_step, bytes);
+      } else if (resolve(index, extent) >= 0) {
+        std::memcpy(z, x + (index + extent) * x_step, bytes);
+      }
     }
     return;
   }
-  const std::int64_t index = resolve(*indices, extent);
-  if (index < 0) return;
-  x += index * x_step;
-  z += index * z_step;
-  const std::int64_t bytes = row.extent * std::int64_t{sizeof(T)};
-  if (row.strides[x_slot] == 1 && row.strides[z_slot] == 1 && bytes >= long_row_bytes) {
-    std::memcpy(z, x, static_cast<std::size_t>(bytes));
-  } else {
-    for (std::int64_t i = 0; i < row.extent; ++i) z[i * row.strides[z_slot]] = x[i * row.strides[x_slot]];
+  for (std::int64_t i = 0, count = line.extent; i < count; ++i) {
+    const std::int64_t index = resolve(indices[i * strides[y_slot]], extent);
+    if (index >= 0)
+      std::memcpy(z + i * strides[z_slot] + index * z_step, x + i * strides[x_slot] + index * x_step, bytes);
+  }
+}
+
+template <class T>
+void move_tile(const GatherPlan& plan, Axis inner, Axis outer, const T* x, const std::int64_t* indices,
+               T* z) {
+  if (inner.strides[y_slot] == 0 && inner.strides[x_slot] == 1 && inner.strides[z_slot] == 1)
+    return move_line(plan, outer, inner.extent, x, indices, z);
+  if (inner.extent < short_gathered_row && outer.extent > inner.extent) std::swap(inner, outer);
+  for (std::int64_t i = 0; i < outer.extent; ++i) {
+    move_line(plan, inner, std::integral_constant<std::int64_t, 1>(), x + i * outer.strides[x_slot],
+              indices + i * outer.strides[y_slot], z + i * outer.strides[z_slot]);
   }
 }
 
@@ -65,12 +82,9 @@ Findings move(const GatherPlan& plan, const Team& team) {
   const std::int64_t* const indices = indices_of(plan);
   return team.share(tasks.size, [&](std::int64_t begin, std::int64_t end) {
     for (Odometer task(tasks, begin); begin < end; ++begin, task.advance()) {
-      Axis row = columns.whole;
-      row.extent = columns.length_at(task);
-      for (std::int64_t i = 0, count = rows.length_at(task); i < count; ++i) {
-        const auto at = [&](Slot slot) { return task.offsets[slot] + i * rows.whole.strides[slot]; };
-        move_row(plan, row, x + at(x_slot), indices + at(y_slot), z + at(z_slot));
-      }
+      move_tile(plan, {columns.length_at(task), columns.whole.strides, 0},
+                {rows.length_at(task), rows.whole.strides, 0}, x + task.offsets[x_slot],
+                indices + task.offsets[y_slot], z + task.offsets[z_slot]);
     }
     return Findings();
   });

@@ -15,7 +15,8 @@ namespace {
 
 /// In elements. Operands that are used where they lie need tiles only to be shared among threads.
 constexpr std::int64_t direct_tile = 16384;
-constexpr std::int64_t gathered_tile = 2048;
+/// In bytes of one operand, so that all of them fit L1.
+constexpr std::int64_t gathered_tile_bytes = 4096;
 /// A transposed operand is read down a tile's columns while the others are read along its rows, and memory
 /// wants long runs both ways. So these tiles fit L2 rather than L1.
 constexpr std::int64_t transposed_tile_bytes = std::int64_t{256} << 10U;
@@ -42,6 +43,8 @@ class TiledMap {
     const std::int64_t width = tiles_.axes[0].extent;
     flat_ = width < short_row;
 
+    const std::int64_t gathered_tile =
+        gathered_tile_bytes / std::max(size_of(runner.input), size_of(runner.output));
     std::int64_t area = !flat_ && runs_in_place(plan, runner, tiles_.axes[0]) ? direct_tile : gathered_tile;
     std::int64_t columns = area;
     if (transposed != 0) {
@@ -143,6 +146,20 @@ class TiledMap {
   return Team(Team::worth(plan.loop.size, options.threads)).share(tiled.tile_count(), tiled);
 }
 
+/// False if the tiles have to do it, or to do it again and judge it.
+[[gnu::noinline]] bool convert_line(const MapPlan& plan, Watch watch) {
+  const DType from = plan.views[x_slot].dtype;
+  const DType to = plan.views[z_slot].dtype;
+  const MapSpan span{.x = address_of(plan.views[x_slot]),
+                     .z = address_of(plan.views[z_slot]),
+                     .count = plan.loop.size,
+                     .x_repeats = plan.loop.axes[0].strides[x_slot] == 0};
+  if (from == to) return copy_kernel(from)(span) == span.count;
+  if (span.x_repeats || span.x == span.z) return false;
+  cast_kernel(from, to)(span);
+  return !watch.any() || !has_nonfinite(span.z, span.count, to);
+}
+
 [[gnu::noinline]] Findings resume_line(const MapPlan& plan, Watch watch, MapSpan& span, std::int64_t done) {
   Findings findings;
   SpanRunner(plan, watch).resume(span, done, {0, plan.loop.size, {0, 1}}, 0, findings);
@@ -153,11 +170,12 @@ class TiledMap {
 
 Outcome run_map(const MapPlan& plan, const RunOptions& options) {
   const DType dtype = plan.views[x_slot].dtype;
-  if (!plan.one_line || plan.kind != MapKind::formula || plan.loop.size >= 2 * Team::least_share ||
-      compute_dtype(dtype) != dtype || plan.inputs > 2) {
+  // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
+  const bool is_small_line = plan.one_line && plan.loop.size < 2 * Team::least_share;
+  if (!is_small_line || plan.kind != MapKind::formula || dtypes::halves.has(dtype) || plan.inputs > 2) {
+    if (is_small_line && plan.kind == MapKind::convert && convert_line(plan, options.watch)) return {};
     return {.findings = run_tiled(plan, options)};
   }
-  // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
   const Axis& line = plan.loop.axes[0];
   MapSpan span{.x = address_of(plan.views[x_slot]),
                .y = plan.inputs == 2 ? address_of(plan.views[y_slot]) : nullptr,
@@ -167,7 +185,7 @@ Outcome run_map(const MapPlan& plan, const RunOptions& options) {
                .x_repeats = line.strides[x_slot] == 0,
                .y_repeats = line.strides[y_slot] == 0,
                .watch = options.watch.any()};
-  const std::int64_t done = formula_kernel(plan.formula, dtype)(span);
+  const std::int64_t done = formula_kernel(plan.formula, compute_dtype(dtype))(span);
   return {.findings = done == line.extent ? Findings() : resume_line(plan, options.watch, span, done)};
 }
 

@@ -137,11 +137,14 @@ Pipeline::Pipeline(const Program& program) : program_(program), watches_(program
   const auto bytes_of = [&](const Window& window) {
     return round_up((window.reach + program.tile) * size_of(registers[window.place].dtype), max_vector_bytes);
   };
+  std::vector<std::size_t> streams;
   std::int64_t bytes = static_cast<std::int64_t>(program.rooms) * stage_bytes;
   for (std::size_t place = 0; place < registers.size(); ++place) {
     if (registers[place].array == nullptr) continue;
     windows_.push_back({place, reach_of(*registers[place].array)});
     bytes += bytes_of(windows_.back());
+    const Loop& loop = registers[place].array->loop;
+    if (loop.rank == 1 && loop.axes[0].strides[x_slot] == 1) streams.push_back(place);
   }
   std::byte* free = scratch(Scratch::pipeline, bytes);
   for (Window& window : windows_) window.data = std::exchange(free, free + bytes_of(window));
@@ -151,16 +154,35 @@ Pipeline::Pipeline(const Program& program) : program_(program), watches_(program
                              ? reinterpret_cast<std::byte*>(const_cast<Constant*>(each.number))
                              : free + static_cast<std::int64_t>(each.room) * stage_bytes);
   }
+  addresses_.push_back(nullptr);  // Of an input that a stage doesn't have.
+  for (const Program::Stage& stage : program.stages) {
+    Step step{&stage, {}, {.parameters = stage.parameters}, {}};
+    step.inputs.fill(registers.size());
+    std::ranges::copy(stage.inputs, step.inputs.begin());
+    const auto repeats = [&](Slot slot) {
+      return slot < stage.inputs.size() && registers[stage.inputs[slot]].number != nullptr;
+    };
+    step.span.x_repeats = repeats(x_slot);
+    step.span.y_repeats = repeats(y_slot);
+    step.span.w_repeats = repeats(w_slot);
+    if (stage.is_formula && !steps_.empty() && !streams.empty()) {
+      step.fetched = streams.back();
+      streams.pop_back();
+    }
+    steps_.push_back(step);
+  }
 }
 
 void Pipeline::produce(std::int64_t first, std::int64_t count, std::byte* target, bool stream) {
-  const Program::Stage& last = program_.stages.back();
-  const std::int64_t size = size_of(program_.registers[last.output].dtype);
+  const std::size_t result = program_.stages.back().output;
+  const std::int64_t size = size_of(program_.registers[result].dtype);
+  steps_.back().span.stream = stream;
   for (std::int64_t done = 0; done < count; done += program_.tile) {
     const std::int64_t length = std::min(program_.tile, count - done);
+    const std::int64_t ahead = first + done + 2 * length <= program_.plan.size ? length : 0;
     for (Window& window : windows_) addresses_[window.place] = read(window, first + done, length);
-    addresses_[last.output] = target + done * size;
-    for (const Program::Stage& stage : program_.stages) run(stage, length, stream && &stage == &last);
+    addresses_[result] = target + done * size;
+    for (Step& step : steps_) run(step, length, ahead);
   }
 }
 
@@ -181,25 +203,18 @@ std::byte* Pipeline::read(Window& window, std::int64_t first, std::int64_t count
   return window.data + (first - window.begin) * size;
 }
 
-void Pipeline::run(const Program::Stage& stage, std::int64_t count, bool stream) {
-  const auto input = [&](std::size_t slot) {
-    return slot < stage.inputs.size() ? addresses_[stage.inputs[slot]] : nullptr;
-  };
-  const auto repeats = [&](std::size_t slot) {
-    return slot < stage.inputs.size() && program_.registers[stage.inputs[slot]].number != nullptr;
-  };
+void Pipeline::run(Step& step, std::int64_t count, std::int64_t ahead) {
+  const Program::Stage& stage = *step.stage;
   const bool watches = watches_ && stage.is_watched;
-  MapSpan span{.x = input(x_slot),
-               .y = input(y_slot),
-               .w = input(w_slot),
-               .z = addresses_[stage.output],
-               .count = count,
-               .parameters = stage.parameters,
-               .x_repeats = repeats(x_slot),
-               .y_repeats = repeats(y_slot),
-               .w_repeats = repeats(w_slot),
-               .stream = stream,
-               .watch = watches && stage.is_formula};
+  MapSpan& span = step.span;
+  span.x = addresses_[step.inputs[x_slot]];
+  span.y = addresses_[step.inputs[y_slot]];
+  span.w = addresses_[step.inputs[w_slot]];
+  span.z = addresses_[stage.output];
+  span.count = count;
+  span.watch = watches && stage.is_formula;
+  if (step.fetched)
+    span.fetched = addresses_[*step.fetched] + ahead * size_of(program_.registers[*step.fetched].dtype);
   if (stage.kernel(span) < count) {
     span.watch = false;
     stage.kernel(span);

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/kernels/kernels.hpp"
@@ -78,11 +79,20 @@ class Pipeline {
     std::int64_t end = 0;
   };
 
+  struct Step {
+    const Program::Stage* stage;
+    std::array<std::size_t, input_slots> inputs;
+    MapSpan span;
+    /// An array whose next tile it fetches, so that the first stage needn't wait for memory.
+    std::optional<std::size_t> fetched;
+  };
+
   std::byte* read(Window& window, std::int64_t first, std::int64_t count) const;
-  void run(const Program::Stage& stage, std::int64_t count, bool stream);
+  void run(Step& step, std::int64_t count, std::int64_t ahead);
 
   const Program& program_;
   std::vector<Window> windows_;
+  std::vector<Step> steps_;
   /// Of each register's tile.
   std::vector<std::byte*> addresses_;
   bool watches_;

@@ -15,6 +15,8 @@
 #include "backends/cpu/drivers.hpp"
 #include "backends/cpu/judge.hpp"
 #include "backends/cpu/odometer.hpp"
+#include "backends/cpu/partial_tree.hpp"
+#include "backends/cpu/spread.hpp"
 #include "backends/cpu/threads.hpp"
 #include "backends/cpu/tiles.hpp"
 
@@ -27,16 +29,30 @@ constexpr std::int64_t short_axis = 16;
 constexpr std::int64_t vectors_in_a_row = 4096;
 /// A gathered block fits L1.
 constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
-constexpr std::int64_t widest_panel = 4096;
 
-Reducer find_reducer(const ReducePlan& plan) {
+/// The extremes of bools are matches, and a search for one can stop early.
+Reducing as_run(const ReducePlan& plan) {
+  static const Intervals& is_false = *new Intervals{{0, 0}};
+  static const Intervals& is_true = *new Intervals{{0, 0}, true};
+  if (plan.x.dtype != DType::boolean || plan.compute != DType::u8) return plan;
+  switch (plan.reduction) {
+    case Reduction::max: return {Reduction::any, plan.compute, 0, &is_true};
+    case Reduction::min: return {Reduction::all, plan.compute, 0, &is_true};
+    case Reduction::argmax: return {plan.reduction, plan.compute, 0, &is_true};
+    case Reduction::argmin: return {plan.reduction, plan.compute, 0, &is_false};
+    default: return plan;
+  }
+}
+
+Reducer find_reducer(const Reducing& plan, DType stored) {
   switch (plan.reduction) {
     case Reduction::var:
     case Reduction::stddev:
     case Reduction::norm2: return squares_reducer(plan.reduction, plan.compute);
     case Reduction::summation: return summation_reducer(plan.summation, plan.compute);
     default:
-      if (counts_matches(plan.reduction) || finds_match(plan.reduction))
+      if (counts_matches(plan.reduction) || finds_match(plan.reduction) ||
+          (stored == DType::boolean && finds_extreme(plan.reduction)))
         return match_reducer(plan.reduction, plan.compute);
       return (finds_extreme(plan.reduction) ? index_reducer : fold_reducer)(plan.reduction, plan.compute);
   }
@@ -52,49 +68,13 @@ std::size_t main_axis(Loop& loop) {
   return static_cast<std::size_t>(best - loop.begin());
 }
 
-/// Joins partial results as a binary counter carries. A run of 2^k blocks that starts at a multiple of 2^k
-/// becomes one subtree, so a thread can reduce it alone.
-class Tree {
- public:
-  /// `room` holds `depth(leaves)` rows of partial results.
-  Tree(const Reducer& reducer, Partials room, std::int64_t width)
-      : reducer_(reducer), room_(room), width_(width) {}
-
-  static std::int64_t depth(std::int64_t leaves) {
-    return std::bit_width(static_cast<std::uint64_t>(leaves)) + 1;
-  }
-
-  /// Where the next leaf is to be written.
-  [[nodiscard]] Partials next() const { return level(height_, 0); }
-
-  void push(std::int64_t count) {
-    counts_[height_++] = count;
-    for (std::int64_t carries = leaves_++; carries % 2 == 1; carries /= 2) join_top();
-  }
-
-  Partials root() {
-    while (height_ > 1) join_top();
-    return level(0, counts_[0]);
-  }
-
- private:
-  [[nodiscard]] Partials level(std::int64_t height, std::int64_t count) const {
-    return {room_.data + height * reducer_.planes * room_.plane_bytes, room_.plane_bytes, count};
-  }
-
-  void join_top() {
-    --height_;
-    reducer_.merge(level(height_ - 1, counts_[height_ - 1]), level(height_, counts_[height_]), width_);
-    counts_[height_ - 1] += counts_[height_];
-  }
-
-  const Reducer& reducer_;
-  Partials room_;
-  std::int64_t width_;
-  std::int64_t height_ = 0;
-  std::int64_t leaves_ = 0;
-  std::array<std::int64_t, 64> counts_;
-};
+/// Rows that lie far apart are each a stream to the prefetcher, while close ones would muddle it.
+std::size_t farthest_axis(Loop& loop) {
+  std::size_t axis = loop.rank - 1;
+  while (axis > 0 && (loop.axes[axis].extent < short_axis / 2 || loop.axes[axis].strides[x_slot] == 0))
+    --axis;
+  return axis > 0 ? axis : main_axis(loop);
+}
 
 class TiledReduction {
  public:
@@ -104,11 +84,13 @@ class TiledReduction {
       : plan_(plan),
         watch_(watch),
         make_source_(make_source),
-        reducer_(find_reducer(plan)),
+        reducing_(as_run(plan)),
+        reducer_(find_reducer(reducing_, plan.x.dtype)),
         panels_(plan.kept),
         blocks_(plan.reduced) {
-    const std::size_t kept_axis = main_axis(panels_);
-    const std::size_t reduced_axis = main_axis(blocks_);
+    if (!gives_index(plan.reduction) && !plan.has_y()) spread_ = Spread::of(panels_, blocks_);
+    const std::size_t kept_axis = spread_.ways > 1 ? 0 : main_axis(panels_);
+    const std::size_t reduced_axis = spread_.ways > 1 ? farthest_axis(blocks_) : main_axis(blocks_);
     const Axis kept = panels_.axes[kept_axis];
     const Axis reduced = blocks_.axes[reduced_axis];
     const std::int64_t kept_step = std::abs(kept.strides[x_slot]);
@@ -125,13 +107,18 @@ class TiledReduction {
     };
     std::int64_t length = 0;
     std::int64_t width = 0;
-    if (along_) {
+    if (spread_.ways > 1) {
+      along_ = false;
+      width = std::min(kept.extent, widest_panel / spread_.ways);
+      length = std::clamp<std::int64_t>(area / (width * spread_.ways), 8, max_rows_across);
+    } else if (along_) {
       // Interleaved TADs are taken together, so that memory is read once.
       const std::int64_t together = kept_is_inner ? kept.extent : 1;
       const bool direct = serves_directly(reduced);
       length = std::min(reduced.extent, vectors_in_a_row * reducer_.lanes);
       if (!direct) length = std::min(length, round_up(area / together, max_vector_bytes));
-      width = std::max(together, area / length);
+      width = std::max(together, (direct ? Team::least_share : area) / length);
+      width = std::min(width, std::max(together, widest_panel));
     } else {
       const bool direct = serves_directly(kept);
       // Rows far apart are each a stream to the prefetcher, and may share a cache set.
@@ -140,7 +127,9 @@ class TiledReduction {
     }
     panel_ = Cut(panels_, kept_axis, width);
     block_ = Cut(blocks_, reduced_axis, length);
-    plane_bytes_ = round_up(panel_.piece, max_vector_bytes) * 8 + max_vector_bytes;
+    plane_bytes_ = round_up(panel_.piece * spread_.ways, max_vector_bytes) * 8 + max_vector_bytes;
+    // Later blocks may have earlier positions, unless the TAD is one line.
+    if (gives_index(plan.reduction) && blocks_.rank > 1) reducer_.is_settled = nullptr;
   }
 
   [[nodiscard]] Findings run(const Team& team) const {
@@ -156,7 +145,7 @@ class TiledReduction {
       Findings findings;
       Odometer panel(panels_, begin);
       for (std::int64_t i = begin; i < end; ++i, panel.advance())
-        deliver(reduce(operands, panel, 0, blocks_.size, room), panel, findings);
+        deliver(reduce(operands, panel, 0, blocks_.size, room), operands, panel, findings);
       return findings;
     });
   }
@@ -169,7 +158,7 @@ class TiledReduction {
   };
 
   [[nodiscard]] Strides strides_of(Slot slot) const {
-    const std::int64_t kept = panel_.whole.strides[slot];
+    const std::int64_t kept = spread_.ways > 1 ? 1 : panel_.whole.strides[slot];
     const std::int64_t reduced = block_.whole.strides[slot];
     return along_ ? Strides{kept, reduced} : Strides{reduced, kept};
   }
@@ -195,13 +184,14 @@ class TiledReduction {
       return Findings();
     });
     Odometer panel(panels_, 0);
+    Inputs operands = inputs();
     for (std::int64_t task = 0; task < tasks; panel.advance()) {
-      Tree tree(reducer_, scratch_room(chunks), panel_.length_at(panel));
+      Tree tree(reducer_, scratch_room(chunks), panel_.length_at(panel) * spread_.ways);
       for (std::int64_t i = 0; i < chunks; ++i, ++task) {
         std::memcpy(tree.next().data, subtrees->address() + task * row_bytes, row_bytes);
         tree.push(counts[task]);
       }
-      deliver(tree.root(), panel, findings);
+      deliver(tree.root(), operands, panel, findings);
     }
     return findings;
   }
@@ -226,7 +216,7 @@ class TiledReduction {
 
   Partials reduce(Inputs& operands, const Odometer& panel, std::int64_t begin, std::int64_t end,
                   Partials room) const {
-    const std::int64_t width = panel_.length_at(panel);
+    const std::int64_t width = panel_.length_at(panel) * spread_.ways;
     Tree tree(reducer_, room, width);
     Odometer block(blocks_, begin);
     for (std::int64_t i = begin; i < end; ++i, block.advance()) {
@@ -240,15 +230,48 @@ class TiledReduction {
       const Tile x = read(x_slot);
       const Tile y = plan_.has_y() ? read(y_slot) : x;
       (along_ ? reducer_.along : reducer_.across)({x.data, x.pitch, shape.rows, shape.columns, block.index,
-                                                   block_.whole.index_stride, &plan_, y.data, y.pitch},
+                                                   block_.whole.index_stride, &reducing_, y.data, y.pitch},
                                                   tree.next());
+      const bool is_settled = reducer_.is_settled != nullptr && reducer_.is_settled(tree.next(), width);
       tree.push(length);
+      if (is_settled) break;
     }
     return tree.root();
   }
 
-  void deliver(const Partials& results, const Odometer& panel, Findings& findings) const {
+  /// Joins the partial results that a `Spread` gave each TAD, and the rows that it left over.
+  [[gnu::noinline]] Partials gather_ways(const Partials& wide, Inputs& operands,
+                                         const Odometer& panel) const {
     const std::int64_t width = panel_.length_at(panel);
+    const std::int64_t size = size_of(reducer_.answer);
+    const std::int64_t plane_bytes = round_up(width, max_vector_bytes) * 8 + max_vector_bytes;
+    Tree tree(reducer_,
+              {scratch(Scratch::ways, Tree::depth(2 * spread_.ways) * reducer_.planes * plane_bytes),
+               plane_bytes, 0},
+              width);
+    for (std::int64_t way = 0; way < spread_.ways; ++way) {
+      copy_block(wide.data + way * spread_.way_step * size, {wide.plane_bytes / size, spread_.tad_step},
+                 tree.next().data, {plane_bytes / size, 1}, reducer_.planes, width, size);
+      tree.push(wide.count);
+    }
+    for (std::int64_t row = plan_.reduced.size - spread_.left_over; row < plan_.reduced.size;) {
+      const TileShape shape{std::min(max_rows_across, plan_.reduced.size - row), width, false,
+                            reducer_.lanes};
+      const std::int64_t offset = panel.offsets[x_slot] + row * width;
+      const Tile x = operands.source ? operands.source->read(offset, {width, 1}, shape)
+                                     : TiledOperand({plan_.x.buffer, plan_.x.offset, stored_dtype()},
+                                                    {width, 1}, plan_.compute, Scratch::x_tile)
+                                           .read(offset, shape);
+      reducer_.across({x.data, x.pitch, shape.rows, width, 0, 0, &reducing_, x.data, x.pitch}, tree.next());
+      tree.push(shape.rows);
+      row += shape.rows;
+    }
+    return tree.root();
+  }
+
+  void deliver(Partials results, Inputs& operands, const Odometer& panel, Findings& findings) const {
+    const std::int64_t width = panel_.length_at(panel);
+    if (spread_.ways > 1) results = gather_ways(results, operands, panel);
     if (reducer_.finish != nullptr) reducer_.finish(results, width, plan_);
     const TiledOperand z(plan_.z, {0, panel_.whole.strides[z_slot]}, reducer_.answer, Scratch::z_tile);
     const Tile stored = z.commit({results.data, width}, panel.offsets[z_slot], {1, width});
@@ -276,10 +299,12 @@ class TiledReduction {
                                                    std::int64_t place) const {
     const std::int64_t offset = panel.offsets[slot] + place * panel_.whole.strides[slot];
     WorstValue worst(plan_.skips_nan);
-    Odometer block(blocks_, 0);
-    for (std::int64_t i = 0; i < blocks_.size && !worst.is_nan(); ++i, block.advance()) {
+    Loop lines = plan_.reduced;
+    const Cut line(lines, main_axis(lines), block_bytes);
+    Odometer block(lines, 0);
+    for (std::int64_t i = 0; i < lines.size && !worst.is_nan(); ++i, block.advance()) {
       worst.scan(address_of(view) + (offset + block.offsets[slot]) * size_of(view.dtype),
-                 block_.length_at(block), block_.whole.strides[slot], view.dtype);
+                 line.length_at(block), line.whole.strides[slot], view.dtype);
     }
     return worst.value();
   }
@@ -287,6 +312,7 @@ class TiledReduction {
   const ReducePlan& plan_;
   Watch watch_;
   const MakeSource* make_source_;
+  Reducing reducing_;
   Reducer reducer_;
   Loop panels_;
   Loop blocks_;
@@ -294,6 +320,7 @@ class TiledReduction {
   Cut block_;
   /// A TAD lies along a tile's rows, rather than down its columns.
   bool along_;
+  Spread spread_;
   std::int64_t plane_bytes_;
 };
 

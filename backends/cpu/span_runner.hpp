@@ -21,7 +21,10 @@ class SpanRunner {
     const DType x = plan.views[x_slot].dtype;
     const DType z = plan.views[z_slot].dtype;
     input = output = compute_dtype(x);
-    if (plan.kind == MapKind::formula) {
+    if (plan.kind == MapKind::formula && dtypes::halves.has(x)) kernel_ = half_kernel(plan.formula, x);
+    if (kernel_ != nullptr) {
+      input = output = x;
+    } else if (plan.kind == MapKind::formula) {
       kernel_ = formula_kernel(plan.formula, input);
       output = compute_dtype(z);
     } else if (plan.kind == MapKind::inspect) {

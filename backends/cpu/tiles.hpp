@@ -25,6 +25,7 @@ enum class Scratch : std::uint8_t {
   unconverted,
   pipeline,
   produced,
+  ways,
   partials
 };
 

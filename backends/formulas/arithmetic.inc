@@ -226,14 +226,15 @@ struct Remainder : Binary<numbers> {
 struct FloorDivide : Binary<numbers> {
   template <class V>
   static V apply(V x, V y) {
-    const V rest = TruncatedRemainder::apply(x, y);
-    const V quotient = minus(divide(minus(x, rest), y), one_where<V>(rounded_up(rest, y)));
     if constexpr (is_float<V>) {
+      const V rest = fmod(x, y);
+      const V quotient = (x - rest) / y - one_where<V>(rounded_up(rest, y));
       const V below = floor(quotient);
       const V whole = below + one_where<V>(quotient - below > constant<V>(0.5));
       return select(is_zero(y), x / y, select(is_zero(quotient), copy_sign(constant<V>(0), x / y), whole));
     } else {
-      return quotient;
+      const V truncated = divide(x, y);
+      return minus(truncated, one_where<V>(rounded_up(minus(x, multiply(truncated, y)), y)));
     }
   }
 };

@@ -61,10 +61,12 @@ struct BitMover {
       const Bits own = static_cast<Bits>(x) & (~Bits{0} >> (8 * sizeof(Bits) - width));
       const Bits left = (leftwards ? count : 0 - count) % width;
       return static_cast<T>(own << left | own >> ((width - left) % width));
-    } else if constexpr (leftwards) {
-      return static_cast<T>(count < width ? static_cast<Bits>(x) << count : 0);
     } else {
-      return static_cast<T>(count < width ? x >> count : x >> (width - 1) >> 1);
+      // With no branch, so that it is vectorised. The shift of a negative number is that of its complement.
+      const Bits sign =
+          !leftwards && std::is_signed_v<T> ? 0 - (static_cast<Bits>(x) >> (8 * sizeof(Bits) - 1)) : 0;
+      const Bits kept = (static_cast<Bits>(x) ^ sign) & (0 - static_cast<Bits>(count < width));
+      return static_cast<T>((leftwards ? kept << (count % width) : kept >> (count % width)) ^ sign);
     }
   }
 };

@@ -8,39 +8,27 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "array/convert.hpp"
+#include "backends/cpu/kernels/halves-inl.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-/// Without F16C, Highway's conversions of f16 lose Inf and NaN.
-constexpr bool converts_f16 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
-
 template <class To, class From>
 HWY_NOINLINE void convert_run(const From* HWY_RESTRICT from, To* HWY_RESTRICT to, std::int64_t count) {
   std::int64_t i = 0;
-  if constexpr (converts_f16 && (std::is_same_v<From, Float16> || std::is_same_v<To, Float16>)) {
+  if constexpr (converts_halves && (std::is_same_v<From, Float16> || std::is_same_v<To, Float16>)) {
     const hn::ScalableTag<std::conditional_t<Half<From>, To, From>> wide;
-    const hn::Rebind<hwy::float16_t, decltype(wide)> half;
+    const hn::Rebind<std::uint16_t, decltype(wide)> half;
     constexpr std::int64_t lanes = hn::MaxLanes(decltype(wide)());
     for (; i + lanes <= count; i += lanes) {
       if constexpr (Half<From>) {
-        hn::StoreU(hn::PromoteTo(wide, hn::LoadU(half, reinterpret_cast<const hwy::float16_t*>(from + i))),
-                   wide, to + i);
+        hn::StoreU(widen_lanes<From>(wide, hn::LoadU(half, &from[i].bits)), wide, to + i);
       } else {
-        // The hardware keeps part of a NaN's payload, and the loop below doesn't. They must give the same
-        // bits.
-        const auto value = hn::LoadU(wide, from + i);
-        const auto plain = hn::IfThenElse(
-            hn::IsNaN(value), hn::CopySignToAbs(hn::Set(wide, std::numeric_limits<From>::quiet_NaN()), value),
-            value);
-        hn::StoreU(hn::DemoteTo(half, plain), half, reinterpret_cast<hwy::float16_t*>(to + i));
+        hn::StoreU(narrow_lanes<To>(hn::LoadU(wide, from + i)), half, &to[i].bits);
       }
     }
   }

@@ -84,6 +84,14 @@ HWY_FLATTEN std::int64_t match(const MapSpan& span) {
 }
 
 template <class T>
+struct CountFold : SumFold {
+  const Tester<T>& tester;
+  [[nodiscard]] HWY_INLINE Vector<T> step(Vector<T> total, Vector<T> x) const {
+    return total + hn::IfThenElseZero(tester.holds(x), constant<Vector<T>>(1));
+  }
+};
+
+template <class T>
 struct CountKernel {
   static constexpr std::int64_t planes = 1;
 
@@ -91,6 +99,11 @@ struct CountKernel {
                                 std::int64_t place) {
     const Tag<T> d;
     const Tester<T> tester(*block.reducing->condition);
+    if constexpr (sizeof(T) >= 4) {  // Its lanes can count a row's elements.
+      results.plane<std::int64_t>(0)[place] =
+          static_cast<std::int64_t>(hn::GetLane(walk.fold(CountFold<T>{{}, tester})));
+      return;
+    }
     std::size_t total = 0;
     std::int64_t i = 0;
     for (; i + lanes_of<T> <= walk.count; i += lanes_of<T>)
@@ -120,9 +133,62 @@ struct CountKernel {
   }
 };
 
-void finish_all(const Partials& results, std::int64_t width, const Reducing& /*reducing*/) {
-  auto* const counts = results.plane<std::int64_t>(0);
-  for (std::int64_t i = 0; i < width; ++i) counts[i] = counts[i] == results.count ? 1 : 0;
+/// Whether there is an element that meets the condition or, for `all`, one that doesn't.
+template <class T, bool all>
+struct WitnessKernel {
+  using Flag = hwy::MakeUnsigned<T>;
+  static constexpr std::int64_t planes = 1;
+
+  static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
+                                std::int64_t place) {
+    const Tester<T> tester(*block.reducing->condition);
+    results.plane<Flag>(0)[place] =
+        walk.find([&](Vector<T> x) HWY_ATTR { return witnesses(tester, x); }) >= 0;
+  }
+
+  static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
+                                std::int64_t place) {
+    const Tag<Flag> d;
+    const Tester<T> tester(*block.reducing->condition);
+    auto found = witnesses(tester, walk.first());
+    for (std::int64_t row = 1; row < walk.count; ++row)
+      found = hn::Or(found, witnesses(tester, walk.row(row)));
+    hn::StoreU(hn::IfThenElseZero(hn::RebindMask(d, found), hn::Set(d, 1)), d,
+               results.plane<Flag>(0) + place);
+  }
+
+  static void merge(const Partials& into, const Partials& later, std::int64_t width) {
+    auto* const left = into.plane<Flag>(0);
+    const auto* const right = later.plane<Flag>(0);
+    for (std::int64_t i = 0; i < width; ++i) left[i] |= right[i];
+  }
+
+  static Reducer reducer() {
+    Reducer made = make_reducer<WitnessKernel, T>(dtype_of<Flag>, all ? invert_flags : nullptr);
+    made.is_settled = [](const Partials& results, std::int64_t width) {
+      return std::count(results.plane<Flag>(0), results.plane<Flag>(0) + width, Flag{0}) == 0;
+    };
+    return made;
+  }
+
+ private:
+  static HWY_INLINE auto witnesses(const Tester<T>& tester, Vector<T> x) {
+    return all ? hn::Not(tester.holds(x)) : tester.holds(x);
+  }
+
+  static void invert_flags(const Partials& results, std::int64_t width, const Reducing& /*reducing*/) {
+    auto* const flags = results.plane<Flag>(0);
+    for (std::int64_t i = 0; i < width; ++i) flags[i] ^= 1U;
+  }
+};
+
+bool has_found_all(const Partials& results, std::int64_t width) {
+  return std::count(results.plane<std::int64_t>(0), results.plane<std::int64_t>(0) + width, -1) == 0;
+}
+
+void first_if_none(const Partials& results, std::int64_t width, const Reducing& /*reducing*/) {
+  auto* const positions = results.plane<std::int64_t>(0);
+  for (std::int64_t i = 0; i < width; ++i) positions[i] = std::max<std::int64_t>(positions[i], 0);
 }
 
 /// The position of the first or the last match, or -1.
@@ -135,18 +201,22 @@ struct FindKernel {
   static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
     const Tester<T> tester(*block.reducing->condition);
+    if constexpr (!last) {
+      results.plane<std::int64_t>(0)[place] =
+          position(walk.find([&](Vector<T> x) HWY_ATTR { return tester.holds(x); }), block);
+      return;
+    }
     const std::int64_t last_start = std::max<std::int64_t>(walk.count - lanes_of<T>, 0);
     const std::int64_t width = std::min(walk.count, lanes_of<T>);
     std::int64_t found = -1;
     for (std::int64_t done = 0; found < 0 && done < walk.count; done += lanes_of<T>) {
-      const std::int64_t start =
-          last ? std::max<std::int64_t>(last_start - done, 0) : std::min(done, last_start);
+      const std::int64_t start = std::max<std::int64_t>(last_start - done, 0);
       const auto x = hn::LoadU(Tag<T>(), walk.x + start);
       if (hn::AllFalse(Tag<T>(), tester.holds(x))) continue;
       Counts flags;
       hn::StoreU(tester.flags(x), Tag<Count>(), flags.data());
       for (std::int64_t lane = 0; lane < width; ++lane) {
-        if (flags[lane] != 0 && (last || found < 0)) found = start + lane;
+        if (flags[lane] != 0) found = start + lane;
       }
     }
     results.plane<std::int64_t>(0)[place] = position(found, block);
@@ -194,10 +264,14 @@ MapKernel find_match(DType compute) {
 Reducer find_reducer(Reduction reduction, DType compute) {
   return visit_compute_dtype(compute, [reduction]<class Given>(Given /*type*/) {
     using T = Tested<Given>;
-    if (reduction == Reduction::first_index) return make_reducer<FindKernel<T, false>, T>(DType::i64);
+    if (reduction == Reduction::any) return WitnessKernel<T, false>::reducer();
+    if (reduction == Reduction::all) return WitnessKernel<T, true>::reducer();
+    if (reduction == Reduction::count) return make_reducer<CountKernel<T>, T>(DType::i64);
     if (reduction == Reduction::last_index) return make_reducer<FindKernel<T, true>, T>(DType::i64);
-    // For `any`, the count itself becomes a bool.
-    return make_reducer<CountKernel<T>, T>(DType::i64, reduction == Reduction::all ? finish_all : nullptr);
+    Reducer first =
+        make_reducer<FindKernel<T, false>, T>(DType::i64, finds_extreme(reduction) ? first_if_none : nullptr);
+    first.is_settled = has_found_all;
+    return first;
   });
 }
 

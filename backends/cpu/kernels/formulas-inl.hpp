@@ -141,12 +141,21 @@ HWY_INLINE V multiply(V x, V y) {
   }
 }
 
+/// Where Highway emulates rounding, it is wrong just below a half.
+inline constexpr bool has_rounding = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+
 /// The executioner has refused a divisor of zero. This only has to survive one.
 template <class T>
 HWY_INLINE T divide_integers(T x, T y) {
   const T divisor = y == 0 ? T{1} : y;
   if constexpr (sizeof(T) <= 2) {  // Exact, and unlike integer division it has a vector instruction.
     return static_cast<T>(static_cast<std::int32_t>(static_cast<float>(x) / static_cast<float>(divisor)));
+  } else if constexpr (sizeof(T) == 4) {
+    // Likewise. The one quotient that doesn't fit wraps, and an unsigned one is shifted to fit.
+    constexpr double shift = std::is_signed_v<T> ? 0 : 0x1p31;
+    const double quotient = std::trunc(static_cast<double>(x) / static_cast<double>(divisor)) - shift;
+    const auto whole = static_cast<std::int32_t>(quotient == 0x1p31 ? -0x1p31 : quotient);
+    return static_cast<T>(static_cast<std::uint32_t>(whole) + static_cast<std::uint32_t>(shift));
   } else {
     const bool may_overflow = std::is_signed_v<T> && divisor == static_cast<T>(-1);
     return may_overflow ? static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(x)) : x / divisor;
@@ -158,6 +167,15 @@ HWY_INLINE V divide(V x, V y) {
   if constexpr (Floats<V>) {
     return x / y;
   } else {
+    if constexpr (sizeof(Lane<V>) == 8 && has_rounding) {
+      // Integers from 0 to 2^52 are the low bits of doubles from 2^52 on, and divide exactly as those.
+      const hn::RebindToFloat<hn::DFromV<V>> d;
+      const auto base = hn::Set(d, 0x1p52);
+      const auto as_double = [&](V whole) HWY_ATTR { return hn::Or(hn::BitCast(d, whole), base) - base; };
+      const auto high = hn::ShiftRight<52>(hn::Or(bits(x), bits(y)));
+      if (hn::AllTrue(hn::DFromV<decltype(high)>(), high == hn::Zero(hn::DFromV<decltype(high)>())))
+        return from_bits<V>(hn::Xor(hn::Trunc(as_double(x) / as_double(y)) + base, base));
+    }
     return lanewise<divide_integers<Lane<V>>>(x, y);
   }
 }
@@ -181,9 +199,6 @@ HWY_INLINE V minimum(V x, V y) {
     return hn::Min(x, y);
   }
 }
-
-/// Where Highway emulates rounding, it is wrong just below a half.
-inline constexpr bool has_rounding = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
 
 template <class V>
 HWY_INLINE V floor(V x) {

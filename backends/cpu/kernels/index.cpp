@@ -21,17 +21,11 @@ struct IndexKernel {
   static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
     const V best = walk.fold(Fold());
-    const std::int64_t last = std::max<std::int64_t>(walk.count - lanes_of<T>, 0);
-    // It is among the elements, so the search ends before any lane that is past them.
-    for (std::int64_t next = 0;; next += lanes_of<T>) {
-      const std::int64_t i = std::min(next, last);
-      const auto found = reaches(hn::LoadU(Tag<T>(), walk.x + i), best);
-      if (i == last || !hn::AllFalse(Tag<T>(), found)) {
-        results.plane<std::int64_t>(position)[place] =
-            block.first_index + (i + hn::FindFirstTrue(Tag<T>(), found)) * block.index_stride;
-        return Along<T>::store(best, results.plane<T>(key) + place);
-      }
-    }
+    const std::int64_t found = std::isnan(hn::GetLane(best))
+                                   ? walk.find([](V x) HWY_ATTR { return is_nan(x); })
+                                   : walk.find([&](V x) HWY_ATTR { return Fold::key(x) == best; });
+    results.plane<std::int64_t>(position)[place] = block.first_index + found * block.index_stride;
+    Along<T>::store(best, results.plane<T>(key) + place);
   }
 
   static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,

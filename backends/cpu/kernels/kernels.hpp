@@ -31,12 +31,16 @@ struct MapSpan {
   bool stream = false;
   /// Stop before storing a group of vectors that may hold a NaN or Inf.
   bool watch = false;
+  /// As many bytes as z has, which a hot formula brings into the cache meanwhile. Null for z's own.
+  const std::byte* fetched = nullptr;
 };
 
 /// Gives the number of elements written, which is `count` unless it was stopped.
 using MapKernel = std::int64_t (*)(const MapSpan& span);
 
 MapKernel formula_kernel(FormulaId formula, DType compute);
+/// One that reads and writes 16-bit floats as they are stored, or null.
+MapKernel half_kernel(FormulaId formula, DType half);
 MapKernel copy_kernel(DType dtype);
 MapKernel match_kernel(DType compute);
 /// The dtypes must differ.
@@ -99,6 +103,8 @@ struct Reducer {
   std::int64_t planes;
   std::int64_t lanes;
   DType answer;
+  /// Whether a block with these results leaves nothing for later positions to change. May be null.
+  bool (*is_settled)(const Partials& results, std::int64_t width) = nullptr;
 };
 
 /// Sum, prod, mean, max, min, norm1, norm_max and norm_min.
@@ -106,7 +112,7 @@ Reducer fold_reducer(Reduction reduction, DType compute);
 /// Var, stddev and norm2.
 Reducer squares_reducer(Reduction reduction, DType compute);
 Reducer index_reducer(Reduction reduction, DType compute);
-/// Those that test a condition.
+/// Those that test a condition. Argmax and argmin give the first match, or else 0.
 Reducer match_reducer(Reduction reduction, DType compute);
 Reducer summation_reducer(FormulaId summation, DType compute);
 

@@ -133,7 +133,6 @@ OPX_UNARY(atanh, atanh, u10, extreme(x))
 OPX_UNARY(erf, erf, u10, extreme(x))
 OPX_UNARY(erfc, erfc, u15, x > constant<V>(sizeof(Lane<V>) == 4 ? 8 : 25))
 OPX_BINARY(atan2, u10, _u10, extreme(x, y))
-OPX_BINARY(hypot, u05, _u05, hn::Or(extreme(x, y), hn::Not(hn::IsFinite(z))))
 OPX_BINARY(pow, u10, _u10, hn::Or(extreme(x, y), hn::Or(extreme(z), hn::Not(hn::IsFinite(z)))))
 OPX_BINARY(fmod, , , hn::Or(extreme(x, y), hn::Not(hn::IsFinite(x + y + z))))
 OPX_BINARY(remainder, , ,
@@ -141,6 +140,13 @@ OPX_BINARY(remainder, , ,
 // NOLINTEND(readability-identifier-naming)
 #undef OPX_UNARY
 #undef OPX_BINARY
+
+template <class V>
+HWY_NOINLINE V hypot(V x, V y) {
+  const V z = hn::Sqrt(hn::MulAdd(x, x, y * y));
+  return mended(hn::Or(extreme(x, y), hn::Not(hn::IsFinite(z))), z,
+                static_cast<double (*)(double, double)>(std::hypot), x, y);
+}
 
 /// Near a multiple of pi / 2, a large f64 angle is reduced too coarsely by SLEEF, and by glibc's f64
 /// functions too.

@@ -12,7 +12,9 @@
 #include <complex>
 #include <cstring>
 
+#include "array/convert.hpp"
 #include "backends/cpu/kernels/formulas-inl.hpp"
+#include "backends/cpu/kernels/halves-inl.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
 #include "backends/formula_id.hpp"
 
@@ -73,6 +75,23 @@ struct Vectors {
   static HWY_INLINE V of(T value) { return hn::Set(D(), value); }
   static HWY_INLINE V load(const T* from) { return hn::LoadU(D(), from); }
   static HWY_INLINE void store(V values, T* to) { hn::StoreU(values, D(), to); }
+  static HWY_INLINE void stream(V values, T* to) { hn::Stream(values, D(), to); }
+  /// What isn't finite if `values` won't be once they are stored.
+  static HWY_INLINE V witness(V values) { return values; }
+};
+
+template <Half T>
+struct Vectors<T> : Vectors<float> {
+  using Narrow = hn::Rebind<std::uint16_t, D>;
+
+  static HWY_INLINE V of(T value) { return hn::Set(D(), widen(value)); }
+  static HWY_INLINE V load(const T* from) { return widen_lanes<T>(D(), hn::LoadU(Narrow(), &from->bits)); }
+  static HWY_INLINE void store(V values, T* to) { hn::StoreU(narrow_lanes<T>(values), Narrow(), &to->bits); }
+  static HWY_INLINE void stream(V values, T* to) { hn::Stream(narrow_lanes<T>(values), Narrow(), &to->bits); }
+  /// The factor takes the least number that rounds to Inf just past the largest f32.
+  static HWY_INLINE V witness(V values) {
+    return values * constant<V>(std::is_same_v<T, Float16> ? 0x1.002p112 : 0x1.01p0);
+  }
 };
 
 template <class T>
@@ -89,6 +108,7 @@ struct Vectors<std::complex<T>> {
     hn::LoadInterleaved2(D(), reinterpret_cast<const T*>(from), values.re, values.im);
     return values;
   }
+  static HWY_INLINE V witness(V values) { return values; }
   static HWY_INLINE void store(V values, std::complex<T>* to) {
     hn::StoreInterleaved2(values.re, values.im, D(), reinterpret_cast<T*>(to));
   }
@@ -134,25 +154,19 @@ HWY_INLINE bool looks_bad(Complex<V> value) {
   return looks_bad(value.re + value.im);
 }
 
-template <class V>
-HWY_INLINE void store_group(V z0, V z1, V z2, V z3, Lane<V>* z, bool stream) {
-  const hn::DFromV<V> d;
-  constexpr std::int64_t lanes = Vectors<Lane<V>>::lanes;
+template <class V, class T>
+HWY_INLINE void store_group(V z0, V z1, V z2, V z3, T* z, bool stream) {
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
   if (stream) {
-    hn::Stream(z0, d, z);
-    hn::Stream(z1, d, z + lanes);
-    hn::Stream(z2, d, z + 2 * lanes);
-    hn::Stream(z3, d, z + 3 * lanes);
+    Vectors<T>::stream(z0, z);
+    Vectors<T>::stream(z1, z + lanes);
+    Vectors<T>::stream(z2, z + 2 * lanes);
+    Vectors<T>::stream(z3, z + 3 * lanes);
   } else {
-    // The hardware fetches ahead for loads, but less well for stores.
-    constexpr std::uintptr_t ahead = 1024;
-    for (std::uintptr_t byte = 0; byte + 64 <= group * sizeof(V); byte += 64) {
-      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(z) + ahead + byte));
-    }
-    hn::StoreU(z0, d, z);
-    hn::StoreU(z1, d, z + lanes);
-    hn::StoreU(z2, d, z + 2 * lanes);
-    hn::StoreU(z3, d, z + 3 * lanes);
+    Vectors<T>::store(z0, z);
+    Vectors<T>::store(z1, z + lanes);
+    Vectors<T>::store(z2, z + 2 * lanes);
+    Vectors<T>::store(z3, z + 3 * lanes);
   }
 }
 
@@ -165,11 +179,19 @@ HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... source
   T* const z = reinterpret_cast<T*>(span.z);
   const std::int64_t count = span.count;
   const bool stream = span.stream;
+  // The hardware fetches ahead for loads, but less well for stores.
+  constexpr std::uintptr_t ahead = 1024;
+  const bool fetches = !stream || span.fetched != nullptr;
+  const std::uintptr_t fetched = span.fetched != nullptr ? reinterpret_cast<std::uintptr_t>(span.fetched)
+                                                         : reinterpret_cast<std::uintptr_t>(z) + ahead;
+  const auto witness = [](V values) HWY_ATTR { return Vectors<T>::witness(values); };
   const bool watch = span.watch;
 
   std::int64_t i = 0;
   for (; i + group * lanes <= count; i += group * lanes) {
-    if constexpr (Quick::exists) {
+    for (std::uintptr_t byte = 0; fetches && byte + 64 <= group * lanes * sizeof(T); byte += 64)
+      __builtin_prefetch(reinterpret_cast<const void*>(fetched + i * sizeof(T) + byte));
+    if constexpr (Quick::exists && !Half<T>) {
       if (HWY_LIKELY(Quick::covers(sources.load(i, 0)..., sources.load(i, 1)..., sources.load(i, 2)...,
                                    sources.load(i, 3)...))) {
         store_group(Quick::apply(sources.load(i, 0)...), Quick::apply(sources.load(i, 1)...),
@@ -181,16 +203,18 @@ HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... source
     const V z1 = Formula::apply(sources.load(i, 1)...);
     const V z2 = Formula::apply(sources.load(i, 2)...);
     const V z3 = Formula::apply(sources.load(i, 3)...);
-    if (is_float<V> && watch && HWY_UNLIKELY(looks_bad((z0 + z1) + (z2 + z3)))) return i;
+    if (is_float<V> && watch &&
+        HWY_UNLIKELY(looks_bad((witness(z0) + witness(z1)) + (witness(z2) + witness(z3)))))
+      return i;
     store_group(z0, z1, z2, z3, z + i, stream);
   }
   return i;
 }
 
 template <class Formula, class T>
-using ResultOf =
-    std::conditional_t<Formula::has(gives_mask), std::uint8_t,
-                       std::conditional_t<Formula::has(gives_part), hn::TFromD<typename Vectors<T>::D>, T>>;
+using ResultOf = std::conditional_t<
+    Formula::has(gives_mask), std::uint8_t,
+    std::conditional_t<Formula::has(gives_part) && ComplexElement<T>, hn::TFromD<typename Vectors<T>::D>, T>>;
 
 template <class Formula, class T>
 inline constexpr bool is_unrolled = Formula::has(hot) && !ComplexElement<T>;
@@ -219,7 +243,7 @@ HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sourc
     if constexpr (Formula::has(gives_mask)) {
       store_mask(typename Vectors<T>::D(), result, z + i);
     } else {
-      if (watch && HWY_UNLIKELY(looks_bad(result))) return i;
+      if (watch && HWY_UNLIKELY(looks_bad(Vectors<Result>::witness(result)))) return i;
       Vectors<Result>::store(result, z + i);
     }
   }
@@ -281,6 +305,11 @@ constexpr KernelsByDType kernels_of() {
     kernels[index_of(DType::f32)] = map_span<Formula, float>;
     kernels[index_of(DType::f64)] = map_span<Formula, double>;
   }
+  if constexpr (converts_halves && Formula::has(floats) && Formula::has(hot) && Formula::inputs == 2 &&
+                !Formula::has(gives_mask)) {
+    kernels[index_of(DType::f16)] = map_span<Formula, Float16>;
+    kernels[index_of(DType::bf16)] = map_span<Formula, BFloat16>;
+  }
   if constexpr (Formula::has(complexes)) {
     kernels[index_of(DType::c64)] = map_span<Formula, std::complex<float>>;
     kernels[index_of(DType::c128)] = map_span<Formula, std::complex<double>>;
@@ -327,6 +356,8 @@ HWY_EXPORT(own_target_name);
 MapKernel formula_kernel(FormulaId formula, DType compute) {
   return HWY_DYNAMIC_DISPATCH(find_formula)(formula, compute);
 }
+
+MapKernel half_kernel(FormulaId formula, DType half) { return formula_kernel(formula, half); }
 
 MapKernel copy_kernel(DType dtype) {
   return formula_kernel(formula_id<formulas::Identity>, unsigned_twin(dtype));

@@ -46,6 +46,8 @@ HWY_INLINE V lanewise(Function function, V x, More... more) {
   std::array<Lane<V>, lanes*(1 + sizeof...(more))> values;
   hn::StoreU(x, d, values.data());
   (hn::StoreU(more, d, values.data() + lanes), ...);
+  // Once it is unrolled, the compiler no longer vectorises it.
+#pragma GCC unroll 1
   for (std::size_t i = 0; i < lanes; ++i) {
     if constexpr (sizeof...(more) == 0) {
       values[i] = static_cast<Lane<V>>(function(values[i]));

@@ -80,11 +80,20 @@ HWY_NOINLINE void move_by_rows(Move<T> move) {
 /// Splits records of a few fields, such as points in space, into a row for each field.
 template <std::int64_t fields, class T>
 void split_records(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t pitch, std::int64_t count) {
-#pragma omp simd
-  for (std::int64_t i = 0; i < count; ++i) {
-    to[i] = from[i * fields];
-    to[pitch + i] = from[i * fields + 1];
-    if constexpr (fields == 3) to[2 * pitch + i] = from[i * fields + 2];
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
+  std::int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    std::array<hn::Vec<decltype(d)>, fields> split;
+    if constexpr (fields == 2) {
+      hn::LoadInterleaved2(d, from + i * fields, split[0], split[1]);
+    } else {
+      hn::LoadInterleaved3(d, from + i * fields, split[0], split[1], split[2]);
+    }
+    for (std::int64_t field = 0; field < fields; ++field) hn::StoreU(split[field], d, to + field * pitch + i);
+  }
+  for (; i < count; ++i) {
+    for (std::int64_t field = 0; field < fields; ++field) to[field * pitch + i] = from[i * fields + field];
   }
 }
 

@@ -99,6 +99,25 @@ struct Along {
     return hn::Set(Tag<T>(), join_lanes<Fold>(total));
   }
 
+  /// The position of the first element for which `test(vector)` holds, or -1.
+  template <class Test>
+  [[nodiscard]] HWY_INLINE std::int64_t find(const Test& test) const {
+    constexpr std::int64_t lanes = lanes_of<T>;
+    const Tag<T> d;
+    const auto at = [&](std::int64_t position) HWY_ATTR { return test(hn::LoadU(d, x + position)); };
+    std::int64_t i = 0;
+    while (i + 4 * lanes <= count && hn::AllFalse(d, hn::Or(hn::Or(at(i), at(i + lanes)),
+                                                            hn::Or(at(i + 2 * lanes), at(i + 3 * lanes)))))
+      i += 4 * lanes;
+#pragma GCC unroll 1
+    for (; i < count; i += lanes) {
+      const std::int64_t position = std::max<std::int64_t>(std::min(i, count - lanes), 0);
+      const std::int64_t lane = hn::FindFirstTrue(d, at(position));
+      if (lane >= 0) return position + lane < count ? position + lane : -1;
+    }
+    return -1;
+  }
+
   static HWY_INLINE void store(V result, T* to) { *to = hn::GetLane(result); }
 };
 
