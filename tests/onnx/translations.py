@@ -36,7 +36,7 @@ class Node:
         array = self.optional(place)
         return None if array is None else [int(entry) for entry in array.flat]
 
-    def take(self, name: str, default: Any = None) -> Any:  # noqa: ANN401
+    def take(self, name: str, default: Any = None) -> Any:
         """The case fails if any attribute is never taken."""
         value = self.attributes.pop(name, default)
         return value.decode() if isinstance(value, bytes) else value

@@ -29,7 +29,7 @@ def by_reference(argument: object) -> object:
     return argument.encode() if isinstance(argument, str) else argument
 
 
-def fortran(name: str, *arguments: object, result: Any = None) -> Any:  # noqa: ANN401
+def fortran(name: str, *arguments: object, result: Any = None) -> Any:
     function = everywhere[name + "_"]
     function.restype = result
     lengths = [ctypes.c_size_t(len(argument)) for argument in arguments if isinstance(argument, str)]
