@@ -71,6 +71,10 @@ list(APPEND opx_peer_includes ${opx_arrow_include})
 
 include(GoogleTest)
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+# The others start programs, which an emulated one can't.
+if(CMAKE_CROSSCOMPILING)
+  list(FILTER suites INCLUDE REGEX "/(catalogue|engine|io|ops)/CMakeLists.txt$")
+endif()
 foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

@@ -51,7 +51,7 @@ void launch_tiles(Submission& submission, CUfunction kernel, const MapPlan& plan
         rows.strides[slot] != 0 && std::abs(rows.strides[slot]) < std::abs(columns.strides[slot]);
   }
   Loop tiles = plan.loop;
-  tiles.axes[row_axis] = tiles.axes[1];
+  tiles.axes[row_axis] = plan.loop.axes[1];
   tiles.axes[1] = in_pieces(rows, tile_rows);
   arguments.map.runs = spans_of(submission, tiles, tile_columns);
   submission.launch(kernel, arguments.map.runs.spans.size, arguments);

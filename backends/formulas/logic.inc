@@ -49,53 +49,54 @@ struct BitwiseXor : Binary<integers | bools | ignores_sign> {
   }
 };
 
-/// Moves the bits of one integer, in a type where that is defined and a narrow one's are in the low end.
-template <bool leftwards, bool cyclic>
-struct BitMover {
+/// Rotates the bits of one integer, in a type where that is defined and a narrow one's are in the low end.
+template <bool leftwards>
+struct BitRotator {
   template <class T>
   static T apply(T x, T places) {
     using Bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
     constexpr Bits width = 8 * sizeof(T);
-    const auto count = static_cast<Bits>(places);  // A negative one becomes too large, and keeps its residue.
-    if constexpr (cyclic) {
-      const Bits own = static_cast<Bits>(x) & (~Bits{0} >> (8 * sizeof(Bits) - width));
-      const Bits left = (leftwards ? count : 0 - count) % width;
-      return static_cast<T>(own << left | own >> ((width - left) % width));
-    } else {
-      // With no branch, so that it is vectorised. The shift of a negative number is that of its complement.
-      const Bits sign =
-          !leftwards && std::is_signed_v<T> ? 0 - (static_cast<Bits>(x) >> (8 * sizeof(Bits) - 1)) : 0;
-      const Bits kept = (static_cast<Bits>(x) ^ sign) & (0 - static_cast<Bits>(count < width));
-      return static_cast<T>((leftwards ? kept << (count % width) : kept >> (count % width)) ^ sign);
-    }
+    const auto count = static_cast<Bits>(places);  // A negative one keeps its residue.
+    const Bits own = static_cast<Bits>(x) & (~Bits{0} >> (8 * sizeof(Bits) - width));
+    const Bits left = (leftwards ? count : 0 - count) % width;
+    return static_cast<T>(own << left | own >> ((width - left) % width));
   }
 };
+
+/// By a negative count, or by the width or more, every bit is shifted out.
+template <bool leftwards, class V>
+V shifted_or_emptied(V x, V places) {
+  const V last = constant<V>(8 * sizeof(Lane<V>) - 1);
+  const V within = bit_and(places, last);
+  const V empty = leftwards ? constant<V>(0) : negate(one_where<V>(is_negative(x)));
+  return select(within == places, shifted<leftwards>(x, within), empty);
+}
 
 struct LeftShift : Binary<integers | ignores_sign> {
   template <class V>
   static V apply(V x, V y) {
-    return each<BitMover<true, false>>(x, y);
+    return shifted_or_emptied<true>(x, y);
   }
 };
 
 struct RightShift : Binary<integers> {
   template <class V>
   static V apply(V x, V y) {
-    return each<BitMover<false, false>>(x, y);
+    return shifted_or_emptied<false>(x, y);
   }
 };
 
 struct RotateLeft : Binary<integers | ignores_sign> {
   template <class V>
   static V apply(V x, V y) {
-    return each<BitMover<true, true>>(x, y);
+    return each<BitRotator<true>>(x, y);
   }
 };
 
 struct RotateRight : Binary<integers | ignores_sign> {
   template <class V>
   static V apply(V x, V y) {
-    return each<BitMover<false, true>>(x, y);
+    return each<BitRotator<false>>(x, y);
   }
 };
 

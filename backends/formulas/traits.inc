@@ -2,7 +2,7 @@
 // includes them in its own namespace, after the vocabulary that they are written in:
 //   any number   constant select < > == at_most plus minus negate abs multiply divide maximum minimum
 //   floats       + - * / mul_add copy_sign is_nan floor ceil trunc rint, and C's functions from sqrt to erfc
-//   integers     bit_and bit_or bit_xor
+//   integers     bit_and bit_or bit_xor, and shifted<leftwards> by less than the width
 //   comparisons  both either differ invert either_anywhere
 //   each<F>      F::apply on single elements, for what has no vector form
 // V is whatever the back end computes on, and Lane<V> one element of it. 16-bit floats arrive as f32, and

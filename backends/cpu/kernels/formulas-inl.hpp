@@ -105,6 +105,19 @@ HWY_INLINE V bit_xor(V x, V y) {
   return hn::Xor(x, y);
 }
 
+/// Narrow lanes have no shift by counts of their own, and so take one step for each of a count's bits.
+template <bool leftwards, int step = 1, class V>
+HWY_INLINE V shifted(V x, V places) {
+  if constexpr (sizeof(Lane<V>) >= 4) {
+    return leftwards ? x << places : x >> places;
+  } else if constexpr (step == 8 * sizeof(Lane<V>)) {
+    return x;
+  } else {
+    const V moved = leftwards ? hn::ShiftLeft<step>(x) : hn::ShiftRight<step>(x);
+    return shifted<leftwards, 2 * step>(select(hn::TestBit(places, constant<V>(step)), moved, x), places);
+  }
+}
+
 template <class V>
 HWY_INLINE V copy_sign(V x, V y) {
   return hn::CopySign(x, y);

@@ -84,6 +84,11 @@ void split_records(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t 
   constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
   std::int64_t i = 0;
   for (; i + lanes <= count; i += lanes) {
+    // The shuffles hold the loads back, so that too few would be in flight.
+    constexpr std::uintptr_t ahead = 2048;
+    for (std::uintptr_t byte = 0; byte < fields * lanes * sizeof(T); byte += 64)
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from + i * fields) + ahead + byte));
     std::array<hn::Vec<decltype(d)>, fields> split;
     if constexpr (fields == 2) {
       hn::LoadInterleaved2(d, from + i * fields, split[0], split[1]);

@@ -70,6 +70,11 @@ V bit_xor(V x, V y) {
   return static_cast<V>(x ^ y);
 }
 
+template <bool leftwards, class V>
+V shifted(V x, V places) {
+  return leftwards ? static_cast<V>(wrapping(x) << places) : static_cast<V>(x >> places);
+}
+
 template <class V>
 V negate(V x) {
   return static_cast<V>(-wrapping(x));

@@ -1,0 +1,15 @@
+# For `./dev arm`, which unpacks Debian's arm64 packages in build/arm-root.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+get_filename_component(CMAKE_SYSROOT ${CMAKE_CURRENT_LIST_DIR}/../../build/arm-root ABSOLUTE)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+
+set(arm_libraries ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu)
+set(arm_library_path ${arm_libraries}/openblas-openmp:${arm_libraries}:${CMAKE_SYSROOT}/lib/aarch64-linux-gnu)
+set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,-rpath-link,${arm_library_path})
+set(CMAKE_SHARED_LINKER_FLAGS_INIT -Wl,-rpath-link,${arm_library_path})
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu neoverse-n1 -L ${CMAKE_SYSROOT} -E LD_LIBRARY_PATH=${arm_library_path})
