@@ -154,18 +154,37 @@ HWY_INLINE V log_f32(V x) {
   return hn::IfThenElse(x > hn::Zero(d), hn::IfThenElse(x < hn::Inf(d), usual, x), outside);
 }
 
+/// The lesser of x and `limit`, or NaN if x is.
+template <class V>
+HWY_INLINE V capped(V x, V limit) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+  return hn::Min(limit, x);  // Of unordered operands, x86 gives the second.
+#else
+  return hn::IfThenElse(x > limit, limit, x);
+#endif
+}
+
+/// With |x| = n * ln(2) / 2 + r, s = 2^n and t = tanh(r), the addition theorem gives
+/// (s - 1 + (s + 1) * t) / (s + 1 + (s - 1) * t). A guess with few bits is taken out of that exactly, which
+/// leaves a quotient too small for its rounding to matter.
 template <class V>
 HWY_INLINE V tanh_f32(V x) {
+  constexpr double ln2 = 0.6931471805599453;
   const V one = constant<V>(1);
-  const V magnitude = hn::Abs(x);
-  const V square = x * x;
-  // A minimax fit of (tanh(x) / x - 1) / x^2.
-  const V curve = polynomial(square, -0.333332986, 0.133322418, -0.0538535975, 0.0213065259, -0.00741416961,
-                             0.00158703804);
-  const V near_zero = hn::MulAdd(magnitude * square, curve, magnitude);
-  const V growth = Exponential<V>::tame(hn::Min(magnitude + magnitude, constant<V>(20)));
-  const V far = one - constant<V>(2) / (growth + one);
-  return hn::CopySignToAbs(hn::IfThenElse(magnitude > constant<V>(0.8), far, near_zero), x);
+  const V magnitude = capped(hn::Abs(x), constant<V>(9.5));
+  // Adding this rounds to quarters, and leaves the exponent field of s in the low bits.
+  const V rounder = constant<V>(0x1.8p21 + 127. / 4);
+  const V shifted = hn::MulAdd(magnitude, constant<V>(0.5 / ln2), rounder);
+  const V quarter_n = shifted - rounder;
+  const V s = from_bits<V>(hn::ShiftLeft<23>(bits(shifted)));
+  const V r = hn::NegMulAdd(quarter_n, constant<V>(2 * ln2), magnitude);
+  const V square = r * r;
+  const V t = hn::MulAdd(r * square, polynomial(square, -0.33333325, 0.133316, -0.052907), r);
+  const V below = s - one;
+  const V above = s + one;
+  const V guess = hn::Min(quarter_n, one);
+  const V rest = hn::MulAdd(hn::NegMulAdd(guess, below, above), t, hn::NegMulAdd(guess, above, below));
+  return hn::CopySignToAbs(guess + rest / hn::MulAdd(below, t, above), x);
 }
 
 }  // namespace opx::cpu::HWY_NAMESPACE
