@@ -23,6 +23,9 @@ class Tree {
   /// Where the next leaf is to be written.
   [[nodiscard]] Partials next() const { return level(height_, 0); }
 
+  /// The largest subtree so far, or null.
+  [[nodiscard]] const Partials* largest() const { return height_ > 0 ? &room_ : nullptr; }
+
   void push(std::int64_t count) {
     counts_[height_++] = count;
     for (std::int64_t carries = leaves_++; carries % 2 == 1; carries /= 2) join_top();

@@ -230,7 +230,7 @@ class TiledReduction {
       const Tile x = read(x_slot);
       const Tile y = plan_.has_y() ? read(y_slot) : x;
       (along_ ? reducer_.along : reducer_.across)({x.data, x.pitch, shape.rows, shape.columns, block.index,
-                                                   block_.whole.index_stride, &reducing_, y.data, y.pitch},
+                                                   block_.whole.index_stride, &reducing_, y.data, y.pitch, tree.largest()},
                                                   tree.next());
       const bool is_settled = reducer_.is_settled != nullptr && reducer_.is_settled(tree.next(), width);
       tree.push(length);

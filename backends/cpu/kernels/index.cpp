@@ -1,4 +1,4 @@
-// The index reductions: a block's extreme is found first, then its first position.
+// The index reductions: a block's extreme is found first, then its first position, if it can still win.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/index.cpp"
@@ -21,9 +21,12 @@ struct IndexKernel {
   static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
     const V best = walk.fold(Fold());
-    const std::int64_t found = std::isnan(hn::GetLane(best))
-                                   ? walk.find([](V x) HWY_ATTR { return is_nan(x); })
-                                   : walk.find([&](V x) HWY_ATTR { return Fold::key(x) == best; });
+    std::int64_t found = 0;
+    if (std::isnan(hn::GetLane(best))) {
+      found = walk.find([](V x) HWY_ATTR { return is_nan(x); });
+    } else if (block.rivals == nullptr || beats(block.rivals->plane<T>(key)[place], hn::GetLane(best)) == 0) {
+      found = walk.find([&](V x) HWY_ATTR { return Fold::key(x) == best; });
+    }
     results.plane<std::int64_t>(position)[place] = block.first_index + found * block.index_stride;
     Along<T>::store(best, results.plane<T>(key) + place);
   }

@@ -59,6 +59,8 @@ struct Strides {
 void copy_block(const std::byte* from, Strides from_strides, std::byte* to, Strides to_strides,
                 std::int64_t rows, std::int64_t columns, std::int64_t element_size);
 
+struct Partials;
+
 /// Rows of contiguous elements. Each can be read for at least one whole vector.
 struct Block {
   const std::byte* x;
@@ -72,6 +74,8 @@ struct Block {
   /// For a summation of one operand, these are x's.
   const std::byte* y;
   std::int64_t y_pitch;
+  /// The results of some other blocks of these TADs, with which this one's will be joined. May be null.
+  const Partials* rivals = nullptr;
 };
 
 /// The partial results of some TADs, each from `count` elements. Each field has its own plane, which is

@@ -15,6 +15,30 @@ HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 namespace {
 
+template <class V>
+struct Deviations {
+  V sum;
+  V squares;
+};
+
+template <class Mask, class V>
+HWY_INLINE Deviations<V> select(Mask holds, Deviations<V> yes, Deviations<V> no) {
+  return {hn::IfThenElse(holds, yes.sum, no.sum), hn::IfThenElse(holds, yes.squares, no.squares)};
+}
+
+template <class V>
+struct DeviationsFold {
+  V center;
+
+  static HWY_INLINE Deviations<V> start(V /*element*/) { return {constant<V>(0), constant<V>(0)}; }
+  [[nodiscard]] HWY_INLINE Deviations<V> step(Deviations<V> total, V x) const {
+    return {total.sum + (x - center), mul_add(x - center, x - center, total.squares)};
+  }
+  static HWY_INLINE Deviations<V> join(Deviations<V> left, Deviations<V> right) {
+    return {left.sum + right.sum, left.squares + right.squares};
+  }
+};
+
 /// Two passes over each block, while it is in the cache, and so one over memory.
 template <class T>
 struct MomentsKernel {
@@ -25,7 +49,8 @@ struct MomentsKernel {
   static HWY_INLINE void reduce(const Walk& walk, const Block& /*block*/, const Partials& results,
                                 std::int64_t place) {
     const auto count = static_cast<double>(walk.count);
-    const auto moments = Moments<V>::of(walk, constant<V>(count), constant<V>(1 / count));
+    Moments<V> moments{};
+    if (!in_one_pass(walk, moments)) moments = Moments<V>::of(walk, constant<V>(count), constant<V>(1 / count));
     Walk::store(moments.squared_deviations, results.plane<T>(0) + place);
     Walk::store(moments.pivot, results.plane<T>(1) + place);
     Walk::store(moments.offset, results.plane<T>(2) + place);
@@ -57,6 +82,24 @@ struct MomentsKernel {
   }
 
  private:
+  static HWY_INLINE bool in_one_pass(const Across<T>& /*walk*/, Moments<V>& /*moments*/) { return false; }
+
+  /// A sample of a long row is nearly always close enough to its mean for little to cancel. False if it wasn't.
+  static HWY_INLINE bool in_one_pass(const Along<T>& walk, Moments<V>& moments) {
+    constexpr std::int64_t samples = 128;
+    if (walk.count < 8 * samples) return false;
+    constexpr std::int64_t rows = samples / lanes_of<T>;
+    const Across<T> sample{walk.x, rows, walk.count / rows};
+    const V center = hn::Set(
+        Tag<T>(), walk.x[0] + join_lanes<SumFold>(sample.fold(DeviationFold<V>{{}, walk.first()})) / samples);
+    const Deviations<V> deviations = walk.fold_in_lanes(DeviationsFold<V>{center});
+    const T sum = join_lanes<SumFold>(deviations.sum);
+    const T squares = join_lanes<SumFold>(deviations.squares);
+    const T offset = sum / static_cast<T>(walk.count);
+    moments = {center, hn::Set(Tag<T>(), offset), hn::Set(Tag<T>(), squares - sum * offset)};
+    return sum * offset <= squares / 8 && std::isfinite(squares);
+  }
+
   static HWY_INLINE Moments<V> load(const Partials& partials, std::int64_t place) {
     const Tag<T> d;
     return {hn::Load(d, partials.plane<T>(1) + place), hn::Load(d, partials.plane<T>(2) + place),

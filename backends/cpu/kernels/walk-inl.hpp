@@ -67,27 +67,36 @@ struct Along {
 
   template <class Fold>
   [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
+    return hn::Set(Tag<T>(), join_lanes<Fold>(fold_in_lanes(formula)));
+  }
+
+  /// Each lane's share of the fold, which may keep one vector or a pair of them.
+  template <class Fold>
+  [[nodiscard]] HWY_INLINE auto fold_in_lanes(const Fold& formula) const {
     constexpr std::int64_t lanes = lanes_of<T>;
-    const V start = formula.start(first());
-    V total = start;
-    // Eight chains hide the latency of a step. A long row is read in four quarters at once, since memory
+    using Partial = decltype(formula.start(first()));
+    constexpr std::int64_t width = sizeof(Partial) / sizeof(V);
+    const Partial start = formula.start(first());
+    Partial total = start;
+    // Eight registers hide the latency of a step. A long row is read in four quarters at once, since memory
     // serves several streams faster than one.
     const std::int64_t steps = count / (8 * lanes);
     const bool in_quarters = count * std::int64_t{sizeof(T)} >= least_quartered_bytes;
     const std::int64_t gap = in_quarters ? steps * 2 * lanes : 2 * lanes;
     const std::int64_t advance = in_quarters ? 2 * lanes : 8 * lanes;
     for (std::int64_t step = 0; step < steps;) {
-      std::array<V, 8> chains{start, start, start, start, start, start, start, start};
-      for (const std::int64_t end = std::min(step + longest_chain, steps); step < end; ++step) {
+      std::array<Partial, 8> chains{start, start, start, start, start, start, start, start};
+      for (const std::int64_t end = std::min(step + longest_chain / width, steps); step < end; ++step) {
 #pragma GCC unroll 8
         for (std::int64_t k = 0; k < 8; ++k) {
-          chains[k] =
-              formula.step(chains[k], hn::LoadU(Tag<T>(), x + step * advance + k / 2 * gap + k % 2 * lanes));
+          chains[k / width] =
+              formula.step(chains[k / width], hn::LoadU(Tag<T>(), x + step * advance + k / 2 * gap + k % 2 * lanes));
         }
       }
-      const V first_half = Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3]));
-      const V second_half = Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7]));
-      total = Fold::join(total, Fold::join(first_half, second_half));
+      Partial joined = Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3]));
+      if constexpr (width == 1)
+        joined = Fold::join(joined, Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
+      total = Fold::join(total, joined);
     }
     std::int64_t i = steps * 8 * lanes;
 #pragma GCC unroll 1
@@ -96,7 +105,7 @@ struct Along {
       const LastVector<T> last(i, count);
       total = select(last.unseen, formula.step(total, hn::LoadU(Tag<T>(), x + last.position)), total);
     }
-    return hn::Set(Tag<T>(), join_lanes<Fold>(total));
+    return total;
   }
 
   /// The position of the first element for which `test(vector)` holds, or -1.
