@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
@@ -129,6 +130,21 @@ class OwnedBuffer final : public Buffer {
   Block block_;
 };
 
+/// A few elements, which share the buffer's own allocation.
+class SmallBuffer final : public Buffer {
+ public:
+  static constexpr std::size_t most_bytes = 256;
+
+  SmallBuffer() : Buffer(nullptr, Device::cpu()) {
+    void* address = room_.data();
+    std::size_t space = room_.size();
+    set_address(static_cast<std::byte*>(std::align(cache_line, most_bytes, address, space)));
+  }
+
+ private:
+  std::array<std::byte, most_bytes + cache_line> room_;
+};
+
 class BorrowedBuffer final : public Buffer {
  public:
   BorrowedBuffer(void* address, std::shared_ptr<const void> owner)
@@ -160,6 +176,7 @@ std::shared_ptr<Buffer> piece_of_host_buffer(std::shared_ptr<Buffer> whole, std:
 }
 
 std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes) {
+  if (bytes <= SmallBuffer::most_bytes) return std::make_shared<SmallBuffer>();
   return std::make_shared<OwnedBuffer>(bytes);
 }
 

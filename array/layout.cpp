@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <functional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -24,8 +24,10 @@ struct Run {
 class MovingAxes {
  public:
   explicit MovingAxes(const Layout& layout) {
-    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-      if (layout.shape[axis] > 1) runs_[count_++] = {layout.shape[axis], layout.strides[axis]};
+    const std::int64_t* stride = layout.strides.begin();
+    for (const std::int64_t extent : layout.shape) {
+      if (extent > 1) runs_[count_++] = {extent, *stride};
+      ++stride;
     }
   }
 
@@ -40,18 +42,26 @@ class MovingAxes {
 
 bool encloses(Run outer, Run inner) { return outer.stride == inner.extent * inner.stride; }
 
+/// Of the steps that aren't 0. Axes of one element count only if fewer than two others do.
 StrideOrder derive_order(const Layout& layout) {
-  Dims moving;
-  Dims with_units;
-  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-    if (layout.strides[axis] == 0) continue;
-    with_units.push_back(std::abs(layout.strides[axis]));
-    if (layout.shape[axis] > 1) moving.push_back(std::abs(layout.strides[axis]));
+  const std::span<const std::int64_t> shape(layout.shape);
+  const std::span<const std::int64_t> strides(layout.strides);
+  for (const bool with_units : {false, true}) {
+    std::int64_t last = 0;
+    int steps = 0;
+    bool rises = false;
+    bool falls = false;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::int64_t step = std::abs(strides[axis]);
+      if (step == 0 || (shape[axis] <= 1 && !with_units)) continue;
+      rises = rises || (steps > 0 && step > last);
+      falls = falls || step < last;
+      last = step;
+      ++steps;
+    }
+    if (steps >= 2) return falls ? StrideOrder::c : rises ? StrideOrder::f : StrideOrder::either;
   }
-  const Dims& steps = moving.size() < 2 ? with_units : moving;
-  if (std::adjacent_find(steps.begin(), steps.end(), std::not_equal_to<>()) == steps.end())
-    return StrideOrder::either;
-  return std::is_sorted(steps.begin(), steps.end()) ? StrideOrder::f : StrideOrder::c;
+  return StrideOrder::either;
 }
 
 }  // namespace
@@ -94,11 +104,10 @@ Layout compact_layout(const Layout& layout) {
 Layout dense_layout(const Dims& shape, Order order) {
   Dims strides = shape;
   std::int64_t step = 1;
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    const std::size_t axis = order == Order::f ? i : shape.size() - 1 - i;
-    strides[axis] = step;
-    step *= std::max<std::int64_t>(shape[axis], 1);
-  }
+  const std::span<std::int64_t> entries(strides);
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    step *= std::max<std::int64_t>(
+        std::exchange(entries[order == Order::f ? i : entries.size() - 1 - i], step), 1);
   return {shape, std::move(strides)};
 }
 

@@ -122,11 +122,11 @@ Array k_means_step(const Operands& given) {
   const Array& centres = given.y;
   const Array scores = opx::linalg::gemm(centres, x.transpose(), {.alpha = -2});
   scores += opx::squared_norm(centres, {.axes = {1}, .keep_dims = true});
+  static const auto one_hot = opx::fuse(
+      [](auto chosen, auto all) { return opx::equal(chosen.astype(DType::f32), all).astype(DType::f32); });
   const Size count = centres.shape()[0];
-  const Array labels = opx::arange(0, count, 1, {.dtype = DType::i64}).reshape({count, 1});
-  static const auto one_hot =
-      opx::fuse([](auto nearest, auto all) { return opx::equal(nearest, all).astype(DType::f32); });
-  one_hot(opx::argmin(scores, {.axes = {0}}), labels, {.out = scores});
+  one_hot(opx::argmin(scores, {.axes = {0}}),
+          opx::arange(0, count, 1, {.dtype = DType::f32}).reshape({count, 1}), {.out = scores});
   return opx::linalg::gemm(scores, x) / opx::sum(scores, {.axes = {1}, .keep_dims = true});
 }
 

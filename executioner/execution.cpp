@@ -9,6 +9,7 @@
 #include "array/strings.hpp"
 #include "executioner/panic.hpp"
 #include "executioner/range_watch.hpp"
+#include "support/lifetime.hpp"
 
 namespace opx {
 namespace {
@@ -339,10 +340,19 @@ void Execution::copy(const Array& from, const Array& to) {
 
 std::int64_t Execution::count(const Array& x, const Intervals& condition) {
   if (x.size() == 0) return 0;
-  const Array total = temporary(DType::i64, {}, Order::c);
+  const Array total = answer();
   reduce_aside({.reduction = Reduction::count, .compute = compute_dtype(x.dtype()), .condition = &condition},
                ~AxisMask{0}, resident(x), {}, total);
   return read(total);
+}
+
+Array Execution::answer() const {
+  // Allocating one would take as long as a small op.
+  struct Kept {
+    Array number =
+        make_array(allocate_host_buffer(sizeof(std::int64_t)), DType::i64, dense_layout({}, Order::c));
+  };
+  return device_run_ ? temporary(DType::i64, {}, Order::c) : PerThread<Kept>::get().number;
 }
 
 std::int64_t Execution::read(const Array& number) {

@@ -141,7 +141,9 @@ class Execution {
   std::int64_t run_aside(const Plan& plan) {
     return run(plan, side_options());
   }
-  /// Waits for the value of an i64 that `temporary` gave.
+  /// An i64 on the op's device, for a plan to answer in. `read` it before asking for another.
+  [[nodiscard]] Array answer() const;
+  /// Waits for the value of an i64 that `answer` or `temporary` gave.
   [[nodiscard]] std::int64_t read(const Array& number);
   /// How many elements of one of the call's arrays meet a condition. It waits for the answer.
   [[nodiscard]] std::int64_t count(const Array& x, const Intervals& condition);

@@ -95,7 +95,7 @@ Array as_indices(Execution& execution, const Array& given) {
 std::optional<std::int64_t> first_bad_index(Execution& execution, const Array& indices, std::int64_t lowest,
                                             std::int64_t extent, bool rising) {
   if (indices.size() == 0) return std::nullopt;
-  const Array answer = execution.temporary(DType::i64, {}, Order::c);
+  const Array answer = execution.answer();
   GatherPlan plan;
   plan.kind = GatherKind::check;
   point_at(plan.indices, state_of(indices));
@@ -150,7 +150,7 @@ Selection::Selection(Execution& execution, const Array& mask) : execution_(execu
   execution.run_aside(plan_for(ends));
   if (blocks > 1) execution.run_aside(plan_scan(Scan::sum, ends, ends, 0));
   ends_ = ends;
-  count_ = execution.read(make_view(ends, dense_layout({}, Order::c), blocks - 1));
+  count_ = execution.read(blocks > 1 ? stretch_of(ends, 0, blocks - 1, 1) : ends);
 }
 
 CompactPlan Selection::plan_for(const Array& z) const {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -88,6 +89,8 @@ struct Op {
   double of_nothing = 0;
   Panics panics = Panics::always;
   Refuses refuses = Refuses::nothing;
+  /// What a test gives for every integer and bool, which it so needn't read.
+  std::optional<bool> of_integers{};
   /// The routine is made for operands of different orders, so that is no penalty.
   bool takes_mixed_orders = false;
   /// On a GPU, cuBLAS or cuSOLVER runs it.

@@ -79,14 +79,22 @@ Results comparison_by_name(NamedCall& call) {
 }
 
 constexpr std::array comparison_rows{
-    elementwise<formulas::IsNan>(
-        {.name = "isnan", .nd4j = "IsNan", .summary = "Where x, or either of its parts, is NaN"}),
-    elementwise<formulas::IsInf>(
-        {.name = "isinf", .nd4j = "IsInf", .summary = "Where x, or either of its parts, is infinite"}),
-    elementwise<formulas::IsFinite>(
-        {.name = "isfinite", .nd4j = "IsFinite", .summary = "Where x is neither NaN nor infinite"}),
-    elementwise<formulas::IsInfOrNan>(
-        {.name = "is_inf_or_nan", .nd4j = "IsInfOrNan", .summary = "Where x is NaN or infinite"}),
+    elementwise<formulas::IsNan>({.name = "isnan",
+                                  .of_integers = false,
+                                  .nd4j = "IsNan",
+                                  .summary = "Where x, or either of its parts, is NaN"}),
+    elementwise<formulas::IsInf>({.name = "isinf",
+                                  .of_integers = false,
+                                  .nd4j = "IsInf",
+                                  .summary = "Where x, or either of its parts, is infinite"}),
+    elementwise<formulas::IsFinite>({.name = "isfinite",
+                                     .of_integers = true,
+                                     .nd4j = "IsFinite",
+                                     .summary = "Where x is neither NaN nor infinite"}),
+    elementwise<formulas::IsInfOrNan>({.name = "is_inf_or_nan",
+                                       .of_integers = false,
+                                       .nd4j = "IsInfOrNan",
+                                       .summary = "Where x is NaN or infinite"}),
     elementwise<formulas::IsPositive>(
         {.name = "is_positive", .nd4j = "IsPositive", .summary = "Where x > 0"}),
     elementwise<formulas::IsNegative>(

@@ -1,7 +1,7 @@
 #include "ops/elementwise_op.hpp"
 
 #include "executioner/execution.hpp"
-#include "ops/conditions.hpp"
+#include "executioner/movement.hpp"
 
 namespace opx {
 namespace {
@@ -14,7 +14,10 @@ namespace {
   if (result.size() == 0 || !(divides ? dtypes::integers : dtypes::signed_integers).has(dtype)) return;
   bool refused = false;
   if (const Input& y = call.inputs[1]; y.array != nullptr) {
-    refused = execution.count(*y.array, compile(divides ? cond::equal(0) : cond::less(0), dtype, call)) > 0;
+    // By their bits, since compiling a condition takes as long as a small op.
+    const std::uint64_t all_ones = ~std::uint64_t{0} >> (64 - 8 * size_of(dtype));
+    refused =
+        execution.count(*y.array, divides ? Intervals{{0, 0}} : Intervals{{all_ones / 2 + 1, all_ones}}) > 0;
   } else {
     const std::optional<Constant> whole = to_constant(*y.scalar, DType::u64);
     refused = divides ? whole && whole->as<std::uint64_t>() == 0 : !whole;
@@ -70,7 +73,11 @@ Array run_call(const Call& call, const Array& out, NamedNumbers numbers) {
   const bool one_shape = shape != nullptr && (y.array == nullptr || layout_of(*y.array).shape == *shape);
   const Array& result = one_shape ? execution.prepare(dtype, *shape) : prepare_broadcast(execution, dtype);
   if (op.refuses != Refuses::nothing) check_integer_y(execution, result);
-  execution.map<inputs>(mapping);
+  if (inputs == 1 && op.of_integers && !dtypes::inexact.has(execution.dtype())) [[unlikely]] {
+    fill_aside(execution, result, *op.of_integers, "the result");
+  } else {
+    execution.map<inputs>(mapping);
+  }
   return execution.finish();
 }
 

@@ -213,7 +213,7 @@ class FusedCall {
     } else {
       plan.z = as_fused(state_of(result), shape(), order);
     }
-    const Array alarm = watches ? execution.temporary(DType::i64, {}, Order::c) : Array();
+    const Array alarm = watches ? execution.answer() : Array();
     if (watches) point_at(plan.alarm, state_of(alarm));
     execution.run_aside(plan);
 

@@ -7,6 +7,7 @@
 #include "array/convert.hpp"
 #include "backends/cpu/blas_check.hpp"
 #include "backends/cpu/drivers.hpp"
+#include "backends/cpu/narrow_product.hpp"
 #include "backends/cpu/threads.hpp"
 #include "backends/cpu/tiles.hpp"
 #include "backends/precision.hpp"
@@ -222,7 +223,15 @@ void multiply_halves(BlasPlan plan) {
   c.write_back();
 }
 
-Findings run_items(const BlasPlan& plan, Watch watch, std::int64_t begin, std::int64_t end) {
+void call_blas(const BlasPlan& plan) {
+  if (dtypes::halves.has(plan.dtype())) return multiply_halves(plan);
+  visit_blas_dtype(plan.dtype(), [&]<class T>(T /*type*/) { call<T>(plan); });
+}
+
+/// `compute(plan)` does one item.
+template <class Compute>
+Findings run_items(const BlasPlan& plan, Watch watch, std::int64_t begin, std::int64_t end,
+                   const Compute& compute) {
   const std::optional<Lineage> lineage = watch.any() ? std::optional(Lineage(plan)) : std::nullopt;
   Findings findings;
   BlasPlan one = plan;
@@ -233,11 +242,7 @@ Findings run_items(const BlasPlan& plan, Watch watch, std::int64_t begin, std::i
     one.c = plan.c.item(item);
     std::optional<BlasCheck> check;
     if (lineage) check.emplace(*lineage, item, watch);
-    if (dtypes::halves.has(plan.dtype())) {
-      multiply_halves(one);
-    } else {
-      visit_blas_dtype(plan.dtype(), [&]<class T>(T /*type*/) { call<T>(one); });
-    }
+    compute(one);
     if (check) findings.merge(check->findings());
   }
   return findings;
@@ -251,6 +256,11 @@ Outcome run_blas(const BlasPlan& plan, const RunOptions& options) {
   const auto threads_for = [&](double multiplications) {
     return multiplications >= least_multiplications_for_threads ? options.threads : 1;
   };
+  if (const std::optional<NarrowProduct> narrow = NarrowProduct::of(plan)) {
+    return {.findings = run_items(plan, options.watch, 0, 1, [&](const BlasPlan& /*only*/) {
+              narrow->run(Team(threads_for(of_one_item)));
+            })};
+  }
   // Either BLAS shares out each item, or the team shares out the items.
   const int within_items = threads_for(of_one_item);
   const BlasThreads threads(within_items);
@@ -259,7 +269,7 @@ Outcome run_blas(const BlasPlan& plan, const RunOptions& options) {
       std::min(threads_for(of_one_item * static_cast<double>(plan.batch.items)), most_callers);
   const Team team(within_items > 1 ? 1 : across_items);
   return {.findings = team.share(plan.batch.items, [&](std::int64_t begin, std::int64_t end) {
-    return run_items(plan, options.watch, begin, end);
+    return run_items(plan, options.watch, begin, end, call_blas);
   })};
 }
 

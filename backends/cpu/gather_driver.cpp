@@ -41,6 +41,7 @@ void move_line(const GatherPlan& plan, const Axis& line, Run run, const T* x, co
   const auto strides = line.strides;
   const std::size_t bytes = static_cast<std::size_t>(run) * sizeof(T);
   if (z_step == 0 && strides[x_slot] == 0) {
+#pragma GCC unroll 2
     for (std::int64_t left = line.extent; left > 0;
          --left, indices += strides[y_slot], z += strides[z_slot]) {
       const std::int64_t index = *indices;
@@ -59,15 +60,47 @@ void move_line(const GatherPlan& plan, const Axis& line, Run run, const T* x, co
   }
 }
 
+/// A copy whose size the compiler knows is a few instructions, rather than a call.
+template <class T, std::int64_t known = 2>
+void move_runs(const GatherPlan& plan, const Axis& line, std::int64_t run, const T* x,
+               const std::int64_t* indices, T* z) {
+  if constexpr (known > short_gathered_row) {
+    move_line(plan, line, run, x, indices, z);
+  } else if (run == known) {
+    move_line(plan, line, std::integral_constant<std::int64_t, known>(), x, indices, z);
+  } else {
+    move_runs < T, known<4 ? known + 1 : 2 * known>(plan, line, run, x, indices, z);
+  }
+}
+
+/// One index serves all the steps of `line`.
+template <class T>
+void move_slice(const GatherPlan& plan, const Axis& line, std::int64_t given, const T* x, T* z) {
+  const std::int64_t index = resolve(given, plan.extent);
+  if (index < 0) return;
+  x += index * plan.x_step;
+  z += index * plan.z_step;
+  const auto strides = line.strides;
+#pragma GCC unroll 4
+  for (std::int64_t i = 0, count = line.extent; i < count; ++i)
+    z[i * strides[z_slot]] = x[i * strides[x_slot]];
+}
+
 template <class T>
 void move_tile(const GatherPlan& plan, Axis inner, Axis outer, const T* x, const std::int64_t* indices,
                T* z) {
   if (inner.strides[y_slot] == 0 && inner.strides[x_slot] == 1 && inner.strides[z_slot] == 1)
-    return move_line(plan, outer, inner.extent, x, indices, z);
+    return move_runs(plan, outer, inner.extent, x, indices, z);
   if (inner.extent < short_gathered_row && outer.extent > inner.extent) std::swap(inner, outer);
   for (std::int64_t i = 0; i < outer.extent; ++i) {
-    move_line(plan, inner, std::integral_constant<std::int64_t, 1>(), x + i * outer.strides[x_slot],
-              indices + i * outer.strides[y_slot], z + i * outer.strides[z_slot]);
+    const T* const from = x + i * outer.strides[x_slot];
+    const std::int64_t* const by = indices + i * outer.strides[y_slot];
+    T* const to = z + i * outer.strides[z_slot];
+    if (inner.strides[y_slot] == 0) {
+      move_slice(plan, inner, *by, from, to);
+    } else {
+      move_line(plan, inner, std::integral_constant<std::int64_t, 1>(), from, by, to);
+    }
   }
 }
 

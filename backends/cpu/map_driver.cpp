@@ -16,13 +16,19 @@ namespace {
 /// In elements. Operands that are used where they lie need tiles only to be shared among threads.
 constexpr std::int64_t direct_tile = 16384;
 /// In bytes of one operand, so that all of them fit L1.
-constexpr std::int64_t gathered_tile_bytes = 4096;
+constexpr std::int64_t gathered_tile_bytes = 8192;
 /// A transposed operand is read down a tile's columns while the others are read along its rows, and memory
 /// wants long runs both ways. So these tiles fit L2 rather than L1.
 constexpr std::int64_t transposed_tile_bytes = std::int64_t{256} << 10U;
 constexpr std::int64_t transposed_run_bytes = 512;
 /// Shorter rows are joined into one span.
 constexpr std::int64_t short_row = 48;
+
+/// The elements that an op counts as, to a `Team`. A map does more for each than a reduction, unless they are
+/// narrow.
+std::int64_t work_of(const MapPlan& plan) {
+  return plan.loop.size * (size_of(plan.views[x_slot].dtype) >= 4 ? 2 : 1);
+}
 
 /// Whether the kernel can run along `axis` in the operands' own memory.
 bool runs_in_place(const MapPlan& plan, const SpanRunner& runner, const Axis& axis) {
@@ -143,7 +149,7 @@ class TiledMap {
 [[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const RunOptions& options) {
   const SpanRunner runner(plan, options.watch);
   const TiledMap tiled(plan, runner);
-  return Team(Team::worth(plan.loop.size, options.threads)).share(tiled.tile_count(), tiled);
+  return Team(Team::worth(work_of(plan), options.threads)).share(tiled.tile_count(), tiled);
 }
 
 /// False if the tiles have to do it, or to do it again and judge it.
@@ -171,7 +177,7 @@ class TiledMap {
 Outcome run_map(const MapPlan& plan, const RunOptions& options) {
   const DType dtype = plan.views[x_slot].dtype;
   // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
-  const bool is_small_line = plan.one_line && plan.loop.size < 2 * Team::least_share;
+  const bool is_small_line = plan.one_line && plan.loop.size < Team::least_share;
   if (!is_small_line || plan.kind != MapKind::formula || dtypes::halves.has(dtype) || plan.inputs > 2) {
     if (is_small_line && plan.kind == MapKind::convert && convert_line(plan, options.watch)) return {};
     return {.findings = run_tiled(plan, options)};

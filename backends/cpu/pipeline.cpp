@@ -80,6 +80,7 @@ Program::Program(const FusedPlan& fused) : plan(fused) {
   std::int64_t widest = 1;
   for (const Register& each : registers) widest = std::max(widest, size_of(each.dtype));
   tile = stage_bytes / widest;
+  pair_stages();
   share_rooms();
 }
 
@@ -88,6 +89,7 @@ std::size_t Program::add_step(const FusedValue& step, const std::vector<std::siz
   std::size_t result = homes[step.operands[0]];
   if (step.kind == FusedValue::Kind::formula) {
     Stage stage{formula_kernel(step.formula, compute_dtype(dtype)), {}, 0, &step.parameters, true};
+    stage.formula = step.formula;
     for (const std::size_t operand : step.operands)
       stage.inputs.push_back(converted(homes[operand], kernel_dtype(dtype)));
     result = add_stage(std::move(stage), kernel_dtype(step.dtype));
@@ -115,11 +117,36 @@ std::size_t Program::converted(std::size_t source, DType dtype) {
   return registers.size() - 1;
 }
 
-void Program::share_rooms() {
+std::vector<int> Program::count_uses() const {
   std::vector<int> uses(registers.size());
   for (const Stage& stage : stages) {
     for (const std::size_t input : stage.inputs) ++uses[input];
   }
+  return uses;
+}
+
+void Program::pair_stages() {
+  const std::vector<int> uses = count_uses();
+  std::vector<Stage*> makers(registers.size());
+  for (Stage& outer : stages) {
+    makers[outer.output] = &outer;
+    for (std::size_t side = 0; side < 2 && outer.formula && outer.inputs.size() == 2; ++side) {
+      Stage* const inner = makers[outer.inputs[side]];
+      if (inner == nullptr || !inner->formula || uses[inner->output] != 1) continue;
+      const MapKernel paired =
+          paired_kernel(*inner->formula, *outer.formula, side == 0, registers[inner->output].dtype);
+      if (paired == nullptr) continue;
+      outer.kernel = paired;
+      outer.inputs = {inner->inputs[0], inner->inputs[1], outer.inputs[1 - side]};
+      outer.formula.reset();
+      inner->kernel = nullptr;
+    }
+  }
+  std::erase_if(stages, [](const Stage& stage) { return stage.kernel == nullptr; });
+}
+
+void Program::share_rooms() {
+  std::vector<int> uses = count_uses();
   std::vector<std::size_t> vacant;
   for (const Stage& stage : stages) {
     if (vacant.empty()) vacant.push_back(rooms++);
@@ -141,32 +168,32 @@ Pipeline::Pipeline(const Program& program) : program_(program), watches_(program
   std::int64_t bytes = static_cast<std::int64_t>(program.rooms) * stage_bytes;
   for (std::size_t place = 0; place < registers.size(); ++place) {
     if (registers[place].array == nullptr) continue;
-    windows_.push_back({place, reach_of(*registers[place].array)});
-    bytes += bytes_of(windows_.back());
     const Loop& loop = registers[place].array->loop;
+    const auto needs_all = [place](const Program::Stage& stage) {
+      return !stage.is_formula && stage.inputs[0] == place;
+    };
+    windows_.push_back(
+        {place, reach_of(*registers[place].array),
+         axis_of(loop, 0).strides[x_slot] == 0 && std::ranges::none_of(program.stages, needs_all)});
+    bytes += bytes_of(windows_.back());
     if (loop.rank == 1 && loop.axes[0].strides[x_slot] == 1) streams.push_back(place);
   }
   std::byte* free = scratch(Scratch::pipeline, bytes);
   for (Window& window : windows_) window.data = std::exchange(free, free + bytes_of(window));
   for (const Program::Register& each : registers) {
     // A number is only ever read.
-    addresses_.push_back(each.number != nullptr
-                             ? reinterpret_cast<std::byte*>(const_cast<Constant*>(each.number))
-                             : free + static_cast<std::int64_t>(each.room) * stage_bytes);
+    operands_.push_back(each.number != nullptr
+                            ? Operand{reinterpret_cast<std::byte*>(const_cast<Constant*>(each.number)), true}
+                            : Operand{free + static_cast<std::int64_t>(each.room) * stage_bytes});
   }
-  addresses_.push_back(nullptr);  // Of an input that a stage doesn't have.
+  operands_.push_back({nullptr});  // Of an input that a stage doesn't have.
   for (const Program::Stage& stage : program.stages) {
     Step step{&stage, {}, {.parameters = stage.parameters}, {}};
     step.inputs.fill(registers.size());
     std::ranges::copy(stage.inputs, step.inputs.begin());
-    const auto repeats = [&](Slot slot) {
-      return slot < stage.inputs.size() && registers[stage.inputs[slot]].number != nullptr;
-    };
-    step.span.x_repeats = repeats(x_slot);
-    step.span.y_repeats = repeats(y_slot);
-    step.span.w_repeats = repeats(w_slot);
-    if (stage.is_formula && !steps_.empty() && !streams.empty()) {
-      step.fetched = streams.back();
+    for (std::optional<std::size_t>& fetched : step.fetched) {
+      if (!stage.is_formula || steps_.empty() || streams.empty()) break;
+      fetched = streams.back();
       streams.pop_back();
     }
     steps_.push_back(step);
@@ -180,41 +207,48 @@ void Pipeline::produce(std::int64_t first, std::int64_t count, std::byte* target
   for (std::int64_t done = 0; done < count; done += program_.tile) {
     const std::int64_t length = std::min(program_.tile, count - done);
     const std::int64_t ahead = first + done + 2 * length <= program_.plan.size ? length : 0;
-    for (Window& window : windows_) addresses_[window.place] = read(window, first + done, length);
-    addresses_[result] = target + done * size;
+    for (Window& window : windows_) operands_[window.place] = read(window, first + done, length);
+    operands_[result].data = target + done * size;
     for (Step& step : steps_) run(step, length, ahead);
   }
 }
 
-std::byte* Pipeline::read(Window& window, std::int64_t first, std::int64_t count) const {
+Pipeline::Operand Pipeline::read(Window& window, std::int64_t first, std::int64_t count) const {
   const FusedArray& array = *program_.registers[window.place].array;
   const std::int64_t size = size_of(array.view.dtype);
   const Axis row = axis_of(array.loop, 0);
-  if (row.strides[x_slot] == 1) {
-    if (array.loop.rank == 1) return address_of(array.view) + first * size;
+  if (row.strides[x_slot] == 1 || window.may_repeat) {
+    if (array.loop.rank == 1)
+      return {address_of(array.view) + first * row.strides[x_slot] * size, window.may_repeat};
     if (first % row.extent + count <= row.extent)
-      return address_of(array.view) + Odometer(array.loop, first).offsets[x_slot] * size;
+      return {address_of(array.view) + Odometer(array.loop, first).offsets[x_slot] * size, window.may_repeat};
   }
   if (first < window.begin || first + count > window.end) {
     window.begin = window.reach > 0 ? first - first % row.extent : first;
     window.end = std::clamp(window.begin + window.reach, first + count, array.loop.size);
     gather_elements(array, window.begin, window.end - window.begin, window.data);
   }
-  return window.data + (first - window.begin) * size;
+  return {window.data + (first - window.begin) * size};
 }
 
 void Pipeline::run(Step& step, std::int64_t count, std::int64_t ahead) {
   const Program::Stage& stage = *step.stage;
   const bool watches = watches_ && stage.is_watched;
   MapSpan& span = step.span;
-  span.x = addresses_[step.inputs[x_slot]];
-  span.y = addresses_[step.inputs[y_slot]];
-  span.w = addresses_[step.inputs[w_slot]];
-  span.z = addresses_[stage.output];
+  const auto take = [&](Slot slot, const std::byte*& data, bool& repeats) {
+    data = operands_[step.inputs[slot]].data;
+    repeats = operands_[step.inputs[slot]].repeats;
+  };
+  take(x_slot, span.x, span.x_repeats);
+  take(y_slot, span.y, span.y_repeats);
+  take(w_slot, span.w, span.w_repeats);
+  span.z = operands_[stage.output].data;
   span.count = count;
   span.watch = watches && stage.is_formula;
-  if (step.fetched)
-    span.fetched = addresses_[*step.fetched] + ahead * size_of(program_.registers[*step.fetched].dtype);
+  for (std::size_t i = 0; i < step.fetched.size(); ++i) {
+    if (const std::optional<std::size_t> place = step.fetched[i])
+      span.fetched[i] = operands_[*place].data + ahead * size_of(program_.registers[*place].dtype);
+  }
   if (stage.kernel(span) < count) {
     span.watch = false;
     stage.kernel(span);

@@ -37,6 +37,8 @@ class Program {
     /// The kernel can stream and watch.
     bool is_formula = false;
     bool is_watched = false;
+    /// If the kernel is one formula's alone.
+    std::optional<FormulaId> formula{};
   };
 
   const FusedPlan& plan;
@@ -51,6 +53,9 @@ class Program {
   std::size_t add_step(const FusedValue& step, const std::vector<std::size_t>& homes);
   std::size_t add_stage(Stage stage, DType result);
   std::size_t converted(std::size_t source, DType dtype);
+  /// How often each register is read.
+  [[nodiscard]] std::vector<int> count_uses() const;
+  void pair_stages();
   void share_rooms();
 
   std::deque<Constant> numbers_;
@@ -74,6 +79,8 @@ class Pipeline {
     std::size_t place;
     /// How many are gathered at once, for an array that lies across the pass; else 0.
     std::int64_t reach;
+    /// It is broadcast along the pass's rows, and its readers can repeat an element.
+    bool may_repeat;
     std::byte* data = nullptr;
     std::int64_t begin = 0;
     std::int64_t end = 0;
@@ -83,18 +90,24 @@ class Pipeline {
     const Program::Stage* stage;
     std::array<std::size_t, input_slots> inputs;
     MapSpan span;
-    /// An array whose next tile it fetches, so that the first stage needn't wait for memory.
-    std::optional<std::size_t> fetched;
+    /// Arrays whose next tile it fetches, so that the first stage needn't wait for memory.
+    std::array<std::optional<std::size_t>, 2> fetched;
   };
 
-  std::byte* read(Window& window, std::int64_t first, std::int64_t count) const;
+  /// Where a register's tile is.
+  struct Operand {
+    std::byte* data;
+    /// One element stands for all.
+    bool repeats = false;
+  };
+
+  Operand read(Window& window, std::int64_t first, std::int64_t count) const;
   void run(Step& step, std::int64_t count, std::int64_t ahead);
 
   const Program& program_;
   std::vector<Window> windows_;
   std::vector<Step> steps_;
-  /// Of each register's tile.
-  std::vector<std::byte*> addresses_;
+  std::vector<Operand> operands_;
   bool watches_;
 };
 

@@ -25,8 +25,8 @@ namespace {
 
 /// An axis shorter than this doesn't fill enough vectors to be worth running along.
 constexpr std::int64_t short_axis = 16;
-/// A row that is used where it lies need only fit L2, for the reducers that read it twice.
-constexpr std::int64_t vectors_in_a_row = 4096;
+/// A row that is used where it lies should be long, since the prefetcher starts afresh on each.
+constexpr std::int64_t vectors_in_a_row = 16384;
 /// A gathered block fits L1.
 constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
 
@@ -123,11 +123,20 @@ class TiledReduction {
       const bool direct = serves_directly(kept);
       // Rows far apart are each a stream to the prefetcher, and may share a cache set.
       length = std::min(reduced.extent, std::clamp<std::int64_t>(area / kept.extent, 8, max_rows_across));
-      width = direct ? widest_panel : std::min(widest_panel, round_up(area / length, max_vector_bytes));
+      // Memory wants long runs more than a converted block needs L1.
+      width = kept.strides[x_slot] == 1 ? widest_panel
+                                        : std::min(widest_panel, round_up(area / length, max_vector_bytes));
+      if (!direct) width = std::min(width, widest_panel / 4);
     }
     panel_ = Cut(panels_, kept_axis, width);
     block_ = Cut(blocks_, reduced_axis, length);
     plane_bytes_ = round_up(panel_.piece * spread_.ways, max_vector_bytes) * 8 + max_vector_bytes;
+    is_records_ = reducer_.across_records != nullptr && make_source == nullptr && !along_ &&
+                  spread_.ways == 1 && serves_directly(reduced) && reduced.extent <= max_record_fields &&
+                  kept.strides[x_slot] == reduced.extent && reduced.extent > 1;
+    reduces_into_z_ = blocks_.size == 1 && spread_.ways == 1 && reducer_.planes == 1 &&
+                      reducer_.finish == nullptr && reducer_.answer == plan.z.dtype &&
+                      kept.strides[z_slot] == 1;
     // Later blocks may have earlier positions, unless the TAD is one line.
     if (gives_index(plan.reduction) && blocks_.rank > 1) reducer_.is_settled = nullptr;
   }
@@ -145,7 +154,7 @@ class TiledReduction {
       Findings findings;
       Odometer panel(panels_, begin);
       for (std::int64_t i = begin; i < end; ++i, panel.advance())
-        deliver(reduce(operands, panel, 0, blocks_.size, room), operands, panel, findings);
+        deliver(reduce(operands, panel, 0, blocks_.size, room_for(panel, room)), operands, panel, findings);
       return findings;
     });
   }
@@ -214,6 +223,12 @@ class TiledReduction {
             0};
   }
 
+  [[nodiscard]] Partials room_for(const Odometer& panel, const Partials& scratch) const {
+    // Across a narrower panel, a kernel writes a whole vector.
+    if (!reduces_into_z_ || (!along_ && panel_.length_at(panel) < reducer_.lanes)) return scratch;
+    return {address_of(plan_.z) + panel.offsets[z_slot] * size_of(plan_.z.dtype), 0, 0};
+  }
+
   Partials reduce(Inputs& operands, const Odometer& panel, std::int64_t begin, std::int64_t end,
                   Partials room) const {
     const std::int64_t width = panel_.length_at(panel) * spread_.ways;
@@ -227,11 +242,17 @@ class TiledReduction {
         return operands.source ? operands.source->read(offset, strides_of(slot), shape)
                                : operands.arrays[slot].read(offset, shape);
       };
-      const Tile x = read(x_slot);
+      const bool as_records = is_records_ && width >= reducer_.lanes;
+      const Tile x = as_records
+                         ? operands.arrays[x_slot].in_place(panel.offsets[x_slot] + block.offsets[x_slot])
+                         : read(x_slot);
       const Tile y = plan_.has_y() ? read(y_slot) : x;
-      (along_ ? reducer_.along : reducer_.across)({x.data, x.pitch, shape.rows, shape.columns, block.index,
-                                                   block_.whole.index_stride, &reducing_, y.data, y.pitch, tree.largest()},
-                                                  tree.next());
+      const Reducer::BlockKernel kernel = as_records ? reducer_.across_records
+                                          : along_   ? reducer_.along
+                                                     : reducer_.across;
+      kernel({x.data, x.pitch, shape.rows, shape.columns, block.index, block_.whole.index_stride, &reducing_,
+              y.data, y.pitch, tree.largest()},
+             tree.next());
       const bool is_settled = reducer_.is_settled != nullptr && reducer_.is_settled(tree.next(), width);
       tree.push(length);
       if (is_settled) break;
@@ -320,6 +341,10 @@ class TiledReduction {
   Cut block_;
   /// A TAD lies along a tile's rows, rather than down its columns.
   bool along_;
+  /// Each TAD is a few elements that the next TAD follows, like the coordinates of points.
+  bool is_records_;
+  /// A panel's one block gives the results as they are stored.
+  bool reduces_into_z_;
   Spread spread_;
   std::int64_t plane_bytes_;
 };

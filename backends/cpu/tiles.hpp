@@ -65,6 +65,9 @@ class TiledOperand {
   /// Converts and scatters a tile into the operand. Gives its rows in the stored dtype.
   [[nodiscard]] Tile commit(Tile computed, std::int64_t offset, const TileShape& shape) const;
 
+  [[nodiscard]] Tile in_place(std::int64_t offset) const {
+    return {first_ + offset * size_of(stored_), strides_.row};
+  }
   [[nodiscard]] bool converts() const { return stored_ != compute_; }
   [[nodiscard]] bool serves_directly(const TileShape& shape) const { return !converts() && has_rows(shape); }
 
@@ -72,9 +75,6 @@ class TiledOperand {
   [[nodiscard]] bool has_rows(const TileShape& shape) const {
     return (strides_.column == 1 || shape.columns == 1) && shape.columns >= shape.least_width &&
            (!shape.flat || shape.rows == 1 || strides_.row == shape.columns);
-  }
-  [[nodiscard]] Tile in_place(std::int64_t offset) const {
-    return {first_ + offset * size_of(stored_), strides_.row};
   }
 
   std::byte* first_;

@@ -254,17 +254,17 @@ struct SafeDivide : Binary<numbers> {
 };
 
 /// The executioner has refused a negative exponent.
-struct IntegerPower {
-  template <class T>
-  static T apply(T x, T y) {
-    std::uint64_t power = 1;
-    auto factor = static_cast<std::uint64_t>(x);
-    for (auto rest = static_cast<std::uint64_t>(y); rest != 0; rest /= 2, factor *= factor) {
-      if (rest % 2 == 1) power *= factor;
-    }
-    return static_cast<T>(power);
+template <class V>
+V integer_power(V x, V y) {
+  const V zero = constant<V>(0);
+  const V one = constant<V>(1);
+  V power = select(is_zero(bit_and(y, one)), one, x);
+  for (y = shifted<false>(y, one); either_anywhere<V>(y > zero, y > zero); y = shifted<false>(y, one)) {
+    x = multiply(x, x);
+    power = select(is_zero(bit_and(y, one)), power, multiply(power, x));
   }
-};
+  return power;
+}
 
 struct Power : Binary<numbers | ignores_sign> {
   template <class V>
@@ -274,7 +274,7 @@ struct Power : Binary<numbers | ignores_sign> {
       const auto other = invert(y == constant<V>(2));
       return either_anywhere<V>(other, other) ? select(other, pow(x, y), x * x) : x * x;
     } else {
-      return each<IntegerPower>(x, y);
+      return integer_power(x, y);
     }
   }
 };

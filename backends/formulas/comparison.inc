@@ -39,7 +39,15 @@ struct IsInfOrNan : Unary<reals | complexes | ignores_sign | gives_mask> {
 struct IsFinite : Unary<reals | complexes | ignores_sign | gives_mask> {
   template <class V>
   static auto apply(V x) {
-    return invert(IsInfOrNan::apply(x));
+    if constexpr (is_float<V>) {
+      return at_most(abs(x), constant<V>(largest<V>));
+    } else {
+      return invert(is_nan(x));
+    }
+  }
+  template <class V>
+  static auto apply(Complex<V> x) {
+    return both(apply(x.re), apply(x.im));
   }
 };
 

@@ -22,6 +22,22 @@ TEST_P(Rearranging, WorksInManyBlocks) {
   check_extract(extracting, mask, extracting.draw({size_of(mask.shape)}));
 }
 
+TEST_P(Rearranging, TakesShortRowsAndColumnsOfATable) {
+  constexpr std::int64_t height = 50;
+  for (std::int64_t width = 2; width <= 9; ++width) {
+    const Array table = arange(0, height * width, 1, {.dtype = DType::i16}).reshape({height, width});
+    std::vector<std::int64_t> rows;
+    std::vector<std::int64_t> columns;
+    for (const std::int64_t row : {7, 49, 0}) {
+      for (std::int64_t column = 0; column < width; ++column) rows.push_back(row * width + column);
+    }
+    for (std::int64_t row = 0; row < height; ++row)
+      columns.insert(columns.end(), {row * width + width - 1, row * width});
+    EXPECT_EQ(take(table, array<std::int64_t>({7, -1, 0}), {.axis = 0}).to_vector<std::int64_t>(), rows);
+    EXPECT_EQ(take(table, array<std::int64_t>({-1, 0}), {.axis = 1}).to_vector<std::int64_t>(), columns);
+  }
+}
+
 TEST_P(Rearranging, OutMayOverlapAnything) {
   const Array x = i64({3, 0, 1, 2});
   concatenate({x.slice(0, {.start = 1}), x.slice(0, {.stop = 1})}, {.out = x});

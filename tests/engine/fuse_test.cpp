@@ -85,6 +85,47 @@ TEST_P(Fuse, EqualsTheUnfusedOpsInAnyLayout) {
   }
 }
 
+TEST_P(Fuse, RoundsEachOfTwoStepsOfArithmetic) {
+  using Step = Array (*)(const Array&, const Array&);
+  const std::vector<Step> steps{[](const Array& a, const Array& b) { return a + b; },
+                                [](const Array& a, const Array& b) { return a - b; },
+                                [](const Array& a, const Array& b) { return b - a; },
+                                [](const Array& a, const Array& b) { return a * b; },
+                                [](const Array& a, const Array& b) { return a / b; },
+                                [](const Array& a, const Array& b) { return b / a; }};
+  Random random(4);
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    if (on_gpu() && dtype == DType::f64) continue;  // Each chain is a kernel to compile.
+    // Some tiles lie within a row, and some don't.
+    const Array x = noise(random, {3, 1301}, dtype);
+    const Array column = noise(random, {3, 1}, dtype);
+    const Array row = noise(random, {1301}, dtype);
+    for (const Step inner : steps) {
+      for (const Step outer : on_gpu() ? std::vector{steps[0]} : steps) {
+        const auto chain = [=](const Array& a, const Array& b, const Array& c) {
+          return outer(inner(a, b), c);
+        };
+        expect_same(opx::fuse(chain)(x, column, row), chain(x, column, row));
+      }
+    }
+    const auto shares = [](const Array& a, const Array& b) {
+      const Array product = a * b;
+      return (product + a) * (b - product) - (a + b).astype(DType::f16).astype(a.dtype());
+    };
+    expect_same(opx::fuse(shares)(x, column), shares(x, column));
+  }
+}
+
+TEST_P(Fuse, PanicsAtTheFirstOfTwoStepsOfArithmetic) {
+  const Array x = opx::ones({3000});
+  x.slice(0, {1700, 1701}).assign(1e30);
+  opx::set_mode(opx::Mode::inf_panic);
+  const auto hides = opx::fuse([](const Array& a) { return 1 / (a * a); });
+  EXPECT_EQ(panic_of([&] { return values_of(hides(x)); }).op(), "multiply");
+  const auto makes_nan = opx::fuse([](const Array& a) { return (a * a) * 0; });
+  EXPECT_EQ(panic_of([&] { return values_of(makes_nan(x)); }).index(), opx::Dims{1700});
+}
+
 TEST_P(Fuse, EqualsTheUnfusedReductionBitForBit) {
   const std::vector<std::function<Array(const Array&, const opx::Axes&)>> reductions{
       [](const Array& x, const opx::Axes& axes) { return opx::sum(x, {.axes = axes}); },

@@ -200,6 +200,27 @@ TEST_P(Gemm, AgreesWithPlainLoopsInEveryLayout) {
   });
 }
 
+TEST_P(Gemm, AgreesWithPlainLoopsWhereOneExtentIsLong) {
+  const int before = opx::threads();
+  for (std::uint64_t seed = 0; seed < by_device(240U, 12U) && !HasFailure(); ++seed) {
+    Case random(seed);
+    opx::set_threads(random.pick({1, 3}));
+    const opx::ModeScope scope(opx::Mode::any_panic);
+    Dims sizes;
+    for (int i = 0; i < 3; ++i) sizes.push_back(random.pick({2, 3, 8, 13, 16, 24, 32}));
+    sizes[seed % 3] = random.pick({1024, 1283, 4099});
+    const auto direct = [&](std::int64_t rows, std::int64_t columns) {
+      return Placed(random.matrix(rows, columns), random.dtype, direct_placings.at(random.between(0, 3)))
+          .array();
+    };
+    const Array a = direct(sizes[0], sizes[2]);
+    const Array b = direct(sizes[2], sizes[1]);
+    check_gemm(a, b, random.pick({1.0, -0.375}), 0, random.out(sizes[0], sizes[1]));
+    EXPECT_TRUE(random.wrote_only_out());
+  }
+  opx::set_threads(before);
+}
+
 TEST_P(Gemm, TakesAnOutThatOverlapsItsInputs) {
   for_each_case([](Case& random) {
     const Array whole = random.writable(random.matrix(7, 7));

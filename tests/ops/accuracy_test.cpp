@@ -142,6 +142,17 @@ TEST_P(Accuracy, VarianceSurvivesAnOutlierInFirstPlace) {
   }
 }
 
+// A method that shifts by the mean of an evenly spaced sample may meet only outliers.
+TEST_P(Accuracy, VarianceSurvivesOutliersAtEvenSpaces) {
+  Random random;
+  for (const DType dtype : wide_floats) {
+    Values values(65536);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = random.between(-1, 1) + (i % 1024 < 16 ? 3000 : 0);
+    EXPECT_TRUE(agrees_along_rows("var", dtype, values, 1));
+  }
+}
+
 TEST_P(Accuracy, Norm2NeitherOverflowsNorVanishesAtAnyScale) {
   Random random;
   for (const DType dtype : float_dtypes) {

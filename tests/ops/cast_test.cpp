@@ -96,6 +96,22 @@ TEST_P(Cast, HandlesTheEdgesOfEveryDType) {
   }
 }
 
+TEST_P(Cast, SaturatesALoneValueAmongOnesThatFit) {
+  for (const DType from : {DType::f32, DType::f64}) {
+    for (const DType to : integer_dtypes) {
+      const Format& format = format_of(to);
+      const Values points{
+          format.lowest - 1, format.lowest, format.highest, format.highest + 1, -1, 0x1p31, 0x1p63,
+          std::nan("")};
+      for (const Real value : around(from, points).read()) {
+        Values values(300, 2.75);
+        values[141] = value;
+        ASSERT_TRUE(casts_correctly(vector_of(from, values), to));
+      }
+    }
+  }
+}
+
 TEST_P(Cast, HandlesEvery16BitPattern) {
   for (const DType from : {DType::f16, DType::bf16, DType::i16, DType::u16}) {
     // Written as bits, so that every NaN is among them.

@@ -134,6 +134,20 @@ TEST_P(Large, ReductionsHandleShortAxesOnEitherSide) {
   }
 }
 
+TEST_P(Large, ReductionsOfPointsWriteOnlyTheirOut) {
+  Random random;
+  for (const Op& op : reductions()) {
+    for (const std::int64_t points : {5, 37, 4099}) {
+      for (std::int64_t width = 2; width <= 4; ++width) {
+        Call call = plain_call(random, op, random.pick({DType::f32, DType::f64}), {points, width});
+        call.axes = Shape{1};
+        call.out = allocate(result_dtype(call), result_shape(call), {}, 1 + random.below(16));
+        ASSERT_TRUE(agrees(call));
+      }
+    }
+  }
+}
+
 TEST_P(Large, ReductionsCrossBlocksOverAnyAxes) {
   Random random;
   set_threads(3);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "array/convert.hpp"
 #include "backends/cpu/kernels/halves-inl.hpp"
@@ -32,6 +33,13 @@ HWY_NOINLINE void convert_run(const From* HWY_RESTRICT from, To* HWY_RESTRICT to
       }
     }
   }
+  // AVX2 has no instruction for this, but a few others do it exactly.
+  if constexpr (HWY_TARGET == HWY_AVX2 && std::is_same_v<From, std::int64_t> && std::is_same_v<To, double>) {
+    const hn::ScalableTag<To> d;
+    constexpr std::int64_t lanes = hn::MaxLanes(decltype(d)());
+    for (; i + lanes <= count; i += lanes)
+      hn::StoreU(hn::ConvertTo(d, hn::LoadU(hn::Rebind<From, decltype(d)>(), from + i)), d, to + i);
+  }
   for (; i < count; ++i) {
     if constexpr (Half<To>) {
       to[i].bits = narrow<To>(from[i]).bits;
@@ -41,21 +49,56 @@ HWY_NOINLINE void convert_run(const From* HWY_RESTRICT from, To* HWY_RESTRICT to
   }
 }
 
+/// Saturating takes most of a conversion's time, and most runs have no need of it.
+template <class To, class From>
+HWY_NOINLINE void truncate_run(const From* HWY_RESTRICT from, To* HWY_RESTRICT to, std::int64_t count) {
+  // Processors convert to these two.
+  using Whole = std::conditional_t<sizeof(To) == 8, std::int64_t, std::int32_t>;
+  constexpr int digits = std::min(std::numeric_limits<To>::digits, std::numeric_limits<Whole>::digits);
+  constexpr auto past_highest = static_cast<From>(std::uint64_t{1} << digits);
+  constexpr From past_lowest = std::is_signed_v<To> ? -past_highest : -1;
+  constexpr std::int64_t piece = 256;
+  for (std::int64_t first = 0; first < count; first += piece) {
+    const std::int64_t end = std::min(first + piece, count);
+    hwy::MakeSigned<From> fits = -1;
+    for (std::int64_t i = first; i < end; ++i)
+      fits &= from[i] > past_lowest && from[i] < past_highest ? -1 : 0;
+    if (fits == 0) {
+      convert_run(from + first, to + first, end - first);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (std::int64_t i = first; i < end; ++i) to[i] = static_cast<To>(static_cast<Whole>(from[i]));
+  }
+}
+
 template <class From>
 HWY_NOINLINE void round_run_to_odd(const From* HWY_RESTRICT from, float* HWY_RESTRICT to,
                                    std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) to[i] = round_to_odd(from[i]);
 }
 
+template <class T>
+concept PlainInteger = std::is_integral_v<T> && !std::is_same_v<T, bool>;
+
 template <class To, class From>
 std::int64_t cast(const MapSpan& span) {
   const auto* const from = reinterpret_cast<const From*>(span.x);
   auto* const to = reinterpret_cast<To*>(span.z);
-  if constexpr (ComplexElement<From> || ComplexElement<To>) {
+  constexpr std::int64_t piece = 512;
+  if constexpr (ComplexElement<From> && PlainInteger<To>) {
+    std::array<typename From::value_type, piece> reals;
+    for (std::int64_t first = 0; first < span.count; first += piece) {
+      const std::int64_t count = std::min(piece, span.count - first);
+      for (std::int64_t i = 0; i < count; ++i) reals[i] = from[first + i].real();
+      truncate_run(reals.data(), to + first, count);
+    }
+  } else if constexpr (std::is_floating_point_v<From> && PlainInteger<To>) {
+    truncate_run(from, to, span.count);
+  } else if constexpr (ComplexElement<From> || ComplexElement<To>) {
     for (std::int64_t i = 0; i < span.count; ++i) to[i] = convert<To>(from[i]);
   } else if constexpr ((Half<From> || Half<To>)&&!std::is_same_v<From, float> && !std::is_same_v<To, float>) {
     // By way of f32, so that a 16-bit float needs two loops rather than one for each other dtype.
-    constexpr std::int64_t piece = 512;
     std::array<float, piece> wide;
     for (std::int64_t i = 0; i < span.count; i += piece) {
       const std::int64_t count = std::min(piece, span.count - i);
@@ -71,9 +114,6 @@ std::int64_t cast(const MapSpan& span) {
   }
   return span.count;
 }
-
-template <class T>
-concept PlainInteger = std::is_integral_v<T> && !std::is_same_v<T, bool>;
 
 /// Leaves out the signs that can't matter, so that more pairs share a loop.
 template <class To, class From>

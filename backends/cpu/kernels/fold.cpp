@@ -15,6 +15,7 @@ namespace {
 template <class Fold, class T>
 struct FoldKernel {
   static constexpr std::int64_t planes = 1;
+  static constexpr bool takes_records = true;
 
   template <class Walk>
   static HWY_INLINE void reduce(const Walk& walk, const Block& /*block*/, const Partials& results,

@@ -3,6 +3,7 @@
 // What the drivers see of the code that is compiled once per instruction set. Each function here gives the
 // version for the best one that this CPU has.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -31,8 +32,8 @@ struct MapSpan {
   bool stream = false;
   /// Stop before storing a group of vectors that may hold a NaN or Inf.
   bool watch = false;
-  /// As many bytes as z has, which a hot formula brings into the cache meanwhile. Null for z's own.
-  const std::byte* fetched = nullptr;
+  /// Each is null, or as many bytes as z has, which a hot formula brings into the cache meanwhile.
+  std::array<const std::byte*, 2> fetched{};
 };
 
 /// Gives the number of elements written, which is `count` unless it was stopped.
@@ -41,6 +42,9 @@ using MapKernel = std::int64_t (*)(const MapSpan& span);
 MapKernel formula_kernel(FormulaId formula, DType compute);
 /// One that reads and writes 16-bit floats as they are stored, or null.
 MapKernel half_kernel(FormulaId formula, DType half);
+/// Two steps of arithmetic on floats at once, with the bits of each alone: `outer(inner(x, y), w)`, or else
+/// `outer(w, inner(x, y))`. Null if there is none.
+MapKernel paired_kernel(FormulaId inner, FormulaId outer, bool inner_leads, DType dtype);
 MapKernel copy_kernel(DType dtype);
 MapKernel match_kernel(DType compute);
 /// The dtypes must differ.
@@ -94,6 +98,8 @@ struct Partials {
 /// So many rows at most go to `Reducer::across`, which counts them in lanes of 8 bits.
 inline constexpr std::int64_t max_rows_across = 64;
 
+inline constexpr std::int64_t max_record_fields = 4;
+
 struct Reducer {
   using BlockKernel = void (*)(const Block& block, const Partials& results);
 
@@ -109,6 +115,9 @@ struct Reducer {
   DType answer;
   /// Whether a block with these results leaves nothing for later positions to change. May be null.
   bool (*is_settled)(const Partials& results, std::int64_t width) = nullptr;
+  /// `across`, where each column lies in memory as one record of a few fields, and they fill a vector or
+  /// more. May be null.
+  BlockKernel across_records = nullptr;
 };
 
 /// Sum, prod, mean, max, min, norm1, norm_max and norm_min.

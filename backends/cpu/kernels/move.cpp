@@ -12,6 +12,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/kernels/fetch.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -48,10 +49,32 @@ struct Move {
 /// Below this, a loop's set-up costs more than its elements.
 constexpr std::int64_t short_row = 8;
 
+template <class D, class T>
+HWY_INLINE hn::Vec<D> even_lanes(D d, const T* from) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::LoadU(d, from);
+#else
+  return hn::ConcatEven(d, hn::LoadU(d, from + hn::MaxLanes(d)), hn::LoadU(d, from));
+#endif
+}
+
 /// The compiler vectorises this, since it knows the step.
 template <std::int64_t step, class T>
 void gather_row(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; ++i) to[i] = from[i * step];
+  constexpr std::int64_t group = 128 / sizeof(T);
+  std::int64_t done = 0;
+  // A step of 2 may end at the last element of memory, so a group never holds that one.
+  for (; step == 2 && done + group < count; done += group) {
+    fetch_ahead<2 * group * sizeof(T)>(from + 2 * done);
+    if constexpr (std::is_integral_v<T>) {
+      const hn::ScalableTag<T> d;
+      for (std::int64_t i = done; i < done + group; i += hn::MaxLanes(d))
+        hn::StoreU(even_lanes(d, from + 2 * i), d, to + i);
+    } else {
+      for (std::int64_t i = done; i < done + group; ++i) std::memcpy(to + i, from + 2 * i, sizeof(T));
+    }
+  }
+  for (std::int64_t i = done; i < count; ++i) to[i] = from[i * step];
 }
 
 template <class T>
@@ -84,11 +107,7 @@ void split_records(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t 
   constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
   std::int64_t i = 0;
   for (; i + lanes <= count; i += lanes) {
-    // The shuffles hold the loads back, so that too few would be in flight.
-    constexpr std::uintptr_t ahead = 2048;
-    for (std::uintptr_t byte = 0; byte < fields * lanes * sizeof(T); byte += 64)
-      __builtin_prefetch(
-          reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from + i * fields) + ahead + byte));
+    fetch_ahead<fields * lanes * sizeof(T)>(from + i * fields);
     std::array<hn::Vec<decltype(d)>, fields> split;
     if constexpr (fields == 2) {
       hn::LoadInterleaved2(d, from + i * fields, split[0], split[1]);

@@ -44,13 +44,15 @@ template <class T>
 struct MomentsKernel {
   using V = Vector<T>;
   static constexpr std::int64_t planes = 3;
+  static constexpr bool takes_records = true;
 
   template <class Walk>
   static HWY_INLINE void reduce(const Walk& walk, const Block& /*block*/, const Partials& results,
                                 std::int64_t place) {
     const auto count = static_cast<double>(walk.count);
     Moments<V> moments{};
-    if (!in_one_pass(walk, moments)) moments = Moments<V>::of(walk, constant<V>(count), constant<V>(1 / count));
+    if (!in_one_pass(walk, moments))
+      moments = Moments<V>::of(walk, constant<V>(count), constant<V>(1 / count));
     Walk::store(moments.squared_deviations, results.plane<T>(0) + place);
     Walk::store(moments.pivot, results.plane<T>(1) + place);
     Walk::store(moments.offset, results.plane<T>(2) + place);
@@ -84,7 +86,8 @@ struct MomentsKernel {
  private:
   static HWY_INLINE bool in_one_pass(const Across<T>& /*walk*/, Moments<V>& /*moments*/) { return false; }
 
-  /// A sample of a long row is nearly always close enough to its mean for little to cancel. False if it wasn't.
+  /// A sample of a long row is nearly always close enough to its mean for little to cancel. False if it
+  /// wasn't.
   static HWY_INLINE bool in_one_pass(const Along<T>& walk, Moments<V>& moments) {
     constexpr std::int64_t samples = 128;
     if (walk.count < 8 * samples) return false;
@@ -111,6 +114,7 @@ template <class T>
 struct NormKernel {
   using V = Vector<T>;
   static constexpr std::int64_t planes = 3;
+  static constexpr bool takes_records = true;
   enum Plane : std::uint8_t { plain, magnified, shrunk };
 
   template <class Walk>

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/cpu/kernels/fetch.hpp"
 #include "backends/cpu/kernels/formulas-inl.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
 
@@ -89,13 +90,14 @@ struct Along {
       for (const std::int64_t end = std::min(step + longest_chain / width, steps); step < end; ++step) {
 #pragma GCC unroll 8
         for (std::int64_t k = 0; k < 8; ++k) {
-          chains[k / width] =
-              formula.step(chains[k / width], hn::LoadU(Tag<T>(), x + step * advance + k / 2 * gap + k % 2 * lanes));
+          chains[k / width] = formula.step(
+              chains[k / width], hn::LoadU(Tag<T>(), x + step * advance + k / 2 * gap + k % 2 * lanes));
         }
       }
       Partial joined = Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3]));
       if constexpr (width == 1)
-        joined = Fold::join(joined, Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
+        joined = Fold::join(joined,
+                            Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
       total = Fold::join(total, joined);
     }
     std::int64_t i = steps * 8 * lanes;
@@ -182,6 +184,40 @@ HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results
   }
 }
 
+/// The same bits as `reduce_across`, with the fields split in registers.
+template <class Kernel, class T, std::int64_t fields>
+HWY_INLINE void reduce_records_of(const Block& block, const Partials& results) {
+  const Tag<T> d;
+  constexpr std::int64_t lanes = lanes_of<T>;
+  for (std::int64_t next = 0; next < block.columns; next += lanes) {
+    const std::int64_t column = std::min(next, block.columns - lanes);
+    const T* const records = reinterpret_cast<const T*>(block.x) + column * fields;
+    fetch_ahead<fields * sizeof(Vector<T>)>(records);
+    std::array<Vector<T>, fields> split;
+    if constexpr (fields == 2) {
+      hn::LoadInterleaved2(d, records, split[0], split[1]);
+    } else if constexpr (fields == 3) {
+      hn::LoadInterleaved3(d, records, split[0], split[1], split[2]);
+    } else {
+      hn::LoadInterleaved4(d, records, split[0], split[1], split[2], split[3]);
+    }
+    std::array<T, fields * lanes> rows;
+    for (std::int64_t field = 0; field < fields; ++field) hn::StoreU(split[field], d, &rows[field * lanes]);
+    Kernel::reduce(Across<T>{rows.data(), fields, lanes}, block, results, column);
+  }
+}
+
+template <class Kernel, class T>
+HWY_FLATTEN void reduce_records(const Block& given, const Partials& given_results) {
+  const Block block = given;
+  const Partials results = given_results;
+  switch (block.rows) {
+    case 2: return reduce_records_of<Kernel, T, 2>(block, results);
+    case 3: return reduce_records_of<Kernel, T, 3>(block, results);
+    default: return reduce_records_of<Kernel, T, max_record_fields>(block, results);
+  }
+}
+
 /// A `merge` for partial results that are sums.
 template <class T>
 HWY_NOINLINE void add_planes(const Partials& into, const Partials& later, std::int64_t width,
@@ -197,13 +233,16 @@ HWY_NOINLINE void add_planes(const Partials& into, const Partials& later, std::i
 
 template <class Kernel, class T>
 Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
-  return {reduce_along<Kernel, T>,
-          reduce_across<Kernel, T>,
-          Kernel::merge,
-          finish,
-          Kernel::planes,
-          lanes_of<T>,
-          answer};
+  Reducer reducer{reduce_along<Kernel, T>,
+                  reduce_across<Kernel, T>,
+                  Kernel::merge,
+                  finish,
+                  Kernel::planes,
+                  lanes_of<T>,
+                  answer};
+  if constexpr (std::is_floating_point_v<T> && requires { Kernel::takes_records; })
+    reducer.across_records = reduce_records<Kernel, T>;
+  return reducer;
 }
 
 /// Calls `visit(T{})` for a real dtype that arithmetic is done in.
