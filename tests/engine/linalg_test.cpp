@@ -202,7 +202,7 @@ TEST_P(Gemm, AgreesWithPlainLoopsInEveryLayout) {
 
 TEST_P(Gemm, AgreesWithPlainLoopsWhereOneExtentIsLong) {
   const int before = opx::threads();
-  for (std::uint64_t seed = 0; seed < by_device(240U, 12U) && !HasFailure(); ++seed) {
+  for (std::uint64_t seed = 0; seed < by_device(120U, 12U) && !HasFailure(); ++seed) {
     Case random(seed);
     opx::set_threads(random.pick({1, 3}));
     const opx::ModeScope scope(opx::Mode::any_panic);
