@@ -103,7 +103,7 @@ struct Vectors<std::complex<T>> {
     return {hn::Set(D(), value.real()), hn::Set(D(), value.imag())};
   }
   static HWY_INLINE V load(const std::complex<T>* from) {
-    V values;
+    V values = of(0);
     hn::LoadInterleaved2(D(), reinterpret_cast<const T*>(from), values.re, values.im);
     return values;
   }

@@ -108,7 +108,7 @@ void split_records(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t 
   std::int64_t i = 0;
   for (; i + lanes <= count; i += lanes) {
     fetch_ahead<fields * lanes * sizeof(T)>(from + i * fields);
-    std::array<hn::Vec<decltype(d)>, fields> split;
+    hn::Vec<decltype(d)> split[fields];
     if constexpr (fields == 2) {
       hn::LoadInterleaved2(d, from + i * fields, split[0], split[1]);
     } else {
@@ -140,10 +140,11 @@ template <class T>
 HWY_INLINE void transpose_square(const T* from, std::int64_t from_pitch, T* to, std::int64_t to_pitch) {
   constexpr std::int64_t side = square_side<T>;
   const hn::FixedTag<T, side> d;
-  std::array<hn::Vec<decltype(d)>, side> lines;
+  hn::Vec<decltype(d)> lines[side];
   for (std::int64_t i = 0; i < side; ++i) lines[i] = hn::LoadU(d, from + i * from_pitch);
   for (std::int64_t round = 1; round < side; round *= 2) {
-    const auto before = lines;
+    hn::Vec<decltype(d)> before[side];
+    for (std::int64_t i = 0; i < side; ++i) before[i] = lines[i];
     for (std::int64_t i = 0; i < side / 2; ++i) {
       lines[2 * i] = hn::InterleaveLower(d, before[i], before[i + side / 2]);
       lines[2 * i + 1] = hn::InterleaveUpper(d, before[i], before[i + side / 2]);

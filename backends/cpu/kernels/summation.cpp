@@ -33,15 +33,14 @@ struct SummationKernel {
     Sums<V> total = zeros();
     std::int64_t i = 0;
     while (i + chain_count * lanes <= walk.count) {
-      std::array<Sums<V>, chain_count> chains;
-      chains.fill(zeros());
+      Sums<V> chains[4]{zeros(), zeros(), zeros(), zeros()};
       const std::int64_t end = std::min(walk.count, i + Along<T>::longest_chain * chain_count * lanes);
       for (; i + chain_count * lanes <= end; i += chain_count * lanes) {
 #pragma GCC unroll 4
         for (std::int64_t k = 0; k < chain_count; ++k)
           chains[k] = F::join(chains[k], terms(walk.x + i + k * lanes, y + i + k * lanes, p));
       }
-      for (const Sums<V>& chain : chains) total = F::join(total, chain);
+      for (std::int64_t k = 0; k < chain_count; ++k) total = F::join(total, chains[k]);
     }
 #pragma GCC unroll 1
     for (; i < walk.count; i += lanes) {

@@ -193,7 +193,7 @@ HWY_INLINE void reduce_records_of(const Block& block, const Partials& results) {
     const std::int64_t column = std::min(next, block.columns - lanes);
     const T* const records = reinterpret_cast<const T*>(block.x) + column * fields;
     fetch_ahead<fields * sizeof(Vector<T>)>(records);
-    std::array<Vector<T>, fields> split;
+    Vector<T> split[fields];
     if constexpr (fields == 2) {
       hn::LoadInterleaved2(d, records, split[0], split[1]);
     } else if constexpr (fields == 3) {
