@@ -22,6 +22,7 @@ struct CompactPlan;
 struct RandomPlan;
 struct EncodingPlan;
 struct FusedPlan;
+struct SoftmaxPlan;
 
 struct RunOptions {
   /// Queued work is to be timed by the device.
@@ -82,6 +83,7 @@ class Backend {
   virtual Outcome run(const RandomPlan& plan, const RunOptions& options) = 0;
   virtual Outcome run(const EncodingPlan& plan, const RunOptions& options) = 0;
   virtual Outcome run(const FusedPlan& plan, const RunOptions& options) = 0;
+  virtual Outcome run(const SoftmaxPlan& plan, const RunOptions& options) = 0;
 
  protected:
   /// Trivial, so that a back end can be a static object that serves until the process ends.

@@ -112,9 +112,16 @@ void sum_axis0(const Operands& o) {
 
 void sum_axis1(const Operands& o) { out_line(o, o.rows) = table(o).rowwise().sum().transpose(); }
 
+/// By rows too. Eigen 3.4 doesn't vectorise `select`, but the compiler does this loop.
 void argmax_axis0(const Operands& o) {
-  for (Index column = 0; column < o.columns; ++column)
-    table(o).col(column).maxCoeff(&out_line<Index>(o, o.columns)[column]);
+  Line<float> best = table(o).row(0);
+  Line<int> rows = Line<int>::Zero(o.columns);
+  for (int i = 1; i < o.rows; ++i) {
+    const float* const row = table(o).row(i).data();
+    for (Index j = 0; j < o.columns; ++j) rows[j] += (i - rows[j]) & (row[j] > best[j] ? -1 : 0);
+    best = best.max(table(o).row(i));
+  }
+  out_line<Index>(o, o.columns) = rows.cast<Index>();
 }
 
 void var_axis0(const Operands& o) {

@@ -92,16 +92,11 @@ Operands points_and_centres(Size count) {
 /// As examples/outliers.cpp, with a threshold that these rows reach.
 Array outliers(const Operands& given) {
   const Array& x = given.x;
-  static const auto standardise =
-      opx::fuse([](const Array& values, const Array& mean, const Array& deviation) {
-        return (values - mean) / deviation;
-      });
-  const Array z = standardise(x, opx::mean(x, {.axes = {0}}), opx::stddev(x, {.axes = {0}}));
+  const Array z = (x - opx::mean(x, {.axes = {0}})) / opx::stddev(x, {.axes = {0}});
   const Array gram =
       opx::linalg::syrk(z, {.trans = true, .alpha = 1.0 / static_cast<double>(x.shape()[0] - 1)});
-  const Array columns = z.transpose();
   const Array distance =
-      opx::norm2(opx::linalg::trsm(opx::linalg::potrf(gram), columns, {.out = columns}), {.axes = {0}});
+      opx::norm2(opx::linalg::trsm(opx::linalg::potrf(gram), z.transpose()), {.axes = {0}});
   return opx::array<double>({static_cast<double>(opx::linalg::iamax(distance)),
                              opx::count(distance, opx::cond::greater(9.0)).item<double>()},
                             {2});
@@ -136,18 +131,22 @@ Array alternate(const Operands& given) {
   return opx::tanh(given.out, {.out = given.out});
 }
 
-Array arithmetic(const Array& x, const Array& y) { return (x * y + 1) * x - y; }
-Array activation(const Array& x, const Array& y) { return opx::tanh(x * y + 1) * x; }
+Array arithmetic(const Array& x, const Array& y, const Array& out) {
+  return opx::subtract((x * y + 1) * x, y, {.out = out});
+}
+Array activation(const Array& x, const Array& y, const Array& out) {
+  return opx::multiply(opx::tanh(x * y + 1), x, {.out = out});
+}
 
 template <auto chain>
 Array fused(const Operands& o) {
-  static const auto function = opx::fuse(chain);
+  static const auto function = opx::fuse([](const Array& x, const Array& y) { return chain(x, y, {}); });
   return function(o.x, o.y, {.out = o.out});
 }
 
 template <auto chain>
 Array unfused(const Operands& o) {
-  return chain(o.x, o.y);
+  return chain(o.x, o.y, o.out);
 }
 
 Array add(const Operands& o) { return opx::add(o.x, o.y, {.out = o.out}); }

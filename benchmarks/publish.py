@@ -59,7 +59,8 @@ class Run:
             ("contiguous rows, geometric mean", statistics.geometric_mean(ratios("contiguous")), 1.3),
             ("strided rows, geometric mean", statistics.geometric_mean(ratios("strided")), 3),
             ("the worst of those rows", min(ratios("contiguous", "strided")), 0.95),
-            ("the worst whole job, with diagnostics on", min(ratios("job")), 1.5),
+            ("whole jobs with diagnostics on, geometric mean", statistics.geometric_mean(ratios("job")), 1.5),
+            ("the worst of those jobs", min(ratios("job")), 1.5),
             (
                 "the worst contiguous row of 16M, as a share of the limit",
                 min(r["limit"] / r["opx"] for r in large),

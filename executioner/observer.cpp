@@ -22,14 +22,15 @@ std::array<const Array*, input_slots + 1> arrays_of(const Observation& observati
   return {x.array, y.array, w.array, observation.result};
 }
 
-profiler::Fuses role_in_chains(OpClass op_class) {
-  switch (op_class) {
-    case OpClass::transform:
-    case OpClass::pairwise: return profiler::Fuses::anywhere;
+profiler::Fuses role_in_chains(const Op& op) {
+  if (!op.can_be_fused) return profiler::Fuses::never;
+  switch (op.op_class) {
     case OpClass::reduce:
     case OpClass::statistics:
     case OpClass::index_reduce: return profiler::Fuses::last;
-    default: return profiler::Fuses::never;
+    // Of these, only `where` has a mask, and the others are reductions.
+    case OpClass::match_condition: return op.apart != 0 ? profiler::Fuses::anywhere : profiler::Fuses::last;
+    default: return profiler::Fuses::anywhere;
   }
 }
 
@@ -65,7 +66,7 @@ bool wants_moment(Mode mode) {
                               .ticks = ticks,
                               .copied_bytes = observation.copied_bytes,
                               .link = observation.link,
-                              .fuses = role_in_chains(op.op_class),
+                              .fuses = role_in_chains(op),
                               .subject = &observation};
   for (const Array* const array : arrays_of(observation)) {
     if (array == nullptr) continue;

@@ -11,6 +11,8 @@ Recipe::Recipe(const Observation& observation)
   const bool has_more_arrays = std::erase_if(options, is_array) > 0 || call.more_inputs > 0;
   if (call.op->op_class == OpClass::host) {
     obstacle = "opx runs none of the host's code unasked";
+  } else if (call.op->op_class == OpClass::fused) {
+    obstacle = "a sample doesn't keep the fused function";
   } else if (has_more_arrays) {
     obstacle = "it has more arrays than a sample keeps";
   } else {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "array/state.hpp"
+#include "opx/workspace.hpp"
 
 namespace opx {
 namespace {
@@ -33,8 +34,17 @@ FusionTrace Tracer::trace(const std::function<Array(std::span<const Array>)>& fu
     value.argument = stand_ins.size();
     stand_ins.push_back(tracer.add(std::move(value)));
   }
+  const NoWorkspaceScope outlives_any_cycle;
   const TracerScope scope(tracer);
-  Array result = function(stand_ins);
+  Array result;
+  try {
+    result = function(stand_ins);
+  } catch (const ScopeError& error) {
+    // `shape` and its kin don't know their caller.
+    if (error.what() == fmt::format("Array: {}", traced_problem))
+      refuse<ScopeError>("fused", site, traced_problem);
+    throw;
+  }
   if (!result.has_value()) call.refuse<ScopeError>("the function gave a handle to nothing.");
   const auto place = [&] {
     const bool is_reduced =
@@ -57,9 +67,10 @@ Array Tracer::stand_in(DType dtype) {
 void Tracer::check(const Call& call) {
   if (call.op->can_be_fused) return;
   call.refuse<ConfigError>(
-      "{} can't be fused: only elementwise ops, where, astype and one closing reduction can.\nRun it outside "
-      "the function, and pass its result in.",
-      call.op->name);
+      "{} can't be fused. Arithmetic, math, comparisons such as greater, where, astype and one closing "
+      "reduction can.\n"
+      "Do it outside the function, and pass its result in.",
+      call.op->name == std::string_view("full") ? "making an array" : call.op->name);
 }
 
 Array Tracer::note_map(const Observation& observation, const Mapping& mapping, std::span<const Input> slots,

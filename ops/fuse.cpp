@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "executioner/ancestry.hpp"
@@ -43,6 +44,24 @@ FusedArray as_fused(const ArrayState& array, const Dims& shape, Order order) {
   return fused;
 }
 
+constexpr std::int64_t short_run = 64;
+/// Fewer elements are no trouble in any layout.
+constexpr std::int64_t least_scattered = 4096;
+
+/// Whether reduced and kept axes take turns more than once, and the innermost turn is short.
+bool interleaves_short_runs(const Dims& shape, AxisMask axes, Order order) {
+  std::int64_t innermost = 1;
+  int turns = 0;
+  bool reduced = false;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const std::size_t axis = order == Order::f ? i : shape.size() - 1 - i;
+    if (shape[axis] == 1) continue;
+    if (std::exchange(reduced, has_axis(axes, axis)) != has_axis(axes, axis) || turns == 0) ++turns;
+    if (turns == 1) innermost *= shape[axis];
+  }
+  return turns > 2 && innermost < short_run;
+}
+
 class FusedCall {
  public:
   FusedCall(const FusionTrace& trace, std::span<const Array> arguments, const Site& site)
@@ -60,6 +79,7 @@ class FusedCall {
     if (trace_.runs_stepwise || has_any(given, Mode::ranges) || !find_shapes())
       return run_stepwise(last(), out);
     run_small_steps();
+    if (size_at(mapped()) >= least_scattered && is_scattered(out)) return run_stepwise(last(), out);
     const auto [result, suspect] = run_pass(out, has_any(given, Mode::any_panic));
     if (!suspect) return result;
     const ModeScope unrecorded(given & Mode::any_panic);
@@ -150,16 +170,35 @@ class FusedCall {
 
   /// That which the steps would give, each by the rule of `Execution::prepare`.
   [[nodiscard]] Order order_of(const std::vector<int>& uses) const {
+    std::vector<StrideOrder> orders(uses.size());
+    Order order = Order::c;
     for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (uses[i] > 0 && known_[i].has_value()) orders[i] = layout_of(known_[i]).order;
       if (uses[i] == 0 || !is_pending(i)) continue;
       const auto is_full = [&](std::size_t operand) { return shapes_[operand] == shapes_[i]; };
       const bool any_is_full = std::ranges::any_of(values_[i].arrays, is_full);
-      for (const std::size_t operand : values_[i].arrays) {
-        if ((is_full(operand) || !any_is_full) && !is_pending(operand) && known_[operand].order() != Order::f)
-          return Order::c;
-      }
+      const auto allows_f = [&](std::size_t operand) {
+        return orders[operand] == StrideOrder::f || (any_is_full && !is_full(operand));
+      };
+      order = std::ranges::all_of(values_[i].arrays, allows_f) ? Order::f : Order::c;
+      if (order == Order::f) orders[i] = dense_layout(shapes_[i], order).order;
     }
-    return Order::f;
+    return order;
+  }
+
+  /// Whether a pass on the CPU would meet its elements in runs so short that the steps are faster alone.
+  [[nodiscard]] bool is_scattered(const Array& out) const {
+    const std::vector<int> uses = uses_for(mapped());
+    const Order order = out.has_value() && !trace_.closing ? out.order() : order_of(uses);
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (uses[i] == 0 || !known_[i].has_value()) continue;
+      if (!is_cpu(known_[i].device())) return false;
+      const Loop loop = as_fused(state_of(known_[i]), shape(), order).loop;
+      if (transposed_axis(loop) > (trace_.closing ? 0 : 1)) return true;
+      if (loop.rank > 2 && loop.axes[0].extent * loop.axes[1].extent < short_run) return true;
+    }
+    return trace_.closing &&
+           interleaves_short_runs(shape(), *axis_mask(trace_.closing->axes, shape().size()), order);
   }
 
   struct Pass {

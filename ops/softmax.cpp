@@ -3,8 +3,10 @@
 // has.
 
 #include <cmath>
+#include <type_traits>
 
 #include "backends/formula_id.hpp"
+#include "backends/softmax_plan.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
 #include "ops/reduction_op.hpp"
@@ -34,13 +36,31 @@ Normalisers normalisers(Execution& execution, const Array& x, AxisMask axes) {
   return found;
 }
 
+/// False if it is left to the steps that take any layout and any values.
+bool run_by_rows(Execution& execution, const Array& x, const Array& z, AxisMask axes) {
+  const Layout& layout = layout_of(x);
+  if (!is_cpu(execution.device()) || dtypes::halves.has(x.dtype()) || !layout.dense_c ||
+      !layout_of(z).dense_c || may_overlap(state_of(x), state_of(z)))
+    return false;
+  SoftmaxPlan plan;
+  plan.columns = 1;
+  for (std::size_t axis = layout.rank(); axis-- > 0 && has_axis(axes, axis);)
+    plan.columns *= layout.shape[axis];
+  if (plan.columns != tad_layout(layout, axes).size) return false;
+  plan.rows = layout.size / plan.columns;
+  point_at(plan.x, state_of(x));
+  point_at(plan.z, state_of(z));
+  return execution.run_aside(plan) == 0;
+}
+
 template <class Total, class Last>
 Array run_softmax(const Call& call, const SoftmaxOptions& options) {
   Execution execution(call, options);
   const Array& given = *call.inputs[0].array;
   const AxisMask axes = checked_axes(call, options.axes, given.shape().size());
-  execution.prepare(given.dtype(), given.shape());
-  if (given.size() > 0) {
+  const Array& z = execution.prepare(given.dtype(), given.shape());
+  if (given.size() > 0 &&
+      !(std::is_same_v<Last, formulas::Softmax> && run_by_rows(execution, given, z, axes))) {
     const Array x = execution.resident(given);
     const auto [top, total] = normalisers<Total>(execution, x, axes);
     execution.map(mapping_of<Last>(), {x, top, total});

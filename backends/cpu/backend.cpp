@@ -37,6 +37,9 @@ class CpuBackend final : public Backend {
   Outcome run(const FusedPlan& plan, const RunOptions& options) override {
     return cpu::run_fused(plan, options);
   }
+  Outcome run(const SoftmaxPlan& plan, const RunOptions& options) override {
+    return cpu::run_softmax(plan, options);
+  }
   Outcome run(const BlasPlan& plan, const RunOptions& options) override {
     return cpu::run_blas(plan, options);
   }

@@ -20,6 +20,7 @@ Outcome run_compact(const CompactPlan& plan, const RunOptions& options);
 Outcome run_random(const RandomPlan& plan, const RunOptions& options);
 Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options);
 Outcome run_fused(const FusedPlan& plan, const RunOptions& options);
+Outcome run_softmax(const SoftmaxPlan& plan, const RunOptions& options);
 
 class TileSource;
 /// A reduction whose x is no array. Each thread asks for a source of its tiles.

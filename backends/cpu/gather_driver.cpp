@@ -69,7 +69,7 @@ void move_runs(const GatherPlan& plan, const Axis& line, std::int64_t run, const
   } else if (run == known) {
     move_line(plan, line, std::integral_constant<std::int64_t, known>(), x, indices, z);
   } else {
-    move_runs < T, known<4 ? known + 1 : 2 * known>(plan, line, run, x, indices, z);
+    move_runs<T, (known < 4 ? known + 1 : 2 * known)>(plan, line, run, x, indices, z);
   }
 }
 

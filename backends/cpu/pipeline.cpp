@@ -31,6 +31,10 @@ std::int64_t reach_of(const FusedArray& array) {
   return std::min(window_run_bytes / size, window_bytes / size / row.extent) * row.extent;
 }
 
+bool repeats_its_row(const FusedArray& array) {
+  return array.loop.rank == 2 && array.loop.axes[1].strides[x_slot] == 0;
+}
+
 /// Calls `move(elements, their strides, how many came before, rows, columns)` for the blocks of a range.
 template <class Move>
 void for_each_block(const FusedArray& array, std::int64_t first, std::int64_t count, Move move) {
@@ -162,7 +166,8 @@ void Program::share_rooms() {
 Pipeline::Pipeline(const Program& program) : program_(program), watches_(program.plan.has_alarm()) {
   const std::vector<Program::Register>& registers = program.registers;
   const auto bytes_of = [&](const Window& window) {
-    return round_up((window.reach + program.tile) * size_of(registers[window.place].dtype), max_vector_bytes);
+    return round_up((window.reach + 2 * program.tile) * size_of(registers[window.place].dtype),
+                    max_vector_bytes);
   };
   std::vector<std::size_t> streams;
   std::int64_t bytes = static_cast<std::int64_t>(program.rooms) * stage_bytes;
@@ -222,6 +227,14 @@ Pipeline::Operand Pipeline::read(Window& window, std::int64_t first, std::int64_
       return {address_of(array.view) + first * row.strides[x_slot] * size, window.may_repeat};
     if (first % row.extent + count <= row.extent)
       return {address_of(array.view) + Odometer(array.loop, first).offsets[x_slot] * size, window.may_repeat};
+  }
+  // A short row that is broadcast down the pass is gathered once, since every tile is a part of the same run.
+  if (repeats_its_row(array) && row.extent <= program_.tile) {
+    if (window.end == 0) {
+      window.end = std::min(program_.tile + row.extent, array.loop.size);
+      gather_elements(array, 0, window.end, window.data);
+    }
+    return {window.data + first % row.extent * size};
   }
   if (first < window.begin || first + count > window.end) {
     window.begin = window.reach > 0 ? first - first % row.extent : first;

@@ -44,7 +44,7 @@ TEST_P(Extents, ReductionsAreRightAcrossBlocks) {
 TEST_P(Extents, SoftmaxIsRightAcrossBlocks) {
   for (const char* op : {"softmax", "log_softmax"}) {
     Trial trial(op, DType::f32);
-    for (const Shape& shape : {Shape{2, 9001}, Shape{3001, 3}}) {
+    for (const Shape& shape : {Shape{2, 9001}, Shape{3001, 3}, Shape{67, 131}, Shape{1, 17001}}) {
       const Tensor x = trial.draw(shape, {-30, 30});
       for (const std::int64_t axis : {0, 1}) reduction::check_softmax_on(trial, x, {.axes = Shape{axis}});
     }

@@ -149,6 +149,35 @@ TEST_P(Fuse, EqualsTheUnfusedReductionBitForBit) {
   }
 }
 
+TEST_P(Fuse, GivesTheOrderOfTheLastStepAlone) {
+  Random random(5);
+  const Array x = noise(random, {1, 30, 40}).copy(opx::Order::f);
+  const Array y = noise(random, {30, 40});
+  const auto chain = [](const Array& a, const Array& b) { return a * opx::exp(b); };
+  expect_same(opx::fuse(chain)(x, y), chain(x, y));
+}
+
+TEST_P(Fuse, ReducesPointsAgainstOneRow) {
+  Random random(6);
+  const auto chain = [](const Array& a, const Array& b) { return opx::sum(a * b, {.axes = {1}}); };
+  const auto f = opx::fuse(chain);
+  for (const opx::Dims& shape :
+       {opx::Dims{5003, 3}, opx::Dims{70, 7}, opx::Dims{9, 511}, opx::Dims{600, 3, 3}}) {
+    const Array x = noise(random, shape);
+    const Array row = noise(random, {shape[-1]});
+    expect_same(f(x, row), chain(x, row));
+  }
+}
+
+TEST_P(Fuse, KeepsAnArrayThatItMakesPastAWorkspacesCycle) {
+  const auto f = opx::fuse([](const Array& a) { return a * opx::array<float>({2, 3}); });
+  const opx::Workspace workspace;
+  for (int cycle = 0; cycle < 2; ++cycle) {
+    const opx::WorkspaceScope scope(workspace);
+    EXPECT_EQ(values_of(f(opx::ones({2}))), (Values{2, 3}));
+  }
+}
+
 TEST_P(Fuse, SharesALargePassAmongThreads) {
   Random random(3);
   const Array x = noise(random, {700, 301});

@@ -136,6 +136,8 @@ template <class V>
 HWY_INLINE V abs(V x) {
   if constexpr (std::is_unsigned_v<Lane<V>>) {
     return x;
+  } else if constexpr (HWY_ARCH_ARM && !Floats<V>) {
+    return hn::Max(x, negate(x));  // g++ assumes that NEON's own isn't given the least integer.
   } else {
     return hn::Abs(x);
   }

@@ -38,7 +38,9 @@ struct IndexKernel {
     const V best = walk.fold(Fold());
     auto passed = hn::Zero(d);  // The rows before the first that reaches it.
     auto searching = hn::Set(d, 1);
-    for (std::int64_t row = 0; row + 1 < walk.count; ++row) {
+    const std::int64_t searched =
+        block.rivals != nullptr && all_lose(best, block.rivals->plane<T>(key) + place) ? 0 : walk.count;
+    for (std::int64_t row = 0; row + 1 < searched; ++row) {
       searching = hn::IfThenZeroElse(hn::RebindMask(d, reaches(walk.row(row), best)), searching);
       passed = passed + searching;
     }
@@ -57,6 +59,11 @@ struct IndexKernel {
   }
 
  private:
+  static HWY_INLINE bool all_lose(V keys, const T* rivals) {
+    const V others = hn::LoadU(Tag<T>(), rivals);
+    return hn::AllTrue(Tag<T>(), Fold::wants_greatest ? others > keys : others < keys);
+  }
+
   static HWY_INLINE auto reaches(V x, V best) {
     if constexpr (is_float<V>) {
       return hn::Or(Fold::key(x) == best, hn::IsNaN(x));
