@@ -1,7 +1,9 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sched.h>
 
+#include <cstdlib>
 #include <exception>
 #include <fstream>
 #include <iostream>
@@ -60,7 +62,17 @@ class Fields {
   std::optional<bench::Field> field_;
 };
 
+/// Fresh pages would be most of a peer's time, and a user who cares reuses memory, as opx's pool does.
+void keep_freed_memory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+  // The same, for the peers' processes.
+  setenv("MALLOC_MMAP_MAX_", "0", 1);
+  setenv("MALLOC_TRIM_THRESHOLD_", "68719476736", 1);
+}
+
 std::size_t run_rows(const std::string& filter) {
+  keep_freed_memory();
   const std::string info = opx::info();
   Fields fields;
   const bench::Field& first = fields.enter(false);

@@ -117,7 +117,13 @@ class Run:
         return table(
             ["chain", "beside", "at least", "its time / the fused one's", "quartiles"],
             (
-                [row["name"].partition("/")[2], rival, f"{least}", judged(row["ratio"], row["ratio"] >= least), spread(row)[1]]
+                [
+                    row["name"].partition("/")[2],
+                    rival,
+                    f"{least}",
+                    judged(row["ratio"], row["ratio"] >= least),
+                    spread(row)[1],
+                ]
                 for name, (rival, least) in targets.items()
                 for row in self.group("", name)
             ),

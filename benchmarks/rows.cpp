@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <malloc.h>
 
 #include <algorithm>
 
@@ -86,13 +85,6 @@ std::string size_text(std::int64_t size) {
 std::string time_text(double ns) {
   if (ns >= 1e6) return fmt::format("{:.2f} ms", ns / 1e6);
   return ns >= 1e3 ? fmt::format("{:.2f} µs", ns / 1e3) : fmt::format("{:.1f} ns", ns);
-}
-
-/// Fresh pages would be most of a peer's time, and a user who cares reuses memory. worker.py does the same.
-void keep_freed_memory(bool keeps) {
-  mallopt(M_MMAP_MAX, keeps ? 0 : 65536);
-  mallopt(M_TRIM_THRESHOLD, keeps ? -1 : 128 * kibi);
-  malloc_trim(0);
 }
 
 struct Entry {
@@ -193,7 +185,6 @@ std::vector<Row> all_rows() {
 
 void run_row(benchmark::State& state, const Row& row, const Field& field) {
   opx::set_threads(field.threads);
-  keep_freed_memory(row.job->name != std::string_view("add_new"));
   const Problem problem{row.job->operands(row.size), row.job};
   const Contenders contenders = row.measure.contenders(problem, field);
   compare_results(problem, contenders);

@@ -225,8 +225,14 @@ Pipeline::Operand Pipeline::read(Window& window, std::int64_t first, std::int64_
   if (row.strides[x_slot] == 1 || window.may_repeat) {
     if (array.loop.rank == 1)
       return {address_of(array.view) + first * row.strides[x_slot] * size, window.may_repeat};
-    if (first % row.extent + count <= row.extent)
-      return {address_of(array.view) + Odometer(array.loop, first).offsets[x_slot] * size, window.may_repeat};
+    const std::int64_t line = first / row.extent;
+    const std::int64_t column = first % row.extent;
+    if (column + count <= row.extent) {
+      const std::int64_t offset =
+          array.loop.rank == 2 ? line * array.loop.axes[1].strides[x_slot] + column * row.strides[x_slot]
+                               : Odometer(array.loop, first).offsets[x_slot];
+      return {address_of(array.view) + offset * size, window.may_repeat};
+    }
   }
   // A short row that is broadcast down the pass is gathered once, since every tile is a part of the same run.
   if (repeats_its_row(array) && row.extent <= program_.tile) {

@@ -8,7 +8,6 @@ time CALLS    answers with the nanoseconds that so many calls took
 result        answers with the path of a file that holds the result
 """
 
-import ctypes
 import importlib
 import sys
 import time
@@ -24,15 +23,6 @@ CACHE_LINE = 64
 
 # A function and its arguments by position, which NumPy parses fastest. It gives the result.
 Call = tuple[Any, ...]
-
-
-def keep_freed_memory(keeps: bool) -> None:
-    """As in rows.cpp."""
-    m_trim_threshold, m_mmap_max = -1, -4
-    libc = ctypes.CDLL(None)
-    libc.mallopt(m_mmap_max, 0 if keeps else 65536)
-    libc.mallopt(m_trim_threshold, -1 if keeps else 128 << 10)
-    libc.malloc_trim(0)
 
 
 def load_aligned(path: Path) -> NDArray[Any]:
@@ -74,7 +64,6 @@ def main() -> None:
             case ["version"]:
                 answer = library.VERSION
             case ["load", job]:
-                keep_freed_memory(job != "add_new")
                 operands = [load_aligned(folder / f"{name}.npy") for name in ("x", "y", "out")]
                 call = fastest(library.idioms(job, *operands))
                 answer = "loaded"

@@ -88,6 +88,8 @@ struct Along {
     for (std::int64_t step = 0; step < steps;) {
       std::array<Partial, 8> chains{start, start, start, start, start, start, start, start};
       for (const std::int64_t end = std::min(step + longest_chain / width, steps); step < end; ++step) {
+        // A shorter one is most likely followed by the next.
+        if (!in_quarters) fetch_ahead<8 * sizeof(V)>(x + step * advance, count * sizeof(T));
 #pragma GCC unroll 8
         for (std::int64_t k = 0; k < 8; ++k) {
           chains[k / width] = formula.step(
