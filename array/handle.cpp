@@ -3,6 +3,7 @@
 #include <sys/single_threaded.h>
 
 #include "array/refusal.hpp"
+#include "array/shard.hpp"
 #include "array/state.hpp"
 
 namespace opx {
@@ -16,6 +17,7 @@ const ArrayState& state_for(std::string_view asked, const Array& array, const Si
   if (!array.has_value()) refuse<ScopeError>(asked, site, null_handle_problem);
   const ArrayState& state = state_of(array);
   if (state.is_traced) refuse<ScopeError>(asked, site, traced_problem);
+  if (state.is_sharded) refuse<ConfigError>(asked, site, sharded_problem);
   if (state.guarded && state.buffer && state.buffer->tenancy.has_ended())
     refuse<ScopeError>(asked, site, state.buffer->tenancy.problem(describe(array)));
   return state;

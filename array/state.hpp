@@ -27,6 +27,8 @@ struct Standing {
   bool guarded = false;
   /// It stands for an array while `fuse` traces a function, and has only a dtype. It is guarded too.
   bool is_traced = false;
+  /// Its elements are on several ranks, and its buffer holds a `Shard`. It is guarded too.
+  bool is_sharded = false;
 };
 
 /// What an `Array` points at. Nothing in it changes but the count of handles and the profiler's mark.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "array/refusal.hpp"
+#include "array/shard.hpp"
 #include "array/state.hpp"
 
 namespace opx {
@@ -17,6 +18,8 @@ namespace {
 }  // namespace
 
 Array Array::transpose() const {
+  if (const Shard* const shard = shard_of(*this))
+    return make_sharded({shard->part.transpose(), shape().size() - 1 - shard->axis, shard->partition});
   Dims reversed_shape = shape();
   Dims reversed_strides = strides();
   std::reverse(reversed_shape.begin(), reversed_shape.end());
@@ -43,6 +46,8 @@ Array Array::permute(const Dims& axes, Site site) const {
 }
 
 Array Array::slice(std::int64_t axis, const Slice& range, Site site) const {
+  if (const Shard* const shard = shard_of(*this); shard != nullptr && wrap_index(axis, shape().size()) != shard->axis)
+    return make_sharded({shard->part.slice(axis, range, site), shard->axis, shard->partition});
   const Layout& layout = state_for("slice", *this, site).layout;
   const std::optional<std::size_t> cut = wrap_index(axis, layout.rank());
   if (!cut) refuse_view("slice", *this, site, axes_problem({axis}, layout.rank()));

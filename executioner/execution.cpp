@@ -9,6 +9,7 @@
 #include "array/strings.hpp"
 #include "executioner/panic.hpp"
 #include "executioner/range_watch.hpp"
+#include "array/shard.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {
@@ -114,6 +115,7 @@ void Execution::admit(const Array& array, DType dtype, std::string_view name) co
 
 bool Execution::pass_guard(const ArrayState& array, std::string_view name) const {
   if (array.is_traced && active_tracer == nullptr) call().refuse<ScopeError>("{}", traced_problem);
+  if (array.is_sharded) call().refuse<ConfigError>("{}", sharded_problem);
   Buffer& buffer = *array.buffer;
   if (buffer.tenancy.has_ended()) call().refuse<ScopeError>("{}", buffer.tenancy.problem(name));
   return buffer.is_packed && buffer.unpack(call().site);

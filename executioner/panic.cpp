@@ -14,6 +14,7 @@
 #include "executioner/report_files.hpp"
 #include "executioner/settings.hpp"
 #include "profiler/record.hpp"
+#include "executioner/rank_link.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {
@@ -82,7 +83,10 @@ void raise_panic(const Incident& incident) {
   const Call& call = incident.observation.call;
   const Findings& findings = incident.findings;
   const PanicOptions& options = incident.options;
-  const PanicMessage message(incident);
+  RankLink* const ranks = is_measuring || is_replaying() ? nullptr : rank_link();
+  // One process would have stopped at the first.
+  if (ranks != nullptr && options.action == PanicAction::throw_error && ranks->is_holding()) return;
+  const PanicMessage message(incident, ranks);
   if (!is_replaying()) {
     profiler::record_panic(
         call.op->name, call.site,
@@ -94,9 +98,11 @@ void raise_panic(const Incident& incident) {
   const bool dumps = !options.dump.empty() && is_first("dump " + options.dump.string(), call);
   const std::string text = message.text(dumps ? write_dump(incident, message.text("")) : "");
   if (options.action == PanicAction::throw_error) {
-    report_before_throwing(call);
-    throw Panic(text, call.op->name, call.site, findings.nan_count, findings.inf_count, message.index(),
+    Panic panic(text, call.op->name, call.site, findings.nan_count, findings.inf_count, message.index(),
                 findings.negative_inf_count, message.cause(), message.source());
+    if (ranks != nullptr && ranks->hold(panic)) return;
+    report_before_throwing(call);
+    throw std::move(panic);
   }
   print_to_stderr(text + '\n');
   if (options.action == PanicAction::abort) {
@@ -120,6 +126,8 @@ std::string summary_of_logged() {
 
 void report_before_throwing(const Call& call) {
   if (!is_measuring && !is_replaying() && is_first("throw", call)) write_reports();
+  // A NaN that waits for the other ranks is the likelier cause.
+  if (RankLink* const ranks = rank_link()) ranks->throw_held();
 }
 
 }  // namespace opx

@@ -131,11 +131,15 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-PanicMessage::PanicMessage(const Incident& incident) : incident_(incident), source_(source_text(incident)) {
+PanicMessage::PanicMessage(const Incident& incident, const RankLink* ranks) : incident_(incident), source_(source_text(incident)) {
   const Observation& observation = incident.observation;
   const BadElement& first = *incident.findings.first;
   const bool wrote = observation.result != nullptr;
   index_ = unravel(first.index, (wrote ? observation.result : observation.call.inputs[0].array)->shape());
+  if (ranks != nullptr) {
+    index_ = ranks->global_index(index_);
+    rank_ = ranks->describe_rank();
+  }
   if (wrote && !first.inherited()) cause_ = likely_cause(observation, first);
 }
 
@@ -153,6 +157,7 @@ std::string PanicMessage::text(const std::string& dump) const {
   lines.add("op", fmt::format("{} on {}", call.describe(), to_string(observation.device)));
   lines.add("label", call.op->label);
   lines.add("at", *call.site.function == 0 ? site : fmt::format("{} in {}", site, call.site.function));
+  lines.add("on", rank_);
   lines.add("first",
             fmt::format("{}{} = {}{}", wrote ? 'z' : 'x', index_.empty() ? "" : to_string(index_),
                         value_text(first.value, DType::f64), wrote ? operands_text(observation, first) : ""));

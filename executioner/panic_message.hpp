@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "executioner/rank_link.hpp"
 #include "executioner/panic.hpp"
 
 namespace opx {
@@ -9,7 +10,8 @@ namespace opx {
 /// What a panic has to say.
 class PanicMessage {
  public:
-  explicit PanicMessage(const Incident& incident);
+  /// `ranks` may be null.
+  PanicMessage(const Incident& incident, const RankLink* ranks);
 
   /// Of the first bad element.
   [[nodiscard]] const Dims& index() const { return index_; }
@@ -23,6 +25,7 @@ class PanicMessage {
  private:
   const Incident& incident_;
   Dims index_;
+  std::string rank_;
   std::string cause_;
   std::string source_;
 };

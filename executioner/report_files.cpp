@@ -19,6 +19,7 @@
 #include "opx/profiler.hpp"
 #include "profiler/views/file_kinds.hpp"
 #include "support/lifetime.hpp"
+#include "executioner/rank_link.hpp"
 #include "support/side_thread.hpp"
 
 namespace opx {
@@ -43,6 +44,8 @@ struct Reporting {
   std::mutex mutex;
   bool gpus_closed = false;
   bool exiting = false;
+  /// The ranks' reports have been merged, and one rank has written that.
+  bool is_merged = false;
 };
 
 Reporting& reporting() { return process_wide<Reporting>(); }
@@ -54,8 +57,6 @@ const pid_t loading_process = getpid();
   reporting();
   return pthread_atfork(nullptr, nullptr, [] { std::construct_at(&reporting().mutex); });
 }();
-
-bool wants_reports() { return !environment().report_files.empty() || has_report(environment().mode); }
 
 /// The caller holds the lock.
 profiler::Totals measured_totals(bool sparing = false) {
@@ -72,16 +73,27 @@ int columns_of_stderr() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-/// The caller holds the lock, so that no older report replaces a newer one.
-void write_reports_locked(bool periodic = false) {
+profiler::Report report_of(const profiler::Totals& totals) {
+  std::string json = profiler::json_report(totals);
+  return profiler::detail::ReportAccess::make(rank_link() != nullptr ? rank_link()->annotated(json) : std::move(json));
+}
+
+/// A file is a process's own if its name has the process or the rank. stderr is shared.
+enum class Destinations : std::uint8_t { all, own, shared };
+
+bool is_own(std::string_view pattern) {
+  for (std::size_t at = pattern.find('%'); at != std::string_view::npos; at = pattern.find('%', at + 1)) {
+    if (pattern.substr(at, 2) == "%p" || pattern.substr(at, 2) == "%r") return true;
+    if (pattern.substr(at, 2) == "%%") ++at;
+  }
+  return false;
+}
+
+void deliver(const profiler::Report& report, Destinations destinations) {
   const Environment& asked = environment();
-  const profiler::Totals totals = measured_totals(periodic);
-  // A child that ran no op mustn't replace its parent's report.
-  if (getpid() != loading_process && totals.sites.empty() && totals.panics.empty() && totals.ranges.empty())
-    return;
-  const auto report = profiler::detail::ReportAccess::make(profiler::json_report(totals));
-  bool to_stderr = asked.report_files.empty();
+  bool to_stderr = asked.report_files.empty() && destinations != Destinations::own;
   for (const std::string& pattern : asked.report_files) {
+    if (destinations == (is_own(pattern) ? Destinations::shared : Destinations::own)) continue;
     try {
       report.save(asked.report_folder / expand_report_pattern(pattern));
     } catch (const FormatError& error) {
@@ -90,6 +102,15 @@ void write_reports_locked(bool periodic = false) {
     }
   }
   if (to_stderr) print_to_stderr(report.text(columns_of_stderr()));
+}
+
+/// The caller holds the lock, so that no older report replaces a newer one.
+void write_reports_locked(bool periodic = false) {
+  const profiler::Totals totals = measured_totals(periodic);
+  // A child that ran no op mustn't replace its parent's report.
+  if (getpid() != loading_process && totals.sites.empty() && totals.panics.empty() && totals.ranges.empty())
+    return;
+  deliver(report_of(totals), reporting().is_merged ? Destinations::own : Destinations::all);
 }
 
 void report_until_exit() {
@@ -117,14 +138,17 @@ void report_until_exit() {
 
 }  // namespace
 
+bool wants_reports() { return !environment().report_files.empty() || has_report(environment().mode); }
+
 profiler::Report profiler::report() {
   const std::lock_guard lock(reporting().mutex);
-  return detail::ReportAccess::make(json_report(measured_totals()));
+  return report_of(measured_totals());
 }
 
 void profiler::reset() {
   record_all_queued();
   forget_all();
+  if (rank_link() != nullptr) rank_link()->forget_counts();
   drop_listeners();
 }
 
@@ -171,6 +195,14 @@ std::string expand_report_pattern(std::string_view pattern) {
     ++i;
   }
   return path;
+}
+
+void write_rank_reports(const profiler::Report* merged) {
+  if (!wants_reports()) return;
+  const std::lock_guard lock(reporting().mutex);
+  reporting().is_merged = true;
+  if (merged != nullptr) deliver(*merged, Destinations::shared);
+  write_reports_locked();
 }
 
 void write_reports() {

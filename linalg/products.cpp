@@ -4,6 +4,7 @@
 #include <array>
 
 #include "linalg/blas_job.hpp"
+#include "executioner/sharded.hpp"
 #include "linalg/rows.hpp"
 
 namespace opx::linalg {
@@ -314,7 +315,9 @@ Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site
   static constexpr Names single{"sgemm", "dgemm", "cgemm", "zgemm", "hgemm", "bgemm"};
   static constexpr Names batched{"sgemm_batch", "dgemm_batch", "cgemm_batch",
                                  "zgemm_batch", "hgemm_batch", "bgemm_batch"};
-  BlasJob job({&row(product_rows, "linalg.gemm"), site, {a, b}}, options);
+  const Call given{&row(product_rows, "linalg.gemm"), site, {a, b}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
+  BlasJob job(given, options);
   for (const std::size_t place : {0, 1}) job.require_rank(place, 2, max_rank, "a matrix, or a batch of them");
   const Dims shape = product_shape(job);
   BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
@@ -336,7 +339,9 @@ Array symm(const Array& a, const Array& b, const SymmOptions& options, Site site
 }
 
 Array syrk(const Array& a, const SyrkOptions& options, Site site) {
-  return triangle_update({&row(product_rows, "linalg.syrk"), site, {a}}, Routine::syrk, options,
+  const Call given{&row(product_rows, "linalg.syrk"), site, {a}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
+  return triangle_update(given, Routine::syrk, options,
                          {"ssyrk", "dsyrk", "csyrk", "zsyrk"});
 }
 
@@ -357,7 +362,9 @@ Array trmm(const Array& a, const Array& b, const TrmmOptions& options, Site site
 }
 
 Array trsm(const Array& a, const Array& b, const TrsmOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.trsm"), site, {a, b}}, options);
+  const Call given{&row(product_rows, "linalg.trsm"), site, {a, b}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
+  BlasJob job(given, options);
   begin_sided(job, options.side, {"strsm", "dtrsm", "ctrsm", "ztrsm"});
   return triangular(job, Routine::trsm, options);
 }

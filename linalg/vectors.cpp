@@ -6,6 +6,7 @@
 
 #include "backends/formula_id.hpp"
 #include "linalg/blas_job.hpp"
+#include "executioner/sharded.hpp"
 #include "linalg/rows.hpp"
 
 namespace opx::linalg {
@@ -47,7 +48,9 @@ Array norm(const Call& call, const Array& out, Reduction reduction, const Names&
 Array find_extreme(const Op& op, const Array& x, const Site& site) {
   static constexpr Names greatest{"isamax", "idamax", "icamax", "izamax", "ihamax"};
   static constexpr Names least{"isamin", "idamin", "icamin", "izamin", "ihamin"};
-  BlasJob job({&op, site, {x}});
+  const Call given{&op, site, {x}};
+  if (is_sharded(given)) return run_sharded(given);
+  BlasJob job(given);
   if (x.size() == 0)
     job.call().refuse<ShapeError>("x is empty, and there is no {} of nothing. Check size() first.", op.nd4j);
   describe_vector(job, op.reduction == Reduction::argamax ? greatest : least);

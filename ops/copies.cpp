@@ -7,6 +7,7 @@
 #include "array/strings.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
+#include "executioner/sharded.hpp"
 #include "opx/creation.hpp"
 
 namespace opx {
@@ -89,8 +90,13 @@ Array run_copy(Execution& execution, DType dtype, const Dims& shape,
 }
 
 void run_assign(const Op& op, const Array& target, Input source, const Site& site) {
+  const Call given{&op, site, {source}};
+  if (is_sharded(given, target)) {
+    if (source.scalar != nullptr) return run_assign(op, shard_of(target)->part, source, site);
+    return static_cast<void>(run_sharded(given, target));
+  }
   const ArrayState& state = state_for(op.name, target, site);
-  Execution execution({&op, site, {source}}, target);
+  Execution execution(given, target);
   if (execution.dtype() != state.dtype) {
     execution.call().refuse<DTypeError>(
         "x is {} and the target is {}, and opx doesn't promote.\nConvert it: x.astype({}).",
@@ -107,7 +113,9 @@ void run_assign(const Op& op, const Array& target, Input source, const Site& sit
 }
 
 Array run_like(const Op& op, const Array& x, int value, const Site& site) {
-  Execution execution({&op, site, {x}});
+  const Call given{&op, site, {x}};
+  if (is_sharded(given)) return run_sharded(given);
+  Execution execution(given);
   execution.prepare(x.dtype(), x.shape());
   execution.map({}, {execution.call().constant(value, x.dtype(), "the value")});
   return execution.finish();
@@ -116,7 +124,9 @@ Array run_like(const Op& op, const Array& x, int value, const Site& site) {
 Array copy_in_order(const Array& x, Order order, bool unasked, const Site& site) {
   if (is_text(&x)) return copy_of_text(x, order);
   const auto option = one_option("order", order);
-  Execution execution({&row(copy_rows, "copy"), site, {x}}, option);
+  const Call given{&row(copy_rows, "copy"), site, {x}};
+  if (is_sharded(given)) return run_sharded(given, {}, OptionsRef(option));
+  Execution execution(given, option);
   if (unasked) execution.note_copy(x);
   return run_copy(execution, x.dtype(), x.shape(), order);
 }
@@ -162,7 +172,9 @@ Array Array::copy(Order order, Site site) const { return copy_in_order(*this, or
 Array Array::astype(DType dtype, Site site) const {
   if (dtype == DType::utf8 && is_text(this)) return copy_of_text(*this, order());
   const auto option = one_option("dtype", dtype);
-  Execution execution({&row(copy_rows, "astype"), site, {*this}}, option);
+  const Call given{&row(copy_rows, "astype"), site, {*this}};
+  if (is_sharded(given)) return run_sharded(given, {}, OptionsRef(option));
+  Execution execution(given, option);
   if (active_tracer == nullptr) return run_copy(execution, dtype, shape());
   if (!dtypes::storable.has(dtype))
     execution.call().refuse<DTypeError>("numbers can't become {}.", to_string(dtype));

@@ -1,6 +1,7 @@
 #include "ops/elementwise_op.hpp"
 
 #include "executioner/execution.hpp"
+#include "executioner/sharded.hpp"
 #include "executioner/movement.hpp"
 
 namespace opx {
@@ -52,12 +53,13 @@ struct NumberOptions {
 
 template <std::uint8_t inputs>
 Array run_call(const Call& call, const Array& out, NamedNumbers numbers) {
+  const NumberOptions options{numbers};
+  if (is_sharded(call, out)) [[unlikely]] return run_sharded(call, out, OptionsRef(options));
   Execution execution(call, out);
   const Op& op = *call.op;
   const Input x = call.inputs[0];
   const Input y = call.inputs[1];
   Parameters parameters;
-  const NumberOptions options{numbers};
   if (!numbers.empty()) {
     parameters = convert_parameters(execution, numbers);
     execution.note_options(OptionsRef(options));

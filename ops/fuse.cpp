@@ -14,6 +14,7 @@
 #include "executioner/execution.hpp"
 #include "executioner/tracer.hpp"
 #include "ops/conditions.hpp"
+#include "array/shard.hpp"
 #include "ops/reduction_op.hpp"
 
 namespace opx {
@@ -74,6 +75,10 @@ class FusedCall {
   }
 
   Array run(const Array& out) {
+    if (has_shards.load(std::memory_order_relaxed)) {
+      const auto is_sharded = [](const Array& array) { return shard_of(array) != nullptr; };
+      if (std::ranges::any_of(known_, is_sharded) || is_sharded(out)) return run_sharded(out);
+    }
     const Mode given = mode();
     // The steps also say what is wrong with a shape, and know what to make of no elements.
     if (trace_.runs_stepwise || has_any(given, Mode::ranges) || !find_shapes())
@@ -125,6 +130,28 @@ class FusedCall {
       if (writes_out && !takes_out) results[i] = copy_into(out, results[i]);
     }
     return results[wanted];
+  }
+
+  /// A closing reduction may cross ranks, which only its own op can do.
+  [[nodiscard]] Array run_sharded(const Array& out) const {
+    if (trace_.closing) return run_stepwise(last(), out);
+    ShardedCall call{fused_op.name, name_of(fused_op.op_class), {}, {}, out, site_, {}};
+    const Shard* shard = shard_of(out);
+    const std::vector<int> uses = uses_for(last());
+    std::vector<std::size_t> places;
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (uses[i] == 0 || !known_[i].has_value()) continue;
+      places.push_back(i);
+      call.operands.push_back(known_[i]);
+      if (shard == nullptr) shard = shard_of(known_[i]);
+    }
+    call.on_parts = [&](const std::vector<Array>& parts, const Array& target) {
+      FusedCall own = *this;
+      own.known_.assign(known_.size(), {});
+      for (std::size_t i = 0; i < parts.size(); ++i) own.known_[places[i]] = parts[i];
+      return own.run(target);
+    };
+    return shard != nullptr ? shard->partition->run(call) : call.on_parts(call.operands, out);
   }
 
   [[nodiscard]] Array copy_into(const Array& out, const Array& result) const {
@@ -292,7 +319,7 @@ class FusedCall {
 struct detail::FusedFunction::Traces {
   const FusionTrace& trace_for(std::span<const Array> arguments, const Site& site) {
     std::vector<DType> dtypes{default_dtype()};  // `where` gives it to two numbers.
-    for (const Array& argument : arguments) dtypes.push_back(state_for(fused_op.name, argument, site).dtype);
+    for (const Array& argument : arguments) dtypes.push_back(shard_of(argument) != nullptr ? argument.dtype() : state_for(fused_op.name, argument, site).dtype);
     const std::lock_guard lock(mutex);
     const auto found = by_dtypes.find(dtypes);
     if (found != by_dtypes.end()) return found->second;

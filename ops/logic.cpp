@@ -3,6 +3,7 @@
 #include "opx/logic.hpp"
 
 #include "executioner/execution.hpp"
+#include "executioner/sharded.hpp"
 #include "ops/elementwise_op.hpp"
 
 namespace opx {
@@ -94,7 +95,9 @@ Array cyclic_shift_right(const Argument& x, const Argument& y, const Elementwise
 }
 
 Array bitwise_not(const Array& x, const ElementwiseOptions& options, Site site) {
-  Execution execution({&row(logic_rows, "bitwise_not"), site, {x}}, options);
+  const Call given{&row(logic_rows, "bitwise_not"), site, {x}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out);
+  Execution execution(given, options);
   const Constant all_ones = Constant::of(x.dtype() == DType::boolean ? 1 : ~std::uint64_t{0});
   if (active_tracer != nullptr) {
     const int unused_bits = x.dtype() == DType::boolean ? 63 : 64 - 8 * static_cast<int>(size_of(x.dtype()));

@@ -12,6 +12,7 @@
 #include "executioner/queue.hpp"
 #include "executioner/residence.hpp"
 #include "ops/copies.hpp"
+#include "array/shard.hpp"
 #include "opx/creation.hpp"
 
 namespace opx {
@@ -89,6 +90,8 @@ Constant ElementReader::at(std::int64_t offset) const {
 }
 
 Array Array::to(Device device, Site site) const {
+  if (const Shard* const shard = shard_of(*this))
+    return make_sharded({shard->part.to(device, site), shard->axis, shard->partition});
   const ArrayState& state = elements_for("to", *this, site);
   if (state.dtype == DType::utf8 && !is_cpu(device))
     refuse<DTypeError>("to(" + describe(*this) + ")", site, "text stays on the CPU. Move only numbers.");

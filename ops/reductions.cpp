@@ -7,6 +7,7 @@
 #include "executioner/named_call.hpp"
 #include "ops/conditions.hpp"
 #include "ops/reduction_op.hpp"
+#include "executioner/sharded.hpp"
 #include "opx/reduce.hpp"
 
 namespace opx {
@@ -73,7 +74,9 @@ double checked_p(const Call& call, const Scalar& p) {
 }
 
 Array run_reduction(const Op& op, const Array& x, const Request& asked, const Site& site) {
-  Execution execution({&op, site, {x}}, asked);
+  const Call given{&op, site, {x}};
+  if (is_sharded(given, asked.out)) return run_sharded(given, asked.out, OptionsRef(asked));
+  Execution execution(given, asked);
   const Call& call = execution.call();
   if (asked.ddof < 0)
     call.refuse<ConfigError>("ddof is {}. Use 0 for a population, or 1 for a sample.", asked.ddof);

@@ -4,6 +4,7 @@
 
 #include "executioner/execution.hpp"
 #include "ops/conditions.hpp"
+#include "executioner/sharded.hpp"
 #include "ops/elementwise_op.hpp"
 
 namespace opx {
@@ -42,6 +43,7 @@ Array trace_where(const Call& call, const Array& out) {
 
 Array run_where(const Call& call, Array out) {
   const auto [mask, x, y] = call.inputs;
+  if (is_sharded(call, out)) return run_sharded(call, out);
   if (active_tracer != nullptr) return trace_where(call, out);
   if (x.array == nullptr && y.array == nullptr && !out.has_value()) {
     const ArrayState& model = state_for("where", *mask.array, call.site);
@@ -153,7 +155,9 @@ Array nan_to_num(const Array& x, const NanToNumOptions& options, Site site) {
 
 Array match(const Array& x, const Condition& condition, const ElementwiseOptions& options, Site site) {
   const auto option = one_option("condition", condition);
-  Execution execution({&row(selection_rows, "match"), site, {x}}, options.out);
+  const Call given{&row(selection_rows, "match"), site, {x}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(option));
+  Execution execution(given, options.out);
   execution.note_options(OptionsRef(option));
   const Intervals intervals = compile(condition, execution.dtype(), execution.call());
   execution.prepare(DType::boolean, x.shape());

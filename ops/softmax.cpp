@@ -11,6 +11,7 @@
 #include "executioner/named_call.hpp"
 #include "ops/reduction_op.hpp"
 #include "opx/neural.hpp"
+#include "executioner/sharded.hpp"
 #include "opx/reduce.hpp"
 
 namespace opx {
@@ -55,6 +56,7 @@ bool run_by_rows(Execution& execution, const Array& x, const Array& z, AxisMask 
 
 template <class Total, class Last>
 Array run_softmax(const Call& call, const SoftmaxOptions& options) {
+  if (is_sharded(call, options.out)) return run_sharded(call, options.out, OptionsRef(options));
   Execution execution(call, options);
   const Array& given = *call.inputs[0].array;
   const AxisMask axes = checked_axes(call, options.axes, given.shape().size());
@@ -124,7 +126,9 @@ Array log_softmax(const Array& x, const SoftmaxOptions& options, Site site) {
 }
 
 Array logsumexp(const Array& x, const IndexOptions& options, Site site) {
-  Execution execution({&row(softmax_rows, "logsumexp"), site, {x}}, options);
+  const Call given{&row(softmax_rows, "logsumexp"), site, {x}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
+  Execution execution(given, options);
   const AxisMask axes = checked_axes(execution.call(), options.axes, x.shape().size());
   execution.prepare(x.dtype(), reduced_shape(x.shape(), axes, options.keep_dims));
   const Array resident = execution.resident(x);

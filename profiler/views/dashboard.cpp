@@ -8,6 +8,7 @@
 #include <map>
 
 #include "profiler/views/growth.hpp"
+#include "profiler/views/ranks.hpp"
 #include "profiler/views/units.hpp"
 
 namespace opx::profiler::views {
@@ -340,7 +341,7 @@ Table cache_table(const Profile& profile) {
 std::vector<Table> dashboard_of(const Profile& profile) {
   std::vector<Table> tables;
   for (const auto make :
-       {op_table, class_table, long_op_table, site_table, class_pair_table, op_pair_table, chain_table,
+       {rank_table, spread_table, op_table, class_table, long_op_table, site_table, class_pair_table, op_pair_table, chain_table,
         element_table, blas_table, gemm_order_table, cast_table, hidden_copy_table, region_tree, range_table})
     tables.push_back(make(profile));
   for (Table& tree : stack_trees(profile)) tables.push_back(std::move(tree));

@@ -104,6 +104,9 @@ void combine_value(Json& total, const Json& row, const Field& field) {
     case Rule::min_above_0:
       if (least_above_0(ours.get<double>(), theirs.get<double>()) != ours.get<double>()) ours = theirs;
       break;
+    case Rule::slowest:
+      if (Row(row).amount("most_ns") > Row(total).amount("most_ns")) ours = theirs;
+      break;
     case Rule::set_union: ours = united(std::move(ours), theirs); break;
     case Rule::sum_by_name:
       for (auto count = theirs.begin(); count != theirs.end(); ++count) add_to(ours[count.key()], *count);

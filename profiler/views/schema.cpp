@@ -64,6 +64,13 @@ constexpr std::array memory{
 constexpr std::array peaks{name("device"), number("bytes_per_second", Rule::max)};
 constexpr std::array caches{
     name("name"), number("hits"), number("misses"), number("bytes", Rule::max), number("limit_bytes", Rule::max)};
+constexpr std::array ranks{
+    size("rank"), words("host"), number("ns"), number("collectives"), number("wait_ns"), number("sent_bytes")};
+constexpr std::array spreads{
+    name("file"), size("line"), name("op"), number("ranks", Rule::tally), number("ns"),
+    // The rank goes first, since it needs both rows' own times.
+    number("slowest_rank", Rule::slowest), number("least_ns", Rule::min), number("most_ns", Rule::max),
+    number("collectives"), number("wait_ns"), number("sent_bytes")};
 // With no identity, they are never summed.
 constexpr std::array events{
     words("name"), words("class"), words("file"),
@@ -73,7 +80,8 @@ constexpr std::array lists{
     List{"ops", ops, true}, List{"sites", sites, true}, List{"blas", blas, true}, List{"panics", panics, true},
     List{"element_access", element_access}, List{"pairs", pairs}, List{"chains", chains}, List{"stacks", stacks},
     List{"regions", regions}, List{"ranges", ranges}, List{"transfers", transfers}, List{"memory", memory},
-    List{"peaks", peaks}, List{"caches", caches}, List{"events", events}};
+    List{"peaks", peaks}, List{"caches", caches}, List{"ranks", ranks}, List{"spreads", spreads},
+    List{"events", events}};
 // clang-format on
 
 }  // namespace

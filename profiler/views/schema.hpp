@@ -21,6 +21,8 @@ enum class Rule {
   min_above_0,
   /// That of the row that lost most time.
   costliest,
+  /// That of the row with the greatest `most_ns`.
+  slowest,
   set_union,
   sum_by_name,
   sum_by_time,
