@@ -61,6 +61,9 @@ endif()
 if(OPX_INSTALL)
   include(cmake/install.cmake)
 endif()
+if(OPX_MPI)
+  add_subdirectory(distributed)
+endif()
 
 # As a host's subproject, opx is only the library.
 if(NOT PROJECT_IS_TOP_LEVEL)

@@ -21,13 +21,19 @@ Array make_sharded(Shard shard) {
   const Array part = shard.part;
   Dims shape = part.shape();
   shape[shard.axis] = shard.partition->extent();
-  return make_array(std::make_shared<ShardBuffer>(std::move(shard)), part.dtype(), dense_layout(shape, part.order()), 0,
-                    {.device = part.device(), .read_only = part.read_only(), .roams = true, .guarded = true, .is_sharded = true});
+  return make_array(std::make_shared<ShardBuffer>(std::move(shard)), part.dtype(),
+                    dense_layout(shape, part.order()), 0,
+                    {.device = part.device(),
+                     .read_only = part.read_only(),
+                     .roams = true,
+                     .guarded = true,
+                     .is_sharded = true});
 }
 
 const Shard* shard_of(const Array& array) {
   const ArrayState* const state = detail::ArrayAccess::state(array);
-  return state != nullptr && state->is_sharded ? &static_cast<const ShardBuffer&>(*state->buffer).shard : nullptr;
+  return state != nullptr && state->is_sharded ? &static_cast<const ShardBuffer&>(*state->buffer).shard
+                                               : nullptr;
 }
 
 }  // namespace opx

@@ -55,7 +55,8 @@ OPX_API const Shard* shard_of(const Array& array);
 inline constinit std::atomic<bool> has_shards{false};
 
 inline constexpr const char* sharded_problem =
-    "the array is sharded, and this isn't done across ranks.\nUse mpi::gather for all of it, or mpi::local for "
+    "the array is sharded, and this isn't done across ranks.\nUse mpi::gather for all of it, or mpi::local "
+    "for "
     "this rank's rows.";
 
 }  // namespace opx

@@ -78,7 +78,7 @@ struct detail::ArrayAccess {
   }
 };
 
-[[noreturn]] void throw_null_handle();
+[[noreturn]] OPX_API void throw_null_handle();
 
 inline constexpr const char* traced_problem =
     "the array is a stand-in that fuse gave to its function. It has no shape and no values, and serves only "
@@ -136,6 +136,6 @@ inline bool may_overlap(const ArrayState& left, const ArrayState& right) {
 }
 
 /// As in "f32[178, 13]".
-std::string describe(const Array& array);
+OPX_API std::string describe(const Array& array);
 
 }  // namespace opx

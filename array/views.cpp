@@ -46,7 +46,8 @@ Array Array::permute(const Dims& axes, Site site) const {
 }
 
 Array Array::slice(std::int64_t axis, const Slice& range, Site site) const {
-  if (const Shard* const shard = shard_of(*this); shard != nullptr && wrap_index(axis, shape().size()) != shard->axis)
+  if (const Shard* const shard = shard_of(*this);
+      shard != nullptr && wrap_index(axis, shape().size()) != shard->axis)
     return make_sharded({shard->part.slice(axis, range, site), shard->axis, shard->partition});
   const Layout& layout = state_for("slice", *this, site).layout;
   const std::optional<std::size_t> cut = wrap_index(axis, layout.rank());

@@ -21,4 +21,9 @@ target_link_libraries(opx_time_load PRIVATE opx::opx opx_warnings)
 add_library(opx_sweep MODULE sweep/opx_case.cpp)
 target_link_libraries(opx_sweep PRIVATE opx::opx nlohmann_json::nlohmann_json opx_warnings)
 
+if(TARGET opx::mpi)
+  add_executable(opx_mpi_bench mpi/scaling.cpp)
+  target_link_libraries(opx_mpi_bench PRIVATE opx::mpi fmt::fmt opx_warnings)
+endif()
+
 add_subdirectory(gpu)

@@ -1,6 +1,7 @@
 option(OPX_BUILD_EXAMPLES "Build the examples, even without the tests" OFF)
 option(OPX_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(OPX_CUDA "Build the CUDA back end, if the toolkit's headers are found" ON)
+option(OPX_MPI "Build opx::mpi, which needs MPI" OFF)
 option(OPX_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(OPX_WERROR "Treat compiler warnings as errors" OFF)
 option(OPX_BASELINE_ONLY "Compile the kernels for the compiler's own instruction set alone" OFF)

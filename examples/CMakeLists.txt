@@ -12,3 +12,11 @@ foreach(example outliers faults make_tables)
 endforeach()
 # Line tables, so that a panic's stack has lines.
 target_compile_options(faults PRIVATE -g1)
+
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(opx_mpi QUIET)
+endif()
+if(TARGET opx::mpi)
+  add_executable(outliers_mpi mpi/outliers.cpp)
+  target_link_libraries(outliers_mpi PRIVATE opx::mpi)
+endif()

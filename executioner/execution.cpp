@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "array/convert.hpp"
+#include "array/shard.hpp"
 #include "array/strings.hpp"
 #include "executioner/panic.hpp"
 #include "executioner/range_watch.hpp"
-#include "array/shard.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {

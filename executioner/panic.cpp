@@ -11,10 +11,10 @@
 
 #include "executioner/log.hpp"
 #include "executioner/panic_message.hpp"
+#include "executioner/rank_link.hpp"
 #include "executioner/report_files.hpp"
 #include "executioner/settings.hpp"
 #include "profiler/record.hpp"
-#include "executioner/rank_link.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx {

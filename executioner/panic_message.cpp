@@ -131,7 +131,8 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-PanicMessage::PanicMessage(const Incident& incident, const RankLink* ranks) : incident_(incident), source_(source_text(incident)) {
+PanicMessage::PanicMessage(const Incident& incident, const RankLink* ranks)
+    : incident_(incident), source_(source_text(incident)) {
   const Observation& observation = incident.observation;
   const BadElement& first = *incident.findings.first;
   const bool wrote = observation.result != nullptr;

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "executioner/rank_link.hpp"
 #include "executioner/panic.hpp"
+#include "executioner/rank_link.hpp"
 
 namespace opx {
 

@@ -15,11 +15,11 @@
 #include "executioner/measurements.hpp"
 #include "executioner/panic.hpp"
 #include "executioner/queue.hpp"
+#include "executioner/rank_link.hpp"
 #include "executioner/settings.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/views/file_kinds.hpp"
 #include "support/lifetime.hpp"
-#include "executioner/rank_link.hpp"
 #include "support/side_thread.hpp"
 
 namespace opx {
@@ -75,7 +75,8 @@ int columns_of_stderr() {
 
 profiler::Report report_of(const profiler::Totals& totals) {
   std::string json = profiler::json_report(totals);
-  return profiler::detail::ReportAccess::make(rank_link() != nullptr ? rank_link()->annotated(json) : std::move(json));
+  return profiler::detail::ReportAccess::make(rank_link() != nullptr ? rank_link()->annotated(json)
+                                                                     : std::move(json));
 }
 
 /// A file is a process's own if its name has the process or the rank. stderr is shared.

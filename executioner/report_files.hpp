@@ -4,13 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "opx/export.hpp"
+
 namespace opx {
 
 /// Fills in `%p`, `%r` and `%%`.
 std::string expand_report_pattern(std::string_view pattern);
 
 /// Writes the reports that the environment asks for, if any. A file that fails goes to stderr instead.
-void write_reports();
+OPX_API void write_reports();
 
 struct Environment;
 

@@ -17,7 +17,8 @@ Array run_sharded(const Call& call, const Array& out, OptionsRef options) {
     call.refuse<ConfigError>("a fused function can't capture a sharded array. Pass it as an argument.");
   Observation observation{call};
   observation.options = options;
-  ShardedCall sharded{call.op->name, name_of(call.op->op_class), {}, observation.attributes(), out, call.site, {}};
+  ShardedCall sharded{
+      call.op->name, name_of(call.op->op_class), {}, observation.attributes(), out, call.site, {}};
   for (const Input& input : call.inputs) {
     if (input.array == nullptr) continue;
     if (!input.array->has_value()) state_for(call.op->name, *input.array, call.site);

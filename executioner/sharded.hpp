@@ -1,6 +1,7 @@
 #pragma once
 
-// An op that can run across ranks asks `is_sharded` before it takes the usual road, which refuses such arrays.
+// An op that can run across ranks asks `is_sharded` before it takes the usual road, which refuses such
+// arrays.
 
 #include "array/shard.hpp"
 #include "executioner/call.hpp"

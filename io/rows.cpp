@@ -20,12 +20,14 @@ namespace {
 
 Slice share_of(const Dims& shape, std::int64_t share, std::int64_t shares, const FileCall& call) {
   if (shape.empty())
-    refuse<ShapeError>(call.asked, call.site, "it holds one number, and no rows to share out. Use opx::load.");
+    refuse<ShapeError>(call.asked, call.site,
+                       "it holds one number, and no rows to share out. Use opx::load.");
   return {first_row_of(share, shares, shape[0]), first_row_of(share + 1, shares, shape[0])};
 }
 
 /// Nothing for any other kind of file, and for one that `load` will refuse.
-std::optional<LoadedRows> read_npy_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares, const FileCall& call) try {
+std::optional<LoadedRows> read_npy_rows(const std::filesystem::path& path, std::int64_t share,
+                                        std::int64_t shares, const FileCall& call) try {
   if (!std::filesystem::is_regular_file(path)) return std::nullopt;
   InputFile file(path);
   if (file.peek(npy_magic.size()) != npy_magic) return std::nullopt;
@@ -46,9 +48,12 @@ std::optional<LoadedRows> read_npy_rows(const std::filesystem::path& path, std::
   std::ifstream stream(path, std::ios::binary);
   for (std::int64_t run = 0; run < runs; ++run) {
     stream.seekg(start + (run * header.shape[0] + *range.start) * row_bytes);
-    InputFile piece([&](char* destination, std::size_t count) {
-      return static_cast<std::size_t>(stream.read(destination, static_cast<std::streamsize>(count)).gcount());
-    }, std::nullopt);
+    InputFile piece(
+        [&](char* destination, std::size_t count) {
+          return static_cast<std::size_t>(
+              stream.read(destination, static_cast<std::streamsize>(count)).gcount());
+        },
+        std::nullopt);
     read_into(piece, lines.tad(run, {1}), header.byte_order, call);
   }
   return LoadedRows{rows, header.shape[0]};
@@ -58,7 +63,8 @@ std::optional<LoadedRows> read_npy_rows(const std::filesystem::path& path, std::
 
 }  // namespace
 
-LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares, const Site& site) {
+LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares,
+                     const Site& site) {
   const FileCall call{fmt::format("mpi::load(\"{}\")", path.string()), site};
   const NoWorkspaceScope unattached;
   if (std::optional<LoadedRows> loaded = read_npy_rows(path, share, shares, call)) {

@@ -20,6 +20,7 @@ struct LoadedRows {
 };
 
 /// One share of the rows of what `load` would give. Of a plain .npy file it reads no others.
-OPX_API LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares, const Site& site);
+OPX_API LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares,
+                             const Site& site);
 
 }  // namespace opx::io

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "linalg/blas_job.hpp"
 #include "executioner/sharded.hpp"
+#include "linalg/blas_job.hpp"
 #include "linalg/rows.hpp"
 
 namespace opx::linalg {
@@ -341,8 +341,7 @@ Array symm(const Array& a, const Array& b, const SymmOptions& options, Site site
 Array syrk(const Array& a, const SyrkOptions& options, Site site) {
   const Call given{&row(product_rows, "linalg.syrk"), site, {a}};
   if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
-  return triangle_update(given, Routine::syrk, options,
-                         {"ssyrk", "dsyrk", "csyrk", "zsyrk"});
+  return triangle_update(given, Routine::syrk, options, {"ssyrk", "dsyrk", "csyrk", "zsyrk"});
 }
 
 Array syr2k(const Array& a, const Array& b, const SyrkOptions& options, Site site) {

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "backends/formula_id.hpp"
-#include "linalg/blas_job.hpp"
 #include "executioner/sharded.hpp"
+#include "linalg/blas_job.hpp"
 #include "linalg/rows.hpp"
 
 namespace opx::linalg {

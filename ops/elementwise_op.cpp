@@ -1,8 +1,8 @@
 #include "ops/elementwise_op.hpp"
 
 #include "executioner/execution.hpp"
-#include "executioner/sharded.hpp"
 #include "executioner/movement.hpp"
+#include "executioner/sharded.hpp"
 
 namespace opx {
 namespace {
@@ -54,7 +54,8 @@ struct NumberOptions {
 template <std::uint8_t inputs>
 Array run_call(const Call& call, const Array& out, NamedNumbers numbers) {
   const NumberOptions options{numbers};
-  if (is_sharded(call, out)) [[unlikely]] return run_sharded(call, out, OptionsRef(options));
+  if (is_sharded(call, out)) [[unlikely]]
+    return run_sharded(call, out, OptionsRef(options));
   Execution execution(call, out);
   const Op& op = *call.op;
   const Input x = call.inputs[0];

@@ -10,11 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "array/shard.hpp"
 #include "executioner/ancestry.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/tracer.hpp"
 #include "ops/conditions.hpp"
-#include "array/shard.hpp"
 #include "ops/reduction_op.hpp"
 
 namespace opx {
@@ -319,7 +319,9 @@ class FusedCall {
 struct detail::FusedFunction::Traces {
   const FusionTrace& trace_for(std::span<const Array> arguments, const Site& site) {
     std::vector<DType> dtypes{default_dtype()};  // `where` gives it to two numbers.
-    for (const Array& argument : arguments) dtypes.push_back(shard_of(argument) != nullptr ? argument.dtype() : state_for(fused_op.name, argument, site).dtype);
+    for (const Array& argument : arguments)
+      dtypes.push_back(shard_of(argument) != nullptr ? argument.dtype()
+                                                     : state_for(fused_op.name, argument, site).dtype);
     const std::lock_guard lock(mutex);
     const auto found = by_dtypes.find(dtypes);
     if (found != by_dtypes.end()) return found->second;

@@ -6,13 +6,13 @@
 #include <bit>
 
 #include "array/convert.hpp"
+#include "array/shard.hpp"
 #include "array/strings.hpp"
 #include "executioner/ancestry.hpp"
 #include "executioner/devices.hpp"
 #include "executioner/queue.hpp"
 #include "executioner/residence.hpp"
 #include "ops/copies.hpp"
-#include "array/shard.hpp"
 #include "opx/creation.hpp"
 
 namespace opx {

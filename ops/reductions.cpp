@@ -5,9 +5,9 @@
 #include "backends/formula_id.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
+#include "executioner/sharded.hpp"
 #include "ops/conditions.hpp"
 #include "ops/reduction_op.hpp"
-#include "executioner/sharded.hpp"
 #include "opx/reduce.hpp"
 
 namespace opx {

@@ -3,8 +3,8 @@
 #include "opx/selection.hpp"
 
 #include "executioner/execution.hpp"
-#include "ops/conditions.hpp"
 #include "executioner/sharded.hpp"
+#include "ops/conditions.hpp"
 #include "ops/elementwise_op.hpp"
 
 namespace opx {

@@ -9,9 +9,9 @@
 #include "backends/softmax_plan.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/named_call.hpp"
+#include "executioner/sharded.hpp"
 #include "ops/reduction_op.hpp"
 #include "opx/neural.hpp"
-#include "executioner/sharded.hpp"
 #include "opx/reduce.hpp"
 
 namespace opx {

@@ -67,7 +67,7 @@ set(opx_venv ${PROJECT_SOURCE_DIR}/build/venv)
 file(GLOB opx_arrow_library ${opx_venv}/lib/python*/site-packages/pyarrow/libarrow.so.????)
 file(GLOB opx_arrow_include ${opx_venv}/lib/python*/site-packages/pyarrow/include)
 get_target_property(opx_peer_includes Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
-list(APPEND opx_peer_includes ${opx_arrow_include})
+list(APPEND opx_peer_includes ${opx_arrow_include} ${MPI_CXX_HEADER_DIR})
 
 include(GoogleTest)
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -340,9 +340,9 @@ Table cache_table(const Profile& profile) {
 
 std::vector<Table> dashboard_of(const Profile& profile) {
   std::vector<Table> tables;
-  for (const auto make :
-       {rank_table, spread_table, op_table, class_table, long_op_table, site_table, class_pair_table, op_pair_table, chain_table,
-        element_table, blas_table, gemm_order_table, cast_table, hidden_copy_table, region_tree, range_table})
+  for (const auto make : {rank_table, spread_table, op_table, class_table, long_op_table, site_table,
+                          class_pair_table, op_pair_table, chain_table, element_table, blas_table,
+                          gemm_order_table, cast_table, hidden_copy_table, region_tree, range_table})
     tables.push_back(make(profile));
   for (Table& tree : stack_trees(profile)) tables.push_back(std::move(tree));
   for (const auto make : {transfer_table, memory_table, cache_table}) tables.push_back(make(profile));

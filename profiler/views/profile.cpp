@@ -30,7 +30,7 @@ Profile::Profile(std::shared_ptr<const Json> document) : Row(*document), documen
 /// Sorted by their ends, the paths that are most like one are its neighbours.
 void Profile::name_files() {
   std::set<std::string> backwards;
-  for (const char* const list : {"sites", "panics", "element_access", "ranges", "transfers"}) {
+  for (const char* const list : {"sites", "panics", "element_access", "ranges", "transfers", "spreads"}) {
     for (const Row& row : rows(list)) backwards.insert(reversed(row.text("file")));
   }
   for (auto path = backwards.begin(); path != backwards.end(); ++path) {

@@ -12,7 +12,12 @@ namespace opx::profiler::views {
 
 Table rank_table(const Profile& profile) {
   Table table{"Ranks",
-              {{"rank"}, {"host", Content::text, true}, {"in ops"}, {"waiting"}, {"sent"}, {"collectives", Content::number, true}},
+              {{"rank"},
+               {"host", Content::text, true},
+               {"in ops"},
+               {"waiting"},
+               {"sent"},
+               {"collectives", Content::number, true}},
               8};
   table.help = "Waiting is all the time in opx's MPI calls. The others wait for the rank that waits least.";
   std::vector<Row> ranks = profile.rows("ranks", "ns");
@@ -41,7 +46,9 @@ Table spread_table(const Profile& profile) {
                {"sent"}}};
   table.help = "A rank's time in the op, and its mean wait. The bytes are those of all ranks.";
   std::vector<Row> sites = profile.rows("spreads");
-  const auto mean = [](const Row& site, const char* key) { return site.amount(key) / std::max(site.amount("ranks"), 1.0); };
+  const auto mean = [](const Row& site, const char* key) {
+    return site.amount(key) / std::max(site.amount("ranks"), 1.0);
+  };
   sort_by_weight(sites, [&](const Row& site) { return mean(site, "ns") + mean(site, "wait_ns"); });
   for (const Row& site : sites) {
     table.add({profile.site(site),

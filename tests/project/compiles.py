@@ -15,6 +15,10 @@ def check_syntax(files: list[Path], *flags: str) -> None:
         list(pool.map(lambda file: run(build_fact("CXX"), *STRICT, *flags, "-fsyntax-only", file), files))
 
 
+def peer_flags() -> list[str]:
+    return [f"-isystem{folder}" for folder in build_fact("PEER_INCLUDES").split(":") if folder]
+
+
 def blocks_in(page: Path) -> list[str]:
     text = page.read_text()
     blocks = []
@@ -59,11 +63,11 @@ class Compiles(ProjectTest):
 
     def test_each_public_header_stands_alone(self) -> None:
         headers = SOURCE.glob("include/opx/*.hpp")
-        check_syntax(self.write_sources([f"#include <opx/{header.name}>\n" for header in headers]))
+        sources = self.write_sources([f"#include <opx/{header.name}>\n" for header in headers])
+        check_syntax(sources, *peer_flags())
 
     def test_every_cpp_block_of_the_manual(self) -> None:
         pages = [*SOURCE.glob("README.md"), *SOURCE.glob("docs/*.md")]
         programs = programs_of([block for page in pages for block in blocks_in(page)])
-        peers = [f"-isystem{folder}" for folder in build_fact("PEER_INCLUDES").split(":") if folder]
         # A block often ends by naming a result.
-        check_syntax(self.write_sources(programs), "-Wno-unused", *peers)
+        check_syntax(self.write_sources(programs), "-Wno-unused", *peer_flags())

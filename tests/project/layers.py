@@ -1,4 +1,4 @@
-"""A folder includes only from the rows below it. Of the public headers, only adapters see a dependency."""
+"""A folder includes only from the rows below it. Of the public headers, only adapters and mpi.hpp see a dependency."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def folder_of(root: Path, includer: Path, header: str) -> str | None:
 
 
 def is_allowed(folder: str, file: Path, header: str, header_folder: str | None) -> bool:
-    is_adapter = file.parent.name == "adapters"
+    is_adapter = file.parent.name == "adapters" or file.name == "mpi.hpp"
     if folder == "include" and "adapters/" in header:
         return is_adapter
     if header_folder is None:

@@ -1,0 +1,78 @@
+#include "distributed/this_rank.hpp"
+
+#include <fmt/core.h>
+#include <mpi.h>
+
+#include <utility>
+
+namespace opx::mpi {
+namespace {
+
+constinit thread_local const PartScope* current_part = nullptr;
+
+}  // namespace
+
+PartScope::PartScope(std::int64_t first, std::int64_t count, std::optional<std::size_t> axes_after)
+    : first_(first), count_(count), axes_after_(axes_after), outer_(std::exchange(current_part, this)) {
+  ++ThisRank::get().moment;
+}
+
+PartScope::~PartScope() {
+  current_part = outer_;
+  ++ThisRank::get().moment;
+}
+
+ThisRank::ThisRank() : host_(MPI_MAX_PROCESSOR_NAME, 0) {
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  int length = 0;
+  MPI_Get_processor_name(host_.data(), &length);
+  host_.resize(length);
+  set_rank_link(*this);
+}
+
+ThisRank& ThisRank::get() {
+  static auto* const instance = new ThisRank;  // The last report is made after static objects have gone.
+  return *instance;
+}
+
+Dims ThisRank::global_index(Dims index) const {
+  if (current_part != nullptr && current_part->axes_after_ && *current_part->axes_after_ < index.size())
+    index[index.size() - 1 - *current_part->axes_after_] += current_part->first_;
+  return index;
+}
+
+std::string ThisRank::describe_rank() const {
+  std::string text = fmt::format("rank {} of {} ({})", rank, ranks, host_);
+  if (current_part == nullptr || current_part->count_ == 0) return text;
+  return fmt::format("{}, which has rows {} to {}", text, current_part->first_,
+                     current_part->first_ + current_part->count_ - 1);
+}
+
+bool ThisRank::hold(const Panic& panic) {
+  if (open_groups == 0 || is_forked_child()) return false;
+  const std::lock_guard lock(mutex_);
+  if (!held_.panic) held_ = {std::make_exception_ptr(panic), moment};
+  return true;
+}
+
+bool ThisRank::is_holding() const {
+  if (is_forked_child()) return false;
+  const std::lock_guard lock(mutex_);
+  return held_.panic != nullptr;
+}
+
+void ThisRank::throw_held() {
+  if (is_forked_child()) return;
+  const std::lock_guard lock(mutex_);
+  if (!held_.panic) return;
+  held_.was_thrown = true;
+  std::rethrow_exception(held_.panic);
+}
+
+HeldPanic ThisRank::take_held() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(held_, {});
+}
+
+}  // namespace opx::mpi
