@@ -39,9 +39,7 @@ Normalisers normalisers(Execution& execution, const Array& x, AxisMask axes) {
 /// False if it is left to the steps that take any layout and any values.
 bool run_by_rows(Execution& execution, const Array& x, const Array& z, AxisMask axes) {
   const Layout& layout = layout_of(x);
-  if (!is_cpu(execution.device()) || dtypes::halves.has(x.dtype()) || !layout.dense_c ||
-      !layout_of(z).dense_c || may_overlap(state_of(x), state_of(z)))
-    return false;
+  if (!is_cpu(execution.device()) || dtypes::halves.has(x.dtype()) || !layout.dense_c) return false;
   SoftmaxPlan plan;
   plan.columns = 1;
   for (std::size_t axis = layout.rank(); axis-- > 0 && has_axis(axes, axis);)
@@ -49,8 +47,13 @@ bool run_by_rows(Execution& execution, const Array& x, const Array& z, AxisMask 
   if (plan.columns != tad_layout(layout, axes).size) return false;
   plan.rows = layout.size / plan.columns;
   point_at(plan.x, state_of(x));
-  point_at(plan.z, state_of(z));
-  return execution.run_aside(plan) == 0;
+  // Those steps may need x again.
+  const bool is_direct = layout_of(z).dense_c && !may_overlap(state_of(x), state_of(z));
+  const Array target = is_direct ? z : execution.temporary(z.dtype(), z.shape(), Order::c);
+  point_at(plan.z, state_of(target));
+  if (execution.run_aside(plan) != 0) return false;
+  execution.copy(target, z);
+  return true;
 }
 
 template <class Total, class Last>
