@@ -104,9 +104,9 @@ Array outliers(const Operands& given) {
 
 Array layer_norm(const Operands& given) {
   const Array& x = given.x;
-  static const auto normalise = opx::fuse([](auto values, auto mean, auto variance, auto gain, auto bias) {
-    return (values - mean) * opx::rsqrt(variance + 1e-5) * gain + bias;
-  });
+  static const auto normalise = opx::fuse(
+      [](const Array& values, const Array& mean, const Array& variance, const Array& gain,
+         const Array& bias) { return (values - mean) * opx::rsqrt(variance + 1e-5) * gain + bias; });
   return normalise(x, opx::mean(x, {.axes = {1}, .keep_dims = true}),
                    opx::var(x, {.axes = {1}, .keep_dims = true, .ddof = 0}), given.y.tad(0, {1}),
                    given.y.tad(1, {1}));
@@ -117,8 +117,9 @@ Array k_means_step(const Operands& given) {
   const Array& centres = given.y;
   const Array scores = opx::linalg::gemm(centres, x.transpose(), {.alpha = -2});
   scores += opx::squared_norm(centres, {.axes = {1}, .keep_dims = true});
-  static const auto one_hot = opx::fuse(
-      [](auto chosen, auto all) { return opx::equal(chosen.astype(DType::f32), all).astype(DType::f32); });
+  static const auto one_hot = opx::fuse([](const Array& chosen, const Array& all) {
+    return opx::equal(chosen.astype(DType::f32), all).astype(DType::f32);
+  });
   const Size count = centres.shape()[0];
   one_hot(opx::argmin(scores, {.axes = {0}}),
           opx::arange(0, count, 1, {.dtype = DType::f32}).reshape({count, 1}), {.out = scores});

@@ -20,7 +20,8 @@ std::vector<double> result_of(const Problem& problem, const Contender& contender
 
 std::int64_t calls_per_turn(const Contender& contender, double turn_ns) {
   std::int64_t calls = 1;
-  while (contender.time(calls) < turn_ns / 2 || contender.time(calls) < turn_ns / 2) calls *= 2;
+  // Twice, since one try may be slow for being the first.
+  while (std::min(contender.time(calls), contender.time(calls)) < turn_ns / 2) calls *= 2;
   return calls;
 }
 

@@ -42,8 +42,8 @@ bool run_by_rows(Execution& execution, const Array& x, const Array& z, AxisMask 
   if (!is_cpu(execution.device()) || dtypes::halves.has(x.dtype()) || !layout.dense_c) return false;
   SoftmaxPlan plan;
   plan.columns = 1;
-  for (std::size_t axis = layout.rank(); axis-- > 0 && has_axis(axes, axis);)
-    plan.columns *= layout.shape[axis];
+  for (std::size_t end = layout.rank(); end > 0 && has_axis(axes, end - 1); --end)
+    plan.columns *= layout.shape[end - 1];
   if (plan.columns != tad_layout(layout, axes).size) return false;
   plan.rows = layout.size / plan.columns;
   point_at(plan.x, state_of(x));

@@ -291,7 +291,7 @@ TEST_P(Fuse, RefusesWhatItCannotRunAndNamesTheLine) {
 TEST_P(Fuse, WritesNothingIfAnIntegerDivisorIsZero) {
   const Array x = opx::array<int>({4, 1, 3});
   const Array out = opx::array<int>({7, 7, 7});
-  EXPECT_REFUSED(opx::ArithmeticError, opx::fuse([](auto a) { return a / (a - 1); })(x, {.out = out}),
+  EXPECT_REFUSED(opx::ArithmeticError, opx::fuse([](const auto& a) { return a / (a - 1); })(x, {.out = out}),
                  "zero");
   EXPECT_EQ(values_of(out), Values(3, 7));
 }

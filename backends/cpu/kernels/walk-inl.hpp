@@ -76,7 +76,7 @@ struct Along {
   [[nodiscard]] HWY_INLINE auto fold_in_lanes(const Fold& formula) const {
     constexpr std::int64_t lanes = lanes_of<T>;
     using Partial = decltype(formula.start(first()));
-    constexpr std::int64_t width = sizeof(Partial) / sizeof(V);
+    constexpr std::int64_t width = std::is_same_v<Partial, V> ? 1 : 2;
     const Partial start = formula.start(first());
     Partial total = start;
     // Eight registers hide the latency of a step. A long row is read in four quarters at once, since memory
