@@ -43,12 +43,6 @@ void leave(const std::vector<std::shared_ptr<Group>>& groups) {
   if (groups.empty()) return;
   ThisRank& self = ThisRank::get();
   const bool is_last = self.open_groups == std::ssize(groups);
-  try {
-    if (is_last) synchronize();  // A GPU's panic may not have arrived yet.
-  } catch (const Error& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    MPI_Abort(MPI_COMM_WORLD, 1);
-  }
   const HeldPanic held = is_last ? self.take_held() : HeldPanic();
   if (held.panic && !held.was_thrown) end_job_with(held.panic);
 

@@ -18,15 +18,15 @@ struct ErrorClass {
   std::exception_ptr (*make)(const std::string& message);
 };
 
-template <class T, class Made = T>
+template <class T>
 constexpr ErrorClass error_class{
     [](const std::exception& error) { return dynamic_cast<const T*>(&error) != nullptr; },
-    [](const std::string& message) { return std::make_exception_ptr(Made(message)); }};
+    [](const std::string& message) { return std::make_exception_ptr(T(message)); }};
 
 constexpr std::array error_classes{error_class<DTypeError>,      error_class<ShapeError>,
                                    error_class<ArithmeticError>, error_class<DeviceError>,
                                    error_class<ScopeError>,      error_class<FormatError>,
-                                   error_class<ConfigError>,     error_class<std::exception, Error>};
+                                   error_class<ConfigError>,     error_class<Error>};
 
 json described(const std::exception_ptr& trouble, int rank) try {
   std::rethrow_exception(trouble);
@@ -42,7 +42,8 @@ json described(const std::exception_ptr& trouble, int rank) try {
           {"source", panic.source()}};
 } catch (const std::exception& error) {
   std::size_t place = 0;
-  while (!error_classes[place].has(error)) ++place;
+  // What is none of opx's errors becomes a plain one.
+  while (place + 1 < error_classes.size() && !error_classes[place].has(error)) ++place;
   return {{"message", fmt::format("rank {}: {}", rank, error.what())}, {"class", place}};
 }
 

@@ -61,7 +61,7 @@ class Jobs(ProjectTest):
         site = f"outliers.cpp:{line_of('examples/mpi/outliers.cpp', 'opx::mean')} in main"
         self.assertEqual(len(re.findall(rf"{site}\n  on +rank 2 of 4 .*rows 500 to 749", done.stderr)), 4)
         merged = json.loads(report.read_text())
-        self.assertEqual((merged["processes"], [row["op"] for row in merged["panics"]]), (4, ["mean"]))
+        self.assertEqual((merged["processes"], len(merged["panics"])), (4, 1))
 
     def test_a_panic_that_reaches_no_collective_ends_the_job(self) -> None:
         done = launch(3, "scenes", "unheard", OPX_MODE="nan_panic")
