@@ -27,6 +27,13 @@ constexpr auto all_merges(std::index_sequence<rules...> /*all*/) {
 constexpr auto merge_functions =
     all_merges(std::make_index_sequence<static_cast<std::size_t>(Merge::moments) + 1>());
 
+std::exception_ptr failure_of(const std::function<void()>& step) try {
+  step();
+  return nullptr;
+} catch (const std::exception&) {
+  return std::current_exception();
+}
+
 class WaitTimer {
  public:
   explicit WaitTimer(Traffic& traffic) : traffic_(traffic) {}
@@ -50,37 +57,43 @@ Collective::Collective(Group& group, std::string op, const Site& site,
     refuse<ScopeError>(offer_.topic.op, site,
                        "its communicator was freed, MPI has ended, or this is a forked child. Gather the "
                        "array before that.");
-  std::exception_ptr error;
-  try {
+  const std::exception_ptr error = failure_of([&] {
     prepare(offer_);
     if (is_watching()) synchronize(site);  // A GPU's panic may not have arrived yet.
     if (offer_.words.size() > std::size_t{std::numeric_limits<int>::max()})
       refuse<ShapeError>(offer_.topic.op, site,
                          "MPI counts in 31 bits, and the result is too large. Work in slices.");
-  } catch (const std::exception&) {
-    error = std::current_exception();
-  }
-  agree(error);
-}
-
-Collective::~Collective() { ThisRank::get().ledger.record(site_, offer_.topic.op, traffic_); }
-
-void Collective::agree(const std::exception_ptr& error) {
+  });
   Header own;
   own.first = Claim(offer_.topic, group_.rank, site_);
   own.rule = offer_.rule;
   own.flags = offer_.flaws;
   const bool fits = offer_.words.size() <= own.words.size();
-  if (fits)
-    own.word_count = static_cast<std::uint16_t>(std::ranges::copy(offer_.words, own.words.begin()).out -
-                                                own.words.begin());
-  Round round(group_, own, ThisRank::get().take_held(), error);
+  own.word_count = static_cast<std::uint16_t>(fits ? offer_.words.size() : 0);
+  std::copy_n(offer_.words.begin(), own.word_count, own.words.begin());
+  const Header all = agree(own, error);
+  offer_.flaws = all.flags;
+  std::copy_n(all.words.begin(), own.word_count, offer_.words.begin());
+  if (!fits) merge_words();
+}
+
+Collective::~Collective() { ThisRank::get().ledger.record(site_, offer_.topic.op, traffic_); }
+
+Header Collective::agree(const Header& own, const std::exception_ptr& error) {
+  ThisRank& self = ThisRank::get();
+  Round round(group_, own, self.take_held(), error);
   transfer(sizeof(Header), [&](MPI_Comm /*ours*/, MPI_Request* request) { *request = round.request; });
-  if (const std::exception_ptr trouble = round.conclude()) std::rethrow_exception(trouble);
+  const std::exception_ptr trouble = round.conclude();
+  self.all_have_failed = trouble || round.header.dissent.rank >= 0;
+  if (trouble) std::rethrow_exception(trouble);
   if (round.header.dissent.rank >= 0) refuse_dissent(round.header);
-  offer_.flaws = round.header.flags;
-  if (!fits) return merge_words();
-  std::copy_n(round.header.words.begin(), offer_.words.size(), offer_.words.begin());
+  return round.header;
+}
+
+void Collective::confirm(const std::function<void()>& step) {
+  Header own;
+  own.first = Claim(offer_.topic, group_.rank, site_);
+  agree(own, failure_of(step));
 }
 
 void Collective::merge_words() {
@@ -96,10 +109,11 @@ void Collective::merge_words() {
 void Collective::refuse_dissent(const Header& header) const {
   const Claim& one = header.first;
   const Claim& other = header.dissent;
-  const std::string problem = fmt::format(
-      "the ranks disagree.\n  rank {} {}\n  rank {} {}\nEvery rank must make the same collective calls, in "
-      "the same order.",
-      one.rank, one.text.data(), other.rank, other.text.data());
+  const std::string problem = fmt::format("the ranks disagree.
+  rank {} {}
+  rank {} {}
+"
+      "Every rank must make the same collective calls, on the same arrays, in the same order.", one.rank, one.text.data(), other.rank, other.text.data());
   if (one.op != other.op) refuse<ConfigError>(offer_.topic.op, site_, problem);
   if (one.dtype != other.dtype) refuse<DTypeError>(offer_.topic.op, site_, problem);
   refuse<ShapeError>(offer_.topic.op, site_, problem);
@@ -114,17 +128,20 @@ void Collective::transfer(std::int64_t sent_bytes, const std::function<void(MPI_
 }
 
 void Collective::judge(const Array& result) const {
-  const auto unless = [&](Header::Flag known, Mode watched) {
-    return (offer_.flaws & known) != 0 ? Mode::disabled : watched;
+  const unsigned made = flaws_of(result) & ~unsigned{offer_.flaws};
+  const auto for_flaw = [made](Header::Flag flaw, Mode watched) {
+    return (made & flaw) != 0 ? watched : Mode::disabled;
   };
   const Mode watched =
-      mode() & (unless(Header::has_nan, Mode::nan_panic) | unless(Header::has_inf, Mode::inf_panic));
-  if (watched == Mode::disabled || std::ranges::count(panic_options().skip, offer_.topic.op) > 0) return;
+      mode() & (for_flaw(Header::has_nan, Mode::nan_panic) | for_flaw(Header::has_inf, Mode::inf_panic));
+  if (watched == Mode::disabled || is_skipped(offer_.topic.op)) return;
   const ModeScope scope(watched);
   check(result, offer_.topic.op + ", as the ranks' parts were merged", site_);
   synchronize(site_);
-  if (const HeldPanic held = ThisRank::get().take_held(); held.panic) std::rethrow_exception(held.panic);
+  ThisRank::get().throw_shared_panic();
 }
+
+bool is_skipped(std::string_view op) { return std::ranges::count(panic_options().skip, op) > 0; }
 
 bool is_watching() { return (mode() & Mode::any_panic) != Mode::disabled; }
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "array/state.hpp"
-#include "distributed/group.hpp"
+#include "distributed/round.hpp"
 
 namespace opx::mpi {
 
@@ -35,11 +35,15 @@ class Collective {
   /// `start(communicator, request)` begins one more nonblocking call, to which this rank gives so many bytes.
   void transfer(std::int64_t sent_bytes, const std::function<void(MPI_Comm, MPI_Request*)>& start);
 
+  /// Another header round, for a step that needs the first one's words and may throw.
+  void confirm(const std::function<void()>& step);
+
   /// Panics for a kind of value that the merging has made, and no rank had. All ranks have the same result.
   void judge(const Array& result) const;
 
  private:
-  void agree(const std::exception_ptr& error);
+  /// Gives the merged header.
+  Header agree(const Header& own, const std::exception_ptr& error);
   void merge_words();
   [[noreturn]] void refuse_dissent(const Header& header) const;
 
@@ -55,6 +59,7 @@ struct Unobserved : ModeScope {
 };
 
 bool is_watching();
+bool is_skipped(std::string_view op);
 /// Nothing unless a panic mode is on.
 std::uint8_t flaws_of(const Array& partial);
 /// Dense, row-major and the CPU's. It is x itself if that is all so.

@@ -3,14 +3,27 @@
 
 #include "array/refusal.hpp"
 #include "distributed/collective.hpp"
+#include "executioner/report_files.hpp"
 
 namespace opx::mpi {
 namespace {
 
-void end_mpi() {
+bool is_running() {
+  int has_started = 0;
   int has_ended = 0;
+  MPI_Initialized(&has_started);
   MPI_Finalized(&has_ended);
-  if (has_ended == 0 && !ThisRank::get().is_forked_child()) MPI_Finalize();
+  return has_started != 0 && has_ended == 0;
+}
+
+/// A rank that fails alone doesn't wait for the others, so that the launcher ends them.
+void end_mpi(int status, void* /*unused*/) {
+  if (!is_running() || ThisRank::get().is_forked_child()) return;
+  if (status == 0 || ThisRank::get().all_have_failed) {
+    MPI_Finalize();
+  } else {
+    ThisRank::end_job_if_unheard(ThisRank::get().take_held());
+  }
 }
 
 }  // namespace
@@ -29,16 +42,15 @@ Communicator world(Site site) {
   if (has_started == 0) {
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
-    std::atexit(end_mpi);
+    on_exit(end_mpi, nullptr);
   }
   return {MPI_COMM_WORLD, site};
 }
 
 std::ostream& on_first_rank(std::ostream& stream) {
   thread_local std::ostream nowhere(nullptr);
-  int has_started = 0;
-  MPI_Initialized(&has_started);
-  return has_started == 0 || ThisRank::get().rank == 0 ? stream : nowhere;
+  const bool is_first = is_running() ? ThisRank::get().rank == 0 : expand_report_pattern("%r") == "0";
+  return is_first ? stream : nowhere;
 }
 
 Device take_next_gpu(const Communicator& communicator, Site site) {

@@ -5,6 +5,7 @@
 
 #include "array/dtypes.hpp"
 #include "distributed/rows.hpp"
+#include "distributed/sums.hpp"
 
 namespace opx::mpi {
 namespace {
@@ -29,7 +30,9 @@ EncodedGradient encoded(const Array& x, const Scalar& threshold, Encoding encodi
 Array sum_over_ranks(const Communicator& communicator, const Array& x, Site site) {
   const auto partial = [&](Offer& offer) {
     describe_gradient("mpi::sum_over_ranks", x, dtypes::inexact, offer.topic, site);
-    return x;
+    // No op may have judged it, if the host wrote it.
+    const bool is_judged = is_watching() && panic_options().on == PanicOn::any && !is_skipped(offer.topic.op);
+    return is_judged ? check(x, "the operand of sum_over_ranks", site) : x;
   };
   const auto finish = [&](Array sum, const Collective& collective) {
     if (sum.dtype() != x.dtype()) {
@@ -50,8 +53,7 @@ ExchangedGradient exchange_gradient(const Communicator& communicator, const Arra
   Array sum;
   Collective collective(group, "mpi.exchange_gradient", site, [&](Offer& offer) {
     describe_gradient("mpi::exchange_gradient", residual, dtypes::floats, offer.topic, site);
-    if (residual.read_only())
-      refuse<ShapeError>("mpi::exchange_gradient", site, "the residual is read-only. Pass a copy() of it.");
+    residual.assign(residual, site);  // Refuses one that can't be written.
     // A copy, so that nothing is lost if another rank fails; and row-major, as on every rank.
     rest = residual.copy(Order::c, site);
     message = dense_on_host(encoded(rest, threshold, options.encoding, site).message);
@@ -69,7 +71,8 @@ ExchangedGradient exchange_gradient(const Communicator& communicator, const Arra
   const std::vector<int> counts(sizes.begin(), sizes.end());
   std::vector<int> starts(counts.size());
   std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-  const Array all = empty({total}, {.dtype = DType::i32, .device = Device::cpu()});
+  Array all;
+  collective.confirm([&] { all = empty({total}, {.dtype = DType::i32, .device = Device::cpu()}, site); });
   const std::int64_t sent_bytes = message.size() * size_of(DType::i32);
   collective.transfer(sent_bytes, [&](MPI_Comm ours, MPI_Request* request) {
     MPI_Iallgatherv(state_of(message).address(), counts[group.rank], MPI_INT32_T, state_of(all).address(),

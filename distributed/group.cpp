@@ -5,7 +5,6 @@
 #include "distributed/group.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -13,7 +12,7 @@
 #include <vector>
 
 #include "array/refusal.hpp"
-#include "executioner/report_files.hpp"
+#include "distributed/round.hpp"
 #include "support/lifetime.hpp"
 
 namespace opx::mpi {
@@ -24,27 +23,13 @@ struct Groups {
   std::vector<std::shared_ptr<Group>> open;
 };
 
-[[noreturn]] void end_job_with(const std::exception_ptr& panic) {
-  try {
-    std::rethrow_exception(panic);
-  } catch (const Panic& held) {
-    std::fprintf(stderr, "%s\nopx: the rank ended before a collective op could throw this.\n", held.what());
-  }
-  if (wants_reports()) {
-    const profiler::Report own = profiler::report();
-    write_rank_reports(&own);
-  }
-  MPI_Abort(MPI_COMM_WORLD, 1);
-  std::abort();
-}
-
 /// All at once, since other ranks may be waiting in any of them.
 void leave(const std::vector<std::shared_ptr<Group>>& groups) {
   if (groups.empty()) return;
   ThisRank& self = ThisRank::get();
   const bool is_last = self.open_groups == std::ssize(groups);
   const HeldPanic held = is_last ? self.take_held() : HeldPanic();
-  if (held.panic && !held.was_thrown) end_job_with(held.panic);
+  ThisRank::end_job_if_unheard(held);
 
   std::list<std::pair<Group*, std::optional<Round>>> leaving;
   const auto say_farewell = [](Group& group, std::optional<Round>& round, const HeldPanic& panic) {
@@ -140,34 +125,6 @@ Group::Group(MPI_Comm host) {
   MPI_Comm_set_errhandler(communicator, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(communicator, &rank);
   MPI_Comm_size(communicator, &size);
-}
-
-void Group::share_reports() const {
-  if (size != ThisRank::get().ranks) return write_reports();
-  profiler::Report merged = profiler::report();
-  // A binomial tree, so that no rank merges more than log2(size) others.
-  for (int step = 1; step < size; step *= 2) {
-    if (rank % (2 * step) != 0) {
-      const std::string text = merged.json();
-      MPI_Send(text.data(), static_cast<int>(text.size()), MPI_CHAR, rank - step, 0, communicator);
-      break;
-    }
-    if (rank + step >= size) continue;
-    MPI_Status status;
-    MPI_Probe(rank + step, 0, communicator, &status);
-    int length = 0;
-    MPI_Get_count(&status, MPI_CHAR, &length);
-    std::string text(length, 0);
-    MPI_Recv(text.data(), length, MPI_CHAR, rank + step, 0, communicator, MPI_STATUS_IGNORE);
-    try {
-      merged = profiler::Report::merge({merged, profiler::Report::from_json(std::move(text))});
-    } catch (const FormatError& error) {
-      std::fprintf(stderr, "opx: the report of rank %d and its followers is left out: %s\n", rank + step,
-                   error.what());
-    }
-  }
-  write_rank_reports(rank == 0 ? &merged : nullptr);
-  MPI_Barrier(communicator);  // A rank that aborted now would have the writer killed.
 }
 
 }  // namespace opx::mpi

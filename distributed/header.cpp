@@ -6,15 +6,16 @@ namespace opx::mpi {
 
 Claim::Claim(const Topic& topic, int own_rank, const Site& site)
     : op(std::hash<std::string>()(topic.op)),
-      details(std::hash<std::string>()(topic.details)),
+      details(std::hash<std::string>()(topic.details) ^ topic.rows),
       rank(own_rank),
       dtype(topic.dtype) {
-  const std::string place = to_string(site);
+  std::string place = to_string(site);
+  place.erase(0, place.rfind('/') + 1);
+  if (topic.includes_site) op ^= std::hash<std::string>()(place);
   if (site.line == 0) {
     topic.op.copy(text.data(), text.size() - 1);
   } else {
-    fmt::format_to_n(text.data(), text.size() - 1, "called {}({}) at {}", topic.op, topic.details,
-                     place.substr(place.rfind('/') + 1));
+    fmt::format_to_n(text.data(), text.size() - 1, "called {}({}) at {}", topic.op, topic.details, place);
   }
 }
 

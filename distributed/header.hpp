@@ -21,6 +21,10 @@ struct Topic {
   DType dtype = DType::boolean;
   /// The operands and options, as a message gives them.
   std::string details{};
+  /// The fingerprint of a sharded operand's rows.
+  std::uint64_t rows = 0;
+  /// Arrays of one shape look alike, so only the line tells `sum(x)` from `sum(y)`.
+  bool includes_site = false;
 };
 
 /// What one rank has come for.

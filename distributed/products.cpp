@@ -1,10 +1,8 @@
 // Matrix products of sharded arrays. One that sums over the sharded axis gives every rank the whole result.
 
-#include <limits>
-
 #include "array/dtypes.hpp"
 #include "distributed/rows.hpp"
-#include "distributed/words.hpp"
+#include "distributed/sums.hpp"
 
 namespace opx::mpi {
 namespace {
@@ -21,9 +19,6 @@ void require_matrices(const ShardedCall& call) {
   }
 }
 
-/// 16-bit floats add up in f32.
-Array widened(const Array& x) { return dtypes::halves.has(x.dtype()) ? x.astype(DType::f32) : x; }
-
 /// Where the row is at least the column, or at most.
 Array triangle_of(const Array& square, bool lower) {
   const Array places = arange(square.shape()[0], {.dtype = DType::i64, .device = square.device()});
@@ -33,20 +28,19 @@ Array triangle_of(const Array& square, bool lower) {
 Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vector<Array>& parts) {
   const bool is_syrk = call.op == "linalg.syrk";
   const DType dtype = parts[0].dtype();
-  const auto& beta = given<Scalar>(call, "beta");
+  const Scalar beta = call.attributes.contains("beta") ? given<Scalar>(call, "beta") : 0;
   bool reads_out = false;
   const auto partial = [&](Offer& offer) {
-    offer.topic.dtype = dtype;
-    offer.topic.details = details_of(call);
+    offer.topic = topic_of(call, rows);
     Attributes attributes = call.attributes;
     attributes.erase("beta");
     std::vector<Array> operands = parts;
     {
       const Unobserved unobserved;
       reads_out = full({}, beta, {.dtype = dtypes::inexact.has(dtype) ? dtype : DType::f64}).item<bool>();
-      const bool is_mixed =
-          parts.back().dtype() != dtype || is_syrk;  // Which the op is to refuse or take as it is.
-      for (Array& operand : operands) operand = is_mixed ? operand : widened(operand);
+      // Only gemm takes 16-bit floats, and it must see a mixture to refuse it.
+      const bool widens = call.op == "linalg.gemm" && parts[1].dtype() == dtype;
+      for (Array& operand : operands) operand = widens ? widened(operand) : operand;
     }
     if (reads_out && !call.out.has_value())
       refuse_call<ConfigError>(call, "beta isn't 0, so it needs an out.");
@@ -78,39 +72,24 @@ Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vect
   return sum_across(*rows.group, std::string(call.op), call.site, partial, finish);
 }
 
-}  // namespace
-
-Array sum_across(Group& group, std::string op, const Site& site, const std::function<Array(Offer&)>& partial,
-                 const std::function<Array(const Array&, const Collective&)>& finish) {
-  Array own;
-  Array sum;
-  std::int64_t reals = 0;
-  Collective collective(group, std::move(op), site, [&](Offer& offer) {
-    own = partial(offer);
-    offer.flaws = flaws_of(own);
-    const Unobserved unobserved;
-    own = widened(own);
-    reals = own.size() * (dtypes::complexes.has(own.dtype()) ? 2 : 1);
-    if (reals > std::numeric_limits<int>::max())
-      refuse<ShapeError>(offer.topic.op, site,
-                         "MPI counts in 31 bits, and the result is too large. Work in slices.");
-    if (std::cmp_less_equal(reals, Header().words.size())) {
-      offer.words = words_of(own);
-    } else {
-      sum = own.to(Device::cpu()).copy();
-    }
-  });
-  if (sum.has_value()) {
-    collective.transfer(sum.size() * size_of(sum.dtype()), [&](MPI_Comm ours, MPI_Request* /*request*/) {
-      // The ranks have just met, and the blocking call has the better algorithms.
-      MPI_Allreduce(MPI_IN_PLACE, state_of(sum).address(), static_cast<int>(reals),
-                    part_dtype(sum.dtype()) == DType::f32 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, ours);
-    });
-  } else {
-    sum = array_of(collective.words(), own.dtype(), own.shape());
+/// A product of two operands that sums over these axes of theirs. Each is sharded along that, or plain.
+Array sum_along(const ShardedCall& call, std::array<std::size_t, 2> axes) {
+  const Shard* const model = shard_of(call.operands[is_sharded(call.operands[0]) ? 0 : 1]);
+  if (model == nullptr) refuse_call<ShapeError>(call, "out is sharded, but no operand is. Pass a plain out.");
+  std::vector<Array> parts;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Shard* const shard = shard_of(call.operands[i]);
+    if (shard != nullptr && shard->axis != axes[i])
+      refuse_call<ShapeError>(call,
+                              "a rank would need other ranks' rows. Sum over the sharded axis, as in "
+                              "gemm(x.transpose(), y), or gather one operand.");
+    if (shard != nullptr) check_same_rows(call, *model, *shard);
+    parts.push_back(shard != nullptr ? shard->part : rows_of(*model).own(call.operands[i], axes[i]));
   }
-  return finish(sum.to(own.device(), site), collective);
+  return sum_of_products(call, rows_of(*model), parts);
 }
+
+}  // namespace
 
 Array run_gemm(const ShardedCall& call) {
   require_matrices(call);
@@ -124,16 +103,26 @@ Array run_gemm(const ShardedCall& call) {
     return run_on_parts(call, {left->part, b}, *left, 1);
   if (right != nullptr && right->axis == 1 && left == nullptr)
     return run_on_parts(call, {a, right->part}, *right, 0);
-  if ((left == nullptr && right == nullptr) || (left != nullptr && left->axis == 0) ||
-      (right != nullptr && right->axis == 1))
-    refuse_call<ShapeError>(call,
-                            "a rank would need other ranks' rows. Sum over the sharded axis, as in "
-                            "gemm(x.transpose(), y), or gather one operand.");
-  if (left != nullptr && right != nullptr) check_same_rows(call, *left, *right);
-  const Rows& rows = rows_of(left != nullptr ? *left : *right);
-  return sum_of_products(
-      call, rows,
-      {left != nullptr ? left->part : rows.own(a, 1), right != nullptr ? right->part : rows.own(b, 0)});
+  return sum_along(call, {1, 0});
+}
+
+Array run_gemv(const ShardedCall& call) {
+  const Array& a = call.operands[0];
+  const Array& x = call.operands[1];
+  const std::size_t summed = given<bool>(call, "trans") ? 0 : 1;
+  if (a.rank() != 2 || x.shape() != Dims{a.shape()[summed]})
+    refuse_call<ShapeError>(call, "a must be a matrix, and x a vector as long as the axis that is summed.");
+  const Shard* const matrix = shard_of(a);
+  if (matrix == nullptr || matrix->axis == summed) return sum_along(call, {summed, 0});
+  if (is_sharded(x))
+    refuse_call<ShapeError>(call, "a rank would need other ranks' rows of x. Set trans, or gather x.");
+  return run_on_parts(call, {matrix->part, x}, *matrix, 0);
+}
+
+Array run_dot(const ShardedCall& call) {
+  if (call.operands[0].rank() != 1 || call.operands[0].shape() != call.operands[1].shape())
+    refuse_call<ShapeError>(call, "it takes two vectors of one length.");
+  return sum_along(call, {0, 0});
 }
 
 Array run_syrk(const ShardedCall& call) {

@@ -104,8 +104,7 @@ class ReductionAcross {
     const Array& part = shard_.part;
     const bool is_empty = call_.operands[0].size() == 0;
     Collective collective(*rows_.group, std::string(call_.op), call_.site, [&](Offer& offer) {
-      offer.topic.dtype = part.dtype();
-      offer.topic.details = details_of(call_);
+      offer.topic = topic_of(call_, rows_);
       if (!is_empty) prepare(offer);
     });
     Array result;
@@ -113,7 +112,7 @@ class ReductionAcross {
       // Every rank can tell what comes of no elements.
       result = call_.on_parts(
           {zeros(call_.operands[0].shape(), {.dtype = part.dtype(), .device = part.device()})}, call_.out);
-      if (const HeldPanic held = ThisRank::get().take_held(); held.panic) std::rethrow_exception(held.panic);
+      ThisRank::get().throw_shared_panic();
       return result;
     }
     {
@@ -165,20 +164,29 @@ class ReductionAcross {
       return;
     }
     const PartScope scope(rows_.first(), rows_.count());
-    const Array partial = reduce_part();
+    // Another rank's part may outweigh this one's Inf, so that is judged only once they are merged.
+    const bool may_hide_inf =
+        method_.kind == Kind::greatest || method_.kind == Kind::least || method_.kind == Kind::log_sum_exp;
+    const bool defers_inf = may_hide_inf && is_watching() && panic_options().on == PanicOn::any;
+    const Mode unwatched = is_watching() && is_skipped(call_.op) ? Mode::any_panic
+                           : defers_inf                          ? Mode::inf_panic
+                                                                 : Mode::disabled;
+    const Array partial = reduce_part(unwatched);
     if (is_watching()) synchronize(call_.site);
-    offer.flaws = flaws_of(partial);
+    offer.flaws = flaws_of(partial) & (defers_inf ? int{Header::has_nan} : Header::has_nan | Header::has_inf);
     const Unobserved unobserved;
     const DefaultFloatMode float_mode;
     offer.words = records_of(partial);
   }
 
   /// The step that the profile shows and that may panic: the op itself, where its results can be merged.
-  [[nodiscard]] Array reduce_part() const {
+  [[nodiscard]] Array reduce_part(Mode unwatched) const {
+    const ModeScope scope(mode() & static_cast<Mode>(~static_cast<std::uint32_t>(unwatched)));
     Attributes attributes = call_.attributes;
     std::string_view op = call_.op;
-    const bool rounds = method_.kind < Kind::greatest && method_.kind != Kind::log_sum_exp;
+    const bool rounds = rule() != Merge::greatest && rule() != Merge::log_add_exp;
     if (rounds && dtypes::halves.has(dtype_)) attributes["dtype"] = DType::f32;
+    if (rule() == Merge::multiply_reals) attributes["dtype"] = DType::f64;
     if (attributes.contains("ddof")) attributes["ddof"] = 0;
     if (method_.kind == Kind::nan_mean) op = "nansum";
     if (method_.kind == Kind::nan_mean && !dtypes::floats.has(shard_.part.dtype()))

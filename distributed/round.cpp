@@ -1,7 +1,7 @@
 #include <thread>
 #include <utility>
 
-#include "distributed/group.hpp"
+#include "distributed/round.hpp"
 #include "distributed/trouble.hpp"
 
 namespace opx::mpi {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "distributed/trouble.hpp"
 #include "io/rows.hpp"
 
 namespace opx::mpi {
@@ -32,6 +33,12 @@ Array part_for(const ShardedCall& call, const Array& operand, const Shard& model
 
 }  // namespace
 
+Rows::Rows(std::shared_ptr<Group> ranks, std::vector<std::int64_t> all_starts)
+    : group(std::move(ranks)), starts(std::move(all_starts)) {
+  fingerprint = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(starts.data()), starts.size() * sizeof(std::int64_t)});
+}
+
 std::shared_ptr<const Rows> Rows::even(const std::shared_ptr<Group>& group, std::int64_t total) {
   std::vector<std::int64_t> starts;
   for (int rank = 0; rank <= group->size; ++rank)
@@ -45,6 +52,8 @@ Array Rows::own(const Array& whole, std::size_t axis) const {
 
 Array Rows::run(const ShardedCall& call) const {
   if (call.op == "linalg.gemm") return run_gemm(call);
+  if (call.op == "linalg.gemv") return run_gemv(call);
+  if (call.op == "linalg.dot") return run_dot(call);
   if (call.op == "linalg.syrk") return run_syrk(call);
   if (call.op == "linalg.trsm") return run_trsm(call);
   const bool by_element = call.op_class == "transform" || call.op_class == "pairwise" ||
@@ -71,9 +80,14 @@ std::string details_of(const ShardedCall& call) {
       text += fmt::format(", {} {}", name, to_string(*dtype));
     if (const auto* const number = value.get_if<Scalar>())
       text += fmt::format(", {} {}", name, to_string(*number));
+    if (const auto* const word = value.get_if<std::string>()) text += fmt::format(", {} {}", name, *word);
     if (const auto* const flag = value.get_if<bool>(); flag != nullptr && *flag) text += ", " + name;
   }
   return text;
+}
+
+Topic topic_of(const ShardedCall& call, const Rows& rows) {
+  return {std::string(call.op), call.operands[0].dtype(), details_of(call), rows.fingerprint, true};
 }
 
 void check_same_rows(const ShardedCall& call, const Shard& one, const Shard& other) {
@@ -98,7 +112,13 @@ Array run_on_parts(const ShardedCall& call, const std::vector<Array>& parts, con
   if (out != nullptr) check_same_rows(call, model, *out);
   const Rows& rows = rows_of(model);
   const PartScope scope(rows.first(), rows.count(), after);
-  const Array part = call.on_parts(parts, out != nullptr ? out->part : Array());
+  Array part;
+  try {
+    part = call.on_parts(parts, out != nullptr ? out->part : Array());
+  } catch (const Error&) {
+    // Its shapes are those of the parts.
+    std::rethrow_exception(unpacked_trouble(packed_trouble(std::current_exception(), ThisRank::get().rank)));
+  }
   // A GPU's panic must arrive while it is known which rows it is of.
   if (part.device() != Device::cpu() && is_watching()) synchronize(call.site);
   return out != nullptr ? call.out : make_sharded({part, part.shape().size() - 1 - after, model.partition});

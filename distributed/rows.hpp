@@ -13,8 +13,7 @@ namespace opx::mpi {
 class Rows final : public Partition {
  public:
   /// Rank r has those from `starts[r]` to `starts[r + 1]`.
-  Rows(std::shared_ptr<Group> ranks, std::vector<std::int64_t> all_starts)
-      : group(std::move(ranks)), starts(std::move(all_starts)) {}
+  Rows(std::shared_ptr<Group> ranks, std::vector<std::int64_t> all_starts);
   static std::shared_ptr<const Rows> even(const std::shared_ptr<Group>& group, std::int64_t total);
 
   [[nodiscard]] std::int64_t extent() const override { return starts.back(); }
@@ -27,6 +26,8 @@ class Rows final : public Partition {
 
   std::shared_ptr<Group> group;
   std::vector<std::int64_t> starts;
+  /// A hash of those.
+  std::uint64_t fingerprint = 0;
 };
 
 inline const Rows& rows_of(const Shard& shard) { return static_cast<const Rows&>(*shard.partition); }
@@ -35,6 +36,8 @@ const Shard& shard_for(const char* asked, const Array& x, const Site& site);
 
 /// As in "f32[178, 13] by axis 0, axes [0]".
 std::string details_of(const ShardedCall& call);
+
+Topic topic_of(const ShardedCall& call, const Rows& rows);
 
 template <class ErrorType>
 [[noreturn]] void refuse_call(const ShardedCall& call, std::string_view problem) {
@@ -55,12 +58,9 @@ Array run_elementwise(const ShardedCall& call);
 /// For the ops that take `axes`, and for iamax and iamin.
 Array run_along_axes(const ShardedCall& call);
 Array run_gemm(const ShardedCall& call);
+Array run_gemv(const ShardedCall& call);
+Array run_dot(const ShardedCall& call);
 Array run_syrk(const ShardedCall& call);
 Array run_trsm(const ShardedCall& call);
-
-/// Sums what `partial(topic)` gives on each rank, a new or a dense array of floats or complex numbers.
-/// `finish(sum, collective)` makes the result.
-Array sum_across(Group& group, std::string op, const Site& site, const std::function<Array(Offer&)>& partial,
-                 const std::function<Array(const Array&, const Collective&)>& finish);
 
 }  // namespace opx::mpi

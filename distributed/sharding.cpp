@@ -48,8 +48,8 @@ struct Runs {
   std::vector<int> counts;
 };
 
-Array host_array(DType dtype, const Dims& shape) {
-  return empty(shape, {.dtype = dtype, .device = Device::cpu()});
+Array host_array(DType dtype, const Dims& shape, const Site& site) {
+  return empty(shape, {.dtype = dtype, .device = Device::cpu()}, site);
 }
 
 /// Its own inverse.
@@ -97,7 +97,8 @@ Array scatter(const Communicator& communicator, const Array& whole, const Scatte
       std::vector<std::int64_t>(told.begin() + 2, told.begin() + 2 + static_cast<std::ptrdiff_t>(told[1])));
   const std::shared_ptr<const Rows> rows = Rows::even(group, shape[0]);
   const Runs runs("mpi::scatter", *rows, dtype, shape, site);
-  const Array part = host_array(dtype, with_extent(shape, 0, rows->count()));
+  Array part;
+  collective.confirm([&] { part = host_array(dtype, with_extent(shape, 0, rows->count()), site); });
   const Records row(static_cast<int>(std::max<std::int64_t>(runs.row_bytes, 1)));
   collective.transfer(dense.has_value() ? (shape[0] - rows->count()) * runs.row_bytes : 0,
                       [&](MPI_Comm ours, MPI_Request* request) {
@@ -153,13 +154,14 @@ Array gather(const Array& x, const GatherOptions& options, Site site) {
   std::optional<Runs> runs;
   Collective collective(*rows.group, "mpi.gather", site, [&](Offer& offer) {
     offer.topic.dtype = x.dtype();
+    offer.topic.rows = rows.fingerprint;
     offer.topic.details = fmt::format("{} by axis {}, to {}", describe(x), shard.axis,
                                       options.root ? fmt::format("rank {}", *options.root) : "all");
     check_root("mpi::gather", options.root.value_or(0), *rows.group, site);
     own = dense_on_host(with_axis_first(shard.part, shard.axis));
     runs.emplace("mpi::gather", rows, own.dtype(), own.shape(), site);
     if (options.root.value_or(rank) == rank)
-      whole = host_array(own.dtype(), with_extent(own.shape(), 0, rows.extent()));
+      whole = host_array(own.dtype(), with_extent(own.shape(), 0, rows.extent()), site);
   });
   const Records row(static_cast<int>(std::max<std::int64_t>(runs->row_bytes, 1)));
   collective.transfer(options.root == rank ? 0 : rows.count() * runs->row_bytes,

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <mpi.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 namespace opx::mpi {
@@ -52,7 +54,11 @@ std::string ThisRank::describe_rank() const {
 bool ThisRank::hold(const Panic& panic) {
   if (open_groups == 0 || is_forked_child()) return false;
   const std::lock_guard lock(mutex_);
-  if (!held_.panic) held_ = {std::make_exception_ptr(panic), moment};
+  if (held_.panic) return true;
+  held_ = {std::make_exception_ptr(panic), moment};
+  // The NaN may hang or crash the host before it gets there.
+  std::fprintf(stderr, "opx: rank %d panicked in %s at %s. That waits for the next collective op.\n", rank,
+               panic.op().c_str(), to_string(panic.where()).c_str());
   return true;
 }
 
@@ -68,6 +74,28 @@ void ThisRank::throw_held() {
   if (!held_.panic) return;
   held_.was_thrown = true;
   std::rethrow_exception(held_.panic);
+}
+
+void ThisRank::throw_shared_panic() {
+  const HeldPanic held = take_held();
+  if (!held.panic) return;
+  all_have_failed = true;
+  std::rethrow_exception(held.panic);
+}
+
+void ThisRank::end_job_if_unheard(const HeldPanic& held) {
+  if (!held.panic || held.was_thrown) return;
+  try {
+    std::rethrow_exception(held.panic);
+  } catch (const Panic& panic) {
+    std::fprintf(stderr, "%s\nopx: the rank has no collective op left to throw this.\n", panic.what());
+  }
+  if (wants_reports()) {
+    const profiler::Report own = profiler::report();
+    write_rank_reports(&own);
+  }
+  MPI_Abort(MPI_COMM_WORLD, 1);
+  std::abort();
 }
 
 HeldPanic ThisRank::take_held() {

@@ -57,6 +57,9 @@ class ThisRank final : public RankLink {
 
   /// Its `panic` is null if none is held.
   HeldPanic take_held();
+  /// For a panic that every rank holds, if any does.
+  void throw_shared_panic();
+  static void end_job_if_unheard(const HeldPanic& held);
   [[nodiscard]] bool is_forked_child() const { return getpid() != process_; }
 
   /// In MPI_COMM_WORLD.
@@ -64,6 +67,8 @@ class ThisRank final : public RankLink {
   int ranks = 1;
   std::atomic<int> open_groups = 0;
   std::atomic<std::int64_t> moment = 0;
+  /// The last collective op threw on all of its ranks.
+  std::atomic<bool> all_have_failed = false;
   Ledger ledger;
 
  private:

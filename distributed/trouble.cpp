@@ -23,10 +23,9 @@ constexpr ErrorClass error_class{
     [](const std::exception& error) { return dynamic_cast<const T*>(&error) != nullptr; },
     [](const std::string& message) { return std::make_exception_ptr(T(message)); }};
 
-constexpr std::array error_classes{error_class<DTypeError>,      error_class<ShapeError>,
-                                   error_class<ArithmeticError>, error_class<DeviceError>,
-                                   error_class<ScopeError>,      error_class<FormatError>,
-                                   error_class<ConfigError>,     error_class<Error>};
+constexpr std::array error_classes{
+    error_class<DTypeError>, error_class<ShapeError>,  error_class<ArithmeticError>, error_class<DeviceError>,
+    error_class<ScopeError>, error_class<FormatError>, error_class<ConfigError>,     error_class<Error>};
 
 json described(const std::exception_ptr& trouble, int rank) try {
   std::rethrow_exception(trouble);
@@ -44,7 +43,7 @@ json described(const std::exception_ptr& trouble, int rank) try {
   std::size_t place = 0;
   // What is none of opx's errors becomes a plain one.
   while (place + 1 < error_classes.size() && !error_classes[place].has(error)) ++place;
-  return {{"message", fmt::format("rank {}: {}", rank, error.what())}, {"class", place}};
+  return {{"message", fmt::format("rank {}'s part: {}", rank, error.what())}, {"class", place}};
 }
 
 }  // namespace

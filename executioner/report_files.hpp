@@ -9,7 +9,7 @@
 namespace opx {
 
 /// Fills in `%p`, `%r` and `%%`.
-std::string expand_report_pattern(std::string_view pattern);
+OPX_API std::string expand_report_pattern(std::string_view pattern);
 
 /// Writes the reports that the environment asks for, if any. A file that fails goes to stderr instead.
 OPX_API void write_reports();

@@ -265,7 +265,9 @@ void run_batches(BlasJob& job, const BlasPlan& first) {
 }  // namespace
 
 Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.gemv"), site, {a, x}}, options);
+  const Call given{&row(product_rows, "linalg.gemv"), site, {a, x}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
+  BlasJob job(given, options);
   job.require_matrix(0);
   job.require_vector(1);
   if (const std::int64_t extent = a.shape()[options.trans ? 0 : 1]; extent != x.size()) {

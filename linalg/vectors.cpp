@@ -177,8 +177,9 @@ const OpFamily vector_family(vector_rows);
 }  // namespace
 
 Array dot(const Array& x, const Array& y, const VectorOptions& options, Site site) {
-  return inner_product({&row(vector_rows, "linalg.dot"), site, {x, y}}, options.out,
-                       {"sdot", "ddot", "cdotu", "zdotu"}, false);
+  const Call given{&row(vector_rows, "linalg.dot"), site, {x, y}};
+  if (is_sharded(given, options.out)) return run_sharded(given, options.out);
+  return inner_product(given, options.out, {"sdot", "ddot", "cdotu", "zdotu"}, false);
 }
 
 Array dotc(const Array& x, const Array& y, const VectorOptions& options, Site site) {

@@ -191,6 +191,12 @@ void Array::assign(const Scalar& value, Site site) const {
 }
 
 Array Array::reshape(const Dims& shape, Site site) const {
+  if (const Shard* const shard = shard_of(*this); shard != nullptr && shard->axis == 0) {
+    if (Dims own = complete_shape(*this, shape, site); !own.empty() && own[0] == shard->partition->extent()) {
+      own[0] = shard->part.shape()[0];
+      return make_sharded({shard->part.reshape(own, site), 0, shard->partition});
+    }
+  }
   const Layout& layout = state_for("reshape", *this, site).layout;
   Dims complete = complete_shape(*this, shape, site);
   std::optional<Dims> strides = reshaped_strides(layout, complete);

@@ -94,10 +94,47 @@ TEST_F(Faults, RanksThatDisagreeGetAnError) {
               HasSubstr("f32[5000]"));
 }
 
+TEST_F(Faults, RanksThatMeanDifferentArraysGetAnError) {
+  if (rank_count() == 1) GTEST_SKIP() << "It takes two.";
+  const Array x = ten_rows_each();
+  const Site one_line = Site::here();
+  const Site another = Site::here();
+  EXPECT_THAT(message_of<ConfigError>([&] { sum(x, {}, is_last() ? one_line : another); }),
+              HasSubstr("disagree"));
+  const Array uneven = mpi::from_rows(all_ranks(), ones({is_last() ? 10 * rank_count() : 0, 2}));
+  EXPECT_THAT(message_of<ShapeError>([&] { mpi::gather(is_last() ? x : uneven); }), HasSubstr("disagree"));
+  const Uplo uplo = is_last() ? Uplo::upper : Uplo::lower;
+  EXPECT_THAT(message_of<ShapeError>([&] { linalg::syrk(x, {.uplo = uplo, .trans = true}); }),
+              HasSubstr("uplo upper"));
+}
+
+TEST_F(Faults, AnInfThatAnotherRankOutweighsIsNoPanic) {
+  const Array masked = mpi::scatter(all_ranks(), array<float>({-INFINITY, -INFINITY, 0, -INFINITY}));
+  const ModeScope scope(Mode::any_panic);
+  EXPECT_EQ(max(masked).item<float>(), 0);
+  EXPECT_EQ(logsumexp(masked).item<float>(), 0);
+  EXPECT_EQ(panic_of([&] { min(masked); }).inf_count(), 1);
+}
+
+TEST_F(Faults, ANanInAHostsGradientNamesItsRank) {
+  const Array gradient = array<float>({1, is_last() ? NAN : 0});
+  const ModeScope scope(Mode::nan_panic);
+  EXPECT_THAT(panic_of([&] { mpi::sum_over_ranks(all_ranks(), gradient); }).what(), HasSubstr(last_rank()));
+}
+
+TEST_F(Faults, ARankWithNoRoomForItsRowsStopsAScatter) {
+  const Array whole = ones({100'000});
+  const Workspace workspace("small",
+                            {.initial_bytes = 64, .learning = Learning::none, .when_full = WhenFull::fail});
+  std::optional<WorkspaceScope> scope;
+  if (is_last()) scope.emplace(workspace);
+  EXPECT_THAT(message_of<Error>([&] { mpi::scatter(all_ranks(), whole); }), HasSubstr(last_rank()));
+}
+
 TEST_F(Faults, OneRanksErrorInACollectiveIsThrownOnAll) {
   const Array x = ten_rows_each();
   EXPECT_THAT(message_of<ShapeError>([&] { sum(x, {.out = is_last() ? ones({7}) : Array()}); }),
-              HasSubstr(last_rank() + ": sum("));
+              HasSubstr(last_rank() + "'s part: sum("));
   EXPECT_THAT(message_of<FormatError>([] { mpi::load(all_ranks(), "absent.npy"); }), HasSubstr("absent.npy"));
   EXPECT_THAT(message_of<ScopeError>([] { mpi::scatter(all_ranks(), {}); }), HasSubstr("handle to nothing"));
   EXPECT_THAT(message_of<ConfigError>([&] { mpi::gather(x, {.root = 99}); }), HasSubstr("root is 99"));

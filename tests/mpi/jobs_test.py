@@ -68,6 +68,15 @@ class Jobs(ProjectTest):
         self.assertNotEqual(done.returncode, 0)
         self.assertRegex(done.stderr, r"rank 2 of 3 .*\n  first +z\[8\] = nan")
 
+    def test_a_crash_after_a_panic_still_shows_its_line(self) -> None:
+        done = launch(3, "scenes", "crashes", OPX_MODE="nan_panic")
+        self.assertRegex(
+            done.stderr, rf"rank 2 panicked in sqrt .*:{line_of('tests/mpi/scenes.cpp', 'y = opx')}"
+        )
+
+    def test_a_rank_that_fails_alone_ends_the_job(self) -> None:
+        self.assertNotEqual(launch(3, "scenes", "gives up").returncode, 0)
+
     def test_a_killed_rank_ends_the_job(self) -> None:
         self.assertNotEqual(launch(3, "scenes", "killed").returncode, 0)
 

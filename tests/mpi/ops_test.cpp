@@ -151,6 +151,7 @@ TEST(Sharded, KeepsItsAccuracyAtTheEndsOfTheRange) {
               1e-13);
   EXPECT_DOUBLE_EQ(norm2(shared(array<double>({3e300, 4e300}))).item<double>(), 5e300);
   EXPECT_EQ(sum(shared(array<float>({6e4, 6e4, -6e4, -6e4, 1}).astype(DType::f16))).item<double>(), 1);
+  EXPECT_NEAR(prod(shared(array<float>({1e30, 1e30, 1e-30, 1e-30}))).item<double>(), 1, 1e-6);
   constexpr std::int64_t least = std::numeric_limits<std::int64_t>::min();
   EXPECT_EQ(argamax(shared(array<std::int64_t>({least + 2, least + 1, least}))).item<int>(), 2);
   EXPECT_EQ(argmax(shared(array<double>({-0.0, 0.0, -0.0}))).item<int>(), 0);
@@ -172,6 +173,11 @@ TEST(Sharded, MultipliesAndSolves) {
       const Array triangle = square + eye(shape[1], {.dtype = dtype}) * 50;
       expect_as_in_one_process("linalg.trsm", {triangle, x.transpose()}, {triangle, whole.transpose()}, {});
       expect_as_in_one_process("linalg.iamax", {x}, {whole}, {});
+      const Array column = x.slice(1, {0, 1}).reshape({-1});
+      const Array whole_column = whole.slice(1, {0, 1}).reshape({-1});
+      expect_as_in_one_process("linalg.gemv", {x, square.tad(0, {1})}, {whole, square.tad(0, {1})}, {});
+      expect_as_in_one_process("linalg.gemv", {x, column}, {whole, whole_column}, {{"trans", true}});
+      expect_as_in_one_process("linalg.dot", {column, whole_column}, {whole_column, whole_column}, {});
       if (dtype == DType::f16) continue;
       const Array out = square.copy();
       linalg::syrk(x.transpose(), {.uplo = Uplo::upper, .beta = 2, .out = out});

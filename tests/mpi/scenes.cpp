@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <string_view>
 #include <thread>
@@ -42,8 +43,13 @@ int main(int /*argc*/, char** argv) try {
   const Array x =
       mpi::from_rows(ranks, opx::full({is_odd_one && scene == "slow" ? 4'000'000 : 4}, is_odd_one ? -1 : 1));
   if (scene == "killed" && is_odd_one) std::raise(SIGKILL);
+  if (scene == "gives up") {
+    if (is_odd_one) return 3;
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
   if (scene == "leaves" && is_odd_one) return 0;
   const Array y = opx::sqrt(x);
+  if (scene == "crashes" && is_odd_one) std::abort();
   if (scene == "slow" && is_odd_one) std::this_thread::sleep_for(std::chrono::milliseconds(500));
   if (scene == "unheard" && !is_odd_one) std::this_thread::sleep_for(std::chrono::minutes(5));
   if (scene != "unheard") opx::sum(y);
