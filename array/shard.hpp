@@ -55,8 +55,7 @@ OPX_API const Shard* shard_of(const Array& array);
 inline constinit std::atomic<bool> has_shards{false};
 
 inline constexpr const char* sharded_problem =
-    "the array is sharded, and this isn't done across ranks.
-Use mpi::gather for all of it, or "
+    "the array is sharded, and this isn't done across ranks.\nUse mpi::gather for all of it, or "
     "mpi::with_rows(x, f(mpi::local(x))) to work on each rank's rows.";
 
 }  // namespace opx

@@ -109,11 +109,10 @@ void Collective::merge_words() {
 void Collective::refuse_dissent(const Header& header) const {
   const Claim& one = header.first;
   const Claim& other = header.dissent;
-  const std::string problem = fmt::format("the ranks disagree.
-  rank {} {}
-  rank {} {}
-"
-      "Every rank must make the same collective calls, on the same arrays, in the same order.", one.rank, one.text.data(), other.rank, other.text.data());
+  const std::string problem = fmt::format(
+      "the ranks disagree.\n  rank {} {}\n  rank {} {}\n"
+      "Every rank must make the same collective calls, on the same arrays, in the same order.",
+      one.rank, one.text.data(), other.rank, other.text.data());
   if (one.op != other.op) refuse<ConfigError>(offer_.topic.op, site_, problem);
   if (one.dtype != other.dtype) refuse<DTypeError>(offer_.topic.op, site_, problem);
   refuse<ShapeError>(offer_.topic.op, site_, problem);

@@ -125,7 +125,7 @@ TEST_F(Faults, ANanInAHostsGradientNamesItsRank) {
 TEST_F(Faults, ARankWithNoRoomForItsRowsStopsAScatter) {
   const Array whole = ones({100'000});
   const Workspace workspace("small",
-                            {.initial_bytes = 64, .learning = Learning::none, .when_full = WhenFull::fail});
+                            {.initial_bytes = 64, .learning = Learning::never, .when_full = WhenFull::fail});
   std::optional<WorkspaceScope> scope;
   if (is_last()) scope.emplace(workspace);
   EXPECT_THAT(message_of<Error>([&] { mpi::scatter(all_ranks(), whole); }), HasSubstr(last_rank()));
