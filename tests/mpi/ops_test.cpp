@@ -80,6 +80,7 @@ TEST(Sharded, EveryElementwiseOpAgrees) {
     if (op.op_class != "transform" && op.op_class != "pairwise") continue;
     const DType dtype = std::ranges::count(op.dtypes, DType::f32) > 0 ? DType::f32 : DType::u8;
     std::vector<Array> whole;
+    whole.reserve(op.operands.size());
     for (std::size_t i = 0; i < op.operands.size(); ++i)
       whole.push_back(
           drawn(engine, i == 0 ? Dims{5, 3} : std::vector<Dims>{{5, 3}, {3}, {5, 1}}[engine() % 3], dtype));

@@ -1,4 +1,4 @@
-"""A folder includes only from the rows below it. Of the public headers, only adapters and mpi.hpp see a dependency."""
+"""A folder includes only from the rows below it. Only adapters and mpi.hpp show users a dependency."""
 
 import os
 import re
