@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "distributed/trouble.hpp"
-#include "io/rows.hpp"
+#include "support/shares.hpp"
 
 namespace opx::mpi {
 namespace {
@@ -41,8 +41,7 @@ Rows::Rows(std::shared_ptr<Group> ranks, std::vector<std::int64_t> all_starts)
 
 std::shared_ptr<const Rows> Rows::even(const std::shared_ptr<Group>& group, std::int64_t total) {
   std::vector<std::int64_t> starts;
-  for (int rank = 0; rank <= group->size; ++rank)
-    starts.push_back(io::first_row_of(rank, group->size, total));
+  for (int rank = 0; rank <= group->size; ++rank) starts.push_back(first_row_of(rank, group->size, total));
   return std::make_shared<const Rows>(group, std::move(starts));
 }
 

@@ -5,7 +5,6 @@
 
 #include "array/dtypes.hpp"
 #include "distributed/rows.hpp"
-#include "io/rows.hpp"
 
 namespace opx::mpi {
 namespace {
@@ -64,9 +63,9 @@ Array with_axis_first(const Array& x, std::size_t axis) {
 
 Array load(const Communicator& communicator, const std::filesystem::path& path, Site site) {
   const std::shared_ptr<Group>& group = group_of(communicator);
-  io::LoadedRows loaded{};
+  LoadedRows loaded;
   const Collective collective(*group, "mpi.load", site, [&](Offer& offer) {
-    loaded = io::load_rows(path, group->rank, group->size, site);
+    loaded = load_rows(path, group->rank, group->size, site);
     offer.topic.dtype = loaded.rows.dtype();
     offer.topic.details =
         to_string(loaded.rows.dtype()) + to_string(with_extent(loaded.rows.shape(), 0, loaded.total));

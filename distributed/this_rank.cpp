@@ -2,15 +2,25 @@
 
 #include <fmt/core.h>
 #include <mpi.h>
+#include <sys/ioctl.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 #include <utility>
 
 namespace opx::mpi {
 namespace {
 
 constinit thread_local const PartScope* current_part = nullptr;
+
+/// MPICH's launcher drops what it hasn't yet read from a rank that aborts.
+void wait_for_stderr() {
+  int unread = 0;
+  for (int tries = 0; tries < 200 && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0; ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+}
 
 }  // namespace
 
@@ -94,6 +104,7 @@ void ThisRank::end_job_if_unheard(const HeldPanic& held) {
     const profiler::Report own = profiler::report();
     write_rank_reports(&own);
   }
+  wait_for_stderr();
   MPI_Abort(MPI_COMM_WORLD, 1);
   std::abort();
 }

@@ -1,4 +1,4 @@
-#include "io/rows.hpp"
+// `load_rows`.
 
 #include <fmt/core.h>
 
@@ -14,6 +14,7 @@
 #include "opx/config.hpp"
 #include "opx/io.hpp"
 #include "opx/workspace.hpp"
+#include "support/shares.hpp"
 
 namespace opx::io {
 namespace {
@@ -62,20 +63,25 @@ std::optional<LoadedRows> read_npy_rows(const std::filesystem::path& path, std::
 }
 
 }  // namespace
+}  // namespace opx::io
 
-LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares,
-                     const Site& site) {
-  const FileCall call{fmt::format("mpi::load(\"{}\")", path.string()), site};
+namespace opx {
+
+LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares, Site site) {
+  const io::FileCall call{fmt::format("load_rows(\"{}\")", path.string()), site};
+  if (share < 0 || share >= shares)
+    refuse<ConfigError>(call.asked, site,
+                        fmt::format("there is no share {} of {}. They count from 0.", share, shares));
   const NoWorkspaceScope unattached;
-  if (std::optional<LoadedRows> loaded = read_npy_rows(path, share, shares, call)) {
+  if (std::optional<LoadedRows> loaded = io::read_npy_rows(path, share, shares, call)) {
     begin_story(loaded->rows, Origin::Kind::entry, "load", site);
     return {settle(std::move(loaded->rows), default_device(), call.asked, site), loaded->total};
   }
   const Array whole = load(path, {}, site);
   if (whole.dtype() == DType::utf8)
     refuse<DTypeError>(call.asked, site, "it holds text, which isn't sharded. Use opx::load.");
-  const Slice range = share_of(whole.shape(), share, shares, call);
+  const Slice range = io::share_of(whole.shape(), share, shares, call);
   return {whole.slice(0, range).copy(whole.order(), site), whole.shape()[0]};
 }
 
-}  // namespace opx::io
+}  // namespace opx

@@ -57,6 +57,17 @@ OPX_API Array load(const std::filesystem::path& path, const LoadOptions& options
 OPX_API std::vector<NamedArray> load_all(const std::filesystem::path& path, const LoadOptions& options = {},
                                          Site site = Site::here());
 
+struct LoadedRows {
+  Array rows;
+  /// How many the file has.
+  std::int64_t total = 0;
+};
+
+/// One of so many even shares, from 0, of the rows that `load` would give. The first shares have a row more
+/// if some must. Of a plain .npy file it reads no others.
+OPX_API LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares,
+                             Site site = Site::here());
+
 /// The old file stays whole until the new one is. A name that ends in .gz or .zst has it compressed.
 OPX_API void save(const std::filesystem::path& path, const Array& x, const SaveOptions& options = {},
                   Site site = Site::here());

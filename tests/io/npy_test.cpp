@@ -77,6 +77,18 @@ TEST_P(LoadNpy, KeepsFortranOrderHoweverTheHeaderIsWritten) {
   }
 }
 
+TEST_P(LoadNpy, GivesOneShareOfTheRows) {
+  const fs::path by_rows = file("c.npy", npy(dictionary("<i2", "False", "(3, 2)"), one_to_six));
+  const fs::path by_columns = file("f.npy", npy(dictionary(">i2", "True", "(3, 2)"), one_to_six_big_endian));
+  EXPECT_THAT(opx::load_rows(by_rows, 0, 2).rows.to_vector<int>(), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(opx::load_rows(by_columns, 1, 2).rows.to_vector<int>(), ElementsAre(3, 6));
+  EXPECT_EQ(opx::load_rows(by_rows, 4, 5).rows.shape(), (Dims{0, 2}));
+  EXPECT_EQ(opx::load_rows(by_rows, 4, 5).total, 3);
+  EXPECT_THROW(opx::load_rows(by_rows, 2, 2), opx::ConfigError);
+  EXPECT_THROW(opx::load_rows(file("cut.npy", npy(dictionary("<i2", "False", "(4, 2)"), one_to_six)), 0, 2),
+               opx::FormatError);
+}
+
 TEST_P(LoadNpy, ReadsVectorsScalarsAndEmptyArraysInEitherOrder) {
   for (const char* order : {"False", "True"}) {
     EXPECT_THAT(load(npy(dictionary("<i2", order, "(6,)"), one_to_six)).to_vector<int>(),
