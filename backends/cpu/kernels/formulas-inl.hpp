@@ -80,14 +80,24 @@ HWY_INLINE V each(V x, More... more) {
   return lanewise<Function::template apply<Lane<V>>>(x, more...);
 }
 
+/// Integers as unsigned ones. On NEON, g++ assumes that signed lanes don't overflow.
+template <class V>
+HWY_INLINE auto wrapping(V x) {
+  if constexpr (Floats<V>) {
+    return x;
+  } else {
+    return bits(x);
+  }
+}
+
 template <class V>
 HWY_INLINE V plus(V x, V y) {
-  return x + y;
+  return from_bits<V>(wrapping(x) + wrapping(y));
 }
 
 template <class V>
 HWY_INLINE V minus(V x, V y) {
-  return x - y;
+  return from_bits<V>(wrapping(x) - wrapping(y));
 }
 
 template <class V>
@@ -136,8 +146,6 @@ template <class V>
 HWY_INLINE V abs(V x) {
   if constexpr (std::is_unsigned_v<Lane<V>>) {
     return x;
-  } else if constexpr (HWY_ARCH_ARM && !Floats<V>) {
-    return hn::Max(x, negate(x));  // g++ assumes that NEON's own isn't given the least integer.
   } else {
     return hn::Abs(x);
   }
@@ -152,7 +160,7 @@ HWY_INLINE V multiply(V x, V y) {
   if constexpr (sizeof(Lane<V>) == 1) {
     return lanewise<multiply_bytes>(x, y);
   } else {
-    return x * y;
+    return from_bits<V>(wrapping(x) * wrapping(y));
   }
 }
 
