@@ -13,7 +13,7 @@
 
 #include "array/spare_headers.hpp"
 #include "support/arithmetic.hpp"
-#include "support/lifetime.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "array/story.hpp"
-#include "array/tenancy.hpp"
+#include "array/provenance.hpp"
+#include "array/workspace_ref.hpp"
 #include "opx/device.hpp"
 
 namespace opx {

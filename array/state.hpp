@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "array/buffer.hpp"
-#include "array/dtypes.hpp"
+#include "array/elements/dtypes.hpp"
 #include "array/layout.hpp"
 #include "array/spare_headers.hpp"
 #include "opx/array.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "backends/findings.hpp"
-#include "backends/plan.hpp"
+#include "backends/plans/plan.hpp"
 #include "opx/device.hpp"
 
 namespace opx {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include "array/story.hpp"
+#include "array/provenance.hpp"
 
 namespace opx {
 

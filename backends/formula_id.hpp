@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "backends/plan.hpp"
+#include "backends/plans/plan.hpp"
 
 /// The formulas with no vocabulary: here they only name themselves and say what they take.
 namespace opx::formulas {
@@ -14,9 +14,9 @@ template <class V>
 using Lane = V;
 // clang-format off
 #include "backends/formulas/traits.inc"
-#include "backends/formulas/complex.inc"
+#include "backends/formulas/elementwise/complex.inc"
 #include "backends/formulas/elementwise.inc"
-#include "backends/formulas/summations.inc"
+#include "backends/formulas/reduce/summations.inc"
 // clang-format on
 }  // namespace opx::formulas
 

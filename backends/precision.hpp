@@ -5,7 +5,7 @@
 #include <complex>
 #include <type_traits>
 
-#include "array/dtypes.hpp"
+#include "array/elements/dtypes.hpp"
 
 namespace opx {
 

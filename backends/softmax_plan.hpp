@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backends/plan.hpp"
+#include "backends/plans/plan.hpp"
 
 namespace opx {
 

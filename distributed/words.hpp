@@ -2,7 +2,7 @@
 
 // Between the elements of a small array and the words that ranks merge.
 
-#include "distributed/merge.hpp"
+#include "distributed/ops/merge.hpp"
 #include "opx/array.hpp"
 
 namespace opx::mpi {

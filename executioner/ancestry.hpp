@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 
-#include "array/story.hpp"
+#include "array/provenance.hpp"
 #include "backends/findings.hpp"
-#include "executioner/observer.hpp"
+#include "executioner/profiling/observer.hpp"
 
 namespace opx {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <initializer_list>
 
-#include "array/convert.hpp"
+#include "array/elements/convert.hpp"
 
 namespace opx {
 namespace {

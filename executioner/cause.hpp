@@ -3,7 +3,7 @@
 #include <string>
 
 #include "backends/findings.hpp"
-#include "executioner/observer.hpp"
+#include "executioner/profiling/observer.hpp"
 
 namespace opx {
 

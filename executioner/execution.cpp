@@ -5,12 +5,12 @@
 #include <string>
 #include <utility>
 
-#include "array/convert.hpp"
+#include "array/elements/convert.hpp"
 #include "array/shard.hpp"
-#include "array/strings.hpp"
-#include "executioner/panic.hpp"
-#include "executioner/range_watch.hpp"
-#include "support/lifetime.hpp"
+#include "array/elements/strings.hpp"
+#include "executioner/panic/panic.hpp"
+#include "executioner/profiling/range_watch.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {

@@ -1,4 +1,4 @@
-#include "executioner/log.hpp"
+#include "executioner/config/log.hpp"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -7,10 +7,10 @@
 #include <memory>
 
 #include "backends/backend.hpp"
-#include "executioner/devices.hpp"
-#include "executioner/environment.hpp"
-#include "executioner/settings.hpp"
-#include "support/lifetime.hpp"
+#include "executioner/device/devices.hpp"
+#include "executioner/config/environment.hpp"
+#include "executioner/config/settings.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {

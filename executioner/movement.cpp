@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "backends/compact_plan.hpp"
-#include "executioner/residence.hpp"
+#include "backends/plans/compact.hpp"
+#include "executioner/device/residence.hpp"
 #include "support/arithmetic.hpp"
 
 namespace opx {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <string_view>
 
-#include "backends/gather_plan.hpp"
-#include "backends/scan_plan.hpp"
+#include "backends/plans/gather.hpp"
+#include "backends/plans/scan.hpp"
 #include "executioner/execution.hpp"
 
 namespace opx {

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "executioner/named_call.hpp"
+#include "executioner/options/named_call.hpp"
 #include "support/ascii.hpp"
-#include "support/lifetime.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {

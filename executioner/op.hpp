@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "array/dtypes.hpp"
-#include "backends/plan.hpp"
+#include "array/elements/dtypes.hpp"
+#include "backends/plans/plan.hpp"
 #include "opx/array.hpp"
 
 namespace opx {

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "array/state.hpp"
-#include "backends/plan.hpp"
+#include "backends/plans/plan.hpp"
 
 namespace opx {
 

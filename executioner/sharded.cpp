@@ -1,7 +1,7 @@
 #include "executioner/sharded.hpp"
 
-#include "executioner/observer.hpp"
-#include "executioner/tracer.hpp"
+#include "executioner/profiling/observer.hpp"
+#include "executioner/fusion/tracer.hpp"
 
 namespace opx {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "executioner/recipe.hpp"
+#include "executioner/pricing/replayable_call.hpp"
 
 namespace opx {
 

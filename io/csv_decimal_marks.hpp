@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <string>
 
-#include "io/csv_cell.hpp"
-#include "io/csv_rows.hpp"
+#include "io/csv/cell.hpp"
+#include "io/csv/rows.hpp"
 #include "io/file_call.hpp"
 
 namespace opx::io {

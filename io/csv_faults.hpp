@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "io/csv_rows.hpp"
+#include "io/csv/rows.hpp"
 #include "io/file_call.hpp"
 
 namespace opx::io {

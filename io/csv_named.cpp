@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "io/csv_decimal_marks.hpp"
-#include "io/csv_delimiter.hpp"
+#include "io/csv/delimiter.hpp"
 #include "io/csv_faults.hpp"
-#include "io/csv_preamble.hpp"
+#include "io/csv/preamble.hpp"
 #include "io/elements.hpp"
 
 namespace opx::io {

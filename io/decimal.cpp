@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "array/convert.hpp"
+#include "array/elements/convert.hpp"
 
 namespace opx::io {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "array/state.hpp"
-#include "executioner/devices.hpp"
-#include "ops/reads.hpp"
+#include "executioner/device/devices.hpp"
+#include "ops/array/reads.hpp"
 
 namespace opx::io {
 namespace {

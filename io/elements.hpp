@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "array/strings.hpp"
+#include "array/elements/strings.hpp"
 #include "io/file_call.hpp"
 #include "io/input_file.hpp"
 #include "opx/array.hpp"

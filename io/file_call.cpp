@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "array/refusal.hpp"
-#include "array/strings.hpp"
+#include "array/elements/strings.hpp"
 
 namespace opx::io {
 

@@ -8,13 +8,13 @@
 #include <array>
 #include <utility>
 
-#include "io/csv.hpp"
-#include "io/nd4j.hpp"
-#include "io/npy.hpp"
-#include "io/npy_header.hpp"
-#include "io/onnx.hpp"
+#include "io/safetensors/header_parser.hpp"
+#include "io/nd4j/nd4j.hpp"
+#include "io/npy/npy.hpp"
+#include "io/npy/header.hpp"
+#include "io/onnx/onnx.hpp"
 #include "io/raw.hpp"
-#include "io/zip.hpp"
+#include "io/npy/zip.hpp"
 #include "support/ascii.hpp"
 
 namespace opx::io {

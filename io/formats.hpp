@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "io/packing.hpp"
+#include "io/codecs/packing.hpp"
 #include "opx/io.hpp"
 
 namespace opx::io {

@@ -4,17 +4,17 @@
 
 #include <system_error>
 
-#include "array/convert.hpp"
+#include "array/elements/convert.hpp"
 #include "array/refusal.hpp"
 #include "array/state.hpp"
 #include "executioner/ancestry.hpp"
-#include "executioner/log.hpp"
-#include "executioner/residence.hpp"
+#include "executioner/config/log.hpp"
+#include "executioner/device/residence.hpp"
 #include "io/elements.hpp"
 #include "io/reading.hpp"
 #include "opx/config.hpp"
 #include "opx/workspace.hpp"
-#include "support/float_mode.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx {
 namespace {

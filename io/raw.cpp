@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "array/dtypes.hpp"
+#include "array/elements/dtypes.hpp"
 
 namespace opx::io {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "array/refusal.hpp"
 #include "executioner/ancestry.hpp"
-#include "executioner/residence.hpp"
+#include "executioner/device/residence.hpp"
 #include "io/elements.hpp"
-#include "io/npy_header.hpp"
+#include "io/npy/header.hpp"
 #include "opx/config.hpp"
 #include "opx/io.hpp"
 #include "opx/workspace.hpp"

@@ -8,15 +8,15 @@
 #include <system_error>
 
 #include "array/state.hpp"
-#include "io/codecs.hpp"
-#include "io/csv_writer.hpp"
+#include "io/codecs/codecs.hpp"
+#include "io/csv/writer.hpp"
 #include "io/formats.hpp"
-#include "io/nd4j.hpp"
-#include "io/npy.hpp"
-#include "io/onnx.hpp"
+#include "io/nd4j/nd4j.hpp"
+#include "io/npy/npy.hpp"
+#include "io/onnx/onnx.hpp"
 #include "io/raw.hpp"
-#include "io/zip.hpp"
-#include "ops/reads.hpp"
+#include "io/npy/zip.hpp"
+#include "ops/array/reads.hpp"
 #include "opx/workspace.hpp"
 #include "support/atomic_file.hpp"
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "array/convert.hpp"
-#include "executioner/panic.hpp"
+#include "array/elements/convert.hpp"
+#include "executioner/panic/panic.hpp"
 #include "executioner/planner.hpp"
 
 namespace opx::linalg {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "backends/blas_plan.hpp"
+#include "backends/plans/blas.hpp"
 #include "executioner/execution.hpp"
 
 namespace opx::linalg {

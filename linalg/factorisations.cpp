@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "backends/lapack_plan.hpp"
+#include "backends/plans/lapack.hpp"
 #include "executioner/movement.hpp"
 #include "linalg/blas_job.hpp"
 #include "linalg/rows.hpp"

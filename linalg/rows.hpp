@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "executioner/named_call.hpp"
+#include "executioner/options/named_call.hpp"
 #include "opx/lapack.hpp"
 
 namespace opx::linalg {

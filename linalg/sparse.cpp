@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "array/convert.hpp"
+#include "array/elements/convert.hpp"
 #include "backends/formula_id.hpp"
 #include "executioner/movement.hpp"
 #include "linalg/blas_job.hpp"

@@ -1,12 +1,12 @@
 // Copies, casts and assignment: their rows of the op table, and the members of Array that run them.
 
-#include "ops/copies.hpp"
+#include "ops/array/copies.hpp"
 
 #include <algorithm>
 
-#include "array/strings.hpp"
+#include "array/elements/strings.hpp"
 #include "executioner/execution.hpp"
-#include "executioner/named_call.hpp"
+#include "executioner/options/named_call.hpp"
 #include "executioner/sharded.hpp"
 #include "opx/creation.hpp"
 

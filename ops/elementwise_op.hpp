@@ -8,7 +8,7 @@
 
 #include "backends/formula_id.hpp"
 #include "executioner/call.hpp"
-#include "executioner/named_call.hpp"
+#include "executioner/options/named_call.hpp"
 #include "opx/operands.hpp"
 
 namespace opx {

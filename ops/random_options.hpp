@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "executioner/named_call.hpp"
+#include "executioner/options/named_call.hpp"
 #include "opx/random.hpp"
 
 namespace opx::random_options {

@@ -7,9 +7,9 @@
 
 #include "executioner/ancestry.hpp"
 #include "executioner/movement.hpp"
-#include "executioner/named_call.hpp"
-#include "ops/conditions.hpp"
-#include "ops/reduction_op.hpp"
+#include "executioner/options/named_call.hpp"
+#include "ops/elementwise/conditions.hpp"
+#include "ops/reduce/reduction_op.hpp"
 
 namespace opx {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "backends/formula_id.hpp"
 #include "executioner/execution.hpp"
-#include "executioner/named_call.hpp"
+#include "executioner/options/named_call.hpp"
 #include "executioner/sharded.hpp"
-#include "ops/conditions.hpp"
-#include "ops/reduction_op.hpp"
+#include "ops/elementwise/conditions.hpp"
+#include "ops/reduce/reduction_op.hpp"
 #include "opx/reduce.hpp"
 
 namespace opx {

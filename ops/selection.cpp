@@ -4,7 +4,7 @@
 
 #include "executioner/execution.hpp"
 #include "executioner/sharded.hpp"
-#include "ops/conditions.hpp"
+#include "ops/elementwise/conditions.hpp"
 #include "ops/elementwise_op.hpp"
 
 namespace opx {

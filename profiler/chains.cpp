@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "array/convert.hpp"
+#include "array/elements/convert.hpp"
 
 namespace opx::profiler {
 namespace {

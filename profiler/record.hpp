@@ -15,7 +15,7 @@
 #include "array/state.hpp"
 #include "opx/site.hpp"
 #include "profiler/penalties.hpp"
-#include "support/call_stack.hpp"
+#include "support/process/call_stack.hpp"
 
 namespace opx {
 /// How to run a call again. The profiler only keeps it.

@@ -11,7 +11,7 @@
 #include "backends/device_backend.hpp"
 #include "profiler/thread_table.hpp"
 #include "support/lasting_text.hpp"
-#include "support/lifetime.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx::profiler {
 namespace {

@@ -7,14 +7,14 @@
 #include <cerrno>
 #include <nlohmann/json.hpp>
 
-#include "array/convert.hpp"
+#include "array/elements/convert.hpp"
 #include "backends/device_backend.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/chains.hpp"
 #include "profiler/flops.hpp"
 #include "profiler/source_lines.hpp"
 #include "profiler/totals.hpp"
-#include "support/float_mode.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "support/lifetime.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {

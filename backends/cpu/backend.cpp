@@ -1,7 +1,7 @@
 #include "backends/backend.hpp"
 
 #include "backends/cpu/drivers.hpp"
-#include "backends/cpu/kernels/kernels.hpp"
+#include "backends/cpu/runtime/kernels.hpp"
 
 namespace opx {
 namespace {

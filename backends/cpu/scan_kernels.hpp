@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/cpu/kernels/scan.hpp"
-#include "backends/scan_plan.hpp"
+#include "backends/cpu/scan/kernels.hpp"
+#include "backends/plans/scan.hpp"
 
 namespace opx::cpu {
 

@@ -4,9 +4,9 @@
 
 #include <string>
 
-#include "backends/cuda/arguments.hpp"
-#include "backends/cuda/kernel_id.hpp"
-#include "backends/scan_plan.hpp"
+#include "backends/cuda/runtime/kernels/arguments.hpp"
+#include "backends/cuda/runtime/compile/kernel_id.hpp"
+#include "backends/plans/scan.hpp"
 
 namespace opx::cuda {
 

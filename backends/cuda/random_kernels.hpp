@@ -1,8 +1,8 @@
 #pragma once
 
-#include "backends/cuda/arguments.hpp"
-#include "backends/cuda/kernel_id.hpp"
-#include "backends/random_plan.hpp"
+#include "backends/cuda/runtime/kernels/arguments.hpp"
+#include "backends/cuda/runtime/compile/kernel_id.hpp"
+#include "backends/plans/random.hpp"
 
 namespace opx::cuda {
 

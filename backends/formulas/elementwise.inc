@@ -1,13 +1,13 @@
 // The elementwise formulas, which come after traits.inc and complex.inc.
 
 // clang-format off
-#include "backends/formulas/arithmetic.inc"
-#include "backends/formulas/gamma.inc"
-#include "backends/formulas/math.inc"
-#include "backends/formulas/neural.inc"
-#include "backends/formulas/comparison.inc"
-#include "backends/formulas/logic.inc"
-#include "backends/formulas/selection.inc"
+#include "backends/formulas/elementwise/arithmetic.inc"
+#include "backends/formulas/elementwise/gamma.inc"
+#include "backends/formulas/elementwise/math.inc"
+#include "backends/formulas/elementwise/neural.inc"
+#include "backends/formulas/elementwise/comparison.inc"
+#include "backends/formulas/elementwise/logic.inc"
+#include "backends/formulas/elementwise/selection.inc"
 // clang-format on
 
 using Families = FormulaList<Arithmetic, Math, Neural, Comparisons, Logic, Selections>;

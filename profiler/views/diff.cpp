@@ -8,10 +8,10 @@
 
 #include "opx/error.hpp"
 #include "opx/profiler.hpp"
-#include "profiler/views/profile.hpp"
-#include "profiler/views/terminal.hpp"
-#include "profiler/views/units.hpp"
-#include "support/float_mode.hpp"
+#include "profiler/views/model/profile.hpp"
+#include "profiler/views/text/terminal.hpp"
+#include "profiler/views/tables/units.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
 namespace views {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "profiler/views/profile.hpp"
-#include "profiler/views/table.hpp"
+#include "profiler/views/model/profile.hpp"
+#include "profiler/views/tables/table.hpp"
 
 namespace opx::profiler::views {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "opx/profiler.hpp"
-#include "profiler/views/profile.hpp"
-#include "support/float_mode.hpp"
+#include "profiler/views/model/profile.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
 namespace views {

@@ -1,4 +1,4 @@
-#include "backends/cuda/kernel_files.hpp"
+#include "backends/cuda/runtime/compile/kernel_files.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>

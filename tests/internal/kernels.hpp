@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "backends/cuda/kernel_id.hpp"
+#include "backends/cuda/runtime/compile/kernel_id.hpp"
 
 namespace opx::cuda {
 

@@ -1,4 +1,4 @@
-#include "backends/cuda/matrix_kernels.hpp"
+#include "backends/cuda/linalg/matrix_kernels.hpp"
 #include "internal/kernels.hpp"
 
 namespace opx::cuda {

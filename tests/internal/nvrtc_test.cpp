@@ -7,9 +7,9 @@
 #include <string>
 #include <tuple>
 
-#include "backends/cuda/compiler.hpp"
-#include "backends/cuda/fused_kernels.hpp"
-#include "backends/cuda/op_kernels.hpp"
+#include "backends/cuda/runtime/compile/compiler.hpp"
+#include "backends/cuda/fusion/source.hpp"
+#include "backends/cuda/runtime/compile/op_kernels.hpp"
 #include "backends/formula_id.hpp"
 #include "internal/kernels.hpp"
 

@@ -6,7 +6,7 @@
 // Highway itself must follow foreach_target.h.
 #include <hwy/highway.h>
 
-#include "backends/cpu/kernels/walk-inl.hpp"
+#include "backends/cpu/reduce/walk-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {

@@ -2,7 +2,7 @@
 
 #include <cublas_v2.h>
 
-#include "backends/cuda/libraries/driver.hpp"
+#include "backends/cuda/runtime/libraries/driver.hpp"
 
 namespace opx::cuda {
 

@@ -1,0 +1,198 @@
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "backends/cpu/drivers.hpp"
+#include "backends/cpu/runtime/odometer.hpp"
+#include "backends/cpu/map/span_runner.hpp"
+#include "backends/cpu/runtime/threads.hpp"
+#include "backends/cpu/runtime/tiles.hpp"
+
+namespace opx::cpu {
+namespace {
+
+/// In elements. Operands that are used where they lie need tiles only to be shared among threads.
+constexpr std::int64_t direct_tile = 16384;
+/// In bytes of one operand, so that all of them fit L1.
+constexpr std::int64_t gathered_tile_bytes = 8192;
+/// A transposed operand is read down a tile's columns while the others are read along its rows, and memory
+/// wants long runs both ways. So these tiles fit L2 rather than L1.
+constexpr std::int64_t transposed_tile_bytes = std::int64_t{256} << 10U;
+constexpr std::int64_t transposed_run_bytes = 512;
+/// Shorter rows are joined into one span.
+constexpr std::int64_t short_row = 48;
+
+/// The elements that an op counts as, to a `Team`. A map does more for each than a reduction, unless they are
+/// narrow.
+std::int64_t work_of(const MapPlan& plan) {
+  return plan.loop.size * (size_of(plan.views[x_slot].dtype) >= 4 ? 2 : 1);
+}
+
+/// Whether the kernel can run along `axis` in the operands' own memory.
+bool runs_in_place(const MapPlan& plan, const SpanRunner& runner, const Axis& axis) {
+  for (std::size_t slot = 0; slot < plan.inputs; ++slot) {
+    const bool suits = axis.strides[slot] == 1 || (axis.strides[slot] == 0 && runner.is_formula);
+    if (!suits || plan.views[slot].dtype != runner.input) return false;
+  }
+  return plan.views[z_slot].dtype == runner.output && axis.strides[z_slot] == 1;
+}
+
+/// A plan cut into two-dimensional tiles, whose columns follow the result's innermost axis.
+class TiledMap {
+ public:
+  TiledMap(const MapPlan& plan, const SpanRunner& runner) : plan_(plan), runner_(runner), tiles_(plan.loop) {
+    Cut::ensure_axis(tiles_, 1);
+    const std::size_t transposed = transposed_axis(tiles_);
+    const std::size_t row_axis = std::max<std::size_t>(transposed, 1);
+    const std::int64_t width = tiles_.axes[0].extent;
+    flat_ = width < short_row;
+
+    const std::int64_t gathered_tile =
+        gathered_tile_bytes / std::max(size_of(runner.input), size_of(runner.output));
+    std::int64_t area = !flat_ && runs_in_place(plan, runner, tiles_.axes[0]) ? direct_tile : gathered_tile;
+    std::int64_t columns = area;
+    if (transposed != 0) {
+      const std::int64_t size = size_of(runner.input);
+      const std::int64_t rows =
+          std::min(tiles_.axes[row_axis].extent, transposed_run_bytes / size_of(plan.views[x_slot].dtype));
+      // A short side brings the runs of the other together.
+      if (!flat_ && rows >= short_row) area = transposed_tile_bytes / size;
+      columns = round_up(area / rows, max_vector_bytes);
+    }
+    columns_ = Cut(tiles_, 0, columns);
+    rows_ = Cut(tiles_, row_axis, std::max<std::int64_t>(area / columns_.piece, 1));
+  }
+
+  [[nodiscard]] std::int64_t tile_count() const { return tiles_.size; }
+
+  Findings operator()(std::int64_t begin, std::int64_t end) const {
+    std::array<TiledOperand, slot_count> operands{
+        operand(x_slot, Scratch::x_tile), operand(y_slot, Scratch::y_tile), operand(w_slot, Scratch::w_tile),
+        operand(z_slot, Scratch::z_tile)};
+    Findings findings;
+    Odometer place(tiles_, begin);
+    for (std::int64_t tile = begin; tile < end; ++tile, place.advance()) run_tile(operands, place, findings);
+    if (runner_.stream) hwy::FlushStream();
+    return findings;
+  }
+
+ private:
+  [[nodiscard]] TiledOperand operand(Slot slot, Scratch kind) const {
+    return {plan_.views[slot],
+            {rows_.whole.strides[slot], columns_.whole.strides[slot]},
+            slot == z_slot ? runner_.output : runner_.input,
+            kind};
+  }
+
+  [[nodiscard]] bool repeats(Slot slot) const {
+    return runner_.is_formula && columns_.whole.strides[slot] == 0 &&
+           (!flat_ || rows_.whole.strides[slot] == 0);
+  }
+
+  void run_tile(std::array<TiledOperand, slot_count>& operands, const Odometer& place,
+                Findings& findings) const {
+    const TileShape shape{rows_.length_at(place), columns_.length_at(place), flat_};
+    const auto read = [&](Slot slot) {
+      if (slot >= plan_.inputs) return Tile{nullptr, 0};
+      return operands[slot].read(place.offsets[slot],
+                                 repeats(slot) ? TileShape{flat_ ? 1 : shape.rows, 1} : shape);
+    };
+    const Tile x = read(x_slot);
+    const Tile y = read(y_slot);
+    const Tile w = read(w_slot);
+    TiledOperand& result = operands[z_slot];
+    const bool writes = plan_.kind != MapKind::inspect;
+    const Tile z =
+        writes ? result.target(place.offsets[z_slot], shape) : result.read(place.offsets[z_slot], shape);
+
+    const std::int64_t spans = flat_ ? 1 : shape.rows;
+    const bool stream =
+        runner_.stream && result.serves_directly(shape) && x.data != z.data && y.data != z.data;
+    const auto span_at = [&](std::int64_t row, Tile target, DType dtype) {
+      return MapSpan{.x = x.data + row * x.pitch * size_of(runner_.input),
+                     .y = y.data + row * y.pitch * size_of(runner_.input),
+                     .w = w.data + row * w.pitch * size_of(runner_.input),
+                     .z = target.data + row * target.pitch * size_of(dtype),
+                     .count = flat_ ? shape.rows * shape.columns : shape.columns,
+                     .condition = plan_.condition,
+                     .parameters = plan_.parameters,
+                     .x_repeats = repeats(x_slot),
+                     .y_repeats = repeats(y_slot),
+                     .w_repeats = repeats(w_slot),
+                     .stream = stream};
+    };
+    const auto index_at = [&](std::int64_t row) {
+      return SpanIndex{place.index + row * rows_.whole.index_stride,
+                       shape.columns,
+                       {rows_.whole.index_stride, columns_.whole.index_stride}};
+    };
+    for (std::int64_t row = 0; writes && row < spans; ++row)
+      runner_.run(span_at(row, z, runner_.output), index_at(row), findings);
+
+    const Tile stored = writes ? result.commit(z, place.offsets[z_slot], shape) : z;
+    const DType dtype = plan_.views[z_slot].dtype;
+    for (std::int64_t row = 0; runner_.watch_after && row < spans; ++row) {
+      runner_.judge_stored(span_at(row, stored, dtype), dtype, index_at(row), findings);
+    }
+  }
+
+  const MapPlan& plan_;
+  const SpanRunner& runner_;
+  Loop tiles_;
+  Cut columns_;
+  Cut rows_;
+  bool flat_;
+};
+
+[[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const RunOptions& options) {
+  const SpanRunner runner(plan, options.watch);
+  const TiledMap tiled(plan, runner);
+  return Team(Team::worth(work_of(plan), options.threads)).share(tiled.tile_count(), tiled);
+}
+
+/// False if the tiles have to do it, or to do it again and judge it.
+[[gnu::noinline]] bool convert_line(const MapPlan& plan, Watch watch) {
+  const DType from = plan.views[x_slot].dtype;
+  const DType to = plan.views[z_slot].dtype;
+  const MapSpan span{.x = address_of(plan.views[x_slot]),
+                     .z = address_of(plan.views[z_slot]),
+                     .count = plan.loop.size,
+                     .x_repeats = plan.loop.axes[0].strides[x_slot] == 0};
+  if (from == to) return copy_kernel(from)(span) == span.count;
+  if (span.x_repeats || span.x == span.z) return false;
+  cast_kernel(from, to)(span);
+  return !watch.any() || !has_nonfinite(span.z, span.count, to);
+}
+
+[[gnu::noinline]] Findings resume_line(const MapPlan& plan, Watch watch, MapSpan& span, std::int64_t done) {
+  Findings findings;
+  SpanRunner(plan, watch).resume(span, done, {0, plan.loop.size, {0, 1}}, 0, findings);
+  return findings;
+}
+
+}  // namespace
+
+Outcome run_map(const MapPlan& plan, const RunOptions& options) {
+  const DType dtype = plan.views[x_slot].dtype;
+  // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
+  const bool is_small_line = plan.one_line && plan.loop.size < Team::least_share;
+  if (!is_small_line || plan.kind != MapKind::formula || dtypes::halves.has(dtype) || plan.inputs > 2) {
+    if (is_small_line && plan.kind == MapKind::convert && convert_line(plan, options.watch)) return {};
+    return {.findings = run_tiled(plan, options)};
+  }
+  const Axis& line = plan.loop.axes[0];
+  MapSpan span{.x = address_of(plan.views[x_slot]),
+               .y = plan.inputs == 2 ? address_of(plan.views[y_slot]) : nullptr,
+               .z = address_of(plan.views[z_slot]),
+               .count = line.extent,
+               .parameters = plan.parameters,
+               .x_repeats = line.strides[x_slot] == 0,
+               .y_repeats = line.strides[y_slot] == 0,
+               .watch = options.watch.any()};
+  const std::int64_t done = formula_kernel(plan.formula, compute_dtype(dtype))(span);
+  return {.findings = done == line.extent ? Findings() : resume_line(plan, options.watch, span, done)};
+}
+
+}  // namespace opx::cpu

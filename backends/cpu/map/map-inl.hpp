@@ -1,0 +1,304 @@
+// The loops that the elementwise formulas run in, with the panic check inside them.
+#if defined(OPX_MAP_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPX_MAP_INL
+#undef OPX_MAP_INL
+#else
+#define OPX_MAP_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <complex>
+#include <cstring>
+
+#include "array/elements/convert.hpp"
+#include "backends/cpu/runtime/formulas-inl.hpp"
+#include "backends/cpu/runtime/halves-inl.hpp"
+#include "backends/cpu/runtime/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opx::cpu::HWY_NAMESPACE {
+
+#include "backends/formulas/elementwise.inc"
+
+/// For a hot formula, so many vectors are computed, checked and stored together.
+inline constexpr std::int64_t group = 4;
+
+/// A faster way to the same bits for inputs that it `covers`, whose results are known to be finite.
+template <class Formula, class V>
+struct Shortcut {
+  static constexpr bool exists = false;
+};
+
+template <class V>
+struct Shortcut<Exp, V> {
+  static constexpr bool exists = true;
+
+  static HWY_INLINE bool covers(V x0, V x1, V x2, V x3) {
+    const auto largest = hn::Max(hn::Max(rank(x0), rank(x1)), hn::Max(rank(x2), rank(x3)));
+    return hn::AllTrue(Signed(), largest < rank(constant<V>(Exponential<V>::tame_limit)));
+  }
+  static HWY_INLINE V apply(V x) { return Exponential<V>::tame(x); }
+
+ private:
+  using Signed = hn::RebindToSigned<hn::DFromV<V>>;
+  /// Orders magnitudes, with NaN above them all.
+  static HWY_INLINE auto rank(V x) { return hn::BitCast(Signed(), abs(x)); }
+};
+
+template <class V>
+requires std::is_same_v < Lane<V>,
+float > struct Shortcut<Log, V> {
+  static constexpr bool exists = true;
+
+  static HWY_INLINE bool covers(V x0, V x1, V x2, V x3) {
+    const auto largest = hn::Max(hn::Max(rank(x0), rank(x1)), hn::Max(rank(x2), rank(x3)));
+    return hn::AllTrue(hn::RebindToUnsigned<hn::DFromV<V>>(), largest < rank(hn::Inf(hn::DFromV<V>())));
+  }
+  static HWY_INLINE V apply(V x) { return log_of_normal(x, constant<V>(0)); }
+
+ private:
+  /// Wraps around, so that all but the normal, positive numbers rank at or above Inf.
+  static HWY_INLINE auto rank(V x) { return bits(x) - bits(constant<V>(0x1p-126)); }
+};
+
+/// How elements of type T are computed on.
+template <class T>
+struct Vectors {
+  using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
+  static constexpr std::int64_t lanes = hn::MaxLanes(D());
+
+  static HWY_INLINE V of(T value) { return hn::Set(D(), value); }
+  static HWY_INLINE V load(const T* from) { return hn::LoadU(D(), from); }
+  static HWY_INLINE void store(V values, T* to) { hn::StoreU(values, D(), to); }
+  static HWY_INLINE void stream(V values, T* to) { hn::Stream(values, D(), to); }
+  /// What isn't finite if `values` won't be once they are stored.
+  static HWY_INLINE V witness(V values) { return values; }
+};
+
+template <Half T>
+struct Vectors<T> : Vectors<float> {
+  using Narrow = hn::Rebind<std::uint16_t, D>;
+
+  static HWY_INLINE V of(T value) { return hn::Set(D(), widen(value)); }
+  static HWY_INLINE V load(const T* from) { return widen_lanes<T>(D(), hn::LoadU(Narrow(), &from->bits)); }
+  static HWY_INLINE void store(V values, T* to) { hn::StoreU(narrow_lanes<T>(values), Narrow(), &to->bits); }
+  static HWY_INLINE void stream(V values, T* to) { hn::Stream(narrow_lanes<T>(values), Narrow(), &to->bits); }
+  /// The factor takes the least number that rounds to Inf just past the largest f32.
+  static HWY_INLINE V witness(V values) {
+    return values * constant<V>(std::is_same_v<T, Float16> ? 0x1.002p112 : 0x1.01p0);
+  }
+};
+
+template <class T>
+struct Vectors<std::complex<T>> {
+  using D = hn::ScalableTag<T>;
+  using V = Complex<hn::Vec<D>>;
+  static constexpr std::int64_t lanes = hn::MaxLanes(D());
+
+  static HWY_INLINE V of(std::complex<T> value) {
+    return {hn::Set(D(), value.real()), hn::Set(D(), value.imag())};
+  }
+  static HWY_INLINE V load(const std::complex<T>* from) {
+    V values = of(0);
+    hn::LoadInterleaved2(D(), reinterpret_cast<const T*>(from), values.re, values.im);
+    return values;
+  }
+  static HWY_INLINE V witness(V values) { return values; }
+  static HWY_INLINE void store(V values, std::complex<T>* to) {
+    hn::StoreInterleaved2(values.re, values.im, D(), reinterpret_cast<T*>(to));
+  }
+};
+
+/// Reads a contiguous or a repeating operand with the same instructions, so that one loop serves all forms.
+template <class T, std::int64_t vectors>
+class Source {
+  static constexpr std::int64_t lanes = Vectors<T>::lanes;
+
+ public:
+  using Spread = std::array<std::byte, vectors * lanes * sizeof(T)>;
+
+  HWY_INLINE Source(const std::byte* elements, bool repeats, Spread& spread)
+      : first_(reinterpret_cast<const T*>(elements)), position_mask_(repeats ? 0 : -1) {
+    if (!repeats) return;
+    auto* const copies = reinterpret_cast<T*>(spread.data());
+    for (std::int64_t i = 0; i < vectors; ++i) Vectors<T>::store(Vectors<T>::of(*first_), copies + i * lanes);
+    first_ = copies;
+  }
+
+  [[nodiscard]] HWY_INLINE auto load(std::int64_t position, std::int64_t vector) const {
+    return Vectors<T>::load(first_ + (position & position_mask_) + vector * lanes);
+  }
+
+ private:
+  const T* first_;
+  std::int64_t position_mask_;
+};
+
+/// A sum is finite only if its terms are. One that overflows is a false alarm, which the driver dismisses.
+template <class V>
+HWY_INLINE bool looks_bad(V sum) {
+  if constexpr (is_float<V>) {
+    return !hn::AllFalse(hn::DFromV<V>(), hn::IsNaN(sum - sum));  // NOLINT(misc-redundant-expression)
+  } else {
+    return false;
+  }
+}
+
+template <class V>
+HWY_INLINE bool looks_bad(Complex<V> value) {
+  return looks_bad(value.re + value.im);
+}
+
+template <class V, class T>
+HWY_INLINE void store_group(V z0, V z1, V z2, V z3, T* z, bool stream) {
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
+  if (stream) {
+    Vectors<T>::stream(z0, z);
+    Vectors<T>::stream(z1, z + lanes);
+    Vectors<T>::stream(z2, z + 2 * lanes);
+    Vectors<T>::stream(z3, z + 3 * lanes);
+  } else {
+    Vectors<T>::store(z0, z);
+    Vectors<T>::store(z1, z + lanes);
+    Vectors<T>::store(z2, z + 2 * lanes);
+    Vectors<T>::store(z3, z + 3 * lanes);
+  }
+}
+
+/// Gives the number of elements done: all that fill groups, unless one looked bad.
+template <class Formula, class T, class... Sources>
+HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... sources) {
+  using V = typename Vectors<T>::V;
+  using Quick = Shortcut<Formula, V>;
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
+  T* const z = reinterpret_cast<T*>(span.z);
+  const std::int64_t count = span.count;
+  const bool stream = span.stream;
+  // The hardware fetches ahead for loads, but less well for stores.
+  constexpr std::uintptr_t ahead = 1024;
+  auto fetched = reinterpret_cast<std::uintptr_t>(span.fetched[0]);
+  if (fetched == 0 && !stream) fetched = reinterpret_cast<std::uintptr_t>(z) + ahead;
+  const auto also_fetched = reinterpret_cast<std::uintptr_t>(span.fetched[1]);
+  const auto fetch = [](std::uintptr_t first, std::int64_t position) HWY_ATTR __attribute__((always_inline)) {
+    for (std::uintptr_t byte = 0; first != 0 && byte + 64 <= group * lanes * sizeof(T); byte += 64)
+      __builtin_prefetch(reinterpret_cast<const void*>(first + position * sizeof(T) + byte));
+  };
+  const auto witness = [](V values) HWY_ATTR { return Vectors<T>::witness(values); };
+  const bool watch = span.watch;
+
+  std::int64_t i = 0;
+  for (; i + group * lanes <= count; i += group * lanes) {
+    fetch(fetched, i);
+    fetch(also_fetched, i);
+    if constexpr (Quick::exists && !Half<T>) {
+      if (HWY_LIKELY(Quick::covers(sources.load(i, 0)..., sources.load(i, 1)..., sources.load(i, 2)...,
+                                   sources.load(i, 3)...))) {
+        store_group(Quick::apply(sources.load(i, 0)...), Quick::apply(sources.load(i, 1)...),
+                    Quick::apply(sources.load(i, 2)...), Quick::apply(sources.load(i, 3)...), z + i, stream);
+        continue;
+      }
+    }
+    const V z0 = Formula::apply(sources.load(i, 0)...);
+    const V z1 = Formula::apply(sources.load(i, 1)...);
+    const V z2 = Formula::apply(sources.load(i, 2)...);
+    const V z3 = Formula::apply(sources.load(i, 3)...);
+    if (is_float<V> && watch &&
+        HWY_UNLIKELY(looks_bad((witness(z0) + witness(z1)) + (witness(z2) + witness(z3)))))
+      return i;
+    store_group(z0, z1, z2, z3, z + i, stream);
+  }
+  return i;
+}
+
+template <class Formula, class T>
+using ResultOf = std::conditional_t<
+    Formula::has(gives_mask), std::uint8_t,
+    std::conditional_t<Formula::has(gives_part) && ComplexElement<T>, hn::TFromD<typename Vectors<T>::D>, T>>;
+
+template <class Formula, class T>
+inline constexpr bool is_unrolled = Formula::has(hot) && !ComplexElement<T>;
+
+/// Likewise, in whole vectors.
+template <class Formula, class T, class... Sources>
+HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sources) {
+  using Result = ResultOf<Formula, T>;
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
+  auto* const z = reinterpret_cast<Result*>(span.z);
+  const std::int64_t count = span.count;
+  const bool watch = span.watch;
+
+  std::int64_t i = 0;
+  if constexpr (is_unrolled<Formula, T>) {
+    i = map_groups<Formula, T>(span, sources...);
+    if (i + group * lanes <= count) return i;
+  }
+  static constexpr Parameters none{};
+  const Parameters& given = span.parameters != nullptr ? *span.parameters : none;
+  const typename Vectors<T>::V parameters[]{
+      Vectors<T>::of(given[0].as<T>()), Vectors<T>::of(given[1].as<T>()), Vectors<T>::of(given[2].as<T>())};
+#pragma GCC unroll 1
+  for (; i + lanes <= count; i += lanes) {
+    const auto result = evaluate<Formula>(parameters, sources.load(i, 0)...);
+    if constexpr (Formula::has(gives_mask)) {
+      store_mask(typename Vectors<T>::D(), result, z + i);
+    } else {
+      if (watch && HWY_UNLIKELY(looks_bad(Vectors<Result>::witness(result)))) return i;
+      Vectors<Result>::store(result, z + i);
+    }
+  }
+  return i;
+}
+
+/// Runs the kernel once more, for the elements after `done`, which don't fill a vector. The other lanes
+/// repeat them, so they raise no alarm of their own. One copy of this serves all formulas.
+HWY_NOINLINE inline std::int64_t map_last(MapKernel kernel, const MapSpan& span, std::int64_t done,
+                                          std::int64_t lanes, std::int64_t size, std::int64_t result_size) {
+  HWY_ALIGN std::array<std::array<std::byte, 2 * max_vector_bytes>, slot_count> room;
+  const std::int64_t rest = span.count - done;
+  const auto pad = [&](Slot slot, const std::byte* input, bool repeats) -> const std::byte* {
+    if (input == nullptr || repeats) return input;
+    std::byte* const padded = room[slot].data();
+    std::memcpy(padded, input + done * size, static_cast<std::size_t>(rest * size));
+    for (std::int64_t filled = rest; filled < lanes; filled *= 2)
+      std::memcpy(padded + filled * size, padded,
+                  static_cast<std::size_t>(std::min(filled, lanes - filled) * size));
+    return padded;
+  };
+  MapSpan last = span;
+  last.x = pad(x_slot, span.x, span.x_repeats);
+  last.y = pad(y_slot, span.y, span.y_repeats);
+  last.w = pad(w_slot, span.w, span.w_repeats);
+  last.z = room[z_slot].data();
+  last.count = lanes;
+  if (kernel(last) < lanes) return done;
+  std::memcpy(span.z + done * result_size, last.z, static_cast<std::size_t>(rest * result_size));
+  return span.count;
+}
+
+template <class Formula, class T>
+HWY_NOINLINE HWY_FLATTEN std::int64_t map_span(const MapSpan& span) {
+  using Input = Source<T, is_unrolled<Formula, T> ? group : 1>;
+  constexpr std::int64_t lanes = Vectors<T>::lanes;
+  HWY_ALIGN std::array<typename Input::Spread, Formula::inputs> spreads;
+  const Input x(span.x, span.x_repeats, spreads[0]);
+  std::int64_t done = 0;
+  if constexpr (Formula::inputs == 1) {
+    done = map_vectors<Formula, T>(span, x);
+  } else if constexpr (Formula::inputs == 2) {
+    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, spreads[1]));
+  } else {
+    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, spreads[1]),
+                                   Input(span.w, span.w_repeats, spreads[2]));
+  }
+  if (done == span.count || done + lanes <= span.count) return done;
+  return map_last(map_span<Formula, T>, span, done, lanes, sizeof(T), sizeof(ResultOf<Formula, T>));
+}
+
+}  // namespace opx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

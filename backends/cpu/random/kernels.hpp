@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/plans/random.hpp"
+
+namespace opx::cpu {
+
+/// Contiguous elements whose row-major indices follow each other. z may be x or y.
+struct DrawSpan {
+  std::int64_t first_index;
+  std::int64_t count;
+  /// Null where the plan has no such input.
+  const std::byte* x;
+  const std::byte* y;
+  std::byte* z;
+};
+
+using DrawKernel = void (*)(const RandomPlan& plan, const DrawSpan& span);
+
+/// For `randint`, which writes u64; `bernoulli`, which reads f64 and writes bool; and the other continuous
+/// and tossed draws, which are in `compute`.
+DrawKernel draw_kernel(draws::Distribution distribution, DType compute);
+
+}  // namespace opx::cpu

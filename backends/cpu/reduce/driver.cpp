@@ -1,0 +1,251 @@
+// A reduction is cut two ways: the results into panels, and each panel's TADs into blocks. A kernel reduces
+// a block to a row of partial results, and those join in a tree that depends on the number of blocks alone.
+// That gives the log n error, and the same bits however the blocks are shared among threads.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "array/elements/convert.hpp"
+#include "backends/cpu/drivers.hpp"
+#include "backends/cpu/runtime/non_finite.hpp"
+#include "backends/cpu/runtime/odometer.hpp"
+#include "backends/cpu/reduce/partial_tree.hpp"
+#include "backends/cpu/reduce/tiling.hpp"
+#include "backends/cpu/runtime/threads.hpp"
+#include "backends/cpu/runtime/tiles.hpp"
+
+namespace opx::cpu {
+namespace {
+
+class TiledReduction {
+ public:
+  using MakeSource = std::function<std::unique_ptr<TileSource>()>;
+
+  TiledReduction(const ReducePlan& plan, Watch watch, const MakeSource* make_source = nullptr)
+      : plan_(plan), watch_(watch), make_source_(make_source), tiling_(plan) {}
+
+  [[nodiscard]] Findings run(const Team& team) const {
+    const std::int64_t enough_tasks = std::int64_t{team.size()} * 8;
+    if (team.size() > 1 && tiling_.panels.size < enough_tasks && tiling_.blocks.size > 1) {
+      const std::int64_t even_share =
+          divide_up(tiling_.blocks.size, divide_up(enough_tasks, tiling_.panels.size));
+      return run_in_chunks(team,
+                           static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(even_share))));
+    }
+    return team.share(tiling_.panels.size, [this](std::int64_t begin, std::int64_t end) {
+      Inputs operands = inputs();
+      const Partials room = scratch_room(tiling_.blocks.size);
+      Findings findings;
+      Odometer panel(tiling_.panels, begin);
+      for (std::int64_t i = begin; i < end; ++i, panel.advance())
+        deliver(reduce(operands, panel, 0, tiling_.blocks.size, room_for(panel, room)), operands, panel,
+                findings);
+      return findings;
+    });
+  }
+
+ private:
+  struct Inputs {
+    std::array<TiledOperand, 2> arrays;
+    /// If there is one, it stands in for x.
+    std::unique_ptr<TileSource> source;
+  };
+
+  [[nodiscard]] Strides strides_of(Slot slot) const {
+    const std::int64_t kept = tiling_.spread.ways > 1 ? 1 : tiling_.panel.whole.strides[slot];
+    const std::int64_t reduced = tiling_.block.whole.strides[slot];
+    return tiling_.along ? Strides{kept, reduced} : Strides{reduced, kept};
+  }
+
+  /// There are too few panels to share, so each is cut into subtrees of `chunk` blocks.
+  [[nodiscard]] Findings run_in_chunks(const Team& team, std::int64_t chunk) const {
+    const std::int64_t chunks = divide_up(tiling_.blocks.size, chunk);
+    const std::int64_t tasks = tiling_.panels.size * chunks;
+    const auto row_bytes = static_cast<std::size_t>(tiling_.reducer.planes * tiling_.plane_bytes);
+    const std::shared_ptr<Buffer> subtrees =
+        allocate_host_buffer(static_cast<std::size_t>(tasks) * row_bytes);
+    std::vector<std::int64_t> counts(static_cast<std::size_t>(tasks));
+    Findings findings = team.share(tasks, [&](std::int64_t begin, std::int64_t end) {
+      Inputs operands = inputs();
+      const Partials room = scratch_room(chunk);
+      for (std::int64_t task = begin; task < end; ++task) {
+        const std::int64_t first = task % chunks * chunk;
+        const Partials root = reduce(operands, Odometer(tiling_.panels, task / chunks), first,
+                                     std::min(first + chunk, tiling_.blocks.size), room);
+        std::memcpy(subtrees->address() + task * row_bytes, root.data, row_bytes);
+        counts[task] = root.count;
+      }
+      return Findings();
+    });
+    Odometer panel(tiling_.panels, 0);
+    Inputs operands = inputs();
+    for (std::int64_t task = 0; task < tasks; panel.advance()) {
+      Tree tree(tiling_.reducer, scratch_room(chunks), tiling_.panel.length_at(panel) * tiling_.spread.ways);
+      for (std::int64_t i = 0; i < chunks; ++i, ++task) {
+        std::memcpy(tree.next().data, subtrees->address() + task * row_bytes, row_bytes);
+        tree.push(counts[task]);
+      }
+      deliver(tree.root(), operands, panel, findings);
+    }
+    return findings;
+  }
+
+  [[nodiscard]] Inputs inputs() const {
+    const auto input = [this](const View& view, Slot slot, Scratch kind) {
+      return TiledOperand({view.buffer, view.offset, tiling_.stored}, strides_of(slot), plan_.compute, kind);
+    };
+    return {{input(plan_.x, x_slot, Scratch::x_tile), input(plan_.y, y_slot, Scratch::y_tile)},
+            make_source_ != nullptr ? (*make_source_)() : nullptr};
+  }
+
+  [[nodiscard]] Partials scratch_room(std::int64_t leaves) const {
+    return {scratch(Scratch::partials, Tree::depth(leaves) * tiling_.reducer.planes * tiling_.plane_bytes),
+            tiling_.plane_bytes, 0};
+  }
+
+  [[nodiscard]] Partials room_for(const Odometer& panel, const Partials& scratch) const {
+    // Across a narrower panel, a kernel writes a whole vector.
+    if (!tiling_.reduces_into_z || (!tiling_.along && tiling_.panel.length_at(panel) < tiling_.reducer.lanes))
+      return scratch;
+    return {address_of(plan_.z) + panel.offsets[z_slot] * size_of(plan_.z.dtype), 0, 0};
+  }
+
+  static Tile records(Inputs& operands, std::int64_t offset, std::int64_t elements) {
+    return operands.source ? operands.source->read(offset, {0, 1}, {1, elements})
+                           : operands.arrays[x_slot].in_place(offset);
+  }
+
+  Partials reduce(Inputs& operands, const Odometer& panel, std::int64_t begin, std::int64_t end,
+                  Partials room) const {
+    const std::int64_t width = tiling_.panel.length_at(panel) * tiling_.spread.ways;
+    Tree tree(tiling_.reducer, room, width);
+    Odometer block(tiling_.blocks, begin);
+    for (std::int64_t i = begin; i < end; ++i, block.advance()) {
+      const std::int64_t length = tiling_.block.length_at(block);
+      const TileShape shape{tiling_.along ? width : length, tiling_.along ? length : width, false,
+                            tiling_.reducer.lanes};
+      const auto read = [&](Slot slot) {
+        const std::int64_t offset = panel.offsets[slot] + block.offsets[slot];
+        return operands.source ? operands.source->read(offset, strides_of(slot), shape)
+                               : operands.arrays[slot].read(offset, shape);
+      };
+      const bool as_records = tiling_.is_records && width >= tiling_.reducer.lanes;
+      const Tile x = as_records
+                         ? records(operands, panel.offsets[x_slot] + block.offsets[x_slot], length * width)
+                         : read(x_slot);
+      const Tile y = plan_.has_y() ? read(y_slot) : x;
+      const Reducer::BlockKernel kernel = as_records      ? tiling_.reducer.across_records
+                                          : tiling_.along ? tiling_.reducer.along
+                                                          : tiling_.reducer.across;
+      kernel({x.data, x.pitch, shape.rows, shape.columns, block.index, tiling_.block.whole.index_stride,
+              &tiling_.reducing, y.data, y.pitch, tree.largest()},
+             tree.next());
+      const bool is_settled =
+          tiling_.reducer.is_settled != nullptr && tiling_.reducer.is_settled(tree.next(), width);
+      tree.push(length);
+      if (is_settled) break;
+    }
+    return tree.root();
+  }
+
+  /// Joins the partial results that a `Spread` gave each TAD, and the rows that it left over.
+  [[gnu::noinline]] Partials gather_ways(const Partials& wide, Inputs& operands,
+                                         const Odometer& panel) const {
+    const std::int64_t width = tiling_.panel.length_at(panel);
+    const std::int64_t size = size_of(tiling_.reducer.answer);
+    const std::int64_t plane_bytes = round_up(width, max_vector_bytes) * 8 + max_vector_bytes;
+    Tree tree(
+        tiling_.reducer,
+        {scratch(Scratch::ways, Tree::depth(2 * tiling_.spread.ways) * tiling_.reducer.planes * plane_bytes),
+         plane_bytes, 0},
+        width);
+    for (std::int64_t way = 0; way < tiling_.spread.ways; ++way) {
+      copy_block(wide.data + way * tiling_.spread.way_step * size,
+                 {wide.plane_bytes / size, tiling_.spread.tad_step}, tree.next().data,
+                 {plane_bytes / size, 1}, tiling_.reducer.planes, width, size);
+      tree.push(wide.count);
+    }
+    for (std::int64_t row = plan_.reduced.size - tiling_.spread.left_over; row < plan_.reduced.size;) {
+      const TileShape shape{std::min(max_rows_across, plan_.reduced.size - row), width, false,
+                            tiling_.reducer.lanes};
+      const std::int64_t offset = panel.offsets[x_slot] + row * width;
+      const Tile x = operands.source ? operands.source->read(offset, {width, 1}, shape)
+                                     : TiledOperand({plan_.x.buffer, plan_.x.offset, tiling_.stored},
+                                                    {width, 1}, plan_.compute, Scratch::x_tile)
+                                           .read(offset, shape);
+      tiling_.reducer.across({x.data, x.pitch, shape.rows, width, 0, 0, &tiling_.reducing, x.data, x.pitch},
+                             tree.next());
+      tree.push(shape.rows);
+      row += shape.rows;
+    }
+    return tree.root();
+  }
+
+  void deliver(Partials results, Inputs& operands, const Odometer& panel, Findings& findings) const {
+    const std::int64_t width = tiling_.panel.length_at(panel);
+    if (tiling_.spread.ways > 1) results = gather_ways(results, operands, panel);
+    if (tiling_.reducer.finish != nullptr) tiling_.reducer.finish(results, width, plan_);
+    const TiledOperand z(plan_.z, {0, tiling_.panel.whole.strides[z_slot]}, tiling_.reducer.answer,
+                         Scratch::z_tile);
+    const Tile stored = z.commit({results.data, width}, panel.offsets[z_slot], {1, width});
+    if (watch_.any() && has_nonfinite(stored.data, width, plan_.z.dtype))
+      judge_panel(stored.data, panel, findings);
+  }
+
+  [[gnu::noinline]] void judge_panel(const std::byte* stored, const Odometer& panel,
+                                     Findings& findings) const {
+    for (std::int64_t i = 0; i < tiling_.panel.length_at(panel); ++i) {
+      BadElement element{panel.index + i * tiling_.panel.whole.index_stride,
+                         judged_element(stored + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan)};
+      if (std::isfinite(element.value)) continue;
+      const bool may_lead = watch_.only_new || !findings.first || element.index < findings.first->index;
+      if ((watch_.covers(element.value) && may_lead) || !findings.sightings.has(flaw_of(element.value))) {
+        element.operands[x_slot] = worst_in_tad(plan_.x, x_slot, panel, i);
+        if (plan_.has_y()) element.operands[y_slot] = worst_in_tad(plan_.y, y_slot, panel, i);
+        findings.sightings.add(element);
+      }
+      findings.count(element, watch_);
+    }
+  }
+
+  [[nodiscard]] std::optional<double> worst_in_tad(const View& view, Slot slot, const Odometer& panel,
+                                                   std::int64_t place) const {
+    const std::int64_t offset = panel.offsets[slot] + place * tiling_.panel.whole.strides[slot];
+    WorstValue worst(plan_.skips_nan);
+    Loop lines = plan_.reduced;
+    const Cut line(lines, main_axis(lines), judged_piece);
+    Odometer block(lines, 0);
+    for (std::int64_t i = 0; i < lines.size && !worst.is_nan(); ++i, block.advance()) {
+      worst.scan(address_of(view) + (offset + block.offsets[slot]) * size_of(view.dtype),
+                 line.length_at(block), line.whole.strides[slot], view.dtype);
+    }
+    return worst.value();
+  }
+
+  const ReducePlan& plan_;
+  Watch watch_;
+  const MakeSource* make_source_;
+  ReductionTiling tiling_;
+};
+
+}  // namespace
+
+Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
+  const Team team(Team::worth(plan.kept.size * plan.reduced.size, options.threads));
+  Outcome outcome;
+  outcome.findings = TiledReduction(plan, options.watch).run(team);
+  return outcome;
+}
+
+void reduce_tiles(const ReducePlan& plan, int threads,
+                  const std::function<std::unique_ptr<TileSource>()>& source) {
+  const Team team(Team::worth(plan.kept.size * plan.reduced.size, threads));
+  static_cast<void>(TiledReduction(plan, {}, &source).run(team));
+}
+
+}  // namespace opx::cpu

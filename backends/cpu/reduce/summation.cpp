@@ -1,0 +1,137 @@
+// The reductions of backends/formulas/summations.inc, which walk two operands in step.
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/reduce/summation.cpp"
+#include <hwy/foreach_target.h>
+// Highway itself must follow foreach_target.h.
+#include <hwy/highway.h>
+
+#include <complex>
+#include <cstring>
+
+#include "backends/cpu/reduce/walk-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opx::cpu::HWY_NAMESPACE {
+namespace {
+
+#include "backends/formulas/reduce/summations.inc"
+
+template <class F, class T>
+struct SummationKernel {
+  using V = Vector<T>;
+  static constexpr bool is_complex = !std::is_same_v<decltype(F::answer(Sums<V>(), V(), V())), V>;
+  /// Complex answers are twice as wide as a sum, so `finish` gathers them in two more.
+  static constexpr std::int64_t planes = is_complex ? 4 : F::sum_count;
+
+  static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
+                                std::int64_t place) {
+    constexpr std::int64_t lanes = lanes_of<T>;
+    constexpr std::int64_t chain_count = F::sum_count == 1 ? 4 : 2;
+    const T* const y = reinterpret_cast<const T*>(block.y) + place * block.y_pitch;
+    const V p = constant<V>(block.reducing->parameter);
+    Sums<V> total = zeros();
+    std::int64_t i = 0;
+    while (i + chain_count * lanes <= walk.count) {
+      Sums<V> chains[4]{zeros(), zeros(), zeros(), zeros()};
+      const std::int64_t end = std::min(walk.count, i + Along<T>::longest_chain * chain_count * lanes);
+      for (; i + chain_count * lanes <= end; i += chain_count * lanes) {
+#pragma GCC unroll 4
+        for (std::int64_t k = 0; k < chain_count; ++k)
+          chains[k] = F::join(chains[k], terms(walk.x + i + k * lanes, y + i + k * lanes, p));
+      }
+      for (std::int64_t k = 0; k < chain_count; ++k) total = F::join(total, chains[k]);
+    }
+#pragma GCC unroll 1
+    for (; i < walk.count; i += lanes) {
+      const LastVector<T> next(i, std::min(i + lanes, walk.count));
+      const Sums<V> more = terms(walk.x + next.position, y + next.position, p);
+      const auto unseen = [&](V term) HWY_ATTR { return hn::IfThenElseZero(next.unseen, term); };
+      total = F::join(total, Sums<V>{unseen(more.first), unseen(more.second), unseen(more.third)});
+    }
+    for_each_sum(total, [&](V sum, std::int64_t plane)
+                            HWY_ATTR { results.plane<T>(plane)[place] = join_lanes<SumFold>(sum); });
+  }
+
+  static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
+                                std::int64_t place) {
+    const T* const y = reinterpret_cast<const T*>(block.y) + place;
+    const V p = constant<V>(block.reducing->parameter);
+    Sums<V> total = zeros();
+#pragma GCC unroll 1
+    for (std::int64_t row = 0; row < walk.count; ++row)
+      total = F::join(total, terms(walk.x + row * walk.pitch, y + row * block.y_pitch, p));
+    for_each_sum(total, [&](V sum, std::int64_t plane)
+                            HWY_ATTR { Across<T>::store(sum, results.plane<T>(plane) + place); });
+  }
+
+  static void merge(const Partials& into, const Partials& later, std::int64_t width) {
+    add_planes<T>(into, later, width, F::sum_count);
+  }
+
+  static HWY_FLATTEN void finish(const Partials& results, std::int64_t width, const Reducing& reducing) {
+    const Tag<T> d;
+    const V count = constant<V>(static_cast<double>(results.count));
+    for (std::int64_t i = 0; i < width; i += lanes_of<T>) {
+      const auto sum = [&](std::int64_t plane) HWY_ATTR {
+        return hn::Load(d, results.plane<T>(std::min<std::int64_t>(plane, F::sum_count - 1)) + i);
+      };
+      const auto answer = F::answer(Sums<V>{sum(0), sum(1), sum(2)}, count, constant<V>(reducing.parameter));
+      if constexpr (is_complex) {
+        hn::StoreInterleaved2(answer.re, answer.im, d, results.plane<T>(2) + 2 * i);
+      } else {
+        hn::Store(answer, d, results.plane<T>(0) + i);
+      }
+    }
+    if (is_complex)
+      std::memcpy(results.data, results.plane<T>(2), static_cast<std::size_t>(2 * width) * sizeof(T));
+  }
+
+ private:
+  static HWY_INLINE Sums<V> zeros() { return {hn::Zero(Tag<T>()), hn::Zero(Tag<T>()), hn::Zero(Tag<T>())}; }
+
+  static HWY_INLINE Sums<V> terms(const T* x, const T* y, V p) {
+    return F::terms(hn::LoadU(Tag<T>(), x), hn::LoadU(Tag<T>(), y), p);
+  }
+
+  template <class Visitor>
+  static HWY_INLINE void for_each_sum(const Sums<V>& sums, Visitor visit) {
+    visit(sums.first, 0);
+    if (F::sum_count > 1) visit(sums.second, 1);
+    if (F::sum_count > 2) visit(sums.third, 2);
+  }
+};
+
+template <class F, class T>
+Reducer reducer_of() {
+  using Kernel = SummationKernel<F, T>;
+  return make_reducer<Kernel, T>(Kernel::is_complex ? dtype_of<std::complex<T>> : dtype_of<T>,
+                                 Kernel::finish);
+}
+
+template <class T, class... Formulas>
+Reducer summation_in(FormulaId summation, FormulaList<Formulas...> /*list*/) {
+  static constexpr std::array makers{reducer_of<Formulas, T>...};
+  return makers[summation]();
+}
+
+Reducer find_summation(FormulaId summation, DType compute) {
+  return compute == DType::f32 ? summation_in<float>(summation, Summations())
+                               : summation_in<double>(summation, Summations());
+}
+
+}  // namespace
+}  // namespace opx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opx::cpu {
+
+HWY_EXPORT(find_summation);
+
+Reducer summation_reducer(FormulaId summation, DType compute) {
+  return HWY_DYNAMIC_DISPATCH(find_summation)(summation, compute);
+}
+
+}  // namespace opx::cpu
+#endif

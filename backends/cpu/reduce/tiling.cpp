@@ -1,0 +1,123 @@
+#include "backends/cpu/reduce/tiling.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/cpu/runtime/threads.hpp"
+
+namespace opx::cpu {
+namespace {
+
+/// An axis shorter than this doesn't fill enough vectors to be worth running along.
+constexpr std::int64_t short_axis = 16;
+/// A row that is used where it lies should be long, since the prefetcher starts afresh on each.
+constexpr std::int64_t vectors_in_a_row = 16384;
+/// A gathered block fits L1.
+constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
+
+/// The extremes of bools are matches, and a search for one can stop early.
+Reducing as_run(const ReducePlan& plan) {
+  static const Intervals& is_false = *new Intervals{{0, 0}};
+  static const Intervals& is_true = *new Intervals{{0, 0}, true};
+  if (plan.x.dtype != DType::boolean || plan.compute != DType::u8) return plan;
+  switch (plan.reduction) {
+    case Reduction::max: return {Reduction::any, plan.compute, 0, &is_true};
+    case Reduction::min: return {Reduction::all, plan.compute, 0, &is_true};
+    case Reduction::argmax: return {plan.reduction, plan.compute, 0, &is_true};
+    case Reduction::argmin: return {plan.reduction, plan.compute, 0, &is_false};
+    default: return plan;
+  }
+}
+
+Reducer find_reducer(const Reducing& plan, DType stored) {
+  switch (plan.reduction) {
+    case Reduction::var:
+    case Reduction::stddev:
+    case Reduction::norm2: return squares_reducer(plan.reduction, plan.compute);
+    case Reduction::summation: return summation_reducer(plan.summation, plan.compute);
+    default:
+      if (counts_matches(plan.reduction) || finds_match(plan.reduction) ||
+          (stored == DType::boolean && finds_extreme(plan.reduction)))
+        return match_reducer(plan.reduction, plan.compute);
+      return (finds_extreme(plan.reduction) ? index_reducer : fold_reducer)(plan.reduction, plan.compute);
+  }
+}
+
+/// Rows that lie far apart are each a stream to the prefetcher, while close ones would muddle it.
+std::size_t farthest_axis(Loop& loop) {
+  std::size_t axis = loop.rank - 1;
+  while (axis > 0 && (loop.axes[axis].extent < short_axis / 2 || loop.axes[axis].strides[x_slot] == 0))
+    --axis;
+  return axis > 0 ? axis : main_axis(loop);
+}
+
+}  // namespace
+
+std::size_t main_axis(Loop& loop) {
+  Cut::ensure_axis(loop, 0);
+  const auto* const best =
+      std::max_element(loop.begin(), loop.end(), [](const Axis& left, const Axis& right) {
+        return std::min(left.extent, short_axis) < std::min(right.extent, short_axis);
+      });
+  return static_cast<std::size_t>(best - loop.begin());
+}
+
+ReductionTiling::ReductionTiling(const ReducePlan& plan)
+    : reducing(as_run(plan)),
+      reducer(find_reducer(reducing, plan.x.dtype)),
+      stored(plan.x.dtype == DType::boolean ? DType::u8 : plan.x.dtype),
+      panels(plan.kept),
+      blocks(plan.reduced) {
+  if (!gives_index(plan.reduction) && !plan.has_y()) spread = Spread::of(panels, blocks);
+  const std::size_t kept_axis = spread.ways > 1 ? 0 : main_axis(panels);
+  const std::size_t reduced_axis = spread.ways > 1 ? farthest_axis(blocks) : main_axis(blocks);
+  const Axis kept = panels.axes[kept_axis];
+  const Axis reduced = blocks.axes[reduced_axis];
+  const std::int64_t kept_step = std::abs(kept.strides[x_slot]);
+  const std::int64_t reduced_step = std::abs(reduced.strides[x_slot]);
+  const bool kept_is_inner = kept_step != 0 && (reduced_step == 0 || kept_step < reduced_step);
+  const bool some_short =
+      kept.extent < (kept_is_inner ? short_axis / 2 : short_axis) || reduced.extent < short_axis;
+  along = some_short ? reduced.extent >= kept.extent || reduced.extent >= short_axis : !kept_is_inner;
+
+  const std::int64_t area = block_bytes / size_of(plan.compute);
+  const auto serves_directly = [&](const Axis& axis) {
+    return stored == plan.compute && axis.strides[x_slot] == 1 &&
+           (!plan.has_y() || axis.strides[y_slot] == 1);
+  };
+  std::int64_t length = 0;
+  std::int64_t width = 0;
+  if (spread.ways > 1) {
+    along = false;
+    width = std::min(kept.extent, widest_panel / spread.ways);
+    length = std::clamp<std::int64_t>(area / (width * spread.ways), 8, max_rows_across);
+  } else if (along) {
+    // Interleaved TADs are taken together, so that memory is read once.
+    const std::int64_t together = kept_is_inner ? kept.extent : 1;
+    const bool direct = serves_directly(reduced);
+    length = std::min(reduced.extent, vectors_in_a_row * reducer.lanes);
+    if (!direct) length = std::min(length, round_up(area / together, max_vector_bytes));
+    width = std::max(together, (direct ? Team::least_share : area) / length);
+    width = std::min(width, std::max(together, widest_panel));
+  } else {
+    const bool direct = serves_directly(kept);
+    // Rows far apart are each a stream to the prefetcher, and may share a cache set.
+    length = std::min(reduced.extent, std::clamp<std::int64_t>(area / kept.extent, 8, max_rows_across));
+    // Memory wants long runs more than a converted block needs L1.
+    width = kept.strides[x_slot] == 1 ? widest_panel
+                                      : std::min(widest_panel, round_up(area / length, max_vector_bytes));
+    if (!direct) width = std::min(width, widest_panel / 4);
+  }
+  panel = Cut(panels, kept_axis, width);
+  block = Cut(blocks, reduced_axis, length);
+  plane_bytes = round_up(panel.piece * spread.ways, max_vector_bytes) * 8 + max_vector_bytes;
+  is_records = reducer.across_records != nullptr && !along && spread.ways == 1 && serves_directly(reduced) &&
+               reduced.extent <= max_record_fields && kept.strides[x_slot] == reduced.extent &&
+               reduced.extent > 1;
+  reduces_into_z = blocks.size == 1 && spread.ways == 1 && reducer.planes == 1 && reducer.finish == nullptr &&
+                   reducer.answer == plan.z.dtype && kept.strides[z_slot] == 1;
+  // Later blocks may have earlier positions, unless the TAD is one line.
+  if (gives_index(plan.reduction) && blocks.rank > 1) reducer.is_settled = nullptr;
+}
+
+}  // namespace opx::cpu

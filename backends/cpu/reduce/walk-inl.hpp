@@ -1,0 +1,262 @@
+// The two ways through a block. A reducer is written once, against either.
+#if defined(OPX_WALK_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPX_WALK_INL
+#undef OPX_WALK_INL
+#else
+#define OPX_WALK_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "backends/cpu/runtime/fetch.hpp"
+#include "backends/cpu/runtime/formulas-inl.hpp"
+#include "backends/cpu/runtime/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opx::cpu::HWY_NAMESPACE {
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr std::int64_t lanes_of = hn::MaxLanes(Tag<T>());
+
+/// A row's last vector ends where the row does, unless the row is shorter than a vector.
+template <class T>
+struct LastVector {
+  /// `done` elements have been seen, and fewer than a vector's are left.
+  HWY_INLINE LastVector(std::int64_t done, std::int64_t count)
+      : position(std::max<std::int64_t>(count - lanes_of<T>, 0)),
+        unseen(hn::AndNot(hn::FirstN(Tag<T>(), done - position), hn::FirstN(Tag<T>(), count - position))) {}
+
+  std::int64_t position;
+  hn::Mask<Tag<T>> unseen;
+};
+
+template <class Fold, class V>
+HWY_INLINE Lane<V> join_lanes(V partial) {
+  using D = hn::DFromV<V>;
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return hn::GetLane(partial);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    return join_lanes<Fold>(Fold::join(hn::LowerHalf(half, partial), hn::UpperHalf(half, partial)));
+#endif
+  }
+}
+
+/// One TAD's elements, lying in a row. Every lane of a result holds the same value.
+template <class T>
+struct Along {
+  using V = Vector<T>;
+
+  /// Rounding errors grow with a chain's length.
+  static constexpr std::int64_t longest_chain = 64;
+  static constexpr std::int64_t least_quartered_bytes = std::int64_t{16} << 10U;
+
+  const T* x;
+  std::int64_t count;
+
+  [[nodiscard]] HWY_INLINE V first() const { return hn::Set(Tag<T>(), x[0]); }
+
+  template <class Fold>
+  [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
+    return hn::Set(Tag<T>(), join_lanes<Fold>(fold_in_lanes(formula)));
+  }
+
+  /// Each lane's share of the fold, which may keep one vector or a pair of them.
+  template <class Fold>
+  [[nodiscard]] HWY_INLINE auto fold_in_lanes(const Fold& formula) const {
+    constexpr std::int64_t lanes = lanes_of<T>;
+    using Partial = decltype(formula.start(first()));
+    constexpr std::int64_t width = std::is_same_v<Partial, V> ? 1 : 2;
+    const Partial start = formula.start(first());
+    Partial total = start;
+    // Eight registers hide the latency of a step. A long row is read in four quarters at once, since memory
+    // serves several streams faster than one.
+    const std::int64_t steps = count / (8 * lanes);
+    const bool in_quarters = count * std::int64_t{sizeof(T)} >= least_quartered_bytes;
+    const std::int64_t gap = in_quarters ? steps * 2 * lanes : 2 * lanes;
+    const std::int64_t advance = in_quarters ? 2 * lanes : 8 * lanes;
+    for (std::int64_t step = 0; step < steps;) {
+      std::array<Partial, 8> chains{start, start, start, start, start, start, start, start};
+      for (const std::int64_t end = std::min(step + longest_chain / width, steps); step < end; ++step) {
+        // A shorter one is most likely followed by the next.
+        if (!in_quarters) fetch_ahead<8 * sizeof(V)>(x + step * advance, count * sizeof(T));
+#pragma GCC unroll 8
+        for (std::int64_t k = 0; k < 8; ++k) {
+          chains[k / width] = formula.step(
+              chains[k / width], hn::LoadU(Tag<T>(), x + step * advance + k / 2 * gap + k % 2 * lanes));
+        }
+      }
+      Partial joined = Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3]));
+      if constexpr (width == 1)
+        joined = Fold::join(joined,
+                            Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
+      total = Fold::join(total, joined);
+    }
+    std::int64_t i = steps * 8 * lanes;
+#pragma GCC unroll 1
+    for (; i + lanes <= count; i += lanes) total = formula.step(total, hn::LoadU(Tag<T>(), x + i));
+    if (i < count) {
+      const LastVector<T> last(i, count);
+      total = select(last.unseen, formula.step(total, hn::LoadU(Tag<T>(), x + last.position)), total);
+    }
+    return total;
+  }
+
+  /// The position of the first element for which `test(vector)` holds, or -1.
+  template <class Test>
+  [[nodiscard]] HWY_INLINE std::int64_t find(const Test& test) const {
+    constexpr std::int64_t lanes = lanes_of<T>;
+    const Tag<T> d;
+    const auto at = [&](std::int64_t position) HWY_ATTR { return test(hn::LoadU(d, x + position)); };
+    std::int64_t i = 0;
+    while (i + 4 * lanes <= count && hn::AllFalse(d, hn::Or(hn::Or(at(i), at(i + lanes)),
+                                                            hn::Or(at(i + 2 * lanes), at(i + 3 * lanes)))))
+      i += 4 * lanes;
+#pragma GCC unroll 1
+    for (; i < count; i += lanes) {
+      const std::int64_t position = std::max<std::int64_t>(std::min(i, count - lanes), 0);
+      const std::int64_t lane = hn::FindFirstTrue(d, at(position));
+      if (lane >= 0) return position + lane < count ? position + lane : -1;
+    }
+    return -1;
+  }
+
+  static HWY_INLINE void store(V result, T* to) { *to = hn::GetLane(result); }
+};
+
+/// A TAD in each lane, its elements going down the rows.
+template <class T>
+struct Across {
+  using V = Vector<T>;
+
+  const T* x;
+  std::int64_t count;
+  std::int64_t pitch;
+
+  [[nodiscard]] HWY_INLINE V row(std::int64_t index) const { return hn::LoadU(Tag<T>(), x + index * pitch); }
+  [[nodiscard]] HWY_INLINE V first() const { return row(0); }
+
+  template <class Fold>
+  [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
+    V even = formula.start(first());
+    V odd = even;
+    std::int64_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+      even = formula.step(even, row(i));
+      odd = formula.step(odd, row(i + 1));
+    }
+    if (i < count) even = formula.step(even, row(i));
+    return Fold::join(even, odd);
+  }
+
+  static HWY_INLINE void store(V result, T* to) { hn::StoreU(result, Tag<T>(), to); }
+};
+
+// `Kernel::reduce(walk, block, results, place)` writes the partial results of a walk's TADs from `place` on.
+
+template <class Kernel, class T>
+HWY_FLATTEN void reduce_along(const Block& given, const Partials& given_results) {
+  const Block block = given;  // Copies, which the stores can't be suspected of changing.
+  const Partials results = given_results;
+  const T* const x = reinterpret_cast<const T*>(block.x);
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    Kernel::reduce(Along<T>{x + row * block.pitch, block.columns}, block, results, row);
+  }
+}
+
+template <class Kernel, class T>
+HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results) {
+  const Block block = given;
+  const Partials results = given_results;
+  const T* const x = reinterpret_cast<const T*>(block.x);
+  const std::int64_t last = std::max<std::int64_t>(block.columns - lanes_of<T>, 0);
+  for (std::int64_t next = 0; next < block.columns; next += lanes_of<T>) {
+    const std::int64_t column = std::min(next, last);  // The last vector does some columns again.
+    Kernel::reduce(Across<T>{x + column, block.rows, block.pitch}, block, results, column);
+  }
+}
+
+/// The same bits as `reduce_across`, with the fields split in registers.
+template <class Kernel, class T, std::int64_t fields>
+HWY_INLINE void reduce_records_of(const Block& block, const Partials& results) {
+  const Tag<T> d;
+  constexpr std::int64_t lanes = lanes_of<T>;
+  for (std::int64_t next = 0; next < block.columns; next += lanes) {
+    const std::int64_t column = std::min(next, block.columns - lanes);
+    const T* const records = reinterpret_cast<const T*>(block.x) + column * fields;
+    fetch_ahead<fields * sizeof(Vector<T>)>(records);
+    Vector<T> split[fields];
+    if constexpr (fields == 2) {
+      hn::LoadInterleaved2(d, records, split[0], split[1]);
+    } else if constexpr (fields == 3) {
+      hn::LoadInterleaved3(d, records, split[0], split[1], split[2]);
+    } else {
+      hn::LoadInterleaved4(d, records, split[0], split[1], split[2], split[3]);
+    }
+    std::array<T, fields * lanes> rows;
+    for (std::int64_t field = 0; field < fields; ++field) hn::StoreU(split[field], d, &rows[field * lanes]);
+    Kernel::reduce(Across<T>{rows.data(), fields, lanes}, block, results, column);
+  }
+}
+
+template <class Kernel, class T>
+HWY_FLATTEN void reduce_records(const Block& given, const Partials& given_results) {
+  const Block block = given;
+  const Partials results = given_results;
+  switch (block.rows) {
+    case 2: return reduce_records_of<Kernel, T, 2>(block, results);
+    case 3: return reduce_records_of<Kernel, T, 3>(block, results);
+    default: return reduce_records_of<Kernel, T, max_record_fields>(block, results);
+  }
+}
+
+/// A `merge` for partial results that are sums.
+template <class T>
+HWY_NOINLINE void add_planes(const Partials& into, const Partials& later, std::int64_t width,
+                             std::int64_t planes) {
+  const Tag<T> d;
+  for (std::int64_t field = 0; field < planes; ++field) {
+    T* const left = into.plane<T>(field);
+    const T* const right = later.plane<T>(field);
+    for (std::int64_t i = 0; i < width; i += lanes_of<T>)
+      hn::Store(hn::Load(d, left + i) + hn::Load(d, right + i), d, left + i);
+  }
+}
+
+template <class Kernel, class T>
+Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
+  Reducer reducer{reduce_along<Kernel, T>,
+                  reduce_across<Kernel, T>,
+                  Kernel::merge,
+                  finish,
+                  Kernel::planes,
+                  lanes_of<T>,
+                  answer};
+  if constexpr (std::is_floating_point_v<T> && requires { Kernel::takes_records; })
+    reducer.across_records = reduce_records<Kernel, T>;
+  return reducer;
+}
+
+/// Calls `visit(T{})` for a real dtype that arithmetic is done in.
+template <class Visitor>
+auto visit_compute_dtype(DType compute, Visitor visit) {
+  return visit_dtype(compute, [&]<class T>(T /*type*/) {
+    return visit(std::conditional_t < Half<T> || ComplexElement<T>, float,
+                 std::conditional_t < std::is_same_v<T, bool>, std::uint8_t, T >> {});
+  });
+}
+
+}  // namespace opx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,250 @@
+// The movers, which gather any layout into contiguous tiles and scatter tiles back.
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/runtime/move.cpp"
+#include <hwy/foreach_target.h>
+// Highway itself must follow foreach_target.h.
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "backends/cpu/runtime/fetch.hpp"
+#include "backends/cpu/runtime/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opx::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+struct Move {
+  const T* from;
+  Strides from_strides;
+  T* to;
+  Strides to_strides;
+  std::int64_t rows;
+  std::int64_t columns;
+
+  [[nodiscard]] Move transposed() const {
+    return {from, {from_strides.column, from_strides.row}, to, {to_strides.column, to_strides.row}, columns,
+            rows};
+  }
+
+  /// What is left from this row and column on.
+  [[nodiscard]] Move from_corner(std::int64_t row, std::int64_t column) const {
+    return {from + row * from_strides.row + column * from_strides.column,
+            from_strides,
+            to + row * to_strides.row + column * to_strides.column,
+            to_strides,
+            rows - row,
+            columns - column};
+  }
+};
+
+/// Below this, a loop's set-up costs more than its elements.
+constexpr std::int64_t short_row = 8;
+
+template <class D, class T>
+HWY_INLINE hn::Vec<D> even_lanes(D d, const T* from) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::LoadU(d, from);
+#else
+  return hn::ConcatEven(d, hn::LoadU(d, from + hn::MaxLanes(d)), hn::LoadU(d, from));
+#endif
+}
+
+/// The compiler vectorises this, since it knows the step.
+template <std::int64_t step, class T>
+void gather_row(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t count) {
+  constexpr std::int64_t group = 128 / sizeof(T);
+  std::int64_t done = 0;
+  // A step of 2 may end at the last element of memory, so a group never holds that one.
+  for (; step == 2 && done + group < count; done += group) {
+    fetch_ahead<2 * group * sizeof(T)>(from + 2 * done);
+    if constexpr (std::is_integral_v<T>) {
+      const hn::ScalableTag<T> d;
+      for (std::int64_t i = done; i < done + group; i += hn::MaxLanes(d))
+        hn::StoreU(even_lanes(d, from + 2 * i), d, to + i);
+    } else {
+      for (std::int64_t i = done; i < done + group; ++i) std::memcpy(to + i, from + 2 * i, sizeof(T));
+    }
+  }
+  for (std::int64_t i = done; i < count; ++i) to[i] = from[i * step];
+}
+
+template <class T>
+void move_row(const T* HWY_RESTRICT from, std::int64_t from_step, T* HWY_RESTRICT to, std::int64_t to_step,
+              std::int64_t count) {
+  switch (to_step == 1 ? from_step : short_row) {
+    case -1: return gather_row<-1>(from, to, count);
+    case 0: return gather_row<0>(from, to, count);
+    case 1: return gather_row<1>(from, to, count);
+    case 2: return gather_row<2>(from, to, count);
+    default:
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  }
+}
+
+template <class T>
+HWY_NOINLINE void move_by_rows(Move<T> move) {
+  if (move.columns < short_row && move.rows > move.columns) move = move.transposed();
+  for (std::int64_t row = 0; row < move.rows; ++row) {
+    move_row(move.from + row * move.from_strides.row, move.from_strides.column,
+             move.to + row * move.to_strides.row, move.to_strides.column, move.columns);
+  }
+}
+
+/// Splits records of a few fields, such as points in space, into a row for each field.
+template <std::int64_t fields, class T>
+void split_records(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t pitch, std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
+  std::int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    fetch_ahead<fields * lanes * sizeof(T)>(from + i * fields);
+    hn::Vec<decltype(d)> split[fields];
+    if constexpr (fields == 2) {
+      hn::LoadInterleaved2(d, from + i * fields, split[0], split[1]);
+    } else {
+      hn::LoadInterleaved3(d, from + i * fields, split[0], split[1], split[2]);
+    }
+    for (std::int64_t field = 0; field < fields; ++field) hn::StoreU(split[field], d, to + field * pitch + i);
+  }
+  for (; i < count; ++i) {
+    for (std::int64_t field = 0; field < fields; ++field) to[field * pitch + i] = from[i * fields + field];
+  }
+}
+
+#if HWY_TARGET == HWY_SCALAR
+template <class T>
+constexpr std::int64_t square_side = 1;
+
+template <class T>
+HWY_INLINE void transpose_square(const T* from, std::int64_t /*from_pitch*/, T* to,
+                                 std::int64_t /*to_pitch*/) {
+  *to = *from;
+}
+#else
+template <class T>
+constexpr std::int64_t square_side = 16 / sizeof(T);
+
+/// log2(n) perfect shuffles transpose n vectors. 128 bits outrun memory, and interleave alike on every
+/// target.
+template <class T>
+HWY_INLINE void transpose_square(const T* from, std::int64_t from_pitch, T* to, std::int64_t to_pitch) {
+  constexpr std::int64_t side = square_side<T>;
+  const hn::FixedTag<T, side> d;
+  hn::Vec<decltype(d)> lines[side];
+  for (std::int64_t i = 0; i < side; ++i) lines[i] = hn::LoadU(d, from + i * from_pitch);
+  for (std::int64_t round = 1; round < side; round *= 2) {
+    hn::Vec<decltype(d)> before[side];
+    for (std::int64_t i = 0; i < side; ++i) before[i] = lines[i];
+    for (std::int64_t i = 0; i < side / 2; ++i) {
+      lines[2 * i] = hn::InterleaveLower(d, before[i], before[i + side / 2]);
+      lines[2 * i + 1] = hn::InterleaveUpper(d, before[i], before[i + side / 2]);
+    }
+  }
+  for (std::int64_t i = 0; i < side; ++i) hn::StoreU(lines[i], d, to + i * to_pitch);
+}
+#endif
+
+/// For a source whose columns are contiguous and a target whose rows are.
+template <class T>
+void transpose(const Move<T>& move) {
+  constexpr std::int64_t side = square_side<T>;
+  constexpr std::int64_t line = 64 / sizeof(T);
+  const std::int64_t from_pitch = move.from_strides.column;
+  const std::int64_t to_pitch = move.to_strides.row;
+  const std::int64_t rows = move.rows / side * side;
+  const std::int64_t columns = move.columns / side * side;
+  // In squares of one cache line a side, so that each line is finished with while it is in L1.
+  for (std::int64_t left = 0; left < columns; left += line) {
+    const std::int64_t right = std::min(left + line, columns);
+    for (std::int64_t top = 0; top < rows; top += line) {
+      const std::int64_t bottom = std::min(top + line, rows);
+      for (std::int64_t column = left; column < right; column += side) {
+        const T* const from = move.from + column * from_pitch;
+        // The hardware doesn't foresee so many short runs.
+        if (column + line < columns) {
+          for (std::int64_t i = 0; i < side; ++i)
+            __builtin_prefetch(from + (line + i) * from_pitch + top, 0, 2);
+        }
+        for (std::int64_t row = top; row < bottom; row += side) {
+          transpose_square(from + row, from_pitch, move.to + row * to_pitch + column, to_pitch);
+        }
+      }
+    }
+  }
+  if (rows < move.rows) move_by_rows(move.from_corner(rows, 0));
+  if (columns < move.columns) {
+    Move<T> edge = move.from_corner(0, columns);
+    edge.rows = rows;
+    move_by_rows(edge);
+  }
+}
+
+/// A complex number may be aligned only as its parts are.
+template <class Part>
+struct Pair {
+  Part first;
+  Part second;
+};
+
+template <class T>
+void move_elements(const Move<std::byte>& bytes) {
+  const Move<T> move{reinterpret_cast<const T*>(bytes.from),
+                     bytes.from_strides,
+                     reinterpret_cast<T*>(bytes.to),
+                     bytes.to_strides,
+                     bytes.rows,
+                     bytes.columns};
+  if constexpr (std::is_integral_v<T>) {
+    const std::int64_t step = move.from_strides.column;
+    if (move.from_strides.row == 1 && move.to_strides.column == 1 && std::abs(step) > 1) {
+      if (move.rows == 2 && step == 2)
+        return split_records<2>(move.from, move.to, move.to_strides.row, move.columns);
+      if (move.rows == 3 && step == 3)
+        return split_records<3>(move.from, move.to, move.to_strides.row, move.columns);
+      return transpose(move);
+    }
+  }
+  move_by_rows(move);
+}
+
+void move_block(const std::byte* from, Strides from_strides, std::byte* to, Strides to_strides,
+                std::int64_t rows, std::int64_t columns, std::int64_t element_size) {
+  const Move<std::byte> move{from, from_strides, to, to_strides, rows, columns};
+  switch (element_size) {
+    case 1: return move_elements<std::uint8_t>(move);
+    case 2: return move_elements<std::uint16_t>(move);
+    case 4: return move_elements<std::uint32_t>(move);
+    case 8:
+      if ((reinterpret_cast<std::uintptr_t>(from) | reinterpret_cast<std::uintptr_t>(to)) % 8 != 0)
+        return move_elements<Pair<std::uint32_t>>(move);
+      return move_elements<std::uint64_t>(move);
+    default: return move_elements<Pair<std::uint64_t>>(move);
+  }
+}
+
+}  // namespace
+}  // namespace opx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opx::cpu {
+
+HWY_EXPORT(move_block);
+
+void copy_block(const std::byte* from, Strides from_strides, std::byte* to, Strides to_strides,
+                std::int64_t rows, std::int64_t columns, std::int64_t element_size) {
+  HWY_DYNAMIC_DISPATCH(move_block)(from, from_strides, to, to_strides, rows, columns, element_size);
+}
+
+}  // namespace opx::cpu
+#endif

@@ -1,0 +1,96 @@
+// Writes the source of a fused plan's chain.
+
+#include "backends/cuda/fusion/source.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "backends/cuda/runtime/compile/op_kernels.hpp"
+#include "support/process/lifetime.hpp"
+
+namespace opx::cuda {
+namespace {
+
+/// A chain's definition, and the template arguments of its skeleton.
+using ChainSource = std::pair<std::string, std::string>;
+
+/// Numbers each source, for a kernel's `variant`.
+class ChainSources {
+ public:
+  std::uint32_t number_of(ChainSource source) {
+    const std::lock_guard lock(mutex_);
+    const auto [entry, is_new] = numbers_.emplace(std::move(source), sources_.size());
+    if (is_new) sources_.push_back(&entry->first);
+    return entry->second;
+  }
+
+  const ChainSource& at(std::uint32_t number) {
+    const std::lock_guard lock(mutex_);
+    return *sources_[number];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<ChainSource, std::uint32_t> numbers_;
+  std::vector<const ChainSource*> sources_;
+};
+
+ChainSources& chain_sources() { return process_wide<ChainSources>(); }
+
+std::string chain_definition(const KernelId& id) { return chain_sources().at(id.variant).first; }
+std::string chain_arguments(const KernelId& id) { return chain_sources().at(id.variant).second; }
+
+constexpr Skeleton fused_map_skeleton{"fused_map", "FusedMapArguments", chain_arguments, chain_definition};
+constexpr Skeleton fused_reduce_skeleton{"fused_reduce", "FusedReduceArguments", chain_arguments,
+                                         chain_definition};
+
+std::string expression_of(const FusedValue& value, const FusedPlan& plan, std::vector<Constant>& numbers) {
+  const char* const type = type_name(value.dtype);
+  const std::size_t next_number = numbers.size();
+  switch (value.kind) {
+    case FusedValue::Kind::array: return fmt::format("chain_array<{}>(chain, {}, number)", type, value.array);
+    case FusedValue::Kind::cast: return fmt::format("convert<{}>(v{})", type, value.operands[0]);
+    case FusedValue::Kind::number:
+      numbers.push_back(value.number);
+      return fmt::format("chain_number<{}>(chain, {})", type, next_number);
+    default:
+      const bool has_parameters = std::ranges::any_of(
+          value.parameters, [](const Constant& parameter) { return parameter.bytes != Constant().bytes; });
+      if (has_parameters) numbers.insert(numbers.end(), value.parameters.begin(), value.parameters.end());
+      return fmt::format("chain_formula<{}, {}, {}>(chain, {}, v{})", formula_source(value.formula),
+                         type_name(formula_input(value.formula, plan.values[value.operands[0]].dtype)), type,
+                         has_parameters ? static_cast<int>(next_number) : -1,
+                         fmt::join(value.operands, ", v"));
+  }
+}
+
+}  // namespace
+
+FusedKernel fused_kernel(const FusedPlan& plan) {
+  FusedKernel kernel{{plan.closing != nullptr ? &fused_reduce_skeleton : &fused_map_skeleton}, {}};
+  std::string body;
+  for (std::size_t i = 0; i < plan.values.size(); ++i) {
+    const FusedValue& value = plan.values[i];
+    body += fmt::format("    const auto v{} = {};\n", i, expression_of(value, plan, kernel.numbers));
+    if (!value.operands.empty()) body += fmt::format("    finite &= is_finite(v{});\n", i);
+  }
+  ChainSource source{
+      fmt::format(
+          "namespace {{\nstruct Chain {{\n  using Out = {};\n  static __forceinline__ Out at(const "
+          "ChainArguments& chain, std::int64_t number, bool& finite) {{\n{}    return v{};\n  }}\n}};\n}}\n",
+          type_name(plan.values.back().dtype), body, plan.values.size() - 1),
+      "Chain"};
+  if (const ReducePlan* const closing = plan.closing) {
+    const KernelId alone = reduce_kernel(closing->reduction, closing->x.dtype, closing->compute);
+    source.second += ", " + alone.skeleton->template_arguments(alone);
+  }
+  kernel.id.variant = chain_sources().number_of(std::move(source));
+  return kernel;
+}
+
+}  // namespace opx::cuda

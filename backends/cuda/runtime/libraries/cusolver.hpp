@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cusolverDn.h>
+
+#include "backends/cuda/runtime/libraries/driver.hpp"
+
+namespace opx::cuda {
+
+template <>
+[[noreturn]] void throw_failure(const char* entry_point, cusolverStatus_t status);
+
+struct Cusolver {
+  /// Its own version is one behind the toolkit's.
+  Library library = toolkit_library("cuSOLVER", "libcusolver.so.12", "libcusolver.so.11");
+
+  OPX_ENTRY_POINT(create, cusolverDnCreate);
+  OPX_ENTRY_POINT(create_params, cusolverDnCreateParams);
+  OPX_ENTRY_POINT(set_stream, cusolverDnSetStream);
+
+  OPX_ENTRY_POINT(potrf_workspace, cusolverDnXpotrf_bufferSize);
+  OPX_ENTRY_POINT(potrf, cusolverDnXpotrf);
+  OPX_ENTRY_POINT(getrf_workspace, cusolverDnXgetrf_bufferSize);
+  OPX_ENTRY_POINT(getrf, cusolverDnXgetrf);
+  OPX_ENTRY_POINT(geqrf_workspace, cusolverDnXgeqrf_bufferSize);
+  OPX_ENTRY_POINT(geqrf, cusolverDnXgeqrf);
+  OPX_ENTRY_POINT(gesvd_workspace, cusolverDnXgesvd_bufferSize);
+  OPX_ENTRY_POINT(gesvd, cusolverDnXgesvd);
+  OPX_ENTRY_POINT(syevd_workspace, cusolverDnXsyevd_bufferSize);
+  OPX_ENTRY_POINT(syevd, cusolverDnXsyevd);
+
+  OPX_ENTRY_POINT(sorgqr_workspace, cusolverDnSorgqr_bufferSize);
+  OPX_ENTRY_POINT(sorgqr, cusolverDnSorgqr);
+  OPX_ENTRY_POINT(dorgqr_workspace, cusolverDnDorgqr_bufferSize);
+  OPX_ENTRY_POINT(dorgqr, cusolverDnDorgqr);
+  OPX_ENTRY_POINT(cungqr_workspace, cusolverDnCungqr_bufferSize);
+  OPX_ENTRY_POINT(cungqr, cusolverDnCungqr);
+  OPX_ENTRY_POINT(zungqr_workspace, cusolverDnZungqr_bufferSize);
+  OPX_ENTRY_POINT(zungqr, cusolverDnZungqr);
+};
+
+}  // namespace opx::cuda

@@ -1,0 +1,147 @@
+// Matrix products of sharded arrays. One that sums over the sharded axis gives every rank the whole result.
+
+#include "array/elements/dtypes.hpp"
+#include "distributed/ops/rows.hpp"
+#include "distributed/ops/sums.hpp"
+
+namespace opx::mpi {
+namespace {
+
+template <class T>
+const T& given(const ShardedCall& call, const char* name) {
+  return *call.attributes.at(name).get_if<T>();
+}
+
+void require_matrices(const ShardedCall& call) {
+  for (const Array& operand : call.operands) {
+    if (operand.rank() != 2)
+      refuse_call<ShapeError>(call, "across ranks it takes only matrices. Use mpi::local for a batch.");
+  }
+}
+
+/// Where the row is at least the column, or at most.
+Array triangle_of(const Array& square, bool lower) {
+  const Array places = arange(square.shape()[0], {.dtype = DType::i64, .device = square.device()});
+  return lower ? greater_equal(places.reshape({-1, 1}), places) : less_equal(places.reshape({-1, 1}), places);
+}
+
+Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vector<Array>& parts) {
+  const bool is_syrk = call.op == "linalg.syrk";
+  const DType dtype = parts[0].dtype();
+  const Scalar beta = call.attributes.contains("beta") ? given<Scalar>(call, "beta") : 0;
+  bool reads_out = false;
+  const auto partial = [&](Offer& offer) {
+    offer.topic = topic_of(call, rows);
+    Attributes attributes = call.attributes;
+    attributes.erase("beta");
+    std::vector<Array> operands = parts;
+    {
+      const Unobserved unobserved;
+      reads_out = full({}, beta, {.dtype = dtypes::inexact.has(dtype) ? dtype : DType::f64}).item<bool>();
+      // Only gemm takes 16-bit floats, and it must see a mixture to refuse it.
+      const bool widens = call.op == "linalg.gemm" && parts[1].dtype() == dtype;
+      for (Array& operand : operands) operand = widens ? widened(operand) : operand;
+    }
+    if (reads_out && !call.out.has_value())
+      refuse_call<ConfigError>(call, "beta isn't 0, so it needs an out.");
+    const PartScope scope(rows.first(), rows.count());
+    Array product = execute(call.op, operands, attributes, call.site)[0];
+    if (is_watching()) synchronize(call.site);
+    check_plain_out(call, dtype, product.shape());
+    return product;
+  };
+  const auto finish = [&](const Array& sum, const Collective& collective) {
+    Array result = sum;
+    Array judged;
+    {
+      const Unobserved unobserved;
+      // The library may have added the two triangles up in different orders.
+      if (is_syrk) result = where(triangle_of(sum, true), sum, sum.transpose());
+      if (reads_out) result = result + multiply(widened(call.out), beta);
+      judged = result = result.astype(dtype);
+      if (call.out.has_value() && is_syrk) {
+        const Array written = triangle_of(sum, given<std::string>(call, "uplo") == "lower");
+        judged = where(written, result, 0);
+        result = where(written, result, call.out);
+      }
+      if (call.out.has_value()) call.out.assign(std::exchange(result, call.out), call.site);
+    }
+    collective.judge(judged);
+    return result;
+  };
+  return sum_across(*rows.group, std::string(call.op), call.site, partial, finish);
+}
+
+/// A product of two operands that sums over these axes of theirs. Each is sharded along that, or plain.
+Array sum_along(const ShardedCall& call, std::array<std::size_t, 2> axes) {
+  const Shard* const model = shard_of(call.operands[is_sharded(call.operands[0]) ? 0 : 1]);
+  if (model == nullptr) refuse_call<ShapeError>(call, "out is sharded, but no operand is. Pass a plain out.");
+  std::vector<Array> parts;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Shard* const shard = shard_of(call.operands[i]);
+    if (shard != nullptr && shard->axis != axes[i])
+      refuse_call<ShapeError>(call,
+                              "a rank would need other ranks' rows. Sum over the sharded axis, as in "
+                              "gemm(x.transpose(), y), or gather one operand.");
+    if (shard != nullptr) check_same_rows(call, *model, *shard);
+    parts.push_back(shard != nullptr ? shard->part : rows_of(*model).own(call.operands[i], axes[i]));
+  }
+  return sum_of_products(call, rows_of(*model), parts);
+}
+
+}  // namespace
+
+Array run_gemm(const ShardedCall& call) {
+  require_matrices(call);
+  const Array& a = call.operands[0];
+  const Array& b = call.operands[1];
+  if (a.shape()[1] != b.shape()[0])
+    refuse_call<ShapeError>(call, "a must have as many columns as b has rows.");
+  const Shard* const left = shard_of(a);
+  const Shard* const right = shard_of(b);
+  if (left != nullptr && left->axis == 0 && right == nullptr)
+    return run_on_parts(call, {left->part, b}, *left, 1);
+  if (right != nullptr && right->axis == 1 && left == nullptr)
+    return run_on_parts(call, {a, right->part}, *right, 0);
+  return sum_along(call, {1, 0});
+}
+
+Array run_gemv(const ShardedCall& call) {
+  const Array& a = call.operands[0];
+  const Array& x = call.operands[1];
+  const std::size_t summed = given<bool>(call, "trans") ? 0 : 1;
+  if (a.rank() != 2 || x.shape() != Dims{a.shape()[summed]})
+    refuse_call<ShapeError>(call, "a must be a matrix, and x a vector as long as the axis that is summed.");
+  const Shard* const matrix = shard_of(a);
+  if (matrix == nullptr || matrix->axis == summed) return sum_along(call, {summed, 0});
+  if (is_sharded(x))
+    refuse_call<ShapeError>(call, "a rank would need other ranks' rows of x. Set trans, or gather x.");
+  return run_on_parts(call, {matrix->part, x}, *matrix, 0);
+}
+
+Array run_dot(const ShardedCall& call) {
+  if (call.operands[0].rank() != 1 || call.operands[0].shape() != call.operands[1].shape())
+    refuse_call<ShapeError>(call, "it takes two vectors of one length.");
+  return sum_along(call, {0, 0});
+}
+
+Array run_syrk(const ShardedCall& call) {
+  require_matrices(call);
+  const Shard* const shard = shard_of(call.operands[0]);
+  if (shard == nullptr || shard->axis != (given<bool>(call, "trans") ? 0 : 1))
+    refuse_call<ShapeError>(call,
+                            "it must sum over a's sharded axis, into a plain result. For rows, set trans.");
+  return sum_of_products(call, rows_of(*shard), {shard->part});
+}
+
+Array run_trsm(const ShardedCall& call) {
+  require_matrices(call);
+  const Shard* const shard = shard_of(call.operands[1]);
+  const std::size_t free_axis = given<std::string>(call, "side") == "left" ? 1 : 0;
+  if (is_sharded(call.operands[0]) || shard == nullptr || shard->axis != free_axis)
+    refuse_call<ShapeError>(
+        call, "each rank must have all of a, and whole right-hand sides. Transpose b, or change the side.");
+  return run_on_parts(call, {call.operands[0], shard->part}, *shard, 1 - free_axis);
+}
+
+}  // namespace opx::mpi

@@ -1,0 +1,98 @@
+#include "executioner/panic/op_history.hpp"
+
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+
+#include "support/lasting_text.hpp"
+#include "support/process/lifetime.hpp"
+
+namespace opx {
+namespace {
+
+struct AllOrigins {
+  std::mutex mutex;
+  /// By the lasting copies of their texts.
+  std::map<std::tuple<Origin::Kind, const char*, const char*, int>, Origin> all;
+  std::map<std::array<const Origin*, 2>, Origin> pairs;
+};
+
+const LockedAcrossFork<AllOrigins> origins_fork_lock;
+
+class Trail {
+ public:
+  /// The origin, and how many steps it has had.
+  Step& at(Origin::Kind kind, const char* name, const Site& site) {
+    Step& step = known_[{name, site.file, site.line, kind}];
+    if (step.op == nullptr) step.op = shared_origin(kind, name, site);
+    return step;
+  }
+
+  void push(const Origin* op) {
+    if (op != back(0)) recent_[++count_ % recent_.size()] = op;
+  }
+  /// 0 is the latest.
+  [[nodiscard]] const Origin* back(std::size_t steps) const {
+    return recent_[(count_ - steps) % recent_.size()];
+  }
+
+ private:
+  /// By address, so that finding one compares no text.
+  struct Key {
+    const char* name;
+    const char* file;
+    int line;
+    Origin::Kind kind;
+
+    friend bool operator==(const Key&, const Key&) = default;
+  };
+  struct Hash {
+    std::size_t operator()(const Key& key) const noexcept {
+      return reinterpret_cast<std::uintptr_t>(key.name) * 31 + reinterpret_cast<std::uintptr_t>(key.file) +
+             static_cast<std::size_t>(key.line) * 8191;
+    }
+  };
+
+  static const Origin* shared_origin(Origin::Kind kind, const char* name, const Site& site) {
+    const Origin origin{kind, lasting_text(name), {lasting_text(site.file), site.line, ""}};
+    auto& origins = process_wide<AllOrigins>();
+    const std::lock_guard lock(origins.mutex);
+    return &origins.all.try_emplace({kind, origin.name, origin.site.file, site.line}, origin).first->second;
+  }
+
+  std::unordered_map<Key, Step, Hash> known_;
+  std::array<const Origin*, 8> recent_{};
+  std::size_t count_ = 0;
+};
+
+}  // namespace
+
+const Origin* origin_at(Origin::Kind kind, const char* name, const Site& site) {
+  return PerThread<Trail>::get().at(kind, name, site).op;
+}
+
+const Origin* either_origin(const Origin* latest, const Origin* other) {
+  auto& origins = process_wide<AllOrigins>();
+  const std::lock_guard lock(origins.mutex);
+  const Origin either{.kind = Origin::Kind::either, .candidates = {latest, other}};
+  return &origins.pairs.try_emplace(either.candidates, either).first->second;
+}
+
+Step take_step(const Call& call) {
+  Trail& trail = PerThread<Trail>::get();
+  Step& step = trail.at(Origin::Kind::op, call.op->name, call.site);
+  ++step.number;
+  trail.push(step.op);
+  return step;
+}
+
+Scene scene_of(Step latest, CallStack stack) {
+  Scene scene{latest, {}, open_regions(), std::move(stack)};
+  for (std::size_t i = 0; i < scene.earlier.size(); ++i)
+    scene.earlier[i] = PerThread<Trail>::get().back(i + 1);
+  return scene;
+}
+
+}  // namespace opx

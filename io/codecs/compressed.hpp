@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "io/codecs/codecs.hpp"
+
+namespace opx::io {
+
+/// The elements of a dense array, in memory order.
+struct Payload {
+  const Codec& codec;
+  std::vector<std::byte> bytes;
+  DType dtype;
+  std::int64_t count;
+};
+
+/// Null unless x is compressed now, and is all of its buffer, in C or F order.
+std::shared_ptr<const Payload> whole_payload(const Array& x);
+
+/// `compress`, on behalf of another call.
+Array compress_for(const FileCall& call, const Array& x, std::string_view codec,
+                   const CompressOptions& options);
+
+}  // namespace opx::io

@@ -1,0 +1,135 @@
+#include "io/csv/rows.hpp"
+
+#include <fast_float/fast_float.h>
+
+#include <algorithm>
+#include <cmath>
+#include <new>
+#include <stdexcept>
+
+namespace opx::io {
+namespace {
+
+/// libcsv trims only outside quotes, and only ASCII.
+std::string_view trimmed(std::string_view cell) {
+  constexpr std::string_view no_break_space = "\xC2\xA0";
+  for (std::size_t before = 0; before != cell.size();) {
+    before = cell.size();
+    if (cell.starts_with(' ') || cell.starts_with('\t')) cell.remove_prefix(1);
+    if (cell.ends_with(' ') || cell.ends_with('\t')) cell.remove_suffix(1);
+    if (cell.starts_with(no_break_space)) cell.remove_prefix(no_break_space.size());
+    if (cell.ends_with(no_break_space)) cell.remove_suffix(no_break_space.size());
+  }
+  return cell;
+}
+
+/// A comment needs its space, since a row of data may start with #N/A, #7 or a spreadsheet's ####.
+bool is_comment(std::string_view line) {
+  const std::size_t after_signs = line.find_first_not_of('#');
+  return line == "#" || (line.starts_with('#') && after_signs < line.size() && line[after_signs] == ' ');
+}
+
+bool is_blank(std::string_view line, char delimiter) {
+  return trimmed(line).empty() && (delimiter != '\t' || line.find('\t') == std::string_view::npos);
+}
+
+}  // namespace
+
+std::size_t CsvRow::filled_size() const {
+  std::size_t count = size();
+  while (count > 0 && (*this)[count - 1].empty()) --count;
+  return count;
+}
+
+CsvRowReader::CsvRowReader(std::string_view text, char delimiter, Comments comments)
+    : rest_(text), delimiter_(delimiter), comments_(comments) {
+  csv_init(&parser_, 0);  // Not strict, so that a title may hold a lone quote.
+  csv_set_delim(&parser_, static_cast<unsigned char>(delimiter));
+  csv_set_blk_size(&parser_, std::size_t{1} << 16U);  // A cell's buffer grows by this much at a time.
+}
+
+bool CsvRowReader::advance() {
+  row_.text_.clear();
+  row_.ends_.clear();
+  row_.follows_blank_line_ = false;
+  // libcsv doesn't count lines, so it gets one at a time.
+  while (!rest_.empty()) {
+    const std::string_view line = take_line();
+    if (!inside_row_) {
+      const bool blank = is_blank(line, delimiter_);
+      row_.follows_blank_line_ = row_.follows_blank_line_ || blank;
+      row_.may_be_comment_ = is_comment(trimmed(line));
+      // A row would quote a cell with a space in it, and a remark's lone quote mustn't swallow rows.
+      const bool may_be_row =
+          comments_ == Comments::show && delimiter_ != ' ' && std::ranges::count(line, '"') % 2 == 0;
+      if (blank || (row_.may_be_comment_ && !may_be_row)) continue;
+      row_.line_ = lines_taken_;
+      row_.starts_quoted_ = line.starts_with('"');
+      inside_row_ = true;
+    }
+    feed(line);
+    feed("\n");
+    if (row_.size() > max_table_columns) throw std::length_error(std::to_string(row_.line_));
+    if (!inside_row_) return true;
+  }
+  return false;
+}
+
+bool CsvRowReader::take_plain_row(char mark, std::span<double> cells) {
+  if (mark == delimiter_) return false;
+  // A mark is looked for only where the digits end, so a digit stands for none.
+  const fast_float::parse_options options(fast_float::chars_format::general, mark != 0 ? mark : '0');
+  const char* next = rest_.data();
+  const char* const end = next + rest_.size();
+  const auto accept = [&](char byte) {
+    const bool found = next != end && *next == byte;
+    if (found) ++next;
+    return found;
+  };
+  for (double& cell : cells) {
+    if (&cell != cells.data() && !accept(delimiter_)) return false;
+    const bool is_quoted = accept('"');
+    const auto [after, error] = fast_float::from_chars_advanced(next, end, cell, options);
+    if (error != std::errc{} || !std::isfinite(cell) || after[-1] == ',') return false;
+    next = after;
+    if (is_quoted && !accept('"')) return false;
+  }
+  const bool had_return = accept('\r');
+  if (!accept('\n') && !had_return) return false;
+  rest_ = {next, end};
+  ++lines_taken_;
+  return true;
+}
+
+std::string_view CsvRowReader::take_line() {
+  const auto* const end =
+      std::find_if(rest_.begin(), rest_.end(), [](char byte) { return byte == '\n' || byte == '\r'; });
+  const std::string_view line = rest_.substr(0, static_cast<std::size_t>(end - rest_.begin()));
+  rest_.remove_prefix(line.size());
+  if (rest_.starts_with('\r')) rest_.remove_prefix(1);
+  if (rest_.starts_with('\n')) rest_.remove_prefix(1);
+  ++lines_taken_;
+  return line;
+}
+
+void CsvRowReader::feed(std::string_view bytes) {
+  const auto end_cell = [](void* cell, std::size_t size, void* reader) {
+    static_cast<CsvRowReader*>(reader)->add_cell({static_cast<const char*>(cell), size});
+  };
+  const auto end_row = [](int /*terminator*/, void* reader) {
+    static_cast<CsvRowReader*>(reader)->inside_row_ = false;
+  };
+  // Outside its strict mode, libcsv stops early only for want of memory.
+  if (csv_parse(&parser_, bytes.data(), bytes.size(), end_cell, end_row, this) != bytes.size()) {
+    throw std::bad_alloc();
+  }
+}
+
+void CsvRowReader::add_cell(std::string_view cell) {
+  cell = trimmed(cell);
+  if ((cell.empty() && delimiter_ == ' ') || row_.size() > max_table_columns) return;
+  row_.text_ += cell;
+  row_.ends_.push_back(row_.text_.size());
+}
+
+}  // namespace opx::io

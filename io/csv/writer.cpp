@@ -1,0 +1,88 @@
+#include "io/csv/writer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "array/elements/convert.hpp"
+#include "array/refusal.hpp"
+#include "io/csv/cell.hpp"
+#include "support/process/float_mode.hpp"
+
+namespace opx::io {
+namespace {
+
+/// Floats get the fewest digits that identify them, and never look like integers.
+template <class T>
+void append_number(std::string& text, T value) {
+  if constexpr (Half<T>) {
+    append_number(text, convert<float>(value));
+  } else if constexpr (std::is_floating_point_v<T>) {
+    const std::size_t start = text.size();
+    fmt::format_to(std::back_inserter(text), "{}", std::isnan(value) ? std::abs(value) : value);
+    if (text.find_first_of(".en", start) == std::string::npos) text += ".0";
+  } else if constexpr (!ComplexElement<T>) {
+    fmt::format_to(std::back_inserter(text), "{}", +value);
+  }
+}
+
+std::string header_line(const std::vector<std::string>& names, char delimiter, const FileCall& call) {
+  std::string line;
+  for (const std::string& name : names) {
+    const std::size_t first = name.find_first_not_of(" \t\r\n");
+    if (first == std::string::npos || std::string_view("=+-@").find(name[first]) != std::string_view::npos ||
+        parse_cell(name).is_readable()) {
+      call.refuse(
+          fmt::format("the column name {} would be read as a value, or by a spreadsheet as a formula. "
+                      "Start it with a word.",
+                      excerpt(name)));
+    }
+    if (!line.empty()) line += delimiter;
+    line += '"';
+    for (const char letter : name) line.append(letter == '"' ? 2 : 1, letter);
+    line += '"';
+  }
+  return line + '\n';
+}
+
+}  // namespace
+
+Output write_csv(const Array& x, char delimiter, const std::vector<std::string>& names,
+                 const FileCall& call) {
+  if (!dtypes::reals.has(x.dtype()))
+    refuse<DTypeError>(call.asked, call.site, "opx writes tables only of real numbers. Save a .npy file.");
+  if (x.rank() > 2 || x.size() == 0)
+    refuse<ShapeError>(call.asked, call.site,
+                       "a table has at most 2 axes, and an element. Reshape x, or save a .npy file.");
+  const std::int64_t columns = x.rank() == 2 ? x.shape()[1] : 1;
+  if (!names.empty() && std::ssize(names) != columns) {
+    refuse<ShapeError>(
+        call.asked, call.site,
+        fmt::format("there are {} name(s) for {} column(s). Give one for each.", names.size(), columns));
+  }
+
+  const DefaultFloatMode float_mode;
+  const Array dense = row_major(x, call);
+  std::string text = names.empty() ? "" : header_line(names, delimiter, call);
+  visit_dtype(x.dtype(), [&]<class T>(T /*type*/) {
+    const std::span values(reinterpret_cast<const T*>(memory_of(dense)), static_cast<std::size_t>(x.size()));
+    std::int64_t column = 0;
+    for (const T value : values) {
+      append_number(text, value);
+      column = column + 1 == columns ? 0 : column + 1;
+      text += column == 0 ? '\n' : delimiter;
+    }
+  });
+  // A first line of 0,1,2 could be pandas' header.
+  std::string counting;
+  for (std::int64_t column = 0; column < columns && text.starts_with(counting); ++column)
+    counting += std::to_string(column) + (column + 1 == columns ? '\n' : delimiter);
+  Output output;
+  if (text.starts_with(counting)) output.add("+");
+  output.add(std::move(text));
+  return output;
+}
+
+}  // namespace opx::io

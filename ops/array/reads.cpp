@@ -1,0 +1,186 @@
+// The members of Array that hand elements to the host, or to another device.
+
+#include "ops/array/reads.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "array/elements/convert.hpp"
+#include "array/shard.hpp"
+#include "array/elements/strings.hpp"
+#include "executioner/ancestry.hpp"
+#include "executioner/device/devices.hpp"
+#include "executioner/device/queue.hpp"
+#include "executioner/device/residence.hpp"
+#include "ops/array/copies.hpp"
+#include "opx/creation.hpp"
+
+namespace opx {
+namespace {
+
+/// A round trip to the device takes about as long as moving this much, and a host that reads one element
+/// often reads the next.
+constexpr std::size_t most_fetched_whole = std::size_t{1} << 20U;
+
+/// Whether strings are asked for. Nothing converts between text and numbers.
+bool reads_text(const char* asked, const Array& array, DType dtype, const Site& site) {
+  if (is_text(&array) == (dtype == DType::utf8)) return dtype == DType::utf8;
+  refuse<DTypeError>(fmt::format("{}({})", asked, describe(array)), site,
+                     is_text(&array) ? text_abilities : "the elements are numbers. Read them as such.");
+}
+
+void read_element(const char* asked, const Array& array, std::int64_t offset, DType dtype, void* value,
+                  const Site& site) {
+  const HostTimer timer;
+  const Constant element = ElementReader(asked, array, site).at(offset);
+  if (reads_text(asked, array, dtype, site)) {
+    *static_cast<std::string*>(value) = std::bit_cast<std::string_view>(element.bytes);
+    return;
+  }
+  const DefaultFloatMode float_mode;
+  convert_element(element.bytes.data(), array.dtype(), value, dtype);
+  // The only element of an array, such as a loss, has no better way to be read.
+  if (array.size() > 1 || state_of(array).offset != 0) timer.record_element(asked, site);
+}
+
+/// A new array of the CPU's, with the elements of one whose memory is a GPU's.
+Array fetched(const char* asked, const Array& array, const Site& site) {
+  wait_for_queued(asked, site);
+  Array host = allocate(array.dtype(), array.shape(), array.order(), Device::cpu(), asked, site);
+  on_behalf_of(asked, site, [&] {
+    if (const Array fresh = fresh_on_host(array); fresh.has_value()) return copy_apart(fresh, host);
+    bring_to_device(state_of(array), site);
+    download(array, host, site);
+  });
+  return with_story_of(array, std::move(host));
+}
+
+}  // namespace
+
+Array on_host(const char* asked, const Array& array, const Site& site) {
+  const ArrayState& state = elements_for(asked, array, site);
+  if (device_buffer_of(state) != nullptr) return fetched(asked, array, site);
+  return is_cpu(state.device) && !state.roams ? array : host_owned(array);
+}
+
+ElementReader::ElementReader(const char* asked, const Array& array, const Site& site)
+    : asked_(asked), site_(site), array_(array) {
+  const DeviceBuffer* const buffer = device_buffer_of(elements_for(asked, array, site));
+  if (buffer == nullptr) return;
+  wait_for_queued(asked, site);
+  const bool whole =
+      buffer->own_bytes && (*buffer->own_bytes <= most_fetched_whole || buffer->address() == nullptr);
+  const Array host = on_behalf_of(asked, site, [&] {
+    return whole ? bring_to_host(array, HostSide::Loan::none, site) : fresh_on_host(array);
+  });
+  if (host.has_value()) array_ = host;
+}
+
+Constant ElementReader::at(std::int64_t offset) const {
+  const ArrayState& state = state_of(array_);
+  Constant element{};
+  if (device_buffer_of(state) == nullptr) {
+    std::copy_n(state.address() + offset * size_of(state.dtype), size_of(state.dtype), element.bytes.begin());
+    return element;
+  }
+  const Layout one = dense_layout({}, Order::c);
+  const Array host = make_array(borrow_host_buffer(element.bytes.data(), nullptr), state.dtype, one);
+  on_behalf_of(asked_, site_, [&] { download(make_view(array_, one, offset), host, site_); });
+  return element;
+}
+
+Array Array::to(Device device, Site site) const {
+  if (const Shard* const shard = shard_of(*this))
+    return make_sharded({shard->part.to(device, site), shard->axis, shard->partition});
+  const ArrayState& state = elements_for("to", *this, site);
+  if (state.dtype == DType::utf8 && !is_cpu(device))
+    refuse<DTypeError>("to(" + describe(*this) + ")", site, "text stays on the CPU. Move only numbers.");
+  if (const auto problem = device_problem(device))
+    refuse<DeviceError>("to(" + describe(*this) + ")", site, *problem);
+  if (is_cpu(device)) return on_host("to", *this, site);
+  if (device == state.buffer->device()) return *this;
+
+  if (device_buffer_of(state) != nullptr) return settle(fetched("to", *this, site), device, "to", site);
+  const Array host = host_owned(*this);
+  if (state.layout.ews != 1 || cuda::memory_model() == cuda::MemoryModel::delayed) {
+    Array dense = allocate(dtype(), shape(), order(), Device::cpu(), "to", site);
+    on_behalf_of("to", site, [&] { copy_apart(host, dense); });
+    return settle(with_story_of(host, std::move(dense)), device, "to", site);
+  }
+  return settle(host, device, "to", site);
+}
+
+void* Array::host_pointer(DType dtype, bool writable, Site site) const {
+  const ArrayState& state = elements_for("data", *this, site);
+  if (dtype != state.dtype) {
+    refuse<DTypeError>("data(" + describe(*this) + ")", site,
+                       fmt::format("the pointer's type is {}, but the elements are {}. Ask for that type, or "
+                                   "convert with astype or to_vector.",
+                                   to_string(dtype), to_string(state.dtype)));
+  }
+  if (writable && state.read_only) {
+    refuse<ShapeError>("data(" + describe(*this) + ")", site,
+                       "the array is read-only, since it wraps a const pointer. Ask for data<const T>().");
+  }
+  const DeviceBuffer* const buffer = device_buffer_of(state);
+  if (buffer != nullptr) wait_for_queued("data", site);
+  if (writable) note_loan(*this, "data", site);
+  if (buffer == nullptr) return state.address();
+  if (!buffer->own_bytes) {
+    refuse<DeviceError>("data(" + describe(*this) + ")", site,
+                        "the array wraps device memory, so no host pointer could stay true. Use "
+                        "to(Device::cpu()) for a copy, or cuda::DevicePointer.");
+  }
+  const HostSide::Loan loan = writable ? HostSide::Loan::write : HostSide::Loan::read;
+  return state_of(on_behalf_of("data", site, [&] { return bring_to_host(*this, loan, site); })).address();
+}
+
+void* detail::host_address(const Array& x, Site site) {
+  if (is_text(&x)) refuse<DTypeError>("data(" + describe(x) + ")", site, text_abilities);
+  return visit_dtype(state_for("data", x, site).dtype, [&]<class T>(T /*type*/) -> void* {
+    return x.read_only() ? const_cast<T*>(x.data<const T>(site)) : x.data<T>(site);
+  });
+}
+
+bool detail::is_on_host(const Array& x, Site site) {
+  const ArrayState& state = state_for("data", x, site);
+  return device_buffer_of(state) == nullptr || host_owned(x).has_value();
+}
+
+void Array::read_item(DType dtype, void* value, Site site) const {
+  if (elements_for("item", *this, site).layout.size != 1) {
+    refuse<ShapeError>("item(" + describe(*this) + ")", site,
+                       fmt::format("it has {} elements, not one. Use at or to_vector.", size()));
+  }
+  read_element("item", *this, 0, dtype, value, site);
+}
+
+void Array::read_at(const Dims& index, DType dtype, void* value, Site site) const {
+  const Layout& layout = elements_for("at", *this, site).layout;
+  bool valid = index.size() == layout.rank();
+  std::int64_t offset = 0;
+  for (std::size_t axis = 0; valid && axis < layout.rank(); ++axis) {
+    const std::optional<std::size_t> place =
+        wrap_index(index[axis], static_cast<std::size_t>(layout.shape[axis]));
+    valid = place.has_value();
+    offset += static_cast<std::int64_t>(place.value_or(0)) * layout.strides[axis];
+  }
+  if (!valid) {
+    refuse<ShapeError>(
+        "at(" + describe(*this) + ")", site,
+        fmt::format("there is no element {}. Give each of the {} axes an index below its extent.",
+                    to_string(index), rank()));
+  }
+  read_element("at", *this, offset, dtype, value, site);
+}
+
+void Array::read_all(DType dtype, void* values, Site site) const {
+  const Array host = on_host("to_vector", *this, site);
+  if (reads_text("to_vector", host, dtype, site)) {
+    std::ranges::copy(strings_of(host), static_cast<std::string*>(values));
+    return;
+  }
+  copy_converting(host, wrap(values, dtype, host.shape(), {}, {}, site), site);
+}
+
+}  // namespace opx

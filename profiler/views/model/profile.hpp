@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "profiler/views/model/row.hpp"
+#include "profiler/views/tables/table.hpp"
+
+namespace opx::profiler::views {
+
+/// A parsed report, with what all its views share.
+class Profile : public Row {
+ public:
+  explicit Profile(const std::string& json) : Profile(parse_report(json)) {}
+
+  [[nodiscard]] double calls() const { return calls_; }
+  /// Of the ops and of access to single elements: what shares are shares of.
+  [[nodiscard]] double total_ns() const { return total_ns_; }
+  /// As much of the end of a row's path as tells it from the others, and its line.
+  [[nodiscard]] Cell site(const Row& row) const;
+
+ private:
+  explicit Profile(std::shared_ptr<const Json> document);
+  void name_files();
+
+  std::shared_ptr<const Json> document_;
+  std::map<std::string, std::string> file_names_;
+  double calls_ = 0;
+  double total_ns_ = 0;
+};
+
+}  // namespace opx::profiler::views

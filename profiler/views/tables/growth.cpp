@@ -1,0 +1,98 @@
+#include "profiler/views/tables/growth.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace opx::profiler::views {
+namespace {
+
+constexpr double least_orders = 3;
+/// In the later half of the climb. This tells a blow-up from a sum that grows steadily, or a jump to a new
+/// level.
+constexpr double least_late_orders = 1;
+
+struct Reading {
+  double call;
+  double greatest;
+};
+
+double orders_between(double from, double to) { return std::log10(to) - std::log10(from); }
+
+std::optional<double> greatest_finite(const std::string& dtype) {
+  if (dtype == "f16") return 65504;
+  if (dtype == "bf16" || dtype == "f32" || dtype == "c64") return std::numeric_limits<float>::max();
+  if (dtype == "f64" || dtype == "c128") return std::numeric_limits<double>::max();
+  return std::nullopt;
+}
+
+/// Up to the first NaN or Inf, after which the finite values say little.
+std::vector<Reading> readings_of(const Row& range) {
+  const double step = std::max(1.0, range.amount("calls_per_step"));
+  double last_call = range.amount("first_not_finite");
+  if (last_call == 0) last_call = range.has("calls") ? range.amount("calls") : max_amount;
+  std::vector<Reading> readings;
+  double call = 0;
+  for (const auto& [least, greatest] : range.pairs("history")) {
+    if (call >= last_call) break;
+    call = std::min(call + step, last_call);
+    if (greatest > 0) readings.push_back({call, greatest});
+  }
+  // The call that overflowed may have left only its smaller elements.
+  const std::size_t count = readings.size();
+  if (range.amount("first_not_finite") > 0 && count > 1 &&
+      readings[count - 1].greatest < readings[count - 2].greatest)
+    readings.pop_back();
+  return readings;
+}
+
+std::optional<Growth> growth_of(const Row& range) {
+  const std::vector<Reading> readings = readings_of(range);
+  if (readings.size() < 3) return std::nullopt;
+  const auto by_size = [](const Reading& left, const Reading& right) {
+    return left.greatest < right.greatest;
+  };
+  const auto [lowest, highest] = std::minmax_element(readings.begin(), readings.end(), by_size);
+  const Reading& last = readings.back();
+  if (orders_between(last.greatest, highest->greatest) > 1) return std::nullopt;
+
+  // The climb starts where the values were last near their lowest.
+  std::size_t start = readings.size() - 1;
+  while (readings[start].greatest / 2 >= lowest->greatest) --start;
+  const Reading& first = readings[start];
+  const Reading& middle = readings[(start + readings.size() - 1) / 2];
+  const double late_orders = orders_between(middle.greatest, last.greatest);
+  const bool overflowed = range.amount("first_not_finite") > 0;
+  const bool is_one_jump = start + 2 >= readings.size() && !overflowed;
+  if (orders_between(first.greatest, last.greatest) < least_orders || late_orders < least_late_orders ||
+      is_one_jump)
+    return std::nullopt;
+
+  Growth growth{first.greatest, last.greatest, last.call - first.call, std::nullopt};
+  if (const std::optional<double> limit = greatest_finite(range.text("dtype")); limit && !overflowed) {
+    const double calls = orders_between(last.greatest, *limit) / late_orders * (last.call - middle.call);
+    growth.calls_left = std::max(1.0, std::round(calls));
+  }
+  return growth;
+}
+
+/// From 4 down to 0.
+double urgency(const WatchedRange& range) {
+  const auto sooner = [](double calls) { return 1 / (2 + calls); };
+  const double failed_at = range.row.amount("first_not_finite");
+  if (range.growth && failed_at > 0) return 4 + sooner(failed_at);
+  if (range.growth) return 3 + sooner(range.growth->calls_left.value_or(max_amount));
+  if (failed_at > 0) return 2 + sooner(failed_at);
+  return range.row.has("f16") && range.row.text("f16") != "fits" ? 1 : 0;
+}
+
+}  // namespace
+
+std::vector<WatchedRange> ranges_by_urgency(const Row& report) {
+  std::vector<WatchedRange> ranges;
+  for (const Row& row : report.rows("ranges")) ranges.push_back({row, growth_of(row)});
+  sort_by_weight(ranges, urgency);
+  return ranges;
+}
+
+}  // namespace opx::profiler::views

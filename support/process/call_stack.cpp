@@ -1,0 +1,171 @@
+#include "support/process/call_stack.hpp"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <execinfo.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+#include "support/process/lifetime.hpp"
+
+namespace opx {
+namespace {
+
+/// What one return address stands for.
+struct Frame {
+  /// The innermost first: there are several where functions were inlined. None of opx's or the standard
+  /// library's.
+  std::vector<std::string> names;
+  bool is_main = false;
+};
+
+/// Reading symbols takes milliseconds, so each address is looked up once.
+struct KnownFrames {
+  std::mutex mutex;
+  std::map<void*, Frame> by_address;
+};
+
+const LockedAcrossFork<KnownFrames> known_frames_fork_lock;
+
+std::string_view last_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+/// With no return type, template arguments or parameters, which can run to kilobytes.
+std::string function_name(const char* symbol) {
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
+                                                 : nullptr,
+      std::free);
+  std::string name;
+  int depth = 0;
+  for (const char letter : std::string_view(plain ? plain.get() : symbol)) {
+    if (letter == '<' || letter == '(' || letter == '[') ++depth;
+    if (depth == 0 && !(letter == ':' && (name.empty() || name.ends_with("::") || name.ends_with(' '))))
+      name += letter;
+    if (depth > 0 && (letter == '>' || letter == ')' || letter == ']')) --depth;
+  }
+  for (std::size_t at = 0; (at = name.find(" const")) != std::string::npos;) name.erase(at, 6);
+  name.erase(name.find_last_not_of(" &") + 1);
+  return name.substr(name.rfind(' ') + 1);
+}
+
+struct Place {
+  /// Null if it isn't known.
+  const char* file = nullptr;
+  int line = 0;
+};
+
+void add_name(Frame& frame, std::string_view function, const Place& place) {
+  const auto is_under = [&](const char* folder) {
+    return std::string_view(place.file).find(folder) != std::string_view::npos;
+  };
+  if (!is_under("include/opx/") && !is_under("include/c++/"))
+    frame.names.push_back(fmt::format("{} ({}:{})", function, last_part(place.file), place.line));
+}
+
+Place caller_of(Dwarf_Die* inlined, Dwarf_Die* unit) {
+  const auto number = [inlined](unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(inlined, name, &attribute), &value);
+    return value;
+  };
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(unit, &files, nullptr);
+  return {dwarf_filesrc(files, number(DW_AT_call_file), nullptr, nullptr),
+          static_cast<int>(number(DW_AT_call_line))};
+}
+
+/// Adds the functions that were inlined at the address, and gives the place in the one that holds them all.
+Place add_inlined(Frame& frame, Dwfl_Module* module, Dwarf_Addr address) {
+  Place place;
+  place.file =
+      dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &place.line, nullptr, nullptr, nullptr);
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* const unit = dwfl_module_addrdie(module, address, &bias);
+  // The first list leads to where an inlined function was defined, and the second to where it was called.
+  Dwarf_Die* innermost = nullptr;
+  Dwarf_Die* scopes = nullptr;
+  const int count =
+      dwarf_getscopes(unit, address - bias, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+  for (int i = 0; i < count && place.file != nullptr; ++i) {
+    if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine) continue;
+    const char* const function = dwarf_diename(&scopes[i]);
+    add_name(frame, function != nullptr ? function_name(function) : "?", place);
+    place = caller_of(&scopes[i], unit);
+  }
+  std::free(scopes);
+  std::free(innermost);
+  return place;
+}
+
+class Symbols {
+ public:
+  Symbols() {
+    dwfl_linux_proc_report(session_.get(), getpid());
+    dwfl_report_end(session_.get(), nullptr, nullptr);
+  }
+
+  [[nodiscard]] Frame frame_at(void* return_address) const {
+    const Dwarf_Addr call = reinterpret_cast<Dwarf_Addr>(return_address) - 1;
+    Dwfl_Module* const module = dwfl_addrmodule(session_.get(), call);
+    if (module == nullptr) return {{fmt::format("{:#x}", call)}};
+    Dwarf_Addr start = 0;
+    const std::string_view file =
+        last_part(dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
+    for (const char* const hidden : {"libopx.so", "libc.so", "libasan.so", "libtsan.so"}) {
+      if (file.starts_with(hidden)) return {};
+    }
+
+    const char* const symbol = dwfl_module_addrname(module, call);
+    const std::string function = symbol != nullptr ? function_name(symbol) : "?";
+    Frame frame{{}, function == "main"};
+    if (const Place place = add_inlined(frame, module, call); place.file != nullptr) {
+      add_name(frame, function, place);
+    } else if (!function.starts_with("opx::") && !function.starts_with("std::")) {
+      frame.names.push_back(fmt::format("{} ({}+{:#x})", function, file, call - start));
+    }
+    return frame;
+  }
+
+ private:
+  // Only the debug information inside each module: the standard search may go to the network.
+  static constexpr Dwfl_Callbacks callbacks{dwfl_linux_proc_find_elf, [](auto...) { return -1; }, nullptr,
+                                            nullptr};
+
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{dwfl_begin(&callbacks), dwfl_end};
+};
+
+}  // namespace
+
+CallStack take_call_stack() {
+  constexpr int deepest = 64;
+  CallStack stack(deepest);
+  stack.resize(static_cast<std::size_t>(backtrace(stack.data(), deepest)));
+  return stack;
+}
+
+std::vector<std::string> frame_names(const CallStack& stack) {
+  auto& known = process_wide<KnownFrames>();
+  const std::lock_guard lock(known.mutex);
+  std::unique_ptr<Symbols> symbols;
+  std::vector<std::string> names;
+  for (void* const address : stack) {
+    if (!known.by_address.contains(address)) {
+      if (!symbols) symbols = std::make_unique<Symbols>();
+      known.by_address.emplace(address, symbols->frame_at(address));
+    }
+    const Frame& frame = known.by_address.at(address);
+    names.insert(names.end(), frame.names.begin(), frame.names.end());
+    if (frame.is_main) break;
+  }
+  return names;
+}
+
+}  // namespace opx

@@ -1,0 +1,103 @@
+// The layouts that pricing tries, and its advice, apart from any clock.
+
+#include "executioner/pricing/layout_fixes.hpp"
+
+#include <gmock/gmock.h>
+
+#include <opx/opx.hpp>
+
+namespace opx {
+namespace {
+
+struct Advised {
+  Advised(const char* op, const Samples& arrays, AxisMask tad_axes = 0)
+      : recipe({.call = {find_op(op), {}, {}}, .tad_axes = tad_axes}), given(arrays) {}
+
+  [[nodiscard]] std::vector<std::string> advice(double calls_to_pay) const {
+    std::vector<std::string> all;
+    for (const Remedy& remedy : remedies_for(recipe, given))
+      all.push_back(advice_for(remedy, recipe, given, calls_to_pay));
+    return all;
+  }
+
+  Recipe recipe;
+  Samples given;
+};
+
+TEST(Remedies, NameTheOperandTheChangeAndWhetherItPays) {
+  Advised add("add", {{"x", DType::f32, {3, 4}, {4, 1}}, {"y", DType::f32, {3, 4}, {1, 3}}});
+  EXPECT_THAT(
+      add.advice(0.5),
+      testing::ElementsAre(
+          "y is in F order: pass `y.copy()` instead. The copy pays for itself in one call.",
+          "x is in C order: pass `x.copy(opx::Order::f)` instead. The copy pays for itself in one call."));
+  add.given[1].name = "z";
+  add.recipe.has_out = true;
+  EXPECT_EQ(add.advice(0.5).at(0), "out is in F order: pass one in C order with no gaps.");
+  EXPECT_THAT(
+      Advised("exp", {{"x", DType::f32, {5}, {2}}}).advice(2.5),
+      testing::ElementsAre(
+          "x has gaps: pass `x.copy()` instead. The copy pays only if it is made once for 3 calls or more."));
+  EXPECT_THAT(Advised("exp", {{"x", DType::f32, {5, 5}, {0, 1}}}).advice(1), testing::IsEmpty());
+}
+
+TEST(Remedies, ForATadAreWhatTheirCodeGives) {
+  const Array x = zeros({2, 3, 4}, {.device = Device::cpu()});
+  const Advised sum("sum", {{"x", DType::f32, x.shape(), x.strides()}}, 0b001);
+  EXPECT_THAT(sum.advice(2).back(), testing::HasSubstr("`x.permute({1, 2, 0}).copy().permute({2, 0, 1})`"));
+  const Array mended = x.permute({1, 2, 0}).copy().permute({2, 0, 1});
+  EXPECT_EQ(remedies_for(sum.recipe, sum.given).back().arrays[0].strides, mended.strides());
+  EXPECT_THAT(profiler::tad_penalties(mended, {0}), testing::IsEmpty());
+}
+
+TEST(Remedies, NameAListsArrayAndNoCopyForACopy) {
+  EXPECT_THAT(
+      Advised("stack", {{"arrays", DType::f32, {5}, {1}}, {"arrays", DType::f32, {5}, {2}}}).advice(0).at(0),
+      testing::HasSubstr("`arrays[1].copy()`"));
+  EXPECT_THAT(Advised("assign", {{"x", DType::f32, {5}, {2}}}).advice(0).at(0),
+              testing::Not(testing::HasSubstr("copy")));
+  // x += x.transpose()
+  Advised add("add", {{"x", DType::f32, {3, 3}, {3, 1}},
+                      {"y", DType::f32, {3, 3}, {1, 3}},
+                      {"z", DType::f32, {3, 3}, {3, 1}}});
+  add.recipe.has_out = add.recipe.reads_out_twice = true;
+  add.recipe.in_place = 0;
+  EXPECT_THAT(add.advice(0), testing::ElementsAre(testing::HasSubstr("`y.copy()`")));
+}
+
+TEST(SiteSamples, AreOfTheCallsThatTookTheTimeForEachSetOfPenalties) {
+  const auto record = [](Penalty penalty, std::int64_t bytes, std::int64_t ticks, int calls) {
+    profiler::CallRecord call{{"add", "pairwise"}, {"app.cpp", 1, ""}, ticks, bytes};
+    call.penalties.add(penalty);
+    call.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
+    for (int i = 0; i < calls; ++i) profiler::record_call(call);
+  };
+  profiler::reset();
+  record(Penalty::mixed_order, 9000, 500, 1);
+  record(Penalty::mixed_order, 100, 10, 1000);
+  record(Penalty::mixed_order, 9999, 500, 1);
+  record(Penalty::strided_access, 50000, 70, 1);
+  const profiler::SiteTotals site = profiler::collect_totals().sites.begin()->second;
+  profiler::reset();
+  EXPECT_EQ(site.layouts.size(), 2U);
+  EXPECT_EQ(site.leading().ticks, 11000);
+  EXPECT_EQ(site.leading().sample.bytes, 100);
+}
+
+TEST(Remedies, ShrinkingKeepsOrderAndGaps) {
+  Samples arrays{{"x", DType::f32, {100, 100}, {100, 1}},
+                 {"y", DType::f32, {100, 100}, {-2, 200}},
+                 {"w", DType::f32, {7, 100}, {0, 1}},
+                 {"z", DType::f32, {7, 100}, {103, 1}}};
+  ASSERT_TRUE(shrink(arrays));
+  EXPECT_EQ(arrays[0].shape, (Dims{50, 50}));
+  EXPECT_EQ(arrays[0].strides, (Dims{50, 1}));
+  EXPECT_EQ(arrays[1].strides, (Dims{-2, 100}));
+  EXPECT_EQ(arrays[2].strides, (Dims{0, 1}));
+  EXPECT_EQ(arrays[3].strides, (Dims{53, 1}));
+  Samples tiny{{"x", DType::f32, {2, 2}, {1 << 30, 1}}};
+  EXPECT_FALSE(shrink(tiny));
+}
+
+}  // namespace
+}  // namespace opx
