@@ -20,12 +20,12 @@ namespace {
 
 constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20U;
-/// From here on malloc may map and unmap each block.
+/// Smaller blocks aren't pooled. From this size on, malloc may map and unmap each block.
 constexpr std::size_t least_pooled_bytes = std::size_t{128} << 10U;
 constexpr std::size_t pool_limit_bytes = std::size_t{512} << 20U;
 constexpr std::size_t pool_limit_blocks = 32;
 
-/// Aligns by hand, since `aligned_alloc` is several times slower than `malloc` for small blocks.
+/// A block is aligned by hand, since `aligned_alloc` is several times slower than `malloc` for small ones.
 struct Block {
   void* allocation = nullptr;
   std::byte* address = nullptr;
@@ -49,11 +49,11 @@ struct Block {
 class Pool {
  public:
   Pool() {
-    idle_.reserve(pool_limit_blocks + 1);  // So that `give_back` can't throw.
+    idle_.reserve(pool_limit_blocks + 1);  // `give_back` must not throw.
   }
 
   Block take(std::size_t wanted) {
-    // Eight sizes to each doubling, so that nearly equal arrays share blocks.
+    // There are eight sizes to each doubling, so that nearly equal arrays share blocks.
     const std::size_t bytes = round_up(wanted, std::bit_floor(wanted) / 8);
     const std::lock_guard lock(mutex);
     const auto found =
@@ -130,19 +130,19 @@ class OwnedBuffer final : public Buffer {
   Block block_;
 };
 
-/// A few elements, which share the buffer's own allocation.
+/// A buffer that holds its few elements inside itself, to save an allocation.
 class SmallBuffer final : public Buffer {
  public:
   static constexpr std::size_t most_bytes = 256;
 
   SmallBuffer() : Buffer(nullptr, Device::cpu()) {
-    void* address = room_.data();
-    std::size_t space = room_.size();
+    void* address = storage_.data();
+    std::size_t space = storage_.size();
     set_address(static_cast<std::byte*>(std::align(cache_line, most_bytes, address, space)));
   }
 
  private:
-  std::array<std::byte, most_bytes + cache_line> room_;
+  std::array<std::byte, most_bytes + cache_line> storage_;
 };
 
 class BorrowedBuffer final : public Buffer {

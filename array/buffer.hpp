@@ -11,47 +11,52 @@
 
 namespace opx {
 
-/// The bytes of one device's arrays, for the profile.
+/// The memory use of one device's arrays, for the profile.
 struct MemoryGauge {
   std::atomic<std::int64_t> allocations{0};
   std::atomic<std::int64_t> held{0};
   std::atomic<std::int64_t> peak{0};
 };
 
-/// The memory behind arrays. The host may go through `address` only if `device` is the CPU.
+/// The memory behind arrays. CPU code may dereference `address` only if `device` is the CPU.
 class Buffer {
  public:
   Buffer(std::byte* address, Device device)
       : address_(address),
         device_(device),
-        shared_story_(device == Device::cpu() ? nullptr : std::make_shared<Story>()) {}
+        shared_provenance_(device == Device::cpu() ? nullptr : std::make_shared<BufferProvenance>()) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   virtual ~Buffer() {
     if (gauge_ != nullptr) gauge_->held.fetch_sub(bytes_, std::memory_order_relaxed);
   }
 
-  /// Null while a device's buffer, or a compressed one, hasn't taken its memory. It doesn't change after
-  /// that.
+  /// The address is null until a device's or compressed buffer takes its memory, and then never changes.
   [[nodiscard]] std::byte* address() const { return address_.load(std::memory_order_relaxed); }
   [[nodiscard]] Device device() const { return device_; }
 
-  [[nodiscard]] Story& story() { return shared_story_ ? *shared_story_ : own_story_; }
-  /// A device's story outlives its buffer, since ops are observed after their operands have gone. Null for
-  /// the CPU's.
-  [[nodiscard]] const std::shared_ptr<Story>& shared_story() const { return shared_story_; }
+  [[nodiscard]] BufferProvenance& provenance() {
+    return shared_provenance_ ? *shared_provenance_ : own_provenance_;
+  }
+  /// A device buffer's provenance outlives it, since ops are observed after their operands have gone. The
+  /// pointer is null for a CPU buffer.
+  [[nodiscard]] const std::shared_ptr<BufferProvenance>& shared_provenance() const {
+    return shared_provenance_;
+  }
 
-  /// 0 unless opx allocated it.
+  /// The size is 0 unless opx allocated the buffer.
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
-  /// Call it before the buffer is shared. `gauge` may be null.
+  /// Records the size, and adds it to `gauge` unless that is null. Call it before the buffer is shared.
   void account(std::int64_t bytes, MemoryGauge* gauge);
 
   /// These are set before the buffer is shared.
-  Tenancy tenancy;
-  /// It began compressed, so `unpack` must be called before the elements are used.
+  WorkspaceRef workspace_ref;
+  /// The buffer began compressed, so `unpack` must be called before the elements are used.
   bool is_packed = false;
+  /// The buffer is in a workspace's block, and the next cycle will use its bytes even if it still exists.
+  std::atomic<bool> will_be_reused{false};
 
-  /// Gives it its elements, and says whether it lacked them. Any thread may call it.
+  /// Decompresses the elements, and returns whether they were still compressed. Any thread may call it.
   virtual bool unpack(const Site& /*site*/) { return false; }
 
  protected:
@@ -62,17 +67,17 @@ class Buffer {
   Device device_;
   std::int64_t bytes_ = 0;
   MemoryGauge* gauge_ = nullptr;
-  Story own_story_;
-  std::shared_ptr<Story> shared_story_;
+  BufferProvenance own_provenance_;
+  std::shared_ptr<BufferProvenance> shared_provenance_;
 };
 
-/// The host's own memory, kept alive by `owner` if there is one.
+/// Borrows the program's own memory, which `owner` keeps alive unless it is null.
 std::shared_ptr<Buffer> borrow_host_buffer(void* address, std::shared_ptr<const void> owner);
 
-/// Part of another host buffer, from `offset` bytes on.
+/// Returns the part of a host buffer that starts at `offset` bytes.
 std::shared_ptr<Buffer> piece_of_host_buffer(std::shared_ptr<Buffer> whole, std::size_t offset);
 
-/// Uninitialised host memory, aligned to a cache line. Throws `std::bad_alloc`.
+/// Returns uninitialised host memory, aligned to a cache line. Throws `std::bad_alloc`.
 std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes);
 
 struct CacheStatistics {
@@ -80,7 +85,7 @@ struct CacheStatistics {
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
   std::size_t held_bytes = 0;
-  /// 0 if it is bounded by what there is to keep.
+  /// The limit is 0 for a cache whose possible entries are finite anyway.
   std::size_t limit_bytes = 0;
 
   CacheStatistics& operator+=(const CacheStatistics& other) {
@@ -98,7 +103,7 @@ void reset_host_pool_statistics();
 
 /// This thread times ops for a report, and so its work is no part of the profile.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local bool is_measuring = false;
-/// Takes the blocks that such a thread has left out of the pool.
+/// Frees the blocks that a measuring thread has left in the pool.
 void free_measured_blocks();
 
 }  // namespace opx

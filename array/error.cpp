@@ -1,10 +1,14 @@
 #include "opx/error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
+#include "support/common/plain_text.hpp"
+
 namespace opx {
+
+Error::Error(std::string_view message) : std::runtime_error(plain_lines(message)) {}
 
 void Dims::refuse_position(std::int64_t position) const {
   throw ShapeError(fmt::format("Dims {} has no entry {}: it has {}. Check rank() or size() first.",
@@ -13,7 +17,7 @@ void Dims::refuse_position(std::int64_t position) const {
 
 struct Panic::Details {
   std::string op;
-  std::string file;  // Copied, since the plug-in that holds the original may be unloaded.
+  std::string file;  // This is a copy, since the plug-in that holds the original may be unloaded.
   std::string function;
   int line;
   std::int64_t nan_count;

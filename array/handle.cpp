@@ -1,4 +1,4 @@
-// The members of Array that only look at the handle. Those that touch elements are ops, and are in ops/.
+// These members of Array only look at the handle. Those that touch elements are ops, and are in ops/.
 
 #include <sys/single_threaded.h>
 
@@ -18,8 +18,8 @@ const ArrayState& state_for(std::string_view asked, const Array& array, const Si
   const ArrayState& state = state_of(array);
   if (state.is_traced) refuse<ScopeError>(asked, site, traced_problem);
   if (state.is_sharded) refuse<ConfigError>(asked, site, sharded_problem);
-  if (state.guarded && state.buffer && state.buffer->tenancy.has_ended())
-    refuse<ScopeError>(asked, site, state.buffer->tenancy.problem(describe(array)));
+  if (state.guarded && state.buffer && state.buffer->workspace_ref.has_ended())
+    refuse<ScopeError>(asked, site, state.buffer->workspace_ref.problem(describe(array)));
   return state;
 }
 
@@ -35,14 +35,7 @@ std::string describe(const Array& array) {
 }
 
 // An atomic addition can take a fifth of a small op's time, and a process with one thread needs none.
-Array::Array(const Array& other) noexcept : state_(other.state_) {
-  if (state_ == nullptr) return;
-  if (__libc_single_threaded != 0) {
-    state_->handles.store(state_->handles.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  } else {
-    state_->handles.fetch_add(1, std::memory_order_relaxed);
-  }
-}
+Array::Array(const Array& other) noexcept : state_(detail::ArrayAccess::retain(other.state_)) {}
 
 void Array::release() noexcept {
   const std::int64_t handles = state_->handles.load(std::memory_order_acquire);

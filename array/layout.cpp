@@ -1,6 +1,6 @@
 #include "array/layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -12,7 +12,7 @@
 namespace opx {
 namespace {
 
-/// Leaves room to multiply by an element's size, and to add two such offsets.
+/// The limit lets an offset be multiplied by an element's size, and two such products be added.
 constexpr std::int64_t max_elements = std::int64_t{1} << 58U;
 
 struct Run {
@@ -20,7 +20,7 @@ struct Run {
   std::int64_t stride;
 };
 
-/// The axes of a layout that move, which are those of more than one element.
+/// The axes of a layout that have more than one element.
 class MovingAxes {
  public:
   explicit MovingAxes(const Layout& layout) {
@@ -42,7 +42,7 @@ class MovingAxes {
 
 bool encloses(Run outer, Run inner) { return outer.stride == inner.extent * inner.stride; }
 
-/// Of the steps that aren't 0. Axes of one element count only if fewer than two others do.
+/// Derives the order from the nonzero strides. Axes of one element count only if fewer than two others do.
 StrideOrder derive_order(const Layout& layout) {
   const std::span<const std::int64_t> shape(layout.shape);
   const std::span<const std::int64_t> strides(layout.strides);
@@ -131,14 +131,14 @@ std::optional<std::string> strides_problem(const Dims& shape, const Dims& stride
     return fmt::format("the shape is {} and the strides are {}. Give one stride for each axis, or none.",
                        to_string(shape), to_string(strides));
   }
-  std::int64_t room = max_elements;
+  std::int64_t storage = max_elements;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const std::int64_t steps = std::max<std::int64_t>(shape[axis] - 1, 1);
-    if (strides[axis] > room / steps || strides[axis] < -room / steps) {
+    if (strides[axis] > storage / steps || strides[axis] < -storage / steps) {
       return fmt::format("the strides {} reach past 2^58 elements. Give them in elements, not bytes.",
                          to_string(strides));
     }
-    room -= std::abs(strides[axis]) * steps;
+    storage -= std::abs(strides[axis]) * steps;
   }
   return std::nullopt;
 }
@@ -161,7 +161,7 @@ std::optional<AxisMask> axis_mask(const Axes& axes, std::size_t rank) {
 }
 
 std::string axes_problem(const Dims& axes, std::size_t rank) {
-  if (rank == 0) return fmt::format("the axes are {}, but an array of rank 0 has none.", to_string(axes));
+  if (rank == 0) return "the array has rank 0, so it has no axes. Give it one with reshape.";
   return fmt::format("the axes {} are out of range for rank {}. Use -{} to {}.", to_string(axes), rank, rank,
                      rank - 1);
 }
@@ -191,6 +191,18 @@ std::optional<Dims> broadcast_shapes(const Dims& left, const Dims& right) {
   return shape;
 }
 
+Dims reduced_shape(const Dims& shape, AxisMask axes, bool keep_dims) {
+  Dims reduced;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!has_axis(axes, axis)) {
+      reduced.push_back(shape[axis]);
+    } else if (keep_dims) {
+      reduced.push_back(1);
+    }
+  }
+  return reduced;
+}
+
 std::optional<Dims> reshaped_strides(const Layout& layout, const Dims& shape) {
   if (layout.dense_c) return dense_layout(shape, Order::c).strides;
 
@@ -216,6 +228,7 @@ bool overlaps_itself(const Layout& layout) {
   if (layout.size > layout.highest - layout.lowest + 1) return true;
 
   MovingAxes runs(layout);
+  if (runs.empty()) return false;
   for (Run& run : runs) run.stride = std::abs(run.stride);
   std::sort(runs.begin(), runs.end(), [](Run left, Run right) { return left.stride < right.stride; });
   if (runs.begin()->stride == 0) return true;

@@ -35,33 +35,33 @@ struct Layout {
   std::int64_t lowest = 0;
   std::int64_t highest = 0;
   StrideOrder order = StrideOrder::either;
-  /// Row-major with no gaps.
+  /// The layout is row-major, with no gaps.
   bool dense_c = true;
 };
 
 Layout dense_layout(const Dims& shape, Order order);
 
-/// The same shape with no gaps, and its axes in the same order in memory. Strides become positive, but for
-/// those of 0, which stay.
+/// Returns a layout with no gaps whose axes keep their order in memory. Nonzero strides become positive.
 Layout compact_layout(const Layout& layout);
 
-/// What is wrong with a shape, if anything: its rank, a negative extent, or too many elements.
+/// Returns what is wrong with a shape, if anything: its rank, a negative extent, or too many elements.
 std::optional<std::string> shape_problem(const Dims& shape);
 
-/// What is wrong with strides that the host gave for a good shape, if anything.
+/// Returns what is wrong, if anything, with the strides that the caller gave for a valid shape.
 std::optional<std::string> strides_problem(const Dims& shape, const Dims& strides);
 
-/// Counts a negative axis or index from the end. Nothing if it is out of range.
+/// Counts a negative axis or index from the end. Returns nothing if it is out of range.
 std::optional<std::size_t> wrap_index(std::int64_t index, std::size_t count);
 
-/// Nothing if an axis is out of range; `axes_problem` then says so.
-std::optional<AxisMask> axis_mask(const Axes& axes, std::size_t rank);
+/// Returns nothing if an axis is out of range; `axes_problem` then gives the error text.
+OPX_API std::optional<AxisMask> axis_mask(const Axes& axes, std::size_t rank);
+OPX_API Dims reduced_shape(const Dims& shape, AxisMask axes, bool keep_dims);
 std::string axes_problem(const Dims& axes, std::size_t rank);
 
-/// The layout of one TAD: the parent's at these axes.
+/// Returns the layout of one TAD, which has the parent's extents and strides at `axes`.
 Layout tad_layout(const Layout& parent, AxisMask axes);
 
-/// By NumPy's rule; nothing if they don't broadcast.
+/// Returns the common shape by NumPy's rule, or nothing if the two don't broadcast.
 std::optional<Dims> broadcast_shapes(const Dims& left, const Dims& right);
 
 /// The step that `layout` takes along `axis` when it is broadcast to `rank` axes.

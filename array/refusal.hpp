@@ -1,8 +1,7 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <string>
 #include <string_view>
 
 #include "opx/error.hpp"
@@ -10,8 +9,8 @@
 
 namespace opx {
 
-/// Throws the message that every error has: what was asked, where, and then `problem`, which says what is
-/// wrong and what to do.
+/// Throws an error in the usual form: what was asked, where, and then `problem`, which says what is wrong and
+/// what to do.
 template <class ErrorType>
 [[noreturn, gnu::cold]] void refuse(std::string_view asked, const Site& site, std::string_view problem) {
   throw ErrorType(fmt::format("{} at {}: {}", asked, to_string(site), problem));

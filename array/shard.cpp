@@ -25,7 +25,7 @@ Array make_sharded(Shard shard) {
                     dense_layout(shape, part.order()), 0,
                     {.device = part.device(),
                      .read_only = part.read_only(),
-                     .roams = true,
+                     .device_agnostic = true,
                      .guarded = true,
                      .is_sharded = true});
 }

@@ -8,7 +8,7 @@
 
 namespace opx {
 
-/// Its blocks are `operator new`'s, all of one size, so any thread may free any of them.
+/// A free list. Its blocks have one size and come from `operator new`, so any thread may free any of them.
 class SpareHeaders {
  public:
   static constexpr std::size_t bytes = 288;
@@ -29,7 +29,7 @@ class SpareHeaders {
     ++current->count_;
   }
 
-  /// Those of the thread's current workspace.
+  /// The free list of the thread's current workspace.
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local SpareHeaders* current = nullptr;
 
  private:
@@ -50,7 +50,7 @@ class SpareHeaders {
   std::size_t count_ = 0;
 };
 
-/// For `std::allocate_shared`.
+/// An allocator that lets `std::allocate_shared` use the spare headers.
 template <class T>
 struct HeaderAllocator {
   using value_type = T;

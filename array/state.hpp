@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/single_threaded.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -16,26 +18,26 @@
 
 namespace opx {
 
-/// What a view has from its parent, besides the buffer and the dtype.
-struct Standing {
-  /// Where its ops run.
+/// What a view inherits from its parent, besides the buffer and the dtype.
+struct ArrayFlags {
+  /// The device on which the array's ops run.
   Device device = Device::cpu();
   bool read_only = false;
-  /// It wraps the host's memory, and so joins ops on any device.
-  bool roams = false;
-  /// Its buffer is in a workspace or began compressed, which has to be looked at before the elements are.
+  /// The array wraps the program's memory, and so joins ops on any device.
+  bool device_agnostic = false;
+  /// The array needs a check before its elements are used, as when it is in a workspace or began compressed.
   bool guarded = false;
-  /// It stands for an array while `fuse` traces a function, and has only a dtype. It is guarded too.
+  /// The array is a placeholder that `fuse` traces, and has only a dtype. It is guarded too.
   bool is_traced = false;
-  /// Its elements are on several ranks, and its buffer holds a `Shard`. It is guarded too.
+  /// The elements are on several ranks, and the buffer holds a `Shard`. The array is guarded too.
   bool is_sharded = false;
 };
 
 /// What an `Array` points at. Nothing in it changes but the count of handles and the profiler's mark.
-struct detail::ArrayState : Standing {
+struct detail::ArrayState : ArrayFlags {
   ArrayState(std::shared_ptr<Buffer> memory, DType type, Layout&& arrangement, std::int64_t first,
-             Standing standing)
-      : Standing(standing),
+             ArrayFlags flags)
+      : ArrayFlags(flags),
         dtype(type),
         offset(first),
         buffer(std::move(memory)),
@@ -52,16 +54,16 @@ struct detail::ArrayState : Standing {
   /// A recorded op has written it, so it isn't a new array at a dead one's address.
   mutable std::atomic<bool> was_result{false};
   mutable std::atomic<std::int64_t> handles{1};
-  /// Of element 0 from the buffer's address, in elements.
+  /// The offset of element 0 from the buffer's address, in elements.
   std::int64_t offset;
-  /// The bytes from the buffer's address that the elements lie between.
+  /// The range of bytes that the elements span, counted from the buffer's address.
   std::int64_t span_begin = 0;
   std::int64_t span_end = 0;
-  /// Null in an array that only describes another, for messages and the profile.
+  /// The buffer is null in an array that only describes another, for messages and the profile.
   std::shared_ptr<Buffer> buffer;
   Layout layout;
 
-  /// Of element 0, in the memory of the buffer's device.
+  /// Returns the address of element 0, in the memory of the buffer's device.
   [[nodiscard]] std::byte* address() const { return buffer->address() + offset * size_of(dtype); }
 };
 
@@ -76,13 +78,24 @@ struct detail::ArrayAccess {
     array.state_ = state;
     return array;
   }
+  /// Counts one more handle to a state, which may be null. It is inline for the sake of small ops.
+  static const ArrayState* retain(const ArrayState* state) {
+    if (state == nullptr) return nullptr;
+    if (__libc_single_threaded != 0) {
+      state->handles.store(state->handles.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    } else {
+      state->handles.fetch_add(1, std::memory_order_relaxed);
+    }
+    return state;
+  }
+  static Array copy(const Array& array) { return adopt(retain(array.state_)); }
 };
 
 [[noreturn]] OPX_API void throw_null_handle();
 
 inline constexpr const char* traced_problem =
-    "the array is a stand-in that fuse gave to its function. It has no shape and no values, and serves only "
-    "that function's ops.\nTake views and read values outside the function.";
+    "the array is a placeholder that fuse gave to its function. It has no shape and no values, and serves "
+    "only that function's ops.\nTake views and read values outside the function.";
 
 inline const ArrayState& state_of(const Array& array) {
   const ArrayState* const state = detail::ArrayAccess::state(array);
@@ -90,24 +103,24 @@ inline const ArrayState& state_of(const Array& array) {
   return *state;
 }
 
-/// For functions that know their caller, so that the error for a handle to nothing, or for an array that has
-/// outlived its workspace, says where.
+/// Returns the state, or throws an error that names `site` if the array is a null handle, is a placeholder,
+/// is sharded or has outlived its workspace.
 const ArrayState& state_for(std::string_view asked, const Array& array, const Site& site);
-/// The same, for those that go on to the elements: it decompresses them.
+/// Acts as `state_for`, and also decompresses the elements.
 const ArrayState& elements_for(std::string_view asked, const Array& array, const Site& site);
 
 inline const Layout& layout_of(const Array& array) { return state_of(array).layout; }
 
 inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layout, std::int64_t offset,
-                        Standing standing) {
+                        ArrayFlags flags) {
   return detail::ArrayAccess::adopt(
-      new ArrayState(std::move(buffer), dtype, std::move(layout), offset, standing));
+      new ArrayState(std::move(buffer), dtype, std::move(layout), offset, flags));
 }
 
-/// All of a new buffer.
+/// Makes an array that covers the whole of a new buffer.
 inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layout) {
-  const Standing standing{.device = buffer->device(), .guarded = buffer->tenancy.cycle != nullptr};
-  return make_array(std::move(buffer), dtype, std::move(layout), 0, standing);
+  const ArrayFlags flags{.device = buffer->device(), .guarded = buffer->workspace_ref.cycle != nullptr};
+  return make_array(std::move(buffer), dtype, std::move(layout), 0, flags);
 }
 
 /// Another view of `parent`'s buffer, whose element 0 is `shift` elements from the parent's.
@@ -135,7 +148,7 @@ inline bool may_overlap(const ArrayState& left, const ArrayState& right) {
   return left.span_begin < gap + right.span_end && gap + right.span_begin < left.span_end;
 }
 
-/// As in "f32[178, 13]".
+/// Returns text such as "f32[178, 13]".
 OPX_API std::string describe(const Array& array);
 
 }  // namespace opx

@@ -1,4 +1,4 @@
-// How the small public value types are written in messages and reports.
+// These functions write the small public value types for messages and reports.
 
 #include <fmt/format.h>
 

@@ -1,10 +1,10 @@
 #include "array/workspace_ref.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opx {
 
-std::string Tenancy::problem(std::string_view name) const {
+std::string WorkspaceRef::problem(std::string_view name) const {
   const std::string closed = cycle->closed_at
                                  ? "at " + to_string(*cycle->closed_at)
                                  : "at the end of the block that opened it at " + to_string(cycle->opened_at);

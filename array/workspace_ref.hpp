@@ -15,18 +15,18 @@ struct Cycle {
   std::shared_ptr<const std::string> workspace;
   std::int64_t generation = 0;
   Site opened_at{};
-  /// Nothing if the scope ended with its block: a destructor doesn't know its line.
+  /// This is unset if the scope ended with its block, since a destructor doesn't know its line.
   std::optional<Site> closed_at{};
   std::atomic<bool> is_open{true};
 };
 
 /// A buffer's place in a workspace. `cycle` is null if it has none.
-struct Tenancy {
+struct WorkspaceRef {
   std::shared_ptr<const Cycle> cycle;
   Site made_at{};
 
   [[nodiscard]] bool has_ended() const { return cycle && !cycle->is_open.load(std::memory_order_acquire); }
-  /// For the message about an array, known as `name`, whose tenancy has ended.
+  /// Returns the error text for the array `name`, which has outlived its workspace.
   [[nodiscard]] std::string problem(std::string_view name) const;
 };
 

@@ -5,7 +5,7 @@
 
 namespace opx {
 
-/// By hand, since `std::tolower` follows the host's locale.
+/// This avoids `std::tolower`, which follows the program's locale.
 inline std::string lower_case(std::string_view text) {
   std::string lowered(text);
   for (char& letter : lowered) {

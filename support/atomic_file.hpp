@@ -6,11 +6,11 @@
 
 namespace opx {
 
-/// What may fail without spoiling a file. To outlast the machine, it has to wait for the disk.
+/// The kind of crash that a write must survive. To survive the machine's, it has to wait for the disk.
 enum class Outlasts : bool { process, machine };
 
 /// Writes `parts`, one after the other, so that `path` holds either its old contents or all of the new.
-/// Throws `std::system_error`.
+/// It writes through links, and keeps the old file's permissions. Throws `std::system_error`.
 void write_file_atomically(const std::filesystem::path& path, const std::vector<std::string_view>& parts,
                            Outlasts outlasts = Outlasts::process);
 

@@ -35,7 +35,7 @@ std::optional<Constant> number_to_constant(From value, DType dtype) {
   });
 }
 
-// Not inlined, so that its arithmetic stays between its caller's changes of mode.
+// This isn't inlined, so that its arithmetic stays between its caller's changes of mode.
 [[gnu::noinline]] std::optional<Constant> widest_to_constant(const std::complex<long double>& value,
                                                              DType dtype) {
   if (dtype == DType::c64) return Constant::of(convert<std::complex<float>>(value.real(), value.imag()));

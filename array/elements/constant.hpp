@@ -34,8 +34,8 @@ struct alignas(8) Constant {
   }
 };
 
-/// The scalar in `dtype`: rounded for a float dtype. Nothing if a real dtype would lose an imaginary part, or
-/// if an integer dtype or `bool` can't hold it exactly.
+/// Converts a scalar to `dtype`, rounding if that is a float dtype. Returns nothing if a real dtype would
+/// lose an imaginary part, or if an integer dtype or `bool` can't hold the value exactly.
 std::optional<Constant> to_constant(const Scalar& scalar, DType dtype);
 
 bool is_finite(const Scalar& scalar);

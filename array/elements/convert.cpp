@@ -4,7 +4,7 @@
 
 namespace opx {
 
-// Not inlined even across files, so that the arithmetic stays inside its caller's DefaultFloatMode.
+// This is never inlined, so that the arithmetic stays inside its caller's DefaultFloatMode.
 [[gnu::noinline]] void convert_element(const void* from, DType from_dtype, void* to, DType to_dtype) {
   visit_dtype(from_dtype, [&](auto value) {
     std::memcpy(static_cast<void*>(&value), from, sizeof value);
@@ -15,10 +15,10 @@ namespace opx {
   });
 }
 
-double judged_element(const void* element, DType dtype, bool inf_first) {
+double element_for_check(const void* element, DType dtype, bool inf_first) {
   return visit_dtype(dtype, [&](auto value) {
     std::memcpy(static_cast<void*>(&value), element, sizeof value);
-    return judged_value(value, inf_first);
+    return value_for_check(value, inf_first);
   });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// One element's change of dtype, on the host. It has no branches that a compiler can't turn into
-// selects, so the cast kernels are loops over it. It assumes the default floating-point mode.
+// These functions convert one element on the CPU. A compiler can turn all their branches into selects, so the
+// cast kernels are loops over them. They assume the default floating-point mode.
 
 #include <bit>
 #include <cmath>
@@ -38,11 +38,11 @@ namespace opx {
 
 #include "array/elements/convert.inc"
 
-/// `convert`, for dtypes that are known only at run time.
+/// Calls `convert` for dtypes that are known only at run time.
 void convert_element(const void* from, DType from_dtype, void* to, DType to_dtype);
 
-/// `judged_value`, likewise.
-double judged_element(const void* element, DType dtype, bool inf_first = false);
+/// Calls `value_for_check` for a dtype that is known only at run time.
+double element_for_check(const void* element, DType dtype, bool inf_first = false);
 
 inline double element_as_double(const void* element, DType dtype) {
   double value = 0;
@@ -50,7 +50,7 @@ inline double element_as_double(const void* element, DType dtype) {
   return value;
 }
 
-/// The nearest value of a float `dtype`.
+/// Returns the nearest value that a float `dtype` can hold.
 inline double rounded_to(double value, DType dtype) {
   std::uint64_t element = 0;
   convert_element(&value, DType::f64, &element, dtype);

@@ -1,5 +1,5 @@
-// The rules by which one element changes dtype, on every device. This file has no includes and no guard,
-// since NVRTC compiles it too. Whoever includes it supplies `widen(Float16)` and `narrow_to_f16`.
+// Every device converts elements by these rules. The file has no includes and no guard, since NVRTC compiles
+// it too. Whoever includes it supplies `widen(Float16)` and `narrow_to_f16`.
 
 __attribute__((always_inline)) inline float widen(BFloat16 value) {
   return std::bit_cast<float>(std::uint32_t{value.bits} << 16U);
@@ -25,7 +25,7 @@ __attribute__((always_inline)) inline To narrow(float value) {
 template <class From>
 __attribute__((always_inline)) inline float round_to_odd(From value) {
   if constexpr (std::is_integral_v<From> && sizeof(From) == 8) {
-    // Folds the bits that a double can't hold into one that it can.
+    // The bits that a double can't hold are folded into one sticky bit that it can.
     const bool wide = value > (From{1} << 53U) || (std::is_signed_v<From> && value / (From{1} << 53U) != 0);
     const From sticky = (value & 0xFFF) != 0 ? 0x1000 : 0;
     return round_to_odd(static_cast<double>(wide ? (value & ~From{0xFFF}) | sticky : value));
@@ -75,10 +75,10 @@ __attribute__((always_inline)) inline To convert(From value) {
   }
 }
 
-/// The one number by which an element is judged for a panic. Of a complex one, it is the worse part: a NaN,
-/// else the larger. `inf_first` is for a check that isn't looking for NaN, and mustn't let one hide an Inf.
+/// Returns the number that the panic check tests. For a complex element it is a NaN part, else the larger
+/// part. Set `inf_first` if the check ignores NaN, so that a NaN part can't hide an Inf.
 template <class T>
-__attribute__((always_inline)) inline double judged_value(T value, bool inf_first = false) {
+__attribute__((always_inline)) inline double value_for_check(T value, bool inf_first = false) {
   if constexpr (ComplexElement<T>) {
     const double real = value.real();
     const double imaginary = value.imag();

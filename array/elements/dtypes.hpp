@@ -15,7 +15,7 @@
 
 namespace opx {
 
-/// The dtypes that kernels work on are the first so many of `DType`: all but `utf8`.
+/// The number of dtypes that kernels work on. They are all but `utf8`, and come first in `DType`.
 inline constexpr std::size_t storable_dtype_count = 15;
 
 constexpr std::size_t index_of(DType dtype) { return static_cast<std::size_t>(dtype); }
@@ -39,7 +39,7 @@ class DTypeSet {
   std::uint32_t bits_ = 0;
 };
 
-/// As in "f32, f64".
+/// Returns text such as "f32, f64".
 std::string to_string(DTypeSet set);
 
 namespace dtypes {
@@ -51,24 +51,31 @@ inline constexpr DTypeSet floats = halves | DTypeSet{DType::f32, DType::f64};
 inline constexpr DTypeSet numbers = integers | floats;
 inline constexpr DTypeSet reals = numbers | DTypeSet{DType::boolean};
 inline constexpr DTypeSet complexes{DType::c64, DType::c128};
-/// Those that can hold a NaN or an Inf.
+/// The dtypes that can hold a NaN or an Inf.
 inline constexpr DTypeSet inexact = floats | complexes;
 inline constexpr DTypeSet storable = reals | complexes;
 }  // namespace dtypes
 
-/// The bytes of one element. Those of `utf8` are views of the text.
+/// The size of each dtype's element, in bytes. A `utf8` element is a view of its text.
 inline constexpr std::array<std::int8_t, storable_dtype_count + 1> element_sizes{
     1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, sizeof(std::string_view)};
 
 constexpr std::int64_t size_of(DType dtype) { return element_sizes[index_of(dtype)]; }
 
-/// That of a complex dtype's two parts; any other is its own.
+/// Returns the dtype of a complex dtype's parts, or any other dtype unchanged.
 constexpr DType part_dtype(DType dtype) {
   return dtype == DType::c64 ? DType::f32 : dtype == DType::c128 ? DType::f64 : dtype;
 }
 
-/// The unsigned integer dtype of the same size, to move bits by. A complex dtype, being less aligned, is its
-/// own.
+/// Returns the largest finite value of a float dtype, or of a complex dtype's parts.
+constexpr double largest_finite(DType dtype) {
+  if (dtype == DType::f16) return 0x1.ffcp15;
+  if (dtype == DType::bf16) return 0x1.fep127;
+  return part_dtype(dtype) == DType::f32 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
+}
+
+/// Returns the unsigned dtype of the same size, for copying bits. A complex dtype is returned unchanged,
+/// since it is less aligned than that integer.
 constexpr DType unsigned_twin(DType dtype) {
   if (dtypes::complexes.has(dtype)) return dtype;
   switch (size_of(dtype)) {
@@ -79,10 +86,10 @@ constexpr DType unsigned_twin(DType dtype) {
   }
 }
 
-/// For a message about a dtype that isn't storable.
+/// Returns the error text for a dtype that isn't storable.
 std::string unstorable_problem(DType dtype);
 
-/// As it is written in C++: "DType::f32".
+/// Returns the dtype as C++ spells it, such as "DType::f32".
 std::string enumerator_of(DType dtype);
 
 /// The inverse of `to_string`.

@@ -1,7 +1,7 @@
 #pragma once
 
-// Arrays of text. Their elements are `std::string_view`s of text that the buffer owns, so views need no
-// code of their own. They are read-only, always the CPU's, and never in a workspace.
+// The elements of a text array are `std::string_view`s of text that the buffer owns, so views need no code of
+// their own. Such arrays are read-only, always on the CPU, and never in a workspace.
 
 #include <cstddef>
 #include <string>
@@ -12,10 +12,10 @@
 
 namespace opx {
 
-/// For a message about text where numbers are needed.
+/// The advice in an error about text where numbers are needed.
 inline constexpr std::string_view text_abilities =
-    "Text can be viewed, copied, compared with text, printed and saved, and read as std::string; it takes "
-    "no arithmetic or cast.";
+    "Text can be viewed, copied, joined, given to take, compared with text, printed and saved, and read as "
+    "std::string; it takes no arithmetic or cast.";
 
 bool is_utf8(std::string_view text);
 
@@ -25,13 +25,13 @@ inline bool is_text(const Array* array) {
 
 class TextBuilder {
  public:
-  /// It must be UTF-8.
+  /// The element must be valid UTF-8.
   void add(std::string_view element) {
     text_ += element;
     ends_.push_back(text_.size());
   }
   [[nodiscard]] std::size_t size() const { return ends_.size(); }
-  /// The elements fill the shape, in that order.
+  /// Returns an array that the elements fill in the given order.
   [[nodiscard]] Array finish(const Dims& shape, Order order = Order::c) &&;
 
  private:
@@ -39,7 +39,7 @@ class TextBuilder {
   std::vector<std::size_t> ends_;
 };
 
-/// In row-major order. They last as long as the array.
+/// Returns the elements in row-major order. The views last as long as the array.
 std::vector<std::string_view> strings_of(const Array& text);
 
 Array copy_of_text(const Array& text, Order order);

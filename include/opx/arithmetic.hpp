@@ -7,15 +7,16 @@ namespace opx {
 struct AxpyOptions {
   Scalar alpha = 1;
   Array out{};
+  OPX_FIELDS(alpha, out)
 };
 
 // Integers wrap. Dividing them by zero, or raising them to a negative power, is an `ArithmeticError`.
 
-/// The magnitude of x; of a complex x, a real array.
+/// The magnitude of x, which is a real array even if x is complex.
 OPX_API Array abs(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
 /// -x.
 OPX_API Array negative(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// -1, 0, 1 or NaN.
+/// The sign of x: -1, 0, 1 or NaN.
 OPX_API Array sign(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
 /// x * x.
 OPX_API Array square(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
@@ -67,10 +68,10 @@ OPX_API Array floor_divide(const Argument& x, const Argument& y, const Elementwi
 /// x / y, rounded toward 0.
 OPX_API Array truncate_div(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                            Site site = Site::here());
-/// What floor_divide leaves, with y's sign.
+/// The remainder of floor_divide, which has y's sign.
 OPX_API Array remainder(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                         Site site = Site::here());
-/// What truncate_div leaves, with x's sign.
+/// The remainder of truncate_div, which has x's sign.
 OPX_API Array fmod(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                    Site site = Site::here());
 /// x less the nearest multiple of y.

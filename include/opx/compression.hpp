@@ -1,6 +1,6 @@
 #pragma once
 
-// Arrays that take less memory until they are used. docs/compression.md says more.
+// Compressed arrays take less memory until they are used. docs/compression.md says more.
 
 #include <cstddef>
 #include <cstdint>
@@ -18,26 +18,28 @@ namespace opx {
 struct CompressOptions {
   /// The step of the codec THRESHOLD.
   double threshold = 0.001;
+  OPX_FIELDS(threshold)
 };
 
-/// Its functions get the elements as a contiguous vector on the CPU. Any thread may call them.
+/// A codec's functions get the elements as a contiguous vector on the CPU. Any thread may call them.
 struct Codec {
-  /// Letters, digits and `_`. Their case doesn't matter.
+  /// The name consists of letters, digits and `_`. Its case doesn't matter.
   std::string name;
   std::function<std::vector<std::byte>(const Array& elements, const CompressOptions& options)> compress;
   /// Sets all the elements, or throws. The payload may come from a damaged file.
   std::function<void(std::span<const std::byte> payload, const Array& elements)> decompress;
 };
 
-/// For as long as the process lasts. A name that is taken is a `ConfigError`.
+/// Registers a codec for the life of the process. A name that is taken is a `ConfigError`.
 OPX_API void register_codec(Codec codec, Site site = Site::here());
-/// Their names, in capitals and in order.
+/// Returns the codecs' names, sorted and in capitals.
 [[nodiscard]] OPX_API std::vector<std::string> codecs();
 
-/// A compressed copy. The first op or read that needs its elements decompresses it for good.
+/// Returns a compressed copy. The first op or read that needs its elements decompresses it for good. Under a
+/// panic mode, a NaN or Inf that the codec makes or drops is a panic.
 [[nodiscard]] OPX_API Array compress(const Array& x, std::string_view codec,
                                      const CompressOptions& options = {}, Site site = Site::here());
-/// An ordinary copy, which leaves x compressed; or x itself, if it isn't.
+/// Returns an ordinary copy and leaves x compressed, or returns x itself if it isn't compressed.
 [[nodiscard]] OPX_API Array decompress(const Array& x, Site site = Site::here());
 
 struct Compression {
@@ -45,7 +47,7 @@ struct Compression {
   std::int64_t bytes = 0;
 };
 
-/// Of x, or of the array that it is a view of. Nothing once that has been decompressed.
+/// Describes how x, or the array that it views, is compressed. Returns nothing once that is decompressed.
 [[nodiscard]] OPX_API std::optional<Compression> compression(const Array& x);
 
 }  // namespace opx

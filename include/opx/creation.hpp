@@ -14,32 +14,36 @@
 
 namespace opx {
 
-/// Left out, `dtype` is `OPX_DTYPE`'s and `device` is `OPX_DEVICE`'s.
+/// By default, `dtype` and `device` come from `OPX_DTYPE` and `OPX_DEVICE`.
 struct CreationOptions {
   std::optional<DType> dtype{};
   Order order = Order::c;
   std::optional<Device> device{};
 };
 
-/// The elements are whatever the memory held.
+/// Returns an array whose elements are uninitialised.
 OPX_API Array empty(const Dims& shape, const CreationOptions& options = {}, Site site = Site::here());
 OPX_API Array zeros(const Dims& shape, const CreationOptions& options = {}, Site site = Site::here());
 OPX_API Array ones(const Dims& shape, const CreationOptions& options = {}, Site site = Site::here());
 OPX_API Array full(const Dims& shape, const Scalar& value, const CreationOptions& options = {},
                    Site site = Site::here());
-/// With x's shape, dtype, order and device.
+/// These four return an array with x's shape, dtype, order and device.
 OPX_API Array zeros_like(const Array& x, Site site = Site::here());
 OPX_API Array ones_like(const Array& x, Site site = Site::here());
+OPX_API Array full_like(const Array& x, const Scalar& value, Site site = Site::here());
+OPX_API Array empty_like(const Array& x, Site site = Site::here());
 /// The `[n, n]` identity.
 OPX_API Array eye(std::int64_t n, const CreationOptions& options = {}, Site site = Site::here());
 
-/// `start`, `start + step`, ... short of `stop`.
+/// Returns `start`, `start + step`, ... short of `stop`. A value that misses `stop` only by rounding is left
+/// out. It is a `DTypeError` if the dtype can't hold the values, or can't tell them apart.
 OPX_API Array arange(const Scalar& start, const Scalar& stop, const Scalar& step,
                      const CreationOptions& options = {}, Site site = Site::here());
 OPX_API Array arange(const Scalar& start, const Scalar& stop, const CreationOptions& options = {},
                      Site site = Site::here());
 OPX_API Array arange(const Scalar& stop, const CreationOptions& options = {}, Site site = Site::here());
-/// `count` evenly spaced values, both ends among them. Float dtypes only.
+/// Returns `count` evenly spaced floats, including both ends. Where the default dtype can't tell them apart,
+/// that is a `DTypeError`; a `dtype` that is given rounds them as `astype` would.
 OPX_API Array linspace(const Scalar& start, const Scalar& stop, std::int64_t count,
                        const CreationOptions& options = {}, Site site = Site::here());
 
@@ -56,9 +60,21 @@ OPX_API Array copy_values(const void* values, std::size_t count, DType dtype, co
 OPX_API Array copy_strings(const std::vector<std::string>& values, const Dims& shape, Site site);
 OPX_API Array wrap_memory(const void* first, DType dtype, bool read_only, const Dims& shape,
                           const Dims& strides, std::shared_ptr<const void> owner, Site site);
-/// For the adapters: `data`, of any dtype. It isn't to be written through if x is read-only.
+OPX_API void check_pointee_size(const char* asked, std::size_t bytes, DType dtype, Site site);
+
+/// Refuses a pointer to a type of another size than the dtype's. `void` and bytes may point at anything.
+template <class Memory>
+void check_pointee(const char* asked, DType dtype, Site site) {
+  using Pointee = std::remove_cv_t<std::remove_all_extents_t<Memory>>;
+  if constexpr (requires { sizeof(Pointee); }) {
+    if constexpr (sizeof(Pointee) > 1 || std::is_same_v<Pointee, bool>)
+      check_pointee_size(asked, sizeof(Pointee), dtype, site);
+  }
+}
+
+/// Acts as `data` for any dtype, for the adapters. Don't write through it if x is read-only.
 OPX_API void* host_address(const Array& x, Site site);
-/// Whether the elements are in the host's memory, as those of a wrapped array are on any device.
+/// Whether the elements are in host memory, as those of a wrapped array are on any device.
 OPX_API bool is_on_host(const Array& x, Site site);
 
 }  // namespace detail
@@ -79,7 +95,7 @@ Array array(const std::vector<T>& values, const Dims& shape, Site site = Site::h
   }
 }
 
-/// An array of `utf8`, which is read-only and always on the CPU.
+/// Makes an array of `utf8`, which is read-only and always on the CPU.
 template <std::same_as<std::string> T>
 Array array(std::initializer_list<T> values, const Dims& shape, Site site = Site::here()) {
   return detail::copy_strings(values, shape, site);
@@ -90,7 +106,7 @@ Array array(const std::vector<T>& values, const Dims& shape, Site site = Site::h
   return detail::copy_strings(values, shape, site);
 }
 
-/// Without a shape, a vector.
+/// Without a shape, the result is a vector.
 template <Readable T>
 Array array(std::initializer_list<T> values, detail::Caller caller = Site::here()) {
   return array<T>(values, Dims{values.size()}, caller.site);
@@ -104,9 +120,11 @@ Array array(const std::vector<T>& values, detail::Caller caller = Site::here()) 
 /// Borrows host memory, with no copy. `first` points at element 0, and empty `strides` mean C order. `owner`
 /// stays alive as long as any view does. A const pointer gives a read-only array. The array goes
 /// with operands on any device; alone, its ops run on the default device, and a GPU copies it for each.
+/// `Memory` is `void`, a byte, or a type of the dtype's size.
 template <class Memory>
 Array wrap(Memory* first, DType dtype, const Dims& shape, const Dims& strides = {},
            std::shared_ptr<const void> owner = {}, Site site = Site::here()) {
+  detail::check_pointee<Memory>("wrap", dtype, site);
   return detail::wrap_memory(first, dtype, std::is_const_v<Memory>, shape, strides, std::move(owner), site);
 }
 
@@ -117,7 +135,7 @@ requires Element<std::remove_const_t<T>> Array wrap(T* first, const Dims& shape,
   return wrap(first, dtype_of<std::remove_const_t<T>>, shape, strides, std::move(owner), site);
 }
 
-/// C order, with an owner.
+/// These two wrap memory in C order, and take an owner.
 template <class Memory, class Owner>
 Array wrap(Memory* first, DType dtype, const Dims& shape, std::shared_ptr<Owner> owner,
            Site site = Site::here()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// For hosts with CUDA code of their own. It needs no CUDA header, and is there in every build.
+// This header serves programs with their own CUDA code. It needs no CUDA header, and is in every build.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "opx/array.hpp"
+#include "opx/creation.hpp"
 
 struct CUstream_st;  // NOLINT(readability-identifier-naming): CUDA's own name.
 
@@ -19,21 +20,20 @@ namespace opx::cuda {
 /// The same type as `cudaStream_t` and `CUstream`.
 using Stream = CUstream_st*;
 
-/// `default_device()` if that is a GPU, else the first.
+/// Returns `default_device()` if that is a GPU, else the first GPU.
 [[nodiscard]] OPX_API Device default_gpu();
 /// How many GPUs the driver shows; 0 if there is no driver.
 [[nodiscard]] OPX_API int device_count();
-/// Why some or all ops can't run on a GPU: the driver, device or library that is missing. Nothing if they
-/// can.
+/// Returns the missing driver, device or library that keeps ops off a GPU, or nothing if all can run.
 [[nodiscard]] OPX_API std::optional<std::string> problem(Device device = default_gpu());
-/// The card and the libraries' versions, for people.
+/// Describes the card and the libraries' versions, for people to read.
 [[nodiscard]] OPX_API std::string description(Device device = default_gpu(), Site site = Site::here());
 
 /// The stream on which this thread's ops are queued: its innermost `StreamScope`'s, else opx's own.
 [[nodiscard]] OPX_API Stream stream(Device device = default_gpu(), Site site = Site::here());
 
-/// For one thread and block, queues the ops of the stream's device on a stream of the host's. They follow the
-/// ops before the block, and those after the block follow them; the host doesn't wait at either end.
+/// For one thread and block, queues the ops of the stream's device on the program's own stream. They follow
+/// the ops before the block, and those after the block follow them; the host doesn't wait at either end.
 class OPX_API StreamScope {
  public:
   /// The stream must be of a primary context, as the CUDA runtime's are, and outlive the scope. Null is the
@@ -47,24 +47,24 @@ class OPX_API StreamScope {
   Device device_;
 };
 
-/// What the host's kernels do with leased elements. `write` promises to set every one, and to read none
+/// What the program's kernels do with leased elements. `write` promises to set every one, and to read none
 /// first.
 enum class Access : std::uint8_t { read, write, read_write };
 
 struct LeaseOptions {
   Access access = Access::read_write;
-  /// The order in which the elements are to be counted. Left out, it is the array's own.
+  /// The order in which the elements are to be counted. The default is the array's own.
   std::optional<Order> order{};
-  /// The kernels go by `strides()`, so device memory is lent where it lies, whatever its layout.
+  /// The kernels use `strides()`, so device memory is lent where it lies, whatever its layout.
   bool keeps_strides = false;
 };
 
-/// Lends an array's elements to the host's own kernels, which are to be queued on `stream()` while the lease
-/// lasts. Element i, counted in `order()`, is at `get<T>()[i * increment()]`.
+/// Lends an array's elements to the program's own kernels, which are to be queued on `stream()` while the
+/// lease lasts. Element i, counted in `order()`, is at `get<T>()[i * increment()]`.
 ///
-/// A view with no EWS in that order, and staged host memory, is packed into a copy, which the end of the
-/// lease writes back. Until then the array doesn't see the kernels' writes, and what else writes it is
-/// overwritten.
+/// If the elements aren't evenly spaced in that order, or are in staged host memory, the lease works on a
+/// packed copy and writes it back at its end. Until then the array doesn't show the kernels' writes, and
+/// other writes to it will be lost.
 class OPX_API DevicePointer {
  public:
   explicit DevicePointer(const Array& array, const LeaseOptions& options = {}, Site site = Site::here());
@@ -79,12 +79,12 @@ class OPX_API DevicePointer {
   [[nodiscard]] T* get(Site site = Site::here()) const {
     return static_cast<T*>(checked(dtype_of<std::remove_const_t<T>>, !std::is_const_v<T>, site));
   }
-  /// For libraries that take a dtype beside an untyped pointer.
+  /// Returns an untyped pointer, for libraries that take the dtype separately.
   [[nodiscard]] void* address() const;
 
-  /// In elements, for each axis of the array.
+  /// Returns the stride of each axis, in elements.
   [[nodiscard]] const Dims& strides() const;
-  /// In elements. It is 0 only under `keeps_strides`, for a view that has none.
+  /// Returns the step between elements. It is 0 only under `keeps_strides`, for a view with no single step.
   [[nodiscard]] std::int64_t increment() const;
   [[nodiscard]] std::int64_t size() const;
   /// Whether i counts the elements row-major (`c`) or column-major (`f`).
@@ -106,11 +106,12 @@ OPX_API Array wrap_memory(const void* first, DType dtype, bool read_only, const 
                           const Dims& strides, std::shared_ptr<const void> owner, Site site);
 }  // namespace detail
 
-/// As `opx::wrap`, for device memory; the driver says which device's. `owner` is let go only when the ops
-/// queued on the memory are done. With no owner, call `synchronize()` before freeing it.
+/// Acts as `opx::wrap`, for device or managed memory; the driver says which device's. `owner` is released
+/// only when the ops queued on the memory are done. With no owner, call `synchronize()` before freeing it.
 template <class Memory>
 Array wrap(Memory* first, DType dtype, const Dims& shape, const Dims& strides = {},
            std::shared_ptr<const void> owner = {}, Site site = Site::here()) {
+  opx::detail::check_pointee<Memory>("cuda::wrap", dtype, site);
   return detail::wrap_memory(first, dtype, std::is_const_v<Memory>, shape, strides, std::move(owner), site);
 }
 
@@ -121,7 +122,7 @@ requires Element<std::remove_const_t<T>> Array wrap(T* first, const Dims& shape,
   return cuda::wrap(first, dtype_of<std::remove_const_t<T>>, shape, strides, std::move(owner), site);
 }
 
-/// C order, with an owner.
+/// These two wrap memory in C order, and take an owner.
 template <class Memory, class Owner>
 Array wrap(Memory* first, DType dtype, const Dims& shape, std::shared_ptr<Owner> owner,
            Site site = Site::here()) {
@@ -133,11 +134,11 @@ Array wrap(T* first, const Dims& shape, std::shared_ptr<Owner> owner, Site site 
   return cuda::wrap(first, shape, Dims{}, std::move(owner), site);
 }
 
-/// In bytes.
+/// All sizes are in bytes.
 struct MemoryUse {
-  /// Held by opx's arrays and queued ops.
+  /// The memory that opx's arrays and queued ops hold.
   std::size_t used = 0;
-  /// Freed by them, and kept for reuse.
+  /// The memory that they have freed, and that opx keeps for reuse.
   std::size_t idle = 0;
   /// The driver's figures, for all processes.
   std::size_t free = 0;
@@ -145,7 +146,7 @@ struct MemoryUse {
 };
 
 [[nodiscard]] OPX_API MemoryUse memory_use(Device device = default_gpu(), Site site = Site::here());
-/// Gives the idle memory back to the driver, for the host's own use. It waits for the device.
+/// Gives the idle memory back to the driver, for the program's own use. It waits for the device.
 OPX_API void release_idle_memory(Device device = default_gpu(), Site site = Site::here());
 
 /// `OPX_MEMORY_MODEL`: whether a new or loaded array takes device memory at once, or at its first use there.

@@ -9,7 +9,7 @@
 namespace opx {
 
 /// Where an array lives and its ops run.
-class alignas(8) Device {  // Aligned, so that one can be read atomically with no lock.
+class alignas(8) Device {  // The alignment lets one be read atomically with no lock.
  public:
   enum class Kind { cpu, cuda };
 
@@ -28,7 +28,7 @@ class alignas(8) Device {  // Aligned, so that one can be read atomically with n
   int index_;
 };
 
-/// "cpu", or as in "cuda:0".
+/// Returns "cpu", or text such as "cuda:0".
 OPX_API std::string to_string(Device device);
 OPX_API std::ostream& operator<<(std::ostream& stream, Device device);
 

@@ -82,11 +82,11 @@ class Dims {
   std::vector<std::int64_t> spilled_;
 };
 
-/// As in "[178, 13]".
+/// Returns text such as "[178, 13]".
 OPX_API std::string to_string(const Dims& dims);
 OPX_API std::ostream& operator<<(std::ostream& stream, const Dims& dims);
 
-/// The axes that an op runs over. Left out or `{}`, it means all; made from an empty vector or `Dims`, none.
+/// The axes that an op runs over. The default, `{}`, means all; an empty vector or `Dims` means none.
 /// Negative axes count from the end. Order and repeats don't matter.
 class Axes {
  public:
@@ -95,7 +95,7 @@ class Axes {
   Axes(const std::vector<std::int64_t>& axes) : listed_(axes) {}
   Axes(Dims axes) : listed_(std::move(axes)) {}
 
-  /// The axes as they were given; nothing if they were left out.
+  /// Returns the axes as they were given, or nothing if they were left out.
   [[nodiscard]] const std::optional<Dims>& listed() const { return listed_; }
 
  private:

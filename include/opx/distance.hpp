@@ -15,6 +15,7 @@ struct DistanceOptions {
   bool all_pairs = false;
   std::optional<DType> dtype{};
   Array out{};
+  OPX_FIELDS(axes, keep_dims, all_pairs, dtype, out)
 };
 
 struct EqualsWithEpsOptions {
@@ -23,10 +24,10 @@ struct EqualsWithEpsOptions {
   bool all_pairs = false;
   Scalar eps = 1e-5;
   Array out{};
+  OPX_FIELDS(axes, keep_dims, all_pairs, eps, out)
 };
 
-// Integers and `bool` give `f64`. These overflow and vanish where their sums do; `dtype` asks for a wider
-// result.
+// Integers and `bool` give `f64`. `dtype` asks for a wider result.
 
 /// sum(x * y). For the matrix product, see `linalg::gemm`.
 OPX_API Array dot(const Array& x, const Array& y, const DistanceOptions& options = {},
@@ -37,13 +38,13 @@ OPX_API Array manhattan_distance(const Array& x, const Array& y, const DistanceO
 /// sqrt(sum((x - y)^2)).
 OPX_API Array euclidean_distance(const Array& x, const Array& y, const DistanceOptions& options = {},
                                  Site site = Site::here());
-/// dot(x, y) / (norm2(x) * norm2(y)), from -1 to 1. It is NaN where a sum of squares is 0 or overflows.
+/// dot(x, y) / (norm2(x) * norm2(y)), from -1 to 1. It is 0 where x or y is all zeros, as in PyTorch.
 OPX_API Array cosine_similarity(const Array& x, const Array& y, const DistanceOptions& options = {},
                                 Site site = Site::here());
 /// 1 - cosine_similarity(x, y).
 OPX_API Array cosine_distance(const Array& x, const Array& y, const DistanceOptions& options = {},
                               Site site = Site::here());
-/// 1 - sum(minimum(x, y)) / sum(maximum(x, y)).
+/// 1 - sum(minimum(x, y)) / sum(maximum(x, y)). It is 0 where both are all zeros, as in SciPy.
 OPX_API Array jaccard_distance(const Array& x, const Array& y, const DistanceOptions& options = {},
                                Site site = Site::here());
 /// The fraction of pairs that are unequal.

@@ -4,6 +4,8 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "opx/dims.hpp"
 #include "opx/export.hpp"
@@ -14,7 +16,8 @@ namespace opx {
 /// The base of all that opx throws.
 class OPX_API Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// `what()` has a `?` for each control character of the message but the newline, so it is safe to print.
+  explicit Error(std::string_view message);
 };
 
 /// A dtype that the op doesn't take, two that differ, or a number that the dtype can't hold.
@@ -62,13 +65,21 @@ class OPX_API ConfigError : public Error {
 /// A factorisation that failed.
 class OPX_API LinalgError : public Error {
  public:
-  LinalgError(const std::string& message, std::int64_t info) : Error(message), info_(info) {}
+  LinalgError(const std::string& message, std::int64_t info, Dims item = {}, double jitter = 0)
+      : Error(message), info_(info), jitter_(jitter), item_(std::make_shared<const Dims>(std::move(item))) {}
 
   /// LAPACK's status. For `potrf`, the order of the first leading minor that isn't positive, from 1.
   [[nodiscard]] std::int64_t info() const { return info_; }
+  /// The index in the batch of the first matrix that failed. It is empty if the call had no batch axes.
+  [[nodiscard]] const Dims& item() const { return *item_; }
+  /// The number that `potrf`'s message advises adding to the diagonal, or 0 if it advises none.
+  [[nodiscard]] double jitter() const { return jitter_; }
 
  private:
   std::int64_t info_;
+  double jitter_;
+  /// It is shared, so that copying the error can't throw.
+  std::shared_ptr<const Dims> item_;
 };
 
 /// An op wrote a NaN or an Inf under a panic mode. The op has run to its end.
@@ -82,19 +93,19 @@ class OPX_API Panic : public Error {
   /// The counts cover only what the mode and `OPX_PANIC_ON` watch for.
   [[nodiscard]] std::int64_t nan_count() const;
   [[nodiscard]] std::int64_t inf_count() const;
-  /// Those of `inf_count` that are -Inf.
+  /// The number of counted Infs that are -Inf.
   [[nodiscard]] std::int64_t negative_inf_count() const;
-  /// The first counted element of the result, in row-major order.
+  /// The index of the result's first counted element, in row-major order.
   [[nodiscard]] const Dims& index() const;
-  /// The message's lines of those names, which are for people and may be reworded. Empty if it has none.
+  /// These return the message's "cause" and "source" lines, or "". They are for people, and may be reworded.
   [[nodiscard]] const std::string& cause() const;
   [[nodiscard]] const std::string& source() const;
-  /// Its strings live as long as this exception or a copy of it.
+  /// The op's call site, whose strings live as long as this exception or a copy of it.
   [[nodiscard]] Site where() const;
 
  private:
   struct Details;
-  std::shared_ptr<const Details> details_;  // Shared, since copying an exception must not throw.
+  std::shared_ptr<const Details> details_;  // This is shared, since copying an exception must not throw.
 };
 
 }  // namespace opx

@@ -13,15 +13,18 @@
 #include "opx/array.hpp"
 #include "opx/condition.hpp"
 #include "opx/generator.hpp"
+#include "opx/layers.hpp"
 #include "opx/linalg.hpp"
+#include "opx/neural.hpp"
+#include "opx/shapes.hpp"
 
 namespace opx {
 
-/// The value of one option. A dtype, `Device`, `Order`, `Uplo` or `Side` may also be given by name, and one
-/// axis as a number.
+/// The value of one option. A dtype, a `Device` or an enum such as `Uplo` may also be
+/// given by name, and one axis as a number.
 class Attribute {
  public:
-  /// The option's default.
+  /// Stands for the option's default.
   Attribute() = default;
   template <Number T>
   Attribute(const T& number) : value_(Scalar(number)) {}
@@ -39,11 +42,13 @@ class Attribute {
   Attribute(Order order) : Attribute(order == Order::c ? "c" : "f") {}
   Attribute(Uplo uplo) : Attribute(uplo == Uplo::lower ? "lower" : "upper") {}
   Attribute(Side side) : Attribute(side == Side::left ? "left" : "right") {}
+  template <detail::HasWords Enum>
+  Attribute(Enum value) : Attribute(detail::word_for(value)) {}
   Attribute(Device device) : Attribute(to_string(device)) {}
   Attribute(const Generator& generator) : value_(generator) {}
 
-  /// Null unless it holds a `T`. A number is held as a `Scalar`, a list as `Dims`, and a name as a
-  /// `std::string`.
+  /// Returns null unless the value is a `T`. A number is held as a `Scalar`, a list as `Dims`, and a name as
+  /// a `std::string`.
   template <class T>
   [[nodiscard]] const T* get_if() const {
     return std::get_if<T>(&value_);
@@ -70,18 +75,18 @@ OPX_API std::vector<Array> execute(std::string_view op, const std::vector<Array>
 struct OpInfo {
   std::string name;
   /// "transform", "pairwise", "reduce", "statistics", "index_reduce", "match_condition", "distance",
-  /// "along_axes", "random", "linalg", "copy", "encoding" or "host".
+  /// "along_axes", "neural", "random", "linalg", "copy", "encoding" or "host".
   std::string op_class;
   std::vector<std::string> operands;
   std::vector<DType> dtypes;
-  /// A comma list; empty if ND4J has no such op.
+  /// ND4J's names for the op, separated by commas. It is empty if ND4J has no such op.
   std::string nd4j_name;
   std::string summary;
-  /// What `execute` takes as attributes.
+  /// The names of the attributes that `execute` takes for the op.
   std::vector<std::string> options{};
 };
 
-/// Every op that `execute` takes, by name.
+/// Returns every op that `execute` takes, sorted by name.
 OPX_API std::vector<OpInfo> ops();
 
 }  // namespace opx

@@ -1,6 +1,6 @@
 #pragma once
 
-// Chains of elementwise ops that run in one pass. docs/fuse.md has the rules.
+// `fuse` runs a chain of elementwise ops in one pass. docs/fuse.md has the rules.
 
 #include <array>
 #include <cstddef>
@@ -24,13 +24,12 @@ class OPX_API FusedFunction {
   [[nodiscard]] Array run(std::span<const Array> arguments, const Array& out, const Site& site) const;
 
  private:
-  struct Traces;
-  std::shared_ptr<Traces> traces_;
+  std::shared_ptr<const Function> function_;
 };
 
 }  // namespace detail
 
-/// What `fuse` gives, as in `Fused<Array, Array>`. Copies share their traces, and any thread may call one.
+/// `fuse` returns this, as in `Fused<Array, Array>`. Copies share the function, and any thread may call one.
 template <class... Arrays>
 class Fused {
  public:
@@ -69,8 +68,8 @@ auto fuse_with(Function function) {
 
 }  // namespace detail
 
-/// `function` takes arrays, and gives what elementwise ops and at most one closing reduction make of them.
-/// It is called once for each combination of dtypes, on stand-ins that have no shape and no values.
+/// `function` takes arrays, and applies elementwise ops and at most one final reduction to them. Each call of
+/// the result calls it once, on placeholders that have no shape and no values.
 template <class Function>
 [[nodiscard]] auto fuse(Function function) {
   return detail::fuse_with<Array>(std::move(function));

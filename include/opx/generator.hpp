@@ -17,24 +17,24 @@ struct GeneratorAccess;
 /// get the same count.
 class OPX_API Generator {
  public:
-  /// The process's generator, which starts from seed 0.
+  /// Refers to the process's generator, which starts from seed 0. A forked child gets a seed of its own.
   Generator() = default;
-  /// A new generator.
+  /// Makes a new, independent generator.
   explicit Generator(std::uint64_t seed, std::uint64_t counter = 0);
-  // No move, which would turn a handle into one to the process's generator.
+  // There is no move, since a moved-from handle would refer to the process's generator.
   Generator(const Generator&) = default;
   Generator& operator=(const Generator&) = default;
   ~Generator() = default;
 
   [[nodiscard]] std::uint64_t seed() const;
-  /// The next op's.
+  /// Returns the count that the next op will use.
   [[nodiscard]] std::uint64_t counter() const;
   void reset(std::uint64_t seed, std::uint64_t counter = 0) const;
 
  private:
   friend struct detail::GeneratorAccess;
 
-  /// Null for the process's.
+  /// The state is null for the process's generator.
   std::shared_ptr<detail::GeneratorState> state_;
 };
 

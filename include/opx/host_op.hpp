@@ -1,10 +1,11 @@
 #pragma once
 
-// Ops of the host's own, and checks of data that the host's code wrote.
+// A program can register ops of its own, called host ops, and check data that its own code wrote.
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,27 +18,27 @@
 namespace opx {
 
 namespace detail {
-struct HostCallState;
-struct HostRow;
+struct CustomCallState;
+struct CustomOpRow;
 }  // namespace detail
 
 /// What a host op's shape rule and kernels are given. It lasts as long as their call, and threads may share
 /// it.
 class OPX_API HostCall {
  public:
-  explicit HostCall(const detail::HostCallState& state) : state_(&state) {}
+  explicit HostCall(const detail::CustomCallState& state) : state_(&state) {}
 
-  /// Read-only in a kernel, so ask for `data<const T>()`.
+  /// An operand is read-only in a kernel, so ask for `data<const T>()`.
   [[nodiscard]] const Array& operand(std::size_t place) const;
-  /// A kernel must set every element, and read none first. In a shape rule, it is a handle to nothing.
+  /// A kernel must set every element, and read none first. In a shape rule, the result is a null handle.
   [[nodiscard]] const Array& result() const;
-  /// The operands'.
+  /// The dtype of the operands.
   [[nodiscard]] DType dtype() const { return operand(0).dtype(); }
-  /// The op's caller.
+  /// The site that called the op.
   [[nodiscard]] Site site() const;
 
-  /// The caller's value, or else the default. `T` is `bool`, `std::int64_t`, `double`, `Scalar`,
-  /// `std::string`, `Dims` or `DType`.
+  /// Returns the caller's value of an option, or else its default. `T` is `bool`, `std::int64_t`, `double`,
+  /// `Scalar`, `std::string`, `Dims` or `DType`.
   template <class T>
   [[nodiscard]] T option(const std::string& name) const {
     std::optional<T> value;
@@ -57,12 +58,12 @@ class OPX_API HostCall {
   void read(const std::string& name, std::optional<Dims>& value) const;
   void read(const std::string& name, std::optional<DType>& value) const;
 
-  const detail::HostCallState* state_;
+  const detail::CustomCallState* state_;
 };
 
-/// What a shape rule gives.
+/// The shape and dtype that a shape rule returns.
 struct HostResult {
-  /// Left out, the dtype is the operands'.
+  /// By default, the dtype is the operands'.
   HostResult(Dims result_shape, std::optional<DType> result_dtype = std::nullopt)
       : shape(std::move(result_shape)), dtype(result_dtype) {}
 
@@ -77,15 +78,16 @@ struct HostOpDefinition {
   /// The names of one to three arrays, which have one dtype.
   std::vector<std::string> operands{"x"};
   std::vector<DType> dtypes{DType::f32, DType::f64};
-  /// Names and defaults: flags, numbers, strings, lists and dtypes. Every op has "out" besides.
+  /// The options' names and defaults: flags, numbers, strings, lists and dtypes. Every op has "out" besides.
   Attributes options{};
-  /// Left out, the kernel is given the operands broadcast to one shape, which is the result's.
+  /// By default, the kernel is given the operands broadcast to one shape, which is the result's.
   std::function<HostResult(const HostCall&)> shape_rule{};
-  /// Its arrays are in host memory and C-contiguous, and the result isn't empty and overlaps no operand.
+  /// The kernel gets C-contiguous arrays in host memory. The result isn't empty, and overlaps no operand.
   std::function<void(const HostCall&)> kernel{};
-  /// For arrays on a GPU, which it leases with `cuda::DevicePointer`. Left out, they go through the host.
+  /// The kernel for arrays on a GPU, which it leases with `cuda::DevicePointer`. Without one, they are copied
+  /// to the host for `kernel`.
   std::function<void(const HostCall&)> device_kernel{};
-  /// The kernels go by `strides()`, so no array need be packed for them.
+  /// The kernels use `strides()`, so no array need be packed for them.
   bool keeps_strides = false;
   /// Where the operands broadcast to the result, an element inherits a NaN or Inf only from the same element
   /// of theirs. Make it false for an op such as a blur or a matrix product.
@@ -96,9 +98,12 @@ struct HostOpDefinition {
 /// A handle to a registered op. The op stays registered when its handles go.
 class OPX_API HostOp {
  public:
-  explicit HostOp(const detail::HostRow& row) : row_(&row) {}
+  explicit HostOp(std::shared_ptr<const detail::CustomOpRow> row) : row_(std::move(row)) {}
+  /// A handle that is moved from is copied, and so stays usable.
+  HostOp(const HostOp&) = default;
+  HostOp& operator=(const HostOp&) = default;
 
-  /// As `execute`, as in `lerp({x, y}, {{"t", 0.25}, {"out", z}})`.
+  /// Runs the op as `execute` does, for example `lerp({x, y}, {{"t", 0.25}, {"out", z}})`.
   Array operator()(const std::vector<Array>& operands, const Attributes& options = {},
                    Site site = Site::here()) const;
 
@@ -109,10 +114,10 @@ class OPX_API HostOp {
   void unregister() const;
 
  private:
-  const detail::HostRow* row_;
+  std::shared_ptr<const detail::CustomOpRow> row_;
 };
 
-/// Any thread may call it, before `main` too. A definition that is wrong, or whose name is taken, is a
+/// Registers an op, on any thread and even before `main`. A bad definition or a taken name is a
 /// `ConfigError`.
 OPX_API HostOp register_op(HostOpDefinition definition, Site site = Site::here());
 
@@ -127,7 +132,7 @@ class ScopedOp : public HostOp {
 };
 
 /// Under a panic mode, panics for any NaN or Inf in x that the mode watches for, whatever `OPX_PANIC_ON` is.
-/// With none, it reads nothing. It gives x itself.
+/// With no panic mode, it reads nothing. It returns x itself.
 OPX_API Array check(const Array& x, std::string_view label = {}, Site site = Site::here());
 
 }  // namespace opx

@@ -6,15 +6,15 @@ namespace opx {
 
 // The logical ops give `bool`, and take NaN for true.
 
-/// Where x is 0.
+/// Returns true where x is 0.
 OPX_API Array logical_not(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// Where neither x nor y is 0.
+/// Returns true where neither x nor y is 0.
 OPX_API Array logical_and(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                           Site site = Site::here());
-/// Where x or y isn't 0.
+/// Returns true where x or y isn't 0.
 OPX_API Array logical_or(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                          Site site = Site::here());
-/// Where just one of x and y is 0.
+/// Returns true where just one of x and y is 0.
 OPX_API Array logical_xor(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                           Site site = Site::here());
 /// x & y.
@@ -38,7 +38,7 @@ OPX_API Array cyclic_shift_left(const Argument& x, const Argument& y, const Elem
 /// x's bits rotated right by y modulo the width.
 OPX_API Array cyclic_shift_right(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                                  Site site = Site::here());
-/// ~x; of `bool`, its opposite.
+/// ~x, which for `bool` is its opposite.
 OPX_API Array bitwise_not(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
 
 inline Array operator~(Operand x) { return bitwise_not(x.array, {}, x.site); }

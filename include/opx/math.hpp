@@ -4,7 +4,8 @@
 
 namespace opx {
 
-// These take floats only, and give what C gives for NaN, infinities and zeros.
+// These take floats, and give what C gives for NaN, infinities and zeros. `sqrt`, `exp` and `log` also take
+// complex numbers.
 
 /// The square root of x.
 OPX_API Array sqrt(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
@@ -59,6 +60,15 @@ OPX_API Array hypot(const Argument& x, const Argument& y, const ElementwiseOptio
 /// log(x) / log(base).
 OPX_API Array log_x(const Argument& x, const Argument& base, const ElementwiseOptions& options = {},
                     Site site = Site::here());
+/// log(exp(x) + exp(y)), with no needless overflow.
+OPX_API Array logaddexp(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
+                        Site site = Site::here());
+/// The magnitude of x, with the sign of y.
+OPX_API Array copysign(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
+                       Site site = Site::here());
+/// The next value of the dtype after x, toward y; or y if the two are equal.
+OPX_API Array nextafter(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
+                        Site site = Site::here());
 /// The regularised lower incomplete gamma function.
 OPX_API Array igamma(const Argument& a, const Argument& x, const ElementwiseOptions& options = {},
                      Site site = Site::here());

@@ -1,9 +1,10 @@
 #pragma once
 
-// Arrays whose rows are shared out among MPI ranks. Link `opx::mpi`. docs/mpi.md has the rules.
+// A sharded array's rows are shared out among MPI ranks. Link `opx::mpi`. docs/mpi.md has the rules.
 //
 // A sharded array is an `Array` with the whole shape, and takes the usual ops. What is *collective* must be
-// called by every rank of the communicator, in the same order.
+// called by every rank of the communicator, in the same order. Below MPI_THREAD_SERIALIZED, only the thread
+// that started MPI may call it.
 
 #include <mpi.h>
 
@@ -19,7 +20,7 @@ namespace opx::mpi {
 
 class Group;
 
-/// opx's own duplicate of one of the host's communicators, which lasts until that is freed or MPI ends.
+/// opx's own duplicate of one of the program's communicators, which lasts until that is freed or MPI ends.
 class OPX_API Communicator {
  public:
   /// Collective the first time for each communicator. MPI must be running.
@@ -33,21 +34,21 @@ class OPX_API Communicator {
   std::shared_ptr<Group> group_;
 };
 
-/// All ranks. If the host hasn't started MPI, this does, and ends it at exit.
+/// Returns the communicator of all ranks. If the program hasn't started MPI, this does, and ends it at exit.
 OPX_API Communicator world(Site site = Site::here());
 
-/// `stream` on rank 0 of the job, and on the others one that drops what it is given.
+/// Returns `stream` on rank 0 of the job, and on the others a stream that drops what it is given.
 OPX_API std::ostream& on_first_rank(std::ostream& stream);
 
 /// Collective. The ranks of each node take its GPUs in turn, as their default device.
 OPX_API Device take_next_gpu(const Communicator& communicator, Site site = Site::here());
 
-/// Collective. It does nothing but throw what any other would: a rank's panic, or a disagreement.
+/// Collective. It only throws what any collective call would: a rank's panic, or a disagreement.
 OPX_API void barrier(const Communicator& communicator, Site site = Site::here());
 
-// Making a sharded array. `load` and `scatter` deal the rows out evenly, in the order of the ranks.
+// These make a sharded array. `load` and `scatter` deal the rows out evenly, in the order of the ranks.
 
-/// Collective. Of a plain .npy file each rank reads only its own rows, and of any other file all.
+/// Collective. Each rank reads only its own rows of a plain .npy file, but the whole of any other file.
 OPX_API Array load(const Communicator& communicator, const std::filesystem::path& path,
                    Site site = Site::here());
 
@@ -62,31 +63,31 @@ OPX_API Array scatter(const Communicator& communicator, const Array& whole,
 /// Collective. Each rank gives its own rows, which may be any number or none. They aren't copied.
 OPX_API Array from_rows(const Communicator& communicator, const Array& rows, Site site = Site::here());
 
-/// An array that is sharded as `model` is, and of which `part` is this rank's.
+/// Returns an array that is sharded like `model`, with `part` as this rank's part.
 OPX_API Array with_rows(const Array& model, const Array& part, Site site = Site::here());
 
-// Looking at one.
+// These inspect a sharded array.
 
 [[nodiscard]] OPX_API bool is_sharded(const Array& x);
 /// This rank's part, with no copy.
 [[nodiscard]] OPX_API Array local(const Array& x, Site site = Site::here());
-/// Where that starts along the sharded axis, which is axis 0 unless x was transposed.
+/// Returns where this rank's part starts along the sharded axis, which is axis 0 unless x was transposed.
 [[nodiscard]] OPX_API std::int64_t first_row(const Array& x, Site site = Site::here());
 
 struct GatherOptions {
-  /// Left out, every rank gets the array. Else the others get a handle to nothing.
+  /// By default, every rank gets the array. With a root, the other ranks get a null handle.
   std::optional<int> root{};
 };
 
-/// Collective. All of x, as a plain array.
+/// Collective. Returns all of x as a plain array.
 OPX_API Array gather(const Array& x, const GatherOptions& options = {}, Site site = Site::here());
 
-// Gradients: plain arrays of floats, of one shape on every rank.
+// Gradients are plain arrays of floats, of one shape on every rank.
 
 /// Collective. The sum of each rank's x, by a dense all-reduce. It takes complex numbers too.
 OPX_API Array sum_over_ranks(const Communicator& communicator, const Array& x, Site site = Site::here());
 
-/// Those of opx/gradient.hpp. Under `shorter`, each rank chooses for itself.
+/// The encodings of opx/gradient.hpp. Under `shorter`, each rank chooses for itself.
 enum class Encoding : std::uint8_t { shorter, threshold, bitmap };
 
 struct ExchangeOptions {
@@ -94,7 +95,7 @@ struct ExchangeOptions {
 };
 
 struct ExchangedGradient {
-  /// Of the steps that all ranks took, with the same bits on each.
+  /// The sum of the steps that all ranks took, with the same bits on each.
   Array sum;
   /// The size of this rank's message.
   std::int64_t sent_bytes = 0;

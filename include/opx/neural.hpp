@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "opx/operands.hpp"
 
 namespace opx {
@@ -7,22 +9,44 @@ namespace opx {
 struct CutoffOptions {
   Scalar cutoff = 0;
   Array out{};
+  OPX_FIELDS(cutoff, out)
 };
 
 struct LeakyReluOptions {
   Scalar alpha = 0.01;
   Array out{};
+  OPX_FIELDS(alpha, out)
 };
 
 struct EluOptions {
   Scalar alpha = 1;
   Array out{};
+  OPX_FIELDS(alpha, out)
 };
 
-/// As everywhere, `axes` left out means all of them: ask for `{-1}` to treat each row apart.
+/// The approximations of `gelu`. `execute` also takes their names.
+enum class Gelu : std::uint8_t {
+  none,
+  /// The formula of `precise_gelu`, as in PyTorch and ONNX.
+  tanh,
+  /// x * sigmoid(1.702 * x), as in ND4J.
+  sigmoid,
+};
+
+template <>
+inline constexpr auto detail::words_of<Gelu> = std::array{"none", "tanh", "sigmoid"};
+
+struct GeluOptions {
+  Array out{};
+  Gelu approximate = Gelu::none;
+  OPX_FIELDS(out, approximate)
+};
+
+/// As everywhere, `axes` left out means all of them: ask for `{-1}` to treat each row separately.
 struct SoftmaxOptions {
   Axes axes{};
   Array out{};
+  OPX_FIELDS(axes, out)
 };
 
 // At an infinity, an activation gives its limit.
@@ -41,8 +65,8 @@ OPX_API Array softsign(const Array& x, const ElementwiseOptions& options = {}, S
 OPX_API Array swish(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
 /// x * tanh(softplus(x)).
 OPX_API Array mish(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// x * sigmoid(1.702 * x).
-OPX_API Array gelu(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
+/// x / 2 * (1 + erf(x / sqrt(2))), unless an approximation is asked for.
+OPX_API Array gelu(const Array& x, const GeluOptions& options = {}, Site site = Site::here());
 /// x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))).
 OPX_API Array precise_gelu(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
 /// x clipped to [-1, 1].
@@ -73,16 +97,16 @@ OPX_API Array stabilize(const Argument& x, const Argument& k, const ElementwiseO
 /// x * (1 - s) + s / 2.
 OPX_API Array sxe_logits_smoother(const Argument& x, const Argument& s,
                                   const ElementwiseOptions& options = {}, Site site = Site::here());
-/// exp(y) - x * y.
+/// exp(y) - x * y, where 0 * -Inf is 0.
 OPX_API Array log_poisson_loss(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                                Site site = Site::here());
-/// log_poisson_loss + x * log(x) - x + log(2 * pi * x) / 2.
+/// log_poisson_loss, plus x * log(x) - x + log(2 * pi * x) / 2 where x is above 1.
 OPX_API Array log_poisson_loss_full(const Argument& x, const Argument& y,
                                     const ElementwiseOptions& options = {}, Site site = Site::here());
 /// a * tanh(b * x).
 OPX_API Array scaled_tanh(const Argument& x, const Argument& a, const Argument& b,
                           const ElementwiseOptions& options = {}, Site site = Site::here());
-/// x within [low, high], else floor(x * (high - low)) + low, of sigmoid(x) for [0, 1].
+/// x if it is in [low, high], else floor(x * (high - low)) + low, using sigmoid(x) if the range is [0, 1].
 OPX_API Array set_range(const Argument& x, const Argument& low, const Argument& high,
                         const ElementwiseOptions& options = {}, Site site = Site::here());
 

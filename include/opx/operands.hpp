@@ -1,7 +1,7 @@
 #pragma once
 
-// What elementwise ops share. Their arrays broadcast by NumPy's rule and must have one dtype, and any
-// `Argument` may be a number, as long as one is an array. docs/op-reference.md gives each op's dtypes.
+// The arrays of an elementwise op broadcast by NumPy's rule and must have one dtype, and any `Argument` may
+// be a number, as long as one is an array. docs/op-reference.md gives each op's dtypes.
 
 #include "opx/array.hpp"
 
@@ -10,6 +10,7 @@ namespace opx {
 /// `out` must have the result's shape and dtype, and may overlap an input in any way. The op returns it.
 struct ElementwiseOptions {
   Array out{};
+  OPX_FIELDS(out)
 };
 
 /// A parameter that takes an array or a number. It borrows the array, so don't keep one.
@@ -19,7 +20,7 @@ class Argument {
   template <Number T>
   Argument(const T& number) : scalar_(number) {}
 
-  /// Null for a number.
+  /// Returns null if the argument is a number.
   [[nodiscard]] const Array* array() const { return array_; }
   [[nodiscard]] const Scalar& scalar() const { return scalar_; }
 

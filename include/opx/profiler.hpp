@@ -24,7 +24,7 @@ enum class Penalty : std::uint8_t {
   tad_strided_access
 };
 
-/// As in "TAD_NON_EWS_ACCESS".
+/// Returns a name such as "TAD_NON_EWS_ACCESS".
 OPX_API std::string to_string(Penalty penalty);
 OPX_API std::ostream& operator<<(std::ostream& stream, Penalty penalty);
 
@@ -33,30 +33,30 @@ namespace profiler {
 using opx::Penalty;
 using opx::to_string;
 
-/// What the layouts of an op's operands, its result among them, are flagged for. Empty for nothing.
+/// Returns the penalties, if any, for the layouts of an op's operands. Include its result among them.
 OPX_API std::vector<Penalty> penalties(const std::vector<Array>& operands);
-/// What a reduction of `x` over `axes` is flagged for: at most one penalty.
+/// Returns the penalty, if any, for a reduction of `x` over `axes`. There is at most one.
 OPX_API std::vector<Penalty> tad_penalties(const Array& x, const Axes& axes, Site site = Site::here());
 
 namespace detail {
 struct ReportAccess;
 }  // namespace detail
 
-/// What had been recorded at one moment.
+/// A snapshot of the profile.
 class OPX_API Report {
  public:
-  /// From the text of a JSON report, of this release or an earlier one. Anything else is a `FormatError`.
+  /// Parses a JSON report, of this release or an earlier one. Anything else is a `FormatError`.
   static Report from_json(std::string json);
 
-  /// The sum of several runs or processes. At least one is needed.
+  /// Adds up the reports of several runs or processes. At least one is needed.
   static Report merge(const std::vector<Report>& reports);
 
   [[nodiscard]] std::string json() const { return json_; }
   /// No line is wider than `columns`, which counts as at least 60.
   [[nodiscard]] std::string text(int columns = 80) const;
-  /// One page that needs no other file.
+  /// Returns a self-contained HTML page.
   [[nodiscard]] std::string html() const;
-  /// In Chrome's trace format, for Perfetto. It has events only if tracing was on.
+  /// Returns Chrome's trace format, for Perfetto. It has events only if tracing was on.
   [[nodiscard]] std::string trace() const;
   /// Writes the view that the name ends in: `.txt`, `.json`, `.html` or `.trace.json`. The file holds its old
   /// contents or all of the new. Throws `FormatError`.
@@ -70,20 +70,20 @@ class OPX_API Report {
 };
 
 /// The counts of all threads, ended ones too. It waits for the ops that are queued on GPUs, and takes about a
-/// second at most to price the flagged sites that it hasn't priced before.
+/// second at most to measure the cost of flagged sites that it hasn't measured before.
 OPX_API Report report();
 /// Forgets all counts, drops the listeners, and keeps the mode.
 OPX_API void reset();
 
 struct DiffOptions {
-  /// Time has regressed if it grew by more than this share of itself,
+  /// Time has regressed only if it grew by more than this share of itself.
   double threshold = 0.1;
-  /// and by more than this share of the earlier run's total.
+  /// It must also have grown by more than this share of the earlier run's total.
   double floor = 0.01;
 };
 
 struct Diff {
-  /// Time has regressed, in all or for an op, or an op panics that didn't.
+  /// Whether the total time or an op's time has regressed, or an op panics that didn't before.
   bool regressed = false;
   std::string text;
 };
@@ -112,7 +112,7 @@ struct OpEvent {
   std::string_view op;
   std::string_view op_class;
   Site site;
-  /// Those that are arrays. Of a list, as for `concatenate`, there may be only the first few.
+  /// The operands that are arrays. Of a list, as for `concatenate`, there may be only the first few.
   std::vector<Array> operands;
   /// All else that `execute` would need, numbers that stand for operands included.
   Attributes options;
@@ -121,10 +121,10 @@ struct OpEvent {
 
 enum class ListenerId : std::uint64_t {};
 
-/// While a mode records, listeners are called in the order of their adding, on the op's thread. Their own ops
-/// are neither recorded nor checked, and what they throw stops the op.
+/// While a mode records, listeners are called in the order in which they were added, on the op's thread.
+/// Their own ops are neither recorded nor checked, and what they throw stops the op.
 OPX_API ListenerId add_listener(std::function<void(const OpEvent&)> listener);
-/// A call of it on another thread may still be running.
+/// When this returns, the listener may still be running on another thread.
 OPX_API void remove_listener(ListenerId id);
 
 }  // namespace profiler

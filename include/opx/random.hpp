@@ -1,10 +1,10 @@
 #pragma once
 
-// Random arrays and dropout. An element depends on the generator's seed and counter and on its own row-major
-// index, and has the same bits on any device, instruction set, layout and thread count.
+// A random element depends on the generator's seed and counter and on its own row-major index, and has the
+// same bits on any device, instruction set, layout and thread count.
 //
-// `out` must have the result's shape. Left out, `dtype` and `device` are its, else the defaults. A parameter
-// out of its range is a `ConfigError`.
+// `out` must have the result's shape. Unless they are given, `dtype` and `device` are those of `out`, or else
+// the defaults. A parameter out of its range is a `ConfigError`.
 
 #include <optional>
 #include <utility>
@@ -21,7 +21,7 @@ class Probability {
   Probability(const T& number) : number_(number) {}
   Probability(Array array) : array_(std::move(array)) {}
 
-  /// Nothing for an array.
+  /// Returns nothing if the probabilities are an array.
   [[nodiscard]] const std::optional<Scalar>& number() const { return number_; }
   [[nodiscard]] const Array& array() const { return array_; }
 
@@ -38,9 +38,10 @@ struct UniformOptions {
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(low, high, generator, dtype, order, device, out)
 };
 
-/// From `low` up to, and never at, `high`, both rounded to the dtype. If they are equal, that value.
+/// Draws from [low, high), with both bounds rounded to the dtype. If they are equal, it gives that value.
 OPX_API Array uniform(const Dims& shape, const UniformOptions& options = {}, Site site = Site::here());
 
 /// The mean and the standard deviation of a normal distribution.
@@ -52,6 +53,7 @@ struct NormalOptions {
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(loc, scale, generator, dtype, order, device, out)
 };
 
 OPX_API Array normal(const Dims& shape, const NormalOptions& options = {}, Site site = Site::here());
@@ -69,6 +71,7 @@ struct ExponentialOptions {
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(scale, generator, dtype, order, device, out)
 };
 
 OPX_API Array exponential(const Dims& shape, const ExponentialOptions& options = {},
@@ -83,6 +86,7 @@ struct GammaOptions {
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(alpha, scale, generator, dtype, order, device, out)
 };
 
 OPX_API Array gamma(const Dims& shape, const GammaOptions& options = {}, Site site = Site::here());
@@ -94,6 +98,7 @@ struct BernoulliOptions {
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(p, generator, dtype, order, device, out)
 };
 
 /// 1 with probability `p`, else 0. The dtype is `bool` unless given.
@@ -107,6 +112,7 @@ struct BinomialOptions {
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(n, p, generator, dtype, order, device, out)
 };
 
 /// The successes in `n` trials. The dtype is `i64` unless given.
@@ -120,6 +126,7 @@ struct PoissonOptions {
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(lam, generator, dtype, order, device, out)
 };
 
 /// The dtype is `i64` unless given.
@@ -127,23 +134,25 @@ OPX_API Array poisson(const Dims& shape, const PoissonOptions& options = {}, Sit
 
 struct RandintOptions {
   Scalar low = 0;
-  /// It must be given. Infinity stands for 1 above the dtype's largest value.
+  /// This bound is required. Infinity stands for 1 above the dtype's largest value.
   std::optional<Scalar> high{};
   Generator generator{};
   std::optional<DType> dtype{};
   Order order = Order::c;
   std::optional<Device> device{};
   Array out{};
+  OPX_FIELDS(low, high, generator, dtype, order, device, out)
 };
 
 /// Integers from `low` to `high - 1`. The dtype is `i64` unless given.
 OPX_API Array randint(const Dims& shape, const RandintOptions& options = {}, Site site = Site::here());
 
 struct ChoiceOptions {
-  /// A float vector of x's length that sums to 1. Left out, all elements are equally likely.
+  /// A float vector of x's length that sums to 1. By default, all elements are equally likely.
   Array p{};
   Generator generator{};
   Array out{};
+  OPX_FIELDS(p, generator, out)
 };
 
 /// Draws elements of the vector x, with replacement.
@@ -155,22 +164,24 @@ struct DropoutOptions {
   Scalar keep = 0.5;
   Generator generator{};
   Array out{};
+  OPX_FIELDS(keep, generator, out)
 };
 
 /// x where `bernoulli` with `p = keep` would be 1, else 0.
 OPX_API Array dropout(const Array& x, const DropoutOptions& options = {}, Site site = Site::here());
-/// The same, divided by `keep`, so that the mean stays.
+/// Acts as `dropout`, and divides by `keep` to preserve the mean.
 OPX_API Array dropout_inverted(const Array& x, const DropoutOptions& options = {}, Site site = Site::here());
 
 struct AlphaDropoutOptions {
   Scalar keep = 0.5;
-  /// Left out, these two are such that a mean of 0 and a variance of 1 stay.
+  /// By default, `a` and `b` preserve a mean of 0 and a variance of 1.
   std::optional<Scalar> a{};
   std::optional<Scalar> b{};
-  /// Unless given, the lower limit of `selu`.
+  /// The default is the lower limit of `selu`.
   Scalar alpha_prime = -1.7580993408473766;
   Generator generator{};
   Array out{};
+  OPX_FIELDS(keep, a, b, alpha_prime, generator, out)
 };
 
 /// `a * x + b` where an element is kept, else `a * alpha_prime + b`.
@@ -181,6 +192,7 @@ struct ProbabilisticMergeOptions {
   Scalar p = 0.5;
   Generator generator{};
   Array out{};
+  OPX_FIELDS(p, generator, out)
 };
 
 /// y with probability `p`, else x. The two broadcast.

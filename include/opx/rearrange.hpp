@@ -1,7 +1,7 @@
 #pragma once
 
-// Ops that move elements without changing them. They take every dtype, always copy, and never panic.
-// `out` may overlap anything.
+// These ops move elements without changing them. They take every dtype, always copy, and never panic. `out`
+// may overlap anything. `concatenate`, `stack` and `take` also take text, with no `out`.
 
 #include <cstdint>
 #include <optional>
@@ -15,12 +15,14 @@ namespace opx {
 struct JoinOptions {
   std::int64_t axis = 0;
   Array out{};
+  OPX_FIELDS(axis, out)
 };
 
 struct TakeOptions {
-  /// Left out, the indices are row-major positions among all elements.
+  /// By default, the indices are row-major positions among all elements.
   std::optional<std::int64_t> axis{};
   Array out{};
+  OPX_FIELDS(axis, out)
 };
 
 /// Joins arrays end to end along an axis. They have one dtype, and the same extents along the other axes.
@@ -30,7 +32,7 @@ OPX_API Array concatenate(const std::vector<Array>& arrays, const JoinOptions& o
 OPX_API Array stack(const std::vector<Array>& arrays, const JoinOptions& options = {},
                     Site site = Site::here());
 
-/// The slices of x at some indices, whose shape takes the place of `axis`. They have any integer dtype, and
+/// Returns the slices of x at `indices`, whose shape replaces `axis`. The indices have any integer dtype, and
 /// negative ones count from the end. One out of range is a `ShapeError`.
 OPX_API Array take(const Array& x, const Array& indices, const TakeOptions& options = {},
                    Site site = Site::here());
@@ -41,7 +43,7 @@ OPX_API std::vector<Array> tear(const Array& x, const Axes& axes, Site site = Si
 
 // These give vectors, in row-major order. On a GPU they wait, to learn the length.
 
-/// For each axis, the `i64` indices of the elements that aren't 0; a NaN isn't.
+/// For each axis, the `i64` indices of the elements that aren't 0. A NaN counts as nonzero.
 OPX_API std::vector<Array> nonzero(const Array& x, Site site = Site::here());
 /// The elements of x at the positions where `mask`, which has as many and any dtype, isn't 0.
 OPX_API Array extract(const Array& mask, const Array& x, Site site = Site::here());

@@ -11,7 +11,7 @@
 namespace opx {
 
 struct ReplayOptions {
-  /// Left out, the default device.
+  /// The device to run on. If this is unset, the default device is used.
   std::optional<Device> device{};
 };
 
@@ -20,13 +20,13 @@ struct Replay {
   std::string recorded;
   /// The operands that the op had written over before they were saved. With any, the outcome may differ.
   std::vector<std::string> overwritten;
-  /// What the op did this time, under the modes that it had then.
+  /// The panic, if any, that the op raised this time, under the modes that were recorded.
   std::optional<Panic> panic;
-  /// Empty if it panicked.
+  /// The op's results, which are empty if it panicked.
   std::vector<Array> results;
 };
 
-/// Runs the op of a folder that `OPX_DUMP` made. A host's op must have been registered. A folder that is
+/// Runs the op of a folder that `OPX_DUMP` made. A `HostOp` must have been registered. A folder that is
 /// damaged, or lacks an operand, is a `FormatError`.
 OPX_API Replay replay(const std::filesystem::path& folder, const ReplayOptions& options = {},
                       Site site = Site::here());

@@ -39,7 +39,7 @@ class Scalar {
   std::variant<std::int64_t, std::uint64_t, float, double, Widest> value_;
 };
 
-/// What converts to a `Scalar`.
+/// A type that converts to a `Scalar`.
 template <class T>
 concept Number = std::convertible_to<T, Scalar>;
 

@@ -8,7 +8,7 @@
 namespace opx {
 
 struct ScanOptions {
-  /// Left out, the scan is over all elements in row-major order, and gives a vector.
+  /// By default, the scan is over all elements in row-major order, and gives a vector.
   std::optional<std::int64_t> axis{};
   /// Each element leaves itself out, so the first is 0 for a sum and 1 for a product.
   bool exclusive = false;
@@ -17,6 +17,7 @@ struct ScanOptions {
   /// Asks for a result of another dtype, by the rule of `sum`.
   std::optional<DType> dtype{};
   Array out{};
+  OPX_FIELDS(axis, exclusive, reverse, dtype, out)
 };
 
 // Unsigned integers give `u64`; signed ones and `bool` give `i64`. Floats are carried in `f64`, and each
@@ -24,7 +25,7 @@ struct ScanOptions {
 
 /// Running sums, whose error grows no faster than log n.
 OPX_API Array cumsum(const Array& x, const ScanOptions& options = {}, Site site = Site::here());
-/// Running products. One that overflows or vanishes doesn't spoil the later ones that fit.
+/// Running products. One that overflows or underflows doesn't spoil the later ones that fit.
 OPX_API Array cumprod(const Array& x, const ScanOptions& options = {}, Site site = Site::here());
 
 }  // namespace opx

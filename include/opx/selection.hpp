@@ -7,12 +7,13 @@
 
 namespace opx {
 
-/// Left out, `posinf` and `neginf` are the dtype's greatest and least finite values.
+/// By default, `posinf` and `neginf` are the dtype's greatest and least finite values.
 struct NanToNumOptions {
   Scalar nan = 0;
   std::optional<Scalar> posinf{};
   std::optional<Scalar> neginf{};
   Array out{};
+  OPX_FIELDS(nan, posinf, neginf, out)
 };
 
 /// minimum(maximum(x, low), high).
@@ -28,15 +29,15 @@ OPX_API Array nan_to_num(const Array& x, const NanToNumOptions& options = {}, Si
 OPX_API Array match(const Array& x, const Condition& condition, const ElementwiseOptions& options = {},
                     Site site = Site::here());
 
-/// x where the `bool` mask is true, else y. Of two numbers, it has the dtype of `out`, or else the default
-/// one.
+/// x where the `bool` mask is true, else y. If both are numbers, the result has the dtype of `out`, or else
+/// the default dtype.
 OPX_API Array where(const Array& mask, const Argument& x, const Argument& y,
                     const ElementwiseOptions& options = {}, Site site = Site::here());
 
 /// Puts y in place of the elements of x that meet the condition. It writes x itself, unless given an `out`.
 OPX_API Array replace_where(const Array& x, const Condition& condition, const Argument& y,
                             const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The same, but it is y that is tested.
+/// Acts as `replace_where`, but tests the elements of y.
 OPX_API Array assign_if(const Array& x, const Array& y, const Condition& condition,
                         const ElementwiseOptions& options = {}, Site site = Site::here());
 

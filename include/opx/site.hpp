@@ -7,7 +7,7 @@
 
 namespace opx {
 
-/// The place in the host's source that called an op. Every op takes one last, by default its caller's; a
+/// The place in the program's source that called an op. Every op takes one last, by default its caller's; a
 /// wrapper can pass on its own caller's. The profiler tells sites apart by address, so use string literals.
 struct Site {
   const char* file = "";
@@ -20,7 +20,7 @@ struct Site {
   }
 };
 
-/// As in "app.cpp:5".
+/// Returns text such as "app.cpp:5".
 OPX_API std::string to_string(const Site& site);
 OPX_API std::ostream& operator<<(std::ostream& stream, const Site& site);
 

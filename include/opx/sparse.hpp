@@ -11,14 +11,14 @@ namespace opx::linalg {
 ///
 /// The two are vectors of one size. The indices have any integer dtype, lie from 0 to below `length`, and
 /// don't repeat. Every routine checks that, which waits on a GPU, and throws a `ShapeError` if it isn't so.
-/// They may be in any order, but unless they rise, each call sorts them on the host.
+/// They may be in any order, but unless they ascend, each call sorts them on the host.
 struct SparseVector {
   Array indices{};
   Array values{};
   std::int64_t length = 0;
 };
 
-/// The elements of a vector that aren't 0, with rising `i64` indices. It takes any dtype, as does `to_dense`.
+/// The elements of a vector that aren't 0, with sorted `i64` indices. It takes any dtype, as does `to_dense`.
 OPX_API SparseVector to_sparse(const Array& x, Site site = Site::here());
 OPX_API Array to_dense(const SparseVector& x, const VectorOptions& options = {}, Site site = Site::here());
 

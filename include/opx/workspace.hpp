@@ -1,6 +1,6 @@
 #pragma once
 
-// Arenas for loops that make the same arrays again and again. docs/workspaces.md says more.
+// Workspaces are arenas for loops that make the same arrays again and again. docs/workspaces.md says more.
 
 #include <cstdint>
 #include <memory>
@@ -14,7 +14,7 @@ namespace opx {
 
 /// Which cycles size a workspace's block, if they took more than it has.
 enum class Learning : std::uint8_t { every_cycle, first_cycle, never };
-/// What becomes of an array that the block has no room for: it takes ordinary memory, or is a `DeviceError`.
+/// What becomes of an array that doesn't fit in the block: it takes ordinary memory, or is a `DeviceError`.
 enum class WhenFull : std::uint8_t { spill, fail };
 
 /// The sizes are in bytes, for each device.
@@ -28,10 +28,10 @@ struct WorkspaceOptions {
   WhenFull when_full = WhenFull::spill;
 };
 
-/// In bytes.
+/// All sizes are in bytes.
 struct WorkspaceUse {
   std::int64_t capacity = 0;
-  /// What the open cycle, or else the last one, took from the block and beside it.
+  /// The bytes that the open cycle, or else the last one, took from the block and spilled outside it.
   std::int64_t used = 0;
   std::int64_t spilled = 0;
 };
@@ -39,7 +39,7 @@ struct WorkspaceUse {
 namespace detail {
 class WorkspaceState;
 
-/// One of a thread's open scopes. `workspace` is null for a scope that steps out.
+/// One of a thread's open scopes. `workspace` is null for a `NoWorkspaceScope`.
 struct ScopeFrame {
   std::shared_ptr<WorkspaceState> workspace{};
   ScopeFrame* outer = nullptr;
@@ -58,9 +58,9 @@ class OPX_API Workspace {
   ~Workspace() = default;
 
   [[nodiscard]] const std::string& name() const;
-  /// How often it has been opened. A scope inside one of its own doesn't count.
+  /// The number of times that the workspace has been opened. Reopening it while it is open doesn't count.
   [[nodiscard]] std::int64_t generation() const;
-  /// Don't ask while another thread has it open.
+  /// Don't call this while another thread has the workspace open.
   [[nodiscard]] WorkspaceUse use(Device device = default_device()) const;
 
  private:
@@ -78,7 +78,7 @@ class OPX_API WorkspaceScope {
   WorkspaceScope& operator=(const WorkspaceScope&) = delete;
   ~WorkspaceScope();
 
-  /// Ends it before its block does. It must be the thread's innermost scope, or closed already.
+  /// Ends the scope before its block does. It must be the thread's innermost scope, or closed already.
   void close(Site site = Site::here());
 
  private:
@@ -107,7 +107,7 @@ struct Attachment {
 /// The workspace that an array, or the one that it is a view of, was made in.
 [[nodiscard]] OPX_API std::optional<Attachment> attachment(const Array& x);
 
-// These always copy, since a wrapped array may be a workspace's memory in disguise.
+// These always copy, since a wrapped array may be a view of a workspace's memory.
 
 /// A copy in ordinary memory.
 [[nodiscard]] OPX_API Array detach(const Array& x, Site site = Site::here());

@@ -4,24 +4,27 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <execinfo.h>
-#include <fmt/core.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string_view>
+#include <system_error>
 
+#include "support/process/debug_info.hpp"
 #include "support/process/lifetime.hpp"
+#include "support/process/side_thread.hpp"
 
 namespace opx {
 namespace {
 
 /// What one return address stands for.
 struct Frame {
-  /// The innermost first: there are several where functions were inlined. None of opx's or the standard
-  /// library's.
+  /// The functions at the address, innermost first, of which there are several if some were inlined. Those of
+  /// opx and the standard library are left out.
   std::vector<std::string> names;
   bool is_main = false;
 };
@@ -36,7 +39,7 @@ const LockedAcrossFork<KnownFrames> known_frames_fork_lock;
 
 std::string_view last_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-/// With no return type, template arguments or parameters, which can run to kilobytes.
+/// Demangles a name, and drops its return type, template arguments and parameters, which can be kilobytes.
 std::string function_name(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> plain(
       std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
@@ -56,7 +59,7 @@ std::string function_name(const char* symbol) {
 }
 
 struct Place {
-  /// Null if it isn't known.
+  /// The file is null if it isn't known.
   const char* file = nullptr;
   int line = 0;
 };
@@ -105,42 +108,47 @@ Place add_inlined(Frame& frame, Dwfl_Module* module, Dwarf_Addr address) {
   return place;
 }
 
-class Symbols {
- public:
-  Symbols() {
-    dwfl_linux_proc_report(session_.get(), getpid());
-    dwfl_report_end(session_.get(), nullptr, nullptr);
+Frame frame_at(const DebugInfo& debug_info, void* return_address) {
+  const char* const inside_call = static_cast<const char*>(return_address) - 1;
+  const auto call = reinterpret_cast<Dwarf_Addr>(inside_call);
+  Dwfl_Module* const module = debug_info.module_at(inside_call);
+  if (module == nullptr) return {{fmt::format("{:#x}", call)}};
+  Dwarf_Addr start = 0;
+  const std::string_view file =
+      last_part(dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
+  for (const char* const hidden : {"libopx.so", "libc.so", "libasan.so", "libtsan.so"}) {
+    if (file.starts_with(hidden)) return {};
   }
 
-  [[nodiscard]] Frame frame_at(void* return_address) const {
-    const Dwarf_Addr call = reinterpret_cast<Dwarf_Addr>(return_address) - 1;
-    Dwfl_Module* const module = dwfl_addrmodule(session_.get(), call);
-    if (module == nullptr) return {{fmt::format("{:#x}", call)}};
-    Dwarf_Addr start = 0;
-    const std::string_view file =
-        last_part(dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
-    for (const char* const hidden : {"libopx.so", "libc.so", "libasan.so", "libtsan.so"}) {
-      if (file.starts_with(hidden)) return {};
-    }
-
-    const char* const symbol = dwfl_module_addrname(module, call);
-    const std::string function = symbol != nullptr ? function_name(symbol) : "?";
-    Frame frame{{}, function == "main"};
-    if (const Place place = add_inlined(frame, module, call); place.file != nullptr) {
-      add_name(frame, function, place);
-    } else if (!function.starts_with("opx::") && !function.starts_with("std::")) {
-      frame.names.push_back(fmt::format("{} ({}+{:#x})", function, file, call - start));
-    }
-    return frame;
+  const char* const symbol = dwfl_module_addrname(module, call);
+  const std::string function = symbol != nullptr ? function_name(symbol) : "?";
+  Frame frame{{}, function == "main"};
+  if (const Place place = add_inlined(frame, module, call); place.file != nullptr) {
+    add_name(frame, function, place);
+  } else if (!function.starts_with("opx::") && !function.starts_with("std::")) {
+    frame.names.push_back(fmt::format("{} ({}+{:#x})", function, file, call - start));
   }
+  return frame;
+}
 
- private:
-  // Only the debug information inside each module: the standard search may go to the network.
-  static constexpr Dwfl_Callbacks callbacks{dwfl_linux_proc_find_elf, [](auto...) { return -1; }, nullptr,
-                                            nullptr};
-
-  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{dwfl_begin(&callbacks), dwfl_end};
-};
+/// Adds the frames that aren't known yet, and says whether there was the memory for it.
+bool look_up(const CallStack& stack, std::map<void*, Frame>& known) {
+  if (std::ranges::all_of(stack, [&](void* address) { return known.contains(address); })) return true;
+  try {
+    // The caller's stack may be too small for libdw.
+    run_on_side_thread([&] {
+      const DebugInfo debug_info;
+      for (void* const address : stack) {
+        if (!known.contains(address)) known.emplace(address, frame_at(debug_info, address));
+      }
+    });
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
 
 }  // namespace
 
@@ -154,13 +162,9 @@ CallStack take_call_stack() {
 std::vector<std::string> frame_names(const CallStack& stack) {
   auto& known = process_wide<KnownFrames>();
   const std::lock_guard lock(known.mutex);
-  std::unique_ptr<Symbols> symbols;
+  if (!look_up(stack, known.by_address)) return {};
   std::vector<std::string> names;
   for (void* const address : stack) {
-    if (!known.by_address.contains(address)) {
-      if (!symbols) symbols = std::make_unique<Symbols>();
-      known.by_address.emplace(address, symbols->frame_at(address));
-    }
     const Frame& frame = known.by_address.at(address);
     names.insert(names.end(), frame.names.begin(), frame.names.end());
     if (frame.is_main) break;

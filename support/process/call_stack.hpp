@@ -8,11 +8,12 @@ namespace opx {
 /// Return addresses, the innermost first.
 using CallStack = std::vector<void*>;
 
-/// At most 64 frames.
+/// Returns the calling thread's innermost 64 frames, at most.
 CallStack take_call_stack();
 
-/// The host's frames, from the caller of opx out to `main`, as in "step (app.cpp:12)". A frame with no debug
-/// information has its module and offset in place of the line.
+/// Names the program's frames, from the caller of opx out to `main`, as in "step (app.cpp:12)". A frame with
+/// no debug information has its module and offset in place of the line. The list is empty if there is no
+/// memory to read them.
 std::vector<std::string> frame_names(const CallStack& stack);
 
 }  // namespace opx

@@ -22,7 +22,7 @@ fs::path own_cgroup() {
   return {};
 }
 
-/// No quota is written as "max" or -1, and leaves `cores` as it is.
+/// Limits `cores` to the quota. A quota of "max" or -1 means that there is no limit.
 int within_quota(int cores, std::istream& quota_source, std::istream& period_source) {
   std::int64_t quota = 0;
   std::int64_t period = 0;

@@ -4,7 +4,7 @@
 
 namespace opx {
 
-/// The process's one `T`. It is never destroyed, since a host may call ops from its own static destructors.
+/// The process's one `T`. It is never destroyed, since a program's static destructors may call ops.
 template <class T>
 T& process_wide() {
   static T* const instance = new T;
@@ -25,7 +25,7 @@ class LockedAcrossFork {
 };
 
 /// The calling thread's own `T`, made at first use and deleted when the thread ends. Unlike a `thread_local`
-/// object, it can still be used by the destructors of the host's thread-local and static objects.
+/// object, it can still be used by the destructors of the program's thread-local and static objects.
 template <class T>
 class PerThread {
  public:
@@ -48,7 +48,7 @@ class PerThread {
     return *instance;
   }
 
-  // Like libgomp's, so that reaching it takes no call.
+  // This TLS model, which libgomp uses too, reaches the pointer with no function call.
   [[gnu::tls_model("initial-exec")]] static inline thread_local T* instance = nullptr;
 };
 

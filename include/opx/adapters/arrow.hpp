@@ -1,7 +1,7 @@
 #pragma once
 
-// Between arrays and Arrow's tensors and arrays. Numbers aren't copied; `bool` and `utf8`, which Arrow lays
-// out in another way, are. Link libarrow.
+// These functions convert between arrays and Arrow's tensors and arrays. Numbers aren't copied; `bool` and
+// `utf8` are, since Arrow lays them out differently. Link libarrow.
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_primitive.h>
@@ -24,7 +24,7 @@
 
 namespace opx {
 
-/// Null for `bf16` and the complex dtypes, which Arrow lacks.
+/// Returns null for `bf16` and the complex dtypes, which Arrow lacks.
 [[nodiscard]] inline std::shared_ptr<arrow::DataType> to_arrow_type(DType dtype) {
   switch (dtype) {
     case DType::boolean: return arrow::boolean();
@@ -110,7 +110,7 @@ inline void require_arrow_on_host(const arrow::Buffer* buffer, const Site& site)
 
 }  // namespace detail
 
-/// Of numbers, with no negative stride.
+/// Shares x as a tensor. x must hold numbers, and have no negative stride.
 [[nodiscard]] inline std::shared_ptr<arrow::Tensor> to_arrow_tensor(const Array& x,
                                                                     Site site = Site::here()) {
   const std::shared_ptr<arrow::DataType> type = detail::arrow_type_for("to_arrow_tensor", x, site);
@@ -129,8 +129,7 @@ inline void require_arrow_on_host(const arrow::Buffer* buffer, const Site& site)
                                          std::vector(x.shape().begin(), x.shape().end()), strides);
 }
 
-/// Of a vector, which must be contiguous if it is of numbers. Arrow takes it for granted that nobody writes
-/// it.
+/// Converts a vector, which must be contiguous if it holds numbers. Arrow assumes that nobody writes it.
 [[nodiscard]] inline std::shared_ptr<arrow::Array> to_arrow_array(const Array& x, Site site = Site::here()) {
   const std::shared_ptr<arrow::DataType> type = detail::arrow_type_for("to_arrow_array", x, site);
   if (x.rank() != 1)
@@ -146,7 +145,7 @@ inline void require_arrow_on_host(const arrow::Buffer* buffer, const Site& site)
       type, x.size(), {nullptr, std::make_shared<detail::ArrowBuffer>(x, type->byte_width(), site)}, 0));
 }
 
-/// It is read-only unless the tensor is mutable.
+/// Returns a view of the tensor, which is read-only unless the tensor is mutable.
 [[nodiscard]] inline Array from_arrow(const arrow::Tensor& tensor, Site site = Site::here()) {
   detail::require_arrow_on_host(tensor.data().get(), site);
   const int width = tensor.type()->byte_width();
@@ -161,7 +160,7 @@ inline void require_arrow_on_host(const arrow::Buffer* buffer, const Site& site)
                              tensor.shape(), strides, tensor.data(), site);
 }
 
-/// A vector, which is read-only unless it is a copy. The array may have no nulls.
+/// Returns a vector, which is read-only unless it is a copy. `source` must have no nulls.
 [[nodiscard]] inline Array from_arrow(const arrow::Array& source, Site site = Site::here()) {
   const std::optional<DType> dtype = from_arrow_type(*source.type());
   if (!dtype)

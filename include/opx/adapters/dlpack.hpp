@@ -1,6 +1,6 @@
 #pragma once
 
-// Between arrays and DLPack's tensors, on the CPU and on CUDA, with no copy. It needs DLPack 0.6 or later.
+// These functions share CPU and CUDA memory with DLPack's tensors. They need DLPack 0.6 or later.
 
 #ifndef DLPACK_DLPACK_H_  // Some libraries bring a copy under another name.
 #include <dlpack/dlpack.h>
@@ -24,7 +24,7 @@ namespace detail {
 
 /// `kDLBool`, which DLPack names only from 0.8 on.
 inline constexpr std::uint8_t dlpack_bool = 6;
-/// In the order of `DType`.
+/// The entries are in the order of `DType`.
 inline constexpr auto dlpack_types = std::to_array<DLDataType>({{dlpack_bool, 8, 1},
                                                                 {kDLUInt, 8, 1},
                                                                 {kDLUInt, 16, 1},
@@ -62,15 +62,16 @@ struct DlpackExport {
     try {
       delete static_cast<DlpackExport*>(tensor->manager_ctx);
     } catch (const DeviceError&) {
-      return;  // C can't be told. The device's next op will fail too.
+      return;  // An exception can't pass through C. The device's next op will fail too.
     }
   }
 };
 
 }  // namespace detail
 
-/// The taker calls its `deleter`, when its own work on the tensor is done. For a GPU's array, this waits for
-/// the queued ops. With DLPack 1, ask for `DLManagedTensorVersioned`, which can also be read-only.
+/// Exports x with no copy. The consumer calls `deleter` when it is done with the tensor. For a GPU's array,
+/// this waits for the queued ops. With DLPack 1, ask for `DLManagedTensorVersioned`, which can also be
+/// read-only.
 template <class Managed = DLManagedTensor>
 [[nodiscard]] Managed* to_dlpack(const Array& x, Site site = Site::here()) {
   if (x.read_only() && x.dtype() != DType::utf8 && !detail::HasDlpackVersion<Managed>) {
@@ -105,7 +106,7 @@ template <class Managed = DLManagedTensor>
 }
 
 /// Takes over a `DLManagedTensor` or a `DLManagedTensorVersioned`, even if it throws: the deleter is called
-/// when no view is left. The giver's work on a GPU's tensor must be done, or queued on `cuda::stream()`.
+/// when no view is left. The producer's work on a GPU's tensor must be done, or queued on `cuda::stream()`.
 template <class Managed>
 [[nodiscard]] Array from_dlpack(Managed* managed, Site site = Site::here()) {
   if (managed == nullptr)
@@ -135,7 +136,8 @@ template <class Managed>
                                             " lane(s). Convert the tensor.");
   }
   const DLDeviceType device = tensor.device.device_type;
-  if (device != kDLCPU && device != kDLCUDAHost && device != kDLCUDA) {
+  const bool on_gpu = device == kDLCUDA || device == kDLCUDAManaged;
+  if (device != kDLCPU && device != kDLCUDAHost && !on_gpu) {
     detail::refuse_adapting<DeviceError>(
         "from_dlpack", site,
         "the tensor is on a device of type " + std::to_string(device) + ". Move it to the CPU or to CUDA.");
@@ -146,7 +148,7 @@ template <class Managed>
     shape.push_back(tensor.shape[axis]);
     if (tensor.strides != nullptr) strides.push_back(tensor.strides[axis]);
   }
-  const auto wrap_memory = device == kDLCUDA ? cuda::detail::wrap_memory : detail::wrap_memory;
+  const auto wrap_memory = on_gpu ? cuda::detail::wrap_memory : detail::wrap_memory;
   return wrap_memory(static_cast<std::byte*>(tensor.data) + tensor.byte_offset, *dtype, read_only, shape,
                      strides, owner, site);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between arrays and Eigen 3.4's dense matrices, with no copy.
+// These functions share memory between arrays and Eigen 3.4's dense matrices.
 
 #include <Eigen/Core>
 #include <memory>
@@ -66,9 +66,8 @@ template <class T>
   return {detail::EigenMap<T>(first, along(x.shape(), 0), along(x.shape(), 1), stride), x};
 }
 
-/// Of a matrix, array, map, block or other expression whose elements lie in memory. A type that is a vector
-/// gives one axis. It takes over a matrix that is moved in, and borrows any other, which `owner` may keep
-/// alive.
+/// Wraps a matrix, array, map, block or other expression whose elements lie in memory. A vector type gives
+/// one axis. The result owns a matrix that is moved in, and borrows any other, which `owner` may keep alive.
 template <class Dense>
 [[nodiscard]] Array from_eigen(Dense&& dense, std::shared_ptr<const void> owner = {},
                                Site site = Site::here()) {
