@@ -1,28 +1,19 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "backends/findings.hpp"
 #include "backends/plans/plan.hpp"
+#include "backends/stream_span.hpp"
 #include "opx/device.hpp"
 
 namespace opx {
 
-// Each has a header of its own. A plan's `written()` gives pointers to the views that it writes; some may be
-// null.
-struct BlasPlan;
-struct LapackPlan;
-struct ScanPlan;
-struct GatherPlan;
-struct CompactPlan;
-struct RandomPlan;
-struct EncodingPlan;
-struct FusedPlan;
-struct SoftmaxPlan;
+class Ticket;
 
 struct RunOptions {
   /// Queued work is to be timed by the device.
@@ -30,16 +21,19 @@ struct RunOptions {
   bool allows_tf32 = false;
   Watch watch{};
   int threads = 1;
+  /// If set, it gets a ticket for each piece of queued work, whose completion has that piece's span.
+  std::vector<std::unique_ptr<Ticket>>* trace = nullptr;
 };
 
 struct Completion {
   Findings findings;
   std::int64_t device_ns = 0;
+  std::optional<StreamSpan> span{};
 };
 
 enum class Wait : std::uint8_t { no, yes };
 
-/// Stands for a piece of queued work. Any thread may hold it.
+/// A handle to a piece of queued work. Any thread may hold it.
 class Ticket {
  public:
   Ticket() = default;
@@ -47,49 +41,46 @@ class Ticket {
   Ticket& operator=(const Ticket&) = delete;
   virtual ~Ticket() = default;
 
-  /// Gives the completion, once; nothing if the work isn't done and `wait` is `no`.
+  /// Returns the completion, once only. Returns nothing if the work isn't done and `wait` is `no`.
   virtual std::optional<Completion> collect(Wait wait) = 0;
 };
 
 struct Outcome {
-  /// Set if work that is timed or watched was queued. Its findings then come with its completion.
+  /// It is set if timed or watched work was queued. The findings then come with its completion.
   std::unique_ptr<Ticket> ticket{};
   Findings findings{};
-  /// A number that the host is owed, such as LAPACK's status. Work that has one waits for it.
+  /// A number that the caller needs, such as LAPACK's status. Work that produces one is waited for.
   std::int64_t info = 0;
-  /// The host has had to wait for a device.
+  /// The calling thread had to wait for a device.
   bool waited = false;
 };
 
-/// What the executioner gives plans to. `run` may do the work or only queue it, on the device of the plan's
-/// buffers; one thread's work is done in the order given. A back end that queues copies what it needs from
-/// the plan, and keeps freed memory until the work that uses it is done.
-class Backend {
- public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
+// Each back end has a driver for each kind of plan, which is a specialisation of its `run` that the plan's
+// header declares. A plan's `written()` gives pointers to the views that it writes; some may be null.
 
-  /// The kernels and libraries in use, for people.
-  [[nodiscard]] virtual std::string description(Device device) const = 0;
+namespace cpu {
+template <class Plan>
+Outcome run(const Plan& plan, const RunOptions& options);
 
-  virtual Outcome run(const MapPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const ReducePlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const BlasPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const LapackPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const ScanPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const GatherPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const CompactPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const RandomPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const EncodingPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const FusedPlan& plan, const RunOptions& options) = 0;
-  virtual Outcome run(const SoftmaxPlan& plan, const RunOptions& options) = 0;
+/// Names the kernels and libraries in use, for people.
+std::string description();
+}  // namespace cpu
 
- protected:
-  /// Trivial, so that a back end can be a static object that serves until the process ends.
-  ~Backend() = default;
-};
+namespace cuda {
+/// Only queues the work, on the device of the plan's buffers and in the order of one thread's calls. It
+/// copies what it needs from the plan, and keeps freed memory until the work that uses it is done.
+template <class Plan>
+Outcome run(const Plan& plan, const RunOptions& options);
+}  // namespace cuda
 
-extern Backend& cpu_backend;
+/// Declares both back ends' drivers of a plan.
+#define OPX_DRIVERS(Plan)                                        \
+  template <>                                                    \
+  Outcome cpu::run(const Plan& plan, const RunOptions& options); \
+  template <>                                                    \
+  Outcome cuda::run(const Plan& plan, const RunOptions& options)
+
+OPX_DRIVERS(MapPlan);
+OPX_DRIVERS(ReducePlan);
 
 }  // namespace opx

@@ -6,7 +6,8 @@
 
 namespace opx {
 
-/// What is wrong with a device, and what to do. The executioner adds the op and the line, as a `DeviceError`.
+/// Says what is wrong with a device, and what to do. The executioner rethrows it as a `DeviceError`, with the
+/// op and the line.
 class DeviceFault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -18,7 +19,7 @@ class OutOfDeviceMemory : public DeviceFault {
   OutOfDeviceMemory(const std::string& shortage, const std::string& state)
       : DeviceFault(shortage + state), state_begin_(shortage.size()) {}
 
-  /// For a caller that can say better what the memory was for.
+  /// Returns the message without the shortage, for a caller that can say better what the memory was for.
   [[nodiscard]] const char* state() const { return what() + state_begin_; }
 
  private:

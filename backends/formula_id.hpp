@@ -8,21 +8,21 @@
 
 #include "backends/plans/plan.hpp"
 
-/// The formulas with no vocabulary: here they only name themselves and say what they take.
+/// The formulas are included here without their vocabulary, only for their names and traits.
 namespace opx::formulas {
 template <class V>
 using Lane = V;
 // clang-format off
 #include "backends/formulas/traits.inc"
 #include "backends/formulas/elementwise/complex.inc"
-#include "backends/formulas/elementwise.inc"
+#include "backends/formulas/elementwise/all.inc"
 #include "backends/formulas/reduce/summations.inc"
 // clang-format on
 }  // namespace opx::formulas
 
 namespace opx {
 
-/// -1 if it isn't there.
+/// Returns the formula's position in the list, or -1.
 template <class Formula, class... Listed>
 consteval int place_in(formulas::FormulaList<Listed...> /*list*/) {
   int place = 0;
@@ -39,7 +39,7 @@ consteval int place_among(formulas::FormulaList<Families...> /*families*/) {
   return -1;
 }
 
-/// Of an elementwise formula or a summation.
+/// The id of an elementwise formula or of a summation.
 template <class Formula>
 inline constexpr FormulaId formula_id = [] {
   constexpr int summation = place_in<Formula>(formulas::Summations());

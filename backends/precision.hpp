@@ -1,6 +1,6 @@
 #pragma once
 
-// Choosing among the s, d, c and z versions of a routine.
+// These helpers choose among the s, d, c and z versions of a routine.
 
 #include <complex>
 #include <type_traits>

@@ -21,7 +21,7 @@ inline ScannedComplex operator*(ScannedComplex x, ScannedComplex y) {
 }
 
 inline double scanned_size(double x) { return std::abs(x); }
-/// That of the larger part, or NaN.
+/// Returns the magnitude of the larger part, or NaN.
 inline double scanned_size(ScannedComplex x) {
   return std::abs(x.re) > std::abs(x.im) || !(std::abs(x.re) >= 0) ? std::abs(x.re) : std::abs(x.im);
 }
@@ -31,7 +31,7 @@ struct SumScan {
   using Value = V;
   using Partial = V;
 
-  /// -0, since adding +0 would turn a -0 round.
+  /// The identity is -0, since adding +0 would turn -0 into +0.
   static V nothing() {
     if constexpr (std::is_same_v<V, ScannedComplex>) {
       return {-0.0, -0.0};
@@ -42,6 +42,33 @@ struct SumScan {
   static V join(V earlier, V later) { return earlier + later; }
   static V step(V sum, V x) { return sum + x; }
   static V value(V sum) { return sum; }
+};
+
+inline double finite_or(double x, double otherwise) {
+  return std::abs(x) <= 0x1.fffffffffffffp1023 ? x : otherwise;
+}
+inline ScannedComplex finite_or(ScannedComplex x, ScannedComplex otherwise) {
+  return {finite_or(x.re, otherwise.re), finite_or(x.im, otherwise.im)};
+}
+
+/// The sum of a run of doubles may overflow though a running sum doesn't. So this also adds them up scaled
+/// down, which serves where the plain sum isn't finite.
+template <class V>
+struct ScaledSumScan {
+  using Value = V;
+  struct Partial {
+    V plain;
+    V shrunk;
+  };
+
+  static constexpr double shrink = 0x1p-64;
+
+  static Partial nothing() { return {SumScan<V>::nothing(), SumScan<V>::nothing()}; }
+  static Partial join(Partial earlier, Partial later) {
+    return {earlier.plain + later.plain, earlier.shrunk + later.shrunk};
+  }
+  static Partial step(Partial sum, V x) { return join(sum, {x, x * shrink}); }
+  static V value(Partial sum) { return finite_or(sum.plain, sum.shrunk * (1 / shrink)); }
 };
 
 struct IntegerProductScan {
@@ -59,7 +86,7 @@ struct IntegerProductScan {
 template <class V>
 struct ProductScan {
   using Value = V;
-  /// digits * base^exponent. The digits lie from 1 / base to base, unless they are 0, Inf or NaN.
+  /// The number digits * base^exponent. The digits lie from 1 / base to base, unless they are 0, Inf or NaN.
   struct Partial {
     V digits;
     std::int64_t exponent;

@@ -1,9 +1,11 @@
 // What all formulas are made of. The files of this folder include no header and have no guard: each back end
 // includes them in its own namespace, after the vocabulary that they are written in:
 //   any number   constant select < > == at_most plus minus negate abs multiply divide maximum minimum
-//   floats       + - * / mul_add copy_sign is_nan floor ceil trunc rint, and C's functions from sqrt to erfc
+//   floats       + - * / mul_add polynomial copy_sign is_nan floor ceil trunc rint, and C's functions from
+//                sqrt to erfc
 //   integers     bit_and bit_or bit_xor, and shifted<leftwards> by less than the width
 //   comparisons  both either differ invert either_anywhere
+//   lanes        lane_count lane_of with_lane
 //   each<F>      F::apply on single elements, for what has no vector form
 // V is whatever the back end computes on, and Lane<V> one element of it. 16-bit floats arrive as f32, and
 // bool as u8.
@@ -15,7 +17,7 @@ inline constexpr bool is_f32 = std::is_same_v<Lane<V>, float>;
 template <class V>
 inline constexpr bool is_signed_integer = !is_float<V> && std::is_signed_v<Lane<V>>;
 
-/// Of floats, the greatest that is finite.
+/// The greatest finite value of a float type.
 template <class V>
 inline constexpr double largest = is_f32<V> ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
 
@@ -44,7 +46,7 @@ V clipped(V x, V low, V high) {
   return minimum(maximum(x, low), high);
 }
 
-/// Orders as the magnitude does, even for the least signed integer, whose magnitude doesn't fit.
+/// Returns a key that orders as abs(x) does, even for the least signed integer, whose magnitude doesn't fit.
 template <class V>
 V magnitude_key(V x) {
   if constexpr (is_signed_integer<V>) {
@@ -61,16 +63,17 @@ inline constexpr Traits bools = 1U << 2U;
 inline constexpr Traits complexes = 1U << 3U;
 inline constexpr Traits numbers = floats | integers;
 inline constexpr Traits reals = numbers | bools;
-/// `apply` gives a comparison's result, and the op `bool`.
+/// `apply` returns a mask, and the op's result is `bool`.
 inline constexpr Traits gives_mask = 1U << 4U;
-/// Of complex numbers, it gives real ones.
+/// `apply` returns real numbers for complex inputs.
 inline constexpr Traits gives_part = 1U << 5U;
 /// Signed and unsigned integers give the same bits, so they share a kernel.
 inline constexpr Traits ignores_sign = 1U << 6U;
 /// The third input is stored as `bool`, or in the compute type, rather than as the others are.
 inline constexpr Traits third_is_mask = 1U << 7U;
 inline constexpr Traits third_is_wide = 1U << 8U;
-/// Worth more code: an unrolled loop on the CPU, and on a GPU kernels of its own, one of which transposes.
+/// The formula is worth more code: an unrolled loop on the CPU, and on a GPU kernels of its own, one of which
+/// transposes.
 inline constexpr Traits hot = 1U << 9U;
 
 /// A formula's `apply` takes its inputs, and then any parameters.
@@ -87,7 +90,7 @@ using Binary = Formula<2, traits>;
 template <Traits traits>
 using Ternary = Formula<3, traits>;
 
-/// `F::apply` of the values, and of as many parameters as it takes after them.
+/// Calls `F::apply` with the values, followed by as many parameters as it takes.
 template <class F, class V, class... Values>
 __attribute__((always_inline)) inline auto evaluate(const V* parameters, Values... values) {
   if constexpr (requires { F::apply(values...); }) {

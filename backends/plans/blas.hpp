@@ -6,11 +6,12 @@
 #include <optional>
 #include <utility>
 
+#include "backends/backend.hpp"
 #include "backends/plans/matrix.hpp"
 
 namespace opx {
 
-/// Level 2 has none of its own: see `BlasPlan::for_one_vector`. On the right side, a follows b or c.
+/// Level 2 uses these too: see `BlasPlan::for_one_vector`. With `Side::right`, a is the right factor.
 enum class Routine : std::uint8_t {
   gemm,   ///< c = alpha * a * b + beta * c
   symm,   ///< The same, for the symmetric a of which the `uplo` triangle is given. b lies as c does
@@ -32,15 +33,21 @@ struct BlasPlan {
   Uplo uplo = Uplo::lower;
   Side side = Side::left;
   bool unit_diagonal = false;
-  /// Fill the other triangle of c too.
+  /// The other triangle of c is filled too.
   bool mirror = false;
   std::complex<double> alpha = 1;
   std::complex<double> beta = 0;
-  /// Only gemm has more than one item, or 16-bit floats.
+  /// Only gemm and trsm have more than one item, and only gemm has 16-bit floats. An f32 c may stand beside
+  /// 16-bit a and b. On the CPU, one of those two may be f32 as well.
   Batch batch{};
+  /// A copy of what c holds at first, in any layout, if one exists. The CPU may start again from it.
+  Matrix start{};
 
   [[nodiscard]] std::array<const View*, 1> written() const { return {&c.view}; }
   [[nodiscard]] DType dtype() const { return c.view.dtype; }
+  [[nodiscard]] bool has_halves() const {
+    return dtypes::halves.has(a.view.dtype) || dtypes::halves.has(b.view.dtype);
+  }
 
   [[nodiscard]] bool updates_triangle() const {
     return routine == Routine::syrk || routine == Routine::syr2k || routine == Routine::herk;
@@ -49,17 +56,17 @@ struct BlasPlan {
   [[nodiscard]] Region updated() const {
     return {c, updates_triangle() ? std::optional(uplo) : std::nullopt};
   }
-  /// With alpha = 0 or an empty sum, a and b aren't to be read, and c is only multiplied by beta.
+  /// With alpha = 0 or an empty sum, a and b must not be read, and c is only multiplied by beta.
   [[nodiscard]] bool only_scales() const { return alpha == 0.0 || a.columns == 0; }
 
-  /// The same work as BLAS and cuBLAS want it.
+  /// Returns the same work with a column-major c, as BLAS and cuBLAS want it.
   [[nodiscard]] BlasPlan in_column_major() const { return order == Order::f ? *this : transposed(); }
 
-  /// The same work with c as one column and a on the left, if gemv, symv or trsv can do it.
+  /// Returns the same work with c as one column and a on the left, if gemv, symv or trsv can do it.
   [[nodiscard]] std::optional<BlasPlan> for_one_vector() const {
     const bool exists =
         routine == Routine::gemm || routine == Routine::symm || (routine == Routine::trsm && alpha == 1.0);
-    if (!exists || only_scales() || batch.items > 1 || dtypes::halves.has(dtype())) return std::nullopt;
+    if (!exists || only_scales() || batch.items > 1 || has_halves()) return std::nullopt;
     const BlasPlan plan =
         (routine == Routine::gemm ? c.columns == 1 : side == Side::left) ? *this : transposed();
     if (plan.c.columns != 1 || plan.b.conjugated || (plan.a.conjugated && !plan.a.lies_in(Order::c)))
@@ -67,11 +74,11 @@ struct BlasPlan {
     return plan;
   }
 
- private:
-  /// The transposed equation.
+  /// Returns the transposed equation.
   [[nodiscard]] BlasPlan transposed() const {
     BlasPlan plan = *this;
     plan.c = c.transposed();
+    plan.start = start.transposed();
     plan.order = opposite(order);
     plan.uplo = opposite(uplo);
     plan.side = opposite(side);
@@ -85,7 +92,7 @@ struct BlasPlan {
   }
 };
 
-/// The ways in which a column-major BLAS is told of a plan's a and b.
+/// Whether a column-major BLAS must be told to transpose a plan's a and b.
 struct Transpositions {
   Transpositions(const BlasPlan& plan, bool one_vector)
       : a(plan.a.needs_transposing()), b(plan.b.needs_transposing()) {
@@ -97,8 +104,10 @@ struct Transpositions {
 
   bool a;
   bool b;
-  /// Of what is stored.
+  /// The triangle of the matrix as it is stored.
   Uplo uplo;
 };
+
+OPX_DRIVERS(BlasPlan);
 
 }  // namespace opx

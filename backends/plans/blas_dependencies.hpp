@@ -1,7 +1,7 @@
 #pragma once
 
-// Which elements of a routine's operands each element of its result comes from. By this, the panic check of
-// either back end tells a NaN or Inf that was inherited from one that was made.
+// These types say which elements of a routine's operands each element of its result comes from. The panic
+// check of either back end uses that to tell an inherited NaN or Inf from a new one.
 
 #include <array>
 #include <complex>
@@ -17,15 +17,15 @@ namespace opx {
 /// column, both, or all of them.
 enum class Reach : std::uint8_t { row, column, element, all };
 
-struct Ancestor {
+struct InputRegion {
   Region region{};
   Reach reach = Reach::all;
-  /// Its place in `BadElement::operands`.
+  /// The operand's place in `BadElement::operands`.
   std::size_t operand = 0;
-  /// The routine overwrites it, so it must be surveyed first.
+  /// The routine overwrites the region, so it must be scanned before the call.
   bool overwritten = false;
 
-  /// A survey has a mark for each group of elements that reach the same ones. An element's is at
+  /// The scan keeps one mark for each group of elements that reach the same results. An element's mark is at
   /// `row * row_step() + column * column_step()`.
   [[nodiscard]] std::int64_t row_step() const {
     return reach == Reach::row || reach == Reach::element ? 1 : 0;
@@ -39,14 +39,14 @@ struct Ancestor {
   }
 };
 
-class Lineage {
+class BlasDependencies {
  public:
-  static constexpr std::size_t most_ancestors = 5;
+  static constexpr std::size_t most_input_regions = 5;
 
-  /// Of a factor that takes its matrix's place.
-  explicit Lineage(const Region& factor) : result(factor) { add({factor, Reach::all, 0, true}); }
+  /// Describes a factorisation that overwrites its matrix.
+  explicit BlasDependencies(const Region& factor) : result(factor) { add({factor, Reach::all, 0, true}); }
 
-  explicit Lineage(const BlasPlan& plan)
+  explicit BlasDependencies(const BlasPlan& plan)
       : result(plan.mirror ? Region{plan.c} : plan.updated()),
         batch(plan.batch),
         factors{plan.alpha, plan.beta} {
@@ -71,21 +71,21 @@ class Lineage {
     }
   }
 
-  [[nodiscard]] std::span<const Ancestor> ancestors() const { return {ancestors_.data(), count_}; }
+  [[nodiscard]] std::span<const InputRegion> input_regions() const { return {input_regions_.data(), count_}; }
 
   Region result;
   Batch batch{};
-  /// alpha and beta, which reach everything.
+  /// alpha and beta, on which every element depends.
   std::array<std::complex<double>, 2> factors{};
 
  private:
-  void add(const Ancestor& ancestor) { ancestors_[count_++] = ancestor; }
+  void add(const InputRegion& input_region) { input_regions_[count_++] = input_region; }
   void add_both_ways(const Matrix& matrix, std::size_t operand) {
     add({{matrix}, Reach::row, operand});
     add({{matrix.transposed()}, Reach::column, operand});
   }
 
-  std::array<Ancestor, most_ancestors> ancestors_{};
+  std::array<InputRegion, most_input_regions> input_regions_{};
   std::size_t count_ = 0;
 };
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backends/plans/plan.hpp"
+#include "backends/backend.hpp"
 
 namespace opx {
 
@@ -12,7 +12,7 @@ enum class CompactKind : std::uint8_t {
   count,
   /// z gets the i64 `position / divisor % extent`, for each position that is selected.
   coordinates,
-  /// z gets x's element at each.
+  /// z gets x's element at each position that is selected.
   values,
 };
 
@@ -21,11 +21,11 @@ struct CompactPlan {
   static constexpr std::int64_t block = 2048;
 
   CompactKind kind = CompactKind::count;
-  /// `size` contiguous bytes, at least one. Any but 0 selects.
+  /// `size` contiguous bytes, at least one. Any byte but 0 selects its position.
   View mask;
   std::int64_t size = 0;
-  /// The running sums of the counts. A block writes no more than its count, even if the host has changed the
-  /// mask since.
+  /// The running sums of the counts. A block writes no more than its count, even if the program has changed
+  /// the mask since.
   View ends;
   View x;
   std::int64_t x_step = 1;
@@ -35,5 +35,7 @@ struct CompactPlan {
 
   [[nodiscard]] std::array<const View*, 1> written() const { return {&z}; }
 };
+
+OPX_DRIVERS(CompactPlan);
 
 }  // namespace opx

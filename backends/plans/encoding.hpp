@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backends/plans/plan.hpp"
+#include "backends/backend.hpp"
 
 namespace opx {
 
@@ -12,7 +12,7 @@ enum class EncodingKind : std::uint8_t { encode_bitmap, decode_bitmap, encode_en
 /// Moves steps between a gradient and a message, whose layout docs/compression.md gives. Nothing overlaps.
 struct EncodingPlan {
   static constexpr std::int64_t header_words = 4;
-  /// The elements that a word of a bitmap stands for.
+  /// The number of elements that one word of a bitmap encodes.
   static constexpr std::int64_t group = 16;
 
   EncodingKind kind = EncodingKind::encode_bitmap;
@@ -25,9 +25,9 @@ struct EncodingPlan {
   View message;
   std::int64_t words = 0;
   std::array<std::int32_t, header_words> header{};
-  /// For `encode_entries`, the i64 position of each.
+  /// For `encode_entries`, the i64 position of each entry.
   View positions;
-  /// For `encode_bitmap`, an i64 that gains the number of elements that it takes from.
+  /// For `encode_bitmap`, an i64 to which the number of encoded elements is added.
   View count;
 
   [[nodiscard]] bool encodes() const {
@@ -40,5 +40,7 @@ struct EncodingPlan {
     return {&x, encodes() ? &message : nullptr, &count};
   }
 };
+
+OPX_DRIVERS(EncodingPlan);
 
 }  // namespace opx

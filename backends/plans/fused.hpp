@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/plans/plan.hpp"
+#include "backends/backend.hpp"
 
 namespace opx {
 
@@ -16,13 +16,13 @@ struct FusedArray {
   Loop loop;
 };
 
-/// What a pass has for each element: something read, or a step's result, rounded to its dtype.
+/// A value that a pass has for each element: an input, or a step's result rounded to its dtype.
 struct FusedValue {
   enum class Kind : std::uint8_t { array, number, formula, cast };
 
   Kind kind = Kind::array;
   DType dtype = DType::f32;
-  /// Its place among the plan's arrays.
+  /// The index in the plan's `arrays`.
   std::size_t array = 0;
   Constant number{};
   /// A step's operands are earlier values, in the order of a `MapPlan`'s slots.
@@ -35,19 +35,22 @@ struct FusedValue {
 struct FusedPlan {
   std::vector<FusedArray> arrays;
   std::vector<FusedValue> values;
-  /// The elements of the pass; not 0.
+  /// The number of elements in the pass, which isn't 0.
   std::int64_t size = 0;
-  /// An array may be exactly z, and have its dtype, unless there is an alarm. No other overlaps it.
+  /// An input array may be exactly z, with z's dtype, unless `non_finite_flag` is set. No other array
+  /// overlaps z.
   FusedArray z;
-  /// Its x has no buffer: an offset there is an element of the pass. With it, the z above isn't used.
+  /// An optional final reduction, which replaces z. Its x has no buffer: offsets count elements of the pass.
   const ReducePlan* closing = nullptr;
   /// An i64, if it has a buffer. It becomes 1 if a step may have given a NaN or Inf, and else 0.
-  View alarm;
+  View non_finite_flag;
 
-  [[nodiscard]] bool has_alarm() const { return alarm.buffer != nullptr; }
+  [[nodiscard]] bool checks_results() const { return non_finite_flag.buffer != nullptr; }
   [[nodiscard]] std::array<const View*, 2> written() const {
-    return {closing != nullptr ? &closing->z : &z.view, &alarm};
+    return {closing != nullptr ? &closing->z : &z.view, &non_finite_flag};
   }
 };
+
+OPX_DRIVERS(FusedPlan);
 
 }  // namespace opx

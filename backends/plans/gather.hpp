@@ -3,13 +3,16 @@
 #include <array>
 #include <cstdint>
 
-#include "backends/plans/plan.hpp"
+#include "backends/backend.hpp"
 
 namespace opx {
 
 enum class GatherKind : std::uint8_t {
   /// Copies elements of x to z.
   move,
+  /// Copies elements of x to z, where indices may repeat and the last wins. The loop's w offset is the
+  /// position among a line's indices, and its index numbers the lines. Different lines never meet in z.
+  put,
   /// Adds `alpha` times elements of x to z. They are floats, and the loop has one axis. Findings have
   /// x's value, z's old one, nothing and `alpha` as their operands.
   accumulate,
@@ -17,15 +20,16 @@ enum class GatherKind : std::uint8_t {
   check,
 };
 
-/// Work that goes by an array of i64 indices, which has the loop's y slot. z overlaps nothing, and the loop
-/// isn't empty. An index that is out of range is passed over: the host may change one after it was checked.
+/// Work that is driven by an array of i64 indices, in the loop's y slot. z overlaps nothing, and the loop
+/// isn't empty. An index that is out of range is skipped, since the program may change one after it was
+/// checked.
 struct GatherPlan {
   GatherKind kind = GatherKind::move;
   View x;
   View indices;
   View z;
   Loop loop;
-  /// An index lies from `lowest` to below `extent`. A negative one counts from there.
+  /// An index lies from `lowest` to below `extent`. A negative one counts back from `extent`.
   std::int64_t lowest = 0;
   std::int64_t extent = 0;
   /// What an index of 1 adds to the loop's offsets: x's to gather, or z's to scatter.
@@ -37,5 +41,7 @@ struct GatherPlan {
 
   [[nodiscard]] std::array<const View*, 1> written() const { return {&z}; }
 };
+
+OPX_DRIVERS(GatherPlan);
 
 }  // namespace opx

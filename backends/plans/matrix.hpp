@@ -1,6 +1,6 @@
 #pragma once
 
-// What the plans of BLAS and LAPACK are made of.
+// The plans of BLAS and LAPACK are made of these types.
 
 #include <algorithm>
 #include <cstdint>
@@ -27,15 +27,15 @@ struct Matrix {
   std::int64_t columns = 0;
   std::int64_t row_stride = 0;
   std::int64_t column_stride = 0;
-  /// To the next matrix of a batch.
+  /// The stride to the next matrix of a batch.
   std::int64_t item_stride = 0;
-  /// It stands for the conjugates of what is stored.
+  /// The elements are the conjugates of what is stored.
   bool conjugated = false;
 
   [[nodiscard]] Matrix transposed() const {
     return {view, columns, rows, column_stride, row_stride, item_stride, conjugated};
   }
-  /// As a column.
+  /// Returns the diagonal as a column.
   [[nodiscard]] Matrix diagonal() const {
     return {view, std::min(rows, columns), 1, row_stride + column_stride, 0, item_stride};
   }
@@ -45,29 +45,29 @@ struct Matrix {
     return moved;
   }
 
-  /// For a column-major matrix. The stride of a lone column may be anything, but BLAS checks it all the same.
+  /// The matrix must be column-major. The stride of a lone column may be anything, but BLAS still checks it.
   [[nodiscard]] std::int64_t leading_dimension() const {
     return columns <= 1 || rows == 0 ? std::max<std::int64_t>(rows, 1) : column_stride;
   }
-  /// The same for a lone column.
+  /// Returns the stride that BLAS takes for a lone column.
   [[nodiscard]] std::int64_t increment() const { return rows <= 1 ? 1 : row_stride; }
 
   [[nodiscard]] bool column_major() const {
     const bool dense_columns = rows <= 1 || columns == 0 || row_stride == 1;
     return dense_columns && leading_dimension() >= rows && leading_dimension() <= max_blas_extent;
   }
-  /// Padded or not. A dense vector lies in both orders.
+  /// Whether BLAS can read it in this order, padded or not. A dense vector lies in both orders.
   [[nodiscard]] bool lies_in(Order order) const {
     return order == Order::f ? column_major() : transposed().column_major();
   }
-  /// Whether a column-major BLAS is to transpose what is stored. Only then can it conjugate.
+  /// Whether a column-major BLAS must transpose what is stored. Only then can it conjugate.
   [[nodiscard]] bool needs_transposing() const { return conjugated || !column_major(); }
 };
 
 /// The part of a matrix that a routine reads or writes.
 struct Region {
   Matrix matrix;
-  /// Nothing for all of it.
+  /// Without a triangle, the region is the whole matrix.
   std::optional<Uplo> triangle{};
   bool without_diagonal = false;
 
@@ -76,7 +76,7 @@ struct Region {
             without_diagonal};
   }
 
-  /// The rows that it has in one column.
+  /// These two bound the region's rows in one column.
   [[nodiscard]] std::int64_t begin(std::int64_t column) const {
     return triangle == Uplo::lower ? std::min(column + (without_diagonal ? 1 : 0), matrix.rows) : 0;
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <limits>
 
 #include "array/buffer.hpp"
 #include "array/elements/constant.hpp"
@@ -16,7 +17,7 @@ namespace opx {
 
 /// Where an operand's elements start or, if `buffer` is null, the one number that it is.
 struct View {
-  // Not an aggregate, since g++ clears an array of those with a string instruction that is slow to start.
+  // It isn't an aggregate, since g++ clears arrays of those with a string instruction that is slow to start.
   View() : View(nullptr, 0, DType::f32) {}
   View(Buffer* memory, std::int64_t first, DType type) : buffer(memory), offset(first), dtype(type) {}
 
@@ -69,7 +70,7 @@ struct Loop {
   }
 };
 
-/// The axis along which an input lies closer together than along the innermost one; 0 if there is none.
+/// Returns the axis along which an input has a smaller stride than along the innermost one, or 0 if none.
 inline std::size_t transposed_axis(const Loop& loop) {
   for (const Slot slot : {x_slot, y_slot}) {
     std::size_t closest = 0;
@@ -90,11 +91,19 @@ struct Intervals {
   bool inverted = false;
 };
 
-/// What arithmetic on a dtype is done in.
+/// Returns the dtype in which arithmetic on `dtype` is done.
 constexpr DType compute_dtype(DType dtype) {
   if (dtype == DType::boolean) return DType::u8;
   return dtypes::halves.has(dtype) ? DType::f32 : dtype;
 }
+
+/// Whether a cast turns NaN and Inf into ordinary integers, so that the panic check must examine its input.
+constexpr bool hides_non_finite(DType from, DType to) {
+  return dtypes::inexact.has(from) && dtypes::integers.has(to);
+}
+
+/// Returns the dtype that a number takes beside an array, for arithmetic and comparisons.
+constexpr DType number_dtype(DType array) { return dtypes::halves.has(array) ? DType::f32 : array; }
 
 /// A formula's place in its list in backends/formulas/. Each back end keeps its kernels in that order.
 using FormulaId = std::uint16_t;
@@ -106,7 +115,7 @@ enum class MapKind : std::uint8_t {
   formula,
   convert,  ///< A copy or a cast.
   match,    ///< A mask of where a condition holds.
-  inspect,  ///< Writes nothing: z is judged as if it had been made of the inputs, which have its dtype.
+  inspect,  ///< Writes nothing, but checks z as if it had been made of the inputs, which have its dtype.
 };
 
 /// What a map computes.
@@ -118,11 +127,13 @@ struct Mapping {
   const Parameters* parameters = nullptr;
 };
 
-/// Each element of z from the same element of the inputs. z is not empty, and its strides are positive and
-/// rise. x and y have one dtype; w may have another, which is converted as it is read.
+/// Computes each element of z from the same element of the inputs. z isn't empty, and its strides are
+/// positive and ascending. x and y have one dtype; w may have another, which is converted as it is read.
 struct MapPlan : Mapping {
-  /// The loop's first axis is all of it, even for one element, and each stride is 1 or, for an input, 0.
+  /// The loop is just its first axis, even for one element, and each stride is 1 or, for an input, 0.
   bool one_line = false;
+  /// A formula's numbers are f32, though their views say that they are 16-bit floats like its arrays.
+  bool has_wide_numbers = false;
   std::array<View, slot_count> views;
   Loop loop;
 
@@ -152,7 +163,7 @@ enum class Reduction : std::uint8_t {
   all,
   first_index,
   last_index,
-  summation,  ///< One of backends/formulas/summations.inc.
+  summation,  ///< One of backends/formulas/reduce/summations.inc.
 };
 
 constexpr bool finds_extreme(Reduction reduction) {
@@ -173,25 +184,31 @@ constexpr bool gives_index(Reduction reduction) { return finds_extreme(reduction
 /// What a reduction computes.
 struct Reducing {
   Reduction reduction = Reduction::sum;
-  /// What the inputs are converted to as they are read.
+  /// The dtype that the inputs are converted to as they are read.
   DType compute = DType::f32;
   std::int64_t ddof = 0;
   const Intervals* condition = nullptr;
   FormulaId summation = 0;
   double parameter = 0;
-  /// A NaN in x takes no part, and so excuses none in z.
+  /// The reduction skips NaNs in x, so a NaN in z never counts as inherited from one.
   bool skips_nan = false;
+
+  /// Returns the divisor for a variance of `count` values, or NaN if they are too few.
+  [[nodiscard]] double degrees_of_freedom(std::int64_t count) const {
+    return count > ddof ? static_cast<double>(count - ddof) : std::numeric_limits<double>::quiet_NaN();
+  }
 };
 
-/// Each element of z from one TAD of x. Neither is empty. Both loops are in the order of x's memory.
+/// Computes each element of z from one TAD of x. Neither is empty. Both loops are in the order of x's memory.
 struct ReducePlan : Reducing {
   View x;
-  /// Only a summation may have one. It has x's dtype.
+  /// Only a summation may have a y, which has x's dtype.
   View y;
   View z;
-  /// Its index is the element's in z.
+  /// The loop over the results. Its index is the element's index in z.
   Loop kept;
-  /// Its index is the position in the TAD. That rises along every axis if the reduction `gives_index`.
+  /// The loop over one TAD. Its index is the position in the TAD, which rises along every axis if the
+  /// reduction `gives_index`.
   Loop reduced;
 
   [[nodiscard]] bool has_y() const { return y.buffer != nullptr; }

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "backends/plans/plan.hpp"
+#include "backends/backend.hpp"
 
 namespace opx::formulas {
 // clang-format off
@@ -19,13 +19,13 @@ namespace opx {
 
 namespace draws = formulas::draws;
 
-/// Each element of z from its row-major index, and from the same element of x and y where there are such. x
-/// holds the probabilities of `bernoulli` and `binomial`, in any float dtype; other inputs have z's.
+/// Computes each element of z from its row-major index, and from the same element of x and y if they exist. x
+/// holds the probabilities of `bernoulli` and `binomial`, in any float dtype; other inputs have z's dtype.
 struct RandomPlan {
   draws::Draw draw;
   /// An input that isn't there has no buffer.
   std::array<View, slot_count> views;
-  /// In row-major order, whatever the layouts. It isn't empty.
+  /// The loop is in row-major order, whatever the layouts, and isn't empty.
   Loop loop;
 
   /// What `choice` draws from, with `draw.range + 1` elements, and its running sums in f64 if it has any.
@@ -35,5 +35,7 @@ struct RandomPlan {
 
   [[nodiscard]] std::array<const View*, 1> written() const { return {&views[z_slot]}; }
 };
+
+OPX_DRIVERS(RandomPlan);
 
 }  // namespace opx

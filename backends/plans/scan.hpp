@@ -3,24 +3,29 @@
 #include <array>
 #include <cstdint>
 
-#include "backends/plans/plan.hpp"
+#include "backends/backend.hpp"
 
 namespace opx {
 
 enum class Scan : std::uint8_t { sum, product };
 
-/// Each element of z from the elements of its line of x, up to and with its own. Neither is empty. z may be
-/// x's very elements if nothing is watched for, and doesn't overlap it otherwise.
+/// Sums are carried in doubles, which narrower elements can't overflow.
+constexpr bool sums_may_overflow(Scan scan, DType input) {
+  return scan == Scan::sum && (input == DType::f64 || input == DType::c128);
+}
+
+/// Computes each element of z from its line of x, up to and including its own position. Neither is empty. z
+/// may be exactly x if nothing is watched for and no sum may overflow, and doesn't overlap it otherwise.
 struct ScanPlan {
   Scan scan = Scan::sum;
   View x;
   View z;
-  /// From one element of a line to the next. Its strides have any sign.
+  /// The axis from one element of a line to the next. Its strides have any sign.
   Axis along{};
-  /// From line to line, in the order of z's memory. Its index is that of a line's first element in z.
+  /// The loop from line to line, in z's memory order. Its index is that of a line's first element in z.
   Loop lines;
 
-  /// What the elements are converted to as they are read.
+  /// Returns the dtype that the elements are converted to as they are read.
   [[nodiscard]] DType compute() const {
     if (dtypes::complexes.has(z.dtype)) return DType::c128;
     return dtypes::floats.has(z.dtype) ? DType::f64 : DType::i64;
@@ -33,5 +38,7 @@ struct ScanPlan {
 
   [[nodiscard]] std::array<const View*, 1> written() const { return {&z}; }
 };
+
+OPX_DRIVERS(ScanPlan);
 
 }  // namespace opx

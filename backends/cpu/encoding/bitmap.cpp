@@ -1,4 +1,4 @@
-// The bitmap encoding of gradients: a word is the masks of two comparisons.
+// In the bitmap encoding of gradients, each word holds the masks of two comparisons.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/encoding/bitmap.cpp"

@@ -1,12 +1,9 @@
-// The gradient encodings.
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cmath>
 #include <cstdlib>
 
-#include "backends/cpu/drivers.hpp"
 #include "backends/cpu/encoding/bitmap.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
@@ -27,10 +24,9 @@ void code_bitmap(const EncodingPlan& plan, T* x, std::uint32_t* words, int threa
   std::copy_n(last.begin(), rest, x + whole_groups * group);
 
   const Team team(Team::worth(plan.size, threads));
-  static_cast<void>(team.share(whole_groups, [&](std::int64_t begin, std::int64_t end) {
+  team.for_each_range(whole_groups, [&](std::int64_t begin, std::int64_t end) {
     taken += run_bitmap(plan, x + begin * group, words + begin, end - begin);
-    return Findings();
-  }));
+  });
   if (plan.encodes()) *reinterpret_cast<std::int64_t*>(address_of(plan.count)) += taken;
 }
 
@@ -51,7 +47,8 @@ void code_gradient(const EncodingPlan& plan, T* x, std::int32_t* words, int thre
 
 }  // namespace
 
-Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const EncodingPlan& plan, const RunOptions& options) {
   auto* const message = reinterpret_cast<std::int32_t*>(address_of(plan.message));
   if (plan.encodes()) std::ranges::copy(plan.header, message);
   std::int32_t* const words = message + EncodingPlan::header_words;

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <memory>
 
-#include "backends/cpu/drivers.hpp"
 #include "backends/cpu/fusion/pipeline.hpp"
 #include "backends/cpu/map/span_runner.hpp"
 #include "backends/cpu/runtime/threads.hpp"
@@ -17,10 +16,12 @@ namespace {
 /// Up to this step, computing the elements in between is quicker than leaving them out.
 constexpr std::int64_t widest_filled_step = 32;
 
-/// Computes the tiles of a closing reduction, which so takes the same course as over an array.
+/// Computes the tiles of a closing reduction, so that the reduction runs just as it would over an array.
 class FusedTiles final : public TileSource {
  public:
   explicit FusedTiles(const Program& program) : plan_(*program.plan.closing), pipeline_(program) {}
+
+  [[nodiscard]] bool is_watched() const override { return pipeline_.watches(); }
 
   Tile read(std::int64_t offset, Strides strides, const TileShape& shape) override {
     const DType stored = plan_.x.dtype == DType::boolean ? DType::u8 : plan_.x.dtype;
@@ -36,19 +37,19 @@ class FusedTiles final : public TileSource {
 
     const bool fills = inner.step <= widest_filled_step;
     const std::int64_t pitch = fills ? (inner.extent - 1) * inner.step + 1 : inner.extent;
-    std::byte* const room = scratch(Scratch::produced, outer.extent * pitch * size);
+    std::byte* const storage = scratch(Scratch::produced, outer.extent * pitch * size);
     if (fills && outer.step == pitch) {
-      pipeline_.produce(offset, outer.extent * pitch, room);
+      pipeline_.produce(offset, outer.extent * pitch, storage);
     } else {
       for (std::int64_t line = 0; line < outer.extent; ++line) {
         for (std::int64_t i = 0; i < (fills ? 1 : inner.extent); ++i) {
           pipeline_.produce(offset + line * outer.step + i * inner.step, fills ? pitch : 1,
-                            room + (line * pitch + i) * size);
+                            storage + (line * pitch + i) * size);
         }
       }
     }
     const std::int64_t step = fills ? inner.step : 1;
-    return TiledOperand(room, stored, turned ? Strides{step, pitch} : Strides{pitch, step}, plan_.compute,
+    return TiledOperand(storage, stored, turned ? Strides{step, pitch} : Strides{pitch, step}, plan_.compute,
                         Scratch::x_tile)
         .read(0, shape);
   }
@@ -77,22 +78,22 @@ void write_pass(const Program& program, const RunOptions& options) {
       if (!is_dense) scatter_elements(plan.z, first, count, target);
     }
     if (stream) hwy::FlushStream();
-    return Findings();
   };
-  static_cast<void>(Team(Team::worth(plan.size, options.threads)).share(divide_up(plan.size, piece), work));
+  Team(Team::worth(plan.size, options.threads)).for_each_range(divide_up(plan.size, piece), work);
 }
 
 }  // namespace
 
-Outcome run_fused(const FusedPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const FusedPlan& plan, const RunOptions& options) {
   const Program program(plan);
   if (plan.closing != nullptr) {
     reduce_tiles(*plan.closing, options.threads, [&] { return std::make_unique<FusedTiles>(program); });
   } else {
     write_pass(program, options);
   }
-  const std::int64_t alarm = program.alarm ? 1 : 0;
-  if (plan.has_alarm()) std::memcpy(address_of(plan.alarm), &alarm, sizeof alarm);
+  const std::int64_t flag = program.found_non_finite ? 1 : 0;
+  if (plan.checks_results()) std::memcpy(address_of(plan.non_finite_flag), &flag, sizeof flag);
   return {};
 }
 

@@ -1,4 +1,4 @@
-// Two steps of a fused chain in one loop, which saves storing and loading what lies between them.
+// These kernels run two steps of a fused chain in one loop, which saves storing the intermediate result.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/fusion/paired.cpp"
@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Only for an `Outer` that hands on a NaN or Inf, so that the check of its result serves both.
+/// `Outer` must pass on a NaN or Inf, so that one check of the result covers both steps.
 template <class Inner, class Outer, bool inner_leads>
 struct Paired : Ternary<floats | hot> {
   template <class V>

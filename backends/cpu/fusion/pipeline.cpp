@@ -12,11 +12,11 @@ namespace opx::cpu {
 namespace {
 
 constexpr std::int64_t stage_bytes = 2048;
-/// An array that lies across the pass is read so many bytes to a run, if that fits the window.
+/// A transposed array is read in runs of this many bytes, if that fits the window.
 constexpr std::int64_t window_run_bytes = 128;
 constexpr std::int64_t window_bytes = std::int64_t{2} << 20U;
 
-/// A bool's byte is a u8 already.
+/// Returns the dtype that kernels use. A bool needs no conversion, since its byte is a u8 already.
 DType kernel_dtype(DType stored) { return stored == DType::boolean ? stored : compute_dtype(stored); }
 
 Axis axis_of(const Loop& loop, std::size_t axis) {
@@ -35,7 +35,7 @@ bool repeats_its_row(const FusedArray& array) {
   return array.loop.rank == 2 && array.loop.axes[1].strides[x_slot] == 0;
 }
 
-/// Calls `move(elements, their strides, how many came before, rows, columns)` for the blocks of a range.
+/// Calls `move(elements, strides, elements done so far, rows, columns)` for each block of a range.
 template <class Move>
 void for_each_block(const FusedArray& array, std::int64_t first, std::int64_t count, Move move) {
   const Axis row = axis_of(array.loop, 0);
@@ -85,7 +85,7 @@ Program::Program(const FusedPlan& fused) : plan(fused) {
   for (const Register& each : registers) widest = std::max(widest, size_of(each.dtype));
   tile = stage_bytes / widest;
   pair_stages();
-  share_rooms();
+  share_scratch_tiles();
 }
 
 std::size_t Program::add_step(const FusedValue& step, const std::vector<std::size_t>& homes) {
@@ -101,7 +101,8 @@ std::size_t Program::add_step(const FusedValue& step, const std::vector<std::siz
     return add_stage({copy_kernel(dtype), {result}, 0}, dtype);
   }
   result = converted(result, step.dtype);
-  stages.back().is_watched = dtypes::inexact.has(step.dtype);
+  stages.back().watches_input = step.kind == FusedValue::Kind::cast && hides_non_finite(dtype, step.dtype);
+  stages.back().is_watched = dtypes::inexact.has(step.dtype) || stages.back().watches_input;
   return result;
 }
 
@@ -149,28 +150,29 @@ void Program::pair_stages() {
   std::erase_if(stages, [](const Stage& stage) { return stage.kernel == nullptr; });
 }
 
-void Program::share_rooms() {
+void Program::share_scratch_tiles() {
   std::vector<int> uses = count_uses();
   std::vector<std::size_t> vacant;
   for (const Stage& stage : stages) {
-    if (vacant.empty()) vacant.push_back(rooms++);
-    registers[stage.output].room = vacant.back();
+    if (vacant.empty()) vacant.push_back(scratch_tiles++);
+    registers[stage.output].scratch_tile = vacant.back();
     vacant.pop_back();
     for (const std::size_t input : stage.inputs) {
       const Register& used = registers[input];
-      if (--uses[input] == 0 && used.array == nullptr && used.number == nullptr) vacant.push_back(used.room);
+      if (--uses[input] == 0 && used.array == nullptr && used.number == nullptr)
+        vacant.push_back(used.scratch_tile);
     }
   }
 }
 
-Pipeline::Pipeline(const Program& program) : program_(program), watches_(program.plan.has_alarm()) {
+Pipeline::Pipeline(const Program& program) : program_(program), watches_(program.plan.checks_results()) {
   const std::vector<Program::Register>& registers = program.registers;
   const auto bytes_of = [&](const Window& window) {
     return round_up((window.reach + 2 * program.tile) * size_of(registers[window.place].dtype),
                     max_vector_bytes);
   };
   std::vector<std::size_t> streams;
-  std::int64_t bytes = static_cast<std::int64_t>(program.rooms) * stage_bytes;
+  std::int64_t bytes = static_cast<std::int64_t>(program.scratch_tiles) * stage_bytes;
   for (std::size_t place = 0; place < registers.size(); ++place) {
     if (registers[place].array == nullptr) continue;
     const Loop& loop = registers[place].array->loop;
@@ -189,9 +191,9 @@ Pipeline::Pipeline(const Program& program) : program_(program), watches_(program
     // A number is only ever read.
     operands_.push_back(each.number != nullptr
                             ? Operand{reinterpret_cast<std::byte*>(const_cast<Constant*>(each.number)), true}
-                            : Operand{free + static_cast<std::int64_t>(each.room) * stage_bytes});
+                            : Operand{free + static_cast<std::int64_t>(each.scratch_tile) * stage_bytes});
   }
-  operands_.push_back({nullptr});  // Of an input that a stage doesn't have.
+  operands_.push_back({nullptr});  // This placeholder fills the input slots that a stage lacks.
   for (const Program::Stage& stage : program.stages) {
     Step step{&stage, {}, {.parameters = stage.parameters}, {}};
     step.inputs.fill(registers.size());
@@ -268,15 +270,18 @@ void Pipeline::run(Step& step, std::int64_t count, std::int64_t ahead) {
     if (const std::optional<std::size_t> place = step.fetched[i])
       span.fetched[i] = operands_[*place].data + ahead * size_of(program_.registers[*place].dtype);
   }
+  const auto has_non_finite = [&] {
+    return stage.watches_input ? has_nonfinite(span.x, count, program_.registers[stage.inputs[0]].dtype)
+                               : has_nonfinite(span.z, count, program_.registers[stage.output].dtype);
+  };
   if (stage.kernel(span) < count) {
     span.watch = false;
     stage.kernel(span);
-  } else if (!watches || stage.is_formula ||
-             !has_nonfinite(span.z, count, program_.registers[stage.output].dtype)) {
+  } else if (!watches || stage.is_formula || !has_non_finite()) {
     return;
   }
   watches_ = false;
-  program_.alarm.store(true, std::memory_order_relaxed);
+  program_.found_non_finite.store(true, std::memory_order_relaxed);
 }
 
 }  // namespace opx::cpu

@@ -1,7 +1,7 @@
 #pragma once
 
-// A fused plan as calls of the kernels that its steps would use alone, and so with the same bits. What passes
-// from one call to the next is a tile that stays in L1.
+// A fused plan runs as calls of the kernels that its steps would use alone, and so gives the same bits. Each
+// call hands the next a tile that stays in L1.
 
 #include <array>
 #include <atomic>
@@ -16,17 +16,17 @@
 
 namespace opx::cpu {
 
-/// What the threads of a pass share.
+/// A fused plan compiled into stages, which all the threads of a pass share.
 class Program {
  public:
   explicit Program(const FusedPlan& fused);
 
-  /// Where a value is, in one dtype: a tile of one of the plan's arrays, a number, or a room of scratch.
+  /// Where a value is, in one dtype: in one of the plan's arrays, in a number, or in a scratch tile.
   struct Register {
     DType dtype;
     const FusedArray* array = nullptr;
     const Constant* number = nullptr;
-    std::size_t room = 0;
+    std::size_t scratch_tile = 0;
   };
 
   struct Stage {
@@ -37,26 +37,28 @@ class Program {
     /// The kernel can stream and watch.
     bool is_formula = false;
     bool is_watched = false;
-    /// If the kernel is one formula's alone.
+    /// The stage is a cast whose result can't show a NaN or Inf.
+    bool watches_input = false;
+    /// It is set if the kernel runs a single formula.
     std::optional<FormulaId> formula{};
   };
 
   const FusedPlan& plan;
   std::vector<Register> registers;
   std::vector<Stage> stages;
-  std::size_t rooms = 0;
-  /// In elements.
+  std::size_t scratch_tiles = 0;
+  /// The length of a tile, in elements.
   std::int64_t tile;
-  mutable std::atomic<bool> alarm{false};
+  mutable std::atomic<bool> found_non_finite{false};
 
  private:
   std::size_t add_step(const FusedValue& step, const std::vector<std::size_t>& homes);
   std::size_t add_stage(Stage stage, DType result);
   std::size_t converted(std::size_t source, DType dtype);
-  /// How often each register is read.
+  /// Returns how often each register is read.
   [[nodiscard]] std::vector<int> count_uses() const;
   void pair_stages();
-  void share_rooms();
+  void share_scratch_tiles();
 
   std::deque<Constant> numbers_;
 };
@@ -65,21 +67,23 @@ class Program {
 void gather_elements(const FusedArray& array, std::int64_t first, std::int64_t count, std::byte* row);
 void scatter_elements(const FusedArray& array, std::int64_t first, std::int64_t count, const std::byte* row);
 
-/// One thread's way through a program. A thread has one at a time, since it holds scratch.
+/// One thread's state for running a program. It holds scratch memory, so a thread has one at a time.
 class Pipeline {
  public:
   explicit Pipeline(const Program& program);
 
   /// Computes `count` elements of the pass, from `first` on. To `stream`, `target` must be aligned.
   void produce(std::int64_t first, std::int64_t count, std::byte* target, bool stream = false);
+  /// Whether the plan asks for the NaN and Inf check, and this thread has found none yet.
+  [[nodiscard]] bool watches() const { return watches_; }
 
  private:
   /// The elements of an array that have been gathered.
   struct Window {
     std::size_t place;
-    /// How many are gathered at once, for an array that lies across the pass; else 0.
+    /// How many elements are gathered at once if the array is transposed, or else 0.
     std::int64_t reach;
-    /// It is broadcast along the pass's rows, and its readers can repeat an element.
+    /// The array is broadcast along the pass's rows, and the stages that read it can repeat an element.
     bool may_repeat;
     std::byte* data = nullptr;
     std::int64_t begin = 0;
@@ -90,14 +94,14 @@ class Pipeline {
     const Program::Stage* stage;
     std::array<std::size_t, input_slots> inputs;
     MapSpan span;
-    /// Arrays whose next tile it fetches, so that the first stage needn't wait for memory.
+    /// The arrays whose next tile this step prefetches, so that the first stage needn't wait for memory.
     std::array<std::optional<std::size_t>, 2> fetched;
   };
 
   /// Where a register's tile is.
   struct Operand {
     std::byte* data;
-    /// One element stands for all.
+    /// The tile is one element, which is broadcast.
     bool repeats = false;
   };
 

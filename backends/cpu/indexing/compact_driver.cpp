@@ -1,31 +1,28 @@
-// Packing what a mask selects.
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <span>
 
-#include "backends/plans/compact.hpp"
-#include "backends/cpu/drivers.hpp"
 #include "backends/cpu/indexing/gather_bits.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
+#include "backends/plans/compact.hpp"
 #include "support/arithmetic.hpp"
 
 namespace opx::cpu {
 namespace {
 
 using Mask = std::span<const std::uint8_t>;
-/// Positions from a block's first.
+/// The selected positions, counted from the start of their block.
 using Selected = std::span<const std::uint16_t>;
 
 std::int64_t count_in(Mask mask) {
-  std::uint16_t count = 0;  // Narrow, for more lanes to a vector.
+  std::uint16_t count = 0;  // A narrow counter gives a vector more lanes.
   for (const std::uint8_t flag : mask) count += flag != 0 ? 1 : 0;
   return count;
 }
 
-/// It has no branch for each flag, since that would be a coin toss.
+/// Avoids a branch on each flag, since that would be unpredictable.
 std::size_t find_selected(Mask mask, std::uint16_t* selected) {
   std::size_t found = 0;
   const auto consider = [&](std::size_t position) {
@@ -44,7 +41,7 @@ std::size_t find_selected(Mask mask, std::uint16_t* selected) {
   return found;
 }
 
-/// It divides only where a position enters another row.
+/// Divides only where a position enters another row.
 void write_coordinates(const CompactPlan& plan, std::int64_t first, Selected selected, std::int64_t* z) {
   const bool innermost = plan.divisor == 1;
   const std::int64_t row_length = innermost ? plan.extent : plan.divisor;
@@ -81,23 +78,23 @@ void run_block(const CompactPlan& plan, std::int64_t block) {
   }
   const auto* const ends = reinterpret_cast<const std::int64_t*>(address_of(plan.ends));
   const std::int64_t written = block > 0 ? ends[block - 1] : 0;
-  const auto room = static_cast<std::size_t>(ends[block] - written);
-  if (room == 0) return;
+  const auto count = static_cast<std::size_t>(ends[block] - written);
+  if (count == 0) return;
   std::array<std::uint16_t, CompactPlan::block> offsets;
-  const Selected selected(offsets.data(), std::min(room, find_selected(mask, offsets.data())));
+  const Selected selected(offsets.data(), std::min(count, find_selected(mask, offsets.data())));
   if (plan.kind == CompactKind::values) return write_values(plan, first, selected, written);
   write_coordinates(plan, first, selected, reinterpret_cast<std::int64_t*>(address_of(plan.z)) + written);
 }
 
 }  // namespace
 
-Outcome run_compact(const CompactPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const CompactPlan& plan, const RunOptions& options) {
   const Team team(Team::worth(plan.size, options.threads));
-  return {.findings =
-              team.share(divide_up(plan.size, CompactPlan::block), [&](std::int64_t begin, std::int64_t end) {
-                for (std::int64_t block = begin; block < end; ++block) run_block(plan, block);
-                return Findings();
-              })};
+  team.for_each_range(divide_up(plan.size, CompactPlan::block), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t block = begin; block < end; ++block) run_block(plan, block);
+  });
+  return {};
 }
 
 }  // namespace opx::cpu

@@ -1,5 +1,3 @@
-// Moving elements by index, and checking indices.
-
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -8,7 +6,6 @@
 #include <utility>
 
 #include "array/elements/convert.hpp"
-#include "backends/cpu/drivers.hpp"
 #include "backends/cpu/indexing/gather_bits.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
 #include "backends/cpu/runtime/threads.hpp"
@@ -19,14 +16,14 @@ namespace opx::cpu {
 namespace {
 
 constexpr std::int64_t task_elements = 4096;
-/// Below this, a loop's set-up costs more than its elements.
+/// Below this length, a loop's set-up costs more than its elements.
 constexpr std::int64_t short_gathered_row = 8;
 
 const std::int64_t* indices_of(const GatherPlan& plan) {
   return reinterpret_cast<const std::int64_t*>(address_of(plan.indices));
 }
 
-/// From 0, or negative if the index is out of range.
+/// Returns the index counted from 0, or a negative number if it is out of range.
 std::int64_t resolve(std::int64_t index, std::int64_t extent) {
   return index < 0 ? index + extent : index < extent ? index : -1;
 }
@@ -35,7 +32,7 @@ std::int64_t resolve(std::int64_t index, std::int64_t extent) {
 template <class T, class Run>
 void move_line(const GatherPlan& plan, const Axis& line, Run run, const T* x, const std::int64_t* indices,
                T* z) {
-  const std::int64_t extent = plan.extent;  // Copies, which the stores can't be suspected of changing.
+  const std::int64_t extent = plan.extent;  // Local copies can't alias the stores.
   const std::int64_t x_step = plan.x_step;
   const std::int64_t z_step = plan.z_step;
   const auto strides = line.strides;
@@ -123,6 +120,33 @@ Findings move(const GatherPlan& plan, const Team& team) {
   });
 }
 
+Findings move_any(const GatherPlan& plan, const Team& team) {
+  return visit_bits(plan.z.dtype, [&]<class T>(T /*type*/) { return move<T>(plan, team); });
+}
+
+/// One thread moves a line's elements in order, so the threads share only an axis that runs across the lines.
+Findings put_lines(const GatherPlan& plan, const Team& team) {
+  std::size_t shared = plan.loop.rank;
+  std::int64_t tasks = 1;
+  for (std::size_t axis = 0; axis < plan.loop.rank; ++axis) {
+    const Axis& each = plan.loop.axes[axis];
+    if (each.strides[w_slot] != 0 || each.extent < std::min<std::int64_t>(tasks, 4 * team.size())) continue;
+    shared = axis;
+    tasks = each.extent;
+  }
+  if (shared == plan.loop.rank) return move_any(plan, Team(1));
+  return team.share(tasks, [&](std::int64_t begin, std::int64_t end) {
+    GatherPlan part = plan;
+    Axis& axis = part.loop.axes[shared];
+    part.x.offset += begin * axis.strides[x_slot];
+    part.indices.offset += begin * axis.strides[y_slot];
+    part.z.offset += begin * axis.strides[z_slot];
+    axis.extent = end - begin;
+    part.loop.size = plan.loop.size / tasks * axis.extent;
+    return move_any(part, Team(1));
+  });
+}
+
 template <class T>
 Findings accumulate(const GatherPlan& plan, const Team& team, Watch watch) {
   using Computed = std::conditional_t<Half<T>, float, T>;
@@ -145,7 +169,7 @@ Findings accumulate(const GatherPlan& plan, const Team& team, Watch watch) {
   });
 }
 
-/// Bit 63 is set if an index is bad. With no comparison, a loop over this is vectorised for any processor.
+/// Sets bit 63 if an index is bad. It has no comparison, so a loop over it is vectorised for any processor.
 std::uint64_t fault_of(const GatherPlan& plan, std::uint64_t index) {
   return (index - static_cast<std::uint64_t>(plan.lowest)) |
          (static_cast<std::uint64_t>(plan.extent - 1) - index);
@@ -179,8 +203,8 @@ Findings check(const GatherPlan& plan, const Team& team) {
 
 Findings run(const GatherPlan& plan, const Team& team, Watch watch) {
   if (plan.kind == GatherKind::check) return check(plan, team);
-  if (plan.kind == GatherKind::move)
-    return visit_bits(plan.z.dtype, [&]<class T>(T /*type*/) { return move<T>(plan, team); });
+  if (plan.kind == GatherKind::move) return move_any(plan, team);
+  if (plan.kind == GatherKind::put) return put_lines(plan, team);
   switch (plan.z.dtype) {
     case DType::f16: return accumulate<Float16>(plan, team, watch);
     case DType::bf16: return accumulate<BFloat16>(plan, team, watch);
@@ -191,7 +215,8 @@ Findings run(const GatherPlan& plan, const Team& team, Watch watch) {
 
 }  // namespace
 
-Outcome run_gather(const GatherPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const GatherPlan& plan, const RunOptions& options) {
   return {.findings = run(plan, Team(Team::worth(plan.loop.size, options.threads)), options.watch)};
 }
 

@@ -4,23 +4,17 @@
 
 #include "array/elements/convert.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
-#include "backends/cpu/runtime/tiles.hpp"
 
 namespace opx::cpu {
 namespace {
 
-const std::byte* element_at(const Matrix& matrix, std::int64_t row, std::int64_t column) {
-  return address_of(matrix.view) +
-         (row * matrix.row_stride + column * matrix.column_stride) * size_of(matrix.view.dtype);
-}
-
 /// Calls `visit(row, column, value)` for each NaN and Inf.
 template <class Visitor>
-void for_each_flaw(const Region& region, bool inf_first, Visitor visit) {
+void for_each_non_finite(const Region& region, bool inf_first, Visitor visit) {
   for (std::int64_t column = 0; column < region.matrix.columns; ++column) {
     for (std::int64_t row = region.begin(column); row < region.end(column); ++row) {
       const double value =
-          judged_element(element_at(region.matrix, row, column), region.matrix.view.dtype, inf_first);
+          element_for_check(element_at(region.matrix, row, column), region.matrix.view.dtype, inf_first);
       if (!std::isfinite(value)) visit(row, column, value);
     }
   }
@@ -45,26 +39,26 @@ bool is_finite(const Region& region) {
   return !worst.value();
 }
 
-BlasCheck::BlasCheck(const Lineage& lineage, std::int64_t item, Watch watch)
-    : lineage_(lineage), item_(item), watch_(watch) {
+BlasCheck::BlasCheck(const BlasDependencies& dependencies, std::int64_t item, Watch watch)
+    : dependencies_(dependencies), item_(item), watch_(watch) {
   if (watch.any()) survey(true);
 }
 
 Findings BlasCheck::findings() {
   Findings findings;
-  const Region result = of_item(lineage_.result);
+  const Region result = of_item(dependencies_.result);
   if (!watch_.any() || is_finite(result)) return findings;
   survey(false);
   WorstValue factors;
-  for (const std::complex<double> factor : lineage_.factors) factors.take(judged_value(factor));
-  const std::int64_t first_index = lineage_.batch.first_index + item_ * lineage_.batch.index_stride;
-  for_each_flaw(result, !watch_.nan, [&](std::int64_t row, std::int64_t column, double value) {
+  for (const std::complex<double> factor : dependencies_.factors) factors.take(value_for_check(factor));
+  const std::int64_t first_index = dependencies_.batch.first_index + item_ * dependencies_.batch.index_stride;
+  for_each_non_finite(result, !watch_.nan, [&](std::int64_t row, std::int64_t column, double value) {
     std::array<WorstValue, 3> operands;
-    for (std::size_t i = 0; i < lineage_.ancestors().size(); ++i) {
-      const Ancestor& ancestor = lineage_.ancestors()[i];
+    for (std::size_t i = 0; i < dependencies_.input_regions().size(); ++i) {
+      const InputRegion& input_region = dependencies_.input_regions()[i];
       if (!marks_[i].empty())
-        operands[ancestor.operand].take(
-            marks_[i][row * ancestor.row_step() + column * ancestor.column_step()]);
+        operands[input_region.operand].take(
+            marks_[i][row * input_region.row_step() + column * input_region.column_step()]);
     }
     findings.add({first_index + row * result.matrix.columns + column,
                   value,
@@ -80,13 +74,13 @@ Region BlasCheck::of_item(Region region) const {
 }
 
 void BlasCheck::survey(bool overwritten) {
-  for (std::size_t i = 0; i < lineage_.ancestors().size(); ++i) {
-    const Ancestor& ancestor = lineage_.ancestors()[i];
-    const Region region = of_item(ancestor.region);
-    if (ancestor.overwritten != overwritten || is_finite(region)) continue;
-    marks_[i].resize(static_cast<std::size_t>(ancestor.mark_count()));
-    for_each_flaw(region, false, [&](std::int64_t row, std::int64_t column, double value) {
-      float& mark = marks_[i][row * ancestor.row_step() + column * ancestor.column_step()];
+  for (std::size_t i = 0; i < dependencies_.input_regions().size(); ++i) {
+    const InputRegion& input_region = dependencies_.input_regions()[i];
+    const Region region = of_item(input_region.region);
+    if (input_region.overwritten != overwritten || is_finite(region)) continue;
+    marks_[i].resize(static_cast<std::size_t>(input_region.mark_count()));
+    for_each_non_finite(region, false, [&](std::int64_t row, std::int64_t column, double value) {
+      float& mark = marks_[i][row * input_region.row_step() + column * input_region.column_step()];
       if (mark == 0 || std::isnan(value)) mark = static_cast<float>(value);
     });
   }

@@ -6,7 +6,8 @@
 
 #include "array/elements/convert.hpp"
 #include "backends/cpu/linalg/blas_check.hpp"
-#include "backends/cpu/drivers.hpp"
+#include "backends/cpu/linalg/blas_range.hpp"
+#include "backends/cpu/linalg/half_product.hpp"
 #include "backends/cpu/linalg/narrow_product.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
@@ -26,7 +27,7 @@ template <class T>
 struct Stored {
   Stored(const Matrix& matrix, bool transposed)
       : shape(transposed ? matrix.transposed() : matrix),
-        data(matrix.view.buffer != nullptr ? reinterpret_cast<T*>(address_of(matrix.view)) : nullptr),
+        data(data_of<T>(matrix)),
         trans(matrix.conjugated ? CblasConjTrans
               : transposed      ? CblasTrans
                                 : CblasNoTrans),
@@ -50,6 +51,34 @@ auto as_factor(const std::complex<PartOf<T>>& factor) {
   }
 }
 
+/// OpenBLAS's complex gemv may read one element past the end of x, unless it transposes. Its trsv is built on
+/// it, as LAPACK is. So those two get a dense copy of the vector, with one element to spare.
+template <class T>
+class SpareVector {
+ public:
+  SpareVector(T* first, std::int64_t count, std::int64_t increment)
+      : first_(first), count_(count), increment_(increment) {
+    constexpr std::int64_t most_scratch_bytes = std::int64_t{1} << 20U;
+    const std::int64_t bytes = (count + 1) * std::int64_t{sizeof(T)};
+    if (bytes > most_scratch_bytes) memory_ = allocate_host_buffer(static_cast<std::size_t>(bytes));
+    data_ = reinterpret_cast<T*>(memory_ ? memory_->address() : scratch(Scratch::x_tile, bytes));
+    for (std::int64_t i = 0; i < count; ++i) data_[i] = first[i * increment];
+    data_[count] = 0;
+  }
+
+  [[nodiscard]] T* data() const { return data_; }
+  void write_back() const {
+    for (std::int64_t i = 0; i < count_; ++i) first_[i * increment_] = data_[i];
+  }
+
+ private:
+  T* first_;
+  std::int64_t count_;
+  std::int64_t increment_;
+  std::shared_ptr<Buffer> memory_;
+  T* data_;
+};
+
 /// A plan in CBLAS's terms.
 template <class T>
 class Arguments {
@@ -66,16 +95,25 @@ class Arguments {
 
   void call_level_2() const {
     const blasint n = to_blas(plan_.c.rows);
-    if (plan_.routine == Routine::trsm) {
-      return in_precision<T>(cblas_strsv, cblas_dtrsv, cblas_ctrsv, cblas_ztrsv)(
-          CblasColMajor, uplo_, a_.trans, diagonal_, n, a_.data, a_.leading, c_.data, c_.increment);
+    const bool solves = plan_.routine == Routine::trsm;
+    const Stored<T>& given = solves ? c_ : b_;
+    std::optional<SpareVector<T>> spare;
+    if (ComplexElement<T> && plan_.routine != Routine::symm && a_.trans == CblasNoTrans)
+      spare.emplace(given.data, plan_.a.columns, given.increment);
+    T* const x = spare ? spare->data() : given.data;
+    const blasint increment = spare ? 1 : given.increment;
+    if (solves) {
+      in_precision<T>(cblas_strsv, cblas_dtrsv, cblas_ctrsv, cblas_ztrsv)(
+          CblasColMajor, uplo_, a_.trans, diagonal_, n, a_.data, a_.leading, x, increment);
+      if (spare) spare->write_back();
+      return;
     }
     // These begin by scaling c, and some versions of scal let a NaN through a factor of 0.
     for (std::int64_t i = 0; plan_.beta == 0.0 && i < n; ++i) c_.data[i * c_.increment] = 0;
     if (plan_.routine == Routine::gemm) {
       in_precision<T>(cblas_sgemv, cblas_dgemv, cblas_cgemv, cblas_zgemv)(
           CblasColMajor, a_.trans, to_blas(a_.shape.rows), to_blas(a_.shape.columns), as_factor<T>(alpha_),
-          a_.data, a_.leading, b_.data, b_.increment, as_factor<T>(beta_), c_.data, c_.increment);
+          a_.data, a_.leading, x, increment, as_factor<T>(beta_), c_.data, c_.increment);
     } else if constexpr (ComplexElement<T>) {
       in_precision<T>(csymv_, zsymv_)(uplo_ == CblasLower ? "L" : "U", &n, &alpha_, a_.data, &a_.leading,
                                       b_.data, &b_.increment, &beta_, c_.data, &c_.increment, 1);
@@ -88,7 +126,7 @@ class Arguments {
   void call_level_3() const {
     const blasint m = to_blas(plan_.c.rows);
     const blasint n = to_blas(plan_.c.columns);
-    // With alpha = 0, BLAS isn't to read a or b. Not all of its kernels keep to that.
+    // With alpha = 0, BLAS must not read a or b, but some of its kernels do.
     const blasint k = plan_.only_scales() ? 0 : to_blas(plan_.a.columns);
     const CBLAS_SIDE side = plan_.side == Side::left ? CblasLeft : CblasRight;
     const auto alpha = as_factor<T>(alpha_);
@@ -175,64 +213,26 @@ void call(const BlasPlan& plan) {
   if (plan.mirror) mirror<T>(turned);
 }
 
-/// An f32 twin of a matrix of 16-bit floats, for which CBLAS has no gemm.
-class Widened {
- public:
-  Widened(const Matrix& narrow, Order order)
-      : by_columns_(order == Order::f),
-        narrow_(by_columns_ ? narrow : narrow.transposed()),
-        memory_(
-            allocate_host_buffer(static_cast<std::size_t>(narrow.rows * narrow.columns) * sizeof(float))) {}
-  explicit Widened(const Matrix& narrow) : Widened(narrow, narrow.column_major() ? Order::f : Order::c) {}
-
-  [[nodiscard]] Matrix matrix() const {
-    const Matrix wide{{memory_.get(), 0, DType::f32}, narrow_.rows, narrow_.columns, 1, narrow_.rows};
-    return by_columns_ ? wide : wide.transposed();
-  }
-  void fill() const { cast(true); }
-  void write_back() const { cast(false); }
-
- private:
-  void cast(bool widens) const {
-    const DType half = narrow_.view.dtype;
-    const MapKernel kernel = widens ? cast_kernel(half, DType::f32) : cast_kernel(DType::f32, half);
-    for (std::int64_t column = 0; column < narrow_.columns && narrow_.rows > 0; ++column) {
-      std::byte* const narrow = address_of(narrow_.view) + column * narrow_.column_stride * size_of(half);
-      std::byte* const wide = memory_->address() + column * narrow_.rows * size_of(DType::f32);
-      kernel({.x = widens ? narrow : wide, .z = widens ? wide : narrow, .count = narrow_.rows});
-    }
-  }
-
-  bool by_columns_;
-  /// Column-major.
-  Matrix narrow_;
-  std::shared_ptr<Buffer> memory_;
-};
-
-void multiply_halves(BlasPlan plan) {
-  const Widened a(plan.a);
-  const Widened b(plan.b);
-  const Widened c(plan.c, plan.order);
-  a.fill();
-  b.fill();
-  if (plan.beta != 0.0) c.fill();
-  plan.a = a.matrix();
-  plan.b = b.matrix();
-  plan.c = c.matrix();
-  call<float>(plan);
-  c.write_back();
-}
-
-void call_blas(const BlasPlan& plan) {
-  if (dtypes::halves.has(plan.dtype())) return multiply_halves(plan);
+void call_unguarded(const BlasPlan& plan) {
   visit_blas_dtype(plan.dtype(), [&]<class T>(T /*type*/) { call<T>(plan); });
 }
 
-/// `compute(plan)` does one item.
+void call_guarded(const BlasPlan& plan, const BlasThreads& threads) {
+  const RangeGuard guard(plan);
+  call_unguarded(plan);
+  guard.repair(threads.take_range_flags(), call_unguarded);
+}
+
+void call_widened(const BlasPlan& plan, const BlasThreads& threads) {
+  multiply_in_panels(plan, [&](const BlasPlan& panel) { call_guarded(panel, threads); });
+}
+
+/// Runs the batch's items from `begin` to `end`, each by a call of `compute(plan)`.
 template <class Compute>
 Findings run_items(const BlasPlan& plan, Watch watch, std::int64_t begin, std::int64_t end,
                    const Compute& compute) {
-  const std::optional<Lineage> lineage = watch.any() ? std::optional(Lineage(plan)) : std::nullopt;
+  const std::optional<BlasDependencies> dependencies =
+      watch.any() ? std::optional(BlasDependencies(plan)) : std::nullopt;
   Findings findings;
   BlasPlan one = plan;
   one.batch = {};
@@ -240,8 +240,9 @@ Findings run_items(const BlasPlan& plan, Watch watch, std::int64_t begin, std::i
     one.a = plan.a.item(item);
     one.b = plan.b.item(item);
     one.c = plan.c.item(item);
+    one.start = plan.start.item(item);
     std::optional<BlasCheck> check;
-    if (lineage) check.emplace(*lineage, item, watch);
+    if (dependencies) check.emplace(*dependencies, item, watch);
     compute(one);
     if (check) findings.merge(check->findings());
   }
@@ -250,7 +251,8 @@ Findings run_items(const BlasPlan& plan, Watch watch, std::int64_t begin, std::i
 
 }  // namespace
 
-Outcome run_blas(const BlasPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const BlasPlan& plan, const RunOptions& options) {
   const double of_one_item =
       static_cast<double>(plan.c.rows * plan.c.columns) * static_cast<double>(plan.a.columns);
   const auto threads_for = [&](double multiplications) {
@@ -258,18 +260,30 @@ Outcome run_blas(const BlasPlan& plan, const RunOptions& options) {
   };
   if (const std::optional<NarrowProduct> narrow = NarrowProduct::of(plan)) {
     return {.findings = run_items(plan, options.watch, 0, 1, [&](const BlasPlan& /*only*/) {
-              narrow->run(Team(threads_for(of_one_item)));
+              const RangeGuard guard(plan);
+              const RangeFlags flags = narrow->run(Team(threads_for(of_one_item)));
+              guard.repair(flags, [](const BlasPlan& scaled) {
+                const BlasThreads threads(1);
+                call_unguarded(scaled);
+              });
+            })};
+  }
+  if (has_few_rows(plan)) {
+    return {.findings = run_items(plan, options.watch, 0, 1, [&](const BlasPlan& only) {
+              if (!try_few_rows(only, options.threads)) call_widened(only, BlasThreads(1));
             })};
   }
   // Either BLAS shares out each item, or the team shares out the items.
   const int within_items = threads_for(of_one_item);
-  const BlasThreads threads(within_items);
-  constexpr int most_callers = 32;  // OpenBLAS has buffers for only so many, and prints if it runs out.
+  constexpr int most_callers = 32;  // OpenBLAS has a limited number of buffers, and prints if it runs out.
   const int across_items =
       std::min(threads_for(of_one_item * static_cast<double>(plan.batch.items)), most_callers);
-  const Team team(within_items > 1 ? 1 : across_items);
+  const BlasThreads threads(within_items, within_items > 1 ? 1 : across_items);
+  const Team team(threads.callers());
   return {.findings = team.share(plan.batch.items, [&](std::int64_t begin, std::int64_t end) {
-    return run_items(plan, options.watch, begin, end, call_blas);
+    return run_items(plan, options.watch, begin, end, [&](const BlasPlan& item) {
+      item.has_halves() ? call_widened(item, threads) : call_guarded(item, threads);
+    });
   })};
 }
 

@@ -1,36 +1,36 @@
 #include <complex>
-// LAPACKE's way of being told the complex types.
+// These macros tell LAPACKE which complex types to use.
 #define lapack_complex_float std::complex<float>
 #define lapack_complex_double std::complex<double>
 #include <lapacke.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <cstring>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "array/elements/convert.hpp"
 #include "backends/cpu/linalg/blas_check.hpp"
-#include "backends/cpu/drivers.hpp"
 #include "backends/cpu/runtime/threads.hpp"
-#include "backends/cpu/runtime/tiles.hpp"
 #include "backends/plans/lapack.hpp"
 #include "backends/precision.hpp"
+#include "backends/wide_matrix.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx::cpu {
 namespace {
 
-template <class T>
-T* data_of(const Matrix& matrix) {
-  return matrix.view.buffer != nullptr ? reinterpret_cast<T*>(address_of(matrix.view)) : nullptr;
-}
-
-/// Its elements start unset.
+/// A work array for LAPACK, whose elements start uninitialised.
 template <class T>
 class Workspace {
  public:
-  explicit Workspace(std::int64_t count)
+  /// LAPACK isn't told of the `spare` elements. See "OpenBLAS's complex gemv" in blas_driver.cpp.
+  explicit Workspace(std::int64_t count, std::int64_t spare = 0)
       : size(to_blas(std::clamp<std::int64_t>(count, 1, max_blas_extent))),
-        memory_(allocate_host_buffer(static_cast<std::size_t>(size) * sizeof(T))) {}
+        memory_(allocate_host_buffer(static_cast<std::size_t>(size + spare) * sizeof(T))) {}
 
   [[nodiscard]] T* data() const { return reinterpret_cast<T*>(memory_->address()); }
 
@@ -46,16 +46,6 @@ std::int64_t size_from(T answer) {
   return static_cast<std::int64_t>(std::nextafter(std::real(answer), HUGE_VALF));
 }
 
-/// Calls `routine(work, size)` once to ask for the best size, whose 32-bit count may have wrapped, and once
-/// to work.
-template <class T, class Routine>
-std::int64_t with_workspace(std::int64_t least, const Routine& routine) {
-  T best{};
-  routine(&best, -1);
-  const Workspace<T> work(std::max(least, size_from(best)));
-  return routine(work.data(), work.size);
-}
-
 template <class T>
 class Steps {
  public:
@@ -68,13 +58,13 @@ class Steps {
 
   [[nodiscard]] std::int64_t run() const {
     switch (plan_.step) {
-      case LapackStep::find_flaw:
+      case LapackStep::find_non_finite:
         return is_finite(plan_.region) ? 0
-                                       : find([](T value) { return !std::isfinite(judged_value(value)); });
+                                       : find([](T value) { return !std::isfinite(value_for_check(value)); });
       case LapackStep::find_zero: return find([](T value) { return value == T{0}; });
       case LapackStep::clear: clear(plan_.region); return 0;
       case LapackStep::swap_rows: swap_rows(); return 0;
-      case LapackStep::potrf: return potrf();
+      case LapackStep::potrf: return has_tiny_diagonal() ? scaled_potrf() : potrf();
       case LapackStep::getrf: return getrf();
       case LapackStep::geqrf: return geqrf();
       case LapackStep::orgqr: return orgqr();
@@ -88,6 +78,16 @@ class Steps {
 
   [[nodiscard]] T& at(std::int64_t row, std::int64_t column) const {
     return a_[row * plan_.region.matrix.row_stride + column * plan_.region.matrix.column_stride];
+  }
+
+  /// Calls `routine(work, size)` twice: to ask for the best size, and then to do the work. LAPACK's 32-bit
+  /// answer may have wrapped, so the size is at least `least`.
+  template <class Routine>
+  [[nodiscard]] std::int64_t with_workspace(std::int64_t least, const Routine& routine) const {
+    T best{};
+    routine(&best, -1);
+    const Workspace<T> work(std::max(least, size_from(best)), ComplexElement<T> ? n_ : 0);
+    return routine(work.data(), work.size);
   }
 
   [[nodiscard]] std::int64_t find(bool (*is_sought)(T)) const {
@@ -109,7 +109,7 @@ class Steps {
     }
   }
 
-  /// Column by column, or all columns at once, whichever follows memory.
+  /// Swaps column by column, or all columns at once, whichever follows memory.
   void swap_rows() const {
     const auto* const pivots = data_of<std::int64_t>(plan_.numbers);
     const std::int64_t width = plan_.region.matrix.row_stride == 1 ? 1 : n_;
@@ -137,18 +137,50 @@ class Steps {
     return info;
   }
 
+  [[nodiscard]] bool has_tiny_diagonal() const {
+    const double least_safe = FloatRange(plan_.dtype()).least_safe;
+    for (std::int64_t i = 0; i < n_; ++i) {
+      if (const Real value = std::real(at(i, i)); value > 0 && value < least_safe) return true;
+    }
+    return false;
+  }
+
+  /// Brings the diagonal near 1 first, since the products that are subtracted from it would be subnormal.
+  [[nodiscard]] std::int64_t scaled_potrf() const {
+    const DefaultLongDoubleMode float_mode;
+    std::vector<int> exponents(static_cast<std::size_t>(n_));
+    for (std::int64_t i = 0; i < n_; ++i) {
+      if (const Real value = std::real(at(i, i)); value > 0 && std::isfinite(value))
+        exponents[i] = -std::ilogb(value) / 2;
+    }
+    scale_elements(plan_.region,
+                   [&](std::int64_t row, std::int64_t column) { return exponents[row] + exponents[column]; });
+    const std::int64_t info = potrf();
+    scale_elements(plan_.region, [&](std::int64_t row, std::int64_t column) {
+      const bool is_failed_pivot = row == column && row + 1 == info;
+      return -exponents[std::max(row, column)] * (is_failed_pivot ? 2 : 1);
+    });
+    return info;
+  }
+
   [[nodiscard]] std::int64_t getrf() const {
-    const Workspace<lapack_int> pivots(plan_.numbers.rows);
+    // LAPACK writes its narrower integers where the pivots belong, and they are widened from the last one
+    // back.
+    auto* const pivots = data_of<std::byte>(plan_.numbers);
     const std::int64_t info =
         in_precision<T>(LAPACKE_sgetrf_work, LAPACKE_dgetrf_work, LAPACKE_cgetrf_work, LAPACKE_zgetrf_work)(
-            LAPACK_COL_MAJOR, m_, n_, a_, leading_, pivots.data());
-    std::transform(pivots.data(), pivots.data() + pivots.size, data_of<std::int64_t>(plan_.numbers),
-                   [](lapack_int from_one) { return from_one - 1; });
+            LAPACK_COL_MAJOR, m_, n_, a_, leading_, reinterpret_cast<lapack_int*>(pivots));
+    for (std::int64_t i = plan_.numbers.rows; i-- > 0;) {
+      lapack_int from_one = 0;
+      std::memcpy(&from_one, pivots + i * sizeof from_one, sizeof from_one);
+      const std::int64_t from_zero = from_one - 1;
+      std::memcpy(pivots + i * sizeof from_zero, &from_zero, sizeof from_zero);
+    }
     return info;
   }
 
   [[nodiscard]] std::int64_t geqrf() const {
-    return with_workspace<T>(n_, [&](T* work, lapack_int size) {
+    return with_workspace(n_, [&](T* work, lapack_int size) {
       return in_precision<T>(LAPACKE_sgeqrf_work, LAPACKE_dgeqrf_work, LAPACKE_cgeqrf_work,
                              LAPACKE_zgeqrf_work)(LAPACK_COL_MAJOR, m_, n_, a_, leading_,
                                                   data_of<T>(plan_.numbers), work, size);
@@ -156,7 +188,7 @@ class Steps {
   }
 
   [[nodiscard]] std::int64_t orgqr() const {
-    return with_workspace<T>(n_, [&](T* work, lapack_int size) {
+    return with_workspace(n_, [&](T* work, lapack_int size) {
       return in_precision<T>(LAPACKE_sorgqr_work, LAPACKE_dorgqr_work, LAPACKE_cungqr_work,
                              LAPACKE_zungqr_work)(LAPACK_COL_MAJOR, m_, n_, to_blas(plan_.numbers.rows), a_,
                                                   leading_, data_of<T>(plan_.numbers), work, size);
@@ -174,10 +206,9 @@ class Steps {
     const std::int64_t least = 5 * std::int64_t{n_} + m_;
     if constexpr (ComplexElement<T>) {
       const Workspace<Real> reals(5 * std::int64_t{n_});
-      return with_workspace<T>(least,
-                               [&](T* work, lapack_int size) { return call(work, size, reals.data()); });
+      return with_workspace(least, [&](T* work, lapack_int size) { return call(work, size, reals.data()); });
     } else {
-      return with_workspace<T>(least, call);
+      return with_workspace(least, call);
     }
   }
 
@@ -187,7 +218,7 @@ class Steps {
     return 6 * n * n + 7 * n + m_ <= max_blas_extent;
   }
 
-  /// With vectors. The sizes cover LAPACK's documented minima, for either `jobz`.
+  /// Always computes the vectors. The sizes cover LAPACK's documented minima, for either `jobz`.
   [[nodiscard]] std::int64_t gesdd() const {
     const std::int64_t n = n_;
     const Workspace<lapack_int> integers(8 * n);
@@ -199,12 +230,12 @@ class Steps {
           to_blas(plan_.vt.leading_dimension()), workspaces..., integers.data());
     };
     if constexpr (ComplexElement<T>) {
-      // 5 n^2 + 5 n, or 2 m n + 2 n^2 + n where m is below 17 n / 9.
+      // LAPACK needs 5 n^2 + 5 n, or 2 m n + 2 n^2 + n where m is below 17 n / 9.
       const Workspace<Real> reals(6 * n * n + 7 * n);
-      return with_workspace<T>(n * n + 3 * n + m_,
-                               [&](T* work, lapack_int size) { return call(work, size, reals.data()); });
+      return with_workspace(n * n + 3 * n + m_,
+                            [&](T* work, lapack_int size) { return call(work, size, reals.data()); });
     } else {
-      return with_workspace<T>(4 * n * n + 7 * n + m_, call);
+      return with_workspace(4 * n * n + 7 * n + m_, call);
     }
   }
 
@@ -215,16 +246,16 @@ class Steps {
                                                   plan_.region.triangle == Uplo::lower ? 'L' : 'U', n_, a_,
                                                   leading_, data_of<Real>(plan_.numbers), workspaces...);
     };
-    // LAPACK's documented minima.
+    // These sizes are LAPACK's documented minima.
     const std::int64_t n = n_;
     const Workspace<lapack_int> integers(3 + 5 * n);
     if constexpr (ComplexElement<T>) {
       const Workspace<Real> reals(plan_.vectors ? 1 + 5 * n + 2 * n * n : n);
-      return with_workspace<T>(n + 1, [&](T* work, lapack_int size) {
+      return with_workspace(n + 1, [&](T* work, lapack_int size) {
         return call(work, size, reals.data(), reals.size, integers.data(), integers.size);
       });
     } else {
-      return with_workspace<T>(2 * n + 1, [&](T* work, lapack_int size) {
+      return with_workspace(2 * n + 1, [&](T* work, lapack_int size) {
         return call(work, size, integers.data(), integers.size);
       });
     }
@@ -237,17 +268,52 @@ class Steps {
   lapack_int leading_;
 };
 
+std::int64_t run_one_item(const LapackPlan& plan) {
+  return visit_blas_dtype(plan.dtype(), [&]<class T>(T /*type*/) { return Steps<T>(plan).run(); });
+}
+
+/// Whether the items follow each other with no gaps, and hold no NaN and no Inf. One scan tells that.
+bool is_dense_and_finite(const LapackPlan& plan) {
+  const Matrix& a = plan.region.matrix;
+  const std::int64_t size = a.rows * a.columns;
+  const Matrix stored = a.column_major() ? a : a.transposed();
+  return a.item_stride == size && stored.column_major() && stored.leading_dimension() == stored.rows &&
+         is_finite({{a.view, size * plan.items, 1, 1}});
+}
+
+std::int64_t run_lapack_items(const LapackPlan& plan, int threads) {
+  if (plan.step == LapackStep::find_non_finite && is_dense_and_finite(plan)) return 0;
+  std::atomic<bool> has_failed{false};
+  Team(threads).for_each_range(plan.items, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t item = begin; item < end; ++item) {
+      if (run_one_item(plan.item(item)) != 0) has_failed = true;
+    }
+  });
+  return has_failed ? 1 : 0;
+}
+
 }  // namespace
 
-Outcome run_lapack(const LapackPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const LapackPlan& plan, const RunOptions& options) {
   const Matrix& a = plan.region.matrix;
-  const Lineage lineage(plan.region);
-  BlasCheck check(lineage, 0, options.watch);
+  const BlasDependencies dependencies(plan.region);
+  BlasCheck check(dependencies, 0, options.watch);
   const double multiplications =
       static_cast<double>(a.rows * a.columns) * static_cast<double>(std::min(a.rows, a.columns)) / 3;
-  const BlasThreads threads(multiplications >= least_multiplications_for_threads ? options.threads : 1);
+  std::optional<BlasThreads> threads;
+  if (plan.step >= LapackStep::potrf) {
+    // Either LAPACK shares out each item, or the team shares out the items.
+    constexpr int most_callers = 32;  // OpenBLAS has a limited number of buffers.
+    const bool item_is_large = multiplications >= least_multiplications_for_threads;
+    const bool batch_is_large =
+        multiplications * static_cast<double>(plan.items) >= least_multiplications_for_threads;
+    threads.emplace(item_is_large ? options.threads : 1,
+                    batch_is_large && !item_is_large ? std::min(options.threads, most_callers) : 1);
+  }
   Outcome outcome;
-  outcome.info = visit_blas_dtype(plan.dtype(), [&]<class T>(T /*type*/) { return Steps<T>(plan).run(); });
+  outcome.info =
+      plan.items == 1 ? run_one_item(plan) : run_lapack_items(plan, threads ? threads->callers() : 1);
   if (outcome.info == 0) outcome.findings = check.findings();
   return outcome;
 }

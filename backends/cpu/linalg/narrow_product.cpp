@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/linalg/blas_check.hpp"
 #include "backends/formula_id.hpp"
 #include "support/arithmetic.hpp"
 
@@ -11,17 +12,12 @@ namespace {
 
 constexpr std::int64_t longest_short_side = 32;
 constexpr std::int64_t shortest_long_side = 1024;
-/// Of a deep product's result.
+/// The size limit for the result of a deep product.
 constexpr std::int64_t most_deep_bytes = 4096;
-/// Fewer would cut an operand that lies the other way into runs that are too short for the prefetcher.
+/// Fewer rows would cut a transposed operand into runs that are too short for the prefetcher.
 constexpr std::int64_t block_rows = 256;
-/// A deep product is this many partial ones, however many threads share them.
+/// A deep product is cut into this many partial products, however many threads share them.
 constexpr std::int64_t deep_parts = 16;
-
-std::byte* element_of(const Matrix& matrix, std::int64_t row, std::int64_t column) {
-  return address_of(matrix.view) +
-         (row * matrix.row_stride + column * matrix.column_stride) * size_of(matrix.view.dtype);
-}
 
 Strides strides_of(const Matrix& matrix) { return {matrix.row_stride, matrix.column_stride}; }
 
@@ -33,8 +29,9 @@ bool is_table(const Matrix& matrix) {
 }  // namespace
 
 std::optional<NarrowProduct> NarrowProduct::of(const BlasPlan& plan) {
-  if (plan.routine != Routine::gemm || plan.beta != 0.0 || plan.only_scales() || plan.batch.items > 1 ||
-      !DTypeSet{DType::f32, DType::f64}.has(plan.dtype()) || plan.c.rows == 1 || plan.c.columns == 1)
+  if (plan.routine != Routine::gemm || plan.has_halves() || plan.beta != 0.0 || plan.only_scales() ||
+      plan.batch.items > 1 || !DTypeSet{DType::f32, DType::f64}.has(plan.dtype()) || plan.c.rows == 1 ||
+      plan.c.columns == 1)
     return std::nullopt;
   for (const bool turned : {false, true}) {
     const Matrix a = turned ? plan.b.transposed() : plan.a;
@@ -50,46 +47,50 @@ std::optional<NarrowProduct> NarrowProduct::of(const BlasPlan& plan) {
   return std::nullopt;
 }
 
-void NarrowProduct::run(const Team& team) const { is_table(a_) ? run_tall(team) : run_deep(team); }
+RangeFlags NarrowProduct::run(const Team& team) const {
+  std::atomic<RangeFlags> flags{0};
+  is_table(a_) ? run_tall(team, flags) : run_deep(team, flags);
+  return flags | take_range_flags();
+}
 
-void NarrowProduct::run_tall(const Team& team) const {
+void NarrowProduct::run_tall(const Team& team, std::atomic<RangeFlags>& flags) const {
   const bool writes_c = c_.column_stride == 1 && c_.columns == width();
-  static_cast<void>(team.share(divide_up(c_.rows, block_rows), [&](std::int64_t begin, std::int64_t end) {
+  team.for_each_range(divide_up(c_.rows, block_rows), [&](std::int64_t begin, std::int64_t end) {
     const Tile b = padded_b(0, b_.rows);
-    std::byte* const aside = scratch(Scratch::z_tile, block_rows * width() * size());
+    std::byte* const piece_results = scratch(Scratch::z_tile, block_rows * width() * size());
     for (std::int64_t first = begin * block_rows; first < std::min(end * block_rows, c_.rows);
          first += block_rows) {
       const std::int64_t rows = std::min(block_rows, c_.rows - first);
-      const Tile c = writes_c ? Tile{element_of(c_, first, 0), c_.row_stride} : Tile{aside, width()};
-      multiplier_.multiply({element_of(a_, first, 0), strides_of(a_), b.data, b.pitch, c.data, c.pitch, rows,
+      const Tile c = writes_c ? Tile{element_at(c_, first, 0), c_.row_stride} : Tile{piece_results, width()};
+      multiplier_.multiply({element_at(a_, first, 0), strides_of(a_), b.data, b.pitch, c.data, c.pitch, rows,
                             width(), b_.rows, alpha_, false,
-                            element_of(a_, std::min(first + rows, a_.rows - 1), 0),
+                            element_at(a_, std::min(first + rows, a_.rows - 1), 0),
                             rows * a_.row_stride * size()});
-      if (!writes_c) store(aside, first, rows);
+      if (!writes_c) store(piece_results, first, rows);
     }
-    return Findings();
-  }));
+    flags |= take_range_flags();
+  });
 }
 
-void NarrowProduct::run_deep(const Team& team) const {
+void NarrowProduct::run_deep(const Team& team, std::atomic<RangeFlags>& flags) const {
   const std::int64_t elements = c_.rows * width();
   // If a is a table too, both blocks must fit L1.
   const std::int64_t step = a_.column_stride == 1 ? block_rows : block_rows / 4;
   const std::int64_t part_rows = round_up(divide_up(b_.rows, deep_parts), block_rows);
   const std::int64_t parts = divide_up(b_.rows, part_rows);
   std::byte* const sums = scratch(Scratch::partials, parts * elements * size());
-  static_cast<void>(team.share(parts, [&](std::int64_t begin, std::int64_t end) {
+  team.for_each_range(parts, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t first = begin * part_rows; first < std::min(end * part_rows, b_.rows); first += step) {
       const std::int64_t depth = std::min(step, b_.rows - first);
       const Tile b = padded_b(first, depth);
-      multiplier_.multiply({element_of(a_, 0, first), strides_of(a_), b.data, b.pitch,
+      multiplier_.multiply({element_at(a_, 0, first), strides_of(a_), b.data, b.pitch,
                             sums + first / part_rows * elements * size(), width(), c_.rows, width(), depth,
                             alpha_, first % part_rows != 0,
-                            element_of(b_, std::min(first + depth, b_.rows - 1), 0),
+                            element_at(b_, std::min(first + depth, b_.rows - 1), 0),
                             depth * b_.row_stride * size()});
     }
-    return Findings();
-  }));
+    flags |= take_range_flags();
+  });
   const MapKernel add = formula_kernel(formula_id<formulas::Add>, c_.view.dtype);
   for (std::int64_t part = 1; part < parts; ++part)
     add({.x = sums, .y = sums + part * elements * size(), .z = sums, .count = elements});
@@ -99,25 +100,25 @@ void NarrowProduct::run_deep(const Team& team) const {
 std::int64_t NarrowProduct::width() const { return round_up(c_.columns, multiplier_.lanes); }
 
 Tile NarrowProduct::padded_b(std::int64_t first, std::int64_t rows) const {
-  if (b_.column_stride == 1 && b_.columns == width()) return {element_of(b_, first, 0), b_.row_stride};
+  if (b_.column_stride == 1 && b_.columns == width()) return {element_at(b_, first, 0), b_.row_stride};
   // What lies past a row only reaches columns that are dropped.
   if (b_.column_stride == 1 && b_.row_stride == b_.columns &&
       (b_.rows - first - rows + 1) * b_.columns >= width())
-    return {element_of(b_, first, 0), b_.row_stride};
+    return {element_at(b_, first, 0), b_.row_stride};
   std::byte* const padded = scratch(Scratch::y_tile, rows * width() * size());
   std::memset(padded, 0, static_cast<std::size_t>(rows * width() * size()));
-  copy_block(element_of(b_, first, 0), strides_of(b_), padded, {width(), 1}, rows, b_.columns, size());
+  copy_block(element_at(b_, first, 0), strides_of(b_), padded, {width(), 1}, rows, b_.columns, size());
   return {padded, width()};
 }
 
 void NarrowProduct::store(std::byte* padded, std::int64_t first, std::int64_t rows) const {
   if (c_.column_stride == 1)
-    return copy_block(padded, {width(), 1}, element_of(c_, first, 0), strides_of(c_), rows, c_.columns,
+    return copy_block(padded, {width(), 1}, element_at(c_, first, 0), strides_of(c_), rows, c_.columns,
                       size());
   // c's columns may all share a cache set, so they are written one by one.
   const Tile columns = TiledOperand(padded, c_.view.dtype, {1, width()}, c_.view.dtype, Scratch::x_tile)
                            .read(0, {c_.columns, rows});
-  copy_block(columns.data, {columns.pitch, 1}, element_of(c_, first, 0), strides_of(c_.transposed()),
+  copy_block(columns.data, {columns.pitch, 1}, element_at(c_, first, 0), strides_of(c_.transposed()),
              c_.columns, rows, size());
 }
 

@@ -1,4 +1,4 @@
-// A matrix product that reads its operands where they lie.
+// This matrix product reads its operands in place, with no packing.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/linalg/narrow_product_kernels.cpp"
@@ -31,7 +31,7 @@ HWY_INLINE void multiply_columns(const ProductBlock& block, std::int64_t column,
   const auto alpha = hn::Set(d, static_cast<T>(block.alpha));
   for (std::int64_t top = 0; top < block.rows; top += height) {
     std::array<const T*, height> a;
-    // Past the last row, that one is done again.
+    // Rows past the end repeat the last row.
     for (std::int64_t i = 0; i < height; ++i)
       a[i] = reinterpret_cast<const T*>(block.a) + std::min(top + i, block.rows - 1) * block.a_strides.row;
     const T* const b = reinterpret_cast<const T*>(block.b) + column;
@@ -58,7 +58,7 @@ HWY_INLINE void multiply_columns(const ProductBlock& block, std::int64_t column,
 
 template <class T>
 void multiply(const ProductBlock& given) {
-  const ProductBlock block = given;  // A copy, which the stores can't be suspected of changing.
+  const ProductBlock block = given;  // A local copy can't alias the stores.
   constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
   auto fetched = reinterpret_cast<std::uintptr_t>(block.fetched);
   const std::int64_t turns = block.rows * (block.columns / lanes) * block.depth / 8;

@@ -16,23 +16,23 @@ struct ProductBlock {
   std::byte* c;
   std::int64_t c_pitch;
   std::int64_t rows;
-  /// Whole vectors.
+  /// It is a multiple of the vector length.
   std::int64_t columns;
   std::int64_t depth;
   double alpha;
   bool adds;
-  /// What the next block will read, which is brought into the cache meanwhile.
+  /// The memory that the next block will read, which this one prefetches.
   const std::byte* fetched;
   std::int64_t fetched_bytes;
 };
 
 struct Multiplier {
-  /// Null where BLAS is the better choice.
+  /// It is null where BLAS is the better choice.
   void (*multiply)(const ProductBlock& block);
   std::int64_t lanes;
 };
 
-/// For f32 or f64.
+/// The dtype must be f32 or f64.
 Multiplier block_multiplier(DType dtype);
 
 }  // namespace opx::cpu

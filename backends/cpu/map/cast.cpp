@@ -1,4 +1,4 @@
-// Changes of dtype, and the scan of stored floats for NaN and Inf.
+// These kernels convert between dtypes, and scan stored floats for NaN and Inf.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/map/cast.cpp"
@@ -52,7 +52,7 @@ HWY_NOINLINE void convert_run(const From* HWY_RESTRICT from, To* HWY_RESTRICT to
 /// Saturating takes most of a conversion's time, and most runs have no need of it.
 template <class To, class From>
 HWY_NOINLINE void truncate_run(const From* HWY_RESTRICT from, To* HWY_RESTRICT to, std::int64_t count) {
-  // Processors convert to these two.
+  // Processors have instructions that convert to these two types.
   using Whole = std::conditional_t<sizeof(To) == 8, std::int64_t, std::int32_t>;
   constexpr int digits = std::min(std::numeric_limits<To>::digits, std::numeric_limits<Whole>::digits);
   constexpr auto past_highest = static_cast<From>(std::uint64_t{1} << digits);
@@ -98,7 +98,7 @@ std::int64_t cast(const MapSpan& span) {
   } else if constexpr (ComplexElement<From> || ComplexElement<To>) {
     for (std::int64_t i = 0; i < span.count; ++i) to[i] = convert<To>(from[i]);
   } else if constexpr ((Half<From> || Half<To>)&&!std::is_same_v<From, float> && !std::is_same_v<To, float>) {
-    // By way of f32, so that a 16-bit float needs two loops rather than one for each other dtype.
+    // Going through f32 gives a 16-bit float two loops, rather than one for each other dtype.
     std::array<float, piece> wide;
     for (std::int64_t i = 0; i < span.count; i += piece) {
       const std::int64_t count = std::min(piece, span.count - i);
@@ -115,7 +115,7 @@ std::int64_t cast(const MapSpan& span) {
   return span.count;
 }
 
-/// Leaves out the signs that can't matter, so that more pairs share a loop.
+/// Drops signedness where it can't matter, so that more pairs of dtypes share a loop.
 template <class To, class From>
 constexpr MapKernel shared_cast() {
   if constexpr (std::is_same_v<From, bool>) {

@@ -1,4 +1,4 @@
-// Testing elements against a condition's intervals, for match, count and their kin.
+// These kernels test elements against a condition's intervals, for `match`, `count` and similar ops.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/map/condition.cpp"
@@ -33,7 +33,7 @@ class Tester {
     return hn::Xor(found, flip_);
   }
 
-  /// 1 where it holds, else 0, in unsigned lanes.
+  /// Returns unsigned lanes of 1 where the condition holds, and 0 elsewhere.
   [[nodiscard]] HWY_INLINE auto flags(V x) const {
     const hn::RebindToUnsigned<Tag<T>> d;
     return hn::IfThenElseZero(hn::RebindMask(d, holds(x)), hn::Set(d, 1));
@@ -99,7 +99,7 @@ struct CountKernel {
                                 std::int64_t place) {
     const Tag<T> d;
     const Tester<T> tester(*block.reducing->condition);
-    if constexpr (sizeof(T) >= 4) {  // Its lanes can count a row's elements.
+    if constexpr (sizeof(T) >= 4) {  // Lanes this wide can count a row's elements.
       results.plane<std::int64_t>(0)[place] =
           static_cast<std::int64_t>(hn::GetLane(walk.fold(CountFold<T>{{}, tester})));
       return;
@@ -133,7 +133,7 @@ struct CountKernel {
   }
 };
 
-/// Whether there is an element that meets the condition or, for `all`, one that doesn't.
+/// Finds whether an element meets the condition or, for `all`, whether one fails it.
 template <class T, bool all>
 struct WitnessKernel {
   using Flag = hwy::MakeUnsigned<T>;
@@ -191,7 +191,7 @@ void first_if_none(const Partials& results, std::int64_t width, const Reducing& 
   for (std::int64_t i = 0; i < width; ++i) positions[i] = std::max<std::int64_t>(positions[i], 0);
 }
 
-/// The position of the first or the last match, or -1.
+/// Finds the position of the first or the last match, or -1.
 template <class T, bool last>
 struct FindKernel {
   using Count = hwy::MakeUnsigned<T>;
@@ -240,7 +240,7 @@ struct FindKernel {
   }
 
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {
-    // Unsigned, -1 comes after every position.
+    // As an unsigned number, -1 comes after every position.
     using Position = std::conditional_t<last, std::int64_t, std::uint64_t>;
     auto* const left = into.plane<Position>(0);
     const auto* const right = later.plane<Position>(0);

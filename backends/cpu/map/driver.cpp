@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
-#include "backends/cpu/drivers.hpp"
-#include "backends/cpu/runtime/odometer.hpp"
+#include "backends/backend.hpp"
 #include "backends/cpu/map/span_runner.hpp"
+#include "backends/cpu/runtime/odometer.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
 
 namespace opx::cpu {
 namespace {
 
-/// In elements. Operands that are used where they lie need tiles only to be shared among threads.
+/// The elements of a tile whose operands are used in place. Such tiles only share work among threads.
 constexpr std::int64_t direct_tile = 16384;
-/// In bytes of one operand, so that all of them fit L1.
+/// The bytes of one gathered operand's tile, chosen so that all the tiles fit L1.
 constexpr std::int64_t gathered_tile_bytes = 8192;
 /// A transposed operand is read down a tile's columns while the others are read along its rows, and memory
 /// wants long runs both ways. So these tiles fit L2 rather than L1.
@@ -24,8 +23,8 @@ constexpr std::int64_t transposed_run_bytes = 512;
 /// Shorter rows are joined into one span.
 constexpr std::int64_t short_row = 48;
 
-/// The elements that an op counts as, to a `Team`. A map does more for each than a reduction, unless they are
-/// narrow.
+/// Returns the element count to give `Team::worth`. A map does more work for each element than a reduction
+/// does, unless the elements are narrow.
 std::int64_t work_of(const MapPlan& plan) {
   return plan.loop.size * (size_of(plan.views[x_slot].dtype) >= 4 ? 2 : 1);
 }
@@ -80,7 +79,9 @@ class TiledMap {
 
  private:
   [[nodiscard]] TiledOperand operand(Slot slot, Scratch kind) const {
-    return {plan_.views[slot],
+    View view = plan_.views[slot];
+    if (view.buffer == nullptr && plan_.has_wide_numbers) view.dtype = DType::f32;
+    return {view,
             {rows_.whole.strides[slot], columns_.whole.strides[slot]},
             slot == z_slot ? runner_.output : runner_.input,
             kind};
@@ -134,7 +135,7 @@ class TiledMap {
     const Tile stored = writes ? result.commit(z, place.offsets[z_slot], shape) : z;
     const DType dtype = plan_.views[z_slot].dtype;
     for (std::int64_t row = 0; runner_.watch_after && row < spans; ++row) {
-      runner_.judge_stored(span_at(row, stored, dtype), dtype, index_at(row), findings);
+      runner_.classify_stored(span_at(row, stored, dtype), dtype, index_at(row), findings);
     }
   }
 
@@ -152,7 +153,7 @@ class TiledMap {
   return Team(Team::worth(work_of(plan), options.threads)).share(tiled.tile_count(), tiled);
 }
 
-/// False if the tiles have to do it, or to do it again and judge it.
+/// Returns false if the tiled path must do the conversion, or redo it to classify a NaN or Inf.
 [[gnu::noinline]] bool convert_line(const MapPlan& plan, Watch watch) {
   const DType from = plan.views[x_slot].dtype;
   const DType to = plan.views[z_slot].dtype;
@@ -163,7 +164,9 @@ class TiledMap {
   if (from == to) return copy_kernel(from)(span) == span.count;
   if (span.x_repeats || span.x == span.z) return false;
   cast_kernel(from, to)(span);
-  return !watch.any() || !has_nonfinite(span.z, span.count, to);
+  if (!watch.any()) return true;
+  return !(hides_non_finite(from, to) ? has_nonfinite(span.x, span.count, from)
+                                      : has_nonfinite(span.z, span.count, to));
 }
 
 [[gnu::noinline]] Findings resume_line(const MapPlan& plan, Watch watch, MapSpan& span, std::int64_t done) {
@@ -174,7 +177,8 @@ class TiledMap {
 
 }  // namespace
 
-Outcome run_map(const MapPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const MapPlan& plan, const RunOptions& options) {
   const DType dtype = plan.views[x_slot].dtype;
   // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
   const bool is_small_line = plan.one_line && plan.loop.size < Team::least_share;

@@ -1,4 +1,4 @@
-// The table of kernels for each elementwise formula and dtype.
+// This file builds the table of kernels for each elementwise formula and dtype.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/map/kernels.cpp"
@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A power of two, which makes finding a kernel a shift.
+/// The size is a power of two, so that indexing the table is a shift.
 using KernelsByDType = std::array<MapKernel, std::bit_ceil(storable_dtype_count)>;
 
 template <class Formula, class... Integers>
@@ -27,7 +27,7 @@ constexpr KernelsByDType kernels_of() {
     kernels[index_of(DType::f32)] = map_span<Formula, float>;
     kernels[index_of(DType::f64)] = map_span<Formula, double>;
   }
-  // The others spend little of their time on converting a tile.
+  // Only cheap formulas get 16-bit kernels, since the others spend little of their time on converting a tile.
   constexpr bool is_cheap =
       Formula::inputs == 2 || std::is_same_v<Formula, Abs> || std::is_same_v<Formula, Negative>;
   if constexpr (converts_halves && Formula::has(floats) && Formula::has(hot) && is_cheap) {
@@ -80,8 +80,6 @@ HWY_EXPORT(own_target_name);
 MapKernel formula_kernel(FormulaId formula, DType compute) {
   return HWY_DYNAMIC_DISPATCH(find_formula)(formula, compute);
 }
-
-MapKernel half_kernel(FormulaId formula, DType half) { return formula_kernel(formula, half); }
 
 MapKernel copy_kernel(DType dtype) {
   return formula_kernel(formula_id<formulas::Identity>, unsigned_twin(dtype));

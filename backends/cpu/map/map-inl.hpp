@@ -1,4 +1,4 @@
-// The loops that the elementwise formulas run in, with the panic check inside them.
+// The elementwise formulas run in these loops, which have the panic check inside them.
 #if defined(OPX_MAP_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_MAP_INL
 #undef OPX_MAP_INL
@@ -21,9 +21,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 
-#include "backends/formulas/elementwise.inc"
+#include "backends/formulas/elementwise/all.inc"
 
-/// For a hot formula, so many vectors are computed, checked and stored together.
+/// The number of vectors that a hot formula computes, checks and stores together.
 inline constexpr std::int64_t group = 4;
 
 /// A faster way to the same bits for inputs that it `covers`, whose results are known to be finite.
@@ -64,7 +64,7 @@ float > struct Shortcut<Log, V> {
   static HWY_INLINE auto rank(V x) { return bits(x) - bits(constant<V>(0x1p-126)); }
 };
 
-/// How elements of type T are computed on.
+/// The vector type, loads and stores for elements of type T.
 template <class T>
 struct Vectors {
   using D = hn::ScalableTag<T>;
@@ -75,7 +75,7 @@ struct Vectors {
   static HWY_INLINE V load(const T* from) { return hn::LoadU(D(), from); }
   static HWY_INLINE void store(V values, T* to) { hn::StoreU(values, D(), to); }
   static HWY_INLINE void stream(V values, T* to) { hn::Stream(values, D(), to); }
-  /// What isn't finite if `values` won't be once they are stored.
+  /// Returns a vector that is non-finite if `values` will be once they are stored.
   static HWY_INLINE V witness(V values) { return values; }
 };
 
@@ -119,12 +119,12 @@ class Source {
   static constexpr std::int64_t lanes = Vectors<T>::lanes;
 
  public:
-  using Spread = std::array<std::byte, vectors * lanes * sizeof(T)>;
+  using Copies = std::array<std::byte, vectors * lanes * sizeof(T)>;
 
-  HWY_INLINE Source(const std::byte* elements, bool repeats, Spread& spread)
+  HWY_INLINE Source(const std::byte* elements, bool repeats, Copies& storage)
       : first_(reinterpret_cast<const T*>(elements)), position_mask_(repeats ? 0 : -1) {
     if (!repeats) return;
-    auto* const copies = reinterpret_cast<T*>(spread.data());
+    auto* const copies = reinterpret_cast<T*>(storage.data());
     for (std::int64_t i = 0; i < vectors; ++i) Vectors<T>::store(Vectors<T>::of(*first_), copies + i * lanes);
     first_ = copies;
   }
@@ -138,7 +138,7 @@ class Source {
   std::int64_t position_mask_;
 };
 
-/// A sum is finite only if its terms are. One that overflows is a false alarm, which the driver dismisses.
+/// A sum is finite only if its terms are. One that overflows is a false positive, which the driver dismisses.
 template <class V>
 HWY_INLINE bool looks_bad(V sum) {
   if constexpr (is_float<V>) {
@@ -169,7 +169,7 @@ HWY_INLINE void store_group(V z0, V z1, V z2, V z3, T* z, bool stream) {
   }
 }
 
-/// Gives the number of elements done: all that fill groups, unless one looked bad.
+/// Returns the number of elements done: all that fill whole groups, unless a group looked bad.
 template <class Formula, class T, class... Sources>
 HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... sources) {
   using V = typename Vectors<T>::V;
@@ -222,7 +222,7 @@ using ResultOf = std::conditional_t<
 template <class Formula, class T>
 inline constexpr bool is_unrolled = Formula::has(hot) && !ComplexElement<T>;
 
-/// Likewise, in whole vectors.
+/// Returns the number of elements done: all that fill whole vectors, unless a vector looked bad.
 template <class Formula, class T, class... Sources>
 HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sources) {
   using Result = ResultOf<Formula, T>;
@@ -254,14 +254,14 @@ HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sourc
 }
 
 /// Runs the kernel once more, for the elements after `done`, which don't fill a vector. The other lanes
-/// repeat them, so they raise no alarm of their own. One copy of this serves all formulas.
+/// repeat them, so they add no NaN or Inf of their own. One copy of this serves all formulas.
 HWY_NOINLINE inline std::int64_t map_last(MapKernel kernel, const MapSpan& span, std::int64_t done,
                                           std::int64_t lanes, std::int64_t size, std::int64_t result_size) {
-  HWY_ALIGN std::array<std::array<std::byte, 2 * max_vector_bytes>, slot_count> room;
+  HWY_ALIGN std::array<std::array<std::byte, 2 * max_vector_bytes>, slot_count> storage;
   const std::int64_t rest = span.count - done;
   const auto pad = [&](Slot slot, const std::byte* input, bool repeats) -> const std::byte* {
     if (input == nullptr || repeats) return input;
-    std::byte* const padded = room[slot].data();
+    std::byte* const padded = storage[slot].data();
     std::memcpy(padded, input + done * size, static_cast<std::size_t>(rest * size));
     for (std::int64_t filled = rest; filled < lanes; filled *= 2)
       std::memcpy(padded + filled * size, padded,
@@ -272,7 +272,7 @@ HWY_NOINLINE inline std::int64_t map_last(MapKernel kernel, const MapSpan& span,
   last.x = pad(x_slot, span.x, span.x_repeats);
   last.y = pad(y_slot, span.y, span.y_repeats);
   last.w = pad(w_slot, span.w, span.w_repeats);
-  last.z = room[z_slot].data();
+  last.z = storage[z_slot].data();
   last.count = lanes;
   if (kernel(last) < lanes) return done;
   std::memcpy(span.z + done * result_size, last.z, static_cast<std::size_t>(rest * result_size));
@@ -283,16 +283,16 @@ template <class Formula, class T>
 HWY_NOINLINE HWY_FLATTEN std::int64_t map_span(const MapSpan& span) {
   using Input = Source<T, is_unrolled<Formula, T> ? group : 1>;
   constexpr std::int64_t lanes = Vectors<T>::lanes;
-  HWY_ALIGN std::array<typename Input::Spread, Formula::inputs> spreads;
-  const Input x(span.x, span.x_repeats, spreads[0]);
+  HWY_ALIGN std::array<typename Input::Copies, Formula::inputs> copies;
+  const Input x(span.x, span.x_repeats, copies[0]);
   std::int64_t done = 0;
   if constexpr (Formula::inputs == 1) {
     done = map_vectors<Formula, T>(span, x);
   } else if constexpr (Formula::inputs == 2) {
-    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, spreads[1]));
+    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, copies[1]));
   } else {
-    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, spreads[1]),
-                                   Input(span.w, span.w_repeats, spreads[2]));
+    done = map_vectors<Formula, T>(span, x, Input(span.y, span.y_repeats, copies[1]),
+                                   Input(span.w, span.w_repeats, copies[2]));
   }
   if (done == span.count || done + lanes <= span.count) return done;
   return map_last(map_span<Formula, T>, span, done, lanes, sizeof(T), sizeof(ResultOf<Formula, T>));

@@ -5,23 +5,25 @@
 #include <cstdint>
 #include <cstring>
 
-#include "backends/cpu/runtime/non_finite.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
+#include "backends/cpu/runtime/non_finite.hpp"
 #include "backends/plans/plan.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx::cpu {
 
-/// A result of this size would only push the operands out of the cache.
+/// A result of this size bypasses the cache, where it would only push out the operands.
 inline constexpr std::int64_t least_streamed_bytes = std::int64_t{16} << 20U;
 
-/// A plan's kernel, and how it is run on one span.
+/// Chooses a plan's kernel, and runs it on one span at a time.
 class SpanRunner {
  public:
   SpanRunner(const MapPlan& plan, Watch watched) : watch(watched) {
     const DType x = plan.views[x_slot].dtype;
     const DType z = plan.views[z_slot].dtype;
     input = output = compute_dtype(x);
-    if (plan.kind == MapKind::formula && dtypes::halves.has(x)) kernel_ = half_kernel(plan.formula, x);
+    if (plan.kind == MapKind::formula && dtypes::halves.has(x) && !plan.has_wide_numbers)
+      kernel_ = formula_kernel(plan.formula, x);
     if (kernel_ != nullptr) {
       input = output = x;
     } else if (plan.kind == MapKind::formula) {
@@ -40,8 +42,9 @@ class SpanRunner {
       input = x;
       output = z;
       if (x == z) watch = {};  // A copy makes nothing new.
+      checks_input_ = hides_non_finite(x, z);
     }
-    if (x == DType::boolean) input = x;  // Its bytes are u8's already.
+    if (x == DType::boolean) input = x;  // A bool's byte is a u8 already.
     if (z == DType::boolean) output = z;
     watch_in_kernel_ = watch.any() && is_formula && output == z;
     watch_after = watch.any() && !watch_in_kernel_;
@@ -56,20 +59,20 @@ class SpanRunner {
       resume(span, done, index, position, findings);
   }
 
-  /// The kernel stopped short of a suspect group. That piece is computed aside and judged before it is
-  /// stored, while an in-place op still has its operands.
+  /// Continues after the kernel stopped at a suspect group. That piece is computed into scratch memory and
+  /// classified before it is stored, while an in-place op still has its operands.
   [[gnu::noinline]] void resume(MapSpan& span, std::int64_t done, const SpanIndex& index,
                                 std::int64_t position, Findings& findings) const {
     for (; done < span.count; done = kernel_(span)) {
       skip(span, done, output);
       position += done;
-      std::array<double, 2 * judged_piece> aside;
+      auto& piece_results = PerThread<std::array<double, 2 * checked_piece>>::get();
       MapSpan piece = span;
-      piece.z = reinterpret_cast<std::byte*>(aside.data());
-      piece.count = std::min(span.count, judged_piece);
+      piece.z = reinterpret_cast<std::byte*>(piece_results.data());
+      piece.count = std::min(span.count, checked_piece);
       piece.watch = piece.stream = false;
       kernel_(piece);
-      judge(piece, input, output, index, position, watch, findings);
+      classify_non_finite(piece, input, output, index, position, watch, findings);
       std::memcpy(span.z, piece.z, static_cast<std::size_t>(piece.count * size_of(output)));
       skip(span, piece.count, output);
       position += piece.count;
@@ -77,12 +80,16 @@ class SpanRunner {
     }
   }
 
-  /// For results that are final only once stored: those of casts, and 16-bit floats. `span.z` is as stored.
-  void judge_stored(MapSpan span, DType stored, const SpanIndex& index, Findings& findings) const {
+  /// Checks results that are final only once stored, as casts and 16-bit floats are. `span.z` is as stored.
+  void classify_stored(MapSpan span, DType stored, const SpanIndex& index, Findings& findings) const {
+    if (checks_input_) {
+      span.z = const_cast<std::byte*>(span.x);  // It is only read.
+      stored = input;
+    }
     if (!has_nonfinite(span.z, span.count, stored)) return;
-    for (std::int64_t position = 0; span.count > 0; position += judged_piece) {
-      judge(span, input, stored, index, position, watch, findings);
-      skip(span, std::min(span.count, judged_piece), stored);
+    for (std::int64_t position = 0; span.count > 0; position += checked_piece) {
+      classify_non_finite(span, input, stored, index, position, watch, findings);
+      skip(span, std::min(span.count, checked_piece), stored);
     }
   }
 
@@ -103,7 +110,7 @@ class SpanRunner {
     span.count -= count;
   }
 
-  /// Does the elements before the first that can be streamed, and gives their number.
+  /// Computes the elements before the first that can be streamed, and returns their number.
   [[gnu::noinline]] std::int64_t run_to_alignment(MapSpan& span, const SpanIndex& index,
                                                   Findings& findings) const {
     const auto past = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(span.z) % max_vector_bytes);
@@ -119,6 +126,7 @@ class SpanRunner {
 
   MapKernel kernel_ = nullptr;
   bool watch_in_kernel_;
+  bool checks_input_ = false;
 };
 
 }  // namespace opx::cpu

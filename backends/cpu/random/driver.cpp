@@ -1,8 +1,5 @@
-#include <algorithm>
-#include <array>
 #include <cstring>
 
-#include "backends/cpu/drivers.hpp"
 #include "backends/cpu/random/kernels.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
 #include "backends/cpu/runtime/threads.hpp"
@@ -13,9 +10,9 @@ namespace {
 
 using draws::Distribution;
 
-/// In elements.
+/// The number of elements in a tile.
 constexpr std::int64_t tile_area = 4096;
-/// A tile's width, where an operand lies closer together down the columns.
+/// A tile's width if an operand is transposed.
 constexpr std::int64_t transposed_width = 256;
 
 void sample_span(const RandomPlan& plan, const DrawSpan& span) {
@@ -40,7 +37,7 @@ struct Sampler {
   DrawKernel kernel;
   DType input;
   DType output;
-  /// Roughly, an element's time over an addition's.
+  /// Roughly how many additions take as long as one element.
   std::int64_t cost;
 };
 
@@ -60,7 +57,7 @@ Sampler sampler_of(const RandomPlan& plan) {
   }
 }
 
-/// A plan cut into tiles of its last two axes. A tile of whole rows is one span, since its indices run on.
+/// A plan cut into tiles of its last two axes. Whole rows have consecutive indices, and so make one span.
 class TiledDraw {
  public:
   TiledDraw(const RandomPlan& plan, const Sampler& sampler)
@@ -103,7 +100,7 @@ class TiledDraw {
  private:
   [[nodiscard]] bool has(Slot slot) const { return plan_.views[slot].buffer != nullptr; }
 
-  /// One that the plan lacks is never read.
+  /// An input that the plan lacks gets z's view, and is never read.
   [[nodiscard]] TiledOperand operand(Slot slot, Scratch kind) const {
     return {plan_.views[has(slot) ? slot : z_slot],
             {rows_.whole.strides[slot], columns_.whole.strides[slot]},
@@ -120,7 +117,8 @@ class TiledDraw {
 
 }  // namespace
 
-Outcome run_random(const RandomPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const RandomPlan& plan, const RunOptions& options) {
   const Sampler sampler = sampler_of(plan);
   const TiledDraw tiled(plan, sampler);
   const Team team(Team::worth(plan.loop.size * sampler.cost, options.threads));

@@ -1,4 +1,4 @@
-// The draws that take a fixed number of words. Highway makes the words, and the compiler vectorises the rest.
+// These draws take a fixed number of words. Highway makes the words, and the compiler vectorises the rest.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/random/kernels.cpp"
@@ -24,8 +24,8 @@ using WideTag = hn::ScalableTag<std::uint64_t>;
 using Wide = hn::Vec<WideTag>;
 constexpr std::int64_t lanes = hn::MaxLanes(WideTag());
 
-/// As `draws::block_at`, for one block in each lane. A word is the low half of its lane; the high half may
-/// hold anything.
+/// Computes `draws::block_at` for one block in each lane. A word is the low half of its lane; the high half
+/// may hold anything.
 struct Blocks {
   HWY_INLINE Blocks(const Draw& draw, std::uint64_t number)
       : first(hn::Iota(WideTag(), number)),
@@ -66,7 +66,7 @@ constexpr std::int64_t piece_blocks = 128;
 constexpr std::int64_t piece_words = piece_blocks * draws::block_words;
 using Words = std::array<std::uint32_t, piece_words>;
 
-/// Each round's. They are made apart, or g++ would work them out again for every vector of blocks.
+/// The keys of all rounds. They are made out of line, or g++ would recompute them for every vector of blocks.
 struct Keys {
   HWY_NOINLINE explicit Keys(std::uint64_t seed) {
     for (std::uint32_t round = 0; round < draws::philox_rounds; ++round) {
@@ -105,7 +105,7 @@ struct Piece {
 template <class Kernel>
 void draw_span(const RandomPlan& plan, const DrawSpan& span) {
   constexpr std::int64_t in_a_block = draws::block_words / Kernel::words_each;
-  const Draw draw = plan.draw;  // A copy, which the compiler can see that no store changes.
+  const Draw draw = plan.draw;  // A local copy can't alias the stores.
   HWY_ALIGN_MAX Words words;
   for (std::int64_t start = 0; start < span.count;) {
     const std::int64_t index = span.first_index + start;

@@ -11,7 +11,7 @@ namespace opx::cpu {
 struct DrawSpan {
   std::int64_t first_index;
   std::int64_t count;
-  /// Null where the plan has no such input.
+  /// x and y are null where the plan has no such input.
   const std::byte* x;
   const std::byte* y;
   std::byte* z;
@@ -19,8 +19,8 @@ struct DrawSpan {
 
 using DrawKernel = void (*)(const RandomPlan& plan, const DrawSpan& span);
 
-/// For `randint`, which writes u64; `bernoulli`, which reads f64 and writes bool; and the other continuous
-/// and tossed draws, which are in `compute`.
+/// Returns the kernel of a continuous or tossed draw, which works in `compute`; of `randint`, which writes
+/// u64; or of `bernoulli`, which reads f64 and writes bool.
 DrawKernel draw_kernel(draws::Distribution distribution, DType compute);
 
 }  // namespace opx::cpu

@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "array/elements/convert.hpp"
-#include "backends/cpu/drivers.hpp"
+#include "backends/backend.hpp"
+#include "backends/cpu/reduce/partial_tree.hpp"
+#include "backends/cpu/reduce/suspect_results.hpp"
+#include "backends/cpu/reduce/tiling.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
-#include "backends/cpu/reduce/partial_tree.hpp"
-#include "backends/cpu/reduce/tiling.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
 
@@ -24,9 +25,7 @@ namespace {
 
 class TiledReduction {
  public:
-  using MakeSource = std::function<std::unique_ptr<TileSource>()>;
-
-  TiledReduction(const ReducePlan& plan, Watch watch, const MakeSource* make_source = nullptr)
+  TiledReduction(const ReducePlan& plan, Watch watch, const MakeTileSource* make_source = nullptr)
       : plan_(plan), watch_(watch), make_source_(make_source), tiling_(plan) {}
 
   [[nodiscard]] Findings run(const Team& team) const {
@@ -39,11 +38,11 @@ class TiledReduction {
     }
     return team.share(tiling_.panels.size, [this](std::int64_t begin, std::int64_t end) {
       Inputs operands = inputs();
-      const Partials room = scratch_room(tiling_.blocks.size);
+      const Partials storage = scratch_partials(tiling_.blocks.size);
       Findings findings;
       Odometer panel(tiling_.panels, begin);
       for (std::int64_t i = begin; i < end; ++i, panel.advance())
-        deliver(reduce(operands, panel, 0, tiling_.blocks.size, room_for(panel, room)), operands, panel,
+        deliver(reduce(operands, panel, 0, tiling_.blocks.size, storage_for(panel, storage)), operands, panel,
                 findings);
       return findings;
     });
@@ -52,12 +51,14 @@ class TiledReduction {
  private:
   struct Inputs {
     std::array<TiledOperand, 2> arrays;
-    /// If there is one, it stands in for x.
+    /// If it is set, it replaces x.
     std::unique_ptr<TileSource> source;
+    /// The kernel has found that none of the last panel's results is suspect.
+    bool is_trusted = false;
   };
 
   [[nodiscard]] Strides strides_of(Slot slot) const {
-    const std::int64_t kept = tiling_.spread.ways > 1 ? 1 : tiling_.panel.whole.strides[slot];
+    const std::int64_t kept = tiling_.axis_split.ways > 1 ? 1 : tiling_.panel.whole.strides[slot];
     const std::int64_t reduced = tiling_.block.whole.strides[slot];
     return tiling_.along ? Strides{kept, reduced} : Strides{reduced, kept};
   }
@@ -70,22 +71,23 @@ class TiledReduction {
     const std::shared_ptr<Buffer> subtrees =
         allocate_host_buffer(static_cast<std::size_t>(tasks) * row_bytes);
     std::vector<std::int64_t> counts(static_cast<std::size_t>(tasks));
-    Findings findings = team.share(tasks, [&](std::int64_t begin, std::int64_t end) {
+    team.for_each_range(tasks, [&](std::int64_t begin, std::int64_t end) {
       Inputs operands = inputs();
-      const Partials room = scratch_room(chunk);
+      const Partials storage = scratch_partials(chunk);
       for (std::int64_t task = begin; task < end; ++task) {
         const std::int64_t first = task % chunks * chunk;
         const Partials root = reduce(operands, Odometer(tiling_.panels, task / chunks), first,
-                                     std::min(first + chunk, tiling_.blocks.size), room);
+                                     std::min(first + chunk, tiling_.blocks.size), storage);
         std::memcpy(subtrees->address() + task * row_bytes, root.data, row_bytes);
         counts[task] = root.count;
       }
-      return Findings();
     });
+    Findings findings;
     Odometer panel(tiling_.panels, 0);
     Inputs operands = inputs();
     for (std::int64_t task = 0; task < tasks; panel.advance()) {
-      Tree tree(tiling_.reducer, scratch_room(chunks), tiling_.panel.length_at(panel) * tiling_.spread.ways);
+      Tree tree(tiling_.reducer, scratch_partials(chunks),
+                tiling_.panel.length_at(panel) * tiling_.axis_split.ways);
       for (std::int64_t i = 0; i < chunks; ++i, ++task) {
         std::memcpy(tree.next().data, subtrees->address() + task * row_bytes, row_bytes);
         tree.push(counts[task]);
@@ -95,20 +97,23 @@ class TiledReduction {
     return findings;
   }
 
-  [[nodiscard]] Inputs inputs() const {
+  [[nodiscard]] std::array<TiledOperand, 2> arrays() const {
     const auto input = [this](const View& view, Slot slot, Scratch kind) {
       return TiledOperand({view.buffer, view.offset, tiling_.stored}, strides_of(slot), plan_.compute, kind);
     };
-    return {{input(plan_.x, x_slot, Scratch::x_tile), input(plan_.y, y_slot, Scratch::y_tile)},
-            make_source_ != nullptr ? (*make_source_)() : nullptr};
+    return {input(plan_.x, x_slot, Scratch::x_tile), input(plan_.y, y_slot, Scratch::y_tile)};
   }
 
-  [[nodiscard]] Partials scratch_room(std::int64_t leaves) const {
+  [[nodiscard]] Inputs inputs() const {
+    return {arrays(), make_source_ != nullptr ? (*make_source_)() : nullptr};
+  }
+
+  [[nodiscard]] Partials scratch_partials(std::int64_t leaves) const {
     return {scratch(Scratch::partials, Tree::depth(leaves) * tiling_.reducer.planes * tiling_.plane_bytes),
             tiling_.plane_bytes, 0};
   }
 
-  [[nodiscard]] Partials room_for(const Odometer& panel, const Partials& scratch) const {
+  [[nodiscard]] Partials storage_for(const Odometer& panel, const Partials& scratch) const {
     // Across a narrower panel, a kernel writes a whole vector.
     if (!tiling_.reduces_into_z || (!tiling_.along && tiling_.panel.length_at(panel) < tiling_.reducer.lanes))
       return scratch;
@@ -121,9 +126,10 @@ class TiledReduction {
   }
 
   Partials reduce(Inputs& operands, const Odometer& panel, std::int64_t begin, std::int64_t end,
-                  Partials room) const {
-    const std::int64_t width = tiling_.panel.length_at(panel) * tiling_.spread.ways;
-    Tree tree(tiling_.reducer, room, width);
+                  Partials storage) const {
+    const std::int64_t width = tiling_.panel.length_at(panel) * tiling_.axis_split.ways;
+    Tree tree(tiling_.reducer, storage, width);
+    operands.is_trusted = false;
     Odometer block(tiling_.blocks, begin);
     for (std::int64_t i = begin; i < end; ++i, block.advance()) {
       const std::int64_t length = tiling_.block.length_at(block);
@@ -143,34 +149,35 @@ class TiledReduction {
                                           : tiling_.along ? tiling_.reducer.along
                                                           : tiling_.reducer.across;
       kernel({x.data, x.pitch, shape.rows, shape.columns, block.index, tiling_.block.whole.index_stride,
-              &tiling_.reducing, y.data, y.pitch, tree.largest()},
+              &tiling_.reducing, y.data, y.pitch, tree.largest(),
+              tiling_.blocks.size == 1 ? &operands.is_trusted : nullptr},
              tree.next());
       const bool is_settled =
           tiling_.reducer.is_settled != nullptr && tiling_.reducer.is_settled(tree.next(), width);
       tree.push(length);
-      if (is_settled) break;
+      if (is_settled && !(operands.source && operands.source->is_watched())) break;
     }
     return tree.root();
   }
 
-  /// Joins the partial results that a `Spread` gave each TAD, and the rows that it left over.
+  /// Joins the partial results that an `InnerAxisSplit` gave each TAD, and the rows that it left over.
   [[gnu::noinline]] Partials gather_ways(const Partials& wide, Inputs& operands,
                                          const Odometer& panel) const {
     const std::int64_t width = tiling_.panel.length_at(panel);
     const std::int64_t size = size_of(tiling_.reducer.answer);
     const std::int64_t plane_bytes = round_up(width, max_vector_bytes) * 8 + max_vector_bytes;
-    Tree tree(
-        tiling_.reducer,
-        {scratch(Scratch::ways, Tree::depth(2 * tiling_.spread.ways) * tiling_.reducer.planes * plane_bytes),
-         plane_bytes, 0},
-        width);
-    for (std::int64_t way = 0; way < tiling_.spread.ways; ++way) {
-      copy_block(wide.data + way * tiling_.spread.way_step * size,
-                 {wide.plane_bytes / size, tiling_.spread.tad_step}, tree.next().data,
+    Tree tree(tiling_.reducer,
+              {scratch(Scratch::ways,
+                       Tree::depth(2 * tiling_.axis_split.ways) * tiling_.reducer.planes * plane_bytes),
+               plane_bytes, 0},
+              width);
+    for (std::int64_t way = 0; way < tiling_.axis_split.ways; ++way) {
+      copy_block(wide.data + way * tiling_.axis_split.way_step * size,
+                 {wide.plane_bytes / size, tiling_.axis_split.tad_step}, tree.next().data,
                  {plane_bytes / size, 1}, tiling_.reducer.planes, width, size);
       tree.push(wide.count);
     }
-    for (std::int64_t row = plan_.reduced.size - tiling_.spread.left_over; row < plan_.reduced.size;) {
+    for (std::int64_t row = plan_.reduced.size - tiling_.axis_split.left_over; row < plan_.reduced.size;) {
       const TileShape shape{std::min(max_rows_across, plan_.reduced.size - row), width, false,
                             tiling_.reducer.lanes};
       const std::int64_t offset = panel.offsets[x_slot] + row * width;
@@ -188,26 +195,47 @@ class TiledReduction {
 
   void deliver(Partials results, Inputs& operands, const Odometer& panel, Findings& findings) const {
     const std::int64_t width = tiling_.panel.length_at(panel);
-    if (tiling_.spread.ways > 1) results = gather_ways(results, operands, panel);
-    if (tiling_.reducer.finish != nullptr) tiling_.reducer.finish(results, width, plan_);
+    if (tiling_.axis_split.ways > 1) results = gather_ways(results, operands, panel);
+    if (tiling_.reducer.next_suspect != nullptr && !operands.is_trusted &&
+        tiling_.reducer.next_suspect(results, 0, width) < width) {
+      finish_with_suspects(results, operands, panel);
+    } else if (tiling_.reducer.finish != nullptr) {
+      tiling_.reducer.finish(results, width, plan_);
+    }
     const TiledOperand z(plan_.z, {0, tiling_.panel.whole.strides[z_slot]}, tiling_.reducer.answer,
                          Scratch::z_tile);
     const Tile stored = z.commit({results.data, width}, panel.offsets[z_slot], {1, width});
     if (watch_.any() && has_nonfinite(stored.data, width, plan_.z.dtype))
-      judge_panel(stored.data, panel, findings);
+      classify_panel(stored.data, panel, findings);
   }
 
-  [[gnu::noinline]] void judge_panel(const std::byte* stored, const Odometer& panel,
-                                     Findings& findings) const {
+  [[gnu::noinline]] void finish_with_suspects(const Partials& results, Inputs& operands,
+                                              const Odometer& panel) const {
+    const Reducer& reducer = tiling_.reducer;
+    const std::int64_t width = tiling_.panel.length_at(panel);
+    std::vector<std::int64_t> places;
+    for (std::int64_t place = reducer.next_suspect(results, 0, width); place < width;
+         place = reducer.next_suspect(results, place + 1, width))
+      places.push_back(place);
+    if (reducer.finish != nullptr) reducer.finish(results, width, plan_);
+    correct_suspects(plan_, operands.source.get(),
+                     {panel.offsets, tiling_.panel.whole.strides, results.data, reducer.answer}, places);
+    operands.arrays = arrays();  // The correction overwrote the tiles that they had gathered.
+  }
+
+  [[gnu::noinline]] void classify_panel(const std::byte* stored, const Odometer& panel,
+                                        Findings& findings) const {
     for (std::int64_t i = 0; i < tiling_.panel.length_at(panel); ++i) {
       BadElement element{panel.index + i * tiling_.panel.whole.index_stride,
-                         judged_element(stored + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan)};
+                         element_for_check(stored + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan)};
       if (std::isfinite(element.value)) continue;
-      const bool may_lead = watch_.only_new || !findings.first || element.index < findings.first->index;
-      if ((watch_.covers(element.value) && may_lead) || !findings.sightings.has(flaw_of(element.value))) {
+      const bool may_be_ignored = watch_.only_new || watch_.intended != 0;
+      const bool may_lead = may_be_ignored || !findings.first || element.index < findings.first->index;
+      if ((watch_.covers(element.value) && may_lead) ||
+          !findings.sources_seen.has(non_finite_kind_of(element.value))) {
         element.operands[x_slot] = worst_in_tad(plan_.x, x_slot, panel, i);
         if (plan_.has_y()) element.operands[y_slot] = worst_in_tad(plan_.y, y_slot, panel, i);
-        findings.sightings.add(element);
+        findings.sources_seen.add(element);
       }
       findings.count(element, watch_);
     }
@@ -218,7 +246,7 @@ class TiledReduction {
     const std::int64_t offset = panel.offsets[slot] + place * tiling_.panel.whole.strides[slot];
     WorstValue worst(plan_.skips_nan);
     Loop lines = plan_.reduced;
-    const Cut line(lines, main_axis(lines), judged_piece);
+    const Cut line(lines, main_axis(lines), checked_piece);
     Odometer block(lines, 0);
     for (std::int64_t i = 0; i < lines.size && !worst.is_nan(); ++i, block.advance()) {
       worst.scan(address_of(view) + (offset + block.offsets[slot]) * size_of(view.dtype),
@@ -229,21 +257,21 @@ class TiledReduction {
 
   const ReducePlan& plan_;
   Watch watch_;
-  const MakeSource* make_source_;
+  const MakeTileSource* make_source_;
   ReductionTiling tiling_;
 };
 
 }  // namespace
 
-Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const ReducePlan& plan, const RunOptions& options) {
   const Team team(Team::worth(plan.kept.size * plan.reduced.size, options.threads));
   Outcome outcome;
   outcome.findings = TiledReduction(plan, options.watch).run(team);
   return outcome;
 }
 
-void reduce_tiles(const ReducePlan& plan, int threads,
-                  const std::function<std::unique_ptr<TileSource>()>& source) {
+void reduce_tiles(const ReducePlan& plan, int threads, const MakeTileSource& source) {
   const Team team(Team::worth(plan.kept.size * plan.reduced.size, threads));
   static_cast<void>(TiledReduction(plan, {}, &source).run(team));
 }

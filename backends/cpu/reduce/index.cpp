@@ -1,4 +1,4 @@
-// The index reductions: a block's extreme is found first, then its first position, if it can still win.
+// An index reduction finds a block's extreme first, and then its first position if it can still win.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/reduce/index.cpp"
@@ -36,7 +36,7 @@ struct IndexKernel {
     using Count = hwy::MakeUnsigned<T>;
     const Tag<Count> d;
     const V best = walk.fold(Fold());
-    auto passed = hn::Zero(d);  // The rows before the first that reaches it.
+    auto passed = hn::Zero(d);  // It counts the rows before the first that equals `best`.
     auto searching = hn::Set(d, 1);
     const std::int64_t searched =
         block.rivals != nullptr && all_lose(best, block.rivals->plane<T>(key) + place) ? 0 : walk.count;
@@ -72,7 +72,7 @@ struct IndexKernel {
     }
   }
 
-  /// With no branch, so that the loop is vectorised.
+  /// Has no branch, so that the calling loop is vectorised.
   static HWY_INLINE unsigned beats(T challenger, T holder) {
     const auto ahead =
         static_cast<unsigned>(Fold::wants_greatest ? challenger > holder : challenger < holder);
@@ -80,7 +80,7 @@ struct IndexKernel {
            (static_cast<unsigned>(std::isnan(challenger)) & static_cast<unsigned>(!std::isnan(holder)));
   }
 
-  /// Blocks come in the order of memory, which needn't be that of positions, so ties compare those.
+  /// Blocks come in memory order, which needn't be the order of positions, so a tie compares the positions.
   static HWY_INLINE void merge_planes(T* HWY_RESTRICT keys, std::int64_t* HWY_RESTRICT positions,
                                       const T* HWY_RESTRICT later_keys,
                                       const std::int64_t* HWY_RESTRICT later_positions, std::int64_t width) {

@@ -11,9 +11,9 @@ inline constexpr std::int64_t widest_panel = 4096;
 
 /// Where x's innermost axis is too short for vectors or for the prefetcher, it and the next make one long
 /// row. Each TAD then has several columns, or ways, whose partial results are joined at the end.
-struct Spread {
+struct InnerAxisSplit {
   /// Takes the ways out of `reduced`, if that pays. The TADs then run along `kept`'s first axis.
-  static Spread of(const Loop& kept, Loop& reduced) {
+  static InnerAxisSplit of(const Loop& kept, Loop& reduced) {
     constexpr std::int64_t longest_inner = 32;
     constexpr std::int64_t least_rows = 32;
     if (kept.rank == 0 || reduced.rank == 0) return {};
@@ -27,7 +27,7 @@ struct Spread {
       reduced.size /= extent;
       return {extent, 1, extent, 0};
     }
-    // Enough rows to outweigh joining the ways.
+    // Each way keeps enough rows to outweigh the cost of joining the ways.
     const std::int64_t ways = std::min(widest_panel / tads.extent, extent / (8 * least_rows));
     if (reduced.rank > 1 || tads.strides[x_slot] != 1 || first.strides[x_slot] != tads.extent || ways < 4 ||
         ways * tads.extent < longest_inner)
@@ -38,10 +38,10 @@ struct Spread {
   }
 
   std::int64_t ways = 1;
-  /// In columns, from one way of a TAD to the next, and from one TAD to the next.
+  /// The distance in columns from one way of a TAD to the next, and from one TAD to the next.
   std::int64_t way_step = 0;
   std::int64_t tad_step = 0;
-  /// The last elements of each TAD, which fill no row.
+  /// The number of elements at the end of each TAD that don't fill a row.
   std::int64_t left_over = 0;
 };
 

@@ -12,19 +12,19 @@ namespace opx::cpu {
 /// becomes one subtree, so a thread can reduce it alone.
 class Tree {
  public:
-  /// `room` holds `depth(leaves)` rows of partial results.
-  Tree(const Reducer& reducer, Partials room, std::int64_t width)
-      : reducer_(reducer), room_(room), width_(width) {}
+  /// `storage` holds `depth(leaves)` rows of partial results.
+  Tree(const Reducer& reducer, Partials storage, std::int64_t width)
+      : reducer_(reducer), storage_(storage), width_(width) {}
 
   static std::int64_t depth(std::int64_t leaves) {
     return std::bit_width(static_cast<std::uint64_t>(leaves)) + 1;
   }
 
-  /// Where the next leaf is to be written.
+  /// Returns where the next leaf must be written.
   [[nodiscard]] Partials next() const { return level(height_, 0); }
 
   /// The largest subtree so far, or null.
-  [[nodiscard]] const Partials* largest() const { return height_ > 0 ? &room_ : nullptr; }
+  [[nodiscard]] const Partials* largest() const { return height_ > 0 ? &storage_ : nullptr; }
 
   void push(std::int64_t count) {
     counts_[height_++] = count;
@@ -38,7 +38,7 @@ class Tree {
 
  private:
   [[nodiscard]] Partials level(std::int64_t height, std::int64_t count) const {
-    return {room_.data + height * reducer_.planes * room_.plane_bytes, room_.plane_bytes, count};
+    return {storage_.data + height * reducer_.planes * storage_.plane_bytes, storage_.plane_bytes, count};
   }
 
   void join_top() {
@@ -48,7 +48,7 @@ class Tree {
   }
 
   const Reducer& reducer_;
-  Partials room_;
+  Partials storage_;
   std::int64_t width_;
   std::int64_t height_ = 0;
   std::int64_t leaves_ = 0;

@@ -1,4 +1,4 @@
-// The reductions that add up squares, where the plain formula would cancel, overflow or vanish.
+// These reductions add up squares, where the plain formula would cancel, overflow or underflow.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/reduce/squares.cpp"
@@ -7,7 +7,6 @@
 #include <hwy/highway.h>
 
 #include <cmath>
-#include <limits>
 
 #include "backends/cpu/reduce/walk-inl.hpp"
 
@@ -39,7 +38,7 @@ struct DeviationsFold {
   }
 };
 
-/// Two passes over each block, while it is in the cache, and so one over memory.
+/// Makes up to two passes over each block while it is in the cache, and so one pass over memory.
 template <class T>
 struct MomentsKernel {
   using V = Vector<T>;
@@ -71,23 +70,33 @@ struct MomentsKernel {
     }
   }
 
+  static std::int64_t next_suspect(const Partials& results, std::int64_t from, std::int64_t width) {
+    return next_where<T>(from, width, [&](std::int64_t place) HWY_ATTR {
+      return may_have_left_range(hn::Load(Tag<T>(), results.plane<T>(0) + place));
+    });
+  }
+
   template <bool root>
   static void finish(const Partials& results, std::int64_t width, const Reducing& reducing) {
-    const std::int64_t ddof = reducing.ddof;
     T* const values = results.plane<T>(0);
-    const double divisor = results.count > ddof ? static_cast<double>(results.count - ddof)
-                                                : std::numeric_limits<double>::quiet_NaN();
+    const double divisor = reducing.degrees_of_freedom(results.count);
     for (std::int64_t i = 0; i < width; ++i) {
-      const double variance = (values[i] < 0 ? 0 : values[i]) / divisor;
+      const double variance = (values[i] <= 0 ? 0 : values[i]) / divisor;
       values[i] = static_cast<T>(root ? std::sqrt(variance) : variance);
     }
   }
 
  private:
-  static HWY_INLINE bool in_one_pass(const Across<T>& /*walk*/, Moments<V>& /*moments*/) { return false; }
+  /// Columns always take two passes. The second delays the loads, so distant rows are prefetched.
+  static HWY_INLINE bool in_one_pass(const Across<T>& walk, Moments<V>& /*moments*/) {
+    constexpr std::int64_t page_elements = 4096 / sizeof(T);
+    for (std::int64_t row = 0; walk.pitch >= page_elements && row < walk.count; ++row)
+      fetch_ahead<64>(walk.x + row * walk.pitch, 256);
+    return false;
+  }
 
-  /// A sample of a long row is nearly always close enough to its mean for little to cancel. False if it
-  /// wasn't.
+  /// Measures a long row from the mean of a sample, which is nearly always close enough for little to cancel.
+  /// Returns false if it wasn't, or if the row is short.
   static HWY_INLINE bool in_one_pass(const Along<T>& walk, Moments<V>& moments) {
     constexpr std::int64_t samples = 128;
     if (walk.count < 8 * samples) return false;

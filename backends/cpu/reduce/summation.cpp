@@ -1,4 +1,4 @@
-// The reductions of backends/formulas/summations.inc, which walk two operands in step.
+// These kernels run backends/formulas/reduce/summations.inc, and walk two operands in step.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/reduce/summation.cpp"
@@ -21,8 +21,10 @@ template <class F, class T>
 struct SummationKernel {
   using V = Vector<T>;
   static constexpr bool is_complex = !std::is_same_v<decltype(F::answer(Sums<V>(), V(), V())), V>;
-  /// Complex answers are twice as wide as a sum, so `finish` gathers them in two more.
-  static constexpr std::int64_t planes = is_complex ? 4 : F::sum_count;
+  static constexpr std::int64_t parts = is_complex ? 2 : 1;
+  /// After the sums, a mean has a sample of each part's values. Complex answers are twice as wide as a sum,
+  /// so `finish` gathers them in the last two planes.
+  static constexpr std::int64_t planes = F::sum_count + (F::is_mean || is_complex ? parts : 0);
 
   static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
@@ -51,6 +53,7 @@ struct SummationKernel {
     }
     for_each_sum(total, [&](V sum, std::int64_t plane)
                             HWY_ATTR { results.plane<T>(plane)[place] = join_lanes<SumFold>(sum); });
+    keep_samples(walk, Along<T>{y, walk.count}, block, results, place);
   }
 
   static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
@@ -63,20 +66,45 @@ struct SummationKernel {
       total = F::join(total, terms(walk.x + row * walk.pitch, y + row * block.y_pitch, p));
     for_each_sum(total, [&](V sum, std::int64_t plane)
                             HWY_ATTR { Across<T>::store(sum, results.plane<T>(plane) + place); });
+    keep_samples(walk, Across<T>{y, walk.count, block.y_pitch}, block, results, place);
   }
 
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {
     add_planes<T>(into, later, width, F::sum_count);
+    for (std::int64_t i = 0; skips_nan && i < width; i += lanes_of<T>) {
+      const V sample = sample_at(into, 0, i);
+      if (!hn::AllFalse(Tag<T>(), is_nan(sample)))
+        hn::Store(select(is_nan(sample), sample_at(later, 0, i), sample), Tag<T>(),
+                  into.plane<T>(F::sum_count) + i);
+    }
+  }
+
+  static HWY_FLATTEN std::int64_t next_suspect(const Partials& results, std::int64_t from,
+                                               std::int64_t width) requires F::may_leave_range {
+    return next_where<T>(from, width, [&](std::int64_t place) HWY_ATTR {
+      const Sums<V> sums = sums_at(results, place);
+      if constexpr (F::is_mean) {
+        const auto misses = [&](V mean, std::int64_t part) HWY_ATTR {
+          const V sample = sample_at(results, part, place);
+          return hn::AndNot(abs(mean) == abs(sample), is_within_rounding(mean, sample));
+        };
+        const auto mean = F::answer(sums, constant<V>(static_cast<double>(results.count)), constant<V>(0));
+        if constexpr (is_complex) {
+          return either(F::is_suspect(sums), either(misses(mean.re, 0), misses(mean.im, 1)));
+        } else {
+          return either(F::is_suspect(sums), misses(mean, 0));
+        }
+      } else {
+        return F::is_suspect(sums);
+      }
+    });
   }
 
   static HWY_FLATTEN void finish(const Partials& results, std::int64_t width, const Reducing& reducing) {
     const Tag<T> d;
     const V count = constant<V>(static_cast<double>(results.count));
     for (std::int64_t i = 0; i < width; i += lanes_of<T>) {
-      const auto sum = [&](std::int64_t plane) HWY_ATTR {
-        return hn::Load(d, results.plane<T>(std::min<std::int64_t>(plane, F::sum_count - 1)) + i);
-      };
-      const auto answer = F::answer(Sums<V>{sum(0), sum(1), sum(2)}, count, constant<V>(reducing.parameter));
+      const auto answer = F::answer(sums_at(results, i), count, constant<V>(reducing.parameter));
       if constexpr (is_complex) {
         hn::StoreInterleaved2(answer.re, answer.im, d, results.plane<T>(2) + 2 * i);
       } else {
@@ -88,10 +116,37 @@ struct SummationKernel {
   }
 
  private:
+  static constexpr bool skips_nan = std::is_same_v<F, NanMean>;
+
   static HWY_INLINE Sums<V> zeros() { return {hn::Zero(Tag<T>()), hn::Zero(Tag<T>()), hn::Zero(Tag<T>())}; }
 
   static HWY_INLINE Sums<V> terms(const T* x, const T* y, V p) {
     return F::terms(hn::LoadU(Tag<T>(), x), hn::LoadU(Tag<T>(), y), p);
+  }
+
+  static HWY_INLINE Sums<V> sums_at(const Partials& results, std::int64_t place) {
+    const auto sum = [&](std::int64_t plane) HWY_ATTR {
+      return hn::Load(Tag<T>(), results.plane<T>(std::min<std::int64_t>(plane, F::sum_count - 1)) + place);
+    };
+    return {sum(0), sum(1), sum(2)};
+  }
+
+  static HWY_INLINE V sample_at(const Partials& results, std::int64_t part, std::int64_t place) {
+    return hn::Load(Tag<T>(), results.plane<T>(F::sum_count + part) + place);
+  }
+
+  /// Only the first block that has a value is sampled, and `merge` keeps that sample.
+  template <class Walk>
+  static HWY_INLINE void keep_samples(const Walk& x, const Walk& y, const Block& block,
+                                      const Partials& results, std::int64_t place) {
+    if constexpr (F::is_mean) {
+      const auto lacks = [](V sample)
+                             HWY_ATTR { return skips_nan && !hn::AllFalse(Tag<T>(), is_nan(sample)); };
+      if (block.rivals != nullptr && !lacks(Walk::load(block.rivals->plane<T>(F::sum_count) + place))) return;
+      const V ends = common_of_ends(x);
+      Walk::store(lacks(ends) ? x.fold(CommonValueFold()) : ends, results.plane<T>(F::sum_count) + place);
+      if (is_complex) Walk::store(common_of_ends(y), results.plane<T>(F::sum_count + 1) + place);
+    }
   }
 
   template <class Visitor>

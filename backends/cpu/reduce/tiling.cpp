@@ -10,12 +10,12 @@ namespace {
 
 /// An axis shorter than this doesn't fill enough vectors to be worth running along.
 constexpr std::int64_t short_axis = 16;
-/// A row that is used where it lies should be long, since the prefetcher starts afresh on each.
+/// A row that is used in place should be long, since the prefetcher starts afresh on each.
 constexpr std::int64_t vectors_in_a_row = 16384;
 /// A gathered block fits L1.
 constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
 
-/// The extremes of bools are matches, and a search for one can stop early.
+/// Turns an extreme of bools into a search for a match, which can stop early.
 Reducing as_run(const ReducePlan& plan) {
   static const Intervals& is_false = *new Intervals{{0, 0}};
   static const Intervals& is_true = *new Intervals{{0, 0}, true};
@@ -43,7 +43,7 @@ Reducer find_reducer(const Reducing& plan, DType stored) {
   }
 }
 
-/// Rows that lie far apart are each a stream to the prefetcher, while close ones would muddle it.
+/// Prefers distant rows, each of which is a stream to the prefetcher. Close ones would confuse it.
 std::size_t farthest_axis(Loop& loop) {
   std::size_t axis = loop.rank - 1;
   while (axis > 0 && (loop.axes[axis].extent < short_axis / 2 || loop.axes[axis].strides[x_slot] == 0))
@@ -68,9 +68,9 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
       stored(plan.x.dtype == DType::boolean ? DType::u8 : plan.x.dtype),
       panels(plan.kept),
       blocks(plan.reduced) {
-  if (!gives_index(plan.reduction) && !plan.has_y()) spread = Spread::of(panels, blocks);
-  const std::size_t kept_axis = spread.ways > 1 ? 0 : main_axis(panels);
-  const std::size_t reduced_axis = spread.ways > 1 ? farthest_axis(blocks) : main_axis(blocks);
+  if (!gives_index(plan.reduction) && !plan.has_y()) axis_split = InnerAxisSplit::of(panels, blocks);
+  const std::size_t kept_axis = axis_split.ways > 1 ? 0 : main_axis(panels);
+  const std::size_t reduced_axis = axis_split.ways > 1 ? farthest_axis(blocks) : main_axis(blocks);
   const Axis kept = panels.axes[kept_axis];
   const Axis reduced = blocks.axes[reduced_axis];
   const std::int64_t kept_step = std::abs(kept.strides[x_slot]);
@@ -87,10 +87,10 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
   };
   std::int64_t length = 0;
   std::int64_t width = 0;
-  if (spread.ways > 1) {
+  if (axis_split.ways > 1) {
     along = false;
-    width = std::min(kept.extent, widest_panel / spread.ways);
-    length = std::clamp<std::int64_t>(area / (width * spread.ways), 8, max_rows_across);
+    width = std::min(kept.extent, widest_panel / axis_split.ways);
+    length = std::clamp<std::int64_t>(area / (width * axis_split.ways), 8, max_rows_across);
   } else if (along) {
     // Interleaved TADs are taken together, so that memory is read once.
     const std::int64_t together = kept_is_inner ? kept.extent : 1;
@@ -110,12 +110,12 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
   }
   panel = Cut(panels, kept_axis, width);
   block = Cut(blocks, reduced_axis, length);
-  plane_bytes = round_up(panel.piece * spread.ways, max_vector_bytes) * 8 + max_vector_bytes;
-  is_records = reducer.across_records != nullptr && !along && spread.ways == 1 && serves_directly(reduced) &&
-               reduced.extent <= max_record_fields && kept.strides[x_slot] == reduced.extent &&
-               reduced.extent > 1;
-  reduces_into_z = blocks.size == 1 && spread.ways == 1 && reducer.planes == 1 && reducer.finish == nullptr &&
-                   reducer.answer == plan.z.dtype && kept.strides[z_slot] == 1;
+  plane_bytes = round_up(panel.piece * axis_split.ways, max_vector_bytes) * 8 + max_vector_bytes;
+  is_records = reducer.across_records != nullptr && !along && axis_split.ways == 1 &&
+               serves_directly(reduced) && reduced.extent <= max_record_fields &&
+               kept.strides[x_slot] == reduced.extent && reduced.extent > 1;
+  reduces_into_z = blocks.size == 1 && axis_split.ways == 1 && reducer.planes == 1 &&
+                   reducer.finish == nullptr && reducer.answer == plan.z.dtype && kept.strides[z_slot] == 1;
   // Later blocks may have earlier positions, unless the TAD is one line.
   if (gives_index(plan.reduction) && blocks.rank > 1) reducer.is_settled = nullptr;
 }

@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/reduce/inner_axis_split.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
-#include "backends/cpu/reduce/inner_axis_split.hpp"
 
 namespace opx::cpu {
 
-/// The innermost axis that isn't short, else the longest.
+/// Returns the innermost axis that isn't short, or else the longest.
 std::size_t main_axis(Loop& loop);
 
 /// Which kernels a reduction takes, and how it is cut: the results into panels, and their TADs into blocks.
@@ -18,7 +18,7 @@ struct ReductionTiling {
 
   Reducing reducing;
   Reducer reducer;
-  /// x's dtype, but a bool's byte is a u8 already.
+  /// x's dtype, except that a bool is read as a u8.
   DType stored;
   Loop panels;
   Loop blocks;
@@ -26,11 +26,11 @@ struct ReductionTiling {
   Cut block;
   /// A TAD lies along a tile's rows, rather than down its columns.
   bool along;
-  /// Each TAD is a few elements that the next TAD follows, like the coordinates of points.
+  /// Each TAD is a few elements that the next TAD directly follows, like the coordinates of points.
   bool is_records;
-  /// A panel's one block gives the results as they are stored.
+  /// Each panel has one block, whose partial results are final and go straight into z.
   bool reduces_into_z;
-  Spread spread;
+  InnerAxisSplit axis_split;
   std::int64_t plane_bytes;
 };
 

@@ -1,4 +1,4 @@
-// The two ways through a block. A reducer is written once, against either.
+// A block is walked either along its rows or across them. A reducer is written once, for both walks.
 #if defined(OPX_WALK_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_WALK_INL
 #undef OPX_WALK_INL
@@ -71,7 +71,7 @@ struct Along {
     return hn::Set(Tag<T>(), join_lanes<Fold>(fold_in_lanes(formula)));
   }
 
-  /// Each lane's share of the fold, which may keep one vector or a pair of them.
+  /// Returns each lane's share of the fold, whose partial result may be one vector or a pair of them.
   template <class Fold>
   [[nodiscard]] HWY_INLINE auto fold_in_lanes(const Fold& formula) const {
     constexpr std::int64_t lanes = lanes_of<T>;
@@ -88,7 +88,7 @@ struct Along {
     for (std::int64_t step = 0; step < steps;) {
       std::array<Partial, 8> chains{start, start, start, start, start, start, start, start};
       for (const std::int64_t end = std::min(step + longest_chain / width, steps); step < end; ++step) {
-        // A shorter one is most likely followed by the next.
+        // A short row is most likely followed in memory by the next row.
         if (!in_quarters) fetch_ahead<8 * sizeof(V)>(x + step * advance, count * sizeof(T));
 #pragma GCC unroll 8
         for (std::int64_t k = 0; k < 8; ++k) {
@@ -131,6 +131,7 @@ struct Along {
     return -1;
   }
 
+  static HWY_INLINE V load(const T* from) { return hn::Set(Tag<T>(), *from); }
   static HWY_INLINE void store(V result, T* to) { *to = hn::GetLane(result); }
 };
 
@@ -159,6 +160,7 @@ struct Across {
     return Fold::join(even, odd);
   }
 
+  static HWY_INLINE V load(const T* from) { return hn::LoadU(Tag<T>(), from); }
   static HWY_INLINE void store(V result, T* to) { hn::StoreU(result, Tag<T>(), to); }
 };
 
@@ -166,7 +168,7 @@ struct Across {
 
 template <class Kernel, class T>
 HWY_FLATTEN void reduce_along(const Block& given, const Partials& given_results) {
-  const Block block = given;  // Copies, which the stores can't be suspected of changing.
+  const Block block = given;  // Local copies can't alias the stores.
   const Partials results = given_results;
   const T* const x = reinterpret_cast<const T*>(block.x);
   for (std::int64_t row = 0; row < block.rows; ++row) {
@@ -186,15 +188,19 @@ HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results
   }
 }
 
-/// The same bits as `reduce_across`, with the fields split in registers.
+/// Gives the same bits as `reduce_across`, with the fields split in registers.
 template <class Kernel, class T, std::int64_t fields>
 HWY_INLINE void reduce_records_of(const Block& block, const Partials& results) {
   const Tag<T> d;
   constexpr std::int64_t lanes = lanes_of<T>;
+  // Reading so many results again would be slow, so they are tested while they are in registers.
+  constexpr bool tests = requires { Kernel::may_be_suspect(results, 0); };
+  const Partials counted{results.data, results.plane_bytes, fields};
+  auto suspects = hn::FirstN(d, 0);
   for (std::int64_t next = 0; next < block.columns; next += lanes) {
     const std::int64_t column = std::min(next, block.columns - lanes);
     const T* const records = reinterpret_cast<const T*>(block.x) + column * fields;
-    fetch_ahead<fields * sizeof(Vector<T>)>(records);
+    fetch_ahead<fields * sizeof(Vector<T>)>(records, 4096);
     Vector<T> split[fields];
     if constexpr (fields == 2) {
       hn::LoadInterleaved2(d, records, split[0], split[1]);
@@ -206,7 +212,9 @@ HWY_INLINE void reduce_records_of(const Block& block, const Partials& results) {
     std::array<T, fields * lanes> rows;
     for (std::int64_t field = 0; field < fields; ++field) hn::StoreU(split[field], d, &rows[field * lanes]);
     Kernel::reduce(Across<T>{rows.data(), fields, lanes}, block, results, column);
+    if constexpr (tests) suspects = either(suspects, Kernel::may_be_suspect(counted, column));
   }
+  if (tests && block.is_trusted != nullptr) *block.is_trusted = hn::AllFalse(d, suspects);
 }
 
 template <class Kernel, class T>
@@ -233,6 +241,40 @@ HWY_NOINLINE void add_planes(const Partials& into, const Partials& later, std::i
   }
 }
 
+/// Returns the first place from `from` on that passes the test, or else `width`. `test(place)` gives the mask
+/// of the vector that starts at `place`.
+template <class T, class Test>
+HWY_INLINE std::int64_t next_where(std::int64_t from, std::int64_t width, const Test& test) {
+  const Tag<T> d;
+  for (std::int64_t i = from - from % lanes_of<T>; i < width; i += lanes_of<T>) {
+    const auto holds = test(i);
+    if (hn::AllFalse(d, holds)) continue;
+    const std::int64_t lane =
+        hn::FindFirstTrue(d, hn::AndNot(hn::FirstN(d, std::max<std::int64_t>(from - i, 0)), holds));
+    if (lane >= 0) return std::min(i + lane, width);
+  }
+  return width;
+}
+
+/// The `CommonValueFold` of a walk's two ends, which nearly always shows that the values differ.
+template <class T>
+HWY_INLINE Vector<T> common_of_ends(const Along<T>& walk) {
+  return CommonValueFold::join(walk.first(), hn::Set(Tag<T>(), walk.x[walk.count - 1]));
+}
+
+template <class T>
+HWY_INLINE Vector<T> common_of_ends(const Across<T>& walk) {
+  return CommonValueFold::join(walk.first(), walk.row(walk.count - 1));
+}
+
+/// Whether a mean is so near to a sample that the values may all be equal, and the gap only rounding error.
+template <class V>
+HWY_INLINE auto is_within_rounding(V mean, V sample) {
+  // No element passes through a thousand additions, each of which may lose half an ULP.
+  const V reach = abs(sample) * constant<V>(is_f32<V> ? 0x1p-14 : 0x1p-43);
+  return both(at_most(abs(abs(mean) - abs(sample)), reach), invert(is_inf(sample)));
+}
+
 template <class Kernel, class T>
 Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
   Reducer reducer{reduce_along<Kernel, T>,
@@ -244,6 +286,8 @@ Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
                   answer};
   if constexpr (std::is_floating_point_v<T> && requires { Kernel::takes_records; })
     reducer.across_records = reduce_records<Kernel, T>;
+  if constexpr (requires { Kernel::next_suspect(Partials(), 0, 0); })
+    reducer.next_suspect = Kernel::next_suspect;
   return reducer;
 }
 

@@ -1,19 +1,18 @@
-// Which BLAS this is, and whether it makes use of the CPU.
-
 #include <cblas.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>
 
-#include "backends/cpu/drivers.hpp"
+#include "backends/backend.hpp"
+#include "backends/cpu/runtime/kernels.hpp"
 #include "support/ascii.hpp"
 
 namespace opx::cpu {
 namespace {
 
-/// Empty unless the CPU has wider vectors than these kernels of OpenBLAS use. It falls back on old ones
-/// when it doesn't know the CPU, and then runs several times slower.
+/// Names the vector extension that the CPU has and these OpenBLAS kernels don't use, if there is one.
+/// OpenBLAS falls back on old kernels when it doesn't know the CPU, and then runs several times slower.
 std::string_view unused_extension([[maybe_unused]] std::string_view kernels) {
 #ifdef __x86_64__
   constexpr std::string_view before_avx2 =
@@ -28,8 +27,6 @@ std::string_view unused_extension([[maybe_unused]] std::string_view kernels) {
   return {};
 }
 
-}  // namespace
-
 std::string blas_description() {
   const std::string_view kernels = openblas_get_corename();
   const std::string_view unused = unused_extension(kernels);
@@ -39,5 +36,9 @@ std::string blas_description() {
       "and unset OPENBLAS_CORETYPE",
       openblas_get_config(), kernels, unused);
 }
+
+}  // namespace
+
+std::string description() { return std::string(target_name()) + " kernels, " + blas_description(); }
 
 }  // namespace opx::cpu

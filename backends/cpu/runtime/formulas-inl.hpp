@@ -1,4 +1,4 @@
-// The vocabulary that formulas are written in, on Highway's vectors.
+// This file defines the vocabulary that formulas are written in, on Highway's vectors.
 #if defined(OPX_FORMULAS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_FORMULAS_INL
 #undef OPX_FORMULAS_INL
@@ -80,7 +80,22 @@ HWY_INLINE V each(V x, More... more) {
   return lanewise<Function::template apply<Lane<V>>>(x, more...);
 }
 
-/// Integers as unsigned ones. On NEON, g++ assumes that signed lanes don't overflow.
+template <class V>
+HWY_INLINE int lane_count(V /*x*/) {
+  return static_cast<int>(hn::Lanes(hn::DFromV<V>()));
+}
+
+template <class V>
+HWY_INLINE Lane<V> lane_of(V x, int lane) {
+  return hn::ExtractLane(x, static_cast<std::size_t>(lane));
+}
+
+template <class V>
+HWY_INLINE V with_lane(V x, int lane, Lane<V> value) {
+  return hn::InsertLane(x, static_cast<std::size_t>(lane), value);
+}
+
+/// Reinterprets integers as unsigned, since on NEON g++ assumes that signed lanes don't overflow.
 template <class V>
 HWY_INLINE auto wrapping(V x) {
   if constexpr (Floats<V>) {
@@ -115,7 +130,7 @@ HWY_INLINE V bit_xor(V x, V y) {
   return hn::Xor(x, y);
 }
 
-/// Narrow lanes have no shift by counts of their own, and so take one step for each of a count's bits.
+/// Narrow lanes have no per-lane shift, and so take one step for each bit of the count.
 template <bool leftwards, int step = 1, class V>
 HWY_INLINE V shifted(V x, V places) {
   if constexpr (sizeof(Lane<V>) >= 4) {
@@ -171,10 +186,10 @@ inline constexpr bool has_rounding = HWY_TARGET != HWY_SCALAR && HWY_TARGET != H
 template <class T>
 HWY_INLINE T divide_integers(T x, T y) {
   const T divisor = y == 0 ? T{1} : y;
-  if constexpr (sizeof(T) <= 2) {  // Exact, and unlike integer division it has a vector instruction.
+  if constexpr (sizeof(T) <= 2) {  // Float division is exact here, and has a vector instruction.
     return static_cast<T>(static_cast<std::int32_t>(static_cast<float>(x) / static_cast<float>(divisor)));
   } else if constexpr (sizeof(T) == 4) {
-    // Likewise. The one quotient that doesn't fit wraps, and an unsigned one is shifted to fit.
+    // Doubles are exact too. The one quotient that doesn't fit wraps, and an unsigned one is shifted to fit.
     constexpr double shift = std::is_signed_v<T> ? 0 : 0x1p31;
     const double quotient = std::trunc(static_cast<double>(x) / static_cast<double>(divisor)) - shift;
     const auto whole = static_cast<std::int32_t>(quotient == 0x1p31 ? -0x1p31 : quotient);

@@ -1,4 +1,4 @@
-// Vectors of 16-bit floats to and from f32, with the bits of array/convert.hpp.
+// These convert vectors of 16-bit floats to and from f32, with the same bits as array/elements/convert.hpp.
 #if defined(OPX_HALVES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_HALVES_INL
 #undef OPX_HALVES_INL

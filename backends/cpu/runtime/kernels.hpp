@@ -1,7 +1,7 @@
 #pragma once
 
-// What the drivers see of the code that is compiled once per instruction set. Each function here gives the
-// version for the best one that this CPU has.
+// The drivers reach the code that is compiled once per instruction set through these functions. Each uses the
+// best instruction set that this CPU has.
 
 #include <array>
 #include <cstddef>
@@ -22,28 +22,27 @@ struct MapSpan {
   std::byte* z = nullptr;
   std::int64_t count = 0;
   const Intervals* condition = nullptr;
-  // Only the kernels of formulas know the rest.
+  // Only the kernels of formulas read the remaining fields.
   const Parameters* parameters = nullptr;
-  /// The operand is one element, which stands for all.
+  /// The operand is one element, which is broadcast.
   bool x_repeats = false;
   bool y_repeats = false;
   bool w_repeats = false;
-  /// Write past the cache. z must be aligned to `max_vector_bytes`.
+  /// The stores bypass the cache. z must be aligned to `max_vector_bytes`.
   bool stream = false;
-  /// Stop before storing a group of vectors that may hold a NaN or Inf.
+  /// The kernel stops before it stores a group of vectors that may hold a NaN or Inf.
   bool watch = false;
-  /// Each is null, or as many bytes as z has, which a hot formula brings into the cache meanwhile.
+  /// Each is null, or points to as many bytes as z has, which a hot formula prefetches.
   std::array<const std::byte*, 2> fetched{};
 };
 
-/// Gives the number of elements written, which is `count` unless it was stopped.
+/// Returns the number of elements written, which is `count` unless `watch` stopped it.
 using MapKernel = std::int64_t (*)(const MapSpan& span);
 
+/// For a 16-bit float, the kernel reads and writes elements as they are stored. It is null if there is none.
 MapKernel formula_kernel(FormulaId formula, DType compute);
-/// One that reads and writes 16-bit floats as they are stored, or null.
-MapKernel half_kernel(FormulaId formula, DType half);
-/// Two steps of arithmetic on floats at once, with the bits of each alone: `outer(inner(x, y), w)`, or else
-/// `outer(w, inner(x, y))`. Null if there is none.
+/// Returns a kernel for two steps of float arithmetic, with the bits of each alone: `outer(inner(x, y), w)`
+/// if `inner_leads`, or else `outer(w, inner(x, y))`. Returns null if there is none.
 MapKernel paired_kernel(FormulaId inner, FormulaId outer, bool inner_leads, DType dtype);
 MapKernel copy_kernel(DType dtype);
 MapKernel match_kernel(DType compute);
@@ -53,7 +52,7 @@ MapKernel cast_kernel(DType from, DType to);
 /// Whether a run of floats, or of complex numbers, holds a NaN or Inf.
 bool has_nonfinite(const std::byte* elements, std::int64_t count, DType dtype);
 
-/// In elements.
+/// The strides of a block, in elements.
 struct Strides {
   std::int64_t row;
   std::int64_t column;
@@ -75,11 +74,13 @@ struct Block {
   std::int64_t first_index;
   std::int64_t index_stride;
   const Reducing* reducing;
-  /// For a summation of one operand, these are x's.
+  /// For a summation of one operand, these repeat `x` and `pitch`.
   const std::byte* y;
   std::int64_t y_pitch;
-  /// The results of some other blocks of these TADs, with which this one's will be joined. May be null.
+  /// The results of some other blocks of these TADs, with which this one's will be joined. It may be null.
   const Partials* rivals = nullptr;
+  /// If it isn't null, the block holds its TADs whole, and a kernel may note here that no result is suspect.
+  bool* is_trusted = nullptr;
 };
 
 /// The partial results of some TADs, each from `count` elements. Each field has its own plane, which is
@@ -95,7 +96,7 @@ struct Partials {
   }
 };
 
-/// So many rows at most go to `Reducer::across`, which counts them in lanes of 8 bits.
+/// The most rows that go to `Reducer::across`, which counts them in lanes of 8 bits.
 inline constexpr std::int64_t max_rows_across = 64;
 
 inline constexpr std::int64_t max_record_fields = 4;
@@ -103,29 +104,35 @@ inline constexpr std::int64_t max_record_fields = 4;
 struct Reducer {
   using BlockKernel = void (*)(const Block& block, const Partials& results);
 
-  /// One result for each row.
+  /// Writes one result for each row.
   BlockKernel along;
-  /// One result for each column.
+  /// Writes one result for each column.
   BlockKernel across;
   void (*merge)(const Partials& into, const Partials& later, std::int64_t width);
-  /// Leaves the answers in plane 0. Null if they are there already.
+  /// Leaves the answers in plane 0. It is null if they are there already.
   void (*finish)(const Partials& results, std::int64_t width, const Reducing& reducing);
   std::int64_t planes;
   std::int64_t lanes;
   DType answer;
-  /// Whether a block with these results leaves nothing for later positions to change. May be null.
+  /// Whether a block with these results leaves nothing for later positions to change. It may be null.
   bool (*is_settled)(const Partials& results, std::int64_t width) = nullptr;
-  /// `across`, where each column lies in memory as one record of a few fields, and they fill a vector or
-  /// more. May be null.
+  /// Does what `across` does, where each column lies in memory as one record of a few fields and the columns
+  /// fill at least a vector. It may be null.
   BlockKernel across_records = nullptr;
+  /// Returns the first place from `from` on whose result may be wrong, or `width`. It must run before
+  /// `finish`, and is null if no result can be wrong.
+  std::int64_t (*next_suspect)(const Partials& results, std::int64_t from, std::int64_t width) = nullptr;
 };
 
-/// Sum, prod, mean, max, min, norm1, norm_max and norm_min.
+/// Serves sum, prod, mean, max, min, norm1, norm_max and norm_min.
 Reducer fold_reducer(Reduction reduction, DType compute);
-/// Var, stddev and norm2.
+/// These two run `RangeFold` and `CommonValueFold`, in f32 or f64.
+Reducer range_reducer(DType compute);
+Reducer common_value_reducer(DType compute);
+/// Serves var, stddev and norm2.
 Reducer squares_reducer(Reduction reduction, DType compute);
 Reducer index_reducer(Reduction reduction, DType compute);
-/// Those that test a condition. Argmax and argmin give the first match, or else 0.
+/// Serves the reductions that test a condition. Argmax and argmin give the first match, or else 0.
 Reducer match_reducer(Reduction reduction, DType compute);
 Reducer summation_reducer(FormulaId summation, DType compute);
 

@@ -1,4 +1,4 @@
-// C's math functions on vectors, by way of SLEEF. Compiled once per target, hence the toggling guard.
+// SLEEF provides C's math functions on vectors. The guard toggles, since this is compiled once per target.
 #if defined(OPX_LIBRARY_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_LIBRARY_INL
 #undef OPX_LIBRARY_INL
@@ -21,7 +21,6 @@ namespace opx::cpu::HWY_NAMESPACE {
 // usual ones, the `finz` versions give a lane the same bits whatever its neighbours hold.
 #undef OPX_SLEEF_F32
 #undef OPX_SLEEF_F64
-#undef OPX_SLEEF_CALL
 #if HWY_TARGET == HWY_AVX3
 using SleefF32 = __m512;
 using SleefF64 = __m512d;
@@ -64,13 +63,13 @@ HWY_INLINE V mended(Mask outside, V fast, Exact exact, V x, More... more) {
   return hn::IfThenElse(outside, lanewise(exact, x, more...), fast);
 }
 
-/// Where x is finite, and larger than the limit for its type.
+/// Marks the lanes where x is finite, and its magnitude is above the limit for its type.
 template <class V>
 HWY_INLINE auto beyond(V x, double f32_limit, double f64_limit) {
   return hn::And(hn::Abs(x) > constant<V>(sizeof(Lane<V>) == 4 ? f32_limit : f64_limit), hn::IsFinite(x));
 }
 
-/// Where x isn't 0, but nearly so.
+/// Marks the lanes where x is nearly 0, but isn't 0.
 template <class V>
 HWY_INLINE auto tiny(V x) {
   return hn::AndNot(x == constant<V>(0), hn::Abs(x) < constant<V>(sizeof(Lane<V>) == 4 ? 0x1p-50 : 0x1p-480));
@@ -81,7 +80,8 @@ HWY_INLINE auto nowhere(V /*x*/) {
   return hn::FirstN(hn::DFromV<V>(), 0);
 }
 
-/// SLEEF works in pairs of floats, which overflow or lose their low half near the ends of the range.
+/// Marks the lanes that are too large or too small for SLEEF. It works in pairs of floats, which overflow or
+/// lose their low half near the ends of the range.
 template <class V>
 HWY_INLINE auto extreme(V x) {
   return hn::Or(beyond(x, 0x1p50, 0x1p480), tiny(x));
@@ -158,7 +158,8 @@ HWY_INLINE V mended_near_axes(V x, V z, long double (*exact)(long double)) {
     const auto near_axis = hn::Or(hn::Abs(z) < constant<V>(1e-6), hn::Abs(z) > constant<V>(1e6));
     const auto in_long_double = [exact](double angle) {
       const DefaultLongDoubleMode float_mode;
-      const volatile auto rounded = static_cast<double>(exact(angle));  // Before the mode is put back.
+      // It rounds before the mode is restored.
+      const volatile auto rounded = static_cast<double>(exact(angle));
       return rounded;
     };
     return mended(hn::And(hn::Abs(x) > constant<V>(1e6), near_axis), z, in_long_double, x);

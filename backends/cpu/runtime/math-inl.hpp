@@ -1,4 +1,4 @@
-// opx's own elementary functions on vectors. Compiled once per target, hence the toggling guard.
+// These elementary functions are opx's own. The guard toggles, since this is compiled once per target.
 #if defined(OPX_MATH_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_MATH_INL
 #undef OPX_MATH_INL
@@ -10,7 +10,6 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <limits>
 #include <type_traits>
 
@@ -63,7 +62,7 @@ HWY_INLINE V lanewise(V x, More... more) {
   return lanewise([](auto... values) HWY_ATTR { return function(values...); }, x, more...);
 }
 
-/// Horner's rule. The coefficients start with the constant term.
+/// Evaluates by Horner's rule. The coefficients start with the constant term.
 template <class V, class... Higher>
 HWY_INLINE V polynomial(V x, double coefficient, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
@@ -85,7 +84,7 @@ class Exponential {
   /// Below this magnitude of x, the result is a normal number.
   static constexpr double tame_limit = single ? 86 : 700;
 
-  /// The same bits as `anywhere`, within `tame_limit`.
+  /// Gives the same bits as `anywhere`, for x within `tame_limit`.
   static HWY_INLINE V tame(V x) {
     const V shifted = nearest_power(x);
     return from_bits<V>(bits(remainder(x, shifted - constant<V>(rounder))) +
@@ -93,7 +92,7 @@ class Exponential {
   }
 
   static HWY_INLINE V anywhere(V x) {
-    // By comparisons, which let a NaN through.
+    // Clamping by comparisons lets a NaN through.
     const V low = constant<V>(single ? -104 : -746);
     const V high = constant<V>(single ? 89 : 710);
     x = hn::IfThenElse(x < low, low, hn::IfThenElse(x > high, high, x));
@@ -118,9 +117,9 @@ class Exponential {
   static HWY_INLINE V remainder(V x, V n) {
     V r = hn::NegMulAdd(n, constant<V>(single ? 0x1.62e4p-1 : 0x1.62e42feep-1), x);
     r = hn::NegMulAdd(n, constant<V>(single ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33), r);
-    if constexpr (single) {  // A minimax fit.
+    if constexpr (single) {  // The coefficients are a minimax fit.
       return polynomial(r, 1, 1, 0.49999994, 0.166665211, 0.0416682623, 0.00836867467, 0.00138210552);
-    } else {  // Taylor's series.
+    } else {  // The coefficients are Taylor's.
       return polynomial(r, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320,
                         1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800);
     }
@@ -137,7 +136,7 @@ HWY_INLINE V log_of_normal(V x, V bias) {
   const auto exponent = hn::ShiftRight<23>(above_root_half);
   const V f = from_bits<V>(bits(x) - hn::ShiftLeft<23>(bits(exponent))) - constant<V>(1);
   const V k = hn::ConvertTo(d, exponent) - bias;
-  // A minimax fit of (log(1 + f) - f) / f^2.
+  // This is a minimax fit of (log(1 + f) - f) / f^2.
   const V curve = polynomial(f, -0.499999881, 0.333333254, -0.250016093, 0.200020045, -0.166084111,
                              0.14180854, -0.132480666, 0.12912932, -0.0761903971);
   const V small = hn::MulAdd(f * f, curve, k * constant<V>(0x1.7f7d1cp-20));
@@ -158,7 +157,7 @@ HWY_INLINE V log_f32(V x) {
 template <class V>
 HWY_INLINE V capped(V x, V limit) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-  return hn::Min(limit, x);  // Of unordered operands, x86 gives the second.
+  return hn::Min(limit, x);  // If either is NaN, x86 returns the second operand.
 #else
   return hn::IfThenElse(x > limit, limit, x);
 #endif

@@ -1,4 +1,4 @@
-// The movers, which gather any layout into contiguous tiles and scatter tiles back.
+// These kernels gather any layout into contiguous tiles, and scatter tiles back.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/runtime/move.cpp"
@@ -7,10 +7,8 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <cstring>
-#include <utility>
 
 #include "backends/cpu/runtime/fetch.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
@@ -35,7 +33,7 @@ struct Move {
             rows};
   }
 
-  /// What is left from this row and column on.
+  /// Returns the part of the block from this row and column on.
   [[nodiscard]] Move from_corner(std::int64_t row, std::int64_t column) const {
     return {from + row * from_strides.row + column * from_strides.column,
             from_strides,
@@ -46,7 +44,7 @@ struct Move {
   }
 };
 
-/// Below this, a loop's set-up costs more than its elements.
+/// Below this length, a loop's set-up costs more than its elements.
 constexpr std::int64_t short_row = 8;
 
 template <class D, class T>
@@ -134,8 +132,8 @@ HWY_INLINE void transpose_square(const T* from, std::int64_t /*from_pitch*/, T* 
 template <class T>
 constexpr std::int64_t square_side = 16 / sizeof(T);
 
-/// log2(n) perfect shuffles transpose n vectors. 128 bits outrun memory, and interleave alike on every
-/// target.
+/// log2(n) perfect shuffles transpose n vectors. 128-bit vectors are faster than memory already, and
+/// interleave alike on every target.
 template <class T>
 HWY_INLINE void transpose_square(const T* from, std::int64_t from_pitch, T* to, std::int64_t to_pitch) {
   constexpr std::int64_t side = square_side<T>;
@@ -154,7 +152,7 @@ HWY_INLINE void transpose_square(const T* from, std::int64_t from_pitch, T* to, 
 }
 #endif
 
-/// For a source whose columns are contiguous and a target whose rows are.
+/// The source's columns and the target's rows must be contiguous.
 template <class T>
 void transpose(const Move<T>& move) {
   constexpr std::int64_t side = square_side<T>;
@@ -163,14 +161,14 @@ void transpose(const Move<T>& move) {
   const std::int64_t to_pitch = move.to_strides.row;
   const std::int64_t rows = move.rows / side * side;
   const std::int64_t columns = move.columns / side * side;
-  // In squares of one cache line a side, so that each line is finished with while it is in L1.
+  // The squares are one cache line wide, so that each line is finished while it is in L1.
   for (std::int64_t left = 0; left < columns; left += line) {
     const std::int64_t right = std::min(left + line, columns);
     for (std::int64_t top = 0; top < rows; top += line) {
       const std::int64_t bottom = std::min(top + line, rows);
       for (std::int64_t column = left; column < right; column += side) {
         const T* const from = move.from + column * from_pitch;
-        // The hardware doesn't foresee so many short runs.
+        // The hardware prefetcher doesn't predict so many short runs.
         if (column + line < columns) {
           for (std::int64_t i = 0; i < side; ++i)
             __builtin_prefetch(from + (line + i) * from_pitch + top, 0, 2);

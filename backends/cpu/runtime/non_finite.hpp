@@ -1,6 +1,6 @@
 #pragma once
 
-// The cold side of the panic check: what a NaN or Inf is, where, and what it came from.
+// The slow path of the panic check finds what a NaN or Inf is, where it is, and what it came from.
 
 #include <cstddef>
 #include <cstdint>
@@ -22,12 +22,12 @@ struct SpanIndex {
   }
 };
 
-/// So many elements at most are judged at once.
-inline constexpr std::int64_t judged_piece = 256;
+/// The most elements that are classified at once.
+inline constexpr std::int64_t checked_piece = 256;
 
-/// Adds the watched values among the first `judged_piece` results of `span`, which starts at `position`.
-void judge(const MapSpan& span, DType input, DType result, const SpanIndex& index, std::int64_t position,
-           Watch watch, Findings& findings);
+/// Adds the watched values among the first `checked_piece` results of `span`, which starts at `position`.
+void classify_non_finite(const MapSpan& span, DType input, DType result, const SpanIndex& index,
+                         std::int64_t position, Watch watch, Findings& findings);
 
 /// Keeps the worst of many values: a NaN, else an Inf, else nothing.
 class WorstValue {

@@ -1,7 +1,5 @@
 #pragma once
 
-// Stepping through a loop, element by element or piece by piece.
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -12,7 +10,7 @@
 
 namespace opx::cpu {
 
-/// Counts through a loop, and keeps the offsets and the index of where it is.
+/// Steps through a loop, and tracks each operand's offset and the row-major index.
 class Odometer {
  public:
   /// Starts at the loop's `position`th step.
@@ -52,7 +50,7 @@ class Odometer {
 /// One axis of a loop, cut into pieces: the loop then steps from piece to piece.
 class Cut {
  public:
-  /// A loop that has no such axis gets one, of one element.
+  /// Adds axes of one element until the loop has this axis.
   static void ensure_axis(Loop& loop, std::size_t axis) {
     while (loop.rank <= axis) loop.axes[loop.rank++] = {1, {}, 0};
   }

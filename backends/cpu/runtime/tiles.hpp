@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 
 #include "backends/cpu/runtime/kernels.hpp"
 #include "backends/plans/plan.hpp"
@@ -29,7 +31,7 @@ enum class Scratch : std::uint8_t {
   partials
 };
 
-/// Aligned for any vector. Valid until this thread asks for the same kind again.
+/// Returns memory that is aligned for any vector, and valid until this thread asks for the same kind again.
 std::byte* scratch(Scratch kind, std::int64_t bytes);
 
 /// Rows of contiguous elements, `pitch` elements apart.
@@ -43,7 +45,7 @@ struct TileShape {
   std::int64_t columns;
   /// The rows must follow each other with no gap.
   bool flat = false;
-  /// So many elements of each row must be readable, whatever they hold.
+  /// This many elements of each row must be readable, whatever they hold.
   std::int64_t least_width = 0;
 
   friend bool operator==(const TileShape&, const TileShape&) = default;
@@ -57,12 +59,12 @@ class TiledOperand {
   TiledOperand(std::byte* first, DType stored, Strides strides, DType compute, Scratch kind)
       : first_(first), strides_(strides), stored_(stored), compute_(compute), kind_(kind) {}
 
-  /// The operand's own memory if that will do, else a gathered and converted copy.
+  /// Returns the operand's own memory if a kernel can use it, or else a gathered and converted copy.
   Tile read(std::int64_t offset, const TileShape& shape);
 
-  /// Where a kernel should write a tile, which `commit` then takes.
+  /// Returns where a kernel should write a tile, which then goes to `commit`.
   [[nodiscard]] Tile target(std::int64_t offset, const TileShape& shape) const;
-  /// Converts and scatters a tile into the operand. Gives its rows in the stored dtype.
+  /// Converts and scatters a tile into the operand. Returns its rows in the stored dtype.
   [[nodiscard]] Tile commit(Tile computed, std::int64_t offset, const TileShape& shape) const;
 
   [[nodiscard]] Tile in_place(std::int64_t offset) const {
@@ -88,7 +90,7 @@ class TiledOperand {
   TileShape gathered_shape_{0, 0};
 };
 
-/// Tiles that are computed as they are asked for. One is valid until the next.
+/// Computes tiles on demand. Each is valid until the next is read.
 class TileSource {
  public:
   TileSource() = default;
@@ -97,6 +99,13 @@ class TileSource {
   virtual ~TileSource() = default;
 
   virtual Tile read(std::int64_t offset, Strides strides, const TileShape& shape) = 0;
+  /// Whether computing a tile also checks it, so that every tile must be read even once the answer is known.
+  [[nodiscard]] virtual bool is_watched() const = 0;
 };
+
+using MakeTileSource = std::function<std::unique_ptr<TileSource>()>;
+
+/// Runs a reduction whose x is computed rather than stored. Each thread makes its own source of tiles.
+void reduce_tiles(const ReducePlan& plan, int threads, const MakeTileSource& source);
 
 }  // namespace opx::cpu

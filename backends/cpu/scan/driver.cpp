@@ -1,19 +1,17 @@
-// Scans. Lines are cut into blocks, whose totals join in a tree that depends on their number alone: that
+// A scan cuts its lines into blocks, whose totals join in a tree that depends on their number alone. That
 // gives the log n error, and the same bits on any thread count.
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <limits>
 #include <vector>
 
 #include "array/elements/convert.hpp"
-#include "backends/cpu/drivers.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
-#include "backends/cpu/scan_kernels.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
+#include "backends/cpu/scan/kernels.hpp"
 
 namespace opx::cpu {
 namespace {
@@ -56,8 +54,8 @@ struct Tiling {
   bool across = false;
 };
 
-/// What a panel's blocks so far come to. As a binary counter does, it keeps a total for each power of two in
-/// their number. It lives in the thread's scratch memory.
+/// The running totals of a panel's blocks. Like a binary counter, it keeps a total for each power of two in
+/// the number of blocks. It lives in the thread's scratch memory.
 class Carries {
  public:
   Carries(const Scanner& scanner, std::int64_t lines, std::int64_t blocks)
@@ -70,7 +68,7 @@ class Carries {
   }
 
   [[nodiscard]] const std::byte* current() const { return before(depth_); }
-  /// Room for the next block's totals, which `push` takes.
+  /// Returns where the next block's totals must be written before `push`.
   [[nodiscard]] std::byte* next() const { return total(depth_); }
 
   void push() {
@@ -94,15 +92,6 @@ class Carries {
   std::int64_t count_ = 0;
 };
 
-double largest_of(DType dtype) {
-  switch (part_dtype(dtype)) {
-    case DType::f16: return 0x1.ffcp15;
-    case DType::bf16: return 0x1.fep127;
-    case DType::f32: return std::numeric_limits<float>::max();
-    default: return std::numeric_limits<double>::max();
-  }
-}
-
 class ScanRun {
  public:
   ScanRun(const ScanPlan& plan, const RunOptions& options)
@@ -113,28 +102,52 @@ class ScanRun {
         scanner_(find_scanner(plan, tiling_.across)) {}
 
   Findings run() {
-    // Sharing a panel takes a second pass over x.
-    if (tiling_.blocks > 1 && 2 * tiling_.panels.size <= team_.size()) {
-      share_blocks();
-    } else {
-      share(tiling_.panels.size, [this](std::int64_t begin, std::int64_t end) { scan_panels(begin, end); });
+    scan();
+    if (suspect_ && sums_may_overflow(plan_.scan, plan_.x.dtype) && has_huge_element()) {
+      scanner_ = scaled_scanner(plan_, tiling_.across);
+      scan();
     }
-    if (!suspect_) return {};
+    if (!suspect_ || !watch_.any()) return {};
     return team_.share(plan_.lines.size, [this](std::int64_t begin, std::int64_t end) {
       Findings findings;
       for (Odometer line(plan_.lines, begin); begin < end; ++begin, line.advance())
-        judge_line(line, findings);
+        classify_line(line, findings);
       return findings;
     });
   }
 
  private:
-  template <class Work>
-  void share(std::int64_t tasks, const Work& work) const {
-    static_cast<void>(team_.share(tasks, [&](std::int64_t begin, std::int64_t end) {
-      work(begin, end);
-      return Findings();
-    }));
+  void scan() {
+    suspect_ = false;
+    // Sharing a panel takes a second pass over x.
+    if (tiling_.blocks > 1 && 2 * tiling_.panels.size <= team_.size()) {
+      share_blocks();
+    } else {
+      team_.for_each_range(tiling_.panels.size,
+                           [this](std::int64_t begin, std::int64_t end) { scan_panels(begin, end); });
+    }
+  }
+
+  /// If x has no huge element, no sum has overflowed, and any NaN or Inf among the results comes from x.
+  [[nodiscard]] bool has_huge_element() const {
+    const std::int64_t parts = plan_.x.dtype == DType::c128 ? 2 : 1;
+    TiledOperand x(plan_.x, tiling_.strides(plan_, x_slot), plan_.x.dtype, Scratch::x_tile);
+    Odometer panel(tiling_.panels, 0);
+    for (std::int64_t i = 0; i < tiling_.panels.size; ++i, panel.advance()) {
+      for (std::int64_t block = 0; block < tiling_.blocks; ++block) {
+        const TileShape shape = tiling_.shape(panel, block);
+        const Tile tile =
+            x.read(panel.offsets[x_slot] + block * tiling_.block * plan_.along.strides[x_slot], shape);
+        for (std::int64_t row = 0; row < shape.rows; ++row) {
+          const double* const values = reinterpret_cast<const double*>(tile.data) + row * tile.pitch * parts;
+          if (std::any_of(values, values + shape.columns * parts, [](double value) {
+                return std::abs(value) > greatest_plain_term && std::isfinite(value);
+              }))
+            return true;
+        }
+      }
+    }
+    return false;
   }
 
   /// With no `carries`, it writes only the totals.
@@ -167,7 +180,7 @@ class ScanRun {
       tile.z = target.data;
       tile.z_strides = {target.pitch, 1};
     }
-    if (scanner_.kernels.write(tile) && watch_.any()) suspect_ = true;
+    if (scanner_.kernels.write(tile) && !suspect_) suspect_ = true;
     if (!in_place(plan_.z)) static_cast<void>(z.commit({tile.z, tile.z_strides.row}, offset(z_slot), shape));
   }
 
@@ -184,12 +197,12 @@ class ScanRun {
   void share_blocks() {
     const std::int64_t tiles = tiling_.panels.size * tiling_.blocks;
     const std::int64_t row_bytes = tiling_.lines.piece * scanner_.partial_bytes;
-    // For each tile: its totals, and then its carries.
+    // Each tile's row holds its totals at first, and later its carries.
     std::vector<std::byte> table(static_cast<std::size_t>(tiles * row_bytes));
     const auto row = [&](std::int64_t tile) { return table.data() + tile * row_bytes; };
     const auto panel_of = [&](std::int64_t tile) { return Odometer(tiling_.panels, tile / tiling_.blocks); };
 
-    share(tiles, [&](std::int64_t begin, std::int64_t end) {
+    team_.for_each_range(tiles, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t tile = begin; tile < end; ++tile)
         scan_tile(panel_of(tile), tile % tiling_.blocks, nullptr, row(tile));
     });
@@ -201,22 +214,22 @@ class ScanRun {
         carries.push();
       }
     }
-    share(tiles, [&](std::int64_t begin, std::int64_t end) {
+    team_.for_each_range(tiles, [&](std::int64_t begin, std::int64_t end) {
       std::byte* const unused_totals = scratch(Scratch::partials, row_bytes);
       for (std::int64_t tile = begin; tile < end; ++tile)
         scan_tile(panel_of(tile), tile % tiling_.blocks, row(tile), unused_totals);
     });
   }
 
-  /// The cold side of the panic check. An element inherits from all of x's line so far.
-  void judge_line(const Odometer& line, Findings& findings) const {
+  /// This is the slow path of the panic check. An element inherits from all of x's line up to it.
+  void classify_line(const Odometer& line, Findings& findings) const {
     const Axis& along = plan_.along;
     TiledOperand x(plan_.x, {0, along.strides[x_slot]}, plan_.x.dtype, Scratch::x_tile);
     TiledOperand z(plan_.z, {0, along.strides[z_slot]}, plan_.z.dtype, Scratch::z_tile);
     WorstValue prefix;
-    for (std::int64_t first = 0; first < along.extent; first += judged_piece) {
+    for (std::int64_t first = 0; first < along.extent; first += checked_piece) {
       if (watch_.only_new && prefix.is_nan()) return;  // The rest inherit it.
-      const TileShape piece{1, std::min(judged_piece, along.extent - first)};
+      const TileShape piece{1, std::min(checked_piece, along.extent - first)};
       const std::byte* const results =
           z.read(line.offsets[z_slot] + first * along.strides[z_slot], piece).data;
       // Where the results are finite, so are the inputs.
@@ -224,9 +237,9 @@ class ScanRun {
       const std::byte* const inputs =
           x.read(line.offsets[x_slot] + first * along.strides[x_slot], piece).data;
       for (std::int64_t i = 0; i < piece.columns; ++i) {
-        prefix.take(judged_element(inputs + i * size_of(plan_.x.dtype), plan_.x.dtype));
+        prefix.take(element_for_check(inputs + i * size_of(plan_.x.dtype), plan_.x.dtype));
         findings.add({line.index + (first + i) * along.index_stride,
-                      judged_element(results + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan),
+                      element_for_check(results + i * size_of(plan_.z.dtype), plan_.z.dtype, !watch_.nan),
                       {prefix.value()}},
                      watch_);
       }
@@ -238,14 +251,15 @@ class ScanRun {
   Team team_;
   Tiling tiling_;
   Scanner scanner_;
-  double limit_ = largest_of(plan_.z.dtype);
+  double limit_ = largest_finite(plan_.z.dtype);
   /// A NaN or Inf may have been written.
   std::atomic<bool> suspect_{false};
 };
 
 }  // namespace
 
-Outcome run_scan(const ScanPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const ScanPlan& plan, const RunOptions& options) {
   return {.findings = ScanRun(plan, options).run()};
 }
 

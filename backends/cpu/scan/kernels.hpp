@@ -4,10 +4,11 @@
 #include <cstdint>
 
 #include "backends/cpu/runtime/kernels.hpp"
+#include "backends/plans/scan.hpp"
 
 namespace opx::cpu {
 
-/// The steps that depend on each other. The processor works on several leaves at once.
+/// The length of a chain of dependent steps. The processor works on several such leaves at once.
 inline constexpr std::int64_t scan_leaf = 16;
 
 /// One block of some lines. Each line has one partial result in `carries` and in `totals`.
@@ -26,13 +27,26 @@ struct ScanTile {
 
 /// Either each row is a line or, across, each column. Both kernels give the same totals.
 struct ScanKernels {
-  /// Looks at neither z nor the carries.
+  /// Writes only the totals, and touches neither z nor the carries.
   bool (*total)(const ScanTile& tile) = nullptr;
-  /// Says whether a result is NaN or exceeds the limit.
+  /// Returns whether a result is NaN or exceeds the limit.
   bool (*write)(const ScanTile& tile) = nullptr;
 };
 
-/// For sums of contiguous rows of f32, f64 or 64-bit integers. Null on a target that has no vectors.
-ScanKernels vector_sum_kernels(DType dtype, bool across);
+struct Scanner {
+  /// The dtype that the kernels read and write.
+  DType dtype;
+  ScanKernels kernels;
+  void (*clear)(std::byte* partials, std::int64_t count);
+  /// `joined` may be `earlier`.
+  void (*join)(const std::byte* earlier, const std::byte* later, std::byte* joined, std::int64_t count);
+  std::int64_t partial_bytes;
+};
+
+Scanner find_scanner(const ScanPlan& plan, bool across);
+/// No sum of terms up to this size overflows.
+extern const double greatest_plain_term;
+/// Returns the scanner that redoes sums of f64 or c128 that overflowed.
+Scanner scaled_scanner(const ScanPlan& plan, bool across);
 
 }  // namespace opx::cpu

@@ -1,18 +1,26 @@
 #include <algorithm>
 
-#include "backends/cuda/drivers.hpp"
-#include "backends/cuda/movement_kernels.hpp"
 #include "backends/cuda/runtime/submission.hpp"
 #include "backends/plans/encoding.hpp"
 #include "support/arithmetic.hpp"
 
+// The arguments use the types of the headers above.
+#include "backends/cuda/encoding/kernels.inc"
+
 namespace opx::cuda {
+namespace {
+
+constexpr Skeleton code_gradient_skeleton{"code_gradient", "EncodingArguments", nullptr};
+const KernelList encoding_kernels([](const AddKernel& add) { add({&code_gradient_skeleton}); });
+
+}  // namespace
 
 static_assert(EncodingPlan::header_words == 4 && EncodingPlan::group == 16);
 
-Outcome run_encoding(const EncodingPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const EncodingPlan& plan, const RunOptions& options) {
   Gpu& gpu = GpuBuffer::of(plan.message).gpu;
-  CUfunction kernel = gpu.kernel({&skeletons::code_gradient});
+  CUfunction kernel = gpu.kernel({&code_gradient_skeleton});
   Submission submission(gpu, options);
   EncodingArguments arguments{
       .x = submission.use(plan.x, Access::read_write),

@@ -1,4 +1,29 @@
-// The kernel of the gradient encodings. A thread takes one element of a bitmap, or one entry.
+// In the gradient encodings, a thread takes one element of a bitmap, or one entry.
+
+#pragma once
+
+#include "backends/cuda/scan/kernels.inc"
+
+namespace opx::cuda {
+
+/// The fields mirror those of `opx::EncodingPlan`.
+struct EncodingArguments {
+  void* x;
+  /// The index of x's dtype in `DType`.
+  int dtype;
+  bool encodes;
+  bool is_bitmap;
+  std::int64_t size;
+  double step;
+  double half_step;
+  std::int32_t* message;
+  std::int64_t words;
+  std::int32_t header[4];
+  const std::int64_t* positions;
+  unsigned long long* count;
+};
+
+#ifdef OPX_DEVICE_CODE
 
 template <class T>
 __forceinline__ void code_bitmap(const EncodingArguments& arguments, std::int64_t position) {
@@ -20,7 +45,7 @@ __forceinline__ void code_bitmap(const EncodingArguments& arguments, std::int64_
   }
   if (!arguments.encodes) return;
 
-  // The first of each 16 threads ends with the bits of all.
+  // The first thread of each 16 ends up with the bits of all 16.
   unsigned word = (static_cast<unsigned>(whole) | static_cast<unsigned>(negative) << 16U) << lane;
 #pragma unroll
   for (unsigned distance = 8; distance > 0; distance /= 2) word |= __shfl_down_sync(~0U, word, distance);
@@ -57,3 +82,7 @@ __forceinline__ void code_gradient(const EncodingArguments& arguments) {
   };
   visit_among(arguments.dtype, code, float{}, double{});
 }
+
+#endif
+
+}  // namespace opx::cuda

@@ -1,6 +1,6 @@
-// What the host tells the kernels of a fused plan. Both sides compile this file.
+// These are the arguments of the fused kernels. Both the host and the device compile this file.
 
-/// As a `Dimension`, of one array.
+/// A `Dimension` with the step of just one array.
 struct FusedAxis {
   std::uint64_t extent;
   std::uint64_t multiplier;
@@ -10,7 +10,7 @@ struct FusedAxis {
 
 struct FusedOperand {
   void* data;
-  /// The innermost first, but for the outermost, which needs no division.
+  /// The axes, innermost first. The outermost is left out, since it needs no division.
   Table<FusedAxis, 1> axes;
   std::int64_t outer_step;
 };
@@ -19,8 +19,8 @@ struct ChainArguments {
   Table<FusedOperand, 4> arrays;
   /// The operands that are numbers, and the formulas' parameters.
   Table<Bits, 12> numbers;
-  /// Null if nothing is watched for.
-  std::int64_t* alarm;
+  /// Is set if a value isn't finite. It is null if nothing is watched for.
+  std::int64_t* non_finite_flag;
 };
 
 inline constexpr int fused_thread_elements = 4;

@@ -1,6 +1,5 @@
 #include <vector>
 
-#include "backends/cuda/drivers.hpp"
 #include "backends/cuda/fusion/source.hpp"
 #include "backends/cuda/reduce/passes.hpp"
 #include "backends/cuda/runtime/translate.hpp"
@@ -33,14 +32,16 @@ ChainArguments chain_of(Submission& submission, const FusedPlan& plan, const Fus
   ChainArguments chain{};
   submission.fill(chain.arrays, std::span<const FusedOperand>(arrays));
   submission.fill(chain.numbers, std::span<const Bits>(numbers));
-  chain.alarm = static_cast<std::int64_t*>(submission.use(plan.alarm, Access::write));
-  if (plan.has_alarm()) submission.clear(reinterpret_cast<std::byte*>(chain.alarm), sizeof *chain.alarm);
+  chain.non_finite_flag = static_cast<std::int64_t*>(submission.use(plan.non_finite_flag, Access::write));
+  if (plan.checks_results())
+    submission.clear(reinterpret_cast<std::byte*>(chain.non_finite_flag), sizeof *chain.non_finite_flag);
   return chain;
 }
 
 }  // namespace
 
-Outcome run_fused(const FusedPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const FusedPlan& plan, const RunOptions& options) {
   Gpu& gpu = GpuBuffer::of(*plan.written()[0]).gpu;
   const FusedKernel kernel = fused_kernel(plan);
   CUfunction function = gpu.kernel(kernel.id);

@@ -1,4 +1,4 @@
-// The skeletons of fused plans. The host writes a `Chain`, whose `at` computes one element with these parts.
+// For each fused plan the host generates a `Chain`, whose `at` computes one element with these functions.
 
 template <class T, int inline_capacity>
 __forceinline__ T entry_of(const Table<T, inline_capacity>& table, int place) {
@@ -27,7 +27,7 @@ __forceinline__ T chain_number(const ChainArguments& chain, int place) {
   return from_bits<T>(entry_of(chain.numbers, place));
 }
 
-/// `first_parameter` is a place among the numbers, or -1 if the parameters are all 0.
+/// `first_parameter` is an index into `chain.numbers`, or -1 if the parameters are all 0.
 template <class F, class Given, class Out, class... Inputs>
 __forceinline__ Out chain_formula(const ChainArguments& chain, int first_parameter, Inputs... inputs) {
   using Number = std::conditional_t<std::is_same_v<Given, bool>, std::uint8_t, Widened<Given>>;
@@ -39,8 +39,9 @@ __forceinline__ Out chain_formula(const ChainArguments& chain, int first_paramet
   return stored<Out>(formulas::evaluate<F>(parameters, computable(convert<Number>(inputs))...));
 }
 
-__forceinline__ void raise_alarm(const ChainArguments& chain, bool finite) {
-  if (!finite && chain.alarm != nullptr) atomicOr(reinterpret_cast<unsigned*>(chain.alarm), 1U);
+__forceinline__ void flag_non_finite(const ChainArguments& chain, bool finite) {
+  if (!finite && chain.non_finite_flag != nullptr)
+    atomicOr(reinterpret_cast<unsigned*>(chain.non_finite_flag), 1U);
 }
 
 template <class Chain>
@@ -48,7 +49,7 @@ __forceinline__ void fused_map(const FusedMapArguments& arguments) {
   using Out = typename Chain::Out;
   const std::int64_t first = std::int64_t{blockIdx.x} * block_threads * fused_thread_elements + threadIdx.x;
   bool finite = true;
-  // All are computed before any is stored, so that the loads are in flight together.
+  // All results are computed before any is stored, so that the loads are in flight together.
   Out results[fused_thread_elements]{};
 #pragma unroll
   for (int i = 0; i < fused_thread_elements; ++i) {
@@ -60,7 +61,7 @@ __forceinline__ void fused_map(const FusedMapArguments& arguments) {
     const std::int64_t number = first + i * block_threads;
     if (number < arguments.size) element_of<Out>(arguments.z, number) = results[i];
   }
-  raise_alarm(arguments.chain, finite);
+  flag_non_finite(arguments.chain, finite);
 }
 
 template <class Chain, class Reducer, class In>
@@ -79,5 +80,5 @@ __forceinline__ void fused_reduce(const FusedReduceArguments& arguments) {
         }
         return values;
       });
-  raise_alarm(arguments.chain, finite);
+  flag_non_finite(arguments.chain, finite);
 }

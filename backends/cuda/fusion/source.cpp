@@ -1,8 +1,9 @@
-// Writes the source of a fused plan's chain.
+// This file generates the device code of a fused plan's `Chain`.
 
 #include "backends/cuda/fusion/source.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -19,7 +20,7 @@ namespace {
 /// A chain's definition, and the template arguments of its skeleton.
 using ChainSource = std::pair<std::string, std::string>;
 
-/// Numbers each source, for a kernel's `variant`.
+/// Gives each distinct source a number, which serves as its kernel's `variant`.
 class ChainSources {
  public:
   std::uint32_t number_of(ChainSource source) {
@@ -77,7 +78,11 @@ FusedKernel fused_kernel(const FusedPlan& plan) {
   for (std::size_t i = 0; i < plan.values.size(); ++i) {
     const FusedValue& value = plan.values[i];
     body += fmt::format("    const auto v{} = {};\n", i, expression_of(value, plan, kernel.numbers));
-    if (!value.operands.empty()) body += fmt::format("    finite &= is_finite(v{});\n", i);
+    if (value.operands.empty()) continue;
+    const std::size_t first = value.operands[0];
+    const bool checks_input =
+        value.kind == FusedValue::Kind::cast && hides_non_finite(plan.values[first].dtype, value.dtype);
+    body += fmt::format("    finite &= is_finite(v{});\n", checks_input ? first : i);
   }
   ChainSource source{
       fmt::format(
@@ -86,7 +91,8 @@ FusedKernel fused_kernel(const FusedPlan& plan) {
           type_name(plan.values.back().dtype), body, plan.values.size() - 1),
       "Chain"};
   if (const ReducePlan* const closing = plan.closing) {
-    const KernelId alone = reduce_kernel(closing->reduction, closing->x.dtype, closing->compute);
+    const KernelId alone =
+        reduce_kernel(closing->reduction, closing->x.dtype, closing->compute, closing->summation);
     source.second += ", " + alone.skeleton->template_arguments(alone);
   }
   kernel.id.variant = chain_sources().number_of(std::move(source));

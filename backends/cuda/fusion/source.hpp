@@ -9,7 +9,7 @@ namespace opx::cuda {
 
 struct FusedKernel {
   KernelId id;
-  /// What its `ChainArguments::numbers` are to be. Plans that differ only in these share a kernel.
+  /// The values for `ChainArguments::numbers`. Plans that differ only in these share a kernel.
   std::vector<Constant> numbers;
 };
 

@@ -1,16 +1,24 @@
-#include "backends/plans/compact.hpp"
-#include "backends/cuda/drivers.hpp"
-#include "backends/cuda/movement_kernels.hpp"
 #include "backends/cuda/runtime/translate.hpp"
+#include "backends/plans/compact.hpp"
 #include "support/arithmetic.hpp"
 
+// The arguments use the types of the headers above.
+#include "backends/cuda/indexing/compact_kernels.inc"
+
 namespace opx::cuda {
+namespace {
+
+constexpr Skeleton compact_skeleton{"compact", "CompactArguments", nullptr};
+const KernelList compact_kernels([](const AddKernel& add) { add({&compact_skeleton}); });
+
+}  // namespace
 
 static_assert(CompactPlan::block == block_threads * scan_run);
 
-Outcome run_compact(const CompactPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const CompactPlan& plan, const RunOptions& options) {
   Gpu& gpu = GpuBuffer::of(plan.z).gpu;
-  CUfunction kernel = gpu.kernel({&skeletons::compact});
+  CUfunction kernel = gpu.kernel({&compact_skeleton});
   Submission submission(gpu, options);
   Loop coordinates;
   coordinates.axes[coordinates.rank++] = {plan.divisor, {}, 0};

@@ -1,7 +1,53 @@
-// The kernels that move elements by indices or by a mask. Each serves all dtypes. The larger ones are
-// templates only so that other kernels don't pay to compile them.
+// Each of these kernels moves elements by index, for all dtypes. The larger ones are templates only so that
+// other kernels don't pay to compile them.
 
-/// Calls `visit(T{})` with a type that moves an element as it is.
+#pragma once
+
+namespace opx::cuda {
+
+inline constexpr int gather_run = 4;
+
+/// The fields mirror those of `opx::GatherPlan`.
+struct GatherArguments {
+  const void* x;
+  const std::int64_t* indices;
+  void* z;
+  Runs runs;
+  std::int64_t lowest;
+  std::int64_t extent;
+  std::int64_t x_step;
+  std::int64_t z_step;
+  int element_bytes;
+  /// The index of z's dtype in `DType`.
+  int dtype;
+  double alpha;
+  bool rising;
+  Checker checker;
+};
+
+/// The passes of `put_by_index`, in their order. Short lines need only the last.
+enum class PutPass : std::uint8_t { clear_winners, find_winners, store };
+
+/// The fields that have no comment mirror those of `opx::GatherPlan`.
+struct PutArguments {
+  PutPass pass;
+  const void* x;
+  const std::int64_t* indices;
+  void* z;
+  Space space;
+  std::int64_t extent;
+  std::int64_t z_step;
+  int element_bytes;
+  /// The number of indices in a line, and their stride.
+  std::int64_t count;
+  std::int64_t index_step;
+  /// For each line and index, the last position that has it. If it is null, a thread searches its line.
+  unsigned long long* winners;
+};
+
+#ifdef OPX_DEVICE_CODE
+
+/// Calls `visit(T{})` with a type of that size, which copies an element bit for bit.
 template <class Visitor>
 __forceinline__ void visit_bits(int bytes, Visitor visit) {
   switch (bytes) {
@@ -13,7 +59,7 @@ __forceinline__ void visit_bits(int bytes, Visitor visit) {
   }
 }
 
-/// A thread's elements, and where their indices lead.
+/// The indices of a thread's elements, and their offsets in x and z.
 struct IndexedRun {
   __forceinline__ explicit IndexedRun(const GatherArguments& arguments) {
     const Runs& runs = arguments.runs;
@@ -30,7 +76,7 @@ struct IndexedRun {
     }
   }
 
-  /// Negative for an element that is to be passed over.
+  /// An index is negative if its element is to be skipped.
   std::int64_t indices[gather_run];
   std::int64_t x_offsets[gather_run];
   std::int64_t z_offsets[gather_run];
@@ -54,6 +100,36 @@ __forceinline__ void move_by_index(const GatherArguments& arguments) {
 }
 
 template <class = void>
+__forceinline__ void put_by_index(const PutArguments& arguments) {
+  const std::int64_t number = std::int64_t{blockIdx.x} * block_threads + threadIdx.x;
+  if (number >= arguments.space.size) return;
+  const Place place = locate(arguments.space, number);
+  const auto index_after = [&](std::int64_t steps) {
+    const std::int64_t given = arguments.indices[place.offsets[1] + steps * arguments.index_step];
+    return given < 0 ? given + arguments.extent : given;
+  };
+  const std::int64_t index = index_after(0);
+  const std::int64_t position = place.offsets[2];
+  if (index < 0 || index >= arguments.extent) return;
+  if (arguments.winners == nullptr) {
+    for (std::int64_t steps = 1; position + steps < arguments.count; ++steps) {
+      if (index_after(steps) == index) return;
+    }
+  } else {
+    unsigned long long& winner = arguments.winners[place.offsets[index_slot] * arguments.extent + index];
+    if (arguments.pass == PutPass::clear_winners) winner = 0;
+    if (arguments.pass == PutPass::find_winners)
+      atomicMax(&winner, static_cast<unsigned long long>(position));
+    if (arguments.pass != PutPass::store || static_cast<std::int64_t>(winner) != position) return;
+  }
+  visit_bits(arguments.element_bytes, [&](auto type) {
+    using T = decltype(type);
+    static_cast<T*>(arguments.z)[place.offsets[result_slot] + index * arguments.z_step] =
+        static_cast<const T*>(arguments.x)[place.offsets[0]];
+  });
+}
+
+template <class = void>
 __forceinline__ void accumulate_by_index(const GatherArguments& arguments) {
   const IndexedRun run(arguments);
   visit_float(arguments.dtype, [&](auto type) {
@@ -66,19 +142,19 @@ __forceinline__ void accumulate_by_index(const GatherArguments& arguments) {
       const Computed value = computable(static_cast<const T*>(arguments.x)[run.x_offsets[i]]);
       const Computed old = computable(target);
       const T sum = target = convert<T>(static_cast<Computed>(arguments.alpha) * value + old);
-      if (is_finite(sum) || arguments.lookout.evidence == nullptr) continue;
+      if (is_finite(sum) || arguments.checker.evidence == nullptr) continue;
       Suspect suspect{};
       suspect.index = run.indices[i];
-      suspect.value = flaws_of(sum);
-      suspect.operands[0] = flaws_of(value);
-      suspect.operands[1] = flaws_of(old);
-      suspect.operands[3] = flaws_of(arguments.alpha);
-      report(arguments.lookout, suspect);
+      suspect.value = non_finites_of(sum);
+      suspect.operands[0] = non_finites_of(value);
+      suspect.operands[1] = non_finites_of(old);
+      suspect.operands[3] = non_finites_of(arguments.alpha);
+      report(arguments.checker, suspect);
     }
   });
 }
 
-/// z starts as 0.
+/// Stores in z, which must start as 0, the distance from the first bad index to the end.
 inline void check_indices(const GatherArguments& arguments) {
   const std::int64_t size = arguments.runs.row_length;
   const std::int64_t first = std::int64_t{blockIdx.x} * block_threads * gather_run + threadIdx.x;
@@ -96,39 +172,6 @@ inline void check_indices(const GatherArguments& arguments) {
   }
 }
 
-/// A block lists the positions that it selects, so that neighbouring threads then write neighbouring
-/// elements.
-template <class = void>
-__forceinline__ void compact(const CompactArguments& arguments) {
-  __shared__ std::uint16_t selected[block_threads * scan_run];
-  const std::int64_t first = std::int64_t{blockIdx.x} * block_threads * scan_run;
-  const int own = static_cast<int>(threadIdx.x) * scan_run;
-  unsigned flags = 0;
-#pragma unroll
-  for (int i = 0; i < scan_run; ++i) {
-    if (first + own + i < arguments.size && arguments.mask[first + own + i] != 0) flags |= 1U << i;
-  }
-  const auto counts = scan_lanes<formulas::SumScan<int>>(__popc(flags), threadIdx.x, block_threads, 1);
-  if (arguments.ends == nullptr) {
-    if (threadIdx.x == 0) static_cast<std::int64_t*>(arguments.z)[blockIdx.x] = counts.all;
-    return;
-  }
-  for (int place = counts.before; flags != 0; flags &= flags - 1)
-    selected[place++] = static_cast<std::uint16_t>(own + __ffs(static_cast<int>(flags)) - 1);
-  __syncthreads();
+#endif
 
-  const std::int64_t written = blockIdx.x > 0 ? arguments.ends[blockIdx.x - 1] : 0;
-  const int count = available(written, arguments.ends[blockIdx.x], counts.all);
-  for (int i = static_cast<int>(threadIdx.x); i < count; i += block_threads) {
-    const std::int64_t position = first + selected[i];
-    if (arguments.x == nullptr) {
-      static_cast<std::int64_t*>(arguments.z)[written + i] = locate(arguments.coordinates, position).row;
-      continue;
-    }
-    visit_bits(arguments.element_bytes, [&](auto type) {
-      using T = decltype(type);
-      static_cast<T*>(arguments.z)[written + i] =
-          static_cast<const T*>(arguments.x)[position * arguments.x_step];
-    });
-  }
-}
+}  // namespace opx::cuda

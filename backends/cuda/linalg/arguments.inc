@@ -1,13 +1,10 @@
-// What the host tells the kernels that work around cuBLAS and cuSOLVER. See arguments.inc.
+// These are the arguments of the kernels around cuBLAS and cuSOLVER. Host and device both compile this file.
 
 inline constexpr int patch_side = 32;
 
-/// These kernels wait for memory, so one of each serves all dtypes.
-enum class MatrixElement : std::uint8_t { f16, bf16, f32, f64, c64, c128 };
-
 enum class MatrixPart : std::uint8_t { whole, lower, upper };
 
-/// How a number that belongs to an element of a batch of matrices follows from the element's place.
+/// The steps that turn an element's row, column and batch item into an offset or an index.
 struct MatrixSteps {
   std::int64_t row;
   std::int64_t column;
@@ -17,16 +14,17 @@ struct MatrixSteps {
 /// A part of each matrix of a batch.
 struct MatrixArguments {
   void* data;
-  MatrixElement element;
+  /// The index in `DType`. These kernels are memory-bound, so one of each serves all dtypes.
+  int dtype;
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t items;
   MatrixSteps strides;
   MatrixPart part;
   bool without_diagonal;
-  /// Neighbouring threads take neighbouring columns, and not rows.
+  /// Whether neighbouring threads take neighbouring columns rather than rows.
   bool across;
-  /// If not null, there is nothing to do while this is 0.
+  /// If this isn't null, the kernel does nothing when it points at 0.
   const unsigned* gate;
 };
 
@@ -45,23 +43,23 @@ struct EditArguments {
   double factor_imaginary;
 };
 
-enum class Sought : std::uint8_t { nan, flaw, zero };
+enum class Sought : std::uint8_t { nan, non_finite, zero };
 
 struct FindArguments {
   MatrixArguments matrix;
   Sought sought;
-  /// From the first such element to the end, in row-major order. It starts as 0.
+  /// Gets the greatest row-major distance from a match to the end of its item. It must start as 0.
   unsigned long long* elements_left;
 };
 
 inline constexpr int marks_per_word = 8;
 
-/// A row of `Flaws`, and which of them stands for each element of a matrix.
+/// A packed array of `NonFiniteBits`, and the steps that lead from a matrix element to its entry.
 struct Marks {
-  /// Null for none.
+  /// This is null if the marks are unused.
   unsigned* words;
   MatrixSteps steps;
-  /// Whose flaws they are.
+  /// The operand whose NaNs and Infs the marks record.
   int operand;
 };
 
@@ -72,24 +70,26 @@ struct SurveyArguments {
 
 inline constexpr int most_marks = 5;
 
-struct JudgeArguments {
+struct ClassifyArguments {
   MatrixArguments matrix;
   Marks marks[most_marks];
-  Flaws factor_flaws;
+  NonFiniteBits factor_non_finites;
   std::int64_t first_index;
   MatrixSteps index_steps;
-  Lookout lookout;
+  Checker checker;
 };
 
 struct PivotArguments {
   std::int64_t* pivots;
   std::int64_t count;
   std::int64_t stride;
-  /// The rest is for `swap_rows`, which takes an element as so many 32-bit words, and counts strides in
-  /// those.
+  /// The remaining fields are for `swap_rows`, which measures elements and strides in 32-bit words.
   unsigned* words;
   std::int64_t element_words;
   std::int64_t columns;
+  std::int64_t items;
+  /// The step from one item's pivots to the next one's.
+  std::int64_t item_stride;
   MatrixSteps strides;
   bool backwards;
 };

@@ -1,52 +1,71 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 #include <vector>
 
-#include "backends/cuda/drivers.hpp"
-#include "backends/cuda/linalg/types.hpp"
+#include "backends/cuda/linalg/calls.hpp"
 #include "backends/cuda/linalg/matrix_work.hpp"
+#include "backends/cuda/linalg/types.hpp"
+#include "backends/cuda/linalg/warm_up.hpp"
 #include "backends/plans/lapack.hpp"
 
 namespace opx::cuda {
 
-template <>
-void throw_failure(const char* entry_point, cusolverStatus_t status) {
-  if (status == CUSOLVER_STATUS_ALLOC_FAILED) throw_out_of_memory(entry_point);
-  throw DeviceFault(
-      fmt::format("cuSOLVER failed ({} gave status {}).", entry_point, static_cast<int>(status)));
-}
-
 namespace {
 
-/// What a step owes the host.
+/// The status that the host reads back after a step. Each item has one.
 struct Verdict {
-  /// Of a search; see `FindArguments`.
+  /// The result of a search, as in `FindArguments`. The first item's is for all.
   unsigned long long elements_left;
   int info;
 };
 
-/// Queues one call of cuSOLVER, with what goes around it.
+/// cuSOLVER may use a call's workspace on the host until its work is done, so each item has its own.
+using HostWorkspaces = std::deque<std::vector<std::byte>>;
+
+CallKind kind_of(const LapackPlan& plan) {
+  const Region region = plan.column_major_region();
+  return call_kind('L', plan.step, plan.dtype(), region.triangle == Uplo::upper, plan.left_job(),
+                   size_class(region.matrix.rows), size_class(region.matrix.columns));
+}
+
+/// Queues one cuSOLVER call for each item, between the kernels that prepare their input and tidy their
+/// results.
 class Factorisation {
  public:
-  /// cuSOLVER may use `host_workspace` until the work is done.
-  Factorisation(Submission& submission, const LinalgHandles& handles, const LapackPlan& plan,
-                Verdict* verdict, std::vector<std::byte>& host_workspace)
+  Factorisation(Gpu& gpu, Submission& submission, const LapackPlan& plan, Verdict* verdicts,
+                HostWorkspaces& host_workspaces)
       : submission_(submission),
-        handles_(handles),
+        calls_(gpu),
         plan_(plan),
         region_(plan.column_major_region()),
-        verdict_(verdict),
-        host_workspace_(host_workspace),
-        a_(submission.use(region_.matrix.view, Access::read)),
-        numbers_(submission.use(plan.numbers.view, Access::read)) {
-    cusolver_.set_stream(handles.solver, submission.stream());
+        verdicts_(verdicts),
+        host_workspaces_(host_workspaces) {
+    calls_.set_up(cusolver_.set_stream, handles_.solver, submission.stream());
   }
 
   void queue() {
+    const LapackStep step = plan_.step;
+    if (step == LapackStep::potrf || step == LapackStep::syevd)
+      make_diagonal_real(submission_, region_.matrix, plan_.items);
+    for (item_ = 0; item_ < plan_.items; ++item_) queue_item();
+    if (step == LapackStep::getrf) count_from_zero(submission_, plan_.numbers, plan_.items);
+    if (step != LapackStep::potrf) return;
+    // cuSOLVER's docs don't say what it makes of a NaN pivot, so the diagonal is searched too.
+    find(submission_, {region_.matrix.diagonal()}, Sought::nan, &verdicts_->elements_left, plan_.items);
+    scale(submission_, {region_.matrix, opposite(*region_.triangle), true}, 0, plan_.items);
+  }
+
+ private:
+  void queue_item() {
+    a_ = address_of_item(region_.matrix);
+    numbers_ = address_of_item(plan_.numbers);
     switch (plan_.step) {
-      case LapackStep::potrf: return potrf();
+      case LapackStep::potrf:
+        return call(cusolver_.potrf_workspace, cusolver_.potrf, fill_mode(*region_.triangle), n_, type_, a_,
+                    leading_, type_);
       case LapackStep::getrf: return getrf();
       case LapackStep::geqrf:
         return call(cusolver_.geqrf_workspace, cusolver_.geqrf, m_, n_, type_, a_, leading_, type_, numbers_,
@@ -58,36 +77,40 @@ class Factorisation {
     }
   }
 
- private:
+  void* address_of_item(const Matrix& matrix) {
+    return submission_.use(matrix.item(item_).view, Access::read);
+  }
+
+  /// The stream runs the items one after another, so they share their workspace on the device.
+  std::byte* device_workspace(std::size_t bytes) {
+    if (item_ == 0) device_workspace_ = submission_.scratch(bytes);
+    return device_workspace_;
+  }
+
   /// Each routine of the generic interface has a twin that sizes its workspaces, with the same first
   /// arguments.
   template <class Sizer, class Routine, class... Values>
   void call(const Sizer& size_workspaces, const Routine& routine, Values... values) {
-    size_workspaces(handles_.solver, handles_.solver_params, values..., &device_bytes_, &host_bytes_);
+    if (item_ == 0) {
+      calls_.set_up(size_workspaces, handles_.solver, handles_.solver_params, values..., &device_bytes_,
+                    &host_bytes_);
+    }
     call_sized(routine, values...);
   }
 
   template <class Routine, class... Values>
   void call_sized(const Routine& routine, Values... values) {
-    host_workspace_.resize(host_bytes_);
-    routine(handles_.solver, handles_.solver_params, values..., submission_.scratch(device_bytes_),
-            device_bytes_, host_workspace_.data(), host_bytes_, &verdict_->info);
-  }
-
-  void potrf() {
-    make_diagonal_real(submission_, region_.matrix);
-    call(cusolver_.potrf_workspace, cusolver_.potrf, fill_mode(*region_.triangle), n_, type_, a_, leading_,
-         type_);
-    // cuSOLVER's docs don't say what it makes of a NaN pivot, so the diagonal is searched too.
-    find(submission_, {region_.matrix.diagonal()}, Sought::nan, &verdict_->elements_left);
-    scale(submission_, {region_.matrix, opposite(*region_.triangle), true}, 0);
+    calls_.run(kind_of(plan_), true, routine, handles_.solver, handles_.solver_params, values...,
+               device_workspace(device_bytes_), device_bytes_,
+               host_workspaces_.emplace_back(host_bytes_).data(), host_bytes_, &verdicts_[item_].info);
   }
 
   void getrf() {
-    cusolver_.getrf_workspace(handles_.solver, handles_.solver_params, m_, n_, type_, a_, leading_, type_,
-                              &device_bytes_, &host_bytes_);
+    if (item_ == 0) {
+      calls_.set_up(cusolver_.getrf_workspace, handles_.solver, handles_.solver_params, m_, n_, type_, a_,
+                    leading_, type_, &device_bytes_, &host_bytes_);
+    }
     call_sized(cusolver_.getrf, m_, n_, type_, a_, leading_, static_cast<std::int64_t*>(numbers_), type_);
-    count_from_zero(submission_, plan_.numbers);
   }
 
   template <class T>
@@ -95,27 +118,29 @@ class Factorisation {
     const int k = to_blas(plan_.numbers.rows);
     auto* const a = static_cast<Native<T>*>(a_);
     const auto* const scales = static_cast<const Native<T>*>(numbers_);
-    int size = 0;
-    in_precision<T>(cusolver_.sorgqr_workspace, cusolver_.dorgqr_workspace, cusolver_.cungqr_workspace,
-                    cusolver_.zungqr_workspace)(handles_.solver, to_blas(m_), to_blas(n_), k, a,
-                                                to_blas(leading_), scales, &size);
-    auto* const work =
-        reinterpret_cast<Native<T>*>(submission_.scratch(static_cast<std::size_t>(size) * sizeof(T)));
-    in_precision<T>(cusolver_.sorgqr, cusolver_.dorgqr, cusolver_.cungqr, cusolver_.zungqr)(
-        handles_.solver, to_blas(m_), to_blas(n_), k, a, to_blas(leading_), scales, work, size,
-        &verdict_->info);
+    if (item_ == 0) {
+      int size = 0;
+      calls_.set_up(in_precision<T>(cusolver_.sorgqr_workspace, cusolver_.dorgqr_workspace,
+                                    cusolver_.cungqr_workspace, cusolver_.zungqr_workspace),
+                    handles_.solver, to_blas(m_), to_blas(n_), k, a, to_blas(leading_), scales, &size);
+      device_bytes_ = static_cast<std::size_t>(size) * sizeof(T);
+    }
+    calls_.run(kind_of(plan_), true,
+               in_precision<T>(cusolver_.sorgqr, cusolver_.dorgqr, cusolver_.cungqr, cusolver_.zungqr),
+               handles_.solver, to_blas(m_), to_blas(n_), k, a, to_blas(leading_), scales,
+               reinterpret_cast<Native<T>*>(device_workspace(device_bytes_)),
+               static_cast<int>(device_bytes_ / sizeof(T)), &verdicts_[item_].info);
   }
 
   /// cuSOLVER checks the leading dimensions of u and vt even if it isn't to write them.
   void gesvd() {
     call(cusolver_.gesvd_workspace, cusolver_.gesvd, plan_.left_job(), plan_.right_job(), m_, n_, type_, a_,
-         leading_, real_type_, numbers_, type_, submission_.use(plan_.u.view, Access::read),
-         std::max(m_, plan_.u.leading_dimension()), type_, submission_.use(plan_.vt.view, Access::read),
+         leading_, real_type_, numbers_, type_, address_of_item(plan_.u),
+         std::max(m_, plan_.u.leading_dimension()), type_, address_of_item(plan_.vt),
          std::max(n_, plan_.vt.leading_dimension()), type_);
   }
 
   void syevd() {
-    make_diagonal_real(submission_, region_.matrix);
     call(cusolver_.syevd_workspace, cusolver_.syevd,
          plan_.vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR, fill_mode(*region_.triangle),
          n_, type_, a_, leading_, real_type_, numbers_, type_);
@@ -123,23 +148,27 @@ class Factorisation {
 
   const Cusolver& cusolver_ = loaded<Cusolver>();
   Submission& submission_;
-  const LinalgHandles& handles_;
+  LinalgCalls calls_;
+  const LinalgHandles& handles_ = calls_.handles();
   const LapackPlan& plan_;
   Region region_;
-  Verdict* verdict_;
-  std::vector<std::byte>& host_workspace_;
-  void* a_;
-  void* numbers_;
+  Verdict* verdicts_;
+  HostWorkspaces& host_workspaces_;
+  /// The item that is being queued, and where its matrix and numbers are.
+  std::int64_t item_ = 0;
+  void* a_ = nullptr;
+  void* numbers_ = nullptr;
   std::int64_t m_ = region_.matrix.rows;
   std::int64_t n_ = region_.matrix.columns;
   std::int64_t leading_ = region_.matrix.leading_dimension();
   cudaDataType type_ = data_type(plan_.dtype());
   cudaDataType real_type_ = data_type(part_dtype(plan_.dtype()));
+  std::byte* device_workspace_ = nullptr;
   std::size_t device_bytes_ = 0;
   std::size_t host_bytes_ = 0;
 };
 
-/// Does what is slow the first time, so that it doesn't count as the device's time.
+/// Compiles kernels and makes handles in advance, so that this doesn't count as device time.
 void get_ready(Gpu& gpu, const LapackPlan& plan, Watch watch) {
   const LapackStep step = plan.step;
   const bool hermitian = step == LapackStep::syevd && dtypes::complexes.has(plan.dtype());
@@ -167,9 +196,9 @@ Outcome queue_only(Gpu& gpu, const LapackPlan& plan, const RunOptions& options) 
   Submission submission(gpu, options);
   order_writes(submission, plan);
   if (plan.step == LapackStep::clear) {
-    scale(submission, plan.region, 0);
+    scale(submission, plan.region, 0, plan.items);
   } else {
-    swap_rows(submission, plan.region.matrix, plan.numbers, plan.backwards);
+    swap_rows(submission, plan.region.matrix, plan.numbers, plan.backwards, plan.items);
   }
   return {submission.finish()};
 }
@@ -184,47 +213,62 @@ std::int64_t info_of(const Verdict& verdict, const LapackPlan& plan) {
 }
 
 Outcome run_and_wait(Gpu& gpu, const LapackPlan& plan, const RunOptions& options) {
-  GpuBuffer verdict_buffer(gpu, sizeof(Verdict));
+  std::vector<Verdict> verdicts(static_cast<std::size_t>(plan.searches() ? 1 : plan.items));
+  const std::size_t verdict_bytes = verdicts.size() * sizeof(Verdict);
+  GpuBuffer verdict_buffer(gpu, verdict_bytes);
   verdict_buffer.take_memory();
-  std::vector<std::byte> host_workspace;
+  HostWorkspaces host_workspaces;
   std::unique_ptr<GpuTicket> ticket;
-  Verdict verdict{};
   const auto wait_for_verdict = [&] {
-    verdict_buffer.download(0, reinterpret_cast<std::byte*>(&verdict), sizeof verdict);
+    verdict_buffer.download(0, reinterpret_cast<std::byte*>(verdicts.data()), verdict_bytes);
   };
   try {
     Submission submission(gpu, options);
     order_writes(submission, plan);
-    const Lineage lineage(plan.region);
-    BlasCheck check(submission, lineage, options.watch);
+    const BlasDependencies dependencies(plan.region);
+    BlasCheck check(submission, dependencies, options.watch);
     std::byte* const bytes = submission.use(verdict_buffer, Access::write);
-    submission.clear(bytes, sizeof verdict);
+    submission.clear(bytes, verdict_bytes);
     auto* const on_device = reinterpret_cast<Verdict*>(bytes);
     if (plan.searches()) {
-      find(submission, plan.region, plan.step == LapackStep::find_zero ? Sought::zero : Sought::flaw,
-           &on_device->elements_left);
+      find(submission, plan.region, plan.step == LapackStep::find_zero ? Sought::zero : Sought::non_finite,
+           &on_device->elements_left, plan.items);
     } else {
-      Factorisation(submission, *gpu.linalg, plan, on_device, host_workspace).queue();
+      Factorisation(gpu, submission, plan, on_device, host_workspaces).queue();
     }
-    check.judge();
+    check.classify_non_finite();
     ticket = submission.finish();
   } catch (const DeviceFault&) {
-    wait_for_verdict();  // For the host workspace's sake.
+    wait_for_verdict();  // Queued work may still use `host_workspaces`.
     throw;
   }
   wait_for_verdict();
-  const std::int64_t info = info_of(verdict, plan);
+  std::int64_t info = 0;
+  for (const Verdict& verdict : verdicts) info = std::max(info, info_of(verdict, plan));
   if (info != 0 && ticket) ticket->disregard_findings();
   return {std::move(ticket), {}, info, true};
 }
 
+void warm_up_cusolver(Gpu& gpu, LapackPlan plan) {
+  warm_up(gpu, [&](WarmUpMatrices& matrices) {
+    plan.items = 1;
+    plan.region = plan.column_major_region();
+    for (Matrix* const matrix : {&plan.region.matrix, &plan.numbers, &plan.u, &plan.vt})
+      *matrix = matrices.zeros_for(*matrix, Order::f);
+    run_and_wait(gpu, plan, {});
+  });
+}
+
 }  // namespace
 
-Outcome run_lapack(const LapackPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const LapackPlan& plan, const RunOptions& options) {
   Gpu& gpu = GpuBuffer::of(plan.region.matrix.view).gpu;
   get_ready(gpu, plan, options.watch);
-  const bool owes_nothing = plan.step == LapackStep::clear || plan.step == LapackStep::swap_rows;
-  return (owes_nothing ? queue_only : run_and_wait)(gpu, plan, options);
+  if (options.timed && plan.step >= LapackStep::potrf && !is_loaded(gpu, kind_of(plan)))
+    warm_up_cusolver(gpu, plan);
+  const bool has_no_status = plan.step == LapackStep::clear || plan.step == LapackStep::swap_rows;
+  return (has_no_status ? queue_only : run_and_wait)(gpu, plan, options);
 }
 
 }  // namespace opx::cuda

@@ -1,7 +1,5 @@
 #pragma once
 
-// The kernels that work around cuBLAS and cuSOLVER.
-
 #include "backends/cuda/runtime/compile/kernel_id.hpp"
 
 namespace opx::cuda {
@@ -10,9 +8,16 @@ namespace skeletons {
 inline constexpr Skeleton edit_matrix{"edit_matrix", "EditArguments", nullptr};
 inline constexpr Skeleton find_in_matrix{"find_in_matrix", "FindArguments", nullptr};
 inline constexpr Skeleton survey_matrix{"survey_matrix", "SurveyArguments", nullptr};
-inline constexpr Skeleton judge_matrix{"judge_matrix", "JudgeArguments", nullptr};
+inline constexpr Skeleton classify_matrix{"classify_matrix", "ClassifyArguments", nullptr};
 inline constexpr Skeleton count_pivots_from_zero{"count_pivots_from_zero", "PivotArguments", nullptr};
 inline constexpr Skeleton swap_rows{"swap_rows", "PivotArguments", nullptr};
 }  // namespace skeletons
+
+inline const KernelList matrix_kernels([](const AddKernel& add) {
+  for (const Skeleton* const skeleton :
+       {&skeletons::edit_matrix, &skeletons::find_in_matrix, &skeletons::survey_matrix,
+        &skeletons::classify_matrix, &skeletons::count_pivots_from_zero, &skeletons::swap_rows})
+    add({skeleton});
+});
 
 }  // namespace opx::cuda

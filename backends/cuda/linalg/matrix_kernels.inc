@@ -1,4 +1,4 @@
-// What cuBLAS and cuSOLVER leave undone, and the panic check around them.
+// These kernels do what cuBLAS and cuSOLVER leave undone, and run the panic check around their calls.
 
 struct MatrixPlace {
   std::int64_t row;
@@ -10,7 +10,7 @@ struct MatrixPlace {
   }
 };
 
-/// Calls `visit(place)`. A block takes square patches, so that a mirror image is read in runs too.
+/// Calls `visit(place)` for each element. A block takes square patches, so mirrored reads coalesce too.
 template <class Visitor>
 __forceinline__ void for_each_place(const MatrixArguments& matrix, Visitor visit) {
   if (matrix.gate != nullptr && *matrix.gate == 0) return;
@@ -35,19 +35,19 @@ __forceinline__ void for_each_place(const MatrixArguments& matrix, Visitor visit
   }
 }
 
-/// Holds any element exactly.
+/// This type holds an element of any dtype exactly.
 using WideElement = formulas::Complex<double>;
 
 inline WideElement element_at(const MatrixArguments& matrix, const MatrixPlace& place) {
   const std::int64_t offset = place.by(matrix.strides);
   const auto* const singles = static_cast<const float*>(matrix.data);
   const auto* const doubles = static_cast<const double*>(matrix.data);
-  switch (matrix.element) {
-    case MatrixElement::f16: return {widen(static_cast<const Float16*>(matrix.data)[offset]), 0};
-    case MatrixElement::bf16: return {widen(static_cast<const BFloat16*>(matrix.data)[offset]), 0};
-    case MatrixElement::f32: return {singles[offset], 0};
-    case MatrixElement::f64: return {doubles[offset], 0};
-    case MatrixElement::c64: return {singles[2 * offset], singles[2 * offset + 1]};
+  switch (matrix.dtype) {
+    case place_of<Float16>: return {widen(static_cast<const Float16*>(matrix.data)[offset]), 0};
+    case place_of<BFloat16>: return {widen(static_cast<const BFloat16*>(matrix.data)[offset]), 0};
+    case place_of<float>: return {singles[offset], 0};
+    case place_of<double>: return {doubles[offset], 0};
+    case place_of<std::complex<float>>: return {singles[2 * offset], singles[2 * offset + 1]};
     default: return {doubles[2 * offset], doubles[2 * offset + 1]};
   }
 }
@@ -56,14 +56,14 @@ inline void set_element(const MatrixArguments& matrix, const MatrixPlace& place,
   const std::int64_t offset = place.by(matrix.strides);
   auto* const singles = static_cast<float*>(matrix.data);
   auto* const doubles = static_cast<double*>(matrix.data);
-  switch (matrix.element) {
-    case MatrixElement::f16: static_cast<Float16*>(matrix.data)[offset] = convert<Float16>(value.re); return;
-    case MatrixElement::bf16:
+  switch (matrix.dtype) {
+    case place_of<Float16>: static_cast<Float16*>(matrix.data)[offset] = convert<Float16>(value.re); return;
+    case place_of<BFloat16>:
       static_cast<BFloat16*>(matrix.data)[offset] = convert<BFloat16>(value.re);
       return;
-    case MatrixElement::f32: singles[offset] = static_cast<float>(value.re); return;
-    case MatrixElement::f64: doubles[offset] = value.re; return;
-    case MatrixElement::c64:
+    case place_of<float>: singles[offset] = static_cast<float>(value.re); return;
+    case place_of<double>: doubles[offset] = value.re; return;
+    case place_of<std::complex<float>>:
       singles[2 * offset] = static_cast<float>(value.re);
       singles[2 * offset + 1] = static_cast<float>(value.im);
       return;
@@ -71,12 +71,13 @@ inline void set_element(const MatrixArguments& matrix, const MatrixPlace& place,
   }
 }
 
-inline Flaws flaws_at(const MatrixArguments& matrix, const MatrixPlace& place, bool inf_first = false) {
+inline NonFiniteBits non_finites_at(const MatrixArguments& matrix, const MatrixPlace& place,
+                                    bool inf_first = false) {
   const WideElement value = element_at(matrix, place);
-  return flaws_of(judged_value(std::complex<double>(value.re, value.im), inf_first));
+  return non_finites_of(value_for_check(std::complex<double>(value.re, value.im), inf_first));
 }
 
-/// A factor of 0 reads nothing.
+/// With a factor of 0, the element isn't read.
 inline WideElement scaled_element(const EditArguments& arguments, const MatrixPlace& place) {
   const WideElement factor{arguments.factor_real, arguments.factor_imaginary};
   if (factor.re == 0 && factor.im == 0) return {0, 0};
@@ -118,32 +119,32 @@ struct Mark {
       : word(marks.words + place.by(marks.steps) / marks_per_word),
         shift(static_cast<unsigned>(place.by(marks.steps) % marks_per_word) * 4) {}
 
-  [[nodiscard]] Flaws flaws() const { return (*word >> shift) & 15U; }
+  [[nodiscard]] NonFiniteBits non_finites() const { return (*word >> shift) & 15U; }
 
   unsigned* word;
   unsigned shift;
 };
 
-/// Adds each element's flaws to its mark.
+/// Adds each element's NaN and Inf bits to its mark.
 __forceinline__ void survey_matrix(const SurveyArguments& arguments) {
   for_each_place(arguments.matrix, [&](const MatrixPlace& place) {
-    const Flaws flaws = flaws_at(arguments.matrix, place);
-    if (flaws == 0) return;
+    const NonFiniteBits non_finites = non_finites_at(arguments.matrix, place);
+    if (non_finites == 0) return;
     const Mark mark(arguments.marks, place);
-    if ((mark.flaws() & flaws) == 0) atomicOr(mark.word, flaws << mark.shift);
+    if ((mark.non_finites() & non_finites) == 0) atomicOr(mark.word, non_finites << mark.shift);
   });
 }
 
-__forceinline__ void judge_matrix(const JudgeArguments& arguments) {
+__forceinline__ void classify_matrix(const ClassifyArguments& arguments) {
   for_each_place(arguments.matrix, [&](const MatrixPlace& place) {
     Suspect suspect{};
-    suspect.value = flaws_at(arguments.matrix, place, !arguments.lookout.nan);
+    suspect.value = non_finites_at(arguments.matrix, place, !arguments.checker.nan);
     if (suspect.value == 0) return;
     suspect.index = arguments.first_index + place.by(arguments.index_steps);
     for (const Marks& marks : arguments.marks) {
-      if (marks.words != nullptr) suspect.operands[marks.operand] |= Mark(marks, place).flaws();
+      if (marks.words != nullptr) suspect.operands[marks.operand] |= Mark(marks, place).non_finites();
     }
-    suspect.operands[3] = arguments.factor_flaws;
-    report(arguments.lookout, suspect);
+    suspect.operands[3] = arguments.factor_non_finites;
+    report(arguments.checker, suspect);
   });
 }

@@ -9,23 +9,12 @@
 namespace opx::cuda {
 namespace {
 
-static_assert(most_marks == Lineage::most_ancestors);
+static_assert(most_marks == BlasDependencies::most_input_regions);
 
-/// A block goes on to further patches, so a kernel that finds its gate shut costs little.
+/// A block loops over further patches. The cap keeps a launch cheap when its `gate` is 0.
 constexpr std::int64_t most_blocks = 2048;
 
-MatrixElement element_of(DType dtype) {
-  switch (dtype) {
-    case DType::f16: return MatrixElement::f16;
-    case DType::bf16: return MatrixElement::bf16;
-    case DType::f32: return MatrixElement::f32;
-    case DType::f64: return MatrixElement::f64;
-    case DType::c64: return MatrixElement::c64;
-    default: return MatrixElement::c128;
-  }
-}
-
-Flaws flaws_of(double value) {
+NonFiniteBits non_finites_of(double value) {
   if (std::isnan(value)) return not_a_number;
   if (std::isfinite(value)) return 0;
   return value > 0 ? positive_infinity : negative_infinity;
@@ -36,7 +25,7 @@ MatrixArguments arguments_of(Submission& submission, const Region& region, std::
   const Matrix& matrix = region.matrix;
   const MatrixPart triangle = region.triangle == Uplo::lower ? MatrixPart::lower : MatrixPart::upper;
   return {submission.use(matrix.view, Access::read),
-          element_of(matrix.view.dtype),
+          static_cast<int>(index_of(matrix.view.dtype)),
           matrix.rows,
           matrix.columns,
           items,
@@ -67,9 +56,9 @@ PivotArguments pivot_arguments(Submission& submission, const Matrix& pivots) {
 
 }  // namespace
 
-void edit(Submission& submission, const Region& region, Edit edit) {
+void edit(Submission& submission, const Region& region, Edit edit, std::int64_t items) {
   launch_on_matrix(submission, skeletons::edit_matrix,
-                   EditArguments{arguments_of(submission, region), edit, 0, 0});
+                   EditArguments{arguments_of(submission, region, items), edit, 0, 0});
 }
 
 void scale(Submission& submission, const Region& region, std::complex<double> factor, std::int64_t items) {
@@ -78,77 +67,87 @@ void scale(Submission& submission, const Region& region, std::complex<double> fa
       EditArguments{arguments_of(submission, region, items), Edit::scale, factor.real(), factor.imag()});
 }
 
-void make_diagonal_real(Submission& submission, const Matrix& matrix) {
-  if (dtypes::complexes.has(matrix.view.dtype)) edit(submission, {matrix.diagonal()}, Edit::drop_imaginary);
+void make_diagonal_real(Submission& submission, const Matrix& matrix, std::int64_t items) {
+  if (dtypes::complexes.has(matrix.view.dtype))
+    edit(submission, {matrix.diagonal()}, Edit::drop_imaginary, items);
 }
 
-void find(Submission& submission, const Region& region, Sought sought, unsigned long long* elements_left) {
+void find(Submission& submission, const Region& region, Sought sought, unsigned long long* elements_left,
+          std::int64_t items) {
   launch_on_matrix(submission, skeletons::find_in_matrix,
-                   FindArguments{arguments_of(submission, region), sought, elements_left});
+                   FindArguments{arguments_of(submission, region, items), sought, elements_left});
 }
 
-void count_from_zero(Submission& submission, const Matrix& pivots) {
+void count_from_zero(Submission& submission, Matrix pivots, std::int64_t items) {
+  pivots.rows *= items;
+  pivots.row_stride = 1;
   submission.launch(submission.kernel({&skeletons::count_pivots_from_zero}),
                     divide_up<std::int64_t>(pivots.rows, block_threads), pivot_arguments(submission, pivots));
 }
 
-void swap_rows(Submission& submission, const Matrix& matrix, const Matrix& pivots, bool backwards) {
+void swap_rows(Submission& submission, const Matrix& matrix, const Matrix& pivots, bool backwards,
+               std::int64_t items) {
   PivotArguments arguments = pivot_arguments(submission, pivots);
   const std::int64_t words = size_of(matrix.view.dtype) / size_of(DType::u32);
   arguments.words = static_cast<unsigned*>(submission.use(matrix.view, Access::read));
   arguments.element_words = words;
   arguments.columns = matrix.columns;
-  arguments.strides = {matrix.row_stride * words, matrix.column_stride * words, 0};
+  arguments.strides = {matrix.row_stride * words, matrix.column_stride * words, matrix.item_stride * words};
+  arguments.items = items;
+  arguments.item_stride = pivots.item_stride;
   arguments.backwards = backwards;
   submission.launch(submission.kernel({&skeletons::swap_rows}),
-                    divide_up<std::int64_t>(matrix.columns * words, block_threads), arguments);
+                    divide_up<std::int64_t>(items * matrix.columns * words, block_threads), arguments);
 }
 
-BlasCheck::BlasCheck(Submission& submission, const Lineage& lineage, Watch watch)
-    : submission_(submission), lineage_(lineage), watches_(watch.any()) {
-  if (watches_) survey_ancestors(true, nullptr);
+BlasCheck::BlasCheck(Submission& submission, const BlasDependencies& dependencies, Watch watch)
+    : submission_(submission), dependencies_(dependencies), watches_(watch.any()) {
+  if (watches_) survey_inputs(true, nullptr);
 }
 
 void BlasCheck::get_ready(Gpu& gpu, Watch watch) {
   if (!watch.any()) return;
   gpu.kernel({&skeletons::survey_matrix});
-  gpu.kernel({&skeletons::judge_matrix});
+  gpu.kernel({&skeletons::classify_matrix});
 }
 
-// The operands are looked at only if the result has a flaw. The host can't know that, so the kernels ask.
-void BlasCheck::judge() {
+// The operands are scanned only if the result has a NaN or Inf. The host can't know that without a wait, so
+// the kernels test a flag on the device.
+void BlasCheck::classify_non_finite() {
   if (!watches_) return;
-  const unsigned* const any_flaw = survey({lineage_.result}, 0, nullptr).words;
-  survey_ancestors(false, any_flaw);
-  arguments_.matrix = arguments_of(submission_, lineage_.result, lineage_.batch.items, any_flaw);
-  for (const std::complex<double> factor : lineage_.factors)
-    arguments_.factor_flaws |= flaws_of(judged_value(factor));
-  arguments_.first_index = lineage_.batch.first_index;
-  arguments_.index_steps = {lineage_.result.matrix.columns, 1, lineage_.batch.index_stride};
-  arguments_.lookout = submission_.lookout(Operands::flaws);
-  launch_on_matrix(submission_, skeletons::judge_matrix, arguments_);
+  const unsigned* const any_non_finite = survey({dependencies_.result}, 0, nullptr).words;
+  survey_inputs(false, any_non_finite);
+  arguments_.matrix =
+      arguments_of(submission_, dependencies_.result, dependencies_.batch.items, any_non_finite);
+  for (const std::complex<double> factor : dependencies_.factors)
+    arguments_.factor_non_finites |= non_finites_of(value_for_check(factor));
+  arguments_.first_index = dependencies_.batch.first_index;
+  arguments_.index_steps = {dependencies_.result.matrix.columns, 1, dependencies_.batch.index_stride};
+  arguments_.checker = submission_.checker(Operands::non_finites);
+  launch_on_matrix(submission_, skeletons::classify_matrix, arguments_);
 }
 
-void BlasCheck::survey_ancestors(bool overwritten, const unsigned* gate) {
-  for (std::size_t i = 0; i < lineage_.ancestors().size(); ++i) {
-    const Ancestor& ancestor = lineage_.ancestors()[i];
-    if (ancestor.overwritten == overwritten)
-      arguments_.marks[i] = survey(ancestor, ancestor.mark_count(), gate);
+void BlasCheck::survey_inputs(bool overwritten, const unsigned* gate) {
+  for (std::size_t i = 0; i < dependencies_.input_regions().size(); ++i) {
+    const InputRegion& input_region = dependencies_.input_regions()[i];
+    if (input_region.overwritten == overwritten)
+      arguments_.marks[i] = survey(input_region, input_region.mark_count(), gate);
   }
 }
 
-Marks BlasCheck::survey(const Ancestor& ancestor, std::int64_t item_step, const unsigned* gate) {
-  const std::int64_t count = ancestor.mark_count() + (lineage_.batch.items - 1) * item_step;
+Marks BlasCheck::survey(const InputRegion& input_region, std::int64_t item_step, const unsigned* gate) {
+  const std::int64_t count = input_region.mark_count() + (dependencies_.batch.items - 1) * item_step;
   const std::size_t bytes =
       static_cast<std::size_t>(divide_up<std::int64_t>(count, marks_per_word)) * sizeof(unsigned);
   std::byte* const words = submission_.scratch(bytes);
   submission_.clear(words, bytes);
   const Marks marks{reinterpret_cast<unsigned*>(words),
-                    {ancestor.row_step(), ancestor.column_step(), item_step},
-                    static_cast<int>(ancestor.operand)};
+                    {input_region.row_step(), input_region.column_step(), item_step},
+                    static_cast<int>(input_region.operand)};
   launch_on_matrix(
       submission_, skeletons::survey_matrix,
-      SurveyArguments{arguments_of(submission_, ancestor.region, lineage_.batch.items, gate), marks});
+      SurveyArguments{arguments_of(submission_, input_region.region, dependencies_.batch.items, gate),
+                      marks});
   return marks;
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-// opx's own kernels around a cuBLAS or cuSOLVER call. They order a read of their region; a result is ordered
-// for writing by whoever begins the routine.
+// These functions queue opx's own kernels around a cuBLAS or cuSOLVER call. They order their region only for
+// reading; the code that begins the routine must order the result for writing.
 
-#include <array>
 #include <complex>
 
 #include "backends/cuda/linalg/matrix_kernels.hpp"
@@ -12,37 +11,40 @@
 
 namespace opx::cuda {
 
-void edit(Submission& submission, const Region& region, Edit edit);
+void edit(Submission& submission, const Region& region, Edit edit, std::int64_t items = 1);
 void scale(Submission& submission, const Region& region, std::complex<double> factor, std::int64_t items = 1);
-/// For a Hermitian matrix, whose diagonal's imaginary parts aren't to be read. A real one is left alone.
-void make_diagonal_real(Submission& submission, const Matrix& matrix);
+/// Zeroes the imaginary parts of a Hermitian diagonal, which must not be read. Real dtypes need nothing.
+void make_diagonal_real(Submission& submission, const Matrix& matrix, std::int64_t items = 1);
 
 /// `elements_left` is as in `FindArguments`.
-void find(Submission& submission, const Region& region, Sought sought, unsigned long long* elements_left);
+void find(Submission& submission, const Region& region, Sought sought, unsigned long long* elements_left,
+          std::int64_t items);
 
-void count_from_zero(Submission& submission, const Matrix& pivots);
-void swap_rows(Submission& submission, const Matrix& matrix, const Matrix& pivots, bool backwards);
+/// The pivots of all items are dense.
+void count_from_zero(Submission& submission, Matrix pivots, std::int64_t items);
+void swap_rows(Submission& submission, const Matrix& matrix, const Matrix& pivots, bool backwards,
+               std::int64_t items);
 
 /// The panic check of one routine. Make it before the routine is queued, since that may overwrite an operand.
 class BlasCheck {
  public:
-  BlasCheck(Submission& submission, const Lineage& lineage, Watch watch);
+  BlasCheck(Submission& submission, const BlasDependencies& dependencies, Watch watch);
 
-  /// Gets its kernels, before the submission begins.
+  /// Loads the check's kernels. Call this before the submission begins.
   static void get_ready(Gpu& gpu, Watch watch);
 
-  /// Call it after.
-  void judge();
+  /// Call this after the routine is queued.
+  void classify_non_finite();
 
  private:
-  /// Gives new marks for it.
-  Marks survey(const Ancestor& ancestor, std::int64_t item_step, const unsigned* gate);
-  void survey_ancestors(bool overwritten, const unsigned* gate);
+  /// Scans the region, and returns the marks of its NaNs and Infs.
+  Marks survey(const InputRegion& input_region, std::int64_t item_step, const unsigned* gate);
+  void survey_inputs(bool overwritten, const unsigned* gate);
 
   Submission& submission_;
-  const Lineage& lineage_;
+  const BlasDependencies& dependencies_;
   bool watches_;
-  JudgeArguments arguments_{};
+  ClassifyArguments arguments_{};
 };
 
 }  // namespace opx::cuda

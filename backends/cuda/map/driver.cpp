@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "backends/cuda/drivers.hpp"
+#include "backends/backend.hpp"
 #include "backends/cuda/runtime/compile/op_kernels.hpp"
 #include "backends/cuda/runtime/translate.hpp"
 #include "support/arithmetic.hpp"
@@ -9,10 +9,10 @@
 namespace opx::cuda {
 namespace {
 
-/// With a shorter side, most of a tile's threads would idle, and the caches bring the runs together anyway.
+/// With a shorter side, most of a tile's threads would idle, and the caches merge the reads anyway.
 constexpr std::int64_t least_tiled_extent = 16;
 
-/// All but the runs.
+/// Fills in every field except `runs`.
 MapArguments arguments_of(Submission& submission, const MapPlan& plan) {
   MapArguments arguments{};
   for (std::size_t slot = 0; slot < plan.inputs; ++slot)
@@ -20,11 +20,12 @@ MapArguments arguments_of(Submission& submission, const MapPlan& plan) {
   arguments.operands[z_slot] = operand_of(submission, plan.views[z_slot],
                                           plan.kind == MapKind::inspect ? Access::read : Access::write);
   arguments.formula = place_in_family(plan.formula);
+  arguments.has_wide_numbers = plan.has_wide_numbers;
   for (std::size_t i = 0; plan.parameters != nullptr && i < plan.parameters->size(); ++i)
     arguments.parameters[i] = (*plan.parameters)[i].as<Bits>();
   arguments.first_index = plan.loop.first_index;
   arguments.condition = condition_of(submission, plan.condition);
-  arguments.lookout = submission.lookout(plan.inputs == 0   ? Operands::flaws
+  arguments.checker = submission.checker(plan.inputs == 0   ? Operands::non_finites
                                          : plan.inputs == 1 ? Operands::x
                                                             : Operands::x_and_y);
   return arguments;
@@ -59,7 +60,8 @@ void launch_tiles(Submission& submission, CUfunction kernel, const MapPlan& plan
 
 }  // namespace
 
-Outcome run_map(const MapPlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const MapPlan& plan, const RunOptions& options) {
   const std::size_t row_axis = transposed_axis(plan.loop);
   const DType input = plan.views[x_slot].dtype;
   const DType result = plan.views[z_slot].dtype;

@@ -1,15 +1,17 @@
-// What a map computes. Each kind names its types, and turns a run's inputs into its results.
+// Each kind of map declares its types, and turns a run's inputs into its results.
 
 template <int input_count, class Input, class Output, class ThirdInput = Input>
 struct MapTypes {
   static constexpr int inputs = input_count;
   static constexpr bool writes = true;
+  /// Whether the panic check looks at x, because the result can't show a NaN or Inf.
+  static constexpr bool checks_input = false;
   using In = Input;
   using Third = ThirdInput;
   using Out = Output;
 };
 
-/// An input that the map doesn't have takes the room of one element.
+/// An input that the map doesn't have shrinks to one element.
 template <class Op, int size>
 struct Inputs {
   Values<typename Op::In, size> x;
@@ -19,6 +21,18 @@ struct Inputs {
 
 template <class T>
 using Widened = std::conditional_t<Half<T>, float, T>;
+
+/// Returns the element, widened if it has 16 bits. A number that 16 bits can't hold comes from its f32.
+template <class T>
+__forceinline__ auto input_value(const MapArguments& arguments, int slot, T element) {
+  if constexpr (Half<T>) {
+    const Operand& operand = arguments.operands[slot];
+    return arguments.has_wide_numbers && operand.data == nullptr ? from_bits<float>(operand.number_bits)
+                                                                 : widen(element);
+  } else {
+    return element;
+  }
+}
 
 /// A mask or a `bool` result is a byte.
 template <class F, class In>
@@ -36,28 +50,31 @@ struct Apply : MapTypes<F::inputs, In, Out, ThirdOf<F, In>> {
     const V parameters[]{parameter(0), parameter(1), parameter(2)};
 #pragma unroll
     for (int i = 0; i < size; ++i) {
-      const V x = computable(in.x.values[i]);
+      const V x = computable(input_value(arguments, 0, in.x.values[i]));
       if constexpr (F::inputs == 1) {
         z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x));
-      } else if constexpr (F::inputs == 2) {
-        z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x, computable(in.y.values[i])));
       } else {
-        z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x, computable(in.y.values[i]),
-                                                        computable(convert<Widened<In>>(in.w.values[i]))));
+        const V y = computable(input_value(arguments, 1, in.y.values[i]));
+        if constexpr (F::inputs == 2) {
+          z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x, y));
+        } else {
+          const V w = computable(convert<Widened<In>>(input_value(arguments, 2, in.w.values[i])));
+          z.values[i] = stored<Out>(formulas::evaluate<F>(parameters, x, y, w));
+        }
       }
     }
   }
 };
 
-/// Calls `visit` with the formula that has this place in the list.
+/// Calls `visit` with the formula at index `wanted` of the list.
 template <class... Formulas, class Visitor>
 __forceinline__ void visit_formula(formulas::FormulaList<Formulas...> /*list*/, int wanted, Visitor visit) {
   int place = 0;
   static_cast<void>(((place++ == wanted && (visit(Formulas()), true)) || ...));
 }
 
-/// All of a family's formulas that aren't hot and have these types. Every thread takes the same branch, once,
-/// and one compile serves them all.
+/// Applies any formula of the family that isn't hot and has these types. Every thread takes the same branch,
+/// once, and one compile serves them all.
 template <class Family, int inputs, class In, class Out, class Third>
 struct ApplyAny : MapTypes<inputs, In, Out, Third> {
   template <class F>
@@ -83,6 +100,8 @@ struct ApplyAny : MapTypes<inputs, In, Out, Third> {
 
 template <class From, class To>
 struct Convert : MapTypes<1, From, To> {
+  static constexpr bool checks_input = is_float<From> && !is_float<To> && !std::is_same_v<To, bool>;
+
   template <class Loaded, int size>
   static __forceinline__ void apply(const MapArguments& /*arguments*/, const Loaded& in,
                                     Values<To, size>& z) {
@@ -118,25 +137,34 @@ struct Match : MapTypes<1, T, bool> {
   }
 };
 
-/// An input that isn't given is a number, zero.
+/// Checks z without writing it. An input that isn't given is the number zero.
 template <class T>
 struct Inspect : MapTypes<3, T, T> {
   static constexpr bool writes = false;
 };
 
-template <class Op, class AnyRun>
-__noinline__ void judge(const MapArguments& arguments, Inputs<Op, AnyRun::size> in,
-                        Values<typename Op::Out, AnyRun::size> z, AnyRun run, std::int64_t index_stride) {
-  const Lookout& lookout = arguments.lookout;
+template <class Op, class AnyRun, class Checked>
+__noinline__ void classify_non_finite(const MapArguments& arguments, Inputs<Op, AnyRun::size> in,
+                                      Values<Checked, AnyRun::size> z, AnyRun run,
+                                      std::int64_t index_stride) {
+  const Checker& checker = arguments.checker;
 #pragma unroll 1
   for (int i = 0; i < run.count; ++i) {
     if (is_finite(z.values[i])) continue;
-    const double x = lookout.overflowed[0] ? 0 : judged_value(in.x.values[i]);
-    const double y = lookout.overflowed[1] || Op::inputs < 2 ? 0 : judged_value(in.y.values[i]);
-    const double w = lookout.overflowed[2] || Op::inputs < 3 ? 0 : judged_value(in.w.values[i]);
+    const double x = checker.overflowed[0] ? 0 : value_for_check(input_value(arguments, 0, in.x.values[i]));
+    const double y = checker.overflowed[1] || Op::inputs < 2
+                         ? 0
+                         : value_for_check(input_value(arguments, 1, in.y.values[i]));
+    const double w = checker.overflowed[2] || Op::inputs < 3
+                         ? 0
+                         : value_for_check(input_value(arguments, 2, in.w.values[i]));
     const std::int64_t index =
         arguments.first_index + run.offsets[index_slot] + run.position(i) * index_stride;
-    report(lookout, {index, flaws_of(z.values[i]), {flaws_of(x), flaws_of(y), flaws_of(w)}, x, y});
+    report(checker, {index,
+                     non_finites_of(z.values[i]),
+                     {non_finites_of(x), non_finites_of(y), non_finites_of(w)},
+                     x,
+                     y});
   }
 }
 
@@ -151,11 +179,14 @@ __forceinline__ void compute(const MapArguments& arguments, const Inputs<Op, Any
   } else {
     z = load<typename Op::Out>(arguments.operands[result_slot], run.offsets[result_slot], z_stride, run);
   }
-  // The operands are still in registers, even if z has taken their place in memory.
-  if constexpr (is_float<typename Op::Out>) {
+  // The operands are still in registers, even if z has overwritten them in memory.
+  const auto check = [&](const auto& checked) {
     bool finite = true;
 #pragma unroll
-    for (int i = 0; i < AnyRun::size; ++i) finite &= is_finite(z.values[i]);
-    if (!finite && arguments.lookout.evidence != nullptr) judge<Op>(arguments, in, z, run, index_stride);
-  }
+    for (int i = 0; i < AnyRun::size; ++i) finite &= is_finite(checked.values[i]);
+    if (!finite && arguments.checker.evidence != nullptr)
+      classify_non_finite<Op>(arguments, in, checked, run, index_stride);
+  };
+  if constexpr (is_float<typename Op::Out>) check(z);
+  if constexpr (Op::checks_input) check(in.x);
 }

@@ -1,6 +1,4 @@
-// The two skeletons of elementwise ops.
-
-/// For any layout. Neighbouring threads take neighbouring packs along the result's innermost axis.
+/// Handles any layout. Neighbouring threads take neighbouring packs along the result's innermost axis.
 template <class Op>
 __forceinline__ void map(const MapArguments& arguments) {
   using In = typename Op::In;
@@ -34,8 +32,8 @@ struct Share {
   Elements elements;
 };
 
-/// For an input that lies the other way than the result: a block reads it down a tile's columns and turns it
-/// in shared memory, so that every operand is read or written in the order of its memory.
+/// Handles a transposed input. A block reads it down a tile's columns and transposes it in shared memory, so
+/// that every operand is read or written in memory order.
 template <class Op>
 __forceinline__ void transpose(const TransposeArguments& arguments) {
   using In = typename Op::In;

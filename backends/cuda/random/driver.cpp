@@ -1,11 +1,29 @@
-#include "backends/cuda/drivers.hpp"
-#include "backends/cuda/random_kernels.hpp"
 #include "backends/cuda/runtime/translate.hpp"
+#include "backends/plans/random.hpp"
 #include "support/arithmetic.hpp"
 
-namespace opx::cuda {
+// The arguments use the types of the headers above.
+#include "backends/cuda/random/kernels.inc"
 
-Outcome run_random(const RandomPlan& plan, const RunOptions& options) {
+namespace opx::cuda {
+namespace {
+
+constexpr Skeleton draw_skeleton{"draw", "RandomArguments", first_type};
+constexpr Skeleton sample_skeleton{"sample", "RandomArguments", nullptr};
+
+/// Returns the kernel of the continuous and coin-toss draws, in f32 or f64. `sample` serves the others.
+KernelId draw_kernel(DType compute) { return {&draw_skeleton, {compute}}; }
+
+const KernelList random_kernels([](const AddKernel& add) {
+  add(draw_kernel(DType::f32));
+  add(draw_kernel(DType::f64));
+  add({&sample_skeleton});
+});
+
+}  // namespace
+
+template <>
+Outcome run(const RandomPlan& plan, const RunOptions& options) {
   const draws::Distribution distribution = plan.draw.distribution;
   const View& z = plan.views[z_slot];
   const bool in_groups = draws::is_continuous(distribution) || draws::is_toss(distribution);
@@ -16,7 +34,7 @@ Outcome run_random(const RandomPlan& plan, const RunOptions& options) {
   const int parts = part == z.dtype ? 1 : 2;
 
   Gpu& gpu = GpuBuffer::of(z).gpu;
-  CUfunction kernel = gpu.kernel(in_groups ? draw_kernel(compute) : sample_kernel());
+  CUfunction kernel = gpu.kernel(in_groups ? draw_kernel(compute) : KernelId{&sample_skeleton});
   Submission submission(gpu, options);
   const RandomArguments arguments{
       .draw = plan.draw,

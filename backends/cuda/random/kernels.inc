@@ -1,5 +1,43 @@
-// Random draws. The distribution and the dtypes are arguments, since making the words takes far longer than
-// choosing among them.
+// The distribution and the dtypes are run-time arguments, since generating the random words takes far longer
+// than branching on them.
+
+#pragma once
+
+#ifdef OPX_DEVICE_CODE
+namespace opx::formulas {
+// clang-format off
+#include "backends/formulas/random/math.inc"
+#include "backends/formulas/random/draws.inc"
+#include "backends/formulas/random/samplers.inc"
+// clang-format on
+}  // namespace opx::formulas
+#endif
+
+namespace opx::cuda {
+
+/// A thread of `draw` takes this many neighbouring elements, which is one Philox block in f32.
+inline constexpr int draws_in_a_thread = formulas::draws::block_words;
+
+/// The fields mirror those of `opx::RandomPlan`. A pointer is null if the plan lacks that view.
+struct RandomArguments {
+  formulas::draws::Draw draw;
+  /// This space has one place for each element, numbered by row-major index.
+  Space elements;
+  const void* x;
+  const void* y;
+  void* z;
+  /// These two are indices into `DType`.
+  int input_dtype;
+  int z_dtype;
+
+  const void* pool;
+  /// `choice` moves an element as `parts` unsigned integers of `z_dtype`. The stride counts those.
+  std::int64_t pool_stride;
+  int parts;
+  const double* totals;
+};
+
+#ifdef OPX_DEVICE_CODE
 
 template <class T>
 __forceinline__ T read_float(const void* first, int dtype, std::int64_t offset, T if_absent) {
@@ -10,7 +48,7 @@ __forceinline__ T read_float(const void* first, int dtype, std::int64_t offset, 
   return value;
 }
 
-/// Only a double may go to an integer or a bool.
+/// Only a double may be written to an integer or a bool.
 template <class T>
 __forceinline__ void write_drawn(const RandomArguments& arguments, std::int64_t offset, T value) {
   const auto write_as = [&](auto type) {
@@ -58,7 +96,7 @@ void draw(const RandomArguments& arguments) {
   }
 }
 
-/// A template only so that the other kernels' compiles don't go through it.
+/// This is a template only so that other kernels don't pay to compile it.
 template <class Arguments>
 void sample(const Arguments& arguments) {
   using formulas::draws::Distribution;
@@ -88,3 +126,7 @@ void sample(const Arguments& arguments) {
     write_drawn(arguments, offset, formulas::draws::sample(call, index, probability));
   }
 }
+
+#endif
+
+}  // namespace opx::cuda

@@ -1,13 +1,12 @@
-// Shares a reduction among threads, blocks and passes. It looks at the layout alone, so that the bits repeat.
+// The split of a reduction into threads, blocks and passes depends only on the layout, so the bits repeat.
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <limits>
 
-#include "backends/cuda/drivers.hpp"
-#include "backends/cuda/runtime/compile/op_kernels.hpp"
+#include "backends/backend.hpp"
 #include "backends/cuda/reduce/passes.hpp"
+#include "backends/cuda/runtime/compile/op_kernels.hpp"
 #include "backends/cuda/runtime/translate.hpp"
 #include "support/arithmetic.hpp"
 
@@ -17,15 +16,10 @@ namespace {
 /// A thread's chain of joins is at most this long, which bounds its share of the error.
 constexpr std::int64_t most_leaves = 8;
 constexpr std::int64_t most_partials = 32;
-/// Enough to fill any card.
+/// This many blocks fill any card.
 constexpr std::int64_t enough_blocks = 1024;
-/// Across memory, a block takes at least so many neighbouring results, for long runs.
+/// When results are adjacent in memory, a block takes at least this many, so that its reads coalesce.
 constexpr std::int64_t least_results_across = 64;
-
-std::int64_t power_above(std::int64_t count) {
-  return static_cast<std::int64_t>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(count, block_threads))));
-}
 
 bool runs_along(const Axis& kept, const Axis& reduced) {
   const std::int64_t kept_step = std::abs(kept.strides[x_slot]);
@@ -40,29 +34,21 @@ struct Pass {
   std::int64_t blocks;
 };
 
-/// A thread takes `batch` items at once, and up to `most_batches` of those.
+/// Divides one pass among threads. Each thread reduces up to `most_batches` batches of `batch` items.
 Pass plan_pass(std::int64_t results, std::int64_t items, bool along, std::int64_t batch,
                std::int64_t most_batches) {
   const std::int64_t batches = divide_up(items, batch);
-  const std::int64_t spare_lanes = block_threads / power_above(results);
-  const std::int64_t lanes =
-      std::max(spare_lanes,
-               std::min(power_above(batches), along ? block_threads : block_threads / least_results_across));
+  const std::int64_t spare_lanes = block_threads / threads_for(results, block_threads);
+  const std::int64_t lanes = std::max(
+      spare_lanes, threads_for(batches, along ? block_threads : block_threads / least_results_across));
   const std::int64_t groups = divide_up(results, block_threads / lanes);
   const std::int64_t rounds = divide_up(batches, lanes);
-  // One pass if it can be; otherwise shorter chains, while the card would idle.
+  // One pass is preferred. If more are needed, chains get shorter while the card would otherwise idle.
   const std::int64_t chain = rounds <= most_batches
                                  ? most_batches
                                  : std::clamp<std::int64_t>(groups * rounds / enough_blocks, 2, most_batches);
   const std::int64_t chunks = divide_up(rounds, chain);
   return {lanes, lanes * batch * chain, chunks, groups * chunks};
-}
-
-double divisor_of(const ReducePlan& plan) {
-  if (plan.reduction == Reduction::mean) return static_cast<double>(plan.reduced.size);
-  if (plan.reduction != Reduction::var && plan.reduction != Reduction::stddev) return 0;
-  return plan.reduced.size > plan.ddof ? static_cast<double>(plan.reduced.size - plan.ddof)
-                                       : std::numeric_limits<double>::quiet_NaN();
 }
 
 Question question_of(Reduction reduction) {
@@ -87,15 +73,15 @@ void launch_passes(Submission& submission, const ReducePlan& plan,
   arguments.first_index = plan.kept.first_index;
   arguments.z = submission.use(plan.z, Access::write);
   arguments.z_dtype = static_cast<int>(index_of(plan.z.dtype));
-  arguments.divisor = divisor_of(plan);
+  arguments.divisor = plan.degrees_of_freedom(plan.reduced.size);
   arguments.takes_root = plan.reduction == Reduction::stddev;
   arguments.question = question_of(plan.reduction);
   arguments.summation = plan.summation;
   arguments.parameter = plan.parameter;
-  arguments.counted_flaws = plan.skips_nan ? ~not_a_number : ~Flaws{0};
+  arguments.counted_non_finites = plan.skips_nan ? ~not_a_number : ~NonFiniteBits{0};
   arguments.length = plan.reduced.size;
   arguments.condition = condition_of(submission, plan.condition);
-  arguments.lookout = submission.lookout(Operands::flaws);
+  arguments.checker = submission.checker(Operands::non_finites);
 
   const std::int64_t results = plan.kept.size;
   Pass pass = plan_pass(results, arguments.items, arguments.along, 1, most_leaves);
@@ -115,9 +101,10 @@ void launch_passes(Submission& submission, const ReducePlan& plan,
   }
 }
 
-Outcome run_reduce(const ReducePlan& plan, const RunOptions& options) {
+template <>
+Outcome run(const ReducePlan& plan, const RunOptions& options) {
   Gpu& gpu = GpuBuffer::of(plan.z).gpu;
-  CUfunction kernel = gpu.kernel(reduce_kernel(plan.reduction, plan.x.dtype, plan.compute));
+  CUfunction kernel = gpu.kernel(reduce_kernel(plan.reduction, plan.x.dtype, plan.compute, plan.summation));
   Submission submission(gpu, options);
   launch_passes(submission, plan, [&](std::int64_t blocks, const ReduceArguments& arguments) {
     submission.launch(kernel, blocks, arguments);

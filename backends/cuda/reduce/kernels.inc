@@ -1,35 +1,35 @@
-// The skeleton of reductions. A thread reduces a few leaves, a block joins its threads' results in a tree,
-// and further passes join the blocks'. Who takes which element depends on the layout alone, not on addresses
-// or the card, and no float is added atomically: so the error grows as log n, and the bits repeat.
+// A thread reduces a few leaves, a block joins its threads' results in a tree, and further passes join the
+// blocks' results. The tree depends only on the layout, not on addresses or the card, and no float is added
+// atomically. So the error grows as log n, and the bits repeat.
 
 template <class Reducer>
 struct Tally {
   typename Reducer::Partial partial;
-  /// Among x's elements and then, shifted, y's, for the panic check.
-  Flaws flaws;
-  /// With none, `partial` means nothing.
+  /// The NaNs and Infs among x's elements and, in the next bits, among y's, for the panic check.
+  NonFiniteBits non_finites;
+  /// If this is 0, `partial` means nothing.
   std::int64_t count;
 
-  /// How a tally travels between threads and passes.
+  /// A tally as plain words, in which form it moves between threads and passes.
   struct Words {
-    unsigned words[(sizeof(partial) + sizeof(flaws) + 7) / 8 * 2 + 2];
+    unsigned words[(sizeof(partial) + sizeof(non_finites) + 7) / 8 * 2 + 2];
   };
 
   __forceinline__ void take(const Tally& later) {
     if (later.count == 0) return;
     partial = count == 0 ? later.partial : Reducer::join(partial, later.partial, count, later.count);
-    flaws |= later.flaws;
+    non_finites |= later.non_finites;
     count += later.count;
   }
   __forceinline__ void take(const Words& later) { take(std::bit_cast<Tally>(later)); }
 };
 
 template <class T, int size>
-__noinline__ Flaws flaws_among(Values<T, size> elements) {
-  Flaws flaws = 0;
+__noinline__ NonFiniteBits non_finites_among(Values<T, size> elements) {
+  NonFiniteBits non_finites = 0;
 #pragma unroll 1
-  for (const T element : elements.values) flaws |= flaws_of(element);
-  return flaws;
+  for (const T element : elements.values) non_finites |= non_finites_of(element);
+  return non_finites;
 }
 
 /// A thread's items are every `step`th from `first` on.
@@ -50,7 +50,7 @@ __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments,
   for (std::int64_t number = items.first; number < items.end; number += items.step) {
     const auto run = find_run<packs, width>(arguments.reduced, number);
     if (run.count == 0) continue;
-    Flaws flaws = 0;
+    NonFiniteBits non_finites = 0;
     const auto read = [&](int slot) {
       Leaf<Computed, Run<packs, width>> leaf{run, {}};
       const std::int64_t offset = tad.offsets[slot] + run.offsets[slot];
@@ -63,8 +63,9 @@ __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments,
         leaf.values[i] = convert<Computed>(loaded.values[i]);
         if constexpr (is_float<In>) finite &= is_finite(leaf.values[i]);
       }
-      if (!finite && arguments.lookout.evidence != nullptr)
-        flaws |= (flaws_among(loaded) & arguments.counted_flaws) << (flaw_bits * slot);
+      if (!finite && arguments.checker.evidence != nullptr)
+        non_finites |= (non_finites_among(loaded) & arguments.counted_non_finites)
+                       << (non_finite_bits * slot);
       return leaf;
     };
     typename Reducer::Partial partial;
@@ -73,12 +74,12 @@ __forceinline__ Tally<Reducer> reduce_elements(const ReduceArguments& arguments,
     } else {
       partial = Reducer::of(read(0), arguments);
     }
-    tally.take(Tally<Reducer>{partial, flaws, run.count});
+    tally.take(Tally<Reducer>{partial, non_finites, run.count});
   }
   return tally;
 }
 
-/// Partial results lie so that neighbouring threads have neighbouring ones.
+/// Partial results are laid out so that neighbouring threads have neighbouring ones.
 inline std::int64_t partial_place(const ReduceArguments& arguments, std::int64_t result, std::int64_t item,
                                   std::int64_t items) {
   return arguments.along ? result * items + item : item * arguments.kept.size + result;
@@ -106,8 +107,7 @@ __forceinline__ Tally<Reducer> reduce_partials(const ReduceArguments& arguments,
   return tally;
 }
 
-/// Joins the tallies of threads that are a multiple of `nearest` apart, and less than `span`, into the
-/// first's.
+/// Joins into the first thread's tally those at each multiple of `nearest` below `span` from it.
 template <class Reducer>
 __forceinline__ void join_lanes(Tally<Reducer>& tally, unsigned nearest, unsigned span, bool is_first) {
   using Words = typename Tally<Reducer>::Words;
@@ -128,15 +128,16 @@ __forceinline__ void join_lanes(Tally<Reducer>& tally, unsigned nearest, unsigne
     tally.take(exchanged[threadIdx.x + other]);
 }
 
-/// One result for each TAD is too few to be worth a kernel for each dtype. `Types` are in `DType`'s order.
+/// A reduction stores too few results to be worth a kernel for each dtype. `Types` are in `DType`'s order.
 template <class... Types, class Answer>
-__forceinline__ Flaws store_as(int dtype, Answer answer, void* z, std::int64_t offset) {
-  Flaws flaws = 0;
+__forceinline__ NonFiniteBits store_as(int dtype, Answer answer, void* z, std::int64_t offset) {
+  NonFiniteBits non_finites = 0;
   int place = 0;
-  static_cast<void>(((place++ == dtype &&
-                      (flaws = flaws_of(static_cast<Types*>(z)[offset] = convert<Types>(answer)), true)) ||
-                     ...));
-  return flaws;
+  static_cast<void>(
+      ((place++ == dtype &&
+        (non_finites = non_finites_of(static_cast<Types*>(z)[offset] = convert<Types>(answer)), true)) ||
+       ...));
+  return non_finites;
 }
 
 /// `load_x(offset, stride, run)` gives the values of a leaf.
@@ -170,16 +171,18 @@ __forceinline__ void reduce_from(const ReduceArguments& arguments, const LoadX& 
         std::bit_cast<Words>(tally);
     return;
   }
-  const Flaws flaws = store_as<bool, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t,
-                               std::int16_t, std::int32_t, std::int64_t, Float16, BFloat16, float, double,
-                               std::complex<float>, std::complex<double>>(
-      arguments.z_dtype, Reducer::answer(tally.partial, arguments), arguments.z, place.offsets[result_slot]);
-  if (flaws != 0 && arguments.lookout.evidence != nullptr)
-    report(arguments.lookout, {arguments.first_index + place.offsets[index_slot],
-                               flaws,
-                               {tally.flaws & ((1U << flaw_bits) - 1), tally.flaws >> flaw_bits},
-                               0,
-                               0});
+  const NonFiniteBits non_finites =
+      store_as<bool, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t, std::int16_t,
+               std::int32_t, std::int64_t, Float16, BFloat16, float, double, std::complex<float>,
+               std::complex<double>>(arguments.z_dtype, Reducer::answer(tally.partial, arguments),
+                                     arguments.z, place.offsets[result_slot]);
+  if (non_finites != 0 && arguments.checker.evidence != nullptr)
+    report(arguments.checker,
+           {arguments.first_index + place.offsets[index_slot],
+            non_finites,
+            {tally.non_finites & ((1U << non_finite_bits) - 1), tally.non_finites >> non_finite_bits},
+            0,
+            0});
 }
 
 template <class Reducer, class In>

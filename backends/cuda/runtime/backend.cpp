@@ -1,14 +1,14 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include "backends/cuda/linalg/calls.hpp"
 #include "backends/cuda/runtime/buffer.hpp"
-#include "backends/cuda/drivers.hpp"
 #include "backends/device_backend.hpp"
 
 namespace opx::cuda {
 namespace {
 
-/// The device whose primary context a host's stream is of.
+/// Returns the device in whose primary context the program created this stream.
 Gpu& owner_of(CUstream stream) {
   Gpu::count();
   CUcontext context = nullptr;
@@ -35,34 +35,11 @@ class CudaBackend final : public DeviceBackend {
                        gpu.kernels.compiler().version());
   }
 
-  Outcome run(const MapPlan& plan, const RunOptions& options) override { return run_map(plan, options); }
-  Outcome run(const ReducePlan& plan, const RunOptions& options) override {
-    return run_reduce(plan, options);
-  }
-  Outcome run(const LapackPlan& plan, const RunOptions& options) override {
-    return run_lapack(plan, options);
-  }
-  Outcome run(const ScanPlan& plan, const RunOptions& options) override { return run_scan(plan, options); }
-  Outcome run(const GatherPlan& plan, const RunOptions& options) override {
-    return run_gather(plan, options);
-  }
-  Outcome run(const CompactPlan& plan, const RunOptions& options) override {
-    return run_compact(plan, options);
-  }
-  Outcome run(const RandomPlan& plan, const RunOptions& options) override {
-    return run_random(plan, options);
-  }
-  Outcome run(const EncodingPlan& plan, const RunOptions& options) override {
-    return run_encoding(plan, options);
-  }
-  /// Whether a result is NaN would take a wait to learn.
-  Outcome run(const SoftmaxPlan& /*plan*/, const RunOptions& /*options*/) override { return {.info = 1}; }
-  Outcome run(const FusedPlan& plan, const RunOptions& options) override { return run_fused(plan, options); }
-  Outcome run(const BlasPlan& plan, const RunOptions& options) override { return run_blas(plan, options); }
-
   int device_count() override { return Gpu::count(); }
   void open(Device device) override { Gpu::of(device); }
   void open_linalg() override { load_linalg_libraries(); }
+  void close_linalg() noexcept override { close_linalg_libraries(); }
+  [[nodiscard]] bool lost_to_fork() const noexcept override { return Gpu::lost_to_fork(); }
 
   std::shared_ptr<DeviceBuffer> make_buffer(std::size_t bytes, Device device) override {
     return std::make_shared<GpuBuffer>(Gpu::of(device), bytes);

@@ -81,12 +81,14 @@ Gpu& owner_of_memory(const void* address) {
   const CUresult status =
       driver().pointer_attribute.unchecked(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer);
   unsigned type = CU_MEMORYTYPE_HOST;
+  unsigned is_managed = 0;
   if (status != CUDA_ERROR_INVALID_VALUE) {
     driver().pointer_attribute.check(status);
     const ContextScope context(Gpu::of(Device::cuda(ordinal)).context);
     driver().pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer);
+    driver().pointer_attribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, pointer);
   }
-  if (type != CU_MEMORYTYPE_DEVICE)
+  if (type != CU_MEMORYTYPE_DEVICE && is_managed == 0)
     throw DeviceFault("the pointer isn't to a device's memory. For host memory, use opx::wrap.");
   return Gpu::of(Device::cuda(ordinal));
 }

@@ -10,11 +10,11 @@ namespace opx::cuda {
 
 class GpuBuffer final : public DeviceBuffer {
  public:
-  /// With the pool's memory, once it takes some.
+  /// Makes a buffer that gets its memory from the pool, at `take_memory`.
   GpuBuffer(Gpu& owner, std::size_t bytes) : DeviceBuffer(nullptr, owner.device, bytes), gpu(owner) {}
-  /// With the host's.
+  /// Wraps device memory that the program owns.
   GpuBuffer(Gpu& owner, void* address, std::shared_ptr<const void> keeper);
-  /// With part of another's.
+  /// Makes a buffer over part of another's memory.
   GpuBuffer(std::shared_ptr<GpuBuffer> whole, std::size_t offset, std::size_t bytes);
   ~GpuBuffer() override;
 
@@ -24,23 +24,23 @@ class GpuBuffer final : public DeviceBuffer {
   void upload(std::int64_t offset, const std::byte* source, std::size_t bytes) override;
   void download(std::int64_t offset, std::byte* target, std::size_t bytes) override;
   void use_on_current_stream(Access access) override { static_cast<void>(ordered_stream(access)); }
-  /// The same, for one who has `Exclusive` use of the device.
+  /// Orders the current stream for that access. The caller has `Exclusive` use of the device.
   void order(Access access);
 
   Gpu& gpu;
 
  private:
-  /// The current one, ordered for that access.
+  /// Returns the current stream, after ordering it for that access.
   [[nodiscard]] CUstream ordered_stream(Access access);
 
-  /// Guarded by the device's mutex.
+  /// The device's mutex guards this.
   Block block_;
   std::shared_ptr<const void> keeper_;
-  /// Null unless this is a piece of it. Then its block has the users.
+  /// The buffer that this is a piece of, if any. That buffer's block then tracks the users.
   std::shared_ptr<GpuBuffer> whole_;
 };
 
-/// The device whose memory this is.
+/// Returns the device whose memory holds this address.
 Gpu& owner_of_memory(const void* address);
 
 }  // namespace opx::cuda

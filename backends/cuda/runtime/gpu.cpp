@@ -1,6 +1,6 @@
 #include "backends/cuda/runtime/gpu.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -14,12 +14,25 @@ namespace opx::cuda {
 namespace {
 
 constexpr int least_driver = 12000;
-/// `__grid_constant__` needs it.
+/// `__grid_constant__` needs sm_70.
 constexpr int least_architecture = 70;
 
 std::array<std::atomic<Gpu*>, max_devices> opened{};
 std::mutex opening;
 bool forked = false;
+std::atomic<bool> has_started_driver = false;
+/// Starting the driver takes seconds, under locks that a child would inherit.
+std::atomic<int> threads_starting_driver = 0;
+
+[[maybe_unused]] const int driver_child_handler =
+    pthread_atfork(nullptr, nullptr, [] { forked = threads_starting_driver > 0 || has_started_driver; });
+
+struct StartingDriver {
+  StartingDriver() { ++threads_starting_driver; }
+  StartingDriver(const StartingDriver&) = delete;
+  StartingDriver& operator=(const StartingDriver&) = delete;
+  ~StartingDriver() { --threads_starting_driver; }
+};
 
 std::string name_of(CUdevice handle) {
   std::array<char, 256> name{};
@@ -49,7 +62,7 @@ CUdevice usable_handle(Device device) {
 }  // namespace
 
 ContextScope::ContextScope(CUcontext context) {
-  if (forked) Gpu::count();  // Says why not, before a lock is touched that the parent may have held.
+  if (forked) Gpu::count();  // This throws before we touch a lock that the parent may have held.
   CUcontext current = nullptr;
   driver().current_context(&current);
   if (current == context) return;
@@ -68,6 +81,7 @@ int Gpu::count() {
         "this process was forked from one that had used CUDA, and the NVIDIA driver doesn't survive a fork. "
         "Fork before the first use of a GPU, or exec.");
   }
+  const StartingDriver starting;
   static const int devices = [] {
     const DefaultFloatMode float_mode;
     if (const int version = driver_version(); version < least_driver) {
@@ -77,7 +91,7 @@ int Gpu::count() {
     driver().init(0);
     int shown = 0;
     driver().device_count(&shown);
-    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    has_started_driver = true;
     return std::min(shown, max_devices);
   }();
   return devices;
@@ -94,7 +108,8 @@ Gpu& Gpu::of(Device device) {
   const std::lock_guard lock(opening);
   if (opened[index] == nullptr) {
     const DefaultFloatMode float_mode;
-    const Compiler compiler(architecture_of(handle));  // Before a context takes the card's memory.
+    // This may throw, so it comes before a context takes the card's memory.
+    const Compiler compiler(architecture_of(handle));
     CUcontext primary = nullptr;
     driver().retain_primary_context(&primary, handle);
     const ContextScope context(primary);

@@ -1,6 +1,6 @@
 #include "backends/cuda/runtime/pool.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -12,7 +12,7 @@
 namespace opx::cuda {
 namespace {
 
-/// Eight sizes to each doubling, so that nearly equal arrays share blocks; but a large one wastes little.
+/// Each doubling has eight sizes, so that nearly equal arrays share blocks. The cap on the step limits waste.
 std::size_t block_size(std::size_t wanted) {
   constexpr std::size_t least_step = 512;
   constexpr std::size_t greatest_step = std::size_t{2} << 20U;
@@ -33,7 +33,7 @@ Block Pool::take(std::size_t wanted) {
   ++(block ? statistics.hits : statistics.misses);
   try {
     if (bytes > total_bytes_) throw OutOfDeviceMemory("", "");
-    if (!block) making_room([&] { block = allocate(bytes); });
+    if (!block) freeing_idle_memory([&] { block = allocate(bytes); });
   } catch (const OutOfDeviceMemory&) {
     throw OutOfDeviceMemory(
         fmt::format("the GPU is out of memory: the op needs {} more bytes. ", wanted),
@@ -69,7 +69,7 @@ MemoryUse Pool::use() const {
   return use;
 }
 
-// A new block is better than a wait for another stream, until a few have gathered that only a wait can have.
+// Allocating is better than waiting for another stream, until several idle blocks would all need a wait.
 std::optional<Block> Pool::reuse(std::size_t bytes) {
   constexpr std::ptrdiff_t most_passed_over = 8;
   const auto found = idle_.find(bytes);

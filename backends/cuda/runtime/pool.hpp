@@ -25,16 +25,16 @@ class Pool {
  public:
   explicit Pool(Streams& streams);
 
-  /// For use on the current lane. Throws `OutOfDeviceMemory`.
+  /// Returns a block that is ordered for use on the current lane. Throws `OutOfDeviceMemory`.
   Block take(std::size_t wanted);
-  /// It calls the driver only to keep to its limit.
+  /// Keeps the block for reuse, and calls the driver only to stay within the pool's limit.
   void give_back(Block block) noexcept;
-  /// Waits until the driver has the memory.
+  /// Frees all idle blocks, and waits until the driver has their memory.
   void release_idle();
 
-  /// Runs what takes memory from the driver by another way, and again after `release_idle` if there was none.
+  /// Runs an action that takes device memory. If the device is full, it calls `release_idle` and retries.
   template <class Action>
-  void making_room(Action action) {
+  void freeing_idle_memory(Action action) {
     try {
       action();
     } catch (const OutOfDeviceMemory&) {
@@ -61,7 +61,7 @@ class Pool {
   std::size_t total_bytes_ = 0;
   std::size_t used_bytes_ = 0;
   std::uint64_t clock_ = 0;
-  /// By size, the oldest first.
+  /// The idle blocks of each size, oldest first.
   std::unordered_map<std::size_t, std::deque<Idle>> idle_;
 };
 

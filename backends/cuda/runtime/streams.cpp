@@ -10,7 +10,7 @@ namespace opx::cuda {
 namespace {
 
 struct OpenScopes {
-  /// The innermost is last.
+  /// The innermost scope is last.
   std::vector<std::pair<const Streams*, std::shared_ptr<Lane>>> lanes;
 
   auto innermost(const Streams* device) {
@@ -18,7 +18,7 @@ struct OpenScopes {
   }
 };
 
-/// The lane that now stands for all of this one's work.
+/// Returns the open lane that has taken over this one's work, which may be the lane itself.
 std::shared_ptr<Lane> open_lane(std::shared_ptr<Lane> lane) {
   while (lane->joined) lane = lane->joined;
   return lane;
@@ -27,7 +27,7 @@ std::shared_ptr<Lane> open_lane(std::shared_ptr<Lane> lane) {
 }  // namespace
 
 Streams::Streams() : own_(std::make_shared<Lane>()) {
-  // A blocking stream, so that a host's kernels on the legacy default stream are ordered with opx's.
+  // The stream is blocking, which orders it with the program's kernels on the legacy default stream.
   driver().create_stream(&own_->stream, CU_STREAM_DEFAULT);
   driver().create_event(&marker_, CU_EVENT_DISABLE_TIMING);
 }

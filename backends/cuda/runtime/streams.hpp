@@ -7,18 +7,18 @@
 
 namespace opx::cuda {
 
-/// opx's own stream on a device, or a host's for as long as one `StreamScope` lasts.
+/// opx's own stream on a device, or one of the program's for as long as a `StreamScope` lasts.
 struct Lane {
   CUstream stream;
-  /// Set when the scope has ended, and the host may have destroyed its stream: the lane that it joined.
+  /// The lane that this one joined when its scope ended. The program may have destroyed `stream` since.
   std::shared_ptr<Lane> joined{};
 };
 
 /// The lanes whose queued work may still touch some memory.
 struct Users {
-  /// Null if nothing has written it.
+  /// This is null if nothing has written the memory.
   std::shared_ptr<Lane> writer;
-  /// Others, which have read it since.
+  /// The other lanes that have read the memory since.
   std::vector<std::shared_ptr<Lane>> readers;
 
   [[nodiscard]] bool any() const { return writer || !readers.empty(); }
@@ -29,7 +29,7 @@ class Streams {
  public:
   Streams();
 
-  /// The calling thread's.
+  /// Returns the calling thread's lane.
   [[nodiscard]] const std::shared_ptr<Lane>& current() const;
 
   void enter(CUstream stream);
@@ -38,7 +38,7 @@ class Streams {
   /// Orders the current lane after the work that a read, or a write, must follow, and notes it as a user.
   void read(Users& users);
   void write(Users& users);
-  /// Whether a write would hold the current lane up behind another that is at work beside it.
+  /// Returns whether a write would make the current lane wait for another lane that is still open.
   [[nodiscard]] bool would_wait(const Users& users) const;
 
  private:

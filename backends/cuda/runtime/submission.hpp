@@ -10,8 +10,8 @@
 
 namespace opx::cuda {
 
-/// One piece of work on its way to the calling thread's stream. It has the device to itself meanwhile, so get
-/// the kernels first: that may take a compile.
+/// Queues one piece of work on the calling thread's stream. It holds the device's lock meanwhile, so get the
+/// kernels first, since that may take a compile.
 class Submission {
  public:
   Submission(Gpu& gpu, const RunOptions& options);
@@ -21,9 +21,9 @@ class Submission {
 
   /// Orders the work after the buffer's earlier work, and gives its address.
   std::byte* use(GpuBuffer& buffer, Access access);
-  /// The view's first element; null for a number.
+  /// Does the same for a view, and returns its first element, or null for a number.
   void* use(const View& view, Access access);
-  /// Memory for this work alone.
+  /// Returns device memory that only this work uses.
   std::byte* scratch(std::size_t bytes);
 
   template <class T, int inline_capacity>
@@ -38,23 +38,23 @@ class Submission {
     table.tail = reinterpret_cast<const T*>(tail);
   }
 
-  /// For the kernels that judge the result.
-  [[nodiscard]] Lookout lookout(Operands operands);
+  /// Returns the argument for the kernels that check the result for NaNs and Infs.
+  [[nodiscard]] Checker checker(Operands operands);
 
-  /// One that hasn't been used before is compiled under the lock, and on the op's clock.
-  CUfunction kernel(const KernelId& id) { return gpu_.kernels.get(id); }
+  /// A kernel that hasn't been used before is compiled under the lock, which counts towards the op's time.
+  CUfunction kernel(const KernelId& id);
 
-  /// Starts the op's clock, so ask for it only to queue work.
+  /// Starts the op's clock, so ask for the stream only to queue work.
   CUstream stream();
   template <class Arguments>
   void launch(CUfunction kernel, std::int64_t blocks, const Arguments& arguments) {
     launch(kernel, blocks, static_cast<const void*>(&arguments));
   }
-  /// The source may go at once.
+  /// Queues a copy to the device. `source` may be freed as soon as this returns.
   void write(std::byte* target, const std::byte* source, std::size_t bytes);
   void clear(std::byte* target, std::size_t bytes);
 
-  /// Null unless the work is timed or watched.
+  /// Returns the work's ticket, or null if the work is neither timed nor watched.
   std::unique_ptr<GpuTicket> finish();
 
  private:
@@ -62,8 +62,10 @@ class Submission {
 
   Gpu& gpu_;
   Watch watch_;
-  /// Before the lock, since it takes that itself when it goes.
+  std::vector<std::unique_ptr<Ticket>>* trace_;
+  /// These two are declared before the lock, since their destructors take it themselves.
   std::unique_ptr<GpuTicket> ticket_;
+  std::unique_ptr<SpanTicket> span_;
   Exclusive exclusive_;
   std::vector<Block> scratch_;
 };

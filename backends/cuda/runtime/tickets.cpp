@@ -11,13 +11,11 @@
 namespace opx::cuda {
 namespace {
 
-constexpr unsigned long long piece_mask = (1U << piece_bits) - 1;
-
-/// The worst of what the flaws stand for.
-std::optional<double> worst_value(Flaws flaws) {
-  if ((flaws & not_a_number) != 0) return std::numeric_limits<double>::quiet_NaN();
-  if ((flaws & positive_infinity) != 0) return HUGE_VAL;
-  if ((flaws & negative_infinity) != 0) return -HUGE_VAL;
+/// Returns a value of the worst kind in the mask: NaN, then +Inf, then -Inf.
+std::optional<double> worst_value(NonFiniteBits non_finites) {
+  if ((non_finites & not_a_number) != 0) return std::numeric_limits<double>::quiet_NaN();
+  if ((non_finites & positive_infinity) != 0) return HUGE_VAL;
+  if ((non_finites & negative_infinity) != 0) return -HUGE_VAL;
   return std::nullopt;
 }
 
@@ -30,20 +28,21 @@ double operand_value(const Evidence& evidence, int place) {
 }
 
 BadElement first_element(const Evidence& evidence, Operands operands) {
-  const auto flaws = [&](std::size_t place) {
-    return static_cast<Flaws>(evidence.first[0] >> (flaw_bits * place));
+  const auto non_finites = [&](std::size_t place) {
+    return static_cast<NonFiniteBits>(evidence.first[0] >> (non_finite_bits * place));
   };
   BadElement element{static_cast<std::int64_t>(~evidence.first[0] >> piece_bits),
-                     worst_value(flaws(0)).value_or(0)};
-  for (std::size_t i = 0; i < element.operands.size(); ++i) element.operands[i] = worst_value(flaws(i + 1));
-  if (operands != Operands::flaws) element.operands[x_slot] = operand_value(evidence, x_slot);
+                     worst_value(non_finites(0)).value_or(0)};
+  for (std::size_t i = 0; i < element.operands.size(); ++i)
+    element.operands[i] = worst_value(non_finites(i + 1));
+  if (operands != Operands::non_finites) element.operands[x_slot] = operand_value(evidence, x_slot);
   if (operands == Operands::x_and_y) element.operands[y_slot] = operand_value(evidence, y_slot);
   return element;
 }
 
 }  // namespace
 
-TicketSupply::TicketSupply() { driver().create_stream(&errands, CU_STREAM_NON_BLOCKING); }
+TicketSupply::TicketSupply() { driver().create_stream(&slot_stream, CU_STREAM_NON_BLOCKING); }
 
 CUevent TicketSupply::take_event(bool timing) {
   std::vector<CUevent>& spare = events_[timing ? 1 : 0];
@@ -62,16 +61,16 @@ EvidenceSlot TicketSupply::take_slot() {
     constexpr std::size_t batch = 2048;  // Pinning memory is slow, and may wait for the device.
     CUdeviceptr evidence = 0;
     driver().allocate(&evidence, batch * sizeof(Evidence));
-    driver().set_bytes(evidence, 0, batch * sizeof(Evidence), errands);
-    driver().synchronize_stream(errands);
+    driver().set_bytes(evidence, 0, batch * sizeof(Evidence), slot_stream);
+    driver().synchronize_stream(slot_stream);
     void* pinned = nullptr;
     driver().allocate_pinned(&pinned, batch * sizeof(unsigned), CU_MEMHOSTALLOC_DEVICEMAP);
     CUdeviceptr mapped = 0;
     driver().pinned_on_device(&mapped, pinned, 0);
-    auto* const alarms = static_cast<unsigned*>(pinned);
-    std::fill_n(alarms, batch, 0);
+    auto* const flags = static_cast<unsigned*>(pinned);
+    std::fill_n(flags, batch, 0);
     for (std::size_t i = 0; i < batch; ++i)
-      slots_.push_back({evidence + i * sizeof(Evidence), alarms + i, mapped + i * sizeof(unsigned)});
+      slots_.push_back({evidence + i * sizeof(Evidence), flags + i, mapped + i * sizeof(unsigned)});
   }
   const EvidenceSlot slot = slots_.back();
   slots_.pop_back();
@@ -86,21 +85,22 @@ GpuTicket::~GpuTicket() {
       if (event != nullptr) gpu_.tickets.give_back(event, timed_);
     }
     // After an error, a kernel may yet write to the slot.
-    if (slot_.alarm != nullptr && collected_) gpu_.tickets.give_back(slot_);
+    if (slot_.flag != nullptr && collected_) gpu_.tickets.give_back(slot_);
   } catch (const std::exception&) {
-    // They are only lost to reuse.
+    // The only harm is that the events and the slot aren't reused.
   }
 }
 
-Lookout GpuTicket::lookout(Watch watch, Operands operands) {
-  gpu_.pool.making_room([this] { slot_ = gpu_.tickets.take_slot(); });
+Checker GpuTicket::checker(Watch watch, Operands operands) {
+  gpu_.pool.freeing_idle_memory([this] { slot_ = gpu_.tickets.take_slot(); });
   operands_ = operands;
   return {reinterpret_cast<Evidence*>(slot_.evidence),
-          reinterpret_cast<unsigned*>(slot_.alarm_on_device),
+          reinterpret_cast<unsigned*>(slot_.flag_on_device),
           watch.nan,
           watch.inf,
           watch.only_new,
-          {watch.overflowed[x_slot], watch.overflowed[y_slot], watch.overflowed[w_slot]}};
+          {watch.overflowed[x_slot], watch.overflowed[y_slot], watch.overflowed[w_slot]},
+          watch.intended};
 }
 
 void GpuTicket::begin(CUstream stream) {
@@ -125,30 +125,26 @@ std::optional<Completion> GpuTicket::collect(Wait wait) {
     driver().query_event.check(status);
   }
   Completion completion;
-  if (timed_) {
-    float milliseconds = 0;
-    driver().elapsed_time(&milliseconds, begun_, ended_);
-    completion.device_ns = std::llround(milliseconds * 1e6);
-  }
-  if (slot_.alarm != nullptr && *slot_.alarm != 0) completion.findings = read_evidence();
+  if (timed_) completion.device_ns = ns_between(begun_, ended_);
+  if (slot_.flag != nullptr && *slot_.flag != 0) completion.findings = read_evidence();
   collected_ = true;
   return completion;
 }
 
 Findings GpuTicket::read_evidence() {
   Evidence evidence{};
-  CUstream errands = gpu_.tickets.errands;
-  driver().copy_to_host(&evidence, slot_.evidence, sizeof evidence, errands);
-  driver().set_bytes(slot_.evidence, 0, sizeof evidence, errands);
-  driver().synchronize_stream(errands);
-  *slot_.alarm = 0;
+  CUstream slot_stream = gpu_.tickets.slot_stream;
+  driver().copy_to_host(&evidence, slot_.evidence, sizeof evidence, slot_stream);
+  driver().set_bytes(slot_.evidence, 0, sizeof evidence, slot_stream);
+  driver().synchronize_stream(slot_stream);
+  *slot_.flag = 0;
   if (disregards_) return {};
   const bool counted = evidence.nan_count + evidence.inf_count > 0;
   return {static_cast<std::int64_t>(evidence.nan_count),
           static_cast<std::int64_t>(evidence.inf_count),
           counted ? std::make_unique<BadElement>(first_element(evidence, operands_)) : nullptr,
           static_cast<std::int64_t>(evidence.negative_inf_count),
-          {evidence.sightings}};
+          {evidence.sources_seen}};
 }
 
 }  // namespace opx::cuda

@@ -1,9 +1,8 @@
 #pragma once
 
-// How the host learns, with no wait, that queued work is done, how long it took, and what it found.
+// A ticket tells the host, with no wait, that queued work is done, how long it took, and what it found.
 
 #include <array>
-#include <memory>
 #include <vector>
 
 #include "backends/backend.hpp"
@@ -14,14 +13,14 @@ namespace opx::cuda {
 
 struct Gpu;
 
-/// Where one op's kernels leave their findings. Both parts are zero while no op has it.
+/// The memory where one op's kernels leave their findings. It is all zeros while no op has it.
 struct EvidenceSlot {
   CUdeviceptr evidence = 0;
-  volatile unsigned* alarm = nullptr;
-  CUdeviceptr alarm_on_device = 0;
+  volatile unsigned* flag = nullptr;
+  CUdeviceptr flag_on_device = 0;
 };
 
-/// Events and slots, kept for reuse. The caller has `Exclusive` use of the device.
+/// Keeps events and slots for reuse. The caller has `Exclusive` use of the device.
 class TicketSupply {
  public:
   TicketSupply();
@@ -31,27 +30,27 @@ class TicketSupply {
   EvidenceSlot take_slot();
   void give_back(const EvidenceSlot& slot) { slots_.push_back(slot); }
 
-  /// For reading and clearing slots, without waiting behind later ops.
-  CUstream errands = nullptr;
+  /// Slots are read and cleared on this stream, so as not to wait behind later ops.
+  CUstream slot_stream = nullptr;
 
  private:
   std::array<std::vector<CUevent>, 2> events_;
   std::vector<EvidenceSlot> slots_;
 };
 
-/// What a kernel's evidence says of the first bad element's operands.
-enum class Operands : std::uint8_t { x, x_and_y, flaws };
+/// Whether the evidence holds the values of the first bad element's operands, or only their `NonFiniteBits`.
+enum class Operands : std::uint8_t { x, x_and_y, non_finites };
 
-/// All but `collect` and the destructor are for the one who has `Exclusive` use of the device.
+/// Except for `collect` and the destructor, the caller has `Exclusive` use of the device.
 class GpuTicket final : public Ticket {
  public:
   GpuTicket(Gpu& gpu, bool timed) : gpu_(gpu), timed_(timed) {}
   ~GpuTicket() override;
 
-  [[nodiscard]] Lookout lookout(Watch watch, Operands operands);
+  [[nodiscard]] Checker checker(Watch watch, Operands operands);
   void begin(CUstream stream);
   void end(CUstream stream);
-  /// The work failed, so what it wrote means nothing.
+  /// Call this if the work failed, since what it wrote then means nothing.
   void disregard_findings() { disregards_ = true; }
 
   std::optional<Completion> collect(Wait wait) override;
@@ -63,7 +62,7 @@ class GpuTicket final : public Ticket {
   bool timed_;
   bool collected_ = false;
   bool disregards_ = false;
-  Operands operands_ = Operands::flaws;
+  Operands operands_ = Operands::non_finites;
   EvidenceSlot slot_;
   CUevent begun_ = nullptr;
   CUevent ended_ = nullptr;

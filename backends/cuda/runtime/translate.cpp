@@ -20,6 +20,10 @@ Dimension dimension_of(const Axis& axis) {
            axis.index_stride}};
 }
 
+std::int64_t threads_for(std::int64_t count, std::int64_t most) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(count, most))));
+}
+
 Axis in_pieces(const Axis& axis, std::int64_t piece) {
   Axis pieces{divide_up(axis.extent, piece), {}, 0};
   if (pieces.extent == 1) return pieces;

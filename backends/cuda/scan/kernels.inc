@@ -1,18 +1,61 @@
-// The skeleton of scans. A thread scans a short run, a block its threads' totals, and further passes the
-// blocks'. The layout alone fixes that tree: so the error grows as log n, and the bits repeat.
+// A thread scans a short run, a block scans its threads' totals, and further passes scan the blocks' totals.
+// The layout alone fixes that tree, so the error grows as log n, and the bits repeat.
+
+#pragma once
+
+#ifdef OPX_DEVICE_CODE
+namespace opx::formulas {
+#include "backends/formulas/scans.inc"
+}  // namespace opx::formulas
+#endif
+
+namespace opx::cuda {
+
+/// One thread takes this many neighbouring items of a line, or flags of a mask.
+inline constexpr int scan_run = 8;
+/// No scan's tally is larger.
+inline constexpr int scan_tally_bytes = 40;
+
+/// The arguments of one pass. A block takes one chunk of each of its lines, with 2^lane_bits threads each.
+struct ScanArguments {
+  const void* x;
+  void* z;
+  /// These two are indices into `DType`.
+  int x_dtype;
+  int z_dtype;
+  Space lines;
+  std::int64_t first_index;
+  /// The strides from one element of a line to the next.
+  std::int64_t steps[offset_count];
+  /// Whether neighbouring threads share a line. Otherwise they have neighbouring lines.
+  bool along;
+
+  /// If this isn't null, the pass scans these tallies in place instead of x's elements.
+  void* tallies;
+  std::int64_t items;
+  std::uint32_t chunks;
+  int lane_bits;
+  /// A tally for each chunk, if there are several. The first pass writes only each chunk's total; the second
+  /// reads their running totals.
+  void* totals;
+  bool writes_totals;
+  Checker checker;
+};
+
+#ifdef OPX_DEVICE_CODE
 
 template <class T>
 struct LaneTotals {
-  /// Of the lanes before this one.
+  /// The total of the lanes before this one.
   T before;
   T all;
 };
 
-/// Every thread of the block calls it, once. A lane's neighbours are `gap` threads away.
+/// Every thread of the block must call this, once. A lane's neighbours are `gap` threads away.
 template <class Scan>
 __forceinline__ auto scan_lanes(typename Scan::Partial own, unsigned lane, unsigned lanes, unsigned gap) {
   using Partial = typename Scan::Partial;
-  // With two sides, a step needs one barrier.
+  // Double buffering lets each step do with one barrier.
   __shared__ Partial running[2][block_threads];
   int side = 0;
   running[side][threadIdx.x] = own;
@@ -28,17 +71,17 @@ __forceinline__ auto scan_lanes(typename Scan::Partial own, unsigned lane, unsig
                              running[side][threadIdx.x + (lanes - 1 - lane) * gap]};
 }
 
-/// A scan that also keeps what its elements had among them, for the panic check.
+/// A scan that also tracks the NaNs and Infs among its elements, for the panic check.
 template <class Scan>
 struct WatchedScan {
   struct Partial {
     typename Scan::Partial partial;
-    Flaws flaws;
+    NonFiniteBits non_finites;
   };
 
   static Partial nothing() { return {Scan::nothing(), 0}; }
   static Partial join(Partial earlier, Partial later) {
-    return {Scan::join(earlier.partial, later.partial), earlier.flaws | later.flaws};
+    return {Scan::join(earlier.partial, later.partial), earlier.non_finites | later.non_finites};
   }
 };
 
@@ -47,7 +90,9 @@ bool is_whole_run(const T* first, std::int64_t step, int count) {
   return step == 1 && count == scan_run && reinterpret_cast<std::uint64_t>(first) % pack_bytes == 0;
 }
 
-inline Flaws flaws_of(formulas::ScannedComplex value) { return flaws_of(value.re) | flaws_of(value.im); }
+inline NonFiniteBits non_finites_of(formulas::ScannedComplex value) {
+  return non_finites_of(value.re) | non_finites_of(value.im);
+}
 
 /// Whether a scan of such values can have an operand of type T.
 template <class Value, class T>
@@ -78,10 +123,10 @@ __forceinline__ void load_scanned(const T* first, std::int64_t step, int count, 
   }
 }
 
-/// Gives what is wrong with each element as it was stored.
+/// Also fills `non_finites` for each element, after it is rounded to T.
 template <class T, class Value>
 __forceinline__ void store_scanned(T* first, std::int64_t step, int count, const Value (&values)[scan_run],
-                                   Flaws (&flaws)[scan_run]) {
+                                   NonFiniteBits (&non_finites)[scan_run]) {
   if constexpr (scans_type<Value, T> && std::is_integral_v<T> == std::is_integral_v<Value>) {
     Values<T, scan_run> results;
 #pragma unroll
@@ -91,7 +136,7 @@ __forceinline__ void store_scanned(T* first, std::int64_t step, int count, const
       } else {
         results.values[i] = convert<T>(values[i]);
       }
-      flaws[i] = flaws_of(results.values[i]);
+      non_finites[i] = non_finites_of(results.values[i]);
     }
     if (is_whole_run(first, step, count)) {
       *reinterpret_cast<Values<T, scan_run>*>(first) = results;
@@ -141,7 +186,8 @@ __forceinline__ void scan(const ScanArguments& arguments) {
 #pragma unroll
   for (int i = 0; i < scan_run; ++i) {
     if (i < count) {
-      total = of_elements ? ScanTally{Scan::step(total.partial, values[i]), total.flaws | flaws_of(values[i])}
+      total = of_elements ? ScanTally{Scan::step(total.partial, values[i]),
+                                      total.non_finites | non_finites_of(values[i])}
                           : Watched::join(total, tally_at(arguments.tallies, first + i, arguments.items));
     }
     running[i] = total;
@@ -162,19 +208,23 @@ __forceinline__ void scan(const ScanArguments& arguments) {
     values[i] = Scan::value(running[i].partial);
   }
   if (!of_elements) return;
-  Flaws flaws[scan_run]{};
+  NonFiniteBits non_finites[scan_run]{};
   visit_number(arguments.z_dtype, [&](auto type) {
     store_scanned(static_cast<decltype(type)*>(arguments.z) + offset(result_slot),
-                  arguments.steps[result_slot], count, values, flaws);
+                  arguments.steps[result_slot], count, values, non_finites);
   });
-  if (arguments.lookout.evidence == nullptr) return;
+  if (arguments.checker.evidence == nullptr) return;
 #pragma unroll
   for (int i = 0; i < scan_run; ++i) {
-    if (i >= count || flaws[i] == 0) continue;
+    if (i >= count || non_finites[i] == 0) continue;
     Suspect suspect{};
     suspect.index = arguments.first_index + offset(index_slot) + i * arguments.steps[index_slot];
-    suspect.value = flaws[i];
-    suspect.operands[0] = running[i].flaws;
-    report(arguments.lookout, suspect);
+    suspect.value = non_finites[i];
+    suspect.operands[0] = running[i].non_finites;
+    report(arguments.checker, suspect);
   }
 }
+
+#endif
+
+}  // namespace opx::cuda

@@ -1,4 +1,4 @@
-// Arithmetic, rounding, and the parts of complex numbers. See traits.inc.
+// These formulas do arithmetic and rounding, and take complex numbers apart. See traits.inc.
 
 struct Identity : Unary<numbers | ignores_sign | complexes | hot> {
   template <class V>
@@ -30,17 +30,84 @@ struct Sign : Unary<numbers> {
   }
 };
 
+struct Multiply : Binary<numbers | ignores_sign | complexes | hot> {
+  template <class V>
+  static V steps(V x, V y) {
+    return multiply(x, y);
+  }
+  template <class V>
+  static V apply(V x, V y) {
+    return steps(x, y);
+  }
+  template <class V>
+  static Complex<V> apply(Complex<V> x, Complex<V> y) {
+    return without_overflow<Multiply>(x, y);
+  }
+};
+
+struct Divide : Binary<numbers | complexes | hot> {
+  template <class V>
+  static V apply(V x, V y) {
+    return divide(x, y);
+  }
+
+  static Complex<Unbounded> steps(Complex<Unbounded> x, Complex<Unbounded> y) {
+    const Unbounded norm = y.re * y.re + y.im * y.im;
+    return {(x.re * y.re + x.im * y.im) / norm, (x.im * y.re - x.re * y.im) / norm};
+  }
+
+  /// Smith's method squares nothing, and so needs `steps` only near the ends of the range.
+  template <class V>
+  static Complex<V> apply(Complex<V> x, Complex<V> y) {
+    const auto mostly_real = at_most(abs(y.im), abs(y.re));
+    const V major = select(mostly_real, y.re, y.im);
+    const V minor = select(mostly_real, y.im, y.re);
+    const V along = select(mostly_real, x.re, x.im);
+    const V across = select(mostly_real, x.im, x.re);
+    const V slope = minor / major;
+    const V divisor = major + minor * slope;
+    const V straight = along + across * slope;
+    const V tilted = along * slope;
+    const V turned = select(mostly_real, across - tilted, tilted - across);
+    const V re = straight / divisor;
+    const V im = turned / divisor;
+    const auto overflows = has_overflowed(divisor + straight + turned);
+    const auto small = either(is_below_normal(slope), is_below_normal(major));
+    const auto small_product = either(is_below_normal(tilted), is_below_normal(across * slope));
+    if (!either_anywhere<V>(either(overflows, x.re == y.re), either(small, small_product))) return {re, im};
+
+    const auto by_zero = is_zero(y);
+    const V infinity = constant<V>(largest<V>) * constant<V>(2);
+    // Rounding the slope would leave z / z an imaginary part.
+    const auto by_itself = both(x == y, is_in_range(y));
+    const Complex<V> z{select(by_zero, x.re * infinity, re),
+                       select(by_zero, x.im * infinity, select(by_itself, constant<V>(0), im))};
+    const auto vanishes =
+        either(small, either(product_vanishes(along, slope), product_vanishes(across, slope)));
+    // With a divisor on an axis, every step but the last is exact.
+    return redone_where<Divide>(both(invert(is_zero(minor)), either(overflows, vanishes)), z, x, y);
+  }
+};
+
 struct Square : Unary<numbers | ignores_sign | complexes> {
   template <class V>
   static V apply(V x) {
-    return multiply(x, x);
+    return Multiply::apply(x, x);
   }
 };
 
 struct Cube : Unary<numbers | ignores_sign | complexes> {
   template <class V>
-  static V apply(V x) {
+  static V steps(V x) {
     return multiply(multiply(x, x), x);
+  }
+  template <class V>
+  static V apply(V x) {
+    return steps(x);
+  }
+  template <class V>
+  static Complex<V> apply(Complex<V> x) {
+    return without_overflow<Cube>(x);
   }
 };
 
@@ -51,7 +118,7 @@ struct Reciprocal : Unary<floats | complexes> {
   }
   template <class V>
   static Complex<V> apply(Complex<V> x) {
-    return divide(as_complex(constant<V>(1)), x);
+    return Divide::apply(as_complex(constant<V>(1)), x);
   }
 };
 
@@ -171,20 +238,6 @@ struct Subtract : Binary<numbers | ignores_sign | complexes | hot> {
   }
 };
 
-struct Multiply : Binary<numbers | ignores_sign | complexes | hot> {
-  template <class V>
-  static V apply(V x, V y) {
-    return multiply(x, y);
-  }
-};
-
-struct Divide : Binary<numbers | complexes | hot> {
-  template <class V>
-  static V apply(V x, V y) {
-    return divide(x, y);
-  }
-};
-
 struct TruncateDivide : Binary<numbers> {
   template <class V>
   static V apply(V x, V y) {
@@ -203,7 +256,7 @@ struct TruncatedRemainder : Binary<numbers> {
   }
 };
 
-/// Where truncating x / y, which left `rest`, rounded up.
+/// Marks the lanes where truncating x / y, which left the remainder `rest`, rounded up.
 template <class V>
 auto rounded_up(V rest, V y) {
   return both(invert(is_zero(rest)), differ(is_negative(rest), is_negative(y)));
@@ -222,7 +275,7 @@ struct Remainder : Binary<numbers> {
   }
 };
 
-/// From the remainder, as NumPy's is: x / y may round up to a whole number that is too large.
+/// Works from the remainder, as NumPy does, since x / y may round up to a whole number that is too large.
 struct FloorDivide : Binary<numbers> {
   template <class V>
   static V apply(V x, V y) {
@@ -266,7 +319,7 @@ V integer_power(V x, V y) {
   return power;
 }
 
-struct Power : Binary<numbers | ignores_sign> {
+struct Power : Binary<numbers | ignores_sign | complexes> {
   template <class V>
   static V apply(V x, V y) {
     if constexpr (is_float<V>) {
@@ -276,6 +329,10 @@ struct Power : Binary<numbers | ignores_sign> {
     } else {
       return integer_power(x, y);
     }
+  }
+  template <class V>
+  static Complex<V> apply(Complex<V> x, Complex<V> y) {
+    return each_complex<ComplexPower>(x, y);
   }
 };
 
@@ -314,24 +371,32 @@ struct SmallerMagnitude : Binary<numbers> {
   }
 };
 
+struct Affine : Ternary<numbers | ignores_sign> {
+  template <class V>
+  static V steps(V x, V a, V b) {
+    return plus(multiply(a, x), b);
+  }
+  template <class V>
+  static V apply(V x, V a, V b) {
+    return without_overflow<Affine>(x, a, b);
+  }
+};
+
 struct Axpy : Binary<numbers | ignores_sign | complexes> {
   template <class V>
   static V apply(V x, V y, V alpha) {
-    return plus(multiply(alpha, x), y);
+    return Affine::apply(x, alpha, y);
   }
 };
 
 struct Axpby : Binary<floats | complexes> {
   template <class V>
-  static V apply(V x, V y, V a, V b) {
+  static V steps(V x, V y, V a, V b) {
     return plus(multiply(a, x), multiply(b, y));
   }
-};
-
-struct Affine : Ternary<numbers | ignores_sign> {
   template <class V>
-  static V apply(V x, V a, V b) {
-    return plus(multiply(a, x), b);
+  static V apply(V x, V y, V a, V b) {
+    return without_overflow<Axpby>(x, y, a, b);
   }
 };
 

@@ -1,4 +1,4 @@
-// Tests of elements, comparisons, and measures of error. See traits.inc.
+// These formulas test and compare elements, and measure errors. See traits.inc.
 
 struct IsNan : Unary<reals | complexes | ignores_sign | gives_mask> {
   template <class V>
@@ -7,7 +7,7 @@ struct IsNan : Unary<reals | complexes | ignores_sign | gives_mask> {
   }
 };
 
-/// `is_inf`, for integers too, of which it is as false as `is_nan`.
+/// Extends `is_inf` to integers, for which `is_nan` supplies a mask that is always false.
 template <class V>
 auto is_infinite(V x) {
   if constexpr (is_float<V>) {
@@ -40,7 +40,7 @@ struct IsFinite : Unary<reals | complexes | ignores_sign | gives_mask> {
   template <class V>
   static auto apply(V x) {
     if constexpr (is_float<V>) {
-      return at_most(abs(x), constant<V>(largest<V>));
+      return is_in_range(x);
     } else {
       return invert(is_nan(x));
     }
@@ -62,6 +62,13 @@ struct IsNegative : Unary<reals | gives_mask> {
   template <class V>
   static auto apply(V x) {
     return is_negative(x);
+  }
+};
+
+struct SignBit : Unary<floats | gives_mask> {
+  template <class V>
+  static auto apply(V x) {
+    return is_negative(copy_sign(constant<V>(1), x));
   }
 };
 
@@ -107,19 +114,44 @@ struct GreaterEqual : Binary<reals | gives_mask> {
   }
 };
 
+/// Returns abs(x - y), or 0 for two equal infinities.
+template <class V>
+V gap_between(V x, V y) {
+  return select(x == y, constant<V>(0), abs(x - y));
+}
+
 struct WithinEpsilon : Binary<floats | gives_mask> {
   template <class V>
   static auto apply(V x, V y, V eps) {
-    return at_most(abs(x - y), eps);
+    return at_most(gap_between(x, y), eps);
   }
 };
 
 struct IsClose : Binary<floats | complexes | gives_mask> {
   template <class V>
+  static V scaled(V x, V scale) {
+    return x * scale;
+  }
+  template <class V>
+  static Complex<V> scaled(Complex<V> x, V scale) {
+    return {x.re * scale, x.im * scale};
+  }
+  template <class V>
   static auto apply(V x, V y, V rtol, V atol, V equal_nan) {
-    const auto within = at_most(abs(x - y), as_complex(atol).re + as_complex(rtol).re * abs(y));
+    using Part = PartOf<V>;
+    const Part relative = as_complex(rtol).re;
+    const Part absolute = as_complex(atol).re;
+    Part gap = abs(x - y);
+    Part reach = absolute + relative * abs(y);
+    if (const auto suspect = has_overflowed(gap + reach); either_anywhere<Part>(suspect, suspect)) {
+      // A quarter keeps the gap and y's magnitude in range.
+      const Part scale = select(suspect, constant<Part>(0.25), constant<Part>(1));
+      gap = abs(scaled(x, scale) - scaled(y, scale));
+      reach = select(either(is_inf(x), is_inf(y)), constant<Part>(-1),
+                     absolute * scale + relative * abs(scaled(y, scale)));
+    }
     const auto nans_agree = both(both(is_nan(x), is_nan(y)), invert(is_zero(equal_nan)));
-    return either(either(both(within, invert(is_inf(y))), x == y), nans_agree);
+    return either(either(at_most(gap, reach), x == y), nans_agree);
   }
 };
 
@@ -128,7 +160,9 @@ struct RelativeError : Binary<floats> {
   static V apply(V x, V y) {
     const V scale = select(is_inf(abs(x) + abs(y)), constant<V>(0.5), constant<V>(1));
     const V sum = abs(x * scale) + abs(y * scale);
-    return select(is_zero(sum), sum, abs(x * scale - y * scale) / sum);
+    // Beside an infinity, the ratio's limit is 1.
+    return select(x == y, constant<V>(0),
+                  select(is_inf(sum), constant<V>(1), abs(x * scale - y * scale) / sum));
   }
 };
 
@@ -142,10 +176,11 @@ struct BinaryRelativeError : Binary<floats> {
 struct BinaryErrors : Binary<floats> {
   template <class V>
   static V apply(V x, V y, V threshold, V min_absolute) {
-    return one_where<V>(both(RelativeError::apply(x, y) > threshold, at_most(min_absolute, abs(x - y))));
+    return one_where<V>(
+        both(RelativeError::apply(x, y) > threshold, at_most(min_absolute, gap_between(x, y))));
   }
 };
 
-struct Comparisons : FormulaList<IsNan, IsInf, IsInfOrNan, IsFinite, IsPositive, IsNegative, Equal, NotEqual,
-                                 Less, LessEqual, Greater, GreaterEqual, WithinEpsilon, IsClose,
+struct Comparisons : FormulaList<IsNan, IsInf, IsInfOrNan, IsFinite, IsPositive, IsNegative, SignBit, Equal,
+                                 NotEqual, Less, LessEqual, Greater, GreaterEqual, WithinEpsilon, IsClose,
                                  RelativeError, BinaryRelativeError, BinaryErrors> {};

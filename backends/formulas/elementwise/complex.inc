@@ -1,4 +1,4 @@
-// Complex numbers, and as much of the vocabulary as they have. See traits.inc.
+// This file defines complex numbers, and the part of the vocabulary that applies to them. See traits.inc.
 
 template <class V>
 struct Complex {
@@ -46,21 +46,6 @@ Complex<V> multiply(Complex<V> x, Complex<V> y) {
   return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
 }
 
-/// Smith's method, which squares nothing, and so overflows only near the largest numbers.
-template <class V>
-Complex<V> divide(Complex<V> x, Complex<V> y) {
-  const auto mostly_real = at_most(abs(y.im), abs(y.re));
-  const V major = select(mostly_real, y.re, y.im);
-  const V minor = select(mostly_real, y.im, y.re);
-  const V along = select(mostly_real, x.re, x.im);
-  const V across = select(mostly_real, x.im, x.re);
-  const V slope = minor / major;
-  const auto by_zero = both(mostly_real, is_zero(major));
-  const V divisor = select(by_zero, constant<V>(0), major + minor * slope);
-  const V turned = select(mostly_real, across - along * slope, along * slope - across);
-  return {select(by_zero, x.re, along + across * slope) / divisor, select(by_zero, x.im, turned) / divisor};
-}
-
 template <class V>
 auto is_nan(Complex<V> x) {
   return either(is_nan(x.re), is_nan(x.im));
@@ -81,7 +66,7 @@ Complex<V> select(Mask holds, Complex<V> yes, Complex<V> no) {
   return {select(holds, yes.re, no.re), select(holds, yes.im, no.im)};
 }
 
-/// A real number as a complex one, so that a formula can serve both.
+/// Makes a real number complex, so that one formula can serve both.
 template <class V>
 Complex<V> as_complex(V x) {
   return {x, constant<V>(0)};

@@ -1,4 +1,4 @@
-// The regularised incomplete gamma functions, one element at a time and in f64. See traits.inc.
+// The regularised incomplete gamma functions are computed one element at a time, in f64. See traits.inc.
 
 template <bool upper>
 struct IncompleteGamma {
@@ -14,14 +14,14 @@ struct IncompleteGamma {
 
   static double from_lower(double lower) { return upper ? 1 - lower : lower; }
 
-  /// The edges are SciPy's.
+  /// The edge cases match SciPy's.
   __attribute__((noinline)) static double of(double a, double x) {
     const bool a_is_inf = a > greatest;
     const bool x_is_inf = x > greatest;
     if (!(a >= 0 && x >= 0) || (a == 0 && x == 0) || (a_is_inf && x_is_inf)) return ::sqrt(-1 - ::fabs(a));
     if (x == 0 || a_is_inf) return from_lower(0);
     if (a == 0 || x_is_inf) return from_lower(1);
-    // The other two take about sqrt(a) steps.
+    // The series and the continued fraction take about sqrt(a) steps.
     if (a > 1e5) return uniform_expansion(a, x);
     if (upper && a < 0.01 && x < a + 1) return small_upper(a, x);
     if (x < a + 1) return from_lower(lower_series(a, x));
@@ -38,9 +38,27 @@ struct IncompleteGamma {
     return d * d * sum;
   }
 
-  /// x^a * exp(-x) / gamma(a + 1). For a large a its three logarithms cancel, so Stirling's series does that.
+  /// gamma(a + 1), for a below 20. The C library's works in `long double` on x86, where the caller's rounding
+  /// mode would reach it.
+  static double factorial(double a) {
+    // These are a Chebyshev fit of (1 / gamma(f + 1) - 1) / f, for f within 1/2 of 0, highest power first.
+    constexpr double fit[]{5.012871942505546e-09,   -2.0089029426546426e-07, 1.1334404156830634e-06,
+                           -1.2522789061953959e-06, -2.0134933638703093e-05, 0.00012805062395872252,
+                           -0.00021524166605274466, -0.0011651676268270008,  0.007218943246239921,
+                           -0.009621971526040088,   -0.04219773455553454,    0.16653861138224896,
+                           -0.0420026350340953,     -0.6558780715202536,     0.5772156649015329};
+    const auto whole = static_cast<int>(::rint(a));
+    const double rest = a - whole;
+    double product = 1;
+    for (int step = 1; step <= whole; ++step) product *= rest + step;
+    double sum = 0;
+    for (const double coefficient : fit) sum = sum * rest + coefficient;
+    return product / (1 + rest * sum);
+  }
+
+  /// Returns x^a * exp(-x) / gamma(a + 1). For a large a the logarithms cancel, so it uses Stirling's series.
   static double density(double a, double x) {
-    if (a < 20) return ::exp(a * ::log(x) - x) / ::tgamma(a + 1);
+    if (a < 20) return ::exp(a * ::log(x) - x) / factorial(a);
     const double r = 1 / (a * a);
     const double stirling = (1. / 12 - r * (1. / 360 - r * (1. / 1260 - r * (1. / 1680 - r / 1188)))) / a;
     return ::exp(-a * divergence(a, x) - stirling) / ::sqrt(two_pi * a);
@@ -54,8 +72,8 @@ struct IncompleteGamma {
     return lower < 1 ? lower : 1;
   }
 
-  /// For a small a, where the lower one is too near 1 to subtract. It expands log(gamma(a + 1)) in zeta
-  /// values.
+  /// Serves a small a, where the lower function is too near 1 to subtract. It expands log(gamma(a + 1)) in
+  /// zeta values.
   static double small_upper(double a, double x) {
     constexpr double zetas[]{0.57721566490153286, 1.6449340668482264, 1.2020569031595943, 1.0823232337111382,
                              1.0369277551433699,  1.0173430619844491, 1.0083492773819228, 1.0040773561979443};
@@ -68,7 +86,7 @@ struct IncompleteGamma {
     return -::expm1(log_leading) - a * ::exp(log_leading) * sum;
   }
 
-  /// Legendre's continued fraction, by Lentz's method.
+  /// Evaluates Legendre's continued fraction by Lentz's method.
   static double upper_fraction(double a, double x) {
     const double scale = a * density(a, x);
     if (scale == 0) return 0;
@@ -87,7 +105,7 @@ struct IncompleteGamma {
     return scale / fraction;
   }
 
-  /// Temme's, to two terms. They matter only where eta is small, so their own series will do.
+  /// Evaluates two terms of Temme's expansion. They matter only for a small eta, so their series will do.
   static double uniform_expansion(double a, double x) {
     const double half_square = divergence(a, x);
     const double eta = (x < a ? -1 : 1) * ::sqrt(2 * half_square);

@@ -1,4 +1,4 @@
-// Logical and bitwise formulas. See traits.inc.
+// These are the logical and bitwise formulas. See traits.inc.
 
 struct LogicalNot : Unary<reals | ignores_sign | gives_mask> {
   template <class V>
@@ -49,21 +49,28 @@ struct BitwiseXor : Binary<integers | bools | ignores_sign> {
   }
 };
 
-/// Rotates the bits of one integer, in a type where that is defined and a narrow one's are in the low end.
+struct FlipBits : Unary<integers | bools | ignores_sign> {
+  template <class V>
+  static V apply(V x, V bits) {
+    return bit_xor(x, bits);
+  }
+};
+
+/// Rotates one integer in an unsigned type, where shifts are defined. A narrow integer is in the low bits.
 template <bool leftwards>
 struct BitRotator {
   template <class T>
   static T apply(T x, T places) {
     using Bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
     constexpr Bits width = 8 * sizeof(T);
-    const auto count = static_cast<Bits>(places);  // A negative one keeps its residue.
+    const auto count = static_cast<Bits>(places);  // A negative count keeps its residue.
     const Bits own = static_cast<Bits>(x) & (~Bits{0} >> (8 * sizeof(Bits) - width));
     const Bits left = (leftwards ? count : 0 - count) % width;
     return static_cast<T>(own << left | own >> ((width - left) % width));
   }
 };
 
-/// By a negative count, or by the width or more, every bit is shifted out.
+/// A count that is negative, or the width or more, shifts every bit out.
 template <bool leftwards, class V>
 V shifted_or_emptied(V x, V places) {
   const V last = constant<V>(8 * sizeof(Lane<V>) - 1);
@@ -101,4 +108,4 @@ struct RotateRight : Binary<integers | ignores_sign> {
 };
 
 struct Logic : FormulaList<LogicalNot, LogicalAnd, LogicalOr, LogicalXor, BitwiseAnd, BitwiseOr, BitwiseXor,
-                           LeftShift, RightShift, RotateLeft, RotateRight> {};
+                           FlipBits, LeftShift, RightShift, RotateLeft, RotateRight> {};

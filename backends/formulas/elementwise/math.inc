@@ -1,16 +1,27 @@
-// The functions of C's math library, and their kin. See traits.inc.
+// These formulas are the functions of C's math library, and a few like them. See traits.inc.
 
-struct Sqrt : Unary<floats | hot> {
+struct Sqrt : Unary<floats | complexes | hot> {
   template <class V>
   static V apply(V x) {
     return sqrt(x);
   }
+  template <class V>
+  static Complex<V> apply(Complex<V> x) {
+    return each_complex<ComplexSqrt>(x);
+  }
 };
 
-struct Exp : Unary<floats | hot> {
+struct Exp : Unary<floats | complexes | hot> {
   template <class V>
   static V apply(V x) {
     return exp(x);
+  }
+  template <class V>
+  static Complex<V> apply(Complex<V> x) {
+    const V magnitude = exp(x.re);
+    const Complex<V> z{magnitude * cos(x.im), magnitude * sin(x.im)};
+    const auto suspect = has_overflowed(z);
+    return either_anywhere<V>(suspect, suspect) ? select(suspect, each_complex<ComplexExp>(x), z) : z;
   }
 };
 
@@ -21,10 +32,14 @@ struct Expm1 : Unary<floats> {
   }
 };
 
-struct Log : Unary<floats | hot> {
+struct Log : Unary<floats | complexes | hot> {
   template <class V>
   static V apply(V x) {
     return log(x);
+  }
+  template <class V>
+  static Complex<V> apply(Complex<V> x) {
+    return each_complex<ComplexLog>(x);
   }
 };
 
@@ -171,7 +186,50 @@ struct Hypot : Binary<floats> {
 struct LogToBase : Binary<floats> {
   template <class V>
   static V apply(V x, V base) {
-    return log(x) / log(base);
+    const V ratio = log(x) / log(base);
+    // Rounding the logarithms can put that of an exact power, such as 1000 to base 10, beside a whole number.
+    const V whole = rint(ratio);
+    const V reach = abs(whole) * constant<V>(is_f32<V> ? 0x1p-22 : 0x1p-51);
+    const auto beside = both(at_most(abs(ratio - whole), reach), invert(ratio == whole));
+    return either_anywhere<V>(beside, beside) ? select(both(beside, pow(base, whole) == x), whole, ratio)
+                                              : ratio;
+  }
+};
+
+struct LogAddExp : Binary<floats> {
+  template <class V>
+  static V apply(V x, V y) {
+    const V zero = constant<V>(0);
+    const V high = maximum(x, y);
+    const V low = minimum(x, y);
+    // The difference of two equal infinities would be NaN.
+    const V gap = select(x == y, zero, low - high);
+    // `exp` magnifies the gap's rounding error, which shows if the greater operand is nearly 0.
+    const V error = select(abs(high) < constant<V>(1), (low - gap) - high, zero);
+    const V ratio = exp(gap);
+    return high + log1p(select(is_zero(ratio), zero, mul_add(ratio, error, ratio)));
+  }
+};
+
+struct CopySign : Binary<floats> {
+  template <class V>
+  static V apply(V x, V y) {
+    return copy_sign(x, y);
+  }
+};
+
+/// A 16-bit float arrives as f32, so the parameters describe the dtype: the gap above 1, and the least and
+/// greatest positive values.
+struct NextAfter : Binary<floats> {
+  template <class V>
+  static V apply(V x, V y, V epsilon, V least, V greatest) {
+    // A step of 0.625 to 1.25 times the gap above |x| rounds to the neighbour on either side. Only a
+    // subnormal step can itself round down to half the gap.
+    const V length = maximum(abs(x) * (epsilon * constant<V>(0.625)), least);
+    const V step = select(x < y, length, negate(length));
+    const V moved = select(x + step == x, x + (step + step), x + step);
+    const V next = copy_sign(select(is_inf(x), greatest, moved), select(is_zero(x), step, x));
+    return select(either(is_nan(x), is_nan(y)), x + y, select(x == y, y, next));
   }
 };
 
@@ -191,4 +249,4 @@ struct UpperGamma : Binary<floats> {
 
 struct Math : FormulaList<Sqrt, Exp, Expm1, Log, Log1p, Log2, Log10, Sin, Cos, Tan, Arcsin, Arccos, Arctan,
                           Sinh, Cosh, Tanh, Arcsinh, Arccosh, Arctanh, Erf, Erfc, ReciprocalSqrt, Arctan2,
-                          Hypot, LogToBase, LowerGamma, UpperGamma> {};
+                          Hypot, LogToBase, LogAddExp, CopySign, NextAfter, LowerGamma, UpperGamma> {};

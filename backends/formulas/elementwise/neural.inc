@@ -1,4 +1,4 @@
-// Activations and losses. See traits.inc.
+// These formulas are activations and losses. See traits.inc.
 
 struct Sigmoid : Unary<floats | hot> {
   template <class V, class Mask>
@@ -8,7 +8,8 @@ struct Sigmoid : Unary<floats | hot> {
   }
   template <class V>
   static V apply(V x) {
-    return of(exp(negate(abs(x))), is_negative(x));  // Of a negative number only, so it can't overflow.
+    // exp's argument is never positive, so it can't overflow.
+    return of(exp(negate(abs(x))), is_negative(x));
   }
 };
 
@@ -40,9 +41,9 @@ struct Softsign : Unary<floats> {
   }
 };
 
-/// x * gate(t), for a gate that nears exp(t) as t falls. The gate is given `decay`, exp(-abs(t)), and whether
-/// t is negative. Where the decay would be subnormal, x takes its root twice. At -Inf, the product's limit is
-/// 0.
+/// Returns x * gate(t), for a gate that nears exp(t) as t falls. The gate is given `decay`, which is
+/// exp(-abs(t)), and whether t is negative. Where the decay would be subnormal, x is multiplied twice by its
+/// square root. At -Inf, the product's limit is 0.
 template <class Gate, class V>
 V gated(V x, V t) {
   const auto faint = t < constant<V>(is_f32<V> ? -80 : -700);
@@ -72,19 +73,54 @@ struct Mish : Unary<floats> {
   }
 };
 
-struct Gelu : Unary<floats> {
-  template <class V>
-  static V apply(V x) {
-    return gated<Sigmoid>(x, constant<V>(1.702) * x);
-  }
-};
-
 /// (1 + tanh(u)) / 2 is sigmoid(2 * u), which doesn't cancel for a negative u.
 struct PreciseGelu : Unary<floats> {
   template <class V>
   static V apply(V x) {
     constexpr double scale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
     return gated<Sigmoid>(x, x * mul_add(x * x, constant<V>(scale * 0.044715), constant<V>(scale)));
+  }
+};
+
+struct Gelu : Unary<floats> {
+  /// The values of the parameter `approximate`.
+  enum Approximation : std::uint8_t { none, by_tanh, by_sigmoid };
+
+  /// Returns a times the standard normal distribution's mass above a. Using `erfc` would magnify the rounding
+  /// of its argument by a^2, and underflow before the product does.
+  template <class V>
+  static V tail(V a) {
+    a = minimum(a, constant<V>(is_f32<V> ? 15 : 39));  // Beyond this, the result is 0.
+    const V ratio = a / (a + constant<V>(4));
+    const V u = ratio - constant<V>(0.5);
+    // These are Chebyshev fits of the mass times (a + 4) * exp(a^2 / 2).
+    const V fit = is_f32<V> ? polynomial(u, 0.755285139, -1.21579319, 1.54854673, -1.49218645, 0.966498968,
+                                         -0.240812877, -0.225342261, 0.200560856, 0.048383109, -0.0642858934)
+                            : polynomial(u, 0.7552851304157515, -1.2157932839437835, 1.5485496029688754,
+                                         -1.4921748636775534, 0.9663451982511915, -0.2412860468989779,
+                                         -0.22270031118352213, 0.20874476056196603, 0.034136129028876576,
+                                         -0.11832054697952062, -0.00195365532842123, 0.07197528301109447,
+                                         0.002928662920894914, -0.04848756925860443, -0.01024216439272027,
+                                         0.03341696538422533, 0.0172806953870345, -0.020219586853956584,
+                                         -0.020022773818302007, 0.007643381548731051, 0.014600397383010048,
+                                         0.0001524534184043178, -0.004048940085376609);
+    // Veltkamp's split gives a high part whose square is exact, and from that what rounding took from a^2.
+    const V spread = a * constant<V>(is_f32<V> ? 0x1p12 + 1 : 0x1p27 + 1);
+    const V high = spread - (spread - a);
+    const V square = a * a;
+    const V lost = mul_add(a - high, a + high, high * high - square);
+    const V factor = ratio * fit;
+    const V minus_half = constant<V>(-0.5);
+    return mul_add(factor, lost * minus_half, factor) * exp(square * minus_half);
+  }
+
+  template <class V>
+  static V apply(V x, V approximate) {
+    const auto chosen = static_cast<int>(lane_of(approximate, 0));
+    if (chosen == by_tanh) return PreciseGelu::apply(x);
+    if (chosen == by_sigmoid) return gated<Sigmoid>(x, constant<V>(1.702) * x);
+    const V below = tail(abs(x));
+    return select(is_negative(x), negate(below), x - below);
   }
 };
 
@@ -137,7 +173,8 @@ struct Step : Unary<numbers> {
 struct LeakyRelu : Unary<floats> {
   template <class V>
   static V apply(V x, V alpha) {
-    return select(is_negative(x), alpha * x, x);
+    // An alpha of 0 gives 0 at -Inf too.
+    return select(is_negative(x), select(is_zero(alpha), negate(alpha), alpha * x), x);
   }
 };
 
@@ -174,47 +211,76 @@ struct Stabilize : Binary<floats> {
 struct SmoothLabel : Binary<floats> {
   template <class V>
   static V apply(V x, V s) {
-    return x * (constant<V>(1) - s) + s * constant<V>(0.5);
+    return Affine::apply(x, constant<V>(1) - s, s * constant<V>(0.5));
   }
 };
 
+/// x is a count, and y the logarithm of its expected value.
 struct LogPoissonLoss : Binary<floats> {
+  /// Returns y, or 0 where x * y doesn't matter: exp(y) outgrows it as y grows, and 0 * log(0) is 0.
+  template <class V>
+  static V factor_of(V x, V y) {
+    return select(either(is_zero(x), y > constant<V>(largest<V>)), constant<V>(0), y);
+  }
+  template <class V>
+  static V steps(V x, V y, V factor) {
+    return exp(y) - x * factor;
+  }
   template <class V>
   static V apply(V x, V y) {
-    return exp(y) - x * y;
+    return without_overflow<LogPoissonLoss>(x, y, factor_of(x, y));
   }
 };
 
+/// Adds Stirling's formula for log(x!). As in PyTorch, that term is 0 up to a count of 1.
 struct FullLogPoissonLoss : Binary<floats> {
+  template <class V>
+  static V steps(V x, V y, V factor, V count, V slope, V rest) {
+    return LogPoissonLoss::steps(x, y, factor) + (count * slope + rest);
+  }
   template <class V>
   static V apply(V x, V y) {
     constexpr double half_log_two_pi = 0.91893853320467274;
+    const auto above_one = x > constant<V>(1);
+    const V zero = constant<V>(0);
     const V logarithm = log(x);
-    const V stirling =
-        (x * logarithm - x) + mul_add(logarithm, constant<V>(0.5), constant<V>(half_log_two_pi));
-    return LogPoissonLoss::apply(x, y) + stirling;
+    return without_overflow<FullLogPoissonLoss>(
+        x, y, LogPoissonLoss::factor_of(x, y), select(above_one, x, zero),
+        select(above_one, logarithm - constant<V>(1), zero),
+        select(above_one, mul_add(logarithm, constant<V>(0.5), constant<V>(half_log_two_pi)), zero));
   }
 };
 
 struct ScaledTanh : Ternary<floats> {
+  /// Where b * x underflows, it is its own tanh.
+  static Unbounded steps(Unbounded x, Unbounded a, Unbounded b) { return a * (b * x); }
   template <class V>
   static V apply(V x, V a, V b) {
-    return a * tanh(b * x);
+    const V argument = select(both(is_zero(b), is_inf(x)), b, b * x);  // A b of 0 gives 0 at an infinity too.
+    return redone_where<ScaledTanh>(product_vanishes(b, x), a * tanh(argument), x, a, b);
   }
 };
 
 struct SetRange : Ternary<floats> {
   template <class V>
+  static V steps(V fraction, V low, V high) {
+    return floor(fraction * (high - low)) + low;
+  }
+  template <class V>
   static V apply(V x, V low, V high) {
+    const auto inside = both(at_most(low, x), at_most(x, high));
     const V fraction = select(both(is_zero(low), high == constant<V>(1)), Sigmoid::apply(x), x);
-    return select(both(at_most(low, x), at_most(x, high)), x, floor(fraction * (high - low)) + low);
+    const V moved = steps(fraction, low, high);
+    const auto suspect = either(has_overflowed(moved), product_vanishes(fraction, high - low));
+    return redone_where<SetRange>(both(invert(inside), suspect), select(inside, x, moved), fraction, low,
+                                  high);
   }
 };
 
 // These finish what two reductions began: `top` is the TAD's greatest value, and `total` its
 // `ShiftedExponentials`.
 
-/// The last term makes all of the TAD NaN if its top is infinite.
+/// The last term makes the whole TAD NaN if its top is infinite.
 struct Softmax : Ternary<floats | third_is_wide> {
   template <class V>
   static V apply(V x, V top, V total) {

@@ -1,4 +1,4 @@
-// Formulas that pick one of several values. See traits.inc.
+// These formulas pick one of several values. See traits.inc.
 
 struct Where : Ternary<reals | complexes | ignores_sign | third_is_mask> {
   template <class V>

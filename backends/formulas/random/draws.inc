@@ -1,4 +1,4 @@
-// The generator, and the draws that take a fixed number of its words. docs/random.md gives the stream.
+// These are the generator and the draws that take a fixed number of words. docs/random.md gives the stream.
 
 namespace draws {
 
@@ -22,22 +22,24 @@ enum class Distribution : std::uint8_t {
   binomial,
 };
 
-/// These are `continuous_pair`'s.
+/// Whether `continuous_pair` draws from this distribution.
 constexpr bool is_continuous(Distribution distribution) { return distribution <= Distribution::exponential; }
-/// These are `tossed`'s.
+/// Whether `tossed` draws from this distribution.
 constexpr bool is_toss(Distribution distribution) {
   return !is_continuous(distribution) && distribution <= Distribution::merge;
 }
 
-/// All that fixes a call's draws, but for its arrays.
+/// Everything but the arrays that determines a call's draws.
 struct Draw {
   Distribution distribution = Distribution::uniform;
   std::uint64_t seed = 0;
   std::uint64_t counter = 0;
-  /// A standard draw, or what `alpha_dropout` keeps, is multiplied by the one, and the other is added.
+  /// A standard draw, or what `alpha_dropout` keeps, is multiplied by `scale`, and then `offset` is added.
   double scale = 1;
   double offset = 0;
-  /// Unless x has one for each element.
+  /// That sum is multiplied by this. It is 2 where `scale` and `offset` were halved to avoid an overflow.
+  double magnification = 1;
+  /// It applies unless x has a probability for each element.
   double probability = 0;
   /// Uniform's greatest value, gamma's alpha, Poisson's mean, the binomial's n, or `alpha_prime`.
   double parameter = 0;
@@ -46,7 +48,7 @@ struct Draw {
   std::uint64_t range = 0;
 };
 
-/// Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
+/// These are the constants of Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 inline constexpr std::uint32_t philox_rounds = 10;
 inline constexpr std::uint32_t first_multiplier = 0xD2511F53U;
 inline constexpr std::uint32_t third_multiplier = 0xCD9E8D57U;
@@ -77,13 +79,13 @@ inline Block block_at(const Draw& draw, std::uint64_t number) {
 template <class T>
 inline constexpr int words_in = is_single<T> ? 1 : 2;
 
-/// A word's top bits. By way of `int`, since vector instructions convert only that.
+/// Returns a word's top bits. It goes through `int`, since vector instructions convert only that.
 template <class T>
 __attribute__((always_inline)) inline T top_bits(std::uint32_t word, unsigned count) {
   return static_cast<T>(static_cast<int>(word >> (32 - count)));
 }
 
-/// In [0, 1), with 24 or 53 bits.
+/// Returns a number in [0, 1), with 24 or 53 bits.
 template <class T>
 __attribute__((always_inline)) inline T fraction(const std::uint32_t* words) {
   if constexpr (is_single<T>) {
@@ -93,7 +95,7 @@ __attribute__((always_inline)) inline T fraction(const std::uint32_t* words) {
   }
 }
 
-/// In (0, 1], for a logarithm. A float takes more bits than it can hold, so that tails reach further.
+/// Returns a number in (0, 1], for a logarithm. A float takes more bits than it holds, for longer tails.
 template <class T>
 __attribute__((always_inline)) inline T positive_fraction(const std::uint32_t* words) {
   if constexpr (is_single<T>) {
@@ -108,7 +110,7 @@ __attribute__((always_inline)) inline T standard_exponential(const std::uint32_t
   return 0 - logarithm(positive_fraction<T>(words));  // A negation would give -0.
 }
 
-/// Box and Muller's.
+/// Uses the Box-Muller transform.
 template <class T>
 __attribute__((always_inline)) inline Pair<T> standard_normals(const std::uint32_t* words) {
   const T radius = root(2 * standard_exponential<T>(words));
@@ -116,16 +118,21 @@ __attribute__((always_inline)) inline Pair<T> standard_normals(const std::uint32
   return {radius * direction.first, radius * direction.second};
 }
 
-/// The draws that need no partner.
+template <class T>
+__attribute__((always_inline)) inline T scaled_and_shifted(const Draw& draw, T standard) {
+  return (static_cast<T>(draw.scale) * standard + static_cast<T>(draw.offset)) *
+         static_cast<T>(draw.magnification);
+}
+
+/// Makes the continuous draws that don't come in pairs.
 template <class T>
 __attribute__((always_inline)) inline T continuous(Distribution distribution, const Draw& draw,
                                                    const std::uint32_t* words) {
-  const auto scale = static_cast<T>(draw.scale);
-  const auto offset = static_cast<T>(draw.offset);
-  if (distribution == Distribution::exponential) return scale * standard_exponential<T>(words);
+  if (distribution == Distribution::exponential)
+    return static_cast<T>(draw.scale) * standard_exponential<T>(words);
   const T u = fraction<T>(words);
-  if (distribution == Distribution::truncated_normal) return scale * cut_normal_quantile(u) + offset;
-  const T value = scale * u + offset;
+  if (distribution == Distribution::truncated_normal) return scaled_and_shifted(draw, cut_normal_quantile(u));
+  const T value = scaled_and_shifted(draw, u);
   const auto greatest = static_cast<T>(draw.parameter);
   return value > greatest ? greatest : value;
 }
@@ -134,15 +141,15 @@ constexpr bool comes_in_pairs(Distribution distribution) {
   return distribution == Distribution::normal || distribution == Distribution::lognormal;
 }
 
-/// An element with an even index and the next, from the words of both.
+/// Draws an element with an even index and the next one, from the words of both.
 template <class T>
 __attribute__((always_inline)) inline Pair<T> continuous_pair(Distribution distribution, const Draw& draw,
                                                               const std::uint32_t* words) {
   if (!comes_in_pairs(distribution))
     return {continuous<T>(distribution, draw, words), continuous<T>(distribution, draw, words + words_in<T>)};
   const Pair<T> standard = standard_normals<T>(words);
-  const T first = static_cast<T>(draw.scale) * standard.first + static_cast<T>(draw.offset);
-  const T second = static_cast<T>(draw.scale) * standard.second + static_cast<T>(draw.offset);
+  const T first = scaled_and_shifted(draw, standard.first);
+  const T second = scaled_and_shifted(draw, standard.second);
   if (distribution == Distribution::normal) return {first, second};
   return {power_of_e(first), power_of_e(second)};
 }
@@ -152,7 +159,7 @@ __attribute__((always_inline)) inline bool succeeds(std::uint32_t word, double p
   return static_cast<double>(static_cast<int>(word ^ 0x80000000U)) < probability * 0x1p32 - (0x1p31 + 0.5);
 }
 
-/// The draws that one success or failure decides.
+/// Makes the draws that one success or failure decides.
 template <class T>
 __attribute__((always_inline)) inline T tossed(Distribution distribution, const Draw& draw, bool success, T x,
                                                T y) {
@@ -164,11 +171,11 @@ __attribute__((always_inline)) inline T tossed(Distribution distribution, const 
     return success ? scaled : 0;
   }
   const auto dropped = static_cast<T>(draw.parameter);
-  return static_cast<T>(draw.scale) * (success ? x : dropped) + static_cast<T>(draw.offset);
+  return scaled_and_shifted(draw, success ? x : dropped);
 }
 
-/// From 0 to `range`: the block as a fraction of 128 bits, times `range + 1`. So no value is favoured by more
-/// than 1 part in 2^64, and none need be rejected.
+/// Returns an integer from 0 to `range`: the block as a fraction of 128 bits, times `range + 1`. So no value
+/// is favoured by more than 1 part in 2^64, and none need be rejected.
 __attribute__((always_inline)) inline std::uint64_t integer_up_to(std::uint64_t range,
                                                                   const std::uint32_t* words) {
   const std::uint64_t low = low_word(range);
@@ -179,7 +186,7 @@ __attribute__((always_inline)) inline std::uint64_t integer_up_to(std::uint64_t 
   return carried;
 }
 
-/// `choice`'s. `totals` is null, or the running sums of the probabilities, of which the last is 1.
+/// Picks a position for `choice`. `totals` is null, or the running sums of the probabilities, ending in 1.
 inline std::int64_t chosen_position(const Draw& draw, std::uint64_t index, const double* totals) {
   const Block block = block_at(draw, index);
   if (totals == nullptr) return static_cast<std::int64_t>(integer_up_to(draw.range, block.words));

@@ -1,6 +1,6 @@
-// The functions that random draws are made of. A library's would differ between devices in their last bits,
-// so these use only operations that are correctly rounded everywhere. They have no branch that a compiler
-// can't turn into a select. Changing any of them changes every stream that users have seeds for.
+// Random draws are made of these functions. A library's would differ between devices in their last bits, so
+// these use only operations that are correctly rounded everywhere. They have no branch that a compiler can't
+// turn into a select. Changing any of them changes every stream that users have seeds for.
 
 namespace draws {
 
@@ -65,7 +65,7 @@ __attribute__((always_inline)) inline T odd_series([[maybe_unused]] T x) {
   }
 }
 
-/// x is positive and normal.
+/// x must be positive and normal.
 template <class T>
 __attribute__((always_inline)) inline T logarithm(T x) {
   using Bits = typename Encoding<T>::Bits;
@@ -91,7 +91,7 @@ __attribute__((always_inline)) inline T power_of_two(int exponent) {
   return std::bit_cast<T>(static_cast<Bits>(exponent + Encoding<T>::bias) << Encoding<T>::fraction_bits);
 }
 
-/// x isn't NaN.
+/// x must not be NaN.
 template <class T>
 __attribute__((always_inline)) inline T power_of_e(T x) {
   constexpr T reach = is_single<T> ? 110 : 760;
@@ -101,7 +101,7 @@ __attribute__((always_inline)) inline T power_of_e(T x) {
   const T whole = (x * static_cast<T>(1.4426950408889634) + no_fraction) - no_fraction;
   const T rest = (x - whole * ln2_high<T>)-whole * ln2_low<T>;
   const auto exponent = static_cast<int>(whole);
-  // In two steps, so that the last one overflows, or rounds to a subnormal.
+  // Scaling takes two steps, so that only the last one overflows, or rounds to a subnormal.
   return factorial_series<0, 1, (is_single<T> ? 7 : 13)>(rest) * power_of_two<T>(exponent >> 1) *
          power_of_two<T>(exponent - (exponent >> 1));
 }
@@ -112,7 +112,7 @@ struct Pair {
   T second;
 };
 
-/// The cosine and the sine of a part of a whole turn, from 0 to 1.
+/// Returns the cosine and the sine of a fraction of a whole turn, from 0 to 1.
 template <class T>
 __attribute__((always_inline)) inline Pair<T> on_circle(T turn) {
   const auto quarters = static_cast<int>(4 * turn + T{0.5});

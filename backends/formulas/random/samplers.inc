@@ -1,4 +1,4 @@
-// The draws that may reject a try and make another. They are computed in f64 for every dtype.
+// These draws use rejection sampling. They are computed in f64 for every dtype.
 
 namespace draws {
 
@@ -10,10 +10,10 @@ inline Block nth_block(const Draw& draw, std::uint64_t index, int n) {
   return block_at(draw, index | static_cast<std::uint64_t>(n) << 56U);
 }
 
-/// x is from 0 and below 2^63.
+/// x must be at least 0, and below 2^63.
 inline double whole_part(double x) { return static_cast<double>(static_cast<std::int64_t>(x)); }
 
-/// Marsaglia and Tsang's method (2000), with a scale of 1.
+/// Uses Marsaglia and Tsang's method (2000).
 inline double sample_gamma(const Draw& draw, std::uint64_t index) {
   const double alpha = draw.parameter;
   if (alpha == 0) return 0;
@@ -25,16 +25,23 @@ inline double sample_gamma(const Draw& draw, std::uint64_t index) {
     if (t <= -1) continue;
     const Block more = nth_block(draw, index, n + 1);
     const auto u = positive_fraction<double>(more.words);
-    // In terms of t, since 1 + t would lose its digits where alpha is large.
+    // This is written in terms of t, since 1 + t would lose its digits where alpha is large.
     const double growth = t * (3 + t * (3 + t));
     if (u >= 1 - 0.0331 * (x * x) * (x * x) &&
         logarithm(u) >= x * x / 2 + d * (3 * logarithm_above_one(t) - growth)) {
       continue;
     }
     const double value = d * ((1 + t) * (1 + t) * (1 + t));
-    return alpha < 1 ? value * power_of_e(-standard_exponential<double>(more.words + 2) / alpha) : value;
+    if (alpha >= 1) return draw.scale * value;
+    const double power = -standard_exponential<double>(more.words + 2) / alpha;
+    const double decay = power_of_e(power);
+    if (draw.scale <= 1 || (decay >= 0x1p-1022 && value * decay >= 0x1p-1022))
+      return draw.scale * (value * decay);
+    // The scale may bring a draw that has vanished back into range, so the decay is applied in two halves.
+    const double half = power_of_e(power / 2);
+    return draw.scale * half * value * half;
   }
-  return alpha;
+  return draw.scale * alpha;
 }
 
 /// The logarithm of the probability that Poisson's distribution gives to k. As in Loader (2000), it is taken
@@ -79,14 +86,14 @@ struct Candidate {
   }
 
   double height;
-  /// Of the uniform draw from the ends of its range.
+  /// The distance of the uniform draw from the nearer end of its range.
   double margin;
-  /// From the hat's centre.
+  /// The candidate's signed distance from the hat's centre.
   double distance;
   double slope;
 };
 
-/// Hoermann's PTRS, where the mean is 10 or more.
+/// Uses Hoermann's PTRS where the mean is 10 or more.
 inline double sample_poisson(const Draw& draw, std::uint64_t index) {
   const double mean = draw.parameter;
   if (mean < 10) return sample_by_counting(draw, index, power_of_e(-mean), mean, 0);
@@ -104,7 +111,7 @@ inline double sample_poisson(const Draw& draw, std::uint64_t index) {
   return whole_part(mean);
 }
 
-/// Hoermann's BTRS, where the mean is 10 or more. p is at most 1/2.
+/// Uses Hoermann's BTRS where the mean is 10 or more. p must be at most 1/2.
 inline double sample_rarer_outcome(const Draw& draw, std::uint64_t index, double p) {
   const double trials = draw.parameter;
   const double mean = trials * p;
@@ -132,9 +139,9 @@ inline double sample_rarer_outcome(const Draw& draw, std::uint64_t index, double
   return mode;
 }
 
-/// Gamma, Poisson or binomial. Only the last has a probability.
+/// Draws from the gamma, Poisson or binomial distribution. Only the binomial uses `probability`.
 inline double sample(const Draw& draw, std::uint64_t index, double probability) {
-  if (draw.distribution == Distribution::gamma) return draw.scale * sample_gamma(draw, index);
+  if (draw.distribution == Distribution::gamma) return sample_gamma(draw, index);
   if (draw.distribution == Distribution::poisson) return sample_poisson(draw, index);
   const bool mostly_succeeds = probability > 0.5;
   const double rarer = sample_rarer_outcome(draw, index, mostly_succeeds ? 1 - probability : probability);

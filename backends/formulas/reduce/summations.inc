@@ -1,5 +1,5 @@
-// The reductions that add up one to three terms of each element, or of each pair, and then work out an
-// answer. They compute in floats, and `p` is a parameter. See traits.inc.
+// A summation adds up one to three terms of each element, or of each pair, and then works out an answer. It
+// computes in floats, and `p` is a parameter. See traits.inc.
 
 template <class V>
 struct Sums {
@@ -11,6 +11,12 @@ struct Sums {
 template <int count>
 struct Summation {
   static constexpr int sum_count = count;
+  /// A step can overflow or vanish though the answer fits. `is_suspect(sums)` then says whether one may have.
+  static constexpr bool may_leave_range = false;
+  /// Even elements of moderate size can make a step leave the range.
+  static constexpr bool takes_powers = false;
+  /// If all values are equal, the answer must have exactly their magnitude.
+  static constexpr bool is_mean = false;
 
   template <class V>
   __attribute__((always_inline)) static Sums<V> join(const Sums<V>& left, const Sums<V>& right) {
@@ -23,14 +29,40 @@ struct Summation {
   }
 };
 
-struct NanSum : Summation<1> {
+/// A summation whose terms are no larger or smaller than the elements, but whose sums can overflow.
+template <int count>
+struct LinearSummation : Summation<count> {
+  static constexpr bool may_leave_range = true;
+
+  template <class V>
+  static auto is_suspect(const Sums<V>& sums) {
+    return either(may_have_overflowed(sums.first), may_have_overflowed(count > 1 ? sums.second : sums.first));
+  }
+};
+
+template <int count>
+struct Averaging : LinearSummation<count> {
+  static constexpr bool is_mean = true;
+};
+
+/// A summation whose terms can overflow or underflow too.
+struct ProductSummation : Summation<1> {
+  static constexpr bool may_leave_range = true;
+
+  template <class V>
+  static auto is_suspect(const Sums<V>& sums) {
+    return may_have_left_range(sums.first);
+  }
+};
+
+struct NanSum : LinearSummation<1> {
   template <class V>
   static Sums<V> terms(V x, V /*y*/, V /*p*/) {
     return {select(is_nan(x), constant<V>(0), x)};
   }
 };
 
-struct NanMean : Summation<2> {
+struct NanMean : Averaging<2> {
   template <class V>
   static Sums<V> terms(V x, V /*y*/, V /*p*/) {
     return {select(is_nan(x), constant<V>(0), x), one_where<V>(invert(is_nan(x)))};
@@ -41,7 +73,7 @@ struct NanMean : Summation<2> {
   }
 };
 
-struct MeanMagnitude : Summation<1> {
+struct MeanMagnitude : Averaging<1> {
   template <class V>
   static Sums<V> terms(V x, V /*y*/, V /*p*/) {
     return {abs(x)};
@@ -52,50 +84,63 @@ struct MeanMagnitude : Summation<1> {
   }
 };
 
-struct SquaredNorm : Summation<1> {
+struct SquaredNorm : ProductSummation {
   template <class V>
   static Sums<V> terms(V x, V /*y*/, V /*p*/) {
     return {x * x};
   }
 };
 
-struct PowerNorm : Summation<1> {
+template <class V>
+V nth_root(V x, V n) {
+  return pow(x, constant<V>(1) / n);
+}
+
+struct PowerNorm : ProductSummation {
+  static constexpr bool takes_powers = true;
+  /// From this p on the norm rounds to the greatest magnitude, and the exponents of the powers would
+  /// overflow.
+  template <class V>
+  static constexpr double greatest_order = is_f32<V> ? 0x1p28 : 0x1p58;
+
   template <class V>
   static Sums<V> terms(V x, V /*y*/, V p) {
     return {pow(abs(x), p)};
   }
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V p) {
-    return pow(sums.first, constant<V>(1) / p);
+    return nth_root(sums.first, p);
   }
 };
 
-struct Entropy : Summation<1> {
+/// The logarithm's argument in an entropy: 1 in place of 0, since x * log(x) nears 0 there.
+template <class V>
+V one_for_zero(V x) {
+  return select(is_zero(x), constant<V>(1), x);
+}
+
+struct Entropy : ProductSummation {
   template <class V>
   static Sums<V> terms(V x, V /*y*/, V /*p*/) {
-    return {negate(x * log(x))};
+    return {negate(x * log(one_for_zero(x)))};
   }
 };
 
-struct LogEntropy : Summation<1> {
-  template <class V>
-  static Sums<V> terms(V x, V y, V p) {
-    return Entropy::terms(x, y, p);
-  }
+struct LogEntropy : Entropy {
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V /*p*/) {
     return log(sums.first);
   }
 };
 
-struct ShannonEntropy : Summation<1> {
+struct ShannonEntropy : ProductSummation {
   template <class V>
   static Sums<V> terms(V x, V /*y*/, V /*p*/) {
-    return {negate(x * log2(x))};
+    return {negate(x * log2(one_for_zero(x)))};
   }
 };
 
-/// y is the TAD's greatest value. Even if that is infinite, only a NaN among the elements gives one here.
+/// y is the TAD's greatest value. Even if y is infinite, the sum is NaN only if an element is.
 struct ShiftedExponentials : Summation<1> {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
@@ -103,8 +148,8 @@ struct ShiftedExponentials : Summation<1> {
   }
 };
 
-/// Its logarithm. The 1 that the greatest value gives is kept apart, or it would round away all that is
-/// small.
+/// The logarithm of `ShiftedExponentials`. The 1 that the greatest value gives is summed separately, or it
+/// would round away all the small terms.
 struct LogShiftedExponentials : Summation<2> {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
@@ -116,8 +161,8 @@ struct LogShiftedExponentials : Summation<2> {
   }
 };
 
-/// x and y are the two parts.
-struct ComplexSum : Summation<2> {
+/// x and y are the real and imaginary parts.
+struct ComplexSum : LinearSummation<2> {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
     return {x, y};
@@ -128,7 +173,7 @@ struct ComplexSum : Summation<2> {
   }
 };
 
-struct ComplexMean : Summation<2> {
+struct ComplexMean : Averaging<2> {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
     return {x, y};
@@ -139,7 +184,7 @@ struct ComplexMean : Summation<2> {
   }
 };
 
-struct Dot : Summation<1> {
+struct Dot : ProductSummation {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
     return {x * y};
@@ -153,7 +198,7 @@ struct Manhattan : Summation<1> {
   }
 };
 
-struct Euclidean : Summation<1> {
+struct Euclidean : ProductSummation {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
     return {(x - y) * (x - y)};
@@ -165,42 +210,43 @@ struct Euclidean : Summation<1> {
 };
 
 struct CosineSimilarity : Summation<3> {
+  static constexpr bool may_leave_range = true;
+
+  template <class V>
+  static auto is_suspect(const Sums<V>& sums) {
+    return either(may_have_overflowed(sums.first),
+                  either(may_have_left_range(sums.second), may_have_left_range(sums.third)));
+  }
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
     return {x * y, x * x, y * y};
   }
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V /*p*/) {
-    // Rounding mustn't take it past 1. Where the squares have overflowed or lost digits, it is NaN and no
-    // guess.
-    const V least_normal = constant<V>(is_f32<V> ? 0x1p-126 : 0x1p-1022);
-    const V zero = constant<V>(0);
-    const V lengths = sqrt(select(sums.second < least_normal, zero, sums.second)) *
-                      sqrt(select(sums.third < least_normal, zero, sums.third));
-    return clipped(sums.first / lengths, constant<V>(-1), constant<V>(1)) *
-           (lengths / lengths);  // NOLINT(misc-redundant-expression)
+    // Rounded roots would keep an operand's cosine with itself from being 1.
+    const V lengths = select(sums.second == sums.third, sums.second, sqrt(sums.second) * sqrt(sums.third));
+    const V cosine = clipped(sums.first / lengths, constant<V>(-1), constant<V>(1));
+    return select(is_zero(lengths), constant<V>(0), cosine);  // A zero length gives 0, as in PyTorch.
   }
 };
 
-struct CosineDistance : Summation<3> {
-  template <class V>
-  static Sums<V> terms(V x, V y, V p) {
-    return CosineSimilarity::terms(x, y, p);
-  }
+struct CosineDistance : CosineSimilarity {
   template <class V>
   static V answer(const Sums<V>& sums, V count, V p) {
     return constant<V>(1) - CosineSimilarity::answer(sums, count, p);
   }
 };
 
-struct Jaccard : Summation<2> {
+struct Jaccard : LinearSummation<2> {
   template <class V>
   static Sums<V> terms(V x, V y, V /*p*/) {
     return {minimum(x, y), maximum(x, y)};
   }
   template <class V>
   static V answer(const Sums<V>& sums, V /*count*/, V /*p*/) {
-    return constant<V>(1) - sums.first / sums.second;
+    // 0 / 0 gives 0, as in SciPy.
+    return select(both(is_zero(sums.first), is_zero(sums.second)), constant<V>(0),
+                  constant<V>(1) - sums.first / sums.second);
   }
 };
 
@@ -219,7 +265,9 @@ struct CountApart : Summation<1> {
   template <class V>
   static Sums<V> terms(V x, V y, V p) {
     const V scale = maximum(constant<V>(1), maximum(abs(x), abs(y)));
-    const auto near = both(at_most(abs(x - y), p * scale), invert(is_inf(scale)));
+    // The difference of halves can't overflow.
+    const V part = select(scale > constant<V>(2), constant<V>(0.5), constant<V>(1));
+    const auto near = both(at_most(abs(x * part - y * part), p * (scale * part)), invert(is_inf(scale)));
     return {one_where<V>(invert(either(near, x == y)))};
   }
 };

@@ -1,6 +1,6 @@
 #include "backends/cuda/runtime/compile/compiler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "backends/cuda/runtime/compile/kernel_cache.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/cuda/runtime/gpu.hpp"
 
@@ -20,15 +21,15 @@ CUfunction KernelCache::get(const KernelId& id) {
 
 CUfunction KernelCache::load(const KernelId& id) {
   const std::string source = common_source + id.entry_source();
-  const std::string recipe =
+  const std::string key =
       fmt::format("NVRTC {} {}\n{}", compiler_.version(), fmt::join(compiler_.options(), " "), source);
   const ContextScope context(context_);
   CUmodule module = nullptr;
-  std::optional<std::string> image = files_.read(recipe);
+  std::optional<std::string> image = files_.read(key);
   const bool from_file = image && driver().load_module.unchecked(&module, image->c_str()) == CUDA_SUCCESS;
   if (!from_file) {
     image = compiler_.compile(source);
-    files_.write(recipe, *image);
+    files_.write(key, *image);
     driver().load_module(&module, image->c_str());
   }
   CUfunction function = nullptr;

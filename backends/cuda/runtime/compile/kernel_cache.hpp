@@ -13,8 +13,8 @@
 
 namespace opx::cuda {
 
-/// One device's kernels: from memory, else from a file, else from the compiler. There are only so many, so
-/// none is unloaded.
+/// Gets one device's kernels from memory, else from a file, else from the compiler. Their number is bounded,
+/// so none is unloaded.
 class KernelCache {
  public:
   KernelCache(CUcontext context, Compiler compiler) : context_(context), compiler_(std::move(compiler)) {}
@@ -22,13 +22,13 @@ class KernelCache {
   CUfunction get(const KernelId& id);
 
   [[nodiscard]] const Compiler& compiler() const { return compiler_; }
-  /// Of the memory, and of the files.
+  /// Returns the statistics of the in-memory cache, then those of the files.
   [[nodiscard]] std::array<CacheStatistics, 2> statistics();
   void reset_statistics();
 
  private:
   struct Entry {
-    /// Held while it is loaded, so that other threads wait rather than compile it too.
+    /// This is held while the kernel loads, so that other threads wait rather than compile it too.
     std::mutex loading;
     std::atomic<CUfunction> function{nullptr};
   };
@@ -38,7 +38,7 @@ class KernelCache {
   CUcontext context_;
   const Compiler compiler_;
   const KernelFiles files_{KernelFiles::usual_folder()};
-  /// Not held during a compile.
+  /// This isn't held during a compile.
   std::mutex mutex_;
   std::map<KernelId::Key, Entry> entries_;
   CacheStatistics in_memory_{.name = "cuda_kernels"};

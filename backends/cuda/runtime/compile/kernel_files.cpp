@@ -1,9 +1,9 @@
-// A file is named for the hash of its recipe. It holds one line, "opx-kernel 1 RECIPE-HASH IMAGE-HASH", and
-// then the image.
+// A file is named for the hash of its key. It holds one line, "opx-kernel 1 KEY-HASH IMAGE-HASH", and then
+// the image.
 
 #include "backends/cuda/runtime/compile/kernel_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -22,15 +22,15 @@ namespace fs = std::filesystem;
 constexpr int format_version = 1;
 constexpr std::uintmax_t largest_file = std::uintmax_t{16} << 20U;
 
-/// FNV-1a, since `std::hash` may change with the standard library.
+/// The hash is FNV-1a, since `std::hash` may change with the standard library.
 std::string hash_of(std::string_view bytes) {
   std::uint64_t hash = 0xCBF29CE484222325U;
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3U;
   return fmt::format("{:016x}", hash);
 }
 
-std::string first_line(std::string_view recipe, std::string_view image) {
-  return fmt::format("opx-kernel {} {} {}\n", format_version, hash_of(recipe), hash_of(image));
+std::string first_line(std::string_view key, std::string_view image) {
+  return fmt::format("opx-kernel {} {} {}\n", format_version, hash_of(key), hash_of(image));
 }
 
 struct Kept {
@@ -66,25 +66,25 @@ fs::path KernelFiles::usual_folder() {
   return {};
 }
 
-std::optional<std::string> KernelFiles::read(std::string_view recipe) const {
-  const fs::path path = path_of(recipe);
+std::optional<std::string> KernelFiles::read(std::string_view key) const {
+  const fs::path path = path_of(key);
   std::error_code error;
   const std::uintmax_t size = fs::file_size(path, error);
   if (folder_.empty() || error || size > largest_file) return std::nullopt;
   std::string contents(size, '\0');
   std::ifstream(path, std::ios::binary).read(contents.data(), static_cast<std::streamsize>(size));
   std::string image = contents.substr(contents.find('\n') + 1);
-  if (!contents.starts_with(first_line(recipe, image))) return std::nullopt;
+  if (!contents.starts_with(first_line(key, image))) return std::nullopt;
   return image;
 }
 
-void KernelFiles::write(std::string_view recipe, std::string_view image) const {
+void KernelFiles::write(std::string_view key, std::string_view image) const {
   if (folder_.empty()) return;
   try {
     fs::create_directories(folder_);
-    const fs::path path = path_of(recipe);
+    const fs::path path = path_of(key);
     fs::remove(path);  // Whatever is there is of no use, and a link or a pipe would be written through.
-    write_file_atomically(path, {first_line(recipe, image), image});
+    write_file_atomically(path, {first_line(key, image), image});
   } catch (const std::system_error&) {
     return;
   }
@@ -104,8 +104,6 @@ std::size_t KernelFiles::held_bytes() const {
   return total;
 }
 
-fs::path KernelFiles::path_of(std::string_view recipe) const {
-  return folder_ / (hash_of(recipe) + ".kernel");
-}
+fs::path KernelFiles::path_of(std::string_view key) const { return folder_ / (hash_of(key) + ".kernel"); }
 
 }  // namespace opx::cuda

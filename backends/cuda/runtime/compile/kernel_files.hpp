@@ -1,6 +1,6 @@
 #pragma once
 
-// Compiled kernels, kept between runs. Whatever goes wrong with them only costs a compile.
+// Compiled kernels are kept in files between runs. Whatever goes wrong with a file only costs a compile.
 
 #include <cstddef>
 #include <filesystem>
@@ -19,19 +19,19 @@ class KernelFiles {
   explicit KernelFiles(std::filesystem::path folder, std::size_t limit_bytes = default_limit_bytes)
       : folder_(std::move(folder)), limit_bytes_(limit_bytes) {}
 
-  /// By `OPX_CACHE_DIR`, `XDG_CACHE_HOME` or `HOME`.
+  /// Returns the folder under the first of `OPX_CACHE_DIR`, `XDG_CACHE_HOME` and `HOME` that is set.
   static std::filesystem::path usual_folder();
 
-  /// `recipe` is all that the image depends on.
-  [[nodiscard]] std::optional<std::string> read(std::string_view recipe) const;
-  /// Past the limit, the oldest files go.
-  void write(std::string_view recipe, std::string_view image) const;
+  /// `key` holds everything that the image depends on.
+  [[nodiscard]] std::optional<std::string> read(std::string_view key) const;
+  /// Past the limit, the oldest files are removed.
+  void write(std::string_view key, std::string_view image) const;
 
   [[nodiscard]] std::size_t held_bytes() const;
   [[nodiscard]] std::size_t limit_bytes() const { return limit_bytes_; }
 
  private:
-  [[nodiscard]] std::filesystem::path path_of(std::string_view recipe) const;
+  [[nodiscard]] std::filesystem::path path_of(std::string_view key) const;
 
   std::filesystem::path folder_;
   std::size_t limit_bytes_;

@@ -1,6 +1,6 @@
 #include "backends/cuda/runtime/compile/kernel_id.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -36,7 +36,7 @@ KernelId::Key KernelId::key() const {
 std::string KernelId::name() const {
   const std::string function = function_of(*this);
   std::string joined = "opx";
-  // Each name in it, without its namespaces.
+  // The loop appends each identifier of the function's name, without its namespaces.
   for (std::size_t begin = 0, end = 0; begin < function.size(); begin = end + 1) {
     end = std::min(function.find_first_of("<>,: ", begin), function.size());
     if (end > begin && function[end] != ':') joined += '_' + function.substr(begin, end - begin);
@@ -45,7 +45,7 @@ std::string KernelId::name() const {
 }
 
 std::string KernelId::entry_source() const {
-  // Without the bound's second part, ptxas spills registers to fit more blocks.
+  // Without the second argument of `__launch_bounds__`, ptxas spills registers to fit more blocks.
   return fmt::format(
       "namespace opx::cuda {{\n{4}inline void run_{0}(const {1}& arguments) {{ {2}(arguments); }}\n}}\n"
       "extern \"C\" __global__ void __launch_bounds__({3}, 1) {0}(const __grid_constant__ opx::cuda::{1} "

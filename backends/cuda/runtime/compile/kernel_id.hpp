@@ -1,9 +1,8 @@
 #pragma once
 
-// Which kernel a plan needs, and its source.
-
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -13,42 +12,55 @@ namespace opx::cuda {
 
 struct KernelId;
 
-/// A function template of backends/cuda/kernels/, which takes one struct of arguments.
+/// A device function or function template in this back end's .inc files. It takes one struct of arguments.
 struct Skeleton {
   const char* name;
   const char* arguments;
-  /// What stands between its angle brackets. Null if it has none.
+  /// Returns the text between its angle brackets. This is null if it needs none.
   std::string (*template_arguments)(const KernelId& id);
-  /// What those need that isn't in `common_source`.
+  /// Returns the definitions that the template arguments need and `common_source` lacks.
   std::string (*definitions)(const KernelId& id) = nullptr;
 };
 
-/// Plans whose kernels would give the same bits should share one. Ids that differ must differ in their
-/// source.
+/// Identifies a kernel. Plans whose kernels would give the same bits should share an id, and different ids
+/// must have different sources.
 struct KernelId {
   using Key = std::pair<const Skeleton*, std::uint64_t>;
 
   const Skeleton* skeleton;
-  /// These mean what the skeleton makes of them.
+  /// Each skeleton gives these two fields its own meaning.
   std::array<DType, 3> types{};
   std::uint32_t variant = 0;
 
   [[nodiscard]] Key key() const;
-  /// As profilers show it: "opx_map_Apply_Add_float".
+  /// Returns the name that profilers show, such as "opx_map_Apply_Add_float".
   [[nodiscard]] std::string name() const;
-  /// What follows `common_source`.
+  /// Returns the kernel's entry point, which is appended to `common_source`.
   [[nodiscard]] std::string entry_source() const;
 };
 
-/// As a kernel's source spells it.
+/// Returns the dtype's C++ type, as device code spells it.
 const char* type_name(DType dtype);
-/// The template arguments of a skeleton that has just the first type.
+/// Returns the template arguments of a skeleton that takes only the id's first type.
 std::string first_type(const KernelId& id);
 
 inline constexpr Skeleton write_skeleton{"write", "WriteArguments", nullptr};
-inline KernelId write_kernel() { return {&write_skeleton}; }
 
-/// backends/cuda/kernels/all.inc, as the build has put it together.
+using AddKernel = std::function<void(const KernelId&)>;
+
+/// A driver defines one at namespace scope, whose function adds each kernel that the driver may ask for. A
+/// test has NVRTC compile them all.
+struct KernelList {
+  using Lister = void (*)(const AddKernel& add);
+
+  explicit KernelList(Lister lister) noexcept : list(lister), next(std::exchange(first, this)) {}
+
+  static inline const KernelList* first = nullptr;
+  Lister list;
+  const KernelList* next;
+};
+
+/// The source that all kernels share, which the build assembles from the .inc files.
 extern const char* const common_source;
 
 }  // namespace opx::cuda

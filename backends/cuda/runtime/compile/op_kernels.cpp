@@ -1,7 +1,7 @@
 #include "backends/cuda/runtime/compile/op_kernels.hpp"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdlib>
@@ -49,7 +49,7 @@ std::string source_name(const std::type_info& type) {
 
 /// The variant is the formula.
 std::string one_formula(const KernelId& id) {
-  return fmt::format("Apply<{}, {}, {}>", source_name(*facts_of(id.variant).type), type_name(id.types[0]),
+  return fmt::format("Apply<{}, {}, {}>", formula_source(id.variant), type_name(id.types[0]),
                      type_name(id.types[1]));
 }
 
@@ -79,8 +79,8 @@ DType as_read(DType dtype) { return dtype == DType::boolean ? DType::u8 : dtype;
 KernelId formula_kernel(const Mapping& mapping, DType given, DType result, bool transposes) {
   const auto has = facts_of(mapping.formula).has;
   DType input = as_read(given);
-  // Of the formulas that share kernels, only those with a mask are sure to share with none that minds the
-  // sign.
+  // Signed integers can use the unsigned kernel only if all of its formulas ignore the sign. That is certain
+  // for a hot formula, which has its own kernel, and for those with a mask.
   if (dtypes::integers.has(input) && has(formulas::ignores_sign) &&
       has(formulas::hot | formulas::third_is_mask))
     input = unsigned_twin(input);
@@ -102,11 +102,12 @@ KernelId conversion_kernel(DType input, DType result, bool transposes) {
            wraps || input == result ? unsigned_twin(result) : result}};
 }
 
-/// All but its last argument, the type that it computes in.
+/// Returns the reducer's name up to its last template argument, which is the compute type.
 const char* reducer(Reduction reduction) {
   switch (reduction) {
-    case Reduction::sum: return "Folding<formulas::SumFold, ";
-    case Reduction::prod: return "Folding<formulas::ProductFold, ";
+    case Reduction::sum: return "Arithmetic<formulas::SumFold, ";
+    case Reduction::mean: return "Mean<";
+    case Reduction::prod: return "Arithmetic<formulas::ProductFold, ";
     case Reduction::max: return "Folding<formulas::MaxFold, ";
     case Reduction::min: return "Folding<formulas::MinFold, ";
     case Reduction::norm1: return "Folding<formulas::MagnitudeSumFold, ";
@@ -118,17 +119,28 @@ const char* reducer(Reduction reduction) {
     case Reduction::argmin: return "Position<formulas::MinFold, ";
     case Reduction::argamax: return "Position<formulas::MaxMagnitudeFold, ";
     case Reduction::argamin: return "Position<formulas::MinMagnitudeFold, ";
-    case Reduction::summation: return "Summing<";
+    case Reduction::summation: return "ExtendedSumming<";
     default: return "Matches<";
   }
 }
 
-/// The variant is the reduction, and the types are the input's and the one that it computes in.
+/// The variant is the reduction, and the types are the input type and the compute type.
 constexpr Skeleton reduce_skeleton{"reduce", "ReduceArguments", [](const KernelId& id) {
                                      return fmt::format("{}{}>, {}",
                                                         reducer(static_cast<Reduction>(id.variant)),
                                                         type_name(id.types[1]), type_name(id.types[0]));
                                    }};
+
+/// The types are the input type and the compute type.
+constexpr Skeleton plain_summation_skeleton{"reduce", "ReduceArguments", [](const KernelId& id) {
+                                              return fmt::format("Summing<{}>, {}", type_name(id.types[1]),
+                                                                 type_name(id.types[0]));
+                                            }};
+
+template <class... Formulas>
+bool may_leave_range(FormulaId summation, formulas::FormulaList<Formulas...> /*list*/) {
+  return std::array{Formulas::may_leave_range...}.at(summation);
+}
 
 }  // namespace
 
@@ -144,7 +156,7 @@ DType formula_input(FormulaId formula, DType given) {
 bool can_transpose(const Mapping& mapping, DType input, DType result) {
   if (dtypes::complexes.has(input)) return false;
   if (mapping.kind == MapKind::formula) return facts_of(mapping.formula).has(formulas::hot);
-  // A cast's new result lies as its input does.
+  // A cast's new result has its input's layout, so only a copy needs to transpose.
   return mapping.kind == MapKind::convert && input == result;
 }
 
@@ -157,8 +169,9 @@ KernelId map_kernel(const Mapping& mapping, DType input, DType result, bool tran
   }
 }
 
-KernelId reduce_kernel(Reduction reduction, DType input, DType compute) {
-  if (reduction == Reduction::mean) reduction = Reduction::sum;
+KernelId reduce_kernel(Reduction reduction, DType input, DType compute, FormulaId summation) {
+  if (reduction == Reduction::summation && !may_leave_range(summation, formulas::Summations()))
+    return {&plain_summation_skeleton, {as_read(input), compute}};
   if (reduction == Reduction::stddev) reduction = Reduction::var;
   if (counts_matches(reduction) || finds_match(reduction)) reduction = Reduction::count;
   const bool wraps = compute == DType::i64 && (reduction == Reduction::sum || reduction == Reduction::prod);

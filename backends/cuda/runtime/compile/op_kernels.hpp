@@ -1,23 +1,23 @@
 #pragma once
 
-// The kernels of maps and reductions.
+// These functions choose the kernels of maps and reductions.
 
 #include "backends/cuda/runtime/compile/kernel_id.hpp"
 #include "backends/plans/plan.hpp"
 
 namespace opx::cuda {
 
-/// Whether the map has a kernel that turns a transposed input in shared memory. The rest read it as it lies.
+/// Returns whether the map has a kernel that transposes in shared memory. Other maps use strided reads.
 bool can_transpose(const Mapping& mapping, DType input, DType result);
 
 KernelId map_kernel(const Mapping& mapping, DType input, DType result, bool transposes = false);
-/// What a kernel that has several formulas knows this one by.
+/// Returns the index by which a kernel that has several formulas selects this one.
 int place_in_family(FormulaId formula);
-/// As a kernel's source spells it.
+/// Returns the formula's type, as device code spells it.
 std::string formula_source(FormulaId formula);
-/// The dtype to apply it to: unsigned, if that gives the same bits.
+/// Returns the dtype to apply the formula to, which is unsigned if that gives the same bits.
 DType formula_input(FormulaId formula, DType given);
 
-KernelId reduce_kernel(Reduction reduction, DType input, DType compute);
+KernelId reduce_kernel(Reduction reduction, DType input, DType compute, FormulaId summation = 0);
 
 }  // namespace opx::cuda

@@ -1,10 +1,10 @@
-// How a thread finds its elements, loads them and stores them.
+// With these functions a thread finds, loads and stores its elements.
 
 template <class T, int inline_capacity, class Visitor>
 void for_each(const Table<T, inline_capacity>& table, Visitor visit) {
 #pragma unroll 1
   for (int i = 0; i < table.size; ++i) {
-    T entry;  // A copy, so that the two kinds of memory are each read by their own instructions.
+    T entry;  // The copy lets parameter and global memory each be read by their own instructions.
     if (i < inline_capacity) {
       entry = table.head[i];
     } else {
@@ -36,7 +36,7 @@ __forceinline__ Place locate(const Space& space, std::uint64_t number) {
   return place;
 }
 
-/// How many of `wanted` elements from `first` on lie before `length`.
+/// Returns how many of the `wanted` elements from `first` on lie before `length`.
 __forceinline__ int available(std::int64_t first, std::int64_t length, int wanted) {
   return length - first < wanted ? static_cast<int>(length - first) : wanted;
 }
@@ -48,7 +48,7 @@ struct Run {
 
   [[nodiscard]] int position(int i) const { return i / width * gap + i % width; }
 
-  /// Of the first element.
+  /// The offsets of the first element.
   std::int64_t offsets[offset_count];
   int gap;
   int count;
@@ -77,13 +77,8 @@ struct alignas(sizeof(T) * size < pack_bytes ? sizeof(T) * size : pack_bytes) Va
   T values[size];
 };
 
-template <class T>
-T from_bits(std::uint64_t bits) {
-  return std::bit_cast<Values<T, sizeof bits / sizeof(T)>>(bits).values[0];
-}
-
-template <class T>
-T from_bits(Bits bits) {
+template <class T, class Source>
+T from_bits(Source bits) {
   return std::bit_cast<Values<T, sizeof bits / sizeof(T)>>(bits).values[0];
 }
 

@@ -1,4 +1,4 @@
-// What the host tells a kernel. Both sides compile this file, so they agree on the layout and the constants.
+// The host and the device both compile these kernel arguments, so they agree on layouts and constants.
 
 inline constexpr int block_threads = 256;
 inline constexpr int warp_threads = 32;
@@ -14,7 +14,7 @@ struct Table {
   int size;
 };
 
-/// x, y, w, z and the row-major index, as in a plan's axis.
+/// The offset slots are x, y, w, z and the row-major index, as in a plan's axis.
 inline constexpr int result_slot = 3;
 inline constexpr int index_slot = 4;
 inline constexpr int offset_count = 5;
@@ -27,7 +27,7 @@ struct Dimension {
   std::int64_t steps[offset_count];
 };
 
-/// Numbered places, such as spans or tiles. The number counts through the columns first.
+/// A numbered grid of places, such as spans or tiles. The number counts through the columns first.
 struct Space {
   std::int64_t size;
   Dimension columns;
@@ -35,13 +35,13 @@ struct Space {
   Table<Dimension, 2> outer;
 };
 
-/// A loop in runs. A run is the few packs of one row that a thread takes together, so that it works out where
-/// they are only once. The runs of 2^crew_bits neighbouring threads interleave, and make up a span.
+/// A loop cut into runs. A run is the few packs of one row that one thread handles, so it computes their
+/// offsets once. A span is the interleaved runs of 2^crew_bits neighbouring threads.
 struct Runs {
   Space spans;
   int crew_bits;
   std::int64_t row_length;
-  /// From one element of a row to the next.
+  /// The strides from one element of a row to the next.
   std::int64_t strides[offset_count];
 };
 
@@ -51,7 +51,7 @@ struct Bits {
 };
 
 struct Operand {
-  /// Null for a number.
+  /// This is null if the operand is a number.
   void* data;
   Bits number_bits;
 };
@@ -61,45 +61,47 @@ struct Interval {
   std::uint64_t high_bits;
 };
 
-/// As `opx::Intervals`.
+/// The device's form of `opx::Intervals`.
 struct IntervalSet {
   Table<Interval, 3> intervals;
   bool inverted;
 };
 
-/// What some values have among them that isn't finite.
-using Flaws = unsigned;
-inline constexpr Flaws negative_infinity = 1;
-inline constexpr Flaws positive_infinity = 2;
-inline constexpr Flaws not_a_number = 4;
-inline constexpr int flaw_bits = 3;
+/// A mask of the kinds of non-finite value that occur among some values.
+using NonFiniteBits = unsigned;
+inline constexpr NonFiniteBits negative_infinity = 1;
+inline constexpr NonFiniteBits positive_infinity = 2;
+inline constexpr NonFiniteBits not_a_number = 4;
+inline constexpr int non_finite_bits = 3;
 
-/// The first bad element is kept with no lock. Its facts are cut into pieces, and each word is the maximum of
-/// (the complement of the index, then a piece), so that one element wins them all.
+/// The first bad element is recorded with no lock. Its data is cut into pieces, and each word is the atomic
+/// maximum of (the complement of the index, then a piece), so that the same element wins every word.
 inline constexpr int piece_bits = 16;
-/// The flaws of the value and of four operands, then the bits of x and of y as doubles.
+inline constexpr std::uint64_t piece_mask = (1U << piece_bits) - 1;
+/// One piece holds the `NonFiniteBits` of the value and of four operands; eight hold x and y as doubles.
 inline constexpr int piece_count = 9;
 
-/// What one op's kernels found. It starts as zeros.
+/// The findings of one op's kernels. They start as zeros.
 struct Evidence {
   unsigned long long nan_count;
   unsigned long long inf_count;
   unsigned long long negative_inf_count;
   unsigned long long first[piece_count];
-  /// As `opx::Sightings`.
-  unsigned sightings;
+  /// The bits of `opx::NonFiniteSources`.
+  unsigned sources_seen;
 };
 
-/// As `opx::Watch`.
-struct Lookout {
-  /// Null if nothing is watched for.
+/// The device's form of `opx::Watch`.
+struct Checker {
+  /// This is null if nothing is watched for.
   Evidence* evidence;
-  /// In host memory, so that the host needs no copy to learn that there is no evidence.
-  unsigned* alarm;
+  /// This flag is in host memory, so that the host needs no copy to learn that there is no evidence.
+  unsigned* flag;
   bool nan;
   bool inf;
   bool only_new;
   bool overflowed[3];
+  std::uint8_t intended;
 };
 
 /// A pack of bytes takes as many registers as two others.
@@ -109,21 +111,23 @@ inline constexpr int tile_rows = 64;
 
 struct MapArguments {
   Operand operands[4];
-  /// For a kernel that has several formulas: the place in their family of the one to apply.
+  /// If the kernel has several formulas, this is the index in their family of the one to apply.
   int formula;
+  /// See `opx::MapPlan::has_wide_numbers`.
+  bool has_wide_numbers;
   Bits parameters[3];
   /// For `transpose`, the spans are tiles.
   Runs runs;
   std::int64_t first_index;
   IntervalSet condition;
-  Lookout lookout;
+  Checker checker;
 };
 
 struct TransposeArguments {
   MapArguments map;
   std::int64_t column_length;
   std::int64_t row_strides[offset_count];
-  /// For x and y: it lies closer together down a tile's columns, and so is read that way.
+  /// Whether x, and y, is denser down a tile's columns, and so is read that way.
   bool turned[2];
 };
 
@@ -131,49 +135,49 @@ struct TransposeArguments {
 constexpr int packs_in_a_leaf(int element_bytes) { return element_bytes < 4 ? element_bytes : 4; }
 inline constexpr int partials_in_flight = 4;
 /// No reducer's partial result is larger.
-inline constexpr int partial_bytes = 40;
+inline constexpr int partial_bytes = 80;
 
-/// What is asked of the elements that meet a condition.
+/// What a reduction asks about the elements that meet a condition.
 enum class Question : std::uint8_t { how_many, all, first, last };
 
-/// One pass. A block reduces one chunk for each of its results, with 2^lane_bits threads to a result.
+/// In one pass, a block reduces one chunk of each of its results, with 2^lane_bits threads to a result.
 struct ReduceArguments {
   Operand x;
   Operand y;
   /// The leaves of one TAD.
   Runs reduced;
-  /// If not null, the pass reads the partial results of the one before, and not x.
+  /// If this isn't null, the pass reads the previous pass's partial results instead of x.
   const void* earlier;
-  /// Leaves or partial results, for each result and for each chunk.
+  /// The number of leaves or partial results in each result, and in each chunk.
   std::int64_t items;
   std::int64_t chunk_items;
   std::uint32_t chunks;
   int lane_bits;
-  /// Neighbouring threads share a result. Otherwise they have neighbouring results.
+  /// Whether neighbouring threads share a result. Otherwise they have neighbouring results.
   bool along;
 
-  /// If not null, the pass writes partial results there, and not z.
+  /// If this isn't null, the pass writes partial results here instead of z.
   void* partials;
   Space kept;
   std::int64_t first_index;
   void* z;
-  /// Its place in `DType`.
+  /// The index of z's dtype in `DType`.
   int z_dtype;
-  /// For a mean or a variance; otherwise 0.
+  /// A variance is divided by this.
   double divisor;
   bool takes_root;
   Question question;
   int summation;
   double parameter;
-  /// Those of the elements that count as flaws of an operand.
-  Flaws counted_flaws;
-  /// The elements of one TAD.
+  /// The kinds of non-finite element that the panic check counts as present in an operand.
+  NonFiniteBits counted_non_finites;
+  /// The number of elements in one TAD.
   std::int64_t length;
   IntervalSet condition;
-  Lookout lookout;
+  Checker checker;
 };
 
-/// Bytes that travel as arguments, so that the host needn't wait until they have been copied.
+/// These bytes travel as kernel arguments, so that the host needn't wait until they have been copied.
 struct WriteArguments {
   unsigned char* target;
   int size;

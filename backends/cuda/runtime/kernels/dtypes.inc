@@ -1,4 +1,4 @@
-// Dtypes that are a kernel's arguments, where a kernel for each pair of them would be hundreds.
+// Some kernels take dtypes as run-time arguments, since a kernel for each pair would make hundreds.
 
 template <class T, class First, class... Others>
 constexpr int place_among() {
@@ -9,14 +9,14 @@ constexpr int place_among() {
   }
 }
 
-/// In `DType`.
+/// The index of T's dtype in `DType`.
 template <class T>
 inline constexpr int place_of =
     place_among<T, bool, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, std::int8_t, std::int16_t,
                 std::int32_t, std::int64_t, Float16, BFloat16, float, double, std::complex<float>,
                 std::complex<double>>();
 
-/// Calls `visit` with the one of `types`, if any, whose type is at that place in `DType`.
+/// Calls `visit` with the one of `types`, if any, whose type has the index `dtype` in `DType`.
 template <class Visitor, class... Types>
 __forceinline__ void visit_among(int dtype, Visitor visit, Types... types) {
   static_cast<void>(((dtype == place_of<Types> && (visit(types), true)) || ...));
@@ -38,7 +38,7 @@ __forceinline__ void visit_float(int dtype, Visitor visit) {
   visit_among(dtype, visit, Float16{}, BFloat16{}, float{}, double{});
 }
 
-/// A bool is taken for its byte.
+/// A bool is visited as a u8.
 template <class Visitor>
 __forceinline__ void visit_number(int dtype, Visitor visit) {
   visit_integer(dtype == place_of<bool> ? place_of<std::uint8_t> : dtype, visit);

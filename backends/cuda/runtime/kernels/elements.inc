@@ -1,4 +1,4 @@
-// The element types, and what array/convert.inc needs to be told of them.
+// This file defines the element types, and the primitives that array/elements/convert.inc builds on.
 
 #ifdef __CUDACC_RTC__
 inline float f16_to_f32(unsigned short bits) {
@@ -14,7 +14,7 @@ inline unsigned short f32_to_f16(float value) {
 }
 #endif
 
-/// NVRTC has no standard library. Inside opx, this stands for the few names that shared source takes from it.
+/// NVRTC has no standard library, so `opx::std` supplies the few names that shared source takes from it.
 // NOLINTBEGIN(readability-identifier-naming)
 namespace opx::std {
 
@@ -66,7 +66,7 @@ class alignas(2 * sizeof(T)) complex {
   T imaginary_;
 };
 
-/// Of integers.
+/// This covers only the integer types.
 template <class T>
 struct numeric_limits {
   static constexpr int digits = 8 * sizeof(T) - (is_signed_v<T> ? 1 : 0);

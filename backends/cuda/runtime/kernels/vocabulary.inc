@@ -1,4 +1,4 @@
-// What formulas are written in, for one element at a time. See backends/formulas/traits.inc.
+// Formulas are written in these functions, here for one element at a time. See backends/formulas/traits.inc.
 
 template <class V>
 using Lane = V;
@@ -31,6 +31,21 @@ V each(V x, More... more) {
 template <class V>
 bool either_anywhere(bool left, bool right) {
   return left || right;
+}
+
+template <class V>
+int lane_count(V /*x*/) {
+  return 1;
+}
+
+template <class V>
+V lane_of(V x, int /*lane*/) {
+  return x;
+}
+
+template <class V>
+V with_lane(V /*x*/, int /*lane*/, V value) {
+  return value;
 }
 
 /// Integers wrap only if they are unsigned, and no narrower than `int`.
@@ -141,7 +156,17 @@ inline float trunc(float x) { return ::truncf(x); }
 inline double rint(double x) { return ::rint(x); }
 inline float rint(float x) { return ::rintf(x); }
 
-// The long ones are called, which keeps a kernel that has many formulas quick to compile.
+/// Evaluates a polynomial by Horner's rule. The coefficients start with the constant term.
+template <class V, class... Higher>
+V polynomial(V x, double coefficient, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return constant<V>(coefficient);
+  } else {
+    return mul_add(polynomial(x, higher...), x, constant<V>(coefficient));
+  }
+}
+
+// The long functions aren't inlined, which keeps a kernel that has many formulas quick to compile.
 __noinline__ inline double expm1(double x) { return ::expm1(x); }
 __noinline__ inline float expm1(float x) { return ::expm1f(x); }
 __noinline__ inline double log1p(double x) { return ::log1p(x); }
@@ -169,7 +194,7 @@ __noinline__ inline float fmod(float x, float y) { return ::fmodf(x, y); }
 __noinline__ inline double remainder(double x, double y) { return ::remainder(x, y); }
 __noinline__ inline float remainder(float x, float y) { return ::remainderf(x, y); }
 
-// NVIDIA allows its f32 versions of these more than 2 ULP.
+// NVIDIA's f32 versions of these may be off by more than 2 ULP, so they are computed in f64.
 __noinline__ inline double tan(double x) { return ::tan(x); }
 inline float tan(float x) { return static_cast<float>(tan(double{x})); }
 __noinline__ inline double sinh(double x) { return ::sinh(x); }

@@ -10,7 +10,7 @@ template <>
 [[noreturn]] void throw_failure(const char* entry_point, cusolverStatus_t status);
 
 struct Cusolver {
-  /// Its own version is one behind the toolkit's.
+  /// cuSOLVER's major version is one behind the toolkit's.
   Library library = toolkit_library("cuSOLVER", "libcusolver.so.12", "libcusolver.so.11");
 
   OPX_ENTRY_POINT(create, cusolverDnCreate);

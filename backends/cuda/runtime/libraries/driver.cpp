@@ -1,6 +1,8 @@
 #include "backends/cuda/runtime/libraries/driver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <cmath>
 
 namespace opx::cuda {
 namespace {
@@ -49,6 +51,12 @@ int attribute_of(CUdevice_attribute which, CUdevice handle) {
 int architecture_of(CUdevice handle) {
   return 10 * attribute_of(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle) +
          attribute_of(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle);
+}
+
+std::int64_t ns_between(CUevent earlier, CUevent later) {
+  float milliseconds = 0;
+  driver().elapsed_time(&milliseconds, earlier, later);
+  return std::llround(milliseconds * 1e6);
 }
 
 Library toolkit_library(const char* title, const char* cuda_13_file, const char* cuda_12_file) {

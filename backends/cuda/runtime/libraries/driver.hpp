@@ -31,6 +31,7 @@ struct Driver {
 
   EntryPoint<PFN_cuStreamCreate_v2000> create_stream{library, "cuStreamCreate"};
   EntryPoint<PFN_cuStreamGetCtx_v9020> stream_context{library, "cuStreamGetCtx"};
+  EntryPoint<PFN_cuStreamGetId_v12000> stream_id{library, "cuStreamGetId"};
   EntryPoint<PFN_cuStreamSynchronize_v2000> synchronize_stream{library, "cuStreamSynchronize"};
   EntryPoint<PFN_cuStreamWaitEvent_v3020> stream_wait_event{library, "cuStreamWaitEvent"};
 
@@ -58,11 +59,12 @@ struct Driver {
 
 inline const Driver& driver() { return loaded<Driver>(); }
 
-/// As in 13000.
+/// Returns the driver's CUDA version, such as 13000 for 13.0.
 int driver_version();
 int attribute_of(CUdevice_attribute which, CUdevice handle);
-/// As in 90.
+/// Returns the compute capability, such as 90 for sm_90.
 int architecture_of(CUdevice handle);
+std::int64_t ns_between(CUevent earlier, CUevent later);
 
 /// Loads a library of the toolkit: CUDA 13's file if the driver and the cards can run it and it is there,
 /// else CUDA 12's. The driver must have been started.

@@ -2,12 +2,13 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <vector>
 
 namespace opx::cuda {
 
-Library::Library(const char* title, std::initializer_list<const char*> files, const char* remedy)
+Library::Library(const char* title, std::initializer_list<const char*> files, const char* fix)
     : title_(title) {
   std::vector<std::string> reasons;
   for (const char* const file : files) {
@@ -16,7 +17,7 @@ Library::Library(const char* title, std::initializer_list<const char*> files, co
     if (handle_ != nullptr) return;
     reasons.emplace_back(dlerror());
   }
-  throw DeviceFault(fmt::format("{} can't be loaded ({}). {}", title, fmt::join(reasons, "; "), remedy));
+  throw DeviceFault(fmt::format("{} can't be loaded ({}). {}", title, fmt::join(reasons, "; "), fix));
 }
 
 void* Library::symbol(const char* name) const {

@@ -8,13 +8,13 @@
 
 namespace opx::cuda {
 
-/// Never unloaded, since NVIDIA's libraries have threads and exit handlers of their own.
+/// A shared library. It is never unloaded, since NVIDIA's have threads and exit handlers of their own.
 class Library {
  public:
-  /// Loads the first of `files` that is there. Throws `DeviceFault`, with `remedy`, if none is.
-  Library(const char* title, std::initializer_list<const char*> files, const char* remedy);
+  /// Loads the first of `files` that is there. Throws `DeviceFault`, with `fix`, if none is.
+  Library(const char* title, std::initializer_list<const char*> files, const char* fix);
 
-  /// Throws `DeviceFault`.
+  /// Throws `DeviceFault` if the symbol is missing.
   [[nodiscard]] void* symbol(const char* name) const;
 
  private:
@@ -25,7 +25,7 @@ class Library {
 
 [[noreturn]] void throw_out_of_memory(const char* entry_point);
 
-/// Each library's header gives its own, for a status other than 0.
+/// Throws for a status other than 0. Each library's header declares its own specialisation.
 template <class Status>
 [[noreturn, gnu::visibility("hidden")]] void throw_failure(const char* entry_point, Status status);
 
@@ -51,7 +51,8 @@ class EntryPoint<Status (*)(Parameters...)> {
   const char* name_;
 };
 
-/// The library's one table, loaded at first use. While loading fails, each use throws `DeviceFault`.
+/// Returns the library's table, which is loaded at first use. While that fails, each use throws
+/// `DeviceFault`.
 template <class Table>
 const Table& loaded() {
   static const Table* const table = new Table;
@@ -60,6 +61,6 @@ const Table& loaded() {
 
 }  // namespace opx::cuda
 
-/// A table's member, whose type is that of the symbol's declaration in NVIDIA's header.
+/// Declares a table's member, with the type that the symbol has in NVIDIA's header.
 #define OPX_ENTRY_POINT(member, symbol) \
   EntryPoint<decltype(&::symbol)> member { library, #symbol }

@@ -10,7 +10,7 @@ template <>
 [[noreturn]] void throw_failure(const char* entry_point, nvrtcResult status);
 
 struct Nvrtc {
-  /// Left out, `file` is the one that suits the driver.
+  /// By default, `file` is the version that suits the driver.
   explicit Nvrtc(Library file = toolkit_library("NVRTC", "libnvrtc.so.13", "libnvrtc.so.12"))
       : library(file) {}
 
