@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "array/elements/convert.hpp"
-#include "array/shard.hpp"
 #include "array/elements/strings.hpp"
+#include "array/shard.hpp"
+#include "executioner/fusion/tracer.hpp"
 #include "executioner/panic/panic.hpp"
 #include "executioner/profiling/range_watch.hpp"
 #include "support/process/lifetime.hpp"
@@ -19,11 +20,6 @@ namespace {
   call.refuse<ScopeError>(
       "{} is a handle to nothing: it was default-constructed or moved from. Assign an array to it first.",
       name);
-}
-
-[[noreturn]] void refuse_devices(const Call& call, Device one, Device other) {
-  call.refuse<DeviceError>("its arrays are on {} and {}. Move one with to(device).", to_string(one),
-                           to_string(other));
 }
 
 /// Advises only what the op takes, and never to drop an imaginary part.
@@ -48,7 +44,7 @@ namespace {
                           advice.empty() ? "Give both one of: " + to_string(call.op->dtypes) : advice);
 }
 
-/// For an operand whose dtype the op doesn't take.
+/// Returns the advice for an operand whose dtype the op doesn't take.
 std::string conversion_advice(const Op& op, const char* name, DType dtype) {
   if (dtypes::complexes.has(dtype))
     return fmt::format(
@@ -62,43 +58,34 @@ std::string conversion_advice(const Op& op, const char* name, DType dtype) {
 
 DType Execution::check_operands() const {
   const Op& op = *call().op;
+  const DTypeSet taken = op.holds_for_text != nullptr ? op.dtypes | DTypeSet{DType::utf8} : op.dtypes;
   std::optional<std::size_t> leader;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (call().inputs[i].array == nullptr) continue;
     if (inputs_[i] == nullptr) refuse_null(call(), op.operand_name(i));
     const DType dtype = inputs_[i]->dtype;
-    if (dtype == DType::utf8 && !op.dtypes.has(dtype))
+    if (dtype == DType::utf8 && !taken.has(dtype))
       call().refuse<DTypeError>("{} is utf8. {}", op.operand_name(i), text_abilities);
-    if (op.stands_apart(i)) {
-      if (op.apart_dtypes.has(dtype)) continue;
+    if (op.has_own_dtype(i)) {
+      if (op.own_dtypes.has(dtype)) continue;
       call().refuse<DTypeError>("{0} is {1}, but must be one of: {2}.\nConvert it, as with {0}.astype({3}).",
-                                op.operands[i], to_string(dtype), to_string(op.apart_dtypes),
-                                enumerator_of(op.apart_dtypes.members().back()));
+                                op.operands[i], to_string(dtype), to_string(op.own_dtypes),
+                                enumerator_of(op.own_dtypes.members().back()));
     }
     if (!leader) leader = i;
     if (dtype != inputs_[*leader]->dtype) refuse_mixture(call(), {*leader, i});
   }
-  // A comparison's `out` would say nothing of its operands, so no pairwise op goes by it.
+  // Numbers beside a mask take the default dtype.
+  if (!leader && op.has_own_dtype(0) && !result_.has_value()) return default_dtype();
+  // A comparison's `out` says nothing of its operands, so no pairwise op takes its dtype from `out`.
   if (!leader && (op.op_class == OpClass::pairwise || !result_.has_value()))
     call().refuse<DTypeError>("{} operands are numbers, so there is no dtype. Make one an array.",
                               op.operand_count() == 2 ? "both" : "all");
   const DType dtype = leader ? inputs_[*leader]->dtype : result_.dtype();
-  if (op.dtypes.has(dtype)) return dtype;
+  if (taken.has(dtype)) return dtype;
   call().refuse<DTypeError>(
       "{} doesn't take {}, only {}.\n{}", op.name, to_string(dtype), to_string(op.dtypes),
       leader ? conversion_advice(op, op.operand_name(*leader), dtype) : "Ask for one of those.");
-}
-
-Device Execution::check_devices() const {
-  const ArrayState* leader = nullptr;
-  for (const ArrayState* const array :
-       {inputs_[0], inputs_[1], inputs_[2], detail::ArrayAccess::state(result_)}) {
-    if (array == nullptr) continue;
-    if (leader == nullptr || (leader->roams && !array->roams)) leader = array;
-    if (!array->roams && array->device != leader->device)
-      refuse_devices(call(), leader->device, array->device);
-  }
-  return leader->device;
 }
 
 void Execution::admit(const Array& array, DType dtype, std::string_view name) const {
@@ -109,15 +96,25 @@ void Execution::admit(const Array& array, DType dtype, std::string_view name) co
         "{} is {}, but must be {}, and opx doesn't promote.\nConvert it with astype({}).", name,
         to_string(state.dtype), to_string(dtype), enumerator_of(dtype));
   }
-  if (!state.roams && state.device != device()) refuse_devices(call(), device(), state.device);
+  call().check_device(state, device());
   if (state.guarded) static_cast<void>(pass_guard(state, name));
+}
+
+void Execution::admit_option(std::size_t slot, const Array& array, DType dtype, const char* name) {
+  if (!array.has_value()) return;
+  admit(array, dtype, name);
+  if (!array_options_) observation_.array_options = &array_options_.emplace(ArrayOptions());
+  (*array_options_)[slot] = {name, &array, &state_of(array).buffer->provenance(),
+                             array.size() * size_of(dtype)};
+  if (slot < input_slots && infs_are_intended(array)) observation_.intended.places |= 1U << slot;
+  ignore_intended_infs();
 }
 
 bool Execution::pass_guard(const ArrayState& array, std::string_view name) const {
   if (array.is_traced && active_tracer == nullptr) call().refuse<ScopeError>("{}", traced_problem);
   if (array.is_sharded) call().refuse<ConfigError>("{}", sharded_problem);
   Buffer& buffer = *array.buffer;
-  if (buffer.tenancy.has_ended()) call().refuse<ScopeError>("{}", buffer.tenancy.problem(name));
+  if (buffer.workspace_ref.has_ended()) call().refuse<ScopeError>("{}", buffer.workspace_ref.problem(name));
   return buffer.is_packed && buffer.unpack(call().site);
 }
 
@@ -128,7 +125,7 @@ bool Execution::pass_guard(const ArrayState& array, std::string_view name) const
     if (array == nullptr || !array->guarded) continue;
     if (pass_guard(*array, i < input_slots ? call().op->operand_name(i) : "out")) was_packed = true;
   }
-  if (was_packed && options_.timed) started_at_ = profiler::Clock::ticks();  // That has a row of its own.
+  if (was_packed && options_.timed) started_at_ = profiler::Clock::ticks();  // Decompression has its own row.
 }
 
 Dims Execution::broadcast_shape() const {
@@ -150,7 +147,7 @@ Dims Execution::broadcast_shape() const {
 
 void Execution::enter_device() {
   device_run_ = std::make_unique<DeviceRun>(call(), observation_.device);
-  // Reporting is slow there, and an op is skipped because it has much to report.
+  // An op in the skip list isn't checked, since it may make many NaNs, and a GPU records those slowly.
   if (options_.watch.any() && is_skipped(call(), shared_panic_options()->skip)) options_.watch = {};
 }
 
@@ -167,36 +164,98 @@ void Execution::call_listeners() {
   started_at_ += profiler::Clock::ticks() - paused_at;
 }
 
+void Execution::fail(const LinalgError& error) {
+  finish();
+  report_before_throwing(call());
+  throw error;
+}
+
 void Execution::observe() {
   observation_.watched = watches();
+  if (observation_.intended.places != 0) pass_on_intended_infs();
   if (device_run_) {
     device_run_->finish(observation_, result_, std::move(findings_), started_at_);
   } else if (options_.timed) {
     record_now(observation_, started_at_);
   }
   if (has_any(observation_.mode, Mode::ranges)) watch_range(observation_);
-  if (!device_run_ && has_any(observation_.mode, Mode::any_panic)) trace_flaws();
+  if (!device_run_ && has_any(observation_.mode, Mode::any_panic)) trace_non_finites();
 }
 
-[[gnu::noinline]] void Execution::trace_flaws() {
-  const Step step = take_step(call());
-  const Ancestry ancestry = pass_on(observation_, stories_of(observation_), fills_buffer(observation_),
-                                    findings_.sightings, step.op);
+[[gnu::noinline]] void Execution::trace_non_finites() {
+  const HistoryEntry step = add_to_op_history(call());
+  const OperandOrigins operand_origins = pass_on(observation_, provenances_of(observation_),
+                                                 fills_buffer(observation_), findings_.sources_seen, step.op);
   if (!findings_.first) return;
   const std::shared_ptr<const PanicOptions> options = shared_panic_options();
   if (!is_skipped(call(), options->skip))
-    raise_panic({observation_, findings_, ancestry, scene_of(step, take_call_stack()), *options});
+    raise_panic({observation_, findings_, operand_origins, context_of(step, take_call_stack()), *options});
 }
 
 void Execution::convert_numbers() {
+  // A copy only stores its number, and a number that 16 bits hold exactly can take their faster kernels.
+  const auto wide = [this](std::size_t place) {
+    return call().operand(*call().inputs[place].scalar, dtype_, call().op->gives == Gives::mask,
+                          call().op->operands[place]);
+  };
+  const auto needs_f32 = [&](std::size_t place) {
+    if (call().inputs[place].scalar == nullptr) return false;
+    const auto value = wide(place).as<float>();
+    return rounded_to(value, dtype_) != value;
+  };
+  has_wide_numbers_ = dtypes::halves.has(dtype_) && call().op->panics != Panics::never &&
+                      (needs_f32(0) || needs_f32(1) || needs_f32(2));
+  const DType dtype = has_wide_numbers_ ? DType::f32 : dtype_;
   for (std::size_t i = 0; i < constants_.size(); ++i) {
     const Scalar* const number = call().inputs[i].scalar;
     if (number == nullptr) continue;
-    constants_[i] = call().constant(*number, dtype_, call().op->operands[i]);
-    options_.watch.overflowed[i] = options_.watch.any() &&
-                                   std::isinf(judged_element(constants_[i].bytes.data(), dtype_)) &&
-                                   is_finite(*number);
+    constants_[i] = has_wide_numbers_ ? wide(i) : call().constant(*number, dtype, call().op->operands[i]);
+    if (!is_finite(*number)) {
+      has_intended_infs.store(true, std::memory_order_relaxed);
+    } else if (watches()) {
+      options_.watch.overflowed[i] = std::isinf(element_for_check(constants_[i].bytes.data(), dtype));
+    }
   }
+}
+
+void Execution::watch_whole_numbers() {
+  const bool checks_input = call().op->panics == Panics::as_cast && hides_non_finite(dtype_, result_.dtype());
+  options_.watch = checks_input ? Watch{has_any(observation_.mode, Mode::nan_panic),
+                                        has_any(observation_.mode, Mode::inf_panic)}
+                                : Watch{};
+}
+
+[[gnu::noinline]] void Execution::watch_intended_infs(std::span<const Array> more) {
+  if (active_tracer != nullptr) return;
+  const bool reports_others = options_.watch.inf && call().op->panics == Panics::always &&
+                              current_panic_on(settings()) == PanicOn::unintended;
+  observation_.intended = survey_intended_infs(*this, result_, reports_others, more);
+  ignore_intended_infs();
+}
+
+void Execution::ignore_intended_infs() {
+  const IntendedInfs& intended = observation_.intended;
+  if (!intended.others_are_reported) return;
+  options_.watch.intended = 0;
+  for (std::size_t slot = 0; slot < input_slots; ++slot) {
+    const std::size_t place = observation_.operand_in_slot[slot];
+    // BLAS has `out` in the slot after its operands.
+    const bool is_read = place < call().op->operand_count() || observation_.option_in(slot) != nullptr;
+    if (intended.has(is_read ? place : IntendedInfs::out_place)) options_.watch.intended |= 1U << slot;
+  }
+}
+
+void Execution::pass_on_intended_infs() const {
+  if (observation_.result == nullptr || !dtypes::inexact.has(result_.dtype())) return;
+  const IntendedInfs& intended = observation_.intended;
+  const NonFiniteSources seen = findings_.sources_seen;
+  const bool wrote_others =
+      findings_.inf_count > 0 || !(intended.others_are_reported || intended.others_are_absent);
+  // A GPU hasn't yet said what it wrote.
+  const bool wrote_none = intended.others_are_reported && !device_run_ &&
+                          !seen.has(NonFiniteKind::positive_inf) && !seen.has(NonFiniteKind::negative_inf);
+  BufferProvenance& provenance = state_of(result_).buffer->provenance();
+  if (wrote_others || fills_buffer(observation_)) provenance.set_infs_intended(!wrote_others && !wrote_none);
 }
 
 void Execution::check_out(DType dtype, const Dims& shape) const {
@@ -211,19 +270,7 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
     call().refuse<ShapeError>("out is {}, but the result is {}. Pass an out of that shape.",
                               to_string(out.layout.shape), to_string(shape));
   }
-  check_writable(result_, "out");
-}
-
-void Execution::check_writable(const Array& array, std::string_view name) const {
-  const ArrayState& state = state_of(array);
-  if (state.read_only)
-    call().refuse<ShapeError>("{} is read-only, since it wraps a const pointer. Write to a copy() of it.",
-                              name);
-  if (state.layout.ews < 1 && overlaps_itself(state.layout)) {
-    call().refuse<ShapeError>(
-        "{} overlaps itself: its shape is {} and its strides are {}. Write to a copy() of it.", name,
-        to_string(state.layout.shape), to_string(state.layout.strides));
-  }
+  call().check_writable(result_, "out");
 }
 
 Order Execution::order_of_operands(const Dims& shape) const {
@@ -249,6 +296,7 @@ void Execution::blame(const Sources& sources) {
     options_.watch.overflowed[slot] =
         sources[slot].array == nullptr && before.overflowed[sources[slot].operand];
   }
+  ignore_intended_infs();
 }
 
 void Execution::map(const Mapping& mapping, const Sources& sources) {
@@ -257,14 +305,14 @@ void Execution::map(const Mapping& mapping, const Sources& sources) {
 }
 
 void Execution::map_around_overlap(Mapping mapping, Source x, Source y, Source w) {
-  const Array aside = temporary(result_.dtype(), result_.shape(), result_.order());
-  map_into(state_of(aside), mapping, {x, y, w}, options_);
-  copy(aside, result_);
-  note_copy(aside);
+  const Array scratch = temporary(result_.dtype(), result_.shape(), result_.order());
+  map_into(state_of(scratch), mapping, {x, y, w}, options_);
+  copy(scratch, result_);
+  note_copy(scratch);
 }
 
-void Execution::map_aside(const Mapping& mapping, const Sources& sources, const Array& z) {
-  if (z.size() > 0) map_into(state_of(z), mapping, sources, side_options());
+void Execution::map_unchecked(const Mapping& mapping, const Sources& sources, const Array& z) {
+  if (z.size() > 0) map_into(state_of(z), mapping, sources, unchecked_options());
 }
 
 void Execution::inspect(const Array& z, const Sources& sources) {
@@ -287,23 +335,24 @@ void Execution::reduce(const Reducing& reducing, AxisMask axes, const Array& x, 
   if (x.size() == 0) return reduce_nothing();
   const ArrayState* const second = detail::ArrayAccess::state(y);
   if (call().op->operand_count() == 1) observation_.operand_in_slot[y_slot] = 0;
+  ignore_intended_infs();
   const bool clashes = may_overlap(state_of(x), z) || (second != nullptr && may_overlap(*second, z));
-  const Array aside = clashes ? temporary(z.dtype, z.layout.shape, result_.order()) : Array();
+  const Array scratch = clashes ? temporary(z.dtype, z.layout.shape, result_.order()) : Array();
   ReducePlan plan;
   static_cast<Reducing&>(plan) = reducing;
-  plan_reduce(state_of(x), second, clashes ? state_of(aside) : z, axes, plan);
+  plan_reduce(state_of(x), second, clashes ? state_of(scratch) : z, axes, plan);
   run(plan);
   if (!clashes) return;
-  copy(aside, result_);
-  note_copy(aside);
+  copy(scratch, result_);
+  note_copy(scratch);
 }
 
-void Execution::reduce_aside(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y,
-                             const Array& z) {
+void Execution::reduce_unchecked(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y,
+                                 const Array& z) {
   ReducePlan plan;
   static_cast<Reducing&>(plan) = reducing;
   plan_reduce(state_of(x), detail::ArrayAccess::state(y), state_of(z), axes, plan);
-  run_aside(plan);
+  run_unchecked(plan);
 }
 
 void Execution::reduce_nothing() {
@@ -315,7 +364,7 @@ void Execution::reduce_nothing() {
   fill.views[x_slot].dtype = result_.dtype();
   fill.views[x_slot].constant = &number;
   plan_map(nullptr, nullptr, nullptr, state_of(result_), fill);
-  run_aside(fill);
+  run_unchecked(fill);
   if (!watches()) return;
   findings_.add({0, value}, options_.watch);
   for (std::int64_t* const count :
@@ -332,19 +381,20 @@ void Execution::copy(const Array& from, const Array& to) {
   const ArrayState& target = state_of(to);
   if (target.layout.size == 0 || (source.dtype == target.dtype && same_elements(source, target))) return;
   if (may_overlap(source, target)) {
-    const Array aside = temporary(source.dtype, source.layout.shape, from.order());
-    copy(from, aside);
-    note_copy(aside);
-    return copy(aside, to);
+    const Array scratch = temporary(source.dtype, source.layout.shape, from.order());
+    copy(from, scratch);
+    note_copy(scratch);
+    return copy(scratch, to);
   }
-  map_aside({}, {from}, to);
+  map_unchecked({}, {from}, to);
 }
 
 std::int64_t Execution::count(const Array& x, const Intervals& condition) {
   if (x.size() == 0) return 0;
   const Array total = answer();
-  reduce_aside({.reduction = Reduction::count, .compute = compute_dtype(x.dtype()), .condition = &condition},
-               ~AxisMask{0}, resident(x), {}, total);
+  reduce_unchecked(
+      {.reduction = Reduction::count, .compute = compute_dtype(x.dtype()), .condition = &condition},
+      ~AxisMask{0}, resident(x), {}, total);
   return read(total);
 }
 

@@ -4,20 +4,22 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
 #include "array/state.hpp"
 #include "backends/backend.hpp"
 #include "executioner/call.hpp"
+#include "executioner/config/log.hpp"
+#include "executioner/config/settings.hpp"
 #include "executioner/device/device_run.hpp"
 #include "executioner/device/devices.hpp"
-#include "executioner/profiling/listeners.hpp"
-#include "executioner/config/log.hpp"
-#include "executioner/planner.hpp"
 #include "executioner/device/queue.hpp"
-#include "executioner/config/settings.hpp"
-#include "executioner/fusion/tracer.hpp"
+#include "executioner/panic/intended_infs.hpp"
+#include "executioner/planner.hpp"
+#include "executioner/profiling/listeners.hpp"
+#include "executioner/profiling/observer.hpp"
 #include "profiler/clock.hpp"
 #include "support/process/float_mode.hpp"
 
@@ -26,9 +28,9 @@ namespace opx {
 /// An input of a map: an array that is resident, a number, or nothing.
 struct Source {
   Source() = default;
-  /// `place` is that of the call's operand that it was made of, for a panic's message.
+  /// `place` is the position of the call's operand that it was made from, for a panic's message.
   Source(const Array& resident, std::uint8_t place = 0) : array(&state_of(resident)), operand(place) {}
-  /// Of the op's dtype.
+  /// The constant has the op's dtype.
   Source(const Constant& constant) : number(&constant) {}
 
   const ArrayState* array = nullptr;
@@ -38,13 +40,7 @@ struct Source {
 
 using Sources = std::array<Source, input_slots>;
 
-template <class Options>
-Array out_of(const Options& options) {
-  if constexpr (requires { options.out; }) return options.out;
-  return {};
-}
-
-/// The road that every op takes, one step to a call:
+/// One run of an op, which `dispatch` makes and hands to the op's body. It goes through these stages:
 ///   the constructor  validates what all ops have in common: handles, dtypes, devices and live workspaces
 ///   `prepare`        validates `out`, or allocates the result, and brings the operands to the device.
 ///                    Nothing is written before it returns
@@ -52,44 +48,39 @@ Array out_of(const Options& options) {
 ///   `finish`         observes: tells the profiler, and panics
 class Execution {
  public:
-  /// `out` may be a handle to nothing.
-  explicit Execution(const Call& call, Array out = {});
-  /// Takes `out` from the options, if they have one, and notes the rest.
-  template <class Options>
-  requires(!std::is_same_v<Options, Array>) Execution(const Call& call, const Options& options)
-      : Execution(call, out_of(options)) {
-    note_options(OptionsRef(options));
-  }
-
   [[nodiscard]] const Call& call() const { return observation_.call; }
   [[nodiscard]] const Observation& observation() const { return observation_; }
-  /// That of the array operands or, if there is none, of `out`.
+  /// Returns the dtype of the array operands or, if there is none, of `out`.
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] Device device() const { return observation_.device; }
   /// Whether a NaN or Inf in the result may be a panic.
   [[nodiscard]] bool watches() const { return options_.watch.any(); }
 
-  /// Validates an array that isn't among the call's inputs: it is there, has this dtype and can join the op's
-  /// device. Messages know it as `name`.
+  /// Validates an array that isn't among the call's inputs: it exists, has this dtype and can join the op's
+  /// device. Messages call it `name`.
   void admit(const Array& array, DType dtype, std::string_view name) const;
-  /// Refuses an array that is read-only or overlaps itself.
-  void check_writable(const Array& array, std::string_view name) const;
+  /// Does the same for an option that the op reads, unless it is a handle to nothing. Panics and the profile
+  /// then treat it as the operand in `slot`, which follows the call's own. It must live until `finish`.
+  void admit_option(std::size_t slot, const Array& array, DType dtype, const char* name);
   /// The shape that the call's arrays broadcast to.
   [[nodiscard]] Dims broadcast_shape() const;
 
-  /// Gives what the op is to write, which stands in for an `out` that is staged. Left out, `order` follows
-  /// the operands.
+  /// Returns the array that the op is to write, which is a staging buffer if `out` needs one. By default,
+  /// `order` follows the operands.
   const Array& prepare(DType dtype, const Dims& shape, std::optional<Order> order = std::nullopt);
-  /// The same for one more array that the op writes, which has passed the checks above. If the op reads it
-  /// too, ask for it to be `resident` first.
-  Array prepare_also(const Array& out) { return device_run_ ? device_run_->result_for(out) : out; }
+  /// Does the same for a further array that the op writes, which has passed the checks above. If the op reads
+  /// it too, call `resident` first.
+  Array prepare_also(const Array& out) {
+    state_of(out).buffer->provenance().set_infs_intended(false);
+    return device_run_ ? device_run_->result_for(out) : out;
+  }
 
-  /// One of the call's inputs, after `prepare`.
+  /// Returns one of the call's inputs. Call it after `prepare`.
   [[nodiscard]] Source source(std::size_t place) const;
 
-  // The op's own work, which writes the result and is watched.
+  // These do the op's own work, which writes the result and is checked for NaN and Inf.
 
-  /// Of the call's inputs, of which there are at most so many.
+  /// Maps the call's own inputs, of which there are at most `inputs`.
   template <std::size_t inputs = input_slots>
   void map(const Mapping& mapping) {
     map_to_result(mapping, {source(0), inputs > 1 ? source(1) : Source(), inputs > 2 ? source(2) : Source()});
@@ -97,10 +88,17 @@ class Execution {
   void map(const Mapping& mapping, const Sources& sources);
   /// x and y are resident, and y is a handle to nothing or has x's shape.
   void reduce(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y = {});
-  /// Judges `z`, which is resident and which other code has written, as if it were made of the sources. Those
-  /// broadcast to its shape, and have its dtype.
+  /// Checks `z`, which is resident and which other code has written, as if it were computed from the sources.
+  /// Those broadcast to its shape, and have its dtype.
   void inspect(const Array& z, const Sources& sources = {});
-  /// Any other plan, whose overlap the caller has resolved. Gives the outcome's `info`.
+  /// Checks a further result, which then stands for the op's own in a panic. So call it in place of any other
+  /// check. It must live until `finish`, and `name` is a literal.
+  void inspect_instead(const Array& further, const char* name) {
+    observation_.result = &further;
+    observation_.result_name = name;
+    inspect(further);
+  }
+  /// Runs any other plan, whose overlap the caller has resolved. Returns the outcome's `info`.
   template <class Plan>
   std::int64_t run(const Plan& plan) {
     return run(plan, options_);
@@ -109,60 +107,81 @@ class Execution {
   /// These add to the op's record in the profile. `routine` must live until `finish`.
   void note_tad(AxisMask axes) { observation_.tad_axes = axes; }
   void note_blas(const profiler::BlasCall& routine) { observation_.blas = &routine; }
-  /// For a copy that a layout or an overlap has forced.
+  /// Says that the op touches at most this many elements of its first operand, and of its result.
+  void note_reach(std::int64_t elements) { observation_.reach = elements; }
+  /// Counts a copy that a layout or an overlap has forced.
   void note_copy(const Array& copy) { observation_.copied_bytes += copy.size() * size_of(copy.dtype()); }
-  /// Before `prepare`. They must live until `finish`.
+  /// Counts a further result, or an array that an option holds.
+  void note_bytes(const Array& array) { observation_.more_bytes += array.size() * size_of(array.dtype()); }
+  /// Call it before `prepare`. The options must live until `finish`.
   void note_options(OptionsRef options) { observation_.options = options; }
-  /// For a variadic op. They must live until `finish`.
-  void note_origins(const Origins& of_all) { observation_.more_origins = &of_all; }
-  /// For an op that has no result, in place of `prepare`.
+  /// A variadic op calls these two if it has more arrays than its call holds.
+  void note_origins(const Origins& of_all) { observation_.more_origins = &more_origins_.emplace(of_all); }
+  /// Call it before `prepare`.
+  void note_all_inputs(std::span<const Array> arrays) {
+    if (has_intended_infs.load(std::memory_order_relaxed)) watch_intended_infs(arrays);
+  }
+  /// Tells the listeners. An op that has no result calls it in place of `prepare`.
   void announce() {
     if (options_.timed && has_listeners.load(std::memory_order_relaxed)) call_listeners();
   }
 
-  /// Gives the result.
-  Array finish();
+  /// Ends an op that has begun to write, so that it is observed first.
+  [[noreturn]] void fail(const LinalgError& error);
+  /// Runs code that queues kernels of its own, which the device's clock doesn't see.
+  template <class Work>
+  void run_foreign(const Work& work) {
+    device_run_&& options_.timed ? device_run_->time_on_host(work) : work();
+  }
 
-  // Steps on the side, whose time is the op's, and which never panic.
+  // These auxiliary steps count towards the op's time, and never panic.
 
-  /// One of the call's arrays, or a copy of it, in the memory of the op's device.
+  /// Returns one of the call's arrays, or a copy of it, in the memory of the op's device.
   [[nodiscard]] Array resident(const Array& operand) {
     return device_run_ ? device_run_->resident(operand) : operand;
   }
-  /// A new array on the op's device.
+  /// Allocates an array on the op's device.
   [[nodiscard]] Array temporary(DType dtype, const Dims& shape, Order order) const;
-  /// Between arrays that are resident. It broadcasts and converts, and the two may overlap.
+  /// Copies between resident arrays, which may overlap. It broadcasts and converts.
   void copy(const Array& from, const Array& to);
   /// `z` and the arrays that these read are resident, and don't overlap.
-  void map_aside(const Mapping& mapping, const Sources& sources, const Array& z);
+  void map_unchecked(const Mapping& mapping, const Sources& sources, const Array& z);
   /// `z` keeps the reduced axes or not. x isn't empty.
-  void reduce_aside(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y, const Array& z);
+  void reduce_unchecked(const Reducing& reducing, AxisMask axes, const Array& x, const Array& y,
+                        const Array& z);
   template <class Plan>
-  std::int64_t run_aside(const Plan& plan) {
-    return run(plan, side_options());
+  std::int64_t run_unchecked(const Plan& plan) {
+    return run(plan, unchecked_options());
   }
-  /// An i64 on the op's device, for a plan to answer in. `read` it before asking for another.
+  /// Returns an i64 on the op's device for a plan to write. `read` it before asking for another.
   [[nodiscard]] Array answer() const;
   /// Waits for the value of an i64 that `answer` or `temporary` gave.
   [[nodiscard]] std::int64_t read(const Array& number);
-  /// How many elements of one of the call's arrays meet a condition. It waits for the answer.
+  /// Counts the elements of one of the call's arrays that meet a condition. It waits for the answer.
   [[nodiscard]] std::int64_t count(const Array& x, const Intervals& condition);
 
  private:
-  /// The full checks, which say what is wrong. A call that plainly passes them skips them.
-  /// The first gives the op's dtype, and the second its device.
+  friend class Dispatcher;
+
+  Execution(const Call& call, const Array& out, OptionsRef options);
+  Array finish();
+
+  /// Returns the op's dtype, or throws. A call that is plainly valid skips it.
   [[nodiscard]] DType check_operands() const;
-  [[nodiscard]] Device check_devices() const;
   void check_out(DType dtype, const Dims& shape) const;
-  /// Refuses an array that has outlived its workspace, and decompresses one that is compressed: then true.
+  /// Refuses an array that has outlived its workspace. Decompresses a compressed one, and then returns true.
   [[nodiscard]] bool pass_guard(const ArrayState& array, std::string_view name) const;
   void pass_guards();
   void convert_numbers();
+  void watch_intended_infs(std::span<const Array> more = {});
+  void ignore_intended_infs();
+  void pass_on_intended_infs() const;
+  void watch_whole_numbers();
   void allocate_result(DType dtype, const Dims& shape, std::optional<Order> order);
   void map_to_result(const Mapping& mapping, const Sources& sources);
   void map_into(const ArrayState& z, const Mapping& mapping, const Sources& sources,
                 const RunOptions& options);
-  /// By value, so that the usual path needn't keep its arguments in memory.
+  /// The arguments are passed by value, so that the usual path needn't keep them in memory.
   void map_around_overlap(Mapping mapping, Source x, Source y, Source w);
   void blame(const Sources& sources);
   [[nodiscard]] Order order_of_operands(const Dims& shape) const;
@@ -171,40 +190,44 @@ class Execution {
   void bring_operands();
   void call_listeners();
   void observe();
-  void trace_flaws();
-  [[nodiscard]] RunOptions side_options() const {
+  void trace_non_finites();
+  [[nodiscard]] RunOptions unchecked_options() const {
     return {.timed = options_.timed, .threads = options_.threads};
   }
 
   template <class Plan>
-  std::int64_t run(const Plan& plan, const RunOptions& options) {
+  [[gnu::always_inline]] std::int64_t run(const Plan& plan, const RunOptions& options) {
     if (device_run_) return device_run_->run(plan, options);
-    Outcome outcome = cpu_backend.run(plan, options);
+    Outcome outcome = cpu::run(plan, options);
     if (outcome.findings.any()) findings_.merge(outcome.findings);
     return outcome.info;
   }
 
   DefaultFloatMode float_mode_;
   Observation observation_;
-  /// Null for a number or no operand. After `prepare`, they are resident.
+  /// An entry is null for a number or no operand. After `prepare`, the arrays are resident.
   std::array<const ArrayState*, input_slots> inputs_{};
-  /// Set only for numbers.
+  /// An entry is set only for a number.
   std::array<Constant, input_slots> constants_;
   DType dtype_ = DType::f32;
-  /// Null on the CPU.
+  /// The constants are f32, since the op's 16-bit dtype can't hold them.
+  bool has_wide_numbers_ = false;
+  /// This is null on the CPU.
   std::unique_ptr<DeviceRun> device_run_;
   RunOptions options_;
   std::int64_t started_at_ = 0;
-  /// Until `prepare`, `out`.
+  /// Until `prepare`, this is `out`.
   Array result_;
   Findings findings_;
+  std::optional<Origins> more_origins_;
+  std::optional<ArrayOptions> array_options_;
 };
 
 // What a small elementwise op runs is inline, since calls would take most of its time.
 
-inline Execution::Execution(const Call& call, Array out) : observation_{call}, result_(std::move(out)) {
+inline Execution::Execution(const Call& call, const Array& out, OptionsRef options)
+    : observation_{.call = call, .options = options}, result_(detail::ArrayAccess::copy(out)) {
   const Settings& current = settings();
-  if (active_tracer != nullptr) Tracer::check(call);
   if (has_queued) observe_queued(Wait::no);
   if (current.trace) log_call(this->call());
   const Mode mode = observation_.mode = current_mode(current);
@@ -214,7 +237,7 @@ inline Execution::Execution(const Call& call, Array out) : observation_{call}, r
   options_.threads = current.threads.load(std::memory_order_relaxed);
   if (has_any(mode, Mode::any_panic) && call.op->panics != Panics::never) {
     const bool always = call.op->panics == Panics::always;
-    // A cast makes no NaN, but to watch for one is to sight its Infs.
+    // A cast makes no NaN, so its NaN watch serves only to make it record the Infs that it sees.
     const bool watches_nan = has_any(mode, Mode::nan_panic) && (always || !has_any(mode, Mode::inf_panic));
     options_.watch = {watches_nan, has_any(mode, Mode::inf_panic),
                       !always || current_panic_on(current) == PanicOn::new_values};
@@ -228,18 +251,19 @@ inline Execution::Execution(const Call& call, Array out) : observation_{call}, r
   const ArrayState* const second = inputs_[1] = state(y.array);
   inputs_[2] = state(w.array);
   const ArrayState* const target = state(&result_);
-  const bool plainly_valid =
-      first != nullptr && w.array == nullptr && call.op->apart == 0 && call.op->dtypes.has(first->dtype) &&
-      (y.array == nullptr ||
-       (second != nullptr && second->dtype == first->dtype && second->device == first->device)) &&
-      (target == nullptr || target->device == first->device);
+  const bool plainly_valid = first != nullptr && w.array == nullptr && call.op->own_dtype_mask == 0 &&
+                             call.op->dtypes.has(first->dtype) &&
+                             (y.array == nullptr || (second != nullptr && second->dtype == first->dtype &&
+                                                     second->device == first->device)) &&
+                             (target == nullptr || target->device == first->device);
   dtype_ = plainly_valid ? first->dtype : check_operands();
-  observation_.device = plainly_valid ? first->device : check_devices();
+  observation_.device = plainly_valid ? first->device : call.checked_device(result_);
   if (!plainly_valid || first->guarded || (second != nullptr && second->guarded) ||
       (target != nullptr && target->guarded))
     pass_guards();
   if (x.scalar != nullptr || y.scalar != nullptr || w.scalar != nullptr) convert_numbers();
   if (!is_cpu(observation_.device)) enter_device();
+  if (has_intended_infs.load(std::memory_order_relaxed)) watch_intended_infs();
 }
 
 inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::optional<Order> order) {
@@ -249,7 +273,7 @@ inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::opti
     check_out(dtype, shape);
   }
   // Not `dtype`, which g++ spills as a byte and reloads as a word: that stalls the CPU.
-  if (watches() && !dtypes::inexact.has(state_of(result_).dtype)) options_.watch = {};
+  if (watches() && !dtypes::inexact.has(state_of(result_).dtype)) watch_whole_numbers();
   observation_.result = &result_;
   announce();
   if (device_run_) bring_operands();
@@ -279,12 +303,13 @@ inline void Execution::map_to_result(const Mapping& mapping, const Sources& sour
 inline void Execution::map_into(const ArrayState& z, const Mapping& mapping, const Sources& sources,
                                 const RunOptions& options) {
   MapPlan plan;
-  // One by one: a wide copy of what has only just been written stalls the CPU.
+  // The fields are copied one by one, since a wide copy of what has only just been written stalls the CPU.
   plan.kind = mapping.kind;
   plan.inputs = mapping.inputs;
   plan.formula = mapping.formula;
   plan.condition = mapping.condition;
   plan.parameters = mapping.parameters;
+  plan.has_wide_numbers = has_wide_numbers_;
   for (std::size_t slot = 0; slot < input_slots; ++slot) {
     plan.views[slot].dtype = dtype_;
     plan.views[slot].constant = sources[slot].number;
@@ -294,7 +319,7 @@ inline void Execution::map_into(const ArrayState& z, const Mapping& mapping, con
 }
 
 inline Array Execution::finish() {
-  if (observation_.mode != Mode::disabled || device_run_) observe();
+  if (observation_.mode != Mode::disabled || device_run_ || observation_.intended.places != 0) observe();
   return std::move(result_);
 }
 

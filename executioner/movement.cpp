@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "backends/plans/compact.hpp"
+#include "backends/plans/scan.hpp"
 #include "executioner/device/residence.hpp"
 #include "support/arithmetic.hpp"
 
@@ -21,16 +21,26 @@ Array stretch_of(const Array& x, std::size_t axis, std::int64_t first, std::int6
 
 Array dense_copy(Execution& execution, const Array& x, DType dtype) {
   Array copy = execution.temporary(dtype, x.shape(), Order::c);
-  execution.map_aside({}, {x}, copy);
+  execution.map_unchecked({}, {x}, copy);
   return copy;
 }
 
-Array flattened(Execution& execution, const Array& x) {
-  const Dims shape{x.size()};
+Array reshaped_or_copied(Execution& execution, const Array& x, const Dims& shape) {
   if (std::optional<Dims> strides = reshaped_strides(layout_of(x), shape))
     return make_view(x, {shape, std::move(*strides)});
   execution.note_copy(x);
   return make_view(dense_copy(execution, x, x.dtype()), dense_layout(shape, Order::c));
+}
+
+Array flattened(Execution& execution, const Array& x) { return reshaped_or_copied(execution, x, {x.size()}); }
+
+void accumulate_in_place(Execution& execution, const Array& counts) {
+  if (counts.size() < 2) return;
+  ScanPlan plan;
+  plan.along = {counts.size(), {1, 0, 0, 1}, 1};
+  point_at(plan.x, state_of(counts));
+  point_at(plan.z, state_of(counts));
+  execution.run_unchecked(plan);
 }
 
 Array host_copy(Execution& execution, const Array& x) {
@@ -41,50 +51,14 @@ Array host_copy(Execution& execution, const Array& x) {
   return host;
 }
 
-void fill_aside(Execution& execution, const Array& z, const Scalar& value, std::string_view name) {
+void fill_unchecked(Execution& execution, const Array& z, const Scalar& value, std::string_view name) {
   const Constant number = execution.call().constant(value, z.dtype(), name);
   if (z.size() == 0) return;
   MapPlan fill;
   fill.views[x_slot].dtype = z.dtype();
   fill.views[x_slot].constant = &number;
   plan_map(nullptr, nullptr, nullptr, state_of(z), fill);
-  execution.run_aside(fill);
-}
-
-ScanPlan plan_scan(Scan scan, const Array& x, const Array& z, std::size_t axis, bool exclusive,
-                   bool reverse) {
-  ScanPlan plan;
-  plan.scan = scan;
-  point_at(plan.x, state_of(x));
-  point_at(plan.z, state_of(z));
-  std::int64_t index_stride = 1;
-  for (std::size_t next = z.shape().size(); next-- > 0; index_stride *= z.shape()[next]) {
-    const Axis steps{z.shape()[next], {x.strides()[next], 0, 0, z.strides()[next]}, index_stride};
-    if (next == axis) {
-      plan.along = steps;
-    } else {
-      plan.lines.add(steps);
-    }
-  }
-
-  Axis& along = plan.along;
-  const auto skip_in_z = [&](std::int64_t positions) {
-    plan.z.offset += positions * along.strides[z_slot];
-    plan.lines.first_index += positions * along.index_stride;
-  };
-  if (reverse) {
-    plan.x.offset += (along.extent - 1) * along.strides[x_slot];
-    skip_in_z(along.extent - 1);
-    for (std::int64_t& stride : along.strides) stride = -stride;
-    along.index_stride = -along.index_stride;
-  }
-  if (exclusive) {
-    skip_in_z(1);
-    --along.extent;
-  }
-  run_forwards(plan.lines, z_slot, {&plan.x, nullptr, nullptr, &plan.z});
-  sort_and_merge(plan.lines, z_slot, true);
-  return plan;
+  execution.run_unchecked(fill);
 }
 
 Array as_indices(Execution& execution, const Array& given) {
@@ -104,7 +78,7 @@ std::optional<std::int64_t> first_bad_index(Execution& execution, const Array& i
   plan.lowest = lowest;
   plan.extent = extent;
   plan.rising = rising;
-  execution.run_aside(plan);
+  execution.run_unchecked(plan);
   const std::int64_t from_end = execution.read(answer);
   return from_end == 0 ? std::nullopt : std::optional(indices.size() - from_end);
 }
@@ -147,8 +121,8 @@ Selection::Selection(Execution& execution, const Array& mask) : execution_(execu
   flags_ = ready ? mask : dense_copy(execution, mask, DType::boolean);
   const std::int64_t blocks = divide_up(mask.size(), CompactPlan::block);
   const Array ends = execution.temporary(DType::i64, {blocks}, Order::c);
-  execution.run_aside(plan_for(ends));
-  if (blocks > 1) execution.run_aside(plan_scan(Scan::sum, ends, ends, 0));
+  execution.run_unchecked(plan_for(ends));
+  accumulate_in_place(execution, ends);
   ends_ = ends;
   count_ = execution.read(blocks > 1 ? stretch_of(ends, 0, blocks - 1, 1) : ends);
 }
@@ -169,7 +143,7 @@ void Selection::write_coordinates(std::size_t axis, const Array& z) const {
   const Dims& shape = flags_.shape();
   plan.extent = shape[axis];
   for (std::size_t inner = axis + 1; inner < shape.size(); ++inner) plan.divisor *= shape[inner];
-  execution_.run_aside(plan);
+  execution_.run_unchecked(plan);
 }
 
 void Selection::write_values(const Array& x, const Array& z) const {
@@ -179,7 +153,7 @@ void Selection::write_values(const Array& x, const Array& z) const {
   plan.kind = CompactKind::values;
   point_at(plan.x, state_of(line));
   plan.x_step = line.strides()[0];
-  execution_.run_aside(plan);
+  execution_.run_unchecked(plan);
 }
 
 }  // namespace opx

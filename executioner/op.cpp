@@ -4,22 +4,22 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "executioner/options/named_call.hpp"
+#include "opx/execute.hpp"
 #include "support/ascii.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {
 
-/// Apart from opx's own, which are all there once the library has loaded, and so need no lock.
-struct HostTable {
+/// opx's own ops have a separate table, which is complete once the library has loaded, and so needs no lock.
+struct CustomOpTable {
   std::mutex mutex;
   OpTable ops;
 };
 
 using OwnOps = std::unordered_map<std::string_view, const Op*>;
 
-const LockedAcrossFork<HostTable> host_table_fork_lock;
+const LockedAcrossFork<CustomOpTable> custom_table_fork_lock;
 
 }  // namespace
 
@@ -29,32 +29,32 @@ OpFamily::OpFamily(std::span<const Op> rows) noexcept {
 
 OpTable op_table() {
   OpTable all(process_wide<OwnOps>().begin(), process_wide<OwnOps>().end());
-  auto& hosts = process_wide<HostTable>();
-  const std::lock_guard lock(hosts.mutex);
-  all.insert(hosts.ops.begin(), hosts.ops.end());
+  auto& custom = process_wide<CustomOpTable>();
+  const std::lock_guard lock(custom.mutex);
+  all.insert(custom.ops.begin(), custom.ops.end());
   return all;
 }
 
 const Op* find_op(std::string_view name) {
   const auto& own = process_wide<OwnOps>();
   if (const auto found = own.find(name); found != own.end()) return found->second;
-  auto& hosts = process_wide<HostTable>();
-  const std::lock_guard lock(hosts.mutex);
-  const auto found = hosts.ops.find(name);
-  return found != hosts.ops.end() ? found->second : nullptr;
+  auto& custom = process_wide<CustomOpTable>();
+  const std::lock_guard lock(custom.mutex);
+  const auto found = custom.ops.find(name);
+  return found != custom.ops.end() ? found->second : nullptr;
 }
 
-bool add_host_op(const Op& op) {
-  auto& hosts = process_wide<HostTable>();
-  const std::lock_guard lock(hosts.mutex);
-  return !process_wide<OwnOps>().contains(op.name) && hosts.ops.emplace(op.name, &op).second;
+bool add_custom_op(const Op& op) {
+  auto& custom = process_wide<CustomOpTable>();
+  const std::lock_guard lock(custom.mutex);
+  return !process_wide<OwnOps>().contains(op.name) && custom.ops.emplace(op.name, &op).second;
 }
 
-void remove_host_op(const Op& op) {
-  auto& hosts = process_wide<HostTable>();
-  const std::lock_guard lock(hosts.mutex);
-  const auto found = hosts.ops.find(op.name);
-  if (found != hosts.ops.end() && found->second == &op) hosts.ops.erase(found);
+void remove_custom_op(const Op& op) {
+  auto& custom = process_wide<CustomOpTable>();
+  const std::lock_guard lock(custom.mutex);
+  const auto found = custom.ops.find(op.name);
+  if (found != custom.ops.end() && found->second == &op) custom.ops.erase(found);
 }
 
 std::string op_name_advice(std::string_view unknown) {
@@ -83,7 +83,7 @@ std::vector<OpInfo> ops() {
                     op->dtypes.members(),
                     op->nd4j,
                     op->summary,
-                    NamedCall::options_of(*op)});
+                    op->by_name.attributes(*op)});
   }
   return rows;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Turns layouts into loops: broadcast, sorted into the order of memory, and merged where they are seamless.
+// The planner turns layouts into loops: it broadcasts axes, sorts them by stride and merges contiguous ones.
 
 #include <array>
 
@@ -9,21 +9,20 @@
 
 namespace opx {
 
-/// In place: building a View aside and copying it stalls the CPU for longer than a small op's arithmetic
-/// takes.
+/// Works in place, since copying a new View stalls the CPU for longer than a small op's arithmetic takes.
 inline void point_at(View& view, const ArrayState& array) {
   view.buffer = array.buffer.get();
   view.offset = array.offset;
   view.dtype = array.dtype;
 }
 
-/// Turns the axes around that run backwards through the `leader`'s memory. Null stands for a slot not in use.
+/// Reverses the axes that run backwards through the `leader`'s memory. The view of an unused slot is null.
 void run_forwards(Loop& loop, Slot leader, const std::array<View*, slot_count>& views);
-/// Puts the axes in the order of the `leader`'s memory, and merges those that are seamless: in the row-major
-/// index too, if `keep_index`.
+/// Sorts the axes by the `leader`'s strides, and merges those that are contiguous in every slot and, if
+/// `keep_index`, in the row-major index too.
 void sort_and_merge(Loop& loop, Slot leader, bool keep_index);
 
-/// `plan_map`'s loop, for any layouts.
+/// Builds `plan_map`'s loop for any layouts.
 void plan_nested_map(const std::array<const ArrayState*, slot_count>& arrays, MapPlan& plan);
 
 /// Fills in the loop, and the views of the arrays. Null stands for a number or for no operand.

@@ -1,7 +1,8 @@
 #pragma once
 
-// What panics and reports need of opx::mpi, in a process that is one rank of several.
+// Panics and reports reach opx::mpi through this interface, in a process that is one rank of several.
 
+#include <cstddef>
 #include <string>
 
 #include "opx/error.hpp"
@@ -16,25 +17,28 @@ class RankLink {
   RankLink& operator=(const RankLink&) = delete;
   virtual ~RankLink() = default;
 
-  /// Of an element of the running op's result.
+  /// Converts an index into this rank's part of the running op's result to one into the whole.
   [[nodiscard]] virtual Dims global_index(Dims index) const = 0;
-  /// For a panic's message.
+  /// Whether the running op has all of that operand, which is broadcast to this rank's rows.
+  [[nodiscard]] virtual bool has_whole_operand(std::size_t place) const = 0;
+  /// Describes the rank for a panic's message.
   [[nodiscard]] virtual std::string describe_rank() const = 0;
 
-  /// Keeps a panic for the next collective op. False if there can be none.
+  /// Keeps a panic for the next collective op. Returns false if there can be no such op.
   virtual bool hold(const Panic& panic) = 0;
+  /// Whether an earlier panic is held, which then replaces this one. Call it once for each panic.
   [[nodiscard]] virtual bool is_holding() const = 0;
   /// Throws the panic that is held, if there is one, and still keeps it for the other ranks.
   virtual void throw_held() = 0;
 
-  /// A JSON report, with this rank's waits and messages.
+  /// Adds this rank's waits and messages to a JSON report.
   [[nodiscard]] virtual std::string annotated(const std::string& report) const = 0;
   virtual void forget_counts() = 0;
 };
 
-/// It must live until the process ends.
+/// The link must live until the process ends.
 OPX_API void set_rank_link(RankLink& link);
-/// Null without opx::mpi.
+/// Returns null without opx::mpi.
 RankLink* rank_link();
 
 /// Whether the environment asks for a report.

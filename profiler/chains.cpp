@@ -44,7 +44,7 @@ std::vector<Chain> chains_of(const Totals& totals) {
     if (next.contains(first) || followers.contains(second)) continue;
     const SiteKey* end = &second;
     while (next.contains(*end)) end = &next.at(*end);
-    if (*end == first) continue;  // The body of a loop, which feeds itself.
+    if (*end == first) continue;  // This link would close a cycle, as a loop's body does.
     next.emplace(first, second);
     followers.insert(second);
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "profiler/totals.hpp"
@@ -10,7 +9,7 @@ namespace opx::profiler {
 /// Sites that could run as one pass.
 struct Chain {
   std::vector<SiteKey> steps;
-  /// Its `bytes` are those of writing each inner result and reading it again.
+  /// `bytes` is the traffic of writing each intermediate result and reading it again.
   Counts counts;
 };
 

@@ -5,7 +5,7 @@
 
 namespace opx::profiler {
 
-/// The cycle counter where it runs at a steady rate, since it is read in half the time; else nanoseconds.
+/// Counts cycles if their rate is steady, since that counter is read in half the time, or else nanoseconds.
 class Clock {
  public:
   static std::int64_t ticks() {
@@ -15,7 +15,7 @@ class Clock {
     return nanoseconds();
   }
 
-  /// Measured from when the library was loaded, so that nothing waits for a calibration.
+  /// The rate is measured since the library was loaded, so that nothing waits for a calibration.
   static double nanoseconds_per_tick();
 
   static std::int64_t nanoseconds() {

@@ -11,7 +11,7 @@ namespace opx {
 /// The penalties of one call, which are also its layout class.
 class PenaltySet {
  public:
-  /// The rule for operands: call it for each, the result too.
+  /// Call this for each operand, and for the result.
   void add_operand(const Layout& layout) {
     if (layout.ews != 1) add(layout.ews < 1 ? Penalty::non_ews_access : Penalty::strided_access);
     if (layout.order == StrideOrder::either) return;
@@ -24,7 +24,7 @@ class PenaltySet {
   void add(Penalty penalty) { bits_ |= bit(penalty); }
   void remove(Penalty penalty) { bits_ &= static_cast<std::uint8_t>(~bit(penalty)); }
 
-  /// In the order of `Penalty`.
+  /// Returns the penalties in the order of `Penalty`.
   [[nodiscard]] std::vector<Penalty> members() const;
   [[nodiscard]] std::uint8_t bits() const { return bits_; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// How the profiler is told of calls. The strings in these records, but for a site's, must be literals.
+// These records tell the profiler of calls. Their strings, except a site's, must be literals.
 
 #include <algorithm>
 #include <array>
@@ -13,20 +13,21 @@
 #include <vector>
 
 #include "array/state.hpp"
+#include "backends/stream_span.hpp"
 #include "opx/site.hpp"
 #include "profiler/penalties.hpp"
 #include "support/process/call_stack.hpp"
 
 namespace opx {
 /// How to run a call again. The profiler only keeps it.
-struct Recipe;
+struct ReplayableCall;
 }  // namespace opx
 
 namespace opx::profiler {
 
-/// The class of transfers and waits. They are counted like ops, and reported apart.
+/// The class of transfers and waits, which are counted like ops but reported separately.
 inline constexpr const char* transfer_class = "transfer";
-/// The same for reads and writes of single elements.
+/// The class of reads and writes of single elements, which are also reported separately.
 inline constexpr const char* element_class = "element";
 
 struct OpName {
@@ -38,14 +39,14 @@ struct OpName {
 struct BlasCall {
   /// BLAS's full name.
   std::string_view routine;
-  /// m, n and k; -1 for one that the routine doesn't have.
+  /// The sizes m, n and k, with -1 for one that the routine doesn't have.
   std::array<std::int64_t, 3> sizes{-1, -1, -1};
   /// 'C' or 'F' for each input and then the result, and 0 after the last.
   std::array<char, 4> orders{};
-  /// Of a batch.
+  /// The number of items in a batch.
   std::int64_t items = 1;
-  /// The square operand stands on the right, and so has order n, not m.
-  bool on_right = false;
+  /// This is the count for one call, with all its items.
+  double flops = 0;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
   friend auto operator<=>(const BlasCall&, const BlasCall&) = default;
@@ -65,8 +66,8 @@ struct Sample {
   Device device = Device::cpu();
   /// The inputs, and then the result.
   std::vector<OperandSample> arrays;
-  /// Only of a call that has penalties.
-  std::shared_ptr<const Recipe> recipe;
+  /// This is set only for a call that has penalties.
+  std::shared_ptr<const ReplayableCall> replayable;
 };
 
 /// Which of an op's operands is the result of the thread's last op.
@@ -84,13 +85,12 @@ struct CallRecord {
   PenaltySet penalties{};
   Link link = Link::none;
   Fuses fuses = Fuses::never;
-  /// Fills in the device, arrays and recipe from `subject`. Null for a transfer or an element, which is no
-  /// op.
+  /// Fills in a sample's device, arrays and replayable call. It is null for a transfer or an element access.
   void (*describe)(const void* subject, Sample& sample) = nullptr;
   const void* subject = nullptr;
 };
 
-/// These two take no lock and no memory, except for the first call of a row or a pair, and a new sample.
+/// These two neither lock nor allocate, except for the first call of a row or pair, and for a new sample.
 void record_call(const CallRecord& call);
 void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_bytes);
 
@@ -101,6 +101,8 @@ void record_stack(const CallRecord& call, const CallStack& stack);
 /// Whether `record_event` is wanted.
 inline constinit std::atomic<bool> is_tracing{false};
 void record_event(const CallRecord& call, std::int64_t started_at, int thread);
+/// Records work that `thread` queued on a device.
+void record_span(OpName op, const Site& site, int thread, const StreamSpan& span);
 
 /// The magnitudes of one result's finite values other than 0. Both are 0 if it has none.
 struct Range {
@@ -115,7 +117,7 @@ struct Range {
 
 void record_range(std::string_view op, const Site& site, DType dtype, Range range, bool all_finite);
 
-/// All but the count are those of a site's first panic.
+/// Every field but `count` describes the site's first panic.
 struct PanicTotals {
   std::int64_t count = 0;
   std::int64_t nan_count = 0;

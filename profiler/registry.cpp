@@ -1,9 +1,8 @@
-// Knows every thread's table, and keeps the counts of threads that have ended and what no thread keeps.
+// The registry lists every thread's table, and keeps the counts that belong to no running thread.
 
 #include <pthread.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <vector>
@@ -23,7 +22,7 @@ constexpr std::size_t most_range_steps = 32;
 
 std::atomic<std::uint64_t> epoch{0};
 
-/// The CPU's, and then the GPUs'.
+/// The CPU's gauge comes first, and then one for each GPU.
 std::array<MemoryGauge, 1 + max_devices> gauges;
 
 void reset_gauges() {
@@ -36,7 +35,7 @@ void reset_gauges() {
 struct Registry {
   std::mutex mutex;
   std::vector<ThreadTable*> tables;
-  /// Those of ended threads; and all panics, stacks, regions, ranges and events.
+  /// The counts of ended threads, and all panics, stacks, regions, ranges and events.
   Totals settled;
 };
 
@@ -86,7 +85,7 @@ void add_event(Totals& totals, Event event) {
   ++totals.dropped_events;
 }
 
-/// Makes room for as many steps again.
+/// Merges neighbouring steps, which frees half of the history.
 void halve_history(RangeTotals& site) {
   for (std::size_t step = 0; step < most_range_steps / 2; ++step) {
     site.history[step] = site.history[2 * step];
@@ -118,6 +117,11 @@ void record_stack(const CallRecord& call, const CallStack& stack) {
 void record_event(const CallRecord& call, std::int64_t started_at, int thread) {
   Event event{call.op.name, call.op.op_class, lasting_text(call.site.file), call.site.line, thread,
               started_at,   call.ticks};
+  change_settled([&](Totals& totals) { add_event(totals, std::move(event)); });
+}
+
+void record_span(OpName op, const Site& site, int thread, const StreamSpan& span) {
+  Event event{op.name, op.op_class, lasting_text(site.file), site.line, thread, 0, 0, span};
   change_settled([&](Totals& totals) { add_event(totals, std::move(event)); });
 }
 

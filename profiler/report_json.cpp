@@ -1,25 +1,39 @@
-// The JSON report, which is a stored format: add keys, but never change or drop one within a version.
+// The JSON report is a stored format: add keys, but never change or drop one within a version.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <nlohmann/json.hpp>
 
 #include "array/elements/convert.hpp"
 #include "backends/device_backend.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/chains.hpp"
-#include "profiler/flops.hpp"
 #include "profiler/source_lines.hpp"
 #include "profiler/totals.hpp"
+#include "support/json.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = OrderedJson;
+
+Json report_head(const std::string& note) {
+  Json report{{"format", "opx-profile"},
+              {"version", 1},
+              {"program", program_invocation_short_name},
+              {"processes", 1}};
+  if (!note.empty()) report["notes"] = Json::array({note});
+  return report;
+}
+
+/// Writes ASCII, so that no control character reaches a terminal. A file's name needn't be UTF-8.
+std::string report_text(const Json& report) {
+  return report.dump(1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
 
 /// Whether magnitudes survive rounding to a 16-bit float.
 template <class Narrow>
@@ -35,11 +49,8 @@ class Writer {
   explicit Writer(const Totals& totals) : totals_(totals) {}
 
   [[nodiscard]] Json report() {
-    Json report{{"format", "opx-profile"},
-                {"version", 1},
-                {"program", program_invocation_short_name},
-                {"processes", 1},
-                {"wall_ns", totals_.until_ns - totals_.since_ns}};
+    Json report = report_head(totals_.note);
+    report["wall_ns"] = totals_.until_ns - totals_.since_ns;
     report["ops"] = ops();
     report["sites"] = sites();
     report["blas"] = blas();
@@ -90,7 +101,7 @@ class Writer {
   void add_durations(Json& row, const Durations& durations) const {
     row["min_ns"] = ns(std::min(durations.least, durations.most));
     row["max_ns"] = ns(durations.most);
-    // On a grid of nanoseconds, so that the reports of different machines merge.
+    // The bins move to a fixed grid of nanoseconds, so that the reports of different machines merge.
     std::map<std::int64_t, std::int64_t> by_time;
     for (std::size_t bin = 0; bin < durations.bins.size(); ++bin) {
       const double step = std::round(4 * std::log2(Durations::middle_of(bin) * nanoseconds_per_tick_));
@@ -157,7 +168,7 @@ class Writer {
             fmt::join(call.orders.begin(), std::find(call.orders.begin(), call.orders.end(), 0), " x "));
       }
       add_counts(row, counts, "copied_bytes");
-      row["flops"] = convert<std::int64_t>(flops_of(call) * static_cast<double>(counts.calls));
+      row["flops"] = convert<std::int64_t>(call.flops * static_cast<double>(counts.calls));
     }
     return greatest_first(std::move(rows));
   }
@@ -212,7 +223,7 @@ class Writer {
   [[nodiscard]] Rows chains() const {
     Rows rows;
     for (const Chain& chain : chains_of(totals_)) {
-      Json& row = rows.emplace_back();
+      Json& row = rows.emplace_back(Json{{"steps", Json::array()}});
       for (const SiteKey& step : chain.steps)
         row["steps"].push_back({{"file", step.file}, {"line", step.line}, {"op", step.op}});
       add_counts(row, chain.counts, "bytes");
@@ -237,7 +248,7 @@ class Writer {
   [[nodiscard]] Rows regions() const {
     Rows rows;
     for (const auto& [path, region] : totals_.regions) {
-      Json& row = rows.emplace_back();
+      Json& row = rows.emplace_back(Json::object());
       row["path"] = path;
       add_counts(row, region.own);
       row["op_calls"] = region.ops.calls;
@@ -318,6 +329,12 @@ class Writer {
                                          {"start_ns", now_ns - ns(now - event.started_at)},
                                          {"ns", ns(event.ticks)}});
       if (event.file != nullptr) row.update({{"file", event.file}, {"line", event.line}});
+      if (const auto& span = event.span) {
+        row.update({{"device", to_string(span->device)},
+                    {"stream", span->stream},
+                    {"start_ns", span->start_ns},
+                    {"ns", span->ns}});
+      }
     }
     return rows;
   }
@@ -333,8 +350,13 @@ class Writer {
 
 std::string json_report(const Totals& totals) {
   const DefaultFloatMode float_mode;
-  // A file's name needn't be UTF-8.
-  return Writer(totals).report().dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+  return report_text(Writer(totals).report());
+}
+
+std::string empty_json_report(const std::string& note) {
+  Json report = report_head(note);
+  for (const char* const list : {"ops", "sites", "blas", "panics"}) report[list] = Json::array();
+  return report_text(report);
 }
 
 }  // namespace opx::profiler

@@ -1,25 +1,80 @@
 #include "profiler/source_lines.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
+#include <system_error>
+
+#include "support/process/debug_info.hpp"
+#include "support/process/side_thread.hpp"
 
 namespace opx::profiler {
+namespace {
 
-std::string SourceLines::at(const std::string& file, int line) {
+using FileTime = std::filesystem::file_time_type;
+
+const FileTime run_began_at = FileTime::clock::now();
+
+/// No source that the running code was compiled from has changed since this time.
+FileTime latest_build() {
+  FileTime latest = FileTime::min();
+  // `dl_iterate_phdr` would take a lock that a forked child inherits.
+  std::ifstream mappings("/proc/thread-self/maps");
+  for (std::string mapping; std::getline(mappings, mapping);) {
+    const std::size_t path = mapping.find('/');
+    if (path == std::string::npos || mapping.find(" r-xp ") > path) continue;
+    std::error_code deleted;
+    latest = std::max(latest, std::filesystem::last_write_time(mapping.substr(path), deleted));
+  }
+  return std::min(latest, run_began_at);
+}
+
+std::vector<std::string> trimmed_lines(const std::filesystem::path& file, FileTime built_at) {
   constexpr std::uintmax_t largest_file = std::uintmax_t{4} << 20U;
   constexpr std::size_t longest_line = 200;
-  const auto [entry, is_new] = files_.try_emplace(file);
-  std::vector<std::string>& lines = entry->second;
+  std::error_code error;
   // The size of anything but a regular file is an error, and so the largest.
-  if (std::error_code error; is_new && std::filesystem::file_size(file, error) <= largest_file) {
-    std::ifstream stream(file);
-    for (std::string text; std::getline(stream, text);) {
-      text.erase(text.find_last_not_of(" \t\r") + 1);
-      lines.push_back(text.substr(std::min(text.find_first_not_of(" \t"), text.size()), longest_line));
+  if (std::filesystem::file_size(file, error) > largest_file ||
+      std::filesystem::last_write_time(file, error) > built_at)
+    return {};
+  std::vector<std::string> lines;
+  std::ifstream stream(file);
+  for (std::string text; std::getline(stream, text);) {
+    text.erase(text.find_last_not_of(" \t\r") + 1);
+    lines.push_back(text.substr(std::min(text.find_first_not_of(" \t"), text.size()), longest_line));
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string SourceLines::at(const std::string& file, int line) {
+  if (line < 1) return "";
+  const auto [entry, is_new] = files_.try_emplace(file);
+  if (!built_at_) built_at_ = latest_build();
+  if (is_new) entry->second = trimmed_lines(locate(file), *built_at_);
+  const std::vector<std::string>& lines = entry->second;
+  return line <= std::ssize(lines) ? lines[static_cast<std::size_t>(line) - 1] : "";
+}
+
+std::filesystem::path SourceLines::locate(const std::filesystem::path& given) {
+  if (given.is_absolute()) return given;
+  if (!compile_folders_) {
+    compile_folders_.emplace();
+    try {
+      run_on_side_thread([this] { compile_folders_ = DebugInfo().compile_folders(); });
+    } catch (const std::exception&) {
+      // There is no thread or too little memory for libdw, and the report does without these lines.
     }
   }
-  return line >= 1 && line <= std::ssize(lines) ? lines[static_cast<std::size_t>(line) - 1] : "";
+  std::set<std::filesystem::path> found;
+  for (const std::filesystem::path folder : *compile_folders_) {
+    // -ffile-prefix-map may have made the folder relative too.
+    if (!folder.is_absolute()) continue;
+    std::error_code missing;
+    if (auto file = std::filesystem::canonical(folder / given, missing); !missing)
+      found.insert(std::move(file));
+  }
+  return found.size() == 1 ? *found.begin() : std::filesystem::path();
 }
 
 }  // namespace opx::profiler

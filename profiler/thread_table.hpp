@@ -17,18 +17,17 @@ namespace opx::profiler {
 /// counters couldn't follow: the set of rows, or a sample.
 class ThreadTable {
  public:
-  /// `epoch` counts the resets. A table of an earlier one is empty, and its thread clears it when it next
-  /// can.
+  /// `epoch` counts the resets. A table from an earlier epoch reads as empty until its thread clears it.
   void record(const CallRecord& call, std::uint64_t epoch);
   void record(const BlasCall& call, const Counts& counts, std::uint64_t epoch);
 
   void add_to(Totals& totals, std::uint64_t epoch);
 
-  /// Of all ops, whatever the epoch. Only for the table's own thread.
+  /// Returns the total of all ops in all epochs. Only the table's own thread may call it.
   [[nodiscard]] Counts running_total() const { return running_total_; }
 
  private:
-  /// With one writer, a load and a store do, and cost far less than an atomic addition.
+  /// With one writer, a load and a store are enough, and cost far less than an atomic addition.
   class Counter {
    public:
     Counter(std::int64_t value = 0) : value_(value) {}
@@ -55,13 +54,13 @@ class ThreadTable {
     std::array<Counter, Durations::bin_count> bins;
   };
 
-  /// By address, so that finding a row compares no text.
+  /// Keys compare by address, so that finding a row compares no text.
   struct Key {
     const char* file = nullptr;
     const char* op = nullptr;
     int line = 0;
     std::uint8_t penalties = 0;
-    /// A write of one element has a row as an op, and another as that.
+    /// A write of one element has two rows: one as an op, and one as an element access.
     bool is_op = true;
 
     friend bool operator==(const Key&, const Key&) = default;
@@ -72,13 +71,13 @@ class ThreadTable {
     SharedCounts counts;
     Counter copied_bytes;
     SharedDurations* durations = nullptr;
-    /// The pair that it last ended, since most sites always follow the same one.
+    /// The row caches the last pair that it ended, since most sites always follow the same site.
     const Row* predecessor = nullptr;
     Link link = Link::none;
     Counter* pair = nullptr;
     Fuses fuses = Fuses::never;
-    /// It gives way to a call of another size that outweighs all of its own, or once the row's time has
-    /// doubled with few of them. So it is typical, and is replaced only a logarithmic number of times.
+    /// A call of another size replaces the sample if it outlasts all calls of the sample's size, or once the
+    /// row's time has doubled with few of those. So the sample is typical, and changes only O(log n) times.
     Sample sample;
     std::int64_t like_sample = 0;
     std::int64_t ticks_at_sample = 0;
@@ -111,7 +110,7 @@ class ThreadTable {
 
   std::mutex mutex_;
   std::uint64_t epoch_ = 0;
-  /// Open addressing; at most half full.
+  /// The table uses open addressing, and is at most half full.
   std::vector<std::unique_ptr<Row>> slots_{initial_slots};
   std::size_t row_count_ = 0;
   std::map<BlasCall, SharedCounts> blas_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The counts of any number of threads, merged.
+// These types hold the merged counts of any number of threads.
 
 #include <algorithm>
 #include <cstddef>
@@ -17,7 +17,7 @@
 
 namespace opx::profiler {
 
-/// Past so many BLAS rows, each routine's further sizes share one.
+/// Past this many BLAS rows, all further sizes of a routine share one row.
 inline constexpr std::size_t max_blas_rows = 1024;
 
 struct Counts {
@@ -46,7 +46,7 @@ struct SiteKey {
 /// What a layout costs.
 struct Price {
   bool measured = false;
-  /// Of the time of its calls.
+  /// The share of the calls' time that the layout wastes.
   double lost_share = 0;
   std::string advice;
 };
@@ -54,7 +54,7 @@ struct Price {
 /// The calls of a site that had the same penalties.
 struct LayoutTotals {
   std::int64_t ticks = 0;
-  /// That of the thread which spent most on them, and what it spent.
+  /// The sample of the thread that spent longest on these calls, and that thread's time.
   Sample sample;
   std::int64_t sample_ticks = -1;
   Price price;
@@ -63,7 +63,7 @@ struct LayoutTotals {
 };
 
 struct SiteTotals {
-  /// The one that lost most or, of those that are flagged or else of all, took longest.
+  /// Returns the layout that lost most time. A tie goes to one with penalties, and then to the longest time.
   [[nodiscard]] const LayoutTotals& leading() const {
     return std::ranges::max_element(layouts, {},
                                     [](const auto& entry) {
@@ -79,13 +79,13 @@ struct SiteTotals {
   std::int64_t copied_bytes = 0;
   /// How many of the calls had each penalty.
   std::map<Penalty, std::int64_t> penalties;
-  /// By the bits of their penalties.
+  /// The key is `PenaltySet::bits()`.
   std::map<std::uint8_t, LayoutTotals> layouts;
 };
 
 struct PairTotals {
   std::array<std::string, 2> classes;
-  /// By `Link`.
+  /// The index is a `Link`.
   std::array<std::int64_t, 4> calls{};
 };
 
@@ -115,12 +115,14 @@ struct RangeTotals {
 struct Event {
   std::string name;
   const char* op_class;
-  /// Null for a region.
+  /// The file is null for a region.
   const char* file;
   int line;
   int thread;
   std::int64_t started_at;
   std::int64_t ticks;
+  /// For work on a device, this has the times.
+  std::optional<StreamSpan> span{};
 };
 
 /// The row that `call` is counted in.
@@ -146,19 +148,23 @@ struct Totals {
   std::map<SiteKey, RangeTotals> ranges;
   std::deque<Event> events;
   std::int64_t dropped_events = 0;
-  /// Each device's bytes a second.
+  /// Each device's peak bandwidth, in bytes a second.
   std::map<std::string, double> peaks;
   std::int64_t since_ns = Clock::nanoseconds();
-  /// When they were collected.
+  /// The time at which the totals were collected.
   std::int64_t until_ns = 0;
+  /// A sentence for the reader, or nothing.
+  std::string note;
 };
 
-/// All threads' counts at this moment.
+/// Returns all threads' counts at this moment.
 Totals collect_totals();
 std::string json_report(const Totals& totals);
+/// Returns a report that has only the note.
+std::string empty_json_report(const std::string& note);
 void forget_all();
 
-/// What this thread has recorded since it began, which no reset changes.
+/// Returns what this thread has recorded since it began, which no reset changes.
 Counts own_op_counts();
 void record_region(const std::vector<std::string>& path, std::int64_t started_at, std::int64_t ticks,
                    Counts ops);

@@ -1,47 +1,28 @@
 #include "executioner/config/environment.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <optional>
-#include <utility>
 
 #include "array/elements/dtypes.hpp"
 #include "executioner/custom_op_name.hpp"
 #include "executioner/op.hpp"
-#include "executioner/report_files.hpp"
+#include "executioner/profiling/report_files.hpp"
 #include "opx/error.hpp"
 #include "profiler/views/file_kinds.hpp"
 #include "support/ascii.hpp"
+#include "support/common/variable_syntax.hpp"
 #include "support/process/cores.hpp"
 
 namespace opx {
 namespace {
 
-template <class T, std::size_t count>
-using Keywords = std::array<std::pair<std::string_view, T>, count>;
-
-/// A mode comes before those that it includes.
-constexpr Keywords<Mode, 11> modes{{{"disabled", Mode::disabled},
-                                    {"all", Mode::all},
-                                    {"operations", Mode::operations},
-                                    {"methods", Mode::methods},
-                                    {"bandwidth", Mode::bandwidth},
-                                    {"any_panic", Mode::any_panic},
-                                    {"nan_panic", Mode::nan_panic},
-                                    {"inf_panic", Mode::inf_panic},
-                                    {"scope_panic", Mode::scope_panic},
-                                    {"poison", Mode::poison},
-                                    {"ranges", Mode::ranges}}};
-constexpr Keywords<PanicAction, 3> actions{
-    {{"throw", PanicAction::throw_error}, {"log", PanicAction::log}, {"abort", PanicAction::abort}}};
-constexpr Keywords<PanicOn, 2> triggers{{{"any", PanicOn::any}, {"new", PanicOn::new_values}}};
 constexpr Keywords<cuda::MemoryModel, 2> memory_models{
     {{"immediate", cuda::MemoryModel::immediate}, {"delayed", cuda::MemoryModel::delayed}}};
 constexpr Keywords<bool, 6> switches{
@@ -56,50 +37,34 @@ constexpr Keywords<spdlog::level::level_enum, 9> levels{{{"trace", spdlog::level
                                                          {"critical", spdlog::level::critical},
                                                          {"off", spdlog::level::off}}};
 
-std::string trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(blanks);
-  return first == std::string_view::npos
-             ? ""
-             : std::string(text.substr(first, text.find_last_not_of(blanks) + 1 - first));
-}
-
 std::optional<int> whole_number(std::string_view text) {
   int number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   return error == std::errc() && end == text.end() && number >= 0 ? std::optional(number) : std::nullopt;
 }
 
-/// An empty one counts as unset.
+/// An environment variable. An empty one counts as unset.
 class Variable {
  public:
-  explicit Variable(const char* name) : name_(name) {
-    if (const char* const given = std::getenv(name)) text_ = trimmed(given);
-  }
+  explicit Variable(const char* name) : name_(name), text_(variable_text(name)) {}
 
   explicit operator bool() const { return !text_.empty(); }
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] std::string word() const { return lower_case(text_); }
-
-  [[nodiscard]] std::vector<std::string> items() const {
-    std::vector<std::string> items;
-    for (std::size_t start = 0; start < text_.size();) {
-      const std::size_t end = std::min(text_.find(',', start), text_.size());
-      if (std::string item = trimmed(text_.substr(start, end - start)); !item.empty())
-        items.push_back(std::move(item));
-      start = end + 1;
-    }
-    return items;
-  }
+  [[nodiscard]] std::vector<std::string> items() const { return list_items(text_); }
 
   template <class T, std::size_t count>
   [[nodiscard]] T keyword(const Keywords<T, count>& keywords, const std::string& given) const {
-    std::vector<std::string_view> names;
-    for (const auto& [name, value] : keywords) {
-      if (name == lower_case(given)) return value;
-      names.push_back(name);
-    }
+    if (const std::optional<T> value = find_keyword(keywords, given)) return *value;
+    std::array<std::string_view, count> names;
+    std::ranges::transform(keywords, names.begin(), [](const auto& keyword) { return keyword.first; });
     refuse(fmt::format("\"{}\" isn't known. Use one of: {}.", given, fmt::join(names, ", ")));
+  }
+
+  /// Leaves `value` as it is if the variable is unset.
+  template <class T, std::size_t count>
+  void read_keyword(const Keywords<T, count>& keywords, T& value) const {
+    if (*this) value = keyword(keywords, word());
   }
 
   [[noreturn]] void refuse(std::string_view problem) const {
@@ -112,39 +77,29 @@ class Variable {
 };
 
 std::vector<std::string> report_files(const Variable& variable) {
-  std::vector<std::string> patterns;
-  for (const std::string& item : variable.items()) {
+  std::vector<std::string> patterns = variable.items();
+  for (const std::string& item : patterns) {
     if (!profiler::view_for(item))
       variable.refuse(fmt::format("\"{}\" must end in .txt, .json, .html or .trace.json.", item));
-    // Refused now, since at exit the run would be lost.
+    // A bad path is refused now, since a failure at exit would lose the run's report.
     const std::filesystem::path file = std::filesystem::absolute(expand_report_pattern(item));
     if (access(file.parent_path().c_str(), W_OK | X_OK) != 0 || std::filesystem::is_directory(file) ||
         (std::filesystem::exists(file) && access(file.c_str(), W_OK) != 0)) {
       variable.refuse(fmt::format(
           "\"{}\" can't be written. Name a file in a folder that exists and is writable.", file.string()));
     }
-    patterns.push_back(item);
   }
   return patterns;
 }
 
-std::chrono::milliseconds interval_of(const Variable& variable) {
-  const std::string text = variable.word();
-  double seconds = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc() || *end != 0 || !(seconds >= 0.1 && seconds <= 1e9))
-    variable.refuse("use a number of seconds, from 0.1.");
-  return std::chrono::milliseconds(std::llround(seconds * 1000));
-}
-
-PanicOptions panic_variables() {
-  PanicOptions panic;
-  if (const Variable action("OPX_PANIC"); action) panic.action = action.keyword(actions, action.word());
-  if (const Variable on("OPX_PANIC_ON"); on) panic.on = on.keyword(triggers, on.word());
+PanicOptions read_panic_variables() {
+  PanicOptions panic = built_in_panic_options();
+  Variable("OPX_PANIC").read_keyword(action_keywords, panic.action);
+  Variable("OPX_PANIC_ON").read_keyword(trigger_keywords, panic.on);
   const Variable skip("OPX_PANIC_SKIP");
   for (const std::string& item : skip.items()) {
     const std::string entry =
-        item.find(':') != std::string::npos || is_host_op_name(item) ? item : lower_case(item);
+        item.find(':') != std::string::npos || is_custom_op_name(item) ? item : lower_case(item);
     if (const auto problem = skip_problem(entry)) skip.refuse(*problem);
     panic.skip.push_back(entry);
   }
@@ -182,21 +137,24 @@ Environment read_environment() {
   }
   const Variable mode("OPX_MODE");
   for (const std::string& item : mode.items())
-    environment.mode = environment.mode | mode.keyword(modes, item);
+    environment.mode = environment.mode | mode.keyword(mode_keywords, item);
   const Variable every("OPX_REPORT_EVERY");
-  if (every) environment.report_every = interval_of(every);
+  if (every) {
+    const auto period = parse_report_period(every.text());
+    if (!period) every.refuse(report_period_advice);
+    environment.report_every = *period;
+  }
   if ((report || every) && !mode) environment.mode = Mode::all;
 
-  environment.panic = panic_variables();
+  environment.panic = read_panic_variables();
 
   if (const Variable device("OPX_DEVICE"); device) {
     environment.device = device_named(device);
     environment.device_is_auto = device.word() == "auto";
   }
-  if (const Variable model("OPX_MEMORY_MODEL"); model)
-    environment.memory_model = model.keyword(memory_models, model.word());
-  if (const Variable sync("OPX_SYNC"); sync) environment.sync = sync.keyword(switches, sync.word());
-  if (const Variable tf32("OPX_TF32"); tf32) environment.tf32 = tf32.keyword(switches, tf32.word());
+  Variable("OPX_MEMORY_MODEL").read_keyword(memory_models, environment.memory_model);
+  Variable("OPX_SYNC").read_keyword(switches, environment.sync);
+  Variable("OPX_TF32").read_keyword(switches, environment.tf32);
   if (const Variable dtype("OPX_DTYPE"); dtype) {
     const std::optional<DType> named = dtype_named(dtype.word());
     if (!named || !dtypes::storable.has(*named))
@@ -208,7 +166,7 @@ Environment read_environment() {
       threads ? whole_number(threads.word()).value_or(0) : std::min(usable_cores(), max_threads);
   if (environment.threads < 1 || environment.threads > max_threads)
     threads.refuse(fmt::format("use a whole number from 1 to {}.", max_threads));
-  if (const Variable log("OPX_LOG"); log) environment.log_level = log.keyword(levels, log.word());
+  Variable("OPX_LOG").read_keyword(levels, environment.log_level);
   return environment;
 }
 
@@ -216,10 +174,10 @@ std::optional<std::string> skip_problem(const std::string& entry) {
   const std::size_t colon = entry.rfind(':');
   const bool is_site = colon != std::string::npos && colon > 0 && whole_number(entry.substr(colon + 1));
   if (is_site || find_op(entry) != nullptr) return std::nullopt;
-  // The host may register its op later. But "app.cpp" is a site that has lost its line.
+  // The program may register its op later. But "app.cpp" is a site that has lost its line.
   constexpr std::array endings{".cpp", ".cc", ".cxx", ".cu", ".c", ".hpp", ".h"};
   const bool is_file = std::ranges::any_of(endings, [&](const char* end) { return entry.ends_with(end); });
-  if (is_host_op_name(entry) && !is_file) return std::nullopt;
+  if (is_custom_op_name(entry) && !is_file) return std::nullopt;
   return fmt::format("\"{}\" is neither a site, such as app.cpp:12, nor an op. {}", entry,
                      op_name_advice(entry));
 }
@@ -236,10 +194,14 @@ std::optional<std::string> dump_problem(const std::filesystem::path& folder) {
                      existing.string());
 }
 
+std::string_view keyword_of(PanicOn on) {
+  return std::ranges::find(trigger_keywords, on, &decltype(trigger_keywords)::value_type::second)->first;
+}
+
 std::string to_string(Mode mode) {
   std::vector<std::string_view> names;
   Mode named = Mode::disabled;
-  for (const auto& [name, bits] : modes) {
+  for (const auto& [name, bits] : mode_keywords) {
     if ((mode & bits) != bits || (named & bits) == bits) continue;
     names.push_back(name);
     named = named | bits;

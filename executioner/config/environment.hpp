@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "opx/config.hpp"
@@ -15,16 +16,24 @@ namespace opx {
 
 inline constexpr int max_threads = 1024;
 
+/// The options when no variable is set. `PanicOptions{}` would read the variables.
+inline PanicOptions built_in_panic_options() {
+  return {PanicAction::throw_error, PanicOn::unintended, {}, {}, std::int64_t{1} << 30U};
+}
+
+/// Returns the word that `OPX_PANIC_ON` uses for it.
+std::string_view keyword_of(PanicOn on);
+
 /// The OPX_ variables, with their defaults filled in.
 struct Environment {
   Mode mode = Mode::disabled;
-  /// With `%p` and `%r` still in them.
+  /// The names still have `%p` and `%r` in them.
   std::vector<std::string> report_files;
-  /// What they are relative to, should the host change its folder later.
+  /// The names are relative to this folder, even if the program changes its working directory later.
   std::filesystem::path report_folder;
-  /// 0 for only at exit.
+  /// 0 means that reports are written only at exit.
   std::chrono::milliseconds report_every{0};
-  PanicOptions panic;
+  PanicOptions panic = built_in_panic_options();
   Device device = Device::cpu();
   /// The first GPU is to take the CPU's place, if it can be used.
   bool device_is_auto = false;
@@ -39,9 +48,9 @@ struct Environment {
 /// Throws `ConfigError`.
 Environment read_environment();
 
-/// What is wrong with an entry of a skip list, if anything.
+/// Returns what is wrong with an entry of a skip list, if anything.
 std::optional<std::string> skip_problem(const std::string& entry);
-/// The same for a folder of dumps, which needn't exist yet.
+/// Returns what is wrong with a folder for dumps, if anything. It needn't exist yet.
 std::optional<std::string> dump_problem(const std::filesystem::path& folder);
 
 }  // namespace opx

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "executioner/device/devices.hpp"
 #include "opx/config.hpp"
@@ -6,8 +6,8 @@
 namespace opx {
 
 std::string info() {
-  std::string text = fmt::format("opx      {}\ncpu      {}\nthreads  {}\n", OPX_VERSION,
-                                 cpu_backend.description(Device::cpu()), threads());
+  std::string text =
+      fmt::format("opx      {}\ncpu      {}\nthreads  {}\n", OPX_VERSION, cpu::description(), threads());
   if (const auto problem = device_problem(Device::cuda(), true)) {
     text += fmt::format("cuda     {}\n", *problem);
   } else {

@@ -1,15 +1,15 @@
 #include "executioner/config/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 #include <utility>
 
 #include "array/elements/dtypes.hpp"
-#include "executioner/device/devices.hpp"
 #include "executioner/config/environment.hpp"
 #include "executioner/config/log.hpp"
-#include "executioner/report_files.hpp"
+#include "executioner/device/devices.hpp"
+#include "executioner/profiling/reporter.hpp"
 #include "opx/error.hpp"
 #include "support/process/lifetime.hpp"
 
@@ -18,11 +18,14 @@ namespace {
 
 struct SharedPanicOptions {
   std::mutex mutex;
-  /// Null until they are first asked for or set.
+  /// This is null until the options are first read or set.
   std::shared_ptr<const PanicOptions> options;
 };
 
 const LockedAcrossFork<SharedPanicOptions> panic_options_fork_lock;
+
+/// Whoever runs a program may ask for more checks than its author did.
+Mode with_variables(Mode mode) { return mode == Mode::disabled ? mode : mode | environment().mode; }
 
 }  // namespace
 
@@ -50,11 +53,15 @@ Settings& load_settings() {
 
 Mode mode() { return current_mode(settings()); }
 
-void set_mode(Mode mode) { settings().mode = mode; }
+void set_mode(Mode mode) { settings().mode = with_variables(mode); }
 
-ModeScope::ModeScope(Mode mode) : outer_(std::exchange(scoped_mode, mode)) {}
+ModeScope::ModeScope(Mode mode) : outer_(std::exchange(scoped_mode, with_variables(mode))) {}
 
 ModeScope::~ModeScope() { scoped_mode = outer_; }
+
+ExactModeScope::ExactModeScope(Mode mode) { scoped_mode = mode; }
+
+const PanicOptions& detail::panic_variables() { return environment().panic; }
 
 std::shared_ptr<const PanicOptions> shared_panic_options() {
   if (is_replaying()) return std::make_shared<PanicOptions>(*replayed_options);
@@ -94,7 +101,7 @@ void set_default_dtype(DType dtype) {
 Device default_device() {
   Settings& current = settings();
   if (!current.device_is_auto) return current.device;
-  // Not before it is needed, since a process that has looked for a GPU can't fork children that use one.
+  // The search waits until now, since a process that has looked for a GPU can't fork children that use one.
   static const Device found = device_problem(Device::cuda(), true) ? Device::cpu() : Device::cuda();
   return found;
 }

@@ -18,7 +18,7 @@ struct Settings {
   std::atomic<int> threads;
   std::atomic<DType> dtype;
   std::atomic<Device> device;
-  /// Then `device` doesn't count.
+  /// If this is set, `device` is ignored.
   std::atomic<bool> device_is_auto;
   std::atomic<cuda::MemoryModel> memory_model;
   std::atomic<bool> sync;
@@ -27,7 +27,7 @@ struct Settings {
   bool trace;
 };
 
-/// Null until the environment has been read.
+/// This is null until the environment has been read.
 extern std::atomic<Settings*> loaded_settings;
 /// Throws `ConfigError`, each time, while a variable is bad.
 Settings& load_settings();
@@ -37,16 +37,25 @@ inline Settings& settings() {
   return loaded != nullptr ? *loaded : load_settings();
 }
 
-/// As it was when it was read.
+/// Returns the variables as they were when they were first read.
 const Environment& environment();
 
-/// `panic_options`, with no copy.
+/// Returns `panic_options()` without copying them.
 std::shared_ptr<const PanicOptions> shared_panic_options();
 
-/// That of this thread's innermost `ModeScope`.
+/// The mode of this thread's innermost `ModeScope`.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local std::optional<Mode> scoped_mode;
 
-/// While this thread replays a dump, the options that stand in for the process's.
+/// Sets the mode for opx's own steps. Unlike `ModeScope`, it adds nothing from the environment.
+class OPX_API ExactModeScope {
+ public:
+  explicit ExactModeScope(Mode mode);
+
+ private:
+  ModeScope restorer_{Mode::disabled};
+};
+
+/// While this thread replays a dump, these options replace the process's.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local const PanicOptions* replayed_options =
     nullptr;
 

@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "executioner/config/settings.hpp"
 #include "executioner/device/devices.hpp"
 #include "executioner/device/residence.hpp"
-#include "executioner/config/settings.hpp"
+#include "executioner/profiling/reporter.hpp"
+#include "profiler/clock.hpp"
 
 namespace opx {
 
@@ -34,14 +36,15 @@ Array DeviceRun::result_for(const Array& out) {
     if (!host.has_value()) return resident(out);
     const auto known = residents_.find(&state_of(out));
     if (known != residents_.end() && &state_of(known->second) != known->first)
-      return known->second;  // An op in place.
-    return guarded([&] { return room_for(host, device_); });
+      return known->second;  // The op works in place.
+    return guarded([&] { return storage_for(host, device_); });
   };
   return outs_.emplace_back(out, writable()).second;
 }
 
 HostTimer DeviceRun::begin_work(RunOptions& options) {
   options.allows_tf32 = settings().tf32.load(std::memory_order_relaxed);
+  if (options.timed && profiler::is_tracing.load(std::memory_order_relaxed)) options.trace = &tickets_;
   note_queued(device_);
   return {};
 }
@@ -55,6 +58,14 @@ std::int64_t DeviceRun::end_work(Outcome outcome, std::span<const View* const> w
   if (outcome.waited) timer.record(Transfer::wait, call_.site, 0);
   waited_ = waited_ || outcome.waited;
   return outcome.info;
+}
+
+void DeviceRun::time_on_host(const std::function<void()>& work) {
+  guarded([&] { wait_for(device_, call_.site); });
+  const std::int64_t started_at = profiler::Clock::ticks();
+  work();
+  guarded([&] { wait_for(device_, call_.site); });
+  host_ticks_ = profiler::Clock::ticks() - started_at;
 }
 
 std::int64_t DeviceRun::read_count(const Array& total) {
@@ -83,8 +94,10 @@ void DeviceRun::finish(Observation& observation, Array& result, Findings known, 
       waited_ = true;
     }
   });
+  // The op is recorded only later, and the program may end before that.
+  if (records(observation.mode) && reporter_is_due.load(std::memory_order_relaxed)) start_reporter();
   if (records(observation.mode) || has_any(observation.mode, Mode::any_panic))
-    observe_later(observation, {std::move(tickets_), std::move(known), started_at, waited_});
+    observe_later(observation, {std::move(tickets_), std::move(known), started_at, waited_, host_ticks_});
   if (waited_ && has_queued) observe_queued(Wait::yes);
 }
 

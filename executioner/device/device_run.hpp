@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -9,12 +11,13 @@
 #include "array/state.hpp"
 #include "backends/device_backend.hpp"
 #include "backends/fault.hpp"
+#include "executioner/device/gpu_exit.hpp"
 #include "executioner/device/queue.hpp"
 
 namespace opx {
 
-/// What an op's road has on a GPU and not on the CPU: operands are brought over or staged, work leaves
-/// tickets, and a fault becomes a `DeviceError` that names the call.
+/// The work that an op needs only on a GPU: operands are transferred or staged, kernels leave tickets, and a
+/// fault becomes a `DeviceError` that names the call.
 class DeviceRun {
  public:
   DeviceRun(const Call& call, Device device);
@@ -22,24 +25,28 @@ class DeviceRun {
   DeviceRun& operator=(const DeviceRun&) = delete;
   ~DeviceRun();
 
-  /// One of the call's arrays, or a copy of it, in the device's memory. It lives as long as this object.
+  /// Returns one of the call's arrays, or a copy of it, in device memory. It lives as long as this object.
   const Array& resident(const Array& operand);
-  /// What the op is to write in place of `out`: `out` itself if that is resident.
+  /// Returns the array that the op is to write: `out` if that is resident, or else a staging buffer.
   Array result_for(const Array& out);
 
-  /// Gives the outcome's `info`.
+  /// Returns the outcome's `info`.
   template <class Plan>
   std::int64_t run(const Plan& plan, RunOptions options) {
     const HostTimer timer = begin_work(options);
-    Outcome outcome = guarded([&] { return backend_.run(plan, options); });
+    Outcome outcome;
+    if constexpr (has_cuda) outcome = guarded([&] { return cuda::run(plan, options); });
     return end_work(std::move(outcome), plan.written(), timer);
   }
+
+  /// Runs `work` between two waits for the device, and takes that as the op's time.
+  void time_on_host(const std::function<void()>& work);
 
   /// Waits for the value of a resident i64, and throws for earlier ops that panicked.
   std::int64_t read_count(const Array& total);
 
-  /// Takes what the op wrote back to where the host wants it, and makes `result` that. It has the op
-  /// observed, now or later. `known` are findings that needed no kernel.
+  /// Downloads any staged output, points `result` at the program's array, and has the op observed now or
+  /// later. `known` are findings that needed no kernel.
   void finish(Observation& observation, Array& result, Findings known, std::int64_t started_at);
 
  private:
@@ -48,6 +55,7 @@ class DeviceRun {
     try {
       return action();
     } catch (const DeviceFault& fault) {
+      wait_if_exiting();
       call_.refuse<DeviceError>("{}", fault.what());
     }
   }
@@ -59,10 +67,11 @@ class DeviceRun {
   DeviceBackend& backend_;
   /// Each of the op's arrays as it was given, and as the kernels see it.
   std::map<const ArrayState*, Array> residents_;
-  /// Each array that the op writes as it was given, and what is written: itself, or a stand-in.
+  /// Each array that the op writes as it was given, and what is written: itself, or a staging buffer.
   std::vector<std::pair<Array, Array>> outs_;
   std::vector<std::unique_ptr<Ticket>> tickets_;
   bool waited_ = false;
+  std::optional<std::int64_t> host_ticks_;
 };
 
 }  // namespace opx

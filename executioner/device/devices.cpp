@@ -8,14 +8,14 @@
 
 #include "array/state.hpp"
 #include "executioner/config/environment.hpp"
-#include "executioner/device/queue.hpp"
 #include "executioner/config/settings.hpp"
+#include "executioner/device/queue.hpp"
 #include "executioner/memory/workspaces.hpp"
 
 namespace opx {
 namespace {
 
-/// Sets of GPUs, by index: those that this thread has ever used, and those that it hasn't waited for since.
+/// These masks have a bit for each GPU that this thread has ever used, and for each it has yet to wait for.
 constinit thread_local std::uint64_t used_gpus = 0;
 constinit thread_local std::uint64_t busy_gpus = 0;
 
@@ -55,14 +55,15 @@ DeviceBackend& open_gpu(Device device) {
   if (is_cpu(device)) throw DeviceFault("the device is the CPU. Name a GPU, as with Device::cuda().");
   naming(device, "", [&] { gpu_backend().open(device); });
   static std::once_flag once;
-  std::call_once(once, observe_before_teardown);
+  std::call_once(once, [] {
+    observe_before_teardown();
+    watch_for_exit();
+  });
   return gpu_backend();
 }
 
 void open_gpu_linalg(Device device) {
   naming(device, " for linalg", [] { gpu_backend().open_linalg(); });
-  static std::once_flag once;
-  std::call_once(once, observe_before_teardown);
 }
 
 std::optional<std::string> device_problem(Device device, bool with_linalg) {
@@ -111,6 +112,7 @@ Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::
   } catch (const OutOfDeviceMemory& fault) {
     refuse_size(fault.state());
   } catch (const DeviceFault& fault) {
+    wait_if_exiting();
     refuse<DeviceError>(asked, site, fault.what());
   }
   return make_array(std::move(buffer), dtype, std::move(layout));
@@ -132,7 +134,7 @@ void wait_for(Device device, const Site& site) {
 void wait_for_queued(std::string_view asked, const Site& site) { wait_for_each(busy_gpus, asked, site); }
 
 void synchronize(Site site) {
-  busy_gpus = used_gpus;  // The host may have queued kernels of its own.
+  busy_gpus = used_gpus;  // The program may have queued kernels of its own.
   wait_for_each(used_gpus, "synchronize", site);
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-// Opening devices, allocating on them, and waiting for them.
-
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +7,7 @@
 #include "array/buffer.hpp"
 #include "array/refusal.hpp"
 #include "backends/device_backend.hpp"
+#include "executioner/device/gpu_exit.hpp"
 #include "opx/array.hpp"
 #include "support/process/float_mode.hpp"
 
@@ -16,7 +15,7 @@ namespace opx {
 
 constexpr bool is_cpu(Device device) { return device.kind() == Device::Kind::cpu; }
 
-/// Throws `DeviceFault` in a build without it.
+/// Throws `DeviceFault` in a build without the CUDA back end.
 DeviceBackend& gpu_backend();
 
 /// Readies a GPU. Throws `DeviceFault`, which names it.
@@ -24,16 +23,17 @@ DeviceBackend& open_gpu(Device device);
 /// Readies linalg's libraries too.
 void open_gpu_linalg(Device device);
 
-/// Why a device can't be used, if it can't.
+/// Returns why a device can't be used, if it can't.
 std::optional<std::string> device_problem(Device device, bool with_linalg = false);
 
-/// Runs `action`, which may meet a `DeviceFault`, for the function `asked`.
+/// Runs `action`, and turns a `DeviceFault` into a `DeviceError` that names the function `asked`.
 template <class Action>
 auto on_behalf_of(std::string_view asked, const Site& site, Action action) {
   const DefaultFloatMode float_mode;
   try {
     return action();
   } catch (const DeviceFault& fault) {
+    wait_if_exiting();
     refuse<DeviceError>(asked, site, fault.what());
   }
 }
@@ -41,19 +41,19 @@ auto on_behalf_of(std::string_view asked, const Site& site, Action action) {
 /// When a GPU's array takes its memory.
 enum class Take : std::uint8_t { now, at_first_use };
 
-/// Outside any workspace. Throws `std::bad_alloc` or `DeviceFault`.
+/// Allocates outside any workspace. Throws `std::bad_alloc` or `DeviceFault`.
 std::shared_ptr<Buffer> new_buffer(std::size_t bytes, Device device, Take take = Take::now);
 
-/// A new array whose elements aren't set, in the current workspace if there is one. `asked` is the op or
-/// function that its errors name.
+/// Returns an uninitialised array, in the current workspace if there is one. `asked` is the op or function
+/// that its errors name.
 Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::string_view asked,
                const Site& site, Take take = Take::now);
 
-/// This thread has queued work on the device.
+/// Notes that this thread has queued work on the device.
 void note_queued(Device device);
 /// Waits for this thread's work on the device, and tells the profiler. Throws `DeviceFault`, and no `Panic`.
 void wait_for(Device device, const Site& site);
-/// As `synchronize`, but calls no device on which this thread has queued nothing since it last waited.
+/// Works like `synchronize`, but skips devices on which this thread has queued nothing since it last waited.
 void wait_for_queued(std::string_view asked, const Site& site);
 
 }  // namespace opx

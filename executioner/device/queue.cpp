@@ -9,14 +9,15 @@
 #include <string>
 #include <utility>
 
+#include "backends/device_backend.hpp"
 #include "backends/fault.hpp"
 #include "executioner/config/log.hpp"
-#include "executioner/panic/panic.hpp"
-#include "executioner/report_files.hpp"
 #include "executioner/config/settings.hpp"
+#include "executioner/panic/panic.hpp"
+#include "executioner/profiling/report_files.hpp"
 #include "profiler/clock.hpp"
-#include "support/process/float_mode.hpp"
 #include "support/lasting_text.hpp"
+#include "support/process/float_mode.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
@@ -28,19 +29,20 @@ constexpr std::size_t most_unobserved = 1024;
 /// A child has its parent's queues, but neither their threads nor their devices.
 bool forked_with_queues = false;
 
-/// It doesn't keep the elements, or a thread that runs ahead would hold the memory of all its dead arrays.
+/// Drops the elements, or a thread that runs ahead would hold the memory of all its dead arrays.
 Array description_of(const Array& array) {
   const ArrayState& state = state_of(array);
   return make_array(nullptr, state.dtype, state.layout, 0, state);
 }
 
-/// A host's array is done with when its op returns, so a copy of its story will do; but not if it is written.
-std::shared_ptr<Story> lasting_story(const Array& array, bool written) {
+/// An op is done with a host array when it returns, so a copy of its provenance will do, unless it is
+/// written.
+std::shared_ptr<BufferProvenance> lasting_provenance(const Array& array, bool written) {
   const std::shared_ptr<Buffer>& buffer = state_of(array).buffer;
-  if (buffer->shared_story()) return buffer->shared_story();
-  if (written) return {buffer, &buffer->story()};
-  auto copy = std::make_shared<Story>();
-  copy->set(buffer->story().get());
+  if (buffer->shared_provenance()) return buffer->shared_provenance();
+  if (written) return {buffer, &buffer->provenance()};
+  auto copy = std::make_shared<BufferProvenance>();
+  copy->set(buffer->provenance().get());
   return copy;
 }
 
@@ -52,15 +54,16 @@ struct Queued {
         label(op.label),
         tickets(std::move(work.tickets)),
         total{std::move(work.known)},
-        moment(moment_of(given.mode, work.started_at)) {
+        host_ticks(work.host_ticks),
+        call_time(call_time_of(given.mode, work.started_at)) {
     op.label = label;
     observation.call.op = &op;
-    // Copies, since the plug-in that holds the texts may be unloaded before the op is observed.
+    // The texts are copied, since the plug-in that holds them may be unloaded before the op is observed.
     observation.call.site.file = lasting_text(given.call.site.file);
     observation.call.site.function = lasting_text(given.call.site.function);
     if (has_any(given.mode, Mode::any_panic)) prepare_to_panic(given, work.awaited);
     const bool may_dump = panic && given.watched && !panic->dump.empty();
-    if (may_dump || records(given.mode)) given.options.put_into(options.all);
+    if (may_dump || records(given.mode)) given.options.put_into(options.all, op);
     if (!may_dump)
       std::erase_if(options.all,
                     [](const auto& entry) { return entry.second.template get_if<Array>() != nullptr; });
@@ -69,6 +72,7 @@ struct Queued {
     const auto keep = [may_dump](const Array& array) { return may_dump ? array : description_of(array); };
     if (given.result != nullptr) observation.result = &(result = keep(*given.result));
     if (given.more_origins != nullptr) observation.more_origins = &(more_origins = *given.more_origins);
+    if (given.array_options != nullptr) keep_array_options(*given.array_options);
     if (given.blas != nullptr) observation.blas = &(blas = *given.blas);
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       Input& input = observation.call.inputs[i];
@@ -78,27 +82,44 @@ struct Queued {
   }
   Queued(const Queued&) = delete;
   Queued& operator=(const Queued&) = delete;
-  ~Queued() = default;
 
   void prepare_to_panic(const Observation& given, bool awaited) {
     panic = shared_panic_options();
-    // A stack takes longer than queueing an op, and little beside waiting for one.
-    scene = scene_of(take_step(given.call), awaited ? take_call_stack() : moment.stack);
+    // Taking a stack trace costs more than queueing an op, but little beside waiting for one.
+    context = context_of(add_to_op_history(given.call), awaited ? take_call_stack() : call_time.stack);
     fills = fills_buffer(given);
     for (std::size_t i = 0; i < input_slots; ++i) {
-      if (const Array* const input = given.call.inputs[i].array) stories[i] = lasting_story(*input, false);
+      if (const Array* const input = given.call.inputs[i].array)
+        provenances[i] = lasting_provenance(*input, false);
     }
-    if (given.result != nullptr) stories.back() = lasting_story(*given.result, true);
+    if (given.result != nullptr) provenances.back() = lasting_provenance(*given.result, true);
+  }
+
+  void keep_array_options(const ArrayOptions& given) {
+    observation.array_options = &(array_options = given);
+    for (std::size_t slot = 0; slot < given.size(); ++slot) {
+      if (const Array* const array = std::exchange(array_options[slot].array, nullptr))
+        array_options[slot].provenance = (option_provenances[slot] = lasting_provenance(*array, false)).get();
+    }
   }
 
   /// Call it in the order of the ops.
-  void pass_on_stories() {
-    if (scene.step.op == nullptr) return;
-    ancestry = pass_on(observation, {stories[0].get(), stories[1].get(), stories[2].get(), stories[3].get()},
-                       fills, total.findings.sightings, scene.step.op);
+  void pass_on_provenance() {
+    if (context.step.op == nullptr) return;
+    operand_origins = pass_on(
+        observation, {provenances[0].get(), provenances[1].get(), provenances[2].get(), provenances[3].get()},
+        fills, total.findings.sources_seen, context.step.op);
   }
 
-  /// Says whether all its work is done.
+  /// The trace shows work where and when the device did it, and not on the thread that queued it.
+  void trace_spans() {
+    if (spans.empty() || host_ticks) return;
+    const int thread = std::exchange(call_time.thread, 0);
+    for (const StreamSpan& span : spans)
+      profiler::record_span({op.name, name_of(op.op_class)}, observation.call.site, thread, span);
+  }
+
+  /// Returns whether all the op's work is done.
   bool collect(Wait wait) {
     for (; !tickets.empty(); tickets.pop_back()) {
       try {
@@ -106,6 +127,7 @@ struct Queued {
         if (!part) return false;
         total.findings.merge(part->findings);
         total.device_ns += part->device_ns;
+        if (part->span) spans.push_back(*part->span);
       } catch (const DeviceFault&) {
         // A device that has failed stays so, and its next op or wait says that.
       }
@@ -122,18 +144,22 @@ struct Queued {
   std::array<Scalar, input_slots> scalars{0, 0, 0};
   std::vector<std::unique_ptr<Ticket>> tickets;
   Completion total;
-  /// As they were at the call. Null if it isn't to panic.
+  std::optional<std::int64_t> host_ticks;
+  std::vector<StreamSpan> spans;
+  /// The options at the time of the call. This is null if the op isn't to panic.
   std::shared_ptr<const PanicOptions> panic;
-  Moment moment;
+  CallTime call_time;
   struct Options {
     void operator()(Attributes& attributes) const { attributes = all; }
     Attributes all;
   } options;
-  Scene scene;
-  std::array<std::shared_ptr<Story>, input_slots + 1> stories;
+  PanicContext context;
+  std::array<std::shared_ptr<BufferProvenance>, input_slots + 1> provenances;
   Origins more_origins;
+  ArrayOptions array_options;
+  std::array<std::shared_ptr<BufferProvenance>, input_slots + 1> option_provenances;
   bool fills = false;
-  Ancestry ancestry{};
+  OperandOrigins operand_origins{};
 };
 
 class Queue;
@@ -146,7 +172,7 @@ struct Queues {
 /// A report takes this lock and then the profiler's. So does a fork, since lower layers are linked first.
 const LockedAcrossFork<Queues> queues_fork_lock;
 
-/// Other threads use it too, for a report and at exit.
+/// One thread's queued ops. Other threads use it too, for a report and at exit.
 class Queue {
  public:
   Queue() {
@@ -204,10 +230,11 @@ class Queue {
 
   static void raise(const Queued& queued) {
     const DefaultFloatMode float_mode;
-    raise_panic({queued.observation, queued.total.findings, queued.ancestry, queued.scene, *queued.panic});
+    raise_panic(
+        {queued.observation, queued.total.findings, queued.operand_origins, queued.context, *queued.panic});
   }
 
-  /// For when the thread or the process is ending, and there is no one to throw to.
+  /// Aborts if `action` throws, since nothing can catch an error while the thread or the process is ending.
   template <class Action>
   static void or_abort(Action action) noexcept {
     try {
@@ -228,9 +255,10 @@ class Queue {
     if (records(done->observation.mode)) {
       const double ticks =
           static_cast<double>(done->total.device_ns) / profiler::Clock::nanoseconds_per_tick();
-      record(done->observation, static_cast<std::int64_t>(ticks), done->moment);
+      done->trace_spans();
+      record(done->observation, done->host_ticks.value_or(static_cast<std::int64_t>(ticks)), done->call_time);
     }
-    done->pass_on_stories();
+    done->pass_on_provenance();
     if (done->total.findings.first && done->panic) found_.push_back(std::move(done));
     return true;
   }
@@ -242,7 +270,8 @@ class Queue {
 
 void observe_at_exit() {
   if (forked_with_queues) return;
-  if (Settings* const current = loaded_settings.load()) current->sync = true;  // Nobody will look again.
+  if (Settings* const current = loaded_settings.load()) current->sync = true;  // No later check will come.
+  cuda_backend->close_linalg();
   record_all_queued();
   measure_before_teardown();
   std::vector<std::unique_ptr<Queued>> found;
@@ -265,12 +294,7 @@ void observe_at_exit() {
 
 void observe_later(Observation& observation, QueuedWork work) {
   has_queued = true;
-  if (records(observation.mode)) {
-    note_neighbours(observation);
-    // Pricing may compile kernels, which is barred by a handler that the op's own compile has registered.
-    static std::once_flag once;
-    std::call_once(once, observe_before_teardown);
-  }
+  if (records(observation.mode)) note_neighbours(observation);
   PerThread<Queue>::get().push(observation, std::move(work));
 }
 
@@ -288,7 +312,7 @@ void record_all_queued() {
   for (Queue* const queue : queues.all) queue->collect(Wait::yes);
 }
 
-// Exit handlers run last to first, and NVIDIA's libraries register theirs as they start.
+// Exit handlers run last to first, and the driver registers its own as it starts.
 void observe_before_teardown() { static_cast<void>(std::atexit(observe_at_exit)); }
 
 }  // namespace opx

@@ -1,8 +1,9 @@
 #pragma once
 
-// The ops that a thread has queued on devices, until the profiler has been told and their findings raised.
+// Each thread keeps the ops that it has queued on devices until they are profiled and their panics raised.
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "backends/backend.hpp"
@@ -17,6 +18,8 @@ struct QueuedWork {
   std::int64_t started_at = 0;
   /// The thread will observe it before the op returns.
   bool awaited = false;
+  /// If set, this is the op's time, and the tickets' times don't count.
+  std::optional<std::int64_t> host_ticks{};
 };
 
 /// Keeps a description of the op until its tickets are collected.
@@ -29,10 +32,10 @@ void observe_queued(Wait wait);
 /// Waits for every thread's queued ops and tells the profiler. Their panics stay for their own threads.
 void record_all_queued();
 
-/// Has the ops that are still queued at exit observed before the libraries that are loaded now shut down.
+/// Has the ops that are still queued at exit observed before the driver shuts down. Start the driver first.
 void observe_before_teardown();
 
-/// This thread has queued an op at some time. Until then, ops needn't look for completions.
+/// Whether this thread has ever queued an op. Until then, ops needn't look for completions.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local bool has_queued = false;
 
 }  // namespace opx

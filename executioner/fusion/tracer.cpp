@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "array/state.hpp"
-#include "opx/workspace.hpp"
+#include "executioner/config/settings.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {
@@ -21,6 +22,14 @@ class TracerScope {
   ~TracerScope() { active_tracer = nullptr; }
 };
 
+Array placeholder(DType dtype) {
+  struct NoElements {
+    std::shared_ptr<Buffer> buffer = std::make_shared<Buffer>(nullptr, Device::cpu());
+  };
+  return make_array(PerThread<NoElements>::get().buffer, dtype, dense_layout({}, Order::c), 0,
+                    {.device_agnostic = true, .guarded = true, .is_traced = true});
+}
+
 }  // namespace
 
 FusionTrace Tracer::trace(const std::function<Array(std::span<const Array>)>& function,
@@ -28,21 +37,24 @@ FusionTrace Tracer::trace(const std::function<Array(std::span<const Array>)>& fu
   static constexpr Op fuse_op{.name = "fuse"};
   const Call call{&fuse_op, site, {}};
   Tracer tracer;
-  std::vector<Array> stand_ins;
+  tracer.mode_ = mode();
+  constexpr std::size_t usual_values = 16;
+  tracer.trace_.values.reserve(usual_values);
+  tracer.handles_.reserve(usual_values);
+  std::vector<Array> placeholders;
   for (const Array& argument : arguments) {
     TracedValue value{{.dtype = argument.dtype()}};
-    value.argument = stand_ins.size();
-    stand_ins.push_back(tracer.add(std::move(value)));
+    value.argument = placeholders.size();
+    placeholders.push_back(tracer.add(std::move(value)));
   }
-  const NoWorkspaceScope outlives_any_cycle;
   const TracerScope scope(tracer);
   Array result;
   try {
-    result = function(stand_ins);
+    result = function(placeholders);
   } catch (const ScopeError& error) {
-    // `shape` and its kin don't know their caller.
+    // `shape` and similar methods don't know their call site.
     if (error.what() == fmt::format("Array: {}", traced_problem))
-      refuse<ScopeError>("fused", site, traced_problem);
+      opx::refuse<ScopeError>("fused", site, traced_problem);
     throw;
   }
   if (!result.has_value()) call.refuse<ScopeError>("the function gave a handle to nothing.");
@@ -53,42 +65,37 @@ FusionTrace Tracer::trace(const std::function<Array(std::span<const Array>)>& fu
   };
   if (const std::size_t given = place(); tracer.trace_.values[given].op == nullptr)
     result = result.astype(result.dtype(), site);
-  const std::size_t last = place();
-  if (last != tracer.reduced_) tracer.trace_.closing.reset();
-  tracer.trace_.values.resize(last + 1);
+  tracer.trace_.result = place();
+  if (tracer.trace_.result != tracer.reduced_) tracer.trace_.closing.reset();
   return std::move(tracer.trace_);
 }
 
-Array Tracer::stand_in(DType dtype) {
-  return make_array(std::make_shared<Buffer>(nullptr, Device::cpu()), dtype, dense_layout({}, Order::c), 0,
-                    {.roams = true, .guarded = true, .is_traced = true});
-}
-
-void Tracer::check(const Call& call) {
-  if (call.op->can_be_fused) return;
+void Tracer::refuse(const Call& call) {
   call.refuse<ConfigError>(
       "{} can't be fused. Arithmetic, math, comparisons such as greater, where, astype and one closing "
       "reduction can.\n"
       "Do it outside the function, and pass its result in.",
-      call.op->name == std::string_view("full") ? "making an array" : call.op->name);
+      call.op->by_name.run != nullptr ? call.op->name : "making an array");
 }
 
-Array Tracer::note_map(const Observation& observation, const Mapping& mapping, std::span<const Input> slots,
-                       DType dtype, DType result) {
+Array Tracer::note_map(const Observation& observation, const Mapping& mapping, DType dtype, DType result) {
   const Call& call = observation.call;
+  if (!dtypes::storable.has(result)) call.refuse<DTypeError>("numbers can't become {}.", to_string(result));
+  std::array<Input, input_slots> slots = call.inputs;
+  if (call.op->has_own_dtype(0)) std::rotate(slots.begin(), slots.begin() + 1, slots.end());
   TracedValue step = step_of(observation, result);
   step.kind = mapping.kind == MapKind::formula ? FusedValue::Kind::formula : FusedValue::Kind::cast;
   step.formula = mapping.formula;
   if (mapping.parameters != nullptr) step.parameters = *mapping.parameters;
-  for (const Input& input : slots) {
+  for (const Input& input : std::span(slots).first(mapping.inputs)) {
     if (input.array != nullptr) {
       step.operands.push_back(place_of(call, *input.array));
       continue;
     }
     step.operands.push_back(trace_.values.size());
     add({{.kind = FusedValue::Kind::number,
-          .dtype = dtype,
-          .number = call.constant(*input.scalar, dtype, "a number")}});
+          .dtype = number_dtype(dtype),
+          .number = call.operand(*input.scalar, dtype, call.op->gives == Gives::mask, "a number")}});
   }
   // Such an op must see all of y before it writes anything.
   if (call.op->refuses != Refuses::nothing && dtypes::integers.has(dtype)) {
@@ -99,19 +106,19 @@ Array Tracer::note_map(const Observation& observation, const Mapping& mapping, s
   return add(std::move(step));
 }
 
-Array Tracer::note_reduction(const Observation& observation, TracedReduction reduction, DType result) {
+Array Tracer::note_reduction(const Observation& observation, const ReduceStep& reduction) {
   if (reduced_)
     observation.call.refuse<ConfigError>("a fused function has one reduction at most. Fuse each apart.");
-  TracedValue step = step_of(observation, result);
+  TracedValue step = step_of(observation, reduction.dtype);
   step.operands = step.arrays;
   if (dtypes::complexes.has(trace_.values[step.operands[0]].dtype)) trace_.runs_stepwise = true;
-  trace_.closing = std::move(reduction);
+  trace_.closing = reduction;
   reduced_ = trace_.values.size();
   return add(std::move(step));
 }
 
 Array Tracer::add(TracedValue value) {
-  handles_.push_back(value.captured.has_value() ? value.captured : stand_in(value.dtype));
+  handles_.push_back(value.captured.has_value() ? value.captured : placeholder(value.dtype));
   trace_.values.push_back(std::move(value));
   return handles_.back();
 }
@@ -148,6 +155,10 @@ TracedValue Tracer::step_of(const Observation& observation, DType result) {
   step.op = call.op;
   step.attributes = observation.attributes();
   step.site = call.site;
+  if (observation.mode != mode_) {
+    step.mode = observation.mode;
+    trace_.runs_stepwise = true;  // A pass has only one mode.
+  }
   for (const Input& input : call.inputs) {
     if (input.array != nullptr) step.arrays.push_back(place_of(call, *input.array));
   }

@@ -10,35 +10,31 @@
 
 #include "backends/plans/fused.hpp"
 #include "executioner/profiling/observer.hpp"
+#include "executioner/steps.hpp"
 
 namespace opx {
 
-struct TracedReduction {
-  /// All but its condition.
-  Reducing reducing;
-  Intervals condition;
-  Axes axes;
-  bool keep_dims;
-};
-
 struct TracedValue : FusedValue {
-  /// An array is the argument in this place, unless it was captured.
+  /// An array is the argument at this position, unless it was captured.
   std::size_t argument = 0;
   Array captured{};
 
-  // How `execute` runs a step alone.
+  // `execute` needs these to run a step alone.
   const Op* op = nullptr;
   std::vector<std::size_t> arrays{};
   Attributes attributes{};
   Site site{};
+  /// The mode of a `ModeScope` inside the function.
+  std::optional<Mode> mode{};
 };
 
-/// The last value is the result, and it is a step's.
 struct FusionTrace {
   std::vector<TracedValue> values;
-  /// Set if the last step is a reduction.
-  std::optional<TracedReduction> closing;
-  /// No pass can give what the steps do.
+  /// The index in `values` of the function's result, which is always a step.
+  std::size_t result = 0;
+  /// This is set if that step is a reduction.
+  std::optional<ReduceStep> closing;
+  /// The steps must run one by one, since no fused pass would do the same.
   bool runs_stepwise = false;
 };
 
@@ -47,16 +43,14 @@ class Tracer {
   static FusionTrace trace(const std::function<Array(std::span<const Array>)>& function,
                            std::span<const Array> arguments, const Site& site);
 
-  // Each notes a call that has been validated, and gives a stand-in for its result.
+  // Each of these notes a validated call, and returns a placeholder for its result.
 
-  /// `slots` are the formula's inputs. `dtype` is that of the numbers among them.
-  Array note_map(const Observation& observation, const Mapping& mapping, std::span<const Input> slots,
-                 DType dtype, DType result);
-  Array note_reduction(const Observation& observation, TracedReduction reduction, DType result);
+  /// `dtype` is that of the op's operands.
+  Array note_map(const Observation& observation, const Mapping& mapping, DType dtype, DType result);
+  Array note_reduction(const Observation& observation, const ReduceStep& reduction);
 
-  static Array stand_in(DType dtype);
   /// Refuses an op that can't be fused.
-  static void check(const Call& call);
+  [[noreturn]] static void refuse(const Call& call);
 
  private:
   Tracer() = default;
@@ -65,10 +59,12 @@ class Tracer {
   std::size_t place_of(const Call& call, const Array& array);
   TracedValue step_of(const Observation& observation, DType result);
 
+  /// The mode under which the fused function was called.
+  Mode mode_ = Mode::disabled;
   FusionTrace trace_;
-  /// The stand-in for each value, or the array that was captured.
+  /// The placeholder for each value, or the array that was captured.
   std::vector<Array> handles_;
-  /// That of the reduction, if there has been one.
+  /// The index of the reduction among the values, if there has been one.
   std::optional<std::size_t> reduced_;
 };
 

@@ -1,5 +1,3 @@
-// A workspace's blocks and cycles, and each thread's stack of scopes.
-
 #include "executioner/memory/workspaces.hpp"
 
 #include <algorithm>
@@ -10,8 +8,8 @@
 
 #include "array/state.hpp"
 #include "executioner/config/log.hpp"
+#include "executioner/memory/arena.hpp"
 #include "opx/workspace.hpp"
-#include "support/arithmetic.hpp"
 #include "support/lasting_text.hpp"
 
 namespace opx {
@@ -21,22 +19,21 @@ using detail::ScopeFrame;
 
 constinit thread_local ScopeFrame* innermost_scope = nullptr;
 
-/// An error may name it after its plug-in has been unloaded.
+/// Copies the file's name, since an error may give it after its plug-in has been unloaded.
 Site kept_place(const Site& site) { return {lasting_text(site.file), site.line, ""}; }
 
-/// A workspace's memory on one device. Each array keeps its block alive, so none ever points at freed memory.
-struct Arena {
-  Device device;
-  std::shared_ptr<Buffer> block{};
-  WorkspaceUse use{};
-  bool has_learned = false;
+/// A buffer that the program points into. It takes a spare header, which keeps a warm loop off the heap.
+struct Pin {
+  static void* operator new(std::size_t /*bytes*/) { return SpareHeaders::take(); }
+  static void operator delete(void* pin) { SpareHeaders::give_back(pin); }
 
-  void resize(std::int64_t bytes) {
-    block.reset();
-    use.capacity = 0;
-    block = new_buffer(static_cast<std::size_t>(bytes), device);
-    use.capacity = bytes;
-  }
+  std::weak_ptr<Buffer> buffer;
+  Pin* next = nullptr;
+};
+
+/// The list needs no lock, so a fork can't leave one held.
+struct CycleWithPins : Cycle {
+  mutable std::atomic<Pin*> pins{nullptr};
 };
 
 }  // namespace
@@ -45,10 +42,15 @@ class detail::WorkspaceState {
  public:
   WorkspaceState(std::string called, const WorkspaceOptions& options)
       : name(std::make_shared<const std::string>(std::move(called))), options_(options) {}
+  WorkspaceState(const WorkspaceState&) = delete;
+  WorkspaceState& operator=(const WorkspaceState&) = delete;
+  ~WorkspaceState() {
+    while (pins_ != nullptr) delete std::exchange(pins_, pins_->next);
+  }
 
   static const std::shared_ptr<WorkspaceState>& of(const Workspace& workspace) { return workspace.state_; }
 
-  /// False if another thread has it open.
+  /// Returns false if another thread has the workspace open.
   [[nodiscard]] bool claim() {
     const void* holder = nullptr;
     return holder_.compare_exchange_strong(holder, &innermost_scope) || holder == &innermost_scope;
@@ -57,12 +59,12 @@ class detail::WorkspaceState {
 
   void open(const Site& site) {
     if (depth_ == 0) {
-      std::shared_ptr<Cycle> cycle = std::allocate_shared<Cycle>(HeaderAllocator<Cycle>());
-      cycle->workspace = name;
-      cycle->opened_at = kept_place(site);
-      cycle->generation = ++generation;
-      cycle_ = std::move(cycle);
-      for (Arena& arena : arenas_) arena.use.used = arena.use.spilled = 0;
+      try {
+        begin_cycle(site);
+      } catch (...) {
+        holder_ = nullptr;
+        throw;
+      }
     }
     ++depth_;
   }
@@ -71,6 +73,7 @@ class detail::WorkspaceState {
     if (--depth_ > 0) return;
     cycle_->closed_at = site;
     cycle_->is_open.store(false, std::memory_order_release);
+    pins_ = cycle_->pins.exchange(nullptr);
     cycle_.reset();
     for (Arena& arena : arenas_) learn(arena);
     holder_ = nullptr;
@@ -78,25 +81,27 @@ class detail::WorkspaceState {
 
   std::shared_ptr<Buffer> buffer(std::size_t bytes, Device device, const Site& site, Take take) {
     Arena& arena = arena_on(device);
-    // A cache line, or what cuBLAS likes.
-    const auto room = round_up<std::int64_t>(std::max<std::int64_t>(bytes, 1), is_cpu(device) ? 64 : 256);
+    const std::int64_t storage = arena.storage_for(bytes);
     std::shared_ptr<Buffer> made;
-    if (room <= arena.use.capacity - arena.use.used) {
-      const auto offset = static_cast<std::size_t>(arena.use.used);
-      made = is_cpu(device) ? piece_of_host_buffer(arena.block, offset)
-                            : gpu_backend().make_piece(arena.block, offset, bytes);
+    if (const std::optional<std::size_t> offset = arena.take(storage)) {
+      made = is_cpu(device) ? piece_of_host_buffer(arena.block, *offset)
+                            : gpu_backend().make_piece(arena.block, *offset, bytes);
       made->account(static_cast<std::int64_t>(bytes), nullptr);
-      arena.use.used += room;
+      made->will_be_reused.store(true, std::memory_order_relaxed);
     } else if (options_.when_full == WhenFull::spill) {
       made = new_buffer(bytes, device, take);
-      arena.use.spilled += room;
+      arena.use.spilled += storage;
     } else {
       throw DeviceFault(fmt::format(
           "the workspace \"{}\" is full: {} of its {} bytes on {} are taken, and this needs {}. Give it more "
-          "initial_bytes, or let it spill.",
-          *name, arena.use.used, arena.use.capacity, to_string(device), room));
+          "initial_bytes, or let it spill.{}",
+          *name, arena.extent(), arena.use.capacity, to_string(device), storage,
+          arena.has_pinned()
+              ? "\nArrays of earlier cycles keep their bytes, since pointers to them were taken. "
+                "Let those arrays go, or detach them first."
+              : ""));
     }
-    made->tenancy = {cycle_, kept_place(site)};
+    made->workspace_ref = {cycle_, kept_place(site)};
     return made;
   }
 
@@ -110,10 +115,22 @@ class detail::WorkspaceState {
   SpareHeaders headers;
 
  private:
+  void begin_cycle(const Site& site) {
+    for (; pins_ != nullptr; delete std::exchange(pins_, pins_->next)) {
+      if (const std::shared_ptr<Buffer> buffer = pins_->buffer.lock()) arena_on(buffer->device()).pin(buffer);
+    }
+    for (Arena& arena : arenas_) arena.rewind();
+    auto cycle = std::allocate_shared<CycleWithPins>(HeaderAllocator<CycleWithPins>());
+    cycle->workspace = name;
+    cycle->opened_at = kept_place(site);
+    cycle->generation = ++generation;
+    cycle_ = std::move(cycle);
+  }
+
   Arena& arena_on(Device device) {
     const auto found = std::ranges::find(arenas_, device, &Arena::device);
     if (found != arenas_.end()) return *found;
-    Arena arena{device};
+    Arena arena(device);
     if (options_.initial_bytes > 0) arena.resize(options_.initial_bytes);
     return arenas_.emplace_back(std::move(arena));
   }
@@ -124,7 +141,7 @@ class detail::WorkspaceState {
                         (options_.learning == Learning::first_cycle && is_first);
     if (!learns || arena.use.spilled == 0 || arena.use.capacity >= options_.max_bytes) return;
     const DefaultFloatMode float_mode;
-    const double wanted = static_cast<double>(arena.use.used + arena.use.spilled) * (1 + options_.headroom);
+    const double wanted = static_cast<double>(arena.extent() + arena.use.spilled) * (1 + options_.headroom);
     try {
       arena.resize(wanted < static_cast<double>(options_.max_bytes) ? std::llround(wanted)
                                                                     : options_.max_bytes);
@@ -135,9 +152,11 @@ class detail::WorkspaceState {
 
   WorkspaceOptions options_;
   std::vector<Arena> arenas_;
-  std::shared_ptr<Cycle> cycle_;
+  std::shared_ptr<CycleWithPins> cycle_;
+  /// The last cycle's pins, until the next cycle begins.
+  Pin* pins_ = nullptr;
   int depth_ = 0;
-  /// Stands for the thread that has it open.
+  /// Identifies the thread that has the workspace open.
   std::atomic<const void*> holder_{nullptr};
 };
 
@@ -158,7 +177,7 @@ void remove_scope(const ScopeFrame& frame) {
   ScopeFrame** link = &innermost_scope;
   while (*link != nullptr && *link != &frame) link = &(*link)->outer;
   if (*link == nullptr) {
-    // Its own thread would go on to use it, and a destructor can't throw.
+    // The scope's own thread would go on to use it, and a destructor can't throw.
     print_to_stderr("opx: a workspace's scope has ended on another thread than the one that opened it.\n");
     std::terminate();
   }
@@ -167,7 +186,7 @@ void remove_scope(const ScopeFrame& frame) {
 }
 
 void end_scope(ScopeFrame& frame, const std::optional<Site>& site) {
-  frame.workspace->close(site);  // First, so that the workspace gets the cycle's header back.
+  frame.workspace->close(site);  // This comes first, so that the workspace gets the cycle's header back.
   remove_scope(frame);
   frame.workspace.reset();
 }
@@ -187,6 +206,14 @@ Array copy_into(std::shared_ptr<detail::WorkspaceState> workspace, const char* a
 
 std::shared_ptr<Buffer> workspace_buffer(std::size_t bytes, Device device, const Site& site, Take take) {
   return innermost_scope->workspace->buffer(bytes, device, site, take);
+}
+
+void pin_in_workspace(const std::shared_ptr<Buffer>& buffer) {
+  if (!buffer->will_be_reused.load(std::memory_order_relaxed)) return;
+  auto* const pin = new Pin{buffer};
+  buffer->will_be_reused.store(false, std::memory_order_relaxed);
+  // The list is read only once the cycle has ended.
+  pin->next = static_cast<const CycleWithPins&>(*buffer->workspace_ref.cycle).pins.exchange(pin);
 }
 
 Workspace::Workspace(std::string name, const WorkspaceOptions& options, Site site) {
@@ -241,9 +268,10 @@ NoWorkspaceScope::NoWorkspaceScope() { push_scope(frame_); }
 NoWorkspaceScope::~NoWorkspaceScope() { remove_scope(frame_); }
 
 std::optional<Attachment> attachment(const Array& x) {
-  const Tenancy& tenancy = state_of(x).buffer->tenancy;
-  if (!tenancy.cycle) return std::nullopt;
-  return Attachment{*tenancy.cycle->workspace, tenancy.cycle->generation, !tenancy.has_ended()};
+  const WorkspaceRef& workspace_ref = state_of(x).buffer->workspace_ref;
+  if (!workspace_ref.cycle) return std::nullopt;
+  return Attachment{*workspace_ref.cycle->workspace, workspace_ref.cycle->generation,
+                    !workspace_ref.has_ended()};
 }
 
 Array detach(const Array& x, Site site) { return copy_into(nullptr, "detach", x, site); }

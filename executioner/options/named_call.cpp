@@ -1,20 +1,16 @@
 #include "executioner/options/named_call.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <utility>
 
 #include "support/process/float_mode.hpp"
 
 namespace opx {
-namespace {
-
-/// Ends a survey of options.
-struct AllAsked {};
-
-}  // namespace
 
 NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const Attributes& attributes,
                      Site where)
@@ -25,7 +21,7 @@ NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const 
     return;
   }
   for (std::size_t i = 0; op.takes_numbers && i < op.operand_count(); ++i) {
-    if (op.stands_apart(i)) continue;
+    if (op.has_own_dtype(i)) continue;
     numbers_[i] = find_number(op.operands[i]);
     if (numbers_[i] != nullptr) --arrays;
   }
@@ -36,20 +32,6 @@ NamedCall::NamedCall(const Op& named, const std::vector<Array>& operands, const 
   }
 }
 
-std::vector<std::string> NamedCall::options_of(const Op& op) {
-  if (op.by_name == nullptr) return {};
-  const std::vector<Array> operands(op.operand_count());
-  const Attributes none;
-  NamedCall survey(op, operands, none, {});
-  survey.surveying_ = true;
-  try {
-    op.by_name(survey);
-  } catch (const AllAsked&) {
-    // As every op's `by_name` must end here.
-  }
-  return {survey.asked_.begin(), survey.asked_.end()};
-}
-
 std::optional<std::int64_t> NamedCall::as_integer(const Attribute::Value& value) {
   const DefaultFloatMode float_mode;
   const Scalar* const number = std::get_if<Scalar>(&value);
@@ -57,17 +39,17 @@ std::optional<std::int64_t> NamedCall::as_integer(const Attribute::Value& value)
   return held ? std::optional(held->as<std::int64_t>()) : std::nullopt;
 }
 
-const Scalar* NamedCall::find_number(const char* name) {
+const Scalar* NamedCall::find_number(std::string_view name) {
   static constexpr std::array<Scalar, 2> truth_values{false, true};
   if (const bool* const flag = std::get_if<bool>(find(name))) return &truth_values[*flag ? 1 : 0];
   return find_as<Scalar>(name, "a number");
 }
 
-void NamedCall::read(const char* name, bool& option) {
+void NamedCall::read(std::string_view name, bool& option) {
   if (const bool* const flag = find_as<bool>(name, "true or false")) option = *flag;
 }
 
-void NamedCall::read(const char* name, std::int64_t& option) {
+void NamedCall::read(std::string_view name, std::int64_t& option) {
   const Attribute::Value* const value = find(name);
   if (value == nullptr) return;
   const std::optional<std::int64_t> integer = as_integer(*value);
@@ -75,11 +57,11 @@ void NamedCall::read(const char* name, std::int64_t& option) {
   option = *integer;
 }
 
-void NamedCall::read(const char* name, Scalar& option) {
+void NamedCall::read(std::string_view name, Scalar& option) {
   if (const auto* const number = find_number(name)) option = *number;
 }
 
-void NamedCall::read(const char* name, std::uint64_t& option) {
+void NamedCall::read(std::string_view name, std::uint64_t& option) {
   const Scalar* const number = find_number(name);
   if (number == nullptr) return;
   const DefaultFloatMode float_mode;
@@ -88,24 +70,24 @@ void NamedCall::read(const char* name, std::uint64_t& option) {
   option = held->as<std::uint64_t>();
 }
 
-void NamedCall::read(const char* name, std::string& option) {
+void NamedCall::read(std::string_view name, std::string& option) {
   if (const auto* const text = find_as<std::string>(name, "a string")) option = *text;
 }
 
-void NamedCall::read(const char* name, Dims& option) {
+void NamedCall::read(std::string_view name, Dims& option) {
   const Attribute::Value* const value = find(name);
   if (value == nullptr) return;
   const std::optional<std::int64_t> only = as_integer(*value);
   option = only ? Dims{*only} : *find_as<Dims>(name, "a list of integers, such as {0}");
 }
 
-void NamedCall::read(const char* name, Axes& option) {
+void NamedCall::read(std::string_view name, Axes& option) {
   std::optional<Dims> listed;
   read(name, listed);
   if (listed) option = *listed;
 }
 
-void NamedCall::read(const char* name, std::optional<DType>& option) {
+void NamedCall::read(std::string_view name, std::optional<DType>& option) {
   const Attribute::Value* const value = find(name);
   if (value == nullptr) return;
   const std::string* const text = std::get_if<std::string>(value);
@@ -114,36 +96,71 @@ void NamedCall::read(const char* name, std::optional<DType>& option) {
     refuse_call(fmt::format(R"("{}" is "{}". Use one of: {}.)", name, *text, to_string(dtypes::storable)));
 }
 
-void NamedCall::read(const char* name, Array& option) {
+void NamedCall::read(std::string_view name, Array& option) {
   if (const auto* const array = find_as<Array>(name, "an Array")) option = *array;
 }
 
-void NamedCall::read(const char* name, Order& option) {
+void NamedCall::read(std::string_view name, Order& option) {
   if (const auto second = is_second(name, "c", "f")) option = *second ? Order::f : Order::c;
 }
 
-void NamedCall::read(const char* name, Uplo& option) {
+void NamedCall::read(std::string_view name, Uplo& option) {
   if (const auto second = is_second(name, "lower", "upper")) option = *second ? Uplo::upper : Uplo::lower;
 }
 
-void NamedCall::read(const char* name, Side& option) {
+void NamedCall::read(std::string_view name, Side& option) {
   if (const auto second = is_second(name, "left", "right")) option = *second ? Side::right : Side::left;
 }
 
-const Condition& NamedCall::condition() {
-  const auto* const given = find_as<Condition>("condition", "a condition, such as cond::nan()");
-  static const Condition any_will_do = cond::nan();
-  if (surveying_) return any_will_do;
-  if (given == nullptr) refuse_call("it needs a condition. Add {\"condition\", cond::...}.");
-  return *given;
+std::size_t NamedCall::place_of_word(std::string_view name, std::span<const char* const> words) {
+  std::string word;
+  read(name, word);
+  const auto found = std::find(words.begin(), words.end(), word);
+  if (found == words.end())
+    refuse_call(fmt::format(R"("{}" is "{}". Use one of: {}.)", name, word, fmt::join(words, ", ")));
+  return static_cast<std::size_t>(found - words.begin());
 }
 
-DType NamedCall::dtype() {
-  std::optional<DType> given;
-  read("dtype", given);
-  if (surveying_) return {};
-  if (!given) refuse_call("it needs a dtype. Add {\"dtype\", DType::...}.");
-  return *given;
+void NamedCall::read(std::string_view name, double& option) {
+  const DefaultFloatMode float_mode;
+  if (const Scalar* const number = find_number(name))
+    option = call().constant(*number, DType::f64, name).as<double>();
+}
+
+void NamedCall::read(std::string_view name, Generator& option) {
+  const auto* const given = find_as<Generator>(name, "a Generator");
+  std::optional<std::uint64_t> seed;
+  std::optional<std::uint64_t> counter;
+  read(seed_name, seed);
+  read(counter_name, counter);
+  if (given != nullptr && (seed || counter))
+    refuse_call(R"(it was given a "generator", and a "seed" or "counter" too. Pass one or the other.)");
+  if (counter && !seed) refuse_call(R"("counter" needs a "seed".)");
+  if (seed) option = Generator(*seed, counter.value_or(0));
+  if (given != nullptr) option = *given;
+}
+
+void NamedCall::read(std::string_view name, Probability& option) {
+  if (const Array* const array = std::get_if<Array>(find(name))) {
+    option = *array;
+  } else if (const Scalar* const number = find_number(name)) {
+    option = *number;
+  }
+}
+
+void NamedCall::read(std::string_view name, std::optional<Device>& option) {
+  const auto* const text = find_as<std::string>(name, "a string");
+  if (text == nullptr) return;
+  int index = 0;
+  if (const std::size_t colon = text->find(':'); colon != std::string::npos)
+    std::from_chars(text->data() + colon + 1, text->data() + text->size(), index);
+  option = *text == "cpu" ? Device::cpu() : Device::cuda(index);
+  if (*text != "cuda" && *text != to_string(*option))
+    refuse_call(fmt::format(R"("{}" is "{}". Use one of: cpu, cuda, cuda:N.)", name, *text));
+}
+
+void NamedCall::read(std::string_view name, std::optional<Condition>& option) {
+  if (const auto* const given = find_as<Condition>(name, "a condition, such as cond::nan()")) option = *given;
 }
 
 Input NamedCall::input(std::size_t position) {
@@ -153,11 +170,10 @@ Input NamedCall::input(std::size_t position) {
 }
 
 void NamedCall::check_all_read() const {
-  if (surveying_) throw AllAsked();
   if (std::cmp_equal(std::popcount(found_), attributes_.size())) return;
-  std::vector<std::string> known = options_of(op);
+  std::vector<std::string> known = op.by_name.attributes(op);
   for (std::size_t i = op.operand_count(); op.takes_numbers && i-- > 0;) {
-    if (!op.stands_apart(i)) known.insert(known.begin(), op.operands[i]);
+    if (!op.has_own_dtype(i)) known.insert(known.begin(), op.operands[i]);
   }
   for (const auto& [name, value] : attributes_) {
     if (std::find(known.begin(), known.end(), name) != known.end()) continue;
@@ -166,11 +182,10 @@ void NamedCall::check_all_read() const {
   }
 }
 
-const Attribute::Value* NamedCall::find(const char* name) {
-  if (surveying_ && (asked_.empty() || asked_.back() != name)) asked_.emplace_back(name);
+const Attribute::Value* NamedCall::find(std::string_view name) {
   std::uint64_t bit = 1;
   for (const auto& [key, attribute] : attributes_) {
-    if (key[0] == name[0] && key == name) {
+    if (key == name) {
       found_ |= bit;
       return std::holds_alternative<std::monostate>(attribute.value_) ? nullptr : &attribute.value_;
     }
@@ -180,14 +195,15 @@ const Attribute::Value* NamedCall::find(const char* name) {
 }
 
 template <class T>
-const T* NamedCall::find_as(const char* name, std::string_view expected) {
+const T* NamedCall::find_as(std::string_view name, std::string_view expected) {
   const Attribute::Value* const value = find(name);
   if (value != nullptr && !std::holds_alternative<T>(*value))
     refuse_call(fmt::format("\"{}\" must be {}.", name, expected));
   return std::get_if<T>(value);
 }
 
-std::optional<bool> NamedCall::is_second(const char* name, std::string_view first, std::string_view second) {
+std::optional<bool> NamedCall::is_second(std::string_view name, std::string_view first,
+                                         std::string_view second) {
   if (!has(name)) return std::nullopt;
   const std::string expected = fmt::format(R"("{}" or "{}")", first, second);
   const auto* const word = find_as<std::string>(name, expected);
@@ -208,7 +224,7 @@ std::vector<Array> execute(std::string_view op, const std::vector<Array>& operan
                         fmt::format("there is no such op. {}", op_name_advice(op)));
   }
   NamedCall call(*found, operands, attributes, site);
-  return found->by_name(call).arrays;
+  return found->by_name.run(call);
 }
 
 }  // namespace opx

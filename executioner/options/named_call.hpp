@@ -9,61 +9,66 @@
 
 #include "executioner/call.hpp"
 #include "opx/execute.hpp"
+#include "opx/random.hpp"
 
 namespace opx {
 
-/// A call of `execute`. An op's row asks it for each option, by the name that the option has in C++.
+/// A call of `execute`. It is asked for each option, by the name that the option has in C++.
 class NamedCall {
  public:
   NamedCall(const Op& named, const std::vector<Array>& operands, const Attributes& attributes, Site where);
 
-  /// The attributes that the op asks for.
-  static std::vector<std::string> options_of(const Op& op);
+  /// A generator may be given by these two attributes instead.
+  static constexpr const char* seed_name = "seed";
+  static constexpr const char* counter_name = "counter";
 
   /// Each of these leaves `option` as it is if the attribute wasn't given.
-  void read(const char* name, bool& option);
-  void read(const char* name, std::int64_t& option);
-  void read(const char* name, Scalar& option);
-  void read(const char* name, std::uint64_t& option);
-  void read(const char* name, std::string& option);
-  void read(const char* name, Dims& option);
-  void read(const char* name, Axes& option);
-  void read(const char* name, std::optional<DType>& option);
-  void read(const char* name, Array& option);
-  void read(const char* name, Order& option);
-  void read(const char* name, Uplo& option);
-  void read(const char* name, Side& option);
+  void read(std::string_view name, bool& option);
+  void read(std::string_view name, std::int64_t& option);
+  void read(std::string_view name, Scalar& option);
+  void read(std::string_view name, std::uint64_t& option);
+  void read(std::string_view name, std::string& option);
+  void read(std::string_view name, Dims& option);
+  void read(std::string_view name, Axes& option);
+  void read(std::string_view name, std::optional<DType>& option);
+  void read(std::string_view name, Array& option);
+  void read(std::string_view name, Order& option);
+  void read(std::string_view name, Uplo& option);
+  void read(std::string_view name, Side& option);
+  template <detail::HasWords Enum>
+  void read(std::string_view name, Enum& option) {
+    if (has(name)) option = static_cast<Enum>(place_of_word(name, detail::words_of<Enum>));
+  }
+  void read(std::string_view name, double& option);
+  void read(std::string_view name, Generator& option);
+  void read(std::string_view name, Probability& option);
+  void read(std::string_view name, std::optional<Device>& option);
+  void read(std::string_view name, std::optional<Condition>& option);
   template <class T>
-  void read(const char* name, std::optional<T>& option) {
+  void read(std::string_view name, std::optional<T>& option) {
     if (!has(name)) return;
-    if constexpr (std::is_same_v<T, Scalar>) {
+    if constexpr (std::is_same_v<T, Scalar> || std::is_same_v<T, Probability>) {
       read(name, option.emplace(0));
     } else {
       read(name, option.emplace());
     }
   }
-  /// `read`, for an attribute that must be given.
   template <class T>
-  void require(const char* name, T& option) {
-    if (!has(name) && !surveying_) refuse_call(std::string("it needs the attribute \"") + name + "\".");
-    read(name, option);
+  T required(std::string_view name) {
+    std::optional<T> value;
+    read(name, value);
+    if (value) return *std::move(value);
+    refuse_call(fmt::format(R"(it needs the attribute "{0}". Add {{"{0}", ...}}.)", name));
   }
-  /// Null if it wasn't given.
-  const Attribute::Value* find(const char* name);
-  bool has(const char* name) { return find(name) != nullptr; }
+  /// Returns null if the attribute wasn't given.
+  const Attribute::Value* find(std::string_view name);
+  bool has(std::string_view name) { return find(name) != nullptr; }
 
-  /// These must have been given.
-  const Condition& condition();
-  DType dtype();
-
-  /// The next array or, if the op takes numbers, the one that an attribute gives in its place.
+  /// Returns the operand at that position: an array or, if the op takes numbers, an attribute in its place.
   Input input(std::size_t position);
   const Array& array(std::size_t position) { return *input(position).array; }
-  /// All of them, for a variadic op.
-  [[nodiscard]] std::span<const Array> arrays() const { return operands_; }
   [[nodiscard]] const std::vector<Array>& operands() const { return operands_; }
   [[nodiscard]] const Attributes& attributes() const { return attributes_; }
-  /// The call that its operands make.
   Call call() { return {&op, site, {input(0), input(1), input(2)}}; }
 
   /// Call it after the last `read`, and before the op runs: it refuses attributes that nothing asked for.
@@ -75,21 +80,19 @@ class NamedCall {
 
  private:
   static std::optional<std::int64_t> as_integer(const Attribute::Value& value);
-  const Scalar* find_number(const char* name);
+  const Scalar* find_number(std::string_view name);
   template <class T>
-  const T* find_as(const char* name, std::string_view expected);
-  /// Which of two words the attribute is, if it was given.
-  std::optional<bool> is_second(const char* name, std::string_view first, std::string_view second);
+  const T* find_as(std::string_view name, std::string_view expected);
+  /// Returns which of the words the attribute is. It must have been given.
+  std::size_t place_of_word(std::string_view name, std::span<const char* const> words);
+  /// Returns whether the attribute is the second of two words, or nothing if it wasn't given.
+  std::optional<bool> is_second(std::string_view name, std::string_view first, std::string_view second);
 
   const std::vector<Array>& operands_;
   const Attributes& attributes_;
-  /// The names that were asked for, while surveying.
-  std::vector<std::string_view> asked_;
   /// Bit i is set once the ith attribute has been asked for.
   std::uint64_t found_ = 0;
   std::array<const Scalar*, input_slots> numbers_{};
-  /// The op isn't to run, but only to ask for its options.
-  bool surveying_ = false;
 };
 
 }  // namespace opx

@@ -4,33 +4,32 @@
 
 #include "executioner/panic/panic.hpp"
 #include "executioner/rank_link.hpp"
+#include "support/common/panic_text.hpp"
 
 namespace opx {
 
-/// What a panic has to say.
 class PanicMessage {
  public:
   /// `ranks` may be null.
-  PanicMessage(const Incident& incident, const RankLink* ranks);
+  PanicMessage(const PanicEvent& event, const RankLink* ranks);
 
-  /// Of the first bad element.
+  /// The index of the first bad element.
   [[nodiscard]] const Dims& index() const { return index_; }
-  /// Empty if the value was inherited.
+  /// The cause is empty if the value was inherited.
   [[nodiscard]] const std::string& cause() const { return cause_; }
-  /// Where the NaN or Inf in an operand came from. Empty if there was none.
+  /// Says where the NaN or Inf in an operand came from. It is empty if there was none.
   [[nodiscard]] const std::string& source() const { return source_; }
   /// `dump` says what was saved, and may be empty.
   [[nodiscard]] std::string text(const std::string& dump) const;
 
  private:
-  const Incident& incident_;
+  const PanicEvent& event_;
   Dims index_;
   std::string rank_;
   std::string cause_;
   std::string source_;
 };
 
-/// Control characters in a host's text must not reach a terminal, or pass for another line of a message.
-std::string printable(std::string_view text);
+NonFiniteCounts counts_of(const Findings& findings);
 
 }  // namespace opx

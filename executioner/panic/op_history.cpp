@@ -14,18 +14,18 @@ namespace {
 
 struct AllOrigins {
   std::mutex mutex;
-  /// By the lasting copies of their texts.
+  /// The keys hold the addresses that `lasting_text` gives.
   std::map<std::tuple<Origin::Kind, const char*, const char*, int>, Origin> all;
   std::map<std::array<const Origin*, 2>, Origin> pairs;
 };
 
 const LockedAcrossFork<AllOrigins> origins_fork_lock;
 
-class Trail {
+class OpHistory {
  public:
-  /// The origin, and how many steps it has had.
-  Step& at(Origin::Kind kind, const char* name, const Site& site) {
-    Step& step = known_[{name, site.file, site.line, kind}];
+  /// Returns the site's origin and its count of calls.
+  HistoryEntry& at(Origin::Kind kind, const char* name, const Site& site) {
+    HistoryEntry& step = known_[{name, site.file, site.line, kind}];
     if (step.op == nullptr) step.op = shared_origin(kind, name, site);
     return step;
   }
@@ -33,13 +33,13 @@ class Trail {
   void push(const Origin* op) {
     if (op != back(0)) recent_[++count_ % recent_.size()] = op;
   }
-  /// 0 is the latest.
+  /// Step 0 is the latest.
   [[nodiscard]] const Origin* back(std::size_t steps) const {
     return recent_[(count_ - steps) % recent_.size()];
   }
 
  private:
-  /// By address, so that finding one compares no text.
+  /// Texts are keyed by address, so that a lookup compares no strings.
   struct Key {
     const char* name;
     const char* file;
@@ -62,7 +62,7 @@ class Trail {
     return &origins.all.try_emplace({kind, origin.name, origin.site.file, site.line}, origin).first->second;
   }
 
-  std::unordered_map<Key, Step, Hash> known_;
+  std::unordered_map<Key, HistoryEntry, Hash> known_;
   std::array<const Origin*, 8> recent_{};
   std::size_t count_ = 0;
 };
@@ -70,7 +70,7 @@ class Trail {
 }  // namespace
 
 const Origin* origin_at(Origin::Kind kind, const char* name, const Site& site) {
-  return PerThread<Trail>::get().at(kind, name, site).op;
+  return PerThread<OpHistory>::get().at(kind, name, site).op;
 }
 
 const Origin* either_origin(const Origin* latest, const Origin* other) {
@@ -80,19 +80,19 @@ const Origin* either_origin(const Origin* latest, const Origin* other) {
   return &origins.pairs.try_emplace(either.candidates, either).first->second;
 }
 
-Step take_step(const Call& call) {
-  Trail& trail = PerThread<Trail>::get();
-  Step& step = trail.at(Origin::Kind::op, call.op->name, call.site);
+HistoryEntry add_to_op_history(const Call& call) {
+  OpHistory& op_history = PerThread<OpHistory>::get();
+  HistoryEntry& step = op_history.at(Origin::Kind::op, call.op->name, call.site);
   ++step.number;
-  trail.push(step.op);
+  op_history.push(step.op);
   return step;
 }
 
-Scene scene_of(Step latest, CallStack stack) {
-  Scene scene{latest, {}, open_regions(), std::move(stack)};
-  for (std::size_t i = 0; i < scene.earlier.size(); ++i)
-    scene.earlier[i] = PerThread<Trail>::get().back(i + 1);
-  return scene;
+PanicContext context_of(HistoryEntry latest, CallStack stack) {
+  PanicContext context{latest, {}, open_regions(), std::move(stack)};
+  for (std::size_t i = 0; i < context.earlier.size(); ++i)
+    context.earlier[i] = PerThread<OpHistory>::get().back(i + 1);
+  return context;
 }
 
 }  // namespace opx

@@ -9,11 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "executioner/config/environment.hpp"
 #include "executioner/config/log.hpp"
-#include "executioner/panic/message.hpp"
-#include "executioner/rank_link.hpp"
-#include "executioner/report_files.hpp"
 #include "executioner/config/settings.hpp"
+#include "executioner/panic/message.hpp"
+#include "executioner/profiling/report_files.hpp"
+#include "executioner/profiling/reporter.hpp"
+#include "executioner/rank_link.hpp"
 #include "profiler/record.hpp"
 #include "support/process/lifetime.hpp"
 
@@ -29,7 +31,7 @@ struct Logged {
 struct Announced {
   std::mutex mutex;
   std::set<std::string> events;
-  /// In the order of their first panics.
+  /// The sites are in the order of their first panics.
   std::vector<Logged> logged;
 };
 
@@ -43,20 +45,18 @@ bool is_first(std::string_view event, const Call& call) {
   return announced.events.insert(fmt::format("{} {} {}", event, call.op->name, to_string(call.site))).second;
 }
 
-/// Counts it, and says whether it is its site's first.
-bool note_logged(const Incident& incident, const PanicMessage& message) {
+/// Counts the panic, and returns whether it is its site's first.
+bool note_logged(const PanicEvent& event, const PanicMessage& message) {
   auto& announced = process_wide<Announced>();
   const std::lock_guard lock(announced.mutex);
-  const auto found = std::ranges::find(announced.logged, incident.scene.step.op, &Logged::op);
+  const auto found = std::ranges::find(announced.logged, event.context.step.op, &Logged::op);
   if (found != announced.logged.end()) {
     ++found->times;
     return false;
   }
-  std::string first =
-      fmt::format("{} NaN and {} Inf", incident.findings.nan_count, incident.findings.inf_count);
-  for (const std::string& part : {message.cause(), message.source()})
-    first += part.empty() ? "" : "; " + part;
-  announced.logged.push_back({incident.scene.step.op, 1, std::move(first)});
+  announced.logged.push_back(
+      {event.context.step.op, 1,
+       first_panic_text(counts_of(event.findings), message.cause(), message.source())});
   return true;
 }
 
@@ -79,24 +79,24 @@ bool is_made_by_element(const Call& call, const Array& result) {
          });
 }
 
-void raise_panic(const Incident& incident) {
-  const Call& call = incident.observation.call;
-  const Findings& findings = incident.findings;
-  const PanicOptions& options = incident.options;
+void raise_panic(const PanicEvent& event) {
+  const Call& call = event.observation.call;
+  const Findings& findings = event.findings;
+  const PanicOptions& options = event.options;
   RankLink* const ranks = is_measuring || is_replaying() ? nullptr : rank_link();
-  // One process would have stopped at the first.
+  // A single process would have stopped at the first panic.
   if (ranks != nullptr && options.action == PanicAction::throw_error && ranks->is_holding()) return;
-  const PanicMessage message(incident, ranks);
+  const PanicMessage message(event, ranks);
   if (!is_replaying()) {
     profiler::record_panic(
         call.op->name, call.site,
         {0, findings.nan_count, findings.inf_count, findings.negative_inf_count, call.site.function,
          std::string(call.op->label), message.cause(), message.source()});
   }
-  if (options.action == PanicAction::log && !note_logged(incident, message)) return;
+  if (options.action == PanicAction::log && !note_logged(event, message)) return;
 
   const bool dumps = !options.dump.empty() && is_first("dump " + options.dump.string(), call);
-  const std::string text = message.text(dumps ? write_dump(incident, message.text("")) : "");
+  const std::string text = message.text(dumps ? write_dump(event, message.text("")) : "");
   if (options.action == PanicAction::throw_error) {
     Panic panic(text, call.op->name, call.site, findings.nan_count, findings.inf_count, message.index(),
                 findings.negative_inf_count, message.cause(), message.source());
@@ -106,26 +106,29 @@ void raise_panic(const Incident& incident) {
   }
   print_to_stderr(text + '\n');
   if (options.action == PanicAction::abort) {
-    write_reports();
+    write_reports({Occasion::Kind::aborting_panic});
     std::abort();
   }
+  start_reporter();
 }
 
 std::string summary_of_logged() {
   auto& announced = process_wide<Announced>();
   const std::lock_guard lock(announced.mutex);
-  if (announced.logged.empty()) return "";
-  std::string text = fmt::format("opx: {} site(s) panicked, in this order:\n", announced.logged.size());
-  for (const Logged& site : announced.logged) {
-    text += fmt::format("  {}, {} time(s)\n    first: {}\n",
-                        printable(fmt::format("{} at {}", site.op->name, to_string(site.op->site))),
-                        site.times, printable(site.first));
-  }
-  return text;
+  std::vector<LoggedSite> sites;
+  sites.reserve(announced.logged.size());
+  for (const Logged& site : announced.logged)
+    sites.push_back(
+        {fmt::format("{} at {}", site.op->name, to_string(site.op->site)), site.times, site.first});
+  return logged_summary(sites);
 }
 
 void report_before_throwing(const Call& call) {
-  if (!is_measuring && !is_replaying() && is_first("throw", call)) write_reports();
+  if (!is_measuring && !is_replaying()) {
+    if (!environment().report_files.empty() && is_first("throw", call))
+      write_reports({Occasion::Kind::thrown_error});
+    start_reporter();
+  }
   // A NaN that waits for the other ranks is the likelier cause.
   if (RankLink* const ranks = rank_link()) ranks->throw_held();
 }

@@ -4,37 +4,37 @@
 #include <vector>
 
 #include "backends/findings.hpp"
-#include "executioner/ancestry.hpp"
-#include "executioner/profiling/observer.hpp"
 #include "executioner/panic/op_history.hpp"
+#include "executioner/panic/provenance.hpp"
+#include "executioner/profiling/observer.hpp"
 
 namespace opx {
 
 bool is_skipped(const Call& call, const std::vector<std::string>& skip);
 
-/// For a random or a host's op: whether each element of `result` is judged against one of each operand.
+/// Whether each element of a random or custom op's `result` is checked against one element of each operand.
 bool is_made_by_element(const Call& call, const Array& result);
 
-/// An op that isn't skipped has findings that are counted.
-struct Incident {
+/// An op that isn't skipped has written a NaN or Inf that the mode watches for.
+struct PanicEvent {
   const Observation& observation;
   const Findings& findings;
-  const Ancestry& ancestry;
-  const Scene& scene;
+  const OperandOrigins& operand_origins;
+  const PanicContext& context;
   const PanicOptions& options;
 };
 
-/// Explains it, and throws, logs or aborts.
-[[gnu::cold]] void raise_panic(const Incident& incident);
+/// Explains the panic, and throws, logs or aborts.
+[[gnu::cold]] void raise_panic(const PanicEvent& event);
 
-/// Saves the op in a new folder, and says what it did. Files are a higher layer's, which sets this.
-inline std::string (*write_dump)(const Incident& incident, const std::string& message) = nullptr;
+/// Saves the op in a new folder, and says what it did. io/ sets this, since files belong to that layer.
+inline std::string (*write_dump)(const PanicEvent& event, const std::string& message) = nullptr;
 
-/// A line for each site whose panics were logged. Empty if there is none.
+/// Returns a line for each site whose panics were logged, or an empty string.
 std::string summary_of_logged();
 
-/// Call it before throwing for bad data. An uncaught exception runs no exit handler, and a guest may not
-/// install one, so the reports are written now, the first time for each site.
+/// Call it before throwing for bad data. Whoever catches the error may end the process in a way that runs no
+/// handler, as `MPI_Abort` does, so the report's files are written now, the first time for each site.
 [[gnu::cold]] void report_before_throwing(const Call& call);
 
 }  // namespace opx

@@ -1,6 +1,7 @@
 #include "executioner/pricing/layout_fixes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +19,7 @@ Dims axes_in(Order order, std::size_t rank) {
   return axes;
 }
 
-/// The reduced axes last, so that each TAD is contiguous.
+/// Puts the reduced axes last, so that each TAD is contiguous.
 Dims axes_for_tads(AxisMask reduced, std::size_t rank) {
   Dims axes = axes_in(Order::c, rank);
   std::stable_partition(axes.begin(), axes.end(), [&](std::int64_t axis) {
@@ -27,7 +28,7 @@ Dims axes_for_tads(AxisMask reduced, std::size_t rank) {
   return axes;
 }
 
-/// With no gaps. What is broadcast is left so, since a copy would only be more to read.
+/// Returns strides with no gaps. A broadcast array keeps its own, since a copy would only be more to read.
 Dims strides_for(const OperandSample& array, const Dims& axes) {
   Dims strides = array.strides;
   std::int64_t step = 1;
@@ -40,74 +41,70 @@ Dims strides_for(const OperandSample& array, const Dims& axes) {
   return strides;
 }
 
-bool is_out(const Recipe& recipe, const Samples& given, std::size_t place) {
-  return recipe.has_out && place + 1 == given.size();
-}
-
-std::string fault_of(const OperandSample& array, const Remedy& remedy) {
+std::string fault_of(const OperandSample& array, const LayoutFix& fix) {
   const Layout layout(array.shape, array.strides);
   if (std::ranges::any_of(array.strides, [](std::int64_t stride) { return stride < 0; }))
     return "runs backwards";
   if (layout.highest + 1 > layout.size) return "has gaps";
   if (layout.ews != 1) return "has its axes out of order";
-  if (!remedy.axes.empty()) return "has its reduced axes apart";
-  return remedy.order == Order::c ? "is in F order" : "is in C order";
+  if (!fix.axes.empty()) return "has its reduced axes apart";
+  return fix.order == Order::c ? "is in F order" : "is in C order";
 }
 
-std::string code_for(const std::string& name, const Remedy& remedy, std::size_t rank) {
-  if (remedy.axes.size() != rank || remedy.axes.empty())
-    return fmt::format("`{}.copy({})`", name, remedy.order == Order::c ? "" : "opx::Order::f");
-  Dims back = remedy.axes;
-  for (std::size_t i = 0; i < rank; ++i) back[remedy.axes[i]] = static_cast<std::int64_t>(i);
-  return fmt::format("`{}.permute({{{}}}).copy().permute({{{}}})`", name, fmt::join(remedy.axes, ", "),
+std::string code_for(const std::string& name, const LayoutFix& fix, std::size_t rank) {
+  if (fix.axes.size() != rank || fix.axes.empty())
+    return fmt::format("`{}.copy({})`", name, fix.order == Order::c ? "" : "opx::Order::f");
+  Dims back = fix.axes;
+  for (std::size_t i = 0; i < rank; ++i) back[fix.axes[i]] = static_cast<std::int64_t>(i);
+  return fmt::format("`{}.permute({{{}}}).copy().permute({{{}}})`", name, fmt::join(fix.axes, ", "),
                      fmt::join(back, ", "));
 }
 
 }  // namespace
 
-std::vector<Remedy> remedies_for(const Recipe& recipe, const Samples& given) {
-  std::vector<Remedy> remedies{{{}, Order::c, given, {}}, {{}, Order::f, given, {}}};
+std::vector<LayoutFix> layout_fixes_for(const ReplayableCall& replayable, const Samples& given) {
+  std::vector<LayoutFix> fixes{{{}, Order::c, given, {}}, {{}, Order::f, given, {}}};
   const std::size_t rank = given.at(0).shape.size();
-  if (recipe.tad_axes != 0) remedies.push_back({axes_for_tads(recipe.tad_axes, rank), Order::c, given, {}});
-  std::vector<Remedy> distinct;
-  for (Remedy& remedy : remedies) {
+  if (replayable.tad_axes != 0)
+    fixes.push_back({axes_for_tads(replayable.tad_axes, rank), Order::c, given, {}});
+  std::vector<LayoutFix> distinct;
+  for (LayoutFix& fix : fixes) {
     for (std::size_t place = 0; place < given.size(); ++place) {
-      OperandSample& array = remedy.arrays[place];
-      const bool by_tads = !remedy.axes.empty() && array.shape.size() == rank;
-      array.strides = strides_for(array, by_tads ? remedy.axes : axes_in(remedy.order, array.shape.size()));
-      if (array.strides != given[place].strides) remedy.changed.push_back(place);
+      OperandSample& array = fix.arrays[place];
+      const bool by_tads = !fix.axes.empty() && array.shape.size() == rank;
+      array.strides = strides_for(array, by_tads ? fix.axes : axes_in(fix.order, array.shape.size()));
+      if (array.strides != given[place].strides) fix.changed.push_back(place);
     }
-    const auto is_same = [&](const Remedy& other) {
-      return std::ranges::equal(other.arrays, remedy.arrays, {}, &OperandSample::strides,
+    const auto is_same = [&](const LayoutFix& other) {
+      return std::ranges::equal(other.arrays, fix.arrays, {}, &OperandSample::strides,
                                 &OperandSample::strides);
     };
-    if (recipe.reads_out_twice && std::ranges::count(remedy.changed, recipe.in_place) > 0) continue;
-    if (!remedy.changed.empty() && std::ranges::none_of(distinct, is_same)) distinct.push_back(remedy);
+    if (replayable.reads_out_twice && std::ranges::count(fix.changed, replayable.in_place) > 0) continue;
+    if (!fix.changed.empty() && std::ranges::none_of(distinct, is_same)) distinct.push_back(fix);
   }
-  std::ranges::stable_sort(distinct, {}, [](const Remedy& remedy) { return remedy.changed.size(); });
+  std::ranges::stable_sort(distinct, {}, [](const LayoutFix& fix) { return fix.changed.size(); });
   return distinct;
 }
 
-std::string advice_for(const Remedy& remedy, const Recipe& recipe, const Samples& given,
+std::string advice_for(const LayoutFix& fix, const ReplayableCall& replayable, const Samples& given,
                        double calls_to_pay) {
-  const bool is_itself_a_copy =
-      std::string_view(recipe.op->name) == "copy" || std::string_view(recipe.op->name) == "assign";
+  const bool is_itself_a_copy = replayable.op->only_copies;
   std::string advice;
   bool copies = false;
-  for (const std::size_t place : remedy.changed) {
+  for (const std::size_t place : fix.changed) {
     const OperandSample& array = given[place];
-    const std::string name = recipe.op->variadic ? fmt::format("{}[{}]", array.name, place) : array.name;
-    const std::string fault = fault_of(array, remedy);
-    const char order = remedy.order == Order::c ? 'C' : 'F';
-    if (is_out(recipe, given, place)) {
-      if (!recipe.in_place)
+    const std::string name = replayable.op->variadic ? fmt::format("{}[{}]", array.name, place) : array.name;
+    const std::string fault = fault_of(array, fix);
+    const char order = fix.order == Order::c ? 'C' : 'F';
+    const bool is_out = replayable.has_out && place + 1 == given.size();
+    if (is_out) {
+      if (!replayable.in_place)
         advice += fmt::format("out {}: pass one in {} order with no gaps. ", fault, order);
-    } else if (is_itself_a_copy || place == recipe.in_place) {
+    } else if (is_itself_a_copy || place == replayable.in_place) {
       advice +=
           fmt::format("{} {}: only making it in {} order with no gaps saves this. ", name, fault, order);
     } else {
-      advice +=
-          fmt::format("{} {}: pass {} instead. ", name, fault, code_for(name, remedy, array.shape.size()));
+      advice += fmt::format("{} {}: pass {} instead. ", name, fault, code_for(name, fix, array.shape.size()));
       copies = true;
     }
   }

@@ -1,19 +1,25 @@
 #pragma once
 
-// What a report measures by running ops: the price of each flagged layout, and the speed of memory.
+// A report runs ops to measure the price of each flagged layout, and the speed of memory.
 
 #include "opx/config.hpp"
 #include "profiler/totals.hpp"
 
 namespace opx {
 
+/// How much a report may measure.
+enum class Effort : std::uint8_t {
+  none,     ///< A signal's handler is waiting for the report.
+  sparing,  ///< The program is at work, and didn't ask for this report now, so it must take little memory.
+  full,
+};
+
 struct Allowance {
-  /// The report's.
+  /// The mode of the report.
   Mode mode;
-  /// If not, a GPU's sites get only what was measured before.
+  /// If this is false, a GPU's sites get only what was measured before.
   bool on_gpus;
-  /// The host is at work, and didn't ask for this report now: it is to take little memory.
-  bool sparing;
+  Effort effort;
 };
 
 /// Fills in the prices and peaks, and keeps them for later reports. One thread at a time may call it.

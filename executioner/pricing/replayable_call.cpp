@@ -1,16 +1,14 @@
 #include "executioner/pricing/replayable_call.hpp"
 
-#include <algorithm>
-
 namespace opx {
 
-Recipe::Recipe(const Observation& observation)
+ReplayableCall::ReplayableCall(const Observation& observation)
     : options(observation.attributes()), has_out(options.erase("out") > 0), tad_axes(observation.tad_axes) {
   const Call& call = observation.call;
   const auto is_array = [](const auto& entry) { return entry.second.template get_if<Array>() != nullptr; };
   const bool has_more_arrays = std::erase_if(options, is_array) > 0 || call.more_inputs > 0;
-  if (call.op->op_class == OpClass::host) {
-    obstacle = "opx runs none of the host's code unasked";
+  if (call.op->op_class == OpClass::custom) {
+    obstacle = "opx runs none of the program's code unasked";
   } else if (call.op->op_class == OpClass::fused) {
     obstacle = "a sample doesn't keep the fused function";
   } else if (has_more_arrays) {

@@ -22,8 +22,8 @@ struct Listeners {
 
 const LockedAcrossFork<Listeners> listeners_fork_lock;
 
-/// Gives the list as it was. So the host's code is called and destroyed outside the lock, and may add and
-/// remove listeners.
+/// Returns the list as it was, so that the program's listeners are called and destroyed outside the lock, and
+/// may add and remove listeners.
 template <class Change>
 ListenerList change_listeners(Change change) {
   auto& listeners = process_wide<Listeners>();

@@ -5,16 +5,15 @@
 #include <algorithm>
 #include <array>
 
-#include "executioner/options/named_call.hpp"
-#include "executioner/pricing/replayable_call.hpp"
-#include "executioner/report_files.hpp"
 #include "executioner/config/settings.hpp"
+#include "executioner/pricing/replayable_call.hpp"
+#include "executioner/profiling/reporter.hpp"
 #include "profiler/clock.hpp"
 
 namespace opx {
 namespace {
 
-/// Only ever compared.
+/// The pointer may dangle, and is only ever compared.
 [[gnu::tls_model("initial-exec")]] constinit thread_local const ArrayState* last_result = nullptr;
 
 std::array<const Array*, input_slots + 1> arrays_of(const Observation& observation) {
@@ -29,7 +28,8 @@ profiler::Fuses role_in_chains(const Op& op) {
     case OpClass::statistics:
     case OpClass::index_reduce: return profiler::Fuses::last;
     // Of these, only `where` has a mask, and the others are reductions.
-    case OpClass::match_condition: return op.apart != 0 ? profiler::Fuses::anywhere : profiler::Fuses::last;
+    case OpClass::match_condition:
+      return op.own_dtype_mask != 0 ? profiler::Fuses::anywhere : profiler::Fuses::last;
     default: return profiler::Fuses::anywhere;
   }
 }
@@ -44,22 +44,23 @@ void describe_sample(const void* subject, profiler::Sample& sample) {
     sample.arrays.push_back({i == input_slots ? "z" : observation.call.op->operand_name(i),
                              arrays[i]->dtype(), arrays[i]->shape(), arrays[i]->strides()});
   }
-  if (flagged) sample.recipe = std::make_shared<Recipe>(observation);
+  if (flagged) sample.replayable = std::make_shared<ReplayableCall>(observation);
 }
 
-[[gnu::noinline]] void record_moment(const profiler::CallRecord& record, Mode mode, const Moment& moment) {
-  if (has_any(mode, Mode::methods)) profiler::record_stack(record, moment.stack);
-  if (moment.thread != 0 && std::string_view(record.op.op_class) != profiler::element_class)
-    profiler::record_event(record, moment.started_at, moment.thread);
+[[gnu::noinline]] void record_call_time(const profiler::CallRecord& record, Mode mode,
+                                        const CallTime& call_time) {
+  if (has_any(mode, Mode::methods)) profiler::record_stack(record, call_time.stack);
+  if (call_time.thread != 0 && std::string_view(record.op.op_class) != profiler::element_class)
+    profiler::record_event(record, call_time.started_at, call_time.thread);
 }
 
 bool wants_moment(Mode mode) {
   return has_any(mode, Mode::methods) || profiler::is_tracing.load(std::memory_order_relaxed);
 }
 
-/// `moment` may be null.
+/// `call_time` may be null.
 [[gnu::always_inline]] inline void record_op(const Observation& observation, std::int64_t ticks,
-                                             const Moment* moment) {
+                                             const CallTime* call_time) {
   const Op& op = *observation.call.op;
   profiler::CallRecord record{.op = {op.name, name_of(op.op_class)},
                               .site = observation.call.site,
@@ -72,8 +73,14 @@ bool wants_moment(Mode mode) {
     if (array == nullptr) continue;
     const ArrayState& state = state_of(*array);
     record.penalties.add_operand(state.layout);
-    record.bytes += state.layout.size * size_of(state.dtype);
+    const bool is_limited = array == observation.call.inputs[0].array || array == observation.result;
+    record.bytes +=
+        std::min(state.layout.size, is_limited ? observation.reach : INT64_MAX) * size_of(state.dtype);
   }
+  if (observation.array_options != nullptr) {
+    for (const ArrayOption& option : *observation.array_options) record.bytes += option.bytes;
+  }
+  record.bytes += observation.more_bytes;
   if (observation.tad_axes != 0)
     record.penalties.add_tad(layout_of(*observation.call.inputs[0].array), observation.tad_axes);
   if (op.takes_mixed_orders) record.penalties.remove(Penalty::mixed_order);
@@ -82,7 +89,7 @@ bool wants_moment(Mode mode) {
   if (observation.blas != nullptr) profiler::record_blas(*observation.blas, ticks, observation.copied_bytes);
   if (observation.on_one_element)
     profiler::record_call({{op.name, profiler::element_class}, record.site, ticks});
-  if (moment != nullptr) record_moment(record, observation.mode, *moment);
+  if (call_time != nullptr) record_call_time(record, observation.mode, *call_time);
   if (reporter_is_due.load(std::memory_order_relaxed)) start_reporter();
 }
 
@@ -90,15 +97,11 @@ bool wants_moment(Mode mode) {
 
 Attributes Observation::attributes() const {
   Attributes given;
-  options.put_into(given);
-  if (has_out && result != nullptr) put(given, "out", *result);
-  // A struct may serve several ops, of which some lack an option.
-  const std::vector<std::string> known = NamedCall::options_of(*call.op);
-  std::erase_if(given,
-                [&](const auto& entry) { return std::ranges::find(known, entry.first) == known.end(); });
+  options.put_into(given, *call.op);
+  if (has_out && result != nullptr && call.op->by_name.takes_out) given["out"] = *result;
   for (std::size_t i = 0; i < input_slots; ++i) {
     if (call.inputs[i].scalar != nullptr && call.op->takes_numbers)
-      put(given, call.op->operands[i], call.inputs[i].scalar);
+      put(given, call.op->operands[i], *call.inputs[i].scalar);
   }
   return given;
 }
@@ -121,20 +124,20 @@ void note_neighbours(Observation& observation) {
     result->was_result.store(true, std::memory_order_relaxed);
 }
 
-Moment moment_of(Mode mode, std::int64_t started_at) {
+CallTime call_time_of(Mode mode, std::int64_t started_at) {
   return {started_at, profiler::is_tracing ? gettid() : 0,
           has_any(mode, Mode::methods) ? take_call_stack() : CallStack()};
 }
 
-void record(const Observation& observation, std::int64_t ticks, const Moment& moment) {
-  if (records(observation.mode)) record_op(observation, ticks, &moment);
+void record(const Observation& observation, std::int64_t ticks, const CallTime& call_time) {
+  if (records(observation.mode)) record_op(observation, ticks, &call_time);
 }
 
 void record_now(Observation& observation, std::int64_t started_at) {
   const std::int64_t ticks = profiler::Clock::ticks() - started_at;
   note_neighbours(observation);
   if (wants_moment(observation.mode))
-    return record(observation, ticks, moment_of(observation.mode, started_at));
+    return record(observation, ticks, call_time_of(observation.mode, started_at));
   record_op(observation, ticks, nullptr);
 }
 
@@ -161,7 +164,7 @@ void HostTimer::record_as(profiler::OpName name, const Site& site, std::size_t b
                               static_cast<std::int64_t>(bytes)};
   if (is_op) record.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
   profiler::record_call(record);
-  if (wants_moment(mode_)) record_moment(record, mode_, moment_of(mode_, started_at_));
+  if (wants_moment(mode_)) record_call_time(record, mode_, call_time_of(mode_, started_at_));
 }
 
 }  // namespace opx

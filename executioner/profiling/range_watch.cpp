@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "executioner/report_files.hpp"
+#include "executioner/profiling/reporter.hpp"
 #include "opx/workspace.hpp"
 
 namespace opx {

@@ -8,7 +8,7 @@
 namespace opx {
 namespace {
 
-/// Not strictly a stack: a host may end regions in any order.
+/// This isn't strictly a stack, since a program may end regions in any order.
 struct OpenRegions {
   std::vector<std::weak_ptr<const RegionPath>> paths;
 };
@@ -23,7 +23,7 @@ RegionPath open_regions() {
 }
 
 struct profiler::Region::State {
-  /// The only owner, so that the region ends even if another thread destroys it.
+  /// This is the only owner, so that the region ends even if another thread destroys it.
   std::shared_ptr<const RegionPath> path;
   bool recorded = false;
   Counts ops_before;
@@ -49,9 +49,13 @@ profiler::Region::~Region() {
   const std::int64_t ticks = Clock::ticks() - state_->started_at;
   const Counts now = own_op_counts();
   const Counts& before = state_->ops_before;
-  record_region(**state_->path, state_->started_at, ticks,
-                {std::max<std::int64_t>(now.calls - before.calls, 0),
-                 std::max<std::int64_t>(now.ticks - before.ticks, 0)});
+  try {
+    record_region(**state_->path, state_->started_at, ticks,
+                  {std::max<std::int64_t>(now.calls - before.calls, 0),
+                   std::max<std::int64_t>(now.ticks - before.ticks, 0)});
+  } catch (const std::bad_alloc&) {
+    // The region may be ending because memory has run out, and goes uncounted.
+  }
 }
 
 }  // namespace opx

@@ -1,49 +1,43 @@
-#include "executioner/report_files.hpp"
+#include "executioner/profiling/report_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
-#include <system_error>
 
 #include "executioner/config/environment.hpp"
-#include "executioner/profiling/listeners.hpp"
 #include "executioner/config/log.hpp"
-#include "executioner/pricing/measurements.hpp"
-#include "executioner/panic/panic.hpp"
-#include "executioner/device/queue.hpp"
-#include "executioner/rank_link.hpp"
 #include "executioner/config/settings.hpp"
+#include "executioner/device/queue.hpp"
+#include "executioner/panic/panic.hpp"
+#include "executioner/pricing/measurements.hpp"
+#include "executioner/profiling/listeners.hpp"
+#include "executioner/rank_link.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/views/file_kinds.hpp"
+#include "support/common/variable_syntax.hpp"
 #include "support/process/lifetime.hpp"
-#include "support/side_thread.hpp"
 
 namespace opx {
 
-/// For text that needs no checking.
+/// Makes a report from text that needs no validation.
 struct profiler::detail::ReportAccess {
   static Report make(std::string json) { return Report(std::move(json)); }
 };
 
 namespace {
 
-/// As Open MPI, MPICH or Slurm tell a process its rank.
-std::string mpi_rank() {
-  for (const char* const name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const char* const rank = std::getenv(name)) return rank;
-  }
-  return "0";
-}
-
 /// One report is made at a time.
 struct Reporting {
   std::mutex mutex;
   bool gpus_closed = false;
-  bool exiting = false;
+  bool has_written = false;
+  bool has_written_last = false;
   /// The ranks' reports have been merged, and one rank has written that.
   bool is_merged = false;
 };
@@ -55,16 +49,19 @@ const pid_t loading_process = getpid();
 // A fork doesn't wait for a report, which may take a second. The child lacks the thread that was making it.
 [[maybe_unused]] const int reporting_child_handler = [] {
   reporting();
-  return pthread_atfork(nullptr, nullptr, [] { std::construct_at(&reporting().mutex); });
+  return pthread_atfork(nullptr, nullptr, [] {
+    std::construct_at(&reporting().mutex);
+    reporting().has_written = reporting().has_written_last = reporting().is_merged = false;
+  });
 }();
 
 /// The caller holds the lock.
-profiler::Totals measured_totals(bool sparing = false) {
-  record_all_queued();
+profiler::Totals measured_totals(Effort effort = Effort::full) {
+  if (effort != Effort::none) record_all_queued();
   profiler::Totals totals = profiler::collect_totals();
   const Settings* const current = loaded_settings.load();
   measure(totals, {current != nullptr ? current->mode.load() | current_mode(*current) : Mode::disabled,
-                   !reporting().gpus_closed, sparing});
+                   !reporting().gpus_closed, effort});
   return totals;
 }
 
@@ -79,24 +76,46 @@ profiler::Report report_of(const profiler::Totals& totals) {
                                                                      : std::move(json));
 }
 
-/// A file is a process's own if its name has the process or the rank. stderr is shared.
-enum class Destinations : std::uint8_t { all, own, shared };
-
-bool is_own(std::string_view pattern) {
+bool has_field(std::string_view pattern, std::string_view field) {
   for (std::size_t at = pattern.find('%'); at != std::string_view::npos; at = pattern.find('%', at + 1)) {
-    if (pattern.substr(at, 2) == "%p" || pattern.substr(at, 2) == "%r") return true;
+    if (pattern.substr(at, 2) == field) return true;
     if (pattern.substr(at, 2) == "%%") ++at;
   }
   return false;
 }
 
-void deliver(const profiler::Report& report, Destinations destinations) {
+/// A file is a rank's own if its name has the process or the rank. stderr is shared.
+enum class Destinations : std::uint8_t { all, own, shared };
+
+bool is_own(std::string_view pattern) { return has_field(pattern, "%p") || has_field(pattern, "%r"); }
+
+bool is_by_signal(Occasion occasion) { return occasion.signal != 0; }
+
+/// Whether the file is another process's to write.
+bool is_anothers(std::string_view pattern, Occasion occasion) {
+  if (getpid() != loading_process) return !has_field(pattern, "%p");
+  // When a rank fails, the launcher signals the others, whose reports mustn't replace its own.
+  return rank_link() != nullptr && is_by_signal(occasion) && occasion.signal != SIGABRT && !is_own(pattern);
+}
+
+/// Turns r.json into r.PID.json if it is another process's to write.
+std::filesystem::path report_path(std::string pattern, Occasion occasion) {
+  if (is_anothers(pattern, occasion)) {
+    const std::size_t dot = pattern.rfind('.');
+    const bool is_trace = profiler::view_for(pattern) == profiler::ViewKind::trace;
+    pattern.insert(is_trace ? pattern.rfind('.', dot - 1) : dot, ".%p");
+  }
+  return environment().report_folder / expand_report_pattern(pattern);
+}
+
+void deliver(const profiler::Report& report, Destinations destinations, Occasion occasion) {
   const Environment& asked = environment();
+  reporting().has_written = true;
   bool to_stderr = asked.report_files.empty() && destinations != Destinations::own;
   for (const std::string& pattern : asked.report_files) {
     if (destinations == (is_own(pattern) ? Destinations::shared : Destinations::own)) continue;
     try {
-      report.save(asked.report_folder / expand_report_pattern(pattern));
+      report.save(report_path(pattern, occasion));
     } catch (const FormatError& error) {
       print_to_stderr(fmt::format("opx: {}\nHere is the report instead.\n", error.what()));
       to_stderr = true;
@@ -105,36 +124,39 @@ void deliver(const profiler::Report& report, Destinations destinations) {
   if (to_stderr) print_to_stderr(report.text(columns_of_stderr()));
 }
 
-/// The caller holds the lock, so that no older report replaces a newer one.
-void write_reports_locked(bool periodic = false) {
-  const profiler::Totals totals = measured_totals(periodic);
-  // A child that ran no op mustn't replace its parent's report.
-  if (getpid() != loading_process && totals.sites.empty() && totals.panics.empty() && totals.ranges.empty())
-    return;
-  deliver(report_of(totals), reporting().is_merged ? Destinations::own : Destinations::all);
-}
-
-void report_until_exit() {
-  for (;;) {
-    std::this_thread::sleep_for(environment().report_every);
-    const std::lock_guard lock(reporting().mutex);
-    if (reporting().exiting) return;
-    try {
-      write_reports_locked(true);
-    } catch (const std::bad_alloc&) {
-      // The next may find room.
-    }
+/// Returns the warning for a report that wasn't written at exit, or an empty string for one that was.
+std::string note_on(Occasion occasion) {
+  const auto note = [](std::string_view event) {
+    return fmt::format("{} {}, so this report may be incomplete.", program_invocation_short_name, event);
+  };
+  switch (occasion.kind) {
+    case Occasion::Kind::period: return note("was still running");
+    case Occasion::Kind::thrown_error: return note("was about to throw an error");
+    case Occasion::Kind::handled_signal:
+      return note(fmt::format("was about to handle SIG{}", sigabbrev_np(occasion.signal)));
+    case Occasion::Kind::fatal_signal:
+      return note(fmt::format("was ended by SIG{}", sigabbrev_np(occasion.signal)));
+    case Occasion::Kind::uncaught_exception: return note("was ended by an uncaught exception");
+    case Occasion::Kind::aborting_panic: return note("was ended by a panic");
+    default: return "";
   }
 }
 
-/// The library is unloaded after the host's own static objects, whose ops are thus in the report.
-[[gnu::destructor]] void write_reports_at_exit() {
-  if (loaded_settings.load() == nullptr) return;
-  print_to_stderr(summary_of_logged());
-  if (!wants_reports()) return;
-  const std::lock_guard lock(reporting().mutex);
-  reporting().exiting = reporting().gpus_closed = true;
-  write_reports_locked();
+/// The caller holds the lock, so that no older report replaces a newer one.
+void write_reports_locked(Occasion occasion) {
+  const bool is_periodic = occasion.kind == Occasion::Kind::period;
+  // GPUs are closed as the program exits, and then its last report is near.
+  if (reporting().has_written_last || (is_periodic && reporting().gpus_closed)) return;
+  reporting().has_written_last = occasion.kind >= Occasion::Kind::fatal_signal;
+  if (occasion.kind == Occasion::Kind::exit) reporting().gpus_closed = true;
+  profiler::Totals totals = measured_totals(is_by_signal(occasion) ? Effort::none
+                                            : is_periodic          ? Effort::sparing
+                                                                   : Effort::full);
+  // A child that ran no op has nothing to add to its parent's report.
+  if (getpid() != loading_process && totals.sites.empty() && totals.panics.empty() && totals.ranges.empty())
+    return;
+  totals.note = note_on(occasion);
+  deliver(report_of(totals), reporting().is_merged ? Destinations::own : Destinations::all, occasion);
 }
 
 }  // namespace
@@ -154,62 +176,64 @@ void profiler::reset() {
 }
 
 void profiler::set_tracing(bool on) {
-  settings();  // The environment has its say first.
+  settings();  // The environment is read first, or it would override this later.
   is_tracing = on;
-}
-
-void begin_reporting(const Environment& environment) {
-  profiler::is_tracing = std::ranges::any_of(environment.report_files, [](const std::string& file) {
-    return profiler::view_for(file) == profiler::ViewKind::trace;
-  });
-  if (environment.report_every.count() == 0) return;
-  reporter_is_due = true;
-  pthread_atfork(nullptr, nullptr, [] { reporter_is_due = true; });
-}
-
-void start_reporter() {
-  try {
-    if (reporter_is_due.exchange(false)) side_thread(report_until_exit).detach();
-  } catch (const std::system_error& error) {
-    print_to_stderr(fmt::format("opx: OPX_REPORT_EVERY has no thread: {}.\n", error.code().message()));
-  }
 }
 
 void measure_before_teardown() {
   const std::lock_guard lock(reporting().mutex);
-  if (!reporting().gpus_closed && wants_reports()) measured_totals();
-  reporting().exiting = reporting().gpus_closed = true;
+  try {
+    if (!reporting().gpus_closed && wants_reports()) measured_totals();
+  } catch (const std::bad_alloc&) {
+    // The report says which sites weren't timed.
+  }
+  reporting().gpus_closed = true;
 }
 
-std::string expand_report_pattern(std::string_view pattern) {
-  std::string path;
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const std::string_view pair = pattern.substr(i, 2);
-    if (pair == "%p") {
-      path += std::to_string(getpid());
-    } else if (pair == "%r") {
-      path += mpi_rank();
-    } else {
-      path += pattern[i];
-      if (pair != "%%") continue;
-    }
-    ++i;
-  }
-  return path;
-}
+std::string expand_report_pattern(std::string_view pattern) { return report_file_name(pattern, getpid()); }
 
 void write_rank_reports(const profiler::Report* merged) {
   if (!wants_reports()) return;
   const std::lock_guard lock(reporting().mutex);
   reporting().is_merged = true;
-  if (merged != nullptr) deliver(*merged, Destinations::shared);
-  write_reports_locked();
+  if (merged != nullptr) deliver(*merged, Destinations::shared, {});
+  write_reports_locked({});
 }
 
-void write_reports() {
-  if (!wants_reports()) return;
-  const std::lock_guard lock(reporting().mutex);
-  write_reports_locked();
+void write_reports(Occasion occasion) noexcept {
+  try {
+    if (occasion.kind == Occasion::Kind::exit) print_to_stderr(summary_of_logged());
+    if (!wants_reports()) return;
+    const std::lock_guard lock(reporting().mutex);
+    write_reports_locked(occasion);
+  } catch (const std::bad_alloc&) {
+    // After any other occasion, a later report may find enough memory.
+    if (occasion.kind >= Occasion::Kind::fatal_signal)
+      static_cast<void>(std::fputs("opx: there is no memory left for the report.\n", stderr));
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fprintf(stderr, "opx: the report can't be made: %s\n", error.what()));
+  }
+}
+
+void write_placeholders() noexcept {
+  // A report that is being written may be what starts the reporter, and then replaces any placeholder.
+  const std::unique_lock lock(reporting().mutex, std::try_to_lock);
+  if (!lock || reporting().has_written) return;
+  for (const std::string& pattern : environment().report_files) {
+    try {
+      if (is_anothers(pattern, {}) || (!is_own(pattern) && expand_report_pattern("%r") != "0")) continue;
+      const std::filesystem::path path = report_path(pattern, {});
+      // The reader of a pipe is to get one report.
+      if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) continue;
+      profiler::detail::ReportAccess::make(
+          profiler::empty_json_report(fmt::format(
+              "{} is still running, or ended with no chance to write its report, so its ops are missing.",
+              program_invocation_short_name)))
+          .save(path);
+    } catch (const std::exception&) {
+      // The real report says what is wrong.
+    }
+  }
 }
 
 }  // namespace opx

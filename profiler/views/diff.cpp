@@ -1,6 +1,4 @@
-// What changed between two reports.
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <map>
@@ -9,8 +7,8 @@
 #include "opx/error.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/views/model/profile.hpp"
-#include "profiler/views/text/terminal.hpp"
 #include "profiler/views/tables/units.hpp"
+#include "profiler/views/text/terminal.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
@@ -70,7 +68,7 @@ std::vector<Row> timed_sites(const Profile& profile) {
   return sites;
 }
 
-/// Empty if the site lacks the clue. Folders are left out, since two checkouts differ in them.
+/// Returns "" if the site lacks the clue. The key omits folders, since two checkouts differ in them.
 std::string site_key(const Row& site, std::string_view clue) {
   const std::string value = clue == "line" ? count_text(site.amount("line")) : site.text(clue.data());
   const std::string file = site.text("file");
@@ -111,10 +109,8 @@ std::vector<Change> site_changes(const Sides& sides) {
 Table change_table(const char* title, std::vector<Change> changes, std::size_t shown) {
   // Ops have no site, and a first column is never dropped for being blank.
   const bool has_sites = !changes.empty() && !changes[0].name.text.empty();
-  Table table{title,
-              {{"op", Content::text}, {"before"}, {"after"}, {"change"}, {"calls", Content::number, true}},
-              shown};
-  if (has_sites) table.columns.insert(table.columns.begin(), {"site", Content::site});
+  Table table{title, {op_column, {"before"}, {"after"}, {"change"}, spare("calls")}, shown};
+  if (has_sites) table.columns.insert(table.columns.begin(), site_column);
   sort_by_weight(changes, [](const Change& change) { return std::abs(change.growth()); });
   for (const Change& change : changes) {
     if (change.growth() == 0) break;
@@ -132,8 +128,7 @@ Table change_table(const char* title, std::vector<Change> changes, std::size_t s
 Table new_panic_table(const Profile& before, const Profile& after) {
   std::set<std::string> known;
   for (const Row& panic : before.rows("panics")) known.insert(panic.text("op"));
-  Table table{"New panics",
-              {{"site", Content::site}, {"op", Content::text}, {"NaN"}, {"Inf"}, {"cause", Content::text}}};
+  Table table{"New panics", {site_column, op_column, {"NaN"}, {"Inf"}, {"cause", Content::text}}};
   for (const Row& panic : after.rows("panics")) {
     if (known.contains(panic.text("op"))) continue;
     table.add({after.site(panic),
@@ -177,6 +172,9 @@ Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& opt
                                      time_text(total.ns[0]), time_text(total.ns[1]), total.relative_text(),
                                      100 * options.threshold, 100 * options.floor),
                          diff_columns);
+  for (const std::string& note : before.texts("notes"))
+    result.text += wrapped("before: ", note, diff_columns);
+  for (const std::string& note : after.texts("notes")) result.text += wrapped("after: ", note, diff_columns);
   for (const Table& table : {panics, change_table("Ops that regressed", std::move(slower), 20),
                              change_table(result.regressed ? "Other ops" : "Ops", std::move(others), 8),
                              change_table("Sites that changed most", site_changes({&before, &after}), 8)})

@@ -1,6 +1,6 @@
 #include "profiler/views/file_kinds.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 

@@ -7,7 +7,7 @@ namespace opx::profiler {
 
 enum class ViewKind { text, json, html, trace };
 
-/// By how the name ends, in any letter case: `.txt`, `.json`, `.html` or `.trace.json`.
+/// Picks the view by the name's ending, in any letter case: `.txt`, `.json`, `.html` or `.trace.json`.
 std::optional<ViewKind> view_for(const std::filesystem::path& path);
 
 }  // namespace opx::profiler

@@ -1,14 +1,14 @@
-// The page's charts, as inline SVG.
+// The page's charts are inline SVG.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "profiler/views/html/markup.hpp"
 #include "profiler/views/tables/dashboard.hpp"
 #include "profiler/views/tables/findings.hpp"
 #include "profiler/views/tables/growth.hpp"
-#include "profiler/views/html/markup.hpp"
 #include "profiler/views/tables/units.hpp"
 
 namespace opx::profiler::views {
@@ -97,7 +97,7 @@ class Plot {
   double high_ = 6;
 };
 
-/// The band from least to greatest, and a line along its top.
+/// Draws the band from least to greatest, and a line along its top.
 std::string band_of(const Plot& plot, const std::vector<std::array<double, 2>>& history) {
   std::vector<std::string> upper;
   std::vector<std::string> lower;

@@ -2,20 +2,19 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "profiler/views/model/profile.hpp"
 
 namespace opx::profiler::views {
 
-/// Fit for an element's text or a quoted attribute. Every text of a report goes through this.
+/// Escapes text for an element or a quoted attribute. Every text of a report goes through this.
 std::string escaped(std::string_view text);
-/// The same for opx's own words, with µs for us.
+/// Escapes opx's own words, and writes the unit us as µs.
 std::string escaped_figure(std::string_view text);
 
-/// Time by site and by class. Empty if there is none.
+/// Draws the time by site and by class, or returns "" if no time was recorded.
 std::string time_charts(const Profile& profile);
-/// The most urgent ranges over time.
+/// Draws the most urgent ranges over time.
 std::string range_charts(const Profile& profile);
 
 }  // namespace opx::profiler::views

@@ -4,11 +4,11 @@ namespace opx::profiler::views {
 
 struct PagePart {
   const char* text;
-  /// As a Content-Security-Policy names it.
+  /// The text's hash, as a Content-Security-Policy writes it.
   const char* hash;
 };
 
-/// page.css and page.js, by way of cmake/page.cmake.
+/// cmake/page.cmake generates these from page.css and page.js.
 extern const PagePart page_style;
 extern const PagePart page_script;
 

@@ -1,15 +1,15 @@
-// The report as one page. All of it is written here, and its script only sorts.
+// The HTML report is one page. All of it is written here, and its script only sorts tables.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "opx/profiler.hpp"
-#include "profiler/views/tables/dashboard.hpp"
-#include "profiler/views/tables/findings.hpp"
 #include "profiler/views/html/markup.hpp"
 #include "profiler/views/html/page_parts.hpp"
+#include "profiler/views/tables/dashboard.hpp"
+#include "profiler/views/tables/findings.hpp"
 #include "profiler/views/tables/units.hpp"
 #include "support/process/float_mode.hpp"
 
@@ -39,13 +39,13 @@ namespace {
 constexpr std::size_t ranks_in_page = 2000;
 constexpr std::size_t open_findings = 5;
 constexpr std::size_t max_page_indent = 24;
-/// By `Concern`: its class and its badge.
+/// The CSS class and the badge of each `Concern`.
 constexpr std::array<std::array<const char*, 2>, 5> concern_names{{{"panic", "panic"},
                                                                    {"slow", "layout"},
                                                                    {"slow", "elements"},
                                                                    {"growth", "blow-up"},
                                                                    {"copies", "copies"}}};
-/// By `Content`.
+/// The CSS class of each `Content`.
 constexpr std::array content_classes{"text", "site", "number", "number share"};
 
 std::string element(std::string_view name, std::string_view css_class, std::string_view inside) {
@@ -137,7 +137,7 @@ std::string folded_html(std::string_view summary, const std::string& inside) {
   return fmt::format("<details><summary>{}</summary>{}</details>\n", escaped(summary), inside);
 }
 
-std::string findings_html(const Profile& profile, const Findings& findings) {
+std::string findings_html(const Profile& profile, const ReportFindings& findings) {
   std::string html;
   for (const std::vector<Finding>& group : findings.groups) {
     std::string rest;
@@ -155,7 +155,7 @@ std::string findings_html(const Profile& profile, const Findings& findings) {
   return html;
 }
 
-std::string header_html(const Profile& profile, const Findings& findings) {
+std::string header_html(const Profile& profile, const ReportFindings& findings) {
   std::string figures;
   const auto add = [&](bool is_shown, const char* css_class, const char* name, const std::string& value) {
     if (is_shown)
@@ -180,7 +180,7 @@ std::string header_html(const Profile& profile, const Findings& findings) {
 }
 
 std::string body_html(const Profile& profile) {
-  const Findings findings = findings_of(profile);
+  const ReportFindings findings = findings_of(profile);
   std::string links;
   std::string sections;
   std::size_t count = 0;

@@ -1,15 +1,15 @@
-// Whether a text is a report.
+// This file checks that a text is a valid report.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "opx/error.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/views/model/row.hpp"
 #include "profiler/views/model/schema.hpp"
+#include "support/json.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
@@ -18,6 +18,10 @@ namespace {
 
 constexpr std::size_t max_report_bytes = std::size_t{256} << 20;
 constexpr int max_nesting = 32;
+/// A parsed value takes up to 100 bytes, however short its text. Half a million events, which is the most
+/// that a report keeps, are an eighth of the first limit and a third of the second.
+constexpr std::size_t max_containers = std::size_t{4} << 20;
+constexpr std::size_t max_values = std::size_t{16} << 20;
 
 constexpr std::array array_fields{Field{"name", Type::text}, Field{"dtype", Type::text},
                                   Field{"shape", Type::numbers}, Field{"strides", Type::numbers}};
@@ -28,11 +32,13 @@ constexpr std::array step_fields{Field{"file", Type::text}, Field{"line", Type::
   throw FormatError(fmt::format("Report::from_json: {}", problem));
 }
 
-/// Before the parser takes any memory. Its own callback would cost time quadratic in a list's length.
+/// Checks the limits before the parser allocates. A parser callback would take quadratic time on a list.
 void check_extent(std::string_view json) {
   if (json.size() > max_report_bytes)
     refuse_report(fmt::format("it has {} bytes, and a report may have 256 MiB.", json.size()));
   int depth = 0;
+  std::size_t containers = 0;
+  std::size_t values = 0;
   bool in_string = false;
   for (std::size_t i = 0; i < json.size(); ++i) {
     const char letter = json[i];
@@ -42,8 +48,16 @@ void check_extent(std::string_view json) {
       if (letter == '\\') ++i;
     } else if (letter == ']' || letter == '}') {
       --depth;
-    } else if ((letter == '[' || letter == '{') && ++depth > max_nesting) {
-      refuse_report(fmt::format("it nests more than {} deep, which no report does.", max_nesting));
+    } else if (letter == '[' || letter == '{') {
+      ++containers;
+      if (++depth > max_nesting)
+        refuse_report(fmt::format("it nests more than {} deep, which no report does.", max_nesting));
+    } else if (letter == ',') {
+      ++values;
+    }
+    if (containers > max_containers || values > max_values) {
+      refuse_report(fmt::format("it has more than {} lists and objects, or {} values, which no report does.",
+                                max_containers, max_values));
     }
   }
 }
@@ -69,7 +83,7 @@ bool is_list_of(const Json& value, bool (*is_item)(const Json&)) {
 
 bool is_pair(const Json& value) { return value.size() == 2 && is_list_of(value, is_number); }
 
-/// What the value should have been, or nothing if it is that.
+/// Returns what the value should have been, or null if it has the right type.
 const char* unmet_type(const Json& value, Type type) {
   switch (type) {
     case Type::text: return is_text(value) ? nullptr : "a string";
@@ -87,7 +101,7 @@ const char* unmet_type(const Json& value, Type type) {
 
 std::string fault_in_rows(const Json& rows, std::span<const Field> fields);
 
-/// As in ".line should be a number", or empty.
+/// Returns text such as ".line should be a number", or "" for a valid row.
 std::string fault_in_row(const Json& row, std::span<const Field> fields) {
   if (!row.is_object()) return " should be an object";
   for (const Field& field : fields) {

@@ -1,9 +1,8 @@
-// The sum of several reports, by the rules in schema.cpp.
+// This file merges reports by the rules in schema.cpp.
 
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <tuple>
 
@@ -12,16 +11,17 @@
 #include "profiler/views/model/row.hpp"
 #include "profiler/views/model/schema.hpp"
 #include "profiler/views/tables/units.hpp"
+#include "support/json.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
 namespace views {
 namespace {
 
-/// Eight full traces. Many more would make a report that `from_json` refuses.
+/// This allows eight full traces. Many more would make a report that `from_json` refuses.
 constexpr std::size_t max_merged_events = 8 << 16;
 
-/// Exact while it fits 64 bits, and never infinite, which JSON can't hold.
+/// The sum is exact while it fits 64 bits, and is never infinite, which JSON can't hold.
 Json sum_of(const Json& left, const Json& right) {
   if (left.is_number_unsigned() && right.is_number_unsigned()) {
     const std::uint64_t sum = left.get<std::uint64_t>() + right.get<std::uint64_t>();
@@ -58,7 +58,7 @@ double least_above_0(double left, double right) {
   return left > 0 && (right <= 0 || left < right) ? left : right;
 }
 
-/// The runs side by side, call for call, at the coarser of their steps.
+/// Merges two histories call for call, at the coarser of their steps.
 Json widened_history(const Row& left, const Row& right) {
   const auto step_of = [](const Row& range) { return std::max(1.0, range.amount("calls_per_step")); };
   const double step = std::max(step_of(left), step_of(right));
@@ -88,7 +88,7 @@ bool is_costlier(const Row& site, const Row& other) {
   return cost(site) > cost(other);
 }
 
-/// Both rows have the key.
+/// Both rows must have the field's key.
 void combine_value(Json& total, const Json& row, const Field& field) {
   Json& ours = total[field.key];
   const Json& theirs = row[field.key];
@@ -132,7 +132,7 @@ void combine_rows(Json& total, Json row, std::span<const Field> fields) {
   }
 }
 
-/// Empty if the list's rows have none.
+/// Returns "" if the list has no identity fields.
 std::string identity_of(const Json& row, std::span<const Field> fields) {
   std::string identity;
   for (const Field& field : fields) {
@@ -150,7 +150,7 @@ std::string identity_of(const Json& row, std::span<const Field> fields) {
   return identity;
 }
 
-/// Rows of one identity, of which there is at least one.
+/// Merges one or more rows that have the same identity.
 Json sum_of_rows(std::vector<Json> rows, std::span<const Field> fields) {
   const Json costliest = *std::min_element(rows.begin(), rows.end(), [](const Json& left, const Json& right) {
     return is_costlier(Row(left), Row(right));
@@ -197,7 +197,7 @@ class Merger {
       if (are_sums) sort_by_weight(rows, [](const Json& row) { return Row(row).amount("ns"); });
       total_[list.key] = std::move(rows);
     }
-    return total_.dump(1) + '\n';
+    return total_.dump(1, ' ', true) + '\n';
   }
 
  private:

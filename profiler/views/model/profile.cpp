@@ -27,7 +27,7 @@ Profile::Profile(std::shared_ptr<const Json> document) : Row(*document), documen
   name_files();
 }
 
-/// Sorted by their ends, the paths that are most like one are its neighbours.
+/// Finds each path's shortest unique ending. Once reversed and sorted, the most similar paths are neighbours.
 void Profile::name_files() {
   std::set<std::string> backwards;
   for (const char* const list : {"sites", "panics", "element_access", "ranges", "transfers", "spreads"}) {

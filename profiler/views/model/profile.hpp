@@ -15,9 +15,9 @@ class Profile : public Row {
   explicit Profile(const std::string& json) : Profile(parse_report(json)) {}
 
   [[nodiscard]] double calls() const { return calls_; }
-  /// Of the ops and of access to single elements: what shares are shares of.
+  /// The time of all ops and element accesses, against which shares are computed.
   [[nodiscard]] double total_ns() const { return total_ns_; }
-  /// As much of the end of a row's path as tells it from the others, and its line.
+  /// Returns the shortest ending of the row's path that tells it from the others, and its line.
   [[nodiscard]] Cell site(const Row& row) const;
 
  private:

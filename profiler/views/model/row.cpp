@@ -1,11 +1,11 @@
 #include "profiler/views/model/row.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <span>
 
-#include "profiler/views/text/terminal.hpp"
+#include "support/common/plain_text.hpp"
+#include "support/json.hpp"
 
 namespace opx::profiler::views {
 namespace {
@@ -14,7 +14,7 @@ double number_in(const Json& value) { return value.is_number() ? value.get<doubl
 double magnitude_in(const Json& value) { return std::max(0.0, number_in(value)); }
 
 std::string text_in(const Json& value) {
-  return value.is_string() ? printable(value.get_ref<const std::string&>()) : "";
+  return value.is_string() ? plain_text(value.get_ref<const std::string&>()) : "";
 }
 
 std::span<const Json> items_in(const Json* value) {

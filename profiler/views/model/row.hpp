@@ -2,14 +2,15 @@
 
 #include <array>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
+#include "support/json_fwd.hpp"
+
 namespace opx::profiler::views {
 
-/// Not `ordered_json`, which takes quadratic time over an object of many keys.
-using Json = nlohmann::json;
+/// The views avoid `OrderedJson`, which takes quadratic time over an object of many keys.
+using Json = SortedJson;
 
 std::shared_ptr<const Json> parse_report(const std::string& json);
 
@@ -26,12 +27,12 @@ class Row {
   /// A number of any size, but not below 0.
   [[nodiscard]] double magnitude(const char* key) const;
   [[nodiscard]] std::vector<double> numbers(const char* key) const;
-  /// Of magnitudes.
+  /// Returns a list of pairs, with negative numbers raised to 0.
   [[nodiscard]] std::vector<std::array<double, 2>> pairs(const char* key) const;
   [[nodiscard]] std::string text(const char* key) const;
   [[nodiscard]] std::vector<std::string> texts(const char* key) const;
   [[nodiscard]] std::vector<Row> rows(const char* key) const;
-  /// The greatest `amount` of `by` first, and otherwise in the report's order.
+  /// Returns the rows by descending `amount(by)`. Equal rows keep the report's order.
   [[nodiscard]] std::vector<Row> rows(const char* key, const char* by) const;
 
  private:
@@ -42,7 +43,7 @@ class Row {
 
 inline constexpr double max_amount = 0x1p64;
 
-/// The indices of `weights`, the heaviest first, and equals in their order.
+/// Returns the indices of `weights`, heaviest first. Equal weights keep their order.
 std::vector<std::size_t> heaviest_first(const std::vector<double>& weights);
 
 template <class T, class Weigh>

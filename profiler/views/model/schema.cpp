@@ -71,9 +71,9 @@ constexpr std::array spreads{
     // The rank goes first, since it needs both rows' own times.
     number("slowest_rank", Rule::slowest), number("least_ns", Rule::min), number("most_ns", Rule::max),
     number("collectives"), number("wait_ns"), number("sent_bytes")};
-// With no identity, they are never summed.
+// Events have no identity, so they are never summed.
 constexpr std::array events{
-    words("name"), words("class"), words("file"),
+    words("name"), words("class"), words("file"), words("device"), number("stream"),
     number("line"), number("process"), number("thread"), number("start_ns"), number("ns")};
 
 constexpr std::array lists{

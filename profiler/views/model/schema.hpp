@@ -1,4 +1,4 @@
-// What docs/report-format.md says of each key: its type, and how two reports' values of it combine.
+// The schema gives each key of docs/report-format.md a type, and a rule for merging two reports' values.
 
 #pragma once
 
@@ -19,9 +19,9 @@ enum class Rule {
   max,
   /// The least, where 0 stands for none.
   min_above_0,
-  /// That of the row that lost most time.
+  /// The value from the row that lost most time.
   costliest,
-  /// That of the row with the greatest `most_ns`.
+  /// The value from the row with the greatest `most_ns`.
   slowest,
   set_union,
   sum_by_name,
@@ -43,7 +43,7 @@ struct List {
   bool required = false;
 };
 
-/// The keys beside the lists.
+/// Returns the report's top-level keys, other than its lists of rows.
 std::span<const Field> report_fields();
 std::span<const List> report_lists();
 

@@ -1,6 +1,6 @@
 #include "profiler/views/tables/dashboard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,6 @@
 #include <map>
 
 #include "profiler/views/tables/growth.hpp"
-#include "profiler/views/ranks.hpp"
 #include "profiler/views/tables/units.hpp"
 
 namespace opx::profiler::views {
@@ -16,13 +15,6 @@ namespace {
 
 /// Smaller calls sit in the cache, and may well beat the memory's peak.
 constexpr double uncached_bytes = 8 << 20;
-
-constexpr Column site_column{"site", Content::site};
-constexpr Column op_column{"op", Content::text};
-constexpr Column share_column{"share", Content::share, true};
-constexpr Column spare(const char* title, Content content = Content::number) {
-  return {title, content, true};
-}
 
 Cell calls_of(const Row& row) { return count_cell(row.amount("calls")); }
 Cell time_of(const Row& row) { return time_cell(row.amount("ns")); }
@@ -111,7 +103,7 @@ Table site_table(const Profile& profile) {
   return table;
 }
 
-/// Sums of up to three keys for each name, the greatest first sum first.
+/// The sums of three keys for each name, in descending order of the first sum.
 using Sums = std::vector<std::pair<std::string, std::array<double, 3>>>;
 
 Sums sums_by_name(const std::vector<Row>& rows, const std::array<const char*, 3>& keys,

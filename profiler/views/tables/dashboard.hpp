@@ -1,4 +1,4 @@
-// The tables that follow the findings: ND4J's dashboard, and what opx adds.
+// These tables follow the findings. They are ND4J's dashboard, and what opx adds to it.
 
 #pragma once
 
@@ -8,11 +8,13 @@
 
 namespace opx::profiler::views {
 
-/// In the order of reading, without the empty ones.
+/// Returns the tables that aren't empty, in the order in which they are shown.
 std::vector<Table> dashboard_of(const Profile& profile);
 
-/// Its first cells are the class, the calls and the time.
+/// Each line starts with the class, the calls and the time, which the charts rely on.
 Table class_table(const Profile& profile);
+Table rank_table(const Profile& profile);
+Table spread_table(const Profile& profile);
 Table long_op_table(const Profile& profile);
 Table region_tree(const Profile& profile);
 std::vector<Table> stack_trees(const Profile& profile);

@@ -1,6 +1,6 @@
 #include "profiler/views/tables/findings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -13,7 +13,7 @@ namespace {
 constexpr double many_element_calls = 1000;
 constexpr double large_copy_bytes = 16 << 20;
 
-std::string flaws_of(const Row& panic) {
+std::string non_finites_of(const Row& panic) {
   const auto some = [](double count, const char* what) {
     return count > 0 ? fmt::format("{} {}", count_text(count), what) : "";
   };
@@ -30,7 +30,7 @@ std::vector<Finding> panic_findings(const Profile& profile) {
     const double times = panic.amount("count");
     const std::string what = times > 1 ? fmt::format("panicked {} times", count_text(times)) : "panicked";
     Finding finding{Concern::panic, panic,
-                    joined({what, flaws_of(panic)}, times > 1 ? ", first on " : " on ")};
+                    joined({what, non_finites_of(panic)}, times > 1 ? ", first on " : " on ")};
     for (const char* const key : {"label", "cause", "origin", "value_source"}) {
       if (!panic.text(key).empty())
         finding.facts.push_back({std::string_view(key) == "value_source" ? "source" : key, panic.text(key)});
@@ -90,7 +90,7 @@ std::vector<Finding> time_findings(const Profile& profile) {
     if (site.amount("lost_ns") > 0) found.push_back(layout_finding(profile, site));
   }
   for (const Row& site : profile.rows("element_access")) {
-    // One loss stored for each step is no loop over elements.
+    // A program that stores one value at each step, such as a loss, isn't looping over elements.
     if (element_loss(site) > profile.total_ns() / 100) found.push_back(element_finding(profile, site));
   }
   sort_by_weight(found, [](const Finding& finding) { return finding.lost_ns; });
@@ -139,12 +139,7 @@ std::vector<Finding> copy_findings(const Profile& profile) {
 bool is_priced(const Row& site) { return site.has("priced") ? site.flag("priced") : site.has("lost_ns"); }
 
 Table folded_flags(const Profile& profile, bool priced) {
-  Table table{"",
-              {{"site", Content::site},
-               {"op", Content::text},
-               {"time"},
-               {"penalties", Content::text},
-               {"why", Content::text}}};
+  Table table{"", {site_column, op_column, {"time"}, {"penalties", Content::text}, {"why", Content::text}}};
   std::set<std::string> all;
   for (const Row& site : profile.rows("sites", "ns")) {
     const std::vector<std::string> penalties = site.texts("penalties");
@@ -170,8 +165,8 @@ double element_loss(const Row& site) {
   return site.amount("calls") >= many_element_calls ? site.amount("ns") : 0;
 }
 
-Findings findings_of(const Profile& profile) {
-  Findings findings{
+ReportFindings findings_of(const Profile& profile) {
+  ReportFindings findings{
       .groups = {}, .harmless = folded_flags(profile, true), .unpriced = folded_flags(profile, false)};
   for (const auto find : {panic_findings, time_findings, growth_findings, copy_findings}) {
     std::vector<Finding> group = find(profile);

@@ -1,4 +1,4 @@
-// What a report leads with.
+// Findings are the problems that a report shows first.
 
 #pragma once
 
@@ -19,7 +19,7 @@ struct Fact {
 struct Finding {
   Concern concern;
   Row row;
-  /// Follows the site and the op, as in "loses 52 ms (31%) to its layout".
+  /// The headline follows the site and the op, as in "loses 52 ms (31%) to its layout".
   std::string headline;
   std::vector<Fact> facts{};
   /// Code is in `backticks`.
@@ -27,18 +27,18 @@ struct Finding {
   double lost_ns = 0;
 };
 
-struct Findings {
+struct ReportFindings {
   /// Panics, lost time, blow-ups and hidden copies, each with the worst first.
   std::vector<std::vector<Finding>> groups;
   double lost_ns = 0;
-  /// The flagged sites that are no finding. Each title is a sentence that sums its table up.
+  /// The sites that have penalties but no measured loss. Each title is a sentence that sums its table up.
   Table harmless;
   Table unpriced;
 };
 
-Findings findings_of(const Profile& profile);
+ReportFindings findings_of(const Profile& profile);
 
-/// All the time of a site that goes through many elements one by one, and none of one that takes a few.
+/// Returns the whole time of a site that accesses many elements one by one, or 0 if it accesses few.
 double element_loss(const Row& site);
 
 }  // namespace opx::profiler::views

@@ -8,8 +8,7 @@ namespace opx::profiler::views {
 namespace {
 
 constexpr double least_orders = 3;
-/// In the later half of the climb. This tells a blow-up from a sum that grows steadily, or a jump to a new
-/// level.
+/// The later half of the climb must rise by this many orders, which rules out a steady sum or a single jump.
 constexpr double least_late_orders = 1;
 
 struct Reading {
@@ -26,7 +25,7 @@ std::optional<double> greatest_finite(const std::string& dtype) {
   return std::nullopt;
 }
 
-/// Up to the first NaN or Inf, after which the finite values say little.
+/// Returns the readings up to the first NaN or Inf, after which the finite values say little.
 std::vector<Reading> readings_of(const Row& range) {
   const double step = std::max(1.0, range.amount("calls_per_step"));
   double last_call = range.amount("first_not_finite");
@@ -76,7 +75,7 @@ std::optional<Growth> growth_of(const Row& range) {
   return growth;
 }
 
-/// From 4 down to 0.
+/// Returns a score from 0 to below 5. The most urgent range scores highest.
 double urgency(const WatchedRange& range) {
   const auto sooner = [](double calls) { return 1 / (2 + calls); };
   const double failed_at = range.row.amount("first_not_finite");

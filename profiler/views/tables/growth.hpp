@@ -12,7 +12,7 @@ struct Growth {
   double from;
   double to;
   double calls;
-  /// At its latest rate, until it overflows its dtype. Nothing if it has, or if the dtype isn't a float.
+  /// The calls left until overflow at the latest rate. It is empty after an overflow, or for a non-float.
   std::optional<double> calls_left;
 };
 
@@ -21,7 +21,8 @@ struct WatchedRange {
   std::optional<Growth> growth;
 };
 
-/// First those that blew up, the earliest first; then those that will; then those that f16 can't hold.
+/// Returns the ranges that blew up, earliest first; then those that are growing; then others that had a NaN
+/// or Inf; then those that f16 can't hold; then the rest.
 std::vector<WatchedRange> ranges_by_urgency(const Row& report);
 
 }  // namespace opx::profiler::views

@@ -1,24 +1,18 @@
-// The tables of a job that ran on several ranks.
+// These tables describe a job that ran on several ranks.
 
-#include "profiler/views/ranks.hpp"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "profiler/views/tables/units.hpp"
+#include "profiler/views/tables/dashboard.hpp"
 
 namespace opx::profiler::views {
 
 Table rank_table(const Profile& profile) {
-  Table table{"Ranks",
-              {{"rank"},
-               {"host", Content::text, true},
-               {"in ops"},
-               {"waiting"},
-               {"sent"},
-               {"collectives", Content::number, true}},
-              8};
+  Table table{
+      "Ranks",
+      {{"rank"}, spare("host", Content::text), {"in ops"}, {"waiting"}, {"sent"}, spare("collectives")},
+      8};
   table.help = "Waiting is all the time in opx's MPI calls. The others wait for the rank that waits least.";
   std::vector<Row> ranks = profile.rows("ranks", "ns");
   sort_by_weight(ranks, [](const Row& rank) { return -rank.amount("wait_ns"); });
@@ -35,15 +29,9 @@ Table rank_table(const Profile& profile) {
 }
 
 Table spread_table(const Profile& profile) {
-  Table table{"Sites over ranks",
-              {{"site", Content::site},
-               {"op", Content::text},
-               {"least"},
-               {"mean", Content::number, true},
-               {"most"},
-               {"on rank"},
-               {"waiting"},
-               {"sent"}}};
+  Table table{
+      "Sites over ranks",
+      {site_column, op_column, {"least"}, spare("mean"), {"most"}, {"on rank"}, {"waiting"}, {"sent"}}};
   table.help = "A rank's time in the op, and its mean wait. The bytes are those of all ranks.";
   std::vector<Row> sites = profile.rows("spreads");
   const auto mean = [](const Row& site, const char* key) {

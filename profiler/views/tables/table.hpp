@@ -1,4 +1,4 @@
-// A table of a report, which both the text and the page render.
+// The text report and the HTML page both render these tables.
 
 #pragma once
 
@@ -13,9 +13,17 @@ enum class Content { text, site, number, share };
 struct Column {
   const char* title;
   Content content = Content::number;
-  /// A narrow terminal may go without it. The rightmost goes first.
+  /// A narrow terminal may drop the column. The rightmost optional one goes first.
   bool optional = false;
 };
+
+inline constexpr Column site_column{"site", Content::site};
+inline constexpr Column op_column{"op", Content::text};
+inline constexpr Column share_column{"share", Content::share, true};
+/// Returns a column that a narrow terminal may drop.
+constexpr Column spare(const char* title, Content content = Content::number) {
+  return {title, content, true};
+}
 
 struct Cell {
   std::string text{};
@@ -29,20 +37,20 @@ struct Line {
   std::vector<Cell> cells;
   /// A table that is cut to n keeps the lines of rank below n.
   std::size_t rank = 0;
-  /// In a tree.
+  /// The line's depth, if the table is a tree.
   std::size_t depth = 0;
-  /// One of a run of frames with no branch, which the text skips.
+  /// Whether the line is in a run of frames with no branch, which the text report collapses.
   bool passing = false;
 };
 
 struct Table {
   std::string title;
   std::vector<Column> columns;
-  /// Where the text cuts it.
+  /// The text report shows only lines of a lower rank than this.
   std::size_t text_ranks = 10;
-  /// Shown with it in every view.
+  /// Every view shows the note under the table.
   std::string note{};
-  /// What only the page has room to explain.
+  /// Only the HTML page shows the help.
   std::string help{};
   bool is_tree = false;
   std::vector<Line> lines{};
@@ -56,13 +64,13 @@ Cell count_cell(double count);
 Cell time_cell(double nanoseconds);
 Cell bytes_cell(double bytes);
 Cell magnitude_cell(double magnitude);
-/// These are blank if there is nothing to divide by.
+/// Returns a blank cell if `whole` is 0.
 Cell share_cell(double part, double whole);
-/// In billions a second, and blank for none.
+/// Returns the rate in billions a second, or a blank cell if it is 0.
 Cell rate_cell(double amount, double nanoseconds);
 Cell blank_if_0(Cell cell);
 
-/// With a blank line and the title before it, or nothing if it has no lines. `elsewhere` ends "and 5 more".
+/// Renders a blank line, the title and the table, or "" if it is empty. `elsewhere` ends "and 5 more".
 std::string table_text(const Table& table, std::size_t width, std::string_view elsewhere);
 
 }  // namespace opx::profiler::views

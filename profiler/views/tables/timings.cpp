@@ -1,4 +1,4 @@
-// How long single calls took, by class and for long ops.
+// These tables show how long single calls took, by class and for long ops.
 
 #include <algorithm>
 #include <map>
@@ -72,10 +72,10 @@ Table timing_table(const Profile& profile, const char* title, const char* subjec
               {{subject, Content::text},
                {"calls"},
                {"time"},
-               {"share", Content::share, true},
-               {"min", Content::number, true},
+               share_column,
+               spare("min"),
                {"median"},
-               {"mean", Content::number, true},
+               spare("mean"),
                {"max"}}};
   const auto known = [](std::optional<double> time) { return time ? time_cell(*time) : Cell{}; };
   std::vector<const std::pair<const std::string, Timing>*> sorted;

@@ -1,4 +1,4 @@
-// Regions and call stacks, as trees.
+// These tables show regions and call stacks as trees.
 
 #include <algorithm>
 #include <functional>
@@ -24,7 +24,7 @@ struct Node {
   std::size_t rank = 0;
 };
 
-/// Walked without recursion, since a report chooses the depth.
+/// The tree is walked without recursion, since a report may be nested to any depth.
 class Tree {
  public:
   /// Adds the row's counts to the end of `path`, and if `inclusive` to all of it.
@@ -43,7 +43,7 @@ class Tree {
     }
   }
 
-  /// Depth first, the heaviest child first.
+  /// Writes the lines depth first, with the heaviest child first.
   void write(Table& table, bool may_pass, const std::function<std::vector<Cell>(const Node&)>& cells_of) {
     rank();
     table.is_tree = true;
@@ -110,8 +110,7 @@ Table stack_tree(const Profile& profile, const std::string& title, const std::ve
     path.push_back(stack.text("op"));
     tree.add(path, stack, true);
   }
-  Table table{
-      title, {{"frame", Content::text}, {"calls"}, {"time"}, {"share", Content::share, true}}, text_ranks};
+  Table table{title, {{"frame", Content::text}, {"calls"}, {"time"}, share_column}, text_ranks};
   table.note = counted(static_cast<double>(stacks.size()), "distinct stack") + '.';
   tree.write(table, true, [&](const Node& node) {
     return std::vector<Cell>{
@@ -129,12 +128,12 @@ Table region_tree(const Profile& profile) {
               {{"region", Content::text},
                {"calls"},
                {"time"},
-               {"op calls", Content::number, true},
+               spare("op calls"),
                {"in ops"},
-               {"op share", Content::share, true}}};
+               spare("op share", Content::share)}};
   table.help = "The share is the part of a region's own time that its ops took.";
   tree.write(table, false, [](const Node& node) {
-    // One that was still open has no counts yet.
+    // A region that was still open has no counts yet.
     return std::vector<Cell>{{node.name},
                              blank_if_0(count_cell(node.calls)),
                              blank_if_0(time_cell(node.ns)),

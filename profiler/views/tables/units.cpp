@@ -1,6 +1,6 @@
 #include "profiler/views/tables/units.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,14 +1,14 @@
-// The text report: a view of the JSON one.
+// The text report is a view of the JSON report.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "opx/profiler.hpp"
 #include "profiler/views/tables/dashboard.hpp"
 #include "profiler/views/tables/findings.hpp"
-#include "profiler/views/text/terminal.hpp"
 #include "profiler/views/tables/units.hpp"
+#include "profiler/views/text/terminal.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
@@ -16,7 +16,7 @@ namespace views {
 namespace {
 
 constexpr int least_columns = 60;
-/// Of each group, so that many panics don't hide the slow layouts.
+/// The limit applies to each group, so that many panics don't hide the slow layouts.
 constexpr std::size_t findings_in_text = 5;
 constexpr std::size_t unpriced_in_text = 3;
 constexpr std::string_view in_other_views = ", in the JSON or HTML";
@@ -64,7 +64,7 @@ std::string unpriced_text(const Table& unpriced, std::size_t width) {
 }
 
 std::string findings_text(const Profile& profile, std::size_t width) {
-  const Findings findings = findings_of(profile);
+  const ReportFindings findings = findings_of(profile);
   std::string text;
   std::size_t number = 0;
   for (const std::vector<Finding>& group : findings.groups) {

@@ -1,6 +1,6 @@
-// Fits a table to a terminal.
+// This file fits a table to a terminal's width.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t column_gap = 2;
 constexpr std::size_t max_tree_indent = 10;
-/// Optional columns go before a text is cut to less.
+/// Optional columns are dropped before a text is cut to less than this.
 constexpr std::size_t readable_width = 30;
 constexpr std::size_t least_width = 8;
 
@@ -68,12 +68,12 @@ std::size_t total_width(const std::vector<Slot>& slots, std::size_t Slot::*width
 /// Narrows whichever slot has most to spare, until all fit or none has any.
 template <class Least>
 void narrow(std::vector<Slot>& slots, std::size_t width, Least least) {
-  const auto spare = [&](const Slot& slot) { return slot.width - std::min(slot.width, least(slot)); };
+  const auto slack = [&](const Slot& slot) { return slot.width - std::min(slot.width, least(slot)); };
   while (total_width(slots, &Slot::width) > width) {
     Slot& widest = *std::max_element(slots.begin(), slots.end(), [&](const Slot& left, const Slot& right) {
-      return spare(left) < spare(right);
+      return slack(left) < slack(right);
     });
-    if (spare(widest) == 0) return;
+    if (slack(widest) == 0) return;
     widest.width = std::min(widest.width - 1, std::max(width, least(widest)));
   }
 }
