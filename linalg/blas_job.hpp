@@ -2,13 +2,15 @@
 
 #include <array>
 #include <complex>
+#include <concepts>
 #include <cstdint>
 #include <new>
 #include <optional>
 #include <string_view>
 
 #include "backends/plans/blas.hpp"
-#include "executioner/execution.hpp"
+#include "executioner/matrices.hpp"
+#include "executioner/several_results.hpp"
 
 namespace opx::linalg {
 
@@ -16,103 +18,188 @@ namespace opx::linalg {
 using Names = std::array<std::string_view, 6>;
 inline constexpr std::int64_t no_size = -1;
 
-/// Of the last two axes. A vector is a column.
-Matrix matrix_of(const Array& array);
-
 /// How a routine takes an operand.
 struct Taken {
   bool transposed = false;
   bool conjugated = false;
-  /// The order that it must then lie in. Left out, it is any that BLAS can take.
+  /// The order that the matrix must have after any transposition. By default, any that BLAS takes will do.
   std::optional<Order> order{};
 };
 
 /// How a routine writes its result.
 struct Written {
-  /// A vector is a row, and not a column.
+  /// Whether a vector is written as a row rather than a column.
   bool as_row = false;
   bool column_major = false;
 };
 
-/// What the routines share: their checks, their row in the profile, and handing BLAS each matrix where it
-/// lies if that can be, and packed if not.
+enum class Batched : std::uint8_t { no, yes };
+
+class BlasJob;
+
+/// Some consecutive items of a call's batch. See batch_axes.hpp.
+struct Run {
+  BlasJob& whole;
+  const Dims& batch_shape;
+  std::int64_t first;
+  std::int64_t items;
+  /// Each is resident, and is `[items, rows, columns]`, or `[rows, columns]` if it is one matrix.
+  std::array<Array, input_slots> operands{};
+};
+
+/// This asks `BatchAxes` to start a run again in shorter pieces.
+struct RunNeedsSplitting {};
+
+/// One call of a routine, or one run of its batch. It checks the operands, records the call for the profile,
+/// and passes each matrix to BLAS in place if its layout allows, or else packed.
 class BlasJob {
  public:
-  explicit BlasJob(const Call& call, const Array& out = {})
-      : execution(call, out), has_out_(out.has_value()) {}
-  template <class Options>
-  requires(!std::is_same_v<Options, Array>) BlasJob(const Call& call, const Options& options)
-      : execution(call, options), has_out_(out_of(options).has_value()) {}
+  explicit BlasJob(Execution& running) : execution(running) {}
+  /// `result` is the run's part of the whole result.
+  BlasJob(const Run& run, Array result);
 
   [[nodiscard]] const Call& call() const { return execution.call(); }
-  [[nodiscard]] const Array& operand(std::size_t place) const { return *call().inputs[place].array; }
+  [[nodiscard]] const Array& operand(std::size_t place) const {
+    return run_ != nullptr ? run_->operands[place] : *call().inputs[place].array;
+  }
+  /// Returns an operand in the memory of the op's device. Call it once the result is prepared.
+  [[nodiscard]] Array resident(std::size_t place) const {
+    return run_ != nullptr ? operand(place) : execution.resident(operand(place));
+  }
   [[nodiscard]] const char* name(std::size_t place) const { return call().op->operands[place]; }
 
-  /// These refuse operand `place` unless it has such a rank, and extents that BLAS can count.
+  /// These refuse operand `place` unless it has the stated rank and extents that fit BLAS's 32-bit integers.
   void require_vector(std::size_t place) const { require_rank(place, 1, 1, "a vector"); }
   void require_matrix(std::size_t place) const { require_rank(place, 2, 2, "a matrix"); }
+  void require_matrices(std::size_t place) const {
+    require_rank(place, 2, max_rank, "a matrix, or a batch of them");
+  }
   void require_rank(std::size_t place, std::size_t least, std::size_t most, const char* kind) const;
-  void require_square(std::size_t place) const;
+  void require_square(std::size_t place, Batched batched = Batched::no) const;
   void require_same_shape(std::size_t place, std::size_t other) const;
-  /// Operand `place` is a matrix or a vector, and the first operand is square and can stand on that side of
-  /// it.
-  void require_beside(std::size_t place, Side side) const;
+  /// Requires a square first operand that can multiply operand `place`, a matrix or a vector, from that side.
+  void require_beside(std::size_t place, Side side, Batched batched = Batched::no) const;
 
-  /// Rounded to the dtype that the routine computes in, or to that of its parts.
+  /// Rounds a number to the dtype that the routine computes in or, if `real`, to that of its parts.
   [[nodiscard]] std::complex<double> factor(const Scalar& number, const char* name, bool real = false) const;
   [[nodiscard]] std::complex<double> beta(const Scalar& number, bool real = false) const;
 
-  /// For the profile: m, n and k.
+  /// Records the routine's name and its sizes m, n and k for the profile.
   void describe(const Names& names, std::array<std::int64_t, 3> sizes, Side side = Side::left);
 
-  /// For a result that isn't written by `output`.
-  const Array& prepare_plain(DType dtype, const Dims& shape) {
-    return result_ = execution.prepare(dtype, shape);
+  /// Prepares a result that isn't written through `output`.
+  const Array& prepare_plain(DType dtype, const Dims& shape, std::optional<Order> order = std::nullopt) {
+    return result_ = execution.prepare(dtype, shape, order);
   }
   const Array& prepare(const Dims& shape, Written written = {});
-  /// In which the routine is to take the result.
+  /// Returns the order in which the routine must write the result.
   [[nodiscard]] Order order() const { return order_; }
 
-  /// An operand that the routine reads while it writes the result.
+  /// Returns an operand, packed if need be, that the routine reads while it writes the result.
   Matrix input(const Array& operand, Taken taken = {});
-  /// The matrix that the routine writes, holding `start` if that is an array. Ask for it after the inputs.
+  /// Returns the matrix that the routine writes, filled from `start` if that is given. Call it after `input`.
   Matrix output(const Array& start);
-  /// The arrays behind those.
+  /// Returns an array of the result's shape as the routine sees it, so a vector may be a row.
+  [[nodiscard]] Matrix as_written(const Array& array) const {
+    return written_.as_row ? matrix_of(array).transposed() : matrix_of(array);
+  }
+  /// These return the arrays behind the matrices that `input` and `output` gave.
   [[nodiscard]] const Array& input_array(std::size_t place) const { return inputs_[place]; }
-  [[nodiscard]] const Array& output_array() const { return aside_.has_value() ? aside_ : result_; }
+  [[nodiscard]] const Array& output_array() const { return scratch_.has_value() ? scratch_ : result_; }
 
-  /// A copy for a layout's sake, which the profile counts.
+  /// Counts the items for the profile. Runs may be repeated, so they write to scratch if `out` meets an
+  /// operand.
+  void begin_batch(std::int64_t items);
+  [[nodiscard]] std::int64_t first_item() const { return run_ != nullptr ? run_->first : 0; }
+  [[nodiscard]] std::int64_t items() const { return run_ != nullptr ? run_->items : 1; }
+  /// Returns how many items a plan on this matrix has, which is 1 if the run's items share it.
+  [[nodiscard]] std::int64_t items_of(const Matrix& matrix) const {
+    return matrix.item_stride != 0 ? items() : 1;
+  }
+  /// Returns only if the job has one item. A longer run starts again in pieces.
+  void isolate() const {
+    if (items() > 1) throw RunNeedsSplitting();
+  }
+  /// Returns the index that an element of the job's one item has in the program's operand.
+  [[nodiscard]] Dims index_in(std::size_t place, std::int64_t row, std::int64_t column) const;
+
+  /// Makes a copy that a layout has forced, which the profile counts.
   void pack(const Array& from, const Array& to);
 
-  /// Gives the plan's `info`.
+  /// Returns the plan's `info`.
   template <class Plan>
   std::int64_t run(const Plan& plan, bool watched = true) {
     try {
-      return watched ? execution.run(plan) : execution.run_aside(plan);
+      return watched ? execution.run(plan) : execution.run_unchecked(plan);
     } catch (const std::bad_alloc&) {
       call().refuse<DeviceError>("the host is out of memory for the routine's workspace. Free other arrays.");
+    } catch (const DeviceFault& fault) {
+      call().refuse<DeviceError>("{}", fault.what());
     }
   }
 
-  Array finish();
-  /// Ends the op with a `LinalgError`.
-  [[noreturn]] void fail(std::int64_t info, std::string_view problem);
+  /// Copies any scratch array into the result, and records the routine for the profile.
+  void write_back();
+  /// Isolates the item, and ends the op with a `LinalgError` that names it.
+  [[noreturn]] void fail(std::int64_t info, std::string_view problem, double jitter = 0);
 
-  Execution execution;
+  Execution& execution;
 
  private:
-  /// Room for an array whose matrices lie in that order.
-  [[nodiscard]] Array room_for(const Array& array, Order order) const;
+  /// Allocates an array of the same shape and dtype, whose matrices have that order.
+  [[nodiscard]] Array storage_for(const Array& array, Order order) const;
 
-  bool has_out_;
+  void choose_order(Written written);
+
+  const Run* run_ = nullptr;
   Array result_;
   Written written_;
   Order order_ = Order::f;
-  /// Where the routine writes, if it can't write to the result.
-  Array aside_;
+  /// The array that the routine writes if it can't write the result directly.
+  Array scratch_;
   std::array<Array, 2> inputs_;
   std::size_t input_count_ = 0;
   profiler::BlasCall record_;
+  bool on_right_ = false;
 };
+
+/// Returns a plan for trmm or trsm that lacks only its matrices.
+BlasPlan triangular_plan(const BlasJob& job, Routine routine, const TrsmOptions& options);
+/// Gives the plan the job's result as c, and runs it. `start` holds the initial values of c, or is an empty
+/// handle.
+void run_plan(BlasJob& job, BlasPlan& plan, const Array& start);
+
+/// Calls `dispatch` for a body that takes a `BlasJob`. A routine with several results gives their `places`.
+template <class Body, std::same_as<ResultPlaces>... Places>
+auto dispatch_job(const Call& call, const Array& out, OptionsRef options, const Body& body,
+                  const Places&... places) {
+  std::optional<BlasJob> job;  // The profile reads its record after the body has returned.
+  return dispatch(call, out, options, places..., [&](Execution& execution) {
+    body(job.emplace(execution));
+    job->write_back();
+  });
+}
+
+template <class Body>
+Array dispatch_routine(const Call& call, const Array& out, OptionsRef options, const Body& body) {
+  return dispatch_job(call, out, options, body);
+}
+
+template <HasFields Options, class Body>
+Array dispatch_routine(const Call& call, const Options& options, const Body& body) {
+  return dispatch_job(call, out_of(options), OptionsRef(options), body);
+}
+
+template <class Body>
+void dispatch_routine(const Call& call, const Array& out, OptionsRef options, const ResultPlaces& places,
+                      const Body& body) {
+  dispatch_job(call, out, options, body, places);
+}
+
+template <HasFields Options, class Body>
+void dispatch_routine(const Call& call, const Options& options, const ResultPlaces& places,
+                      const Body& body) {
+  dispatch_job(call, out_of(options), OptionsRef(options), body, places);
+}
 
 }  // namespace opx::linalg

@@ -1,9 +1,9 @@
-// BLAS's levels 2 and 3: their rows of the op table, their shape rules, and their public functions.
+// This file defines the products of BLAS levels 2 and 3.
 
 #include <algorithm>
 #include <array>
 
-#include "executioner/sharded.hpp"
+#include "executioner/movement.hpp"
 #include "linalg/blas_job.hpp"
 #include "linalg/rows.hpp"
 
@@ -16,88 +16,85 @@ constexpr std::array product_rows{
                      .takes_mixed_orders = true,
                      .by_name = calling<gemv>,
                      .nd4j = "gemv",
-                     .summary = "A matrix times a vector"}),
+                     .summary = "A matrix times a vector",
+                     .flops = flops::gemv,
+                     .sharding = Sharding::gemv},
+                    dtypes::inexact),
     library_routine({.name = "linalg.symv",
                      .operands = {"a", "x"},
                      .by_name = calling<symv>,
                      .nd4j = "symv",
-                     .summary = "A symmetric matrix times a vector"}),
-    library_routine({.name = "linalg.trsv",
-                     .operands = {"a", "b"},
-                     .by_name = calling<trsv>,
-                     .nd4j = "trsv",
-                     .summary = "Solves a triangular system for one vector"}),
+                     .summary = "A symmetric matrix times a vector",
+                     .flops = flops::symv}),
     library_routine({.name = "linalg.ger",
                      .operands = {"x", "y", "a"},
                      .by_name = calling<ger>,
                      .nd4j = "ger",
-                     .summary = "alpha * x * y^T + a"},
+                     .summary = "alpha * x * y^T + a",
+                     .flops = flops::gemv},
                     blas_reals),
     library_routine({.name = "linalg.geru",
                      .operands = {"x", "y", "a"},
                      .by_name = calling<geru>,
                      .nd4j = "geru",
-                     .summary = "alpha * x * y^T + a, of complex numbers"},
+                     .summary = "alpha * x * y^T + a, of complex numbers",
+                     .flops = flops::gemv},
                     dtypes::complexes),
     library_routine({.name = "linalg.gerc",
                      .operands = {"x", "y", "a"},
                      .by_name = calling<gerc>,
                      .nd4j = "gerc",
-                     .summary = "alpha * x * y^H + a"},
+                     .summary = "alpha * x * y^H + a",
+                     .flops = flops::gemv},
                     dtypes::complexes),
     library_routine({.name = "linalg.gemm",
                      .operands = {"a", "b"},
                      .takes_mixed_orders = true,
                      .by_name = calling<gemm>,
                      .nd4j = "gemm, Mmul",
-                     .summary = "The matrix product, over leading axes that broadcast"},
+                     .summary = "The matrix product, over leading axes that broadcast",
+                     .flops = flops::gemm,
+                     .sharding = Sharding::gemm},
                     dtypes::inexact),
     library_routine({.name = "linalg.symm",
                      .operands = {"a", "b"},
                      .by_name = calling<symm>,
                      .nd4j = "symm",
-                     .summary = "The product with a symmetric matrix"}),
+                     .summary = "The product with a symmetric matrix",
+                     .flops = flops::symm}),
     library_routine({.name = "linalg.syrk",
                      .operands = {"a"},
                      .by_name = calling<syrk>,
                      .nd4j = "syrk",
-                     .summary = "A matrix times its own transpose"}),
+                     .summary = "A matrix times its own transpose",
+                     .flops = flops::syrk,
+                     .sharding = Sharding::syrk}),
     library_routine({.name = "linalg.syr2k",
                      .operands = {"a", "b"},
                      .by_name = calling<syr2k>,
                      .nd4j = "syr2k",
-                     .summary = "a * b^T + b * a^T"}),
+                     .summary = "a * b^T + b * a^T",
+                     .flops = flops::syr2k}),
     library_routine({.name = "linalg.herk",
                      .operands = {"a"},
                      .by_name = calling<herk>,
                      .nd4j = "herk",
-                     .summary = "A matrix times its own conjugate transpose"},
+                     .summary = "A matrix times its own conjugate transpose",
+                     .flops = flops::syrk},
                     dtypes::complexes),
     library_routine({.name = "linalg.trmm",
                      .operands = {"a", "b"},
                      .by_name = calling<trmm>,
                      .nd4j = "trmm",
-                     .summary = "The product with a triangular matrix"}),
-    library_routine({.name = "linalg.trsm",
-                     .operands = {"a", "b"},
-                     .by_name = calling<trsm>,
-                     .nd4j = "trsm",
-                     .summary = "Solves a triangular system"}),
+                     .summary = "The product with a triangular matrix",
+                     .flops = flops::trsm}),
 };
 
 const OpFamily product_family(product_rows);
 
-/// `start` is what c is to hold first, if anything.
-Array conclude(BlasJob& job, BlasPlan& plan, const Array& start) {
-  plan.c = job.output(start);
-  plan.order = job.order();
-  if (job.output_array().size() > 0) job.run(plan);
-  return job.finish();
-}
-
 Array if_read(const BlasPlan& plan, const Array& out) { return plan.beta != 0.0 ? out : Array(); }
 
-Array symmetric_product(BlasJob& job, const SymmOptions& options) {
+void symmetric_product(BlasJob& job, const SymmOptions& options) {
   const Array& b = job.operand(1);
   BlasPlan plan{.routine = Routine::symm,
                 .uplo = options.uplo,
@@ -108,22 +105,10 @@ Array symmetric_product(BlasJob& job, const SymmOptions& options) {
   job.prepare(b.shape(), {.as_row = as_row});
   plan.a = job.input(job.operand(0));
   plan.b = job.input(b, {.transposed = as_row, .order = job.order()});
-  return conclude(job, plan, if_read(plan, options.out));
+  run_plan(job, plan, if_read(plan, options.out));
 }
 
-Array triangular(BlasJob& job, Routine routine, const TrsmOptions& options) {
-  const Array& b = job.operand(1);
-  BlasPlan plan{.routine = routine,
-                .uplo = options.trans ? opposite(options.uplo) : options.uplo,
-                .side = options.side,
-                .unit_diagonal = options.unit_diagonal,
-                .alpha = job.factor(options.alpha, "alpha")};
-  job.prepare(b.shape(), {.as_row = b.rank() == 1 && options.side == Side::right});
-  plan.a = job.input(job.operand(0), {options.trans, options.conjugate});
-  return conclude(job, plan, b);
-}
-
-/// Checks the operands of a routine that has a side, and describes it.
+/// Checks the operands of a routine that has a side, and records its sizes for the profile.
 void begin_sided(BlasJob& job, Side side, const Names& names) {
   job.require_beside(1, side);
   const Matrix b = matrix_of(job.operand(1));
@@ -137,49 +122,52 @@ void begin_for_vector(BlasJob& job, const Names& names) {
   job.describe(names, {no_size, job.operand(1).size(), no_size});
 }
 
-/// A gemm whose sum has one term.
+/// A rank-one update runs as a gemm whose inner extent is 1.
 Array rank_one_update(const Call& call, const GerOptions& options, const Names& names, bool conjugates) {
-  BlasJob job(call, options);
-  job.require_vector(0);
-  job.require_vector(1);
-  const Array& a = job.operand(2);
-  const Dims shape{job.operand(0).size(), job.operand(1).size()};
-  if (a.shape() != shape) {
-    call.refuse<ShapeError>(
-        "a is {}, but must be {}: a row for each element of x, and a column for each of y.",
-        to_string(a.shape()), to_string(shape));
-  }
-  BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = 1};
-  job.describe(names, {shape[0], shape[1], no_size});
-  job.prepare(shape);
-  plan.a = job.input(job.operand(0));
-  plan.b = job.input(job.operand(1), {.transposed = true, .conjugated = conjugates});
-  return conclude(job, plan, a);
+  return dispatch_routine(call, options, [&](BlasJob& job) {
+    job.require_vector(0);
+    job.require_vector(1);
+    const Array& a = job.operand(2);
+    const Dims shape{job.operand(0).size(), job.operand(1).size()};
+    if (a.shape() != shape) {
+      call.refuse<ShapeError>(
+          "a is {}, but must be {}: a row for each element of x, and a column for each of y.",
+          to_string(a.shape()), to_string(shape));
+    }
+    BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = 1};
+    job.describe(names, {shape[0], shape[1], no_size});
+    job.prepare(shape);
+    plan.a = job.input(job.operand(0));
+    plan.b = job.input(job.operand(1), {.transposed = true, .conjugated = conjugates});
+    run_plan(job, plan, a);
+  });
 }
 
 Array triangle_update(const Call& call, Routine routine, const SyrkOptions& options, const Names& names) {
-  BlasJob job(call, options);
-  job.require_matrix(0);
-  if (routine == Routine::syr2k) job.require_same_shape(0, 1);
-  const bool hermitian = routine == Routine::herk;
-  BlasPlan plan{.routine = routine,
-                .uplo = options.uplo,
-                .mirror = !options.out.has_value(),
-                .alpha = job.factor(options.alpha, "alpha", hermitian),
-                .beta = job.beta(options.beta, hermitian)};
-  const Array& a = job.operand(0);
-  const std::int64_t n = a.shape()[options.trans ? 1 : 0];
-  job.describe(names, {no_size, n, a.shape()[options.trans ? 0 : 1]});
-  job.prepare({n, n});
-  Taken taken{.transposed = options.trans, .conjugated = hermitian && options.trans};
-  if (hermitian && !options.trans) taken.order = job.order();
-  plan.a = job.input(a, taken);
-  if (routine == Routine::syr2k) {
-    if (plan.a.lies_in(Order::c) != plan.a.lies_in(Order::f))
-      taken.order = plan.a.column_major() ? Order::f : Order::c;
-    plan.b = job.input(job.operand(1), taken);
-  }
-  return conclude(job, plan, options.out);  // Even with beta = 0: the other triangle must survive packing.
+  return dispatch_routine(call, options, [&](BlasJob& job) {
+    job.require_matrix(0);
+    if (routine == Routine::syr2k) job.require_same_shape(0, 1);
+    const bool hermitian = routine == Routine::herk;
+    BlasPlan plan{.routine = routine,
+                  .uplo = options.uplo,
+                  .mirror = !options.out.has_value(),
+                  .alpha = job.factor(options.alpha, "alpha", hermitian),
+                  .beta = job.beta(options.beta, hermitian)};
+    const Array& a = job.operand(0);
+    const std::int64_t n = a.shape()[options.trans ? 1 : 0];
+    job.describe(names, {no_size, n, a.shape()[options.trans ? 0 : 1]});
+    job.prepare({n, n});
+    Taken taken{.transposed = options.trans, .conjugated = hermitian && options.trans};
+    if (hermitian && !options.trans) taken.order = job.order();
+    plan.a = job.input(a, taken);
+    if (routine == Routine::syr2k) {
+      if (plan.a.lies_in(Order::c) != plan.a.lies_in(Order::f))
+        taken.order = plan.a.column_major() ? Order::f : Order::c;
+      plan.b = job.input(job.operand(1), taken);
+    }
+    // The other triangle must survive packing, even with beta = 0.
+    run_plan(job, plan, options.out);
+  });
 }
 
 Dims product_shape(const BlasJob& job) {
@@ -205,7 +193,7 @@ Dims product_shape(const BlasJob& job) {
   return *std::move(shape);
 }
 
-/// A batch that shares its b is one tall product, if the rows of its items follow on from each other.
+/// A batch that shares its b becomes one tall product if the rows of all its items are evenly spaced.
 void stack_items(BlasPlan& plan) {
   const auto stacked = [&](Matrix matrix) -> std::optional<Matrix> {
     if (matrix.rows == 1) matrix.row_stride = matrix.item_stride;
@@ -223,7 +211,7 @@ void stack_items(BlasPlan& plan) {
   plan.batch.items = 1;
 }
 
-/// A back end takes one axis of items at a time: the longest, once the seamless ones are merged.
+/// A back end takes one batch axis at a time, so it gets the longest after contiguous axes are merged.
 void run_batches(BlasJob& job, const BlasPlan& first) {
   const Layout& z = layout_of(job.output_array());
   const std::int64_t item_size = first.c.rows * first.c.columns;
@@ -265,37 +253,28 @@ void run_batches(BlasJob& job, const BlasPlan& first) {
 }  // namespace
 
 Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
-  const Call given{&row(product_rows, "linalg.gemv"), site, {a, x}};
-  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
-  BlasJob job(given, options);
-  job.require_matrix(0);
-  job.require_vector(1);
-  if (const std::int64_t extent = a.shape()[options.trans ? 0 : 1]; extent != x.size()) {
-    job.call().refuse<ShapeError>("a has {} {}, but x has {} elements. They must be equal.", extent,
-                                  options.trans ? "rows" : "columns", x.size());
-  }
-  BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
-  job.describe({"sgemv", "dgemv", "cgemv", "zgemv"}, {a.shape()[0], a.shape()[1], no_size});
-  job.prepare({a.shape()[options.trans ? 1 : 0]});
-  plan.a = job.input(a, {options.trans, options.conjugate});
-  plan.b = job.input(x);
-  return conclude(job, plan, if_read(plan, options.out));
+  return dispatch_routine({&row(product_rows, "linalg.gemv"), site, {a, x}}, options, [&](BlasJob& job) {
+    job.require_matrix(0);
+    job.require_vector(1);
+    if (const std::int64_t extent = a.shape()[options.trans ? 0 : 1]; extent != x.size()) {
+      job.call().refuse<ShapeError>("a has {} {}, but x has {} elements. They must be equal.", extent,
+                                    options.trans ? "rows" : "columns", x.size());
+    }
+    BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
+    job.describe({"sgemv", "dgemv", "cgemv", "zgemv", "hgemv", "bgemv"},
+                 {a.shape()[0], a.shape()[1], no_size});
+    job.prepare({a.shape()[options.trans ? 1 : 0]});
+    plan.a = job.input(a, {options.trans, options.conjugate});
+    plan.b = job.input(x);
+    run_plan(job, plan, if_read(plan, options.out));
+  });
 }
 
 Array symv(const Array& a, const Array& x, const SymvOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.symv"), site, {a, x}}, options);
-  begin_for_vector(job, {"ssymv", "dsymv", "csymv", "zsymv"});
-  return symmetric_product(job, {Side::left, options.uplo, options.alpha, options.beta, options.out});
-}
-
-Array trsv(const Array& a, const Array& b, const TrsvOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.trsv"), site, {a, b}}, options);
-  begin_for_vector(job, {"strsv", "dtrsv", "ctrsv", "ztrsv"});
-  return triangular(job, Routine::trsm,
-                    {.uplo = options.uplo,
-                     .trans = options.trans,
-                     .unit_diagonal = options.unit_diagonal,
-                     .conjugate = options.conjugate});
+  return dispatch_routine({&row(product_rows, "linalg.symv"), site, {a, x}}, options, [&](BlasJob& job) {
+    begin_for_vector(job, {"ssymv", "dsymv", "csymv", "zsymv"});
+    symmetric_product(job, {Side::left, options.uplo, options.alpha, options.beta, options.out});
+  });
 }
 
 Array ger(const Array& x, const Array& y, const Array& a, const GerOptions& options, Site site) {
@@ -317,33 +296,32 @@ Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site
   static constexpr Names single{"sgemm", "dgemm", "cgemm", "zgemm", "hgemm", "bgemm"};
   static constexpr Names batched{"sgemm_batch", "dgemm_batch", "cgemm_batch",
                                  "zgemm_batch", "hgemm_batch", "bgemm_batch"};
-  const Call given{&row(product_rows, "linalg.gemm"), site, {a, b}};
-  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
-  BlasJob job(given, options);
-  for (const std::size_t place : {0, 1}) job.require_rank(place, 2, max_rank, "a matrix, or a batch of them");
-  const Dims shape = product_shape(job);
-  BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
-  job.describe(shape.size() > 2 ? batched : single, {shape[-2], shape[-1], a.shape()[-1]});
-  job.prepare(shape);
-  plan.a = job.input(a, {.conjugated = options.conjugate_a});
-  plan.b = job.input(b, {.conjugated = options.conjugate_b});
-  if (shape.size() == 2) return conclude(job, plan, if_read(plan, options.out));
-  plan.c = job.output(if_read(plan, options.out));
-  plan.order = job.order();
-  if (job.output_array().size() > 0) run_batches(job, plan);
-  return job.finish();
+  return dispatch_routine({&row(product_rows, "linalg.gemm"), site, {a, b}}, options, [&](BlasJob& job) {
+    for (const std::size_t place : {0, 1})
+      job.require_rank(place, 2, max_rank, "a matrix, or a batch of them");
+    const Dims shape = product_shape(job);
+    BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
+    job.describe(shape.size() > 2 ? batched : single, {shape[-2], shape[-1], a.shape()[-1]});
+    job.prepare(shape);
+    plan.a = job.input(a, {.conjugated = options.conjugate_a});
+    plan.b = job.input(b, {.conjugated = options.conjugate_b});
+    if (shape.size() == 2) return run_plan(job, plan, if_read(plan, options.out));
+    plan.c = job.output(if_read(plan, options.out));
+    plan.order = job.order();
+    if (job.output_array().size() > 0) run_batches(job, plan);
+  });
 }
 
 Array symm(const Array& a, const Array& b, const SymmOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.symm"), site, {a, b}}, options);
-  begin_sided(job, options.side, {"ssymm", "dsymm", "csymm", "zsymm"});
-  return symmetric_product(job, options);
+  return dispatch_routine({&row(product_rows, "linalg.symm"), site, {a, b}}, options, [&](BlasJob& job) {
+    begin_sided(job, options.side, {"ssymm", "dsymm", "csymm", "zsymm"});
+    symmetric_product(job, options);
+  });
 }
 
 Array syrk(const Array& a, const SyrkOptions& options, Site site) {
-  const Call given{&row(product_rows, "linalg.syrk"), site, {a}};
-  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
-  return triangle_update(given, Routine::syrk, options, {"ssyrk", "dsyrk", "csyrk", "zsyrk"});
+  return triangle_update({&row(product_rows, "linalg.syrk"), site, {a}}, Routine::syrk, options,
+                         {"ssyrk", "dsyrk", "csyrk", "zsyrk"});
 }
 
 Array syr2k(const Array& a, const Array& b, const SyrkOptions& options, Site site) {
@@ -357,17 +335,13 @@ Array herk(const Array& a, const SyrkOptions& options, Site site) {
 }
 
 Array trmm(const Array& a, const Array& b, const TrmmOptions& options, Site site) {
-  BlasJob job({&row(product_rows, "linalg.trmm"), site, {a, b}}, options);
-  begin_sided(job, options.side, {"strmm", "dtrmm", "ctrmm", "ztrmm"});
-  return triangular(job, Routine::trmm, options);
-}
-
-Array trsm(const Array& a, const Array& b, const TrsmOptions& options, Site site) {
-  const Call given{&row(product_rows, "linalg.trsm"), site, {a, b}};
-  if (is_sharded(given, options.out)) return run_sharded(given, options.out, OptionsRef(options));
-  BlasJob job(given, options);
-  begin_sided(job, options.side, {"strsm", "dtrsm", "ctrsm", "ztrsm"});
-  return triangular(job, Routine::trsm, options);
+  return dispatch_routine({&row(product_rows, "linalg.trmm"), site, {a, b}}, options, [&](BlasJob& job) {
+    begin_sided(job, options.side, {"strmm", "dtrmm", "ctrmm", "ztrmm"});
+    BlasPlan plan = triangular_plan(job, Routine::trmm, options);
+    job.prepare(b.shape(), {.as_row = b.rank() == 1 && options.side == Side::right});
+    plan.a = job.input(a, {options.trans, options.conjugate});
+    run_plan(job, plan, b);
+  });
 }
 
 }  // namespace opx::linalg

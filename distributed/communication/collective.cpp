@@ -1,13 +1,15 @@
 #include "distributed/communication/collective.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <utility>
 
 #include "array/elements/dtypes.hpp"
 #include "array/refusal.hpp"
+#include "executioner/config/settings.hpp"
 
 namespace opx::mpi {
 namespace {
@@ -57,35 +59,34 @@ Collective::Collective(Group& group, std::string op, const Site& site,
     refuse<ScopeError>(offer_.topic.op, site,
                        "its communicator was freed, MPI has ended, or this is a forked child. Gather the "
                        "array before that.");
+  require_mpi_thread(offer_.topic.op, site);
   const std::exception_ptr error = failure_of([&] {
     prepare(offer_);
-    if (is_watching()) synchronize(site);  // A GPU's panic may not have arrived yet.
-    if (offer_.words.size() > std::size_t{std::numeric_limits<int>::max()})
-      refuse<ShapeError>(offer_.topic.op, site,
-                         "MPI counts in 31 bits, and the result is too large. Work in slices.");
+    synchronize(site);  // A GPU's panic may not have arrived yet, even if the mode has changed since.
+    check_mpi_count(offer_.words.size(), offer_.topic.op, site);
   });
   Header own;
   own.first = Claim(offer_.topic, group_.rank, site_);
   own.rule = offer_.rule;
-  own.flags = offer_.flaws;
+  own.flags = offer_.non_finites;
   const bool fits = offer_.words.size() <= own.words.size();
   own.word_count = static_cast<std::uint16_t>(fits ? offer_.words.size() : 0);
   std::copy_n(offer_.words.begin(), own.word_count, own.words.begin());
   const Header all = agree(own, error);
-  offer_.flaws = all.flags;
+  offer_.non_finites = all.flags;
   std::copy_n(all.words.begin(), own.word_count, offer_.words.begin());
   if (!fits) merge_words();
 }
 
-Collective::~Collective() { ThisRank::get().ledger.record(site_, offer_.topic.op, traffic_); }
+Collective::~Collective() { ThisRank::get().comm_stats.record(site_, offer_.topic.op, traffic_); }
 
 Header Collective::agree(const Header& own, const std::exception_ptr& error) {
   ThisRank& self = ThisRank::get();
   Round round(group_, own, self.take_held(), error);
   transfer(sizeof(Header), [&](MPI_Comm /*ours*/, MPI_Request* request) { *request = round.request; });
-  const std::exception_ptr trouble = round.conclude();
-  self.all_have_failed = trouble || round.header.dissent.rank >= 0;
-  if (trouble) std::rethrow_exception(trouble);
+  const std::exception_ptr remote_error = round.conclude();
+  self.all_have_failed = remote_error || round.header.dissent.rank >= 0;
+  if (remote_error) std::rethrow_exception(remote_error);
   if (round.header.dissent.rank >= 0) refuse_dissent(round.header);
   return round.header;
 }
@@ -126,25 +127,33 @@ void Collective::transfer(std::int64_t sent_bytes, const std::function<void(MPI_
   wait_for(request);
 }
 
-void Collective::judge(const Array& result) const {
-  const unsigned made = flaws_of(result) & ~unsigned{offer_.flaws};
-  const auto for_flaw = [made](Header::Flag flaw, Mode watched) {
-    return (made & flaw) != 0 ? watched : Mode::disabled;
+void Collective::check_merged(const Array& result) const {
+  check_made(result, non_finites_of(result) & ~unsigned{offer_.non_finites});
+}
+
+void Collective::check_made(const Array& result, unsigned made) const {
+  const auto for_non_finite = [made](Header::Flag non_finite, Mode watched) {
+    return (made & non_finite) != 0 ? watched : Mode::disabled;
   };
-  const Mode watched =
-      mode() & (for_flaw(Header::has_nan, Mode::nan_panic) | for_flaw(Header::has_inf, Mode::inf_panic));
+  const Mode watched = mode() & (for_non_finite(Header::has_nan, Mode::nan_panic) |
+                                 for_non_finite(Header::has_inf, Mode::inf_panic));
   if (watched == Mode::disabled || is_skipped(offer_.topic.op)) return;
-  const ModeScope scope(watched);
+  const ExactModeScope scope(watched);
   check(result, offer_.topic.op + ", as the ranks' parts were merged", site_);
   synchronize(site_);
   ThisRank::get().throw_shared_panic();
 }
 
+void check_mpi_count(std::size_t count, std::string_view op, const Site& site) {
+  if (count > std::size_t{std::numeric_limits<int>::max()})
+    refuse<ShapeError>(op, site, "MPI counts in 31 bits, and the result is too large. Work in slices.");
+}
+
 bool is_skipped(std::string_view op) { return std::ranges::count(panic_options().skip, op) > 0; }
 
-bool is_watching() { return (mode() & Mode::any_panic) != Mode::disabled; }
+bool is_watching() { return has_any(mode(), Mode::any_panic); }
 
-std::uint8_t flaws_of(const Array& partial) {
+std::uint8_t non_finites_of(const Array& partial) {
   if (!is_watching() || !dtypes::inexact.has(partial.dtype())) return 0;
   const Unobserved unobserved;
   return (any(isnan(partial)).item<bool>() ? Header::has_nan : 0) |

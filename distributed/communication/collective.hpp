@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 
@@ -13,10 +12,10 @@ namespace opx::mpi {
 struct Offer {
   Topic topic;
   Merge rule = Merge::add_reals;
-  /// As many on every rank that agrees on the topic.
-  Words words{};
-  /// `Header::has_nan` and `has_inf`.
-  std::uint8_t flaws = 0;
+  /// Ranks that agree on the topic have the same number of words.
+  PackedPartials words{};
+  /// A set of the `Header`'s flags for NaNs and Infs.
+  std::uint8_t non_finites = 0;
 };
 
 /// One collective op on one rank, from its header round to its row in the profile.
@@ -29,20 +28,23 @@ class Collective {
   Collective& operator=(const Collective&) = delete;
   ~Collective();
 
-  /// Of all ranks.
-  [[nodiscard]] const Words& words() const { return offer_.words; }
+  /// Returns the partial results of all ranks, merged.
+  [[nodiscard]] const PackedPartials& words() const { return offer_.words; }
 
-  /// `start(communicator, request)` begins one more nonblocking call, to which this rank gives so many bytes.
+  /// Waits for the MPI call that `start(communicator, request)` begins. The profile gets `sent_bytes`.
   void transfer(std::int64_t sent_bytes, const std::function<void(MPI_Comm, MPI_Request*)>& start);
 
-  /// Another header round, for a step that needs the first one's words and may throw.
+  /// Runs a step that needs the first round's words and may throw, and then a second header round.
   void confirm(const std::function<void()>& step);
 
-  /// Panics for a kind of value that the merging has made, and no rank had. All ranks have the same result.
-  void judge(const Array& result) const;
+  /// Panics for a NaN or Inf that the merge made and no rank had. All ranks must have the same result.
+  void check_merged(const Array& result) const;
+  /// Panics for the kinds of value in `made`, a set of `Header::has_nan` and `Header::has_inf`.
+  void check_made(const Array& result, unsigned made) const;
+  [[nodiscard]] bool any_rank(Header::Flag flag) const { return (offer_.non_finites & flag) != 0; }
 
  private:
-  /// Gives the merged header.
+  /// Runs a header round, and returns the merged header.
   Header agree(const Header& own, const std::exception_ptr& error);
   void merge_words();
   [[noreturn]] void refuse_dissent(const Header& header) const;
@@ -53,16 +55,19 @@ class Collective {
   Traffic traffic_{.collectives = 1};
 };
 
-/// For opx's own small steps around an op, which are no rows of the profile and never panic.
+/// Keeps opx's own small steps around an op out of the profile, and from panicking.
 struct Unobserved : ModeScope {
   Unobserved() : ModeScope(Mode::disabled) {}
 };
 
+/// Refuses a result that has more elements than an MPI count can hold.
+void check_mpi_count(std::size_t count, std::string_view op, const Site& site);
+
 bool is_watching();
 bool is_skipped(std::string_view op);
-/// Nothing unless a panic mode is on.
-std::uint8_t flaws_of(const Array& partial);
-/// Dense, row-major and the CPU's. It is x itself if that is all so.
+/// Returns the `has_nan` and `has_inf` flags of an array, or 0 if no panic mode is on.
+std::uint8_t non_finites_of(const Array& partial);
+/// Returns x as a dense, row-major CPU array. It copies only if it must.
 Array dense_on_host(const Array& x);
 
 }  // namespace opx::mpi

@@ -1,10 +1,21 @@
 #include "distributed/communication/comm_stats.hpp"
 
+#include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "opx/config.hpp"
+#include "executioner/config/settings.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx::mpi {
+namespace {
+
+struct CommStatsLock {
+  std::mutex mutex;
+};
+
+const LockedAcrossFork<CommStatsLock> comm_stats_fork_lock;
+
+}  // namespace
 
 Traffic& Traffic::operator+=(const Traffic& more) {
   collectives += more.collectives;
@@ -13,25 +24,25 @@ Traffic& Traffic::operator+=(const Traffic& more) {
   return *this;
 }
 
-void Ledger::record(const Site& site, const std::string& op, const Traffic& traffic) {
-  if ((mode() & (Mode::all | Mode::methods)) == Mode::disabled) return;
-  const std::lock_guard lock(mutex_);
+void CommStats::record(const Site& site, const std::string& op, const Traffic& traffic) {
+  if (!records(mode())) return;
+  const std::lock_guard lock(process_wide<CommStatsLock>().mutex);
   sites_[{site.file, site.line, op}] += traffic;
 }
 
-void Ledger::clear() {
-  const std::lock_guard lock(mutex_);
+void CommStats::clear() {
+  const std::lock_guard lock(process_wide<CommStatsLock>().mutex);
   sites_.clear();
 }
 
-std::string Ledger::annotated(const std::string& report, int rank, const std::string& host) const {
+std::string CommStats::annotated(const std::string& report, int rank, const std::string& node) const {
   using nlohmann::json;
   json document = json::parse(report);
   std::map<Key, std::pair<std::uint64_t, Traffic>> all;
   for (const json& site : document.at("sites"))
     all[{site.at("file"), site.at("line"), site.at("op")}].first += site.at("ns").get<std::uint64_t>();
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(process_wide<CommStatsLock>().mutex);
     for (const auto& [key, traffic] : sites_) all[key].second = traffic;
   }
   const auto row_of = [](std::uint64_t ns, const Traffic& traffic) {
@@ -57,7 +68,7 @@ std::string Ledger::annotated(const std::string& report, int rank, const std::st
     total_ns += ns;
     total += traffic;
   }
-  document["ranks"].emplace_back(row_of(total_ns, total)).update({{"rank", rank}, {"host", host}});
+  document["ranks"].emplace_back(row_of(total_ns, total)).update({{"rank", rank}, {"host", node}});
   return document.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
 }
 

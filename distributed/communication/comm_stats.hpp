@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <string>
 #include <tuple>
 
@@ -18,20 +17,19 @@ struct Traffic {
   Traffic& operator+=(const Traffic& more);
 };
 
-/// What each site's collective ops have cost this rank.
-class Ledger {
+/// What each site's collective ops have cost this rank. Any thread may use it.
+class CommStats {
  public:
-  /// Nothing unless a mode records.
+  /// Does nothing unless the mode records ops.
   void record(const Site& site, const std::string& op, const Traffic& traffic);
   void clear();
   /// Adds the lists `ranks` and `spreads` to a JSON report.
-  [[nodiscard]] std::string annotated(const std::string& report, int rank, const std::string& host) const;
+  [[nodiscard]] std::string annotated(const std::string& report, int rank, const std::string& node) const;
 
  private:
-  /// A file, a line and an op.
+  /// The key is a file, a line and an op.
   using Key = std::tuple<std::string, int, std::string>;
 
-  mutable std::mutex mutex_;
   std::map<Key, Traffic> sites_;
 };
 

@@ -1,25 +1,18 @@
 #include <cstdlib>
+#include <mutex>
 #include <ostream>
 
 #include "array/refusal.hpp"
 #include "distributed/communication/collective.hpp"
-#include "executioner/report_files.hpp"
+#include "executioner/profiling/report_files.hpp"
 
 namespace opx::mpi {
 namespace {
 
-bool is_running() {
-  int has_started = 0;
-  int has_ended = 0;
-  MPI_Initialized(&has_started);
-  MPI_Finalized(&has_ended);
-  return has_started != 0 && has_ended == 0;
-}
-
 /// A rank that fails alone doesn't wait for the others, so that the launcher ends them.
 void end_mpi(int status, void* /*unused*/) {
   if (!is_running() || ThisRank::get().is_forked_child()) return;
-  if (status == 0 || ThisRank::get().all_have_failed) {
+  if ((status == 0 || ThisRank::get().all_have_failed) && may_call_mpi()) {
     MPI_Finalize();
   } else {
     ThisRank::end_job_if_unheard(ThisRank::get().take_held());
@@ -37,19 +30,22 @@ int Communicator::size() const { return group_->size; }
 const std::shared_ptr<Group>& group_of(const Communicator& communicator) { return communicator.group_; }
 
 Communicator world(Site site) {
-  int has_started = 0;
-  MPI_Initialized(&has_started);
-  if (has_started == 0) {
-    int granted = 0;
+  static std::once_flag once;
+  std::call_once(once, [] {
+    int has_started = 0;
+    MPI_Initialized(&has_started);
+    if (has_started != 0) return;
+    int granted = 0;  // `may_call_mpi` queries the level itself, since the program may have started MPI.
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
     on_exit(end_mpi, nullptr);
-  }
+  });
   return {MPI_COMM_WORLD, site};
 }
 
 std::ostream& on_first_rank(std::ostream& stream) {
   thread_local std::ostream nowhere(nullptr);
-  const bool is_first = is_running() ? ThisRank::get().rank == 0 : expand_report_pattern("%r") == "0";
+  const bool knows_rank = ThisRank::existing() != nullptr || (is_running() && may_call_mpi());
+  const bool is_first = knows_rank ? ThisRank::get().rank == 0 : expand_report_pattern("%r") == "0";
   return is_first ? stream : nowhere;
 }
 

@@ -1,6 +1,5 @@
-// A group's life. It hangs on the host's communicator as an attribute, and so learns when that is freed. A
-// rank that leaves answers each header with its farewell until all have left, so that none waits for it in
-// vain.
+// A group is an attribute of the program's communicator, and so learns when that is freed. A rank that leaves
+// answers each header with a farewell until all have left, so that no rank waits for it in vain.
 
 #include "distributed/communication/group.hpp"
 
@@ -21,9 +20,13 @@ namespace {
 struct Groups {
   std::mutex mutex;
   std::vector<std::shared_ptr<Group>> open;
+  /// The key of opx's attribute on the program's communicators.
+  int key = MPI_KEYVAL_INVALID;
 };
 
-/// All at once, since other ranks may be waiting in any of them.
+const LockedAcrossFork<Groups> groups_fork_lock;
+
+/// Leaves all the groups at once, since other ranks may be waiting in any of them.
 void leave(const std::vector<std::shared_ptr<Group>>& groups) {
   if (groups.empty()) return;
   ThisRank& self = ThisRank::get();
@@ -57,7 +60,7 @@ void leave(const std::vector<std::shared_ptr<Group>>& groups) {
       ++next;
     }
   }
-  // In the order of their making, which is the same on every rank.
+  // The groups are in the order of their creation, which is the same on every rank.
   const auto reporter = std::ranges::find_if(groups, [&](const std::shared_ptr<Group>& group) {
     return group->size == self.ranks && std::ranges::count(reporting, group.get()) > 0;
   });
@@ -66,8 +69,8 @@ void leave(const std::vector<std::shared_ptr<Group>>& groups) {
   self.open_groups -= static_cast<int>(groups.size());
 }
 
-/// Null stands for all groups.
-int on_freed(MPI_Comm /*host*/, int /*key*/, void* group, void* /*unused*/) {
+/// A null `group` means all groups.
+int on_freed(MPI_Comm /*original*/, int /*key*/, void* group, void* /*unused*/) {
   auto& groups = process_wide<Groups>();
   std::vector<std::shared_ptr<Group>> left;
   {
@@ -93,35 +96,42 @@ int make_key() {
 
 }  // namespace
 
-std::shared_ptr<Group> Group::of(MPI_Comm host, const Site& site) {
-  int has_started = 0;
-  int has_ended = 0;
-  MPI_Initialized(&has_started);
-  MPI_Finalized(&has_ended);
-  if (has_started == 0 || has_ended != 0)
+std::shared_ptr<Group> Group::of(MPI_Comm original, const Site& site) {
+  auto& groups = process_wide<Groups>();
+  {
+    // This takes no call of MPI, so any thread may ask for a rank.
+    const std::lock_guard lock(groups.mutex);
+    const auto known = std::ranges::find(groups.open, original, &Group::original);
+    if (known != groups.open.end()) return *known;
+  }
+  if (!is_running())
     refuse<ScopeError>("mpi::Communicator", site,
                        "MPI isn't running. Use it between MPI_Init and MPI_Finalize, or call mpi::world().");
+  if (ThisRank::existing() != nullptr && ThisRank::get().is_forked_child())
+    refuse<ScopeError>("mpi::Communicator", site,
+                       "this is a forked child, which can't call MPI. Make it before the fork.");
+  require_mpi_thread("mpi::Communicator", site);
   int joins_two = 0;
-  if (host != MPI_COMM_NULL) MPI_Comm_test_inter(host, &joins_two);
-  if (host == MPI_COMM_NULL || joins_two != 0)
+  if (original != MPI_COMM_NULL) MPI_Comm_test_inter(original, &joins_two);
+  if (original == MPI_COMM_NULL || joins_two != 0)
     refuse<ConfigError>("mpi::Communicator", site,
                         "it is null or an intercommunicator. Pass one of a single group that has this rank.");
 
-  static const int key = make_key();
-  auto& groups = process_wide<Groups>();
-  void* known = nullptr;
-  int is_known = 0;
-  MPI_Comm_get_attr(host, key, static_cast<void*>(&known), &is_known);
-  const std::shared_ptr<Group> made = is_known != 0 ? nullptr : std::make_shared<Group>(host);
+  ThisRank& self = ThisRank::get();
+  const auto made = std::make_shared<Group>(original, site);
   const std::lock_guard lock(groups.mutex);
-  if (is_known != 0) return *std::ranges::find(groups.open, known, &std::shared_ptr<Group>::get);
-  MPI_Comm_set_attr(host, key, made.get());
-  ++ThisRank::get().open_groups;
+  if (groups.key == MPI_KEYVAL_INVALID) groups.key = make_key();
+  MPI_Comm_set_attr(original, groups.key, made.get());
+  ++self.open_groups;
   return groups.open.emplace_back(made);
 }
 
-Group::Group(MPI_Comm host) {
-  MPI_Comm_dup(host, &communicator);
+Group::Group(MPI_Comm given, const Site& site) : original(given) {
+  // The program's communicator may have a handler that lets errors return.
+  if (MPI_Comm_dup(original, &communicator) != MPI_SUCCESS)
+    refuse<ScopeError>(
+        "mpi::Communicator", site,
+        "MPI_Comm_dup failed, as it does when no communicator is left. Free those that you no longer use.");
   MPI_Comm_set_errhandler(communicator, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(communicator, &rank);
   MPI_Comm_size(communicator, &size);

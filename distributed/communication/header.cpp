@@ -1,6 +1,6 @@
 #include "distributed/communication/header.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opx::mpi {
 
@@ -26,12 +26,12 @@ void Header::merge(const Header& earlier, Header& later) {
     later.dissent = later.first;
   }
   later.first = earlier.first;
-  if (earlier.trouble <= later.trouble) {
-    later.trouble = earlier.trouble;
-    later.troubled_rank = earlier.troubled_rank;
+  if (earlier.remote_error <= later.remote_error) {
+    later.remote_error = earlier.remote_error;
+    later.failed_rank = earlier.failed_rank;
   }
   later.flags |= earlier.flags;
-  if (later.dissent.rank >= 0 || later.trouble != no_trouble) return;
+  if (later.dissent.rank >= 0 || later.remote_error != no_failed_rank) return;
   merge_records(later.rule, earlier.words, std::span(later.words).first(later.word_count));
 }
 

@@ -1,6 +1,6 @@
-#include "distributed/trouble.hpp"
+#include "distributed/communication/remote_error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <nlohmann/json.hpp>
@@ -27,8 +27,12 @@ constexpr std::array error_classes{
     error_class<DTypeError>, error_class<ShapeError>,  error_class<ArithmeticError>, error_class<DeviceError>,
     error_class<ScopeError>, error_class<FormatError>, error_class<ConfigError>,     error_class<Error>};
 
-json described(const std::exception_ptr& trouble, int rank) try {
-  std::rethrow_exception(trouble);
+std::string with_rank(const std::exception& error, int rank) {
+  return fmt::format("rank {}'s part: {}", rank, error.what());
+}
+
+json described(const std::exception_ptr& remote_error, int rank) try {
+  std::rethrow_exception(remote_error);
 } catch (const Panic& panic) {
   return {{"message", panic.what()},
           {"op", panic.op()},
@@ -39,26 +43,36 @@ json described(const std::exception_ptr& trouble, int rank) try {
           {"index", std::vector(panic.index().begin(), panic.index().end())},
           {"cause", panic.cause()},
           {"source", panic.source()}};
+} catch (const LinalgError& error) {
+  return {{"message", with_rank(error, rank)},
+          {"info", error.info()},
+          {"jitter", error.jitter()},
+          {"item", std::vector(error.item().begin(), error.item().end())}};
 } catch (const std::exception& error) {
   std::size_t place = 0;
-  // What is none of opx's errors becomes a plain one.
+  // An exception that isn't one of opx's becomes a plain `Error`.
   while (place + 1 < error_classes.size() && !error_classes[place].has(error)) ++place;
-  return {{"message", fmt::format("rank {}'s part: {}", rank, error.what())}, {"class", place}};
+  return {{"message", with_rank(error, rank)}, {"class", place}};
 }
 
 }  // namespace
 
-std::vector<std::uint8_t> packed_trouble(const std::exception_ptr& trouble, int rank) {
-  return json::to_cbor(described(trouble, rank));
+std::vector<std::uint8_t> pack_remote_error(const std::exception_ptr& remote_error, int rank) {
+  return json::to_cbor(described(remote_error, rank));
 }
 
-std::exception_ptr unpacked_trouble(const std::vector<std::uint8_t>& bytes) {
+std::exception_ptr unpack_remote_error(const std::vector<std::uint8_t>& bytes) {
   const json fields = json::from_cbor(bytes);
   const auto text = [&](const char* key) -> const std::string& {
     return fields.at(key).get_ref<const std::string&>();
   };
   if (fields.contains("class"))
     return error_classes.at(fields.at("class").get<std::size_t>()).make(text("message"));
+  if (fields.contains("info")) {
+    return std::make_exception_ptr(LinalgError(text("message"), fields.at("info").get<std::int64_t>(),
+                                               fields.at("item").get<std::vector<std::int64_t>>(),
+                                               fields.at("jitter").get<double>()));
+  }
   const auto counts = fields.at("counts").get<std::array<std::int64_t, 3>>();
   return std::make_exception_ptr(Panic(
       text("message"), text("op"),

@@ -1,19 +1,17 @@
-// Merging the ranks' reports.
-
 #include <cstdio>
 #include <string>
 #include <utility>
 
 #include "distributed/communication/group.hpp"
 #include "distributed/communication/this_rank.hpp"
-#include "executioner/report_files.hpp"
+#include "executioner/profiling/report_files.hpp"
 
 namespace opx::mpi {
 
 void Group::share_reports() const {
   if (size != ThisRank::get().ranks) return write_reports();
   profiler::Report merged = profiler::report();
-  // A binomial tree, so that no rank merges more than log2(size) others.
+  // The ranks form a binomial tree, so that none merges more than log2(size) others.
   for (int step = 1; step < size; step *= 2) {
     if (rank % (2 * step) != 0) {
       const std::string text = merged.json();

@@ -1,8 +1,8 @@
 #include <thread>
 #include <utility>
 
+#include "distributed/communication/remote_error.hpp"
 #include "distributed/communication/round.hpp"
-#include "distributed/trouble.hpp"
 
 namespace opx::mpi {
 namespace {
@@ -21,7 +21,7 @@ void wait_for(MPI_Request& request) {
 }
 
 Records::Records(int bytes, MPI_User_function* function) {
-  // In words where it can be, so that the library aligns what it hands to the function.
+  // The type is made of words if it can be, so that MPI aligns what it hands to the function.
   const bool in_words = bytes % sizeof(Word) == 0;
   MPI_Type_contiguous(in_words ? bytes / static_cast<int>(sizeof(Word)) : bytes,
                       in_words ? MPI_UINT64_T : MPI_BYTE, &type);
@@ -37,26 +37,27 @@ Records::~Records() {
 Round::Round(Group& group, const Header& own, const HeldPanic& held, const std::exception_ptr& error)
     : header(own),
       group_(group),
-      trouble_(held.panic ? held.panic : error),
+      remote_error_(held.panic ? held.panic : error),
       headers_(sizeof(Header), merge_headers) {
-  if (trouble_) header.trouble = held.panic ? held.moment : Header::error;
-  header.troubled_rank = group.rank;
+  if (remote_error_) header.remote_error = held.panic ? held.call_time : Header::error;
+  header.failed_rank = group.rank;
   if (wants_reports()) header.flags |= Header::wants_report;
   MPI_Iallreduce(MPI_IN_PLACE, &header, 1, headers_.type, headers_.op, group.communicator, &request);
 }
 
 std::exception_ptr Round::conclude() {
-  if (header.trouble == Header::no_trouble) return nullptr;
+  if (header.remote_error == Header::no_failed_rank) return nullptr;
   std::vector<std::uint8_t> bytes;
-  if (header.troubled_rank == group_.rank) bytes = packed_trouble(trouble_, ThisRank::get().rank);
+  if (header.failed_rank == group_.rank) bytes = pack_remote_error(remote_error_, ThisRank::get().rank);
   int size = static_cast<int>(bytes.size());
-  MPI_Bcast(&size, 1, MPI_INT, header.troubled_rank, group_.communicator);
+  MPI_Bcast(&size, 1, MPI_INT, header.failed_rank, group_.communicator);
   bytes.resize(size);
-  MPI_Bcast(bytes.data(), size, MPI_BYTE, header.troubled_rank, group_.communicator);
-  // If nothing catches it, this is the last chance.
-  const bool is_first_panic = header.trouble != Header::error && !std::exchange(group_.has_panicked, true);
+  MPI_Bcast(bytes.data(), size, MPI_BYTE, header.failed_rank, group_.communicator);
+  // The reports are written now, since the job ends if nothing catches the panic.
+  const bool is_first_panic =
+      header.remote_error != Header::error && !std::exchange(group_.has_panicked, true);
   if (is_first_panic && (header.flags & Header::wants_report) != 0) group_.share_reports();
-  return unpacked_trouble(bytes);
+  return unpack_remote_error(bytes);
 }
 
 }  // namespace opx::mpi

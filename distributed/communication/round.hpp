@@ -13,7 +13,7 @@ namespace opx::mpi {
 /// Polls, and yields between polls. Some libraries' own waits spin, which starves a rank on the same core.
 void wait_for(MPI_Request& request);
 
-/// A type of so many bytes, and maybe an op on it that takes ranks in their order.
+/// An MPI datatype of `bytes` bytes and, given a function, an MPI op that merges in the order of the ranks.
 class Records {
  public:
   explicit Records(int bytes, MPI_User_function* function = nullptr);
@@ -25,16 +25,15 @@ class Records {
   MPI_Op op = MPI_OP_NULL;
 };
 
-/// One header's all-reduce, and the telling of any rank's trouble.
+/// One all-reduce of a header, and the broadcast of the error if any rank has failed.
 class Round {
  public:
-  /// The trouble is a held panic or, failing that, `error`. Either may be null.
+  /// This rank fails with the held panic or, if there is none, with `error`. Either may be null.
   Round(Group& group, const Header& own, const HeldPanic& held, const std::exception_ptr& error);
   Round(const Round&) = delete;
   Round& operator=(const Round&) = delete;
-  ~Round() = default;
 
-  /// Once `request` is complete. Gives what all ranks are to throw, or null.
+  /// Returns what all ranks are to throw, or null. `request` must be complete.
   std::exception_ptr conclude();
 
   Header header;
@@ -42,7 +41,7 @@ class Round {
 
  private:
   Group& group_;
-  std::exception_ptr trouble_;
+  std::exception_ptr remote_error_;
   Records headers_;
 };
 

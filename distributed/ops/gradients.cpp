@@ -1,4 +1,4 @@
-// Summing each rank's gradient: densely, or as encoded steps.
+// The ranks' gradients are summed either densely or as encoded steps.
 
 #include <limits>
 #include <numeric>
@@ -30,16 +30,17 @@ EncodedGradient encoded(const Array& x, const Scalar& threshold, Encoding encodi
 Array sum_over_ranks(const Communicator& communicator, const Array& x, Site site) {
   const auto partial = [&](Offer& offer) {
     describe_gradient("mpi::sum_over_ranks", x, dtypes::inexact, offer.topic, site);
-    // No op may have judged it, if the host wrote it.
-    const bool is_judged = is_watching() && panic_options().on == PanicOn::any && !is_skipped(offer.topic.op);
-    return is_judged ? check(x, "the operand of sum_over_ranks", site) : x;
+    // If the program wrote the array itself, no op has checked it.
+    const bool is_checked =
+        is_watching() && panic_options().on != PanicOn::new_values && !is_skipped(offer.topic.op);
+    return is_checked ? check(x, "the operand of sum_over_ranks", site) : x;
   };
   const auto finish = [&](Array sum, const Collective& collective) {
     if (sum.dtype() != x.dtype()) {
       const Unobserved unobserved;
       sum = sum.astype(x.dtype());
     }
-    collective.judge(sum);
+    collective.check_merged(sum);
     return sum;
   };
   return sum_across(*group_of(communicator), "mpi.sum_over_ranks", site, partial, finish);
@@ -53,8 +54,8 @@ ExchangedGradient exchange_gradient(const Communicator& communicator, const Arra
   Array sum;
   Collective collective(group, "mpi.exchange_gradient", site, [&](Offer& offer) {
     describe_gradient("mpi::exchange_gradient", residual, dtypes::floats, offer.topic, site);
-    residual.assign(residual, site);  // Refuses one that can't be written.
-    // A copy, so that nothing is lost if another rank fails; and row-major, as on every rank.
+    residual.assign(residual, site);  // This refuses a residual that can't be written.
+    // The copy keeps the residual whole if another rank fails, and is row-major on every rank.
     rest = residual.copy(Order::c, site);
     message = dense_on_host(encoded(rest, threshold, options.encoding, site).message);
     sum = zeros_like(rest, site);
@@ -62,7 +63,7 @@ ExchangedGradient exchange_gradient(const Communicator& communicator, const Arra
     offer.words.resize(group.size);
     offer.words[group.rank] = message.size();
   });
-  const Words& sizes = collective.words();
+  const PackedPartials& sizes = collective.words();
   const auto total = static_cast<std::int64_t>(std::reduce(sizes.begin(), sizes.end()));
   if (total > std::numeric_limits<int>::max())
     refuse<ShapeError>(

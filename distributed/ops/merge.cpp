@@ -9,24 +9,37 @@ namespace opx::mpi {
 namespace {
 
 double merged_real(Merge merge, double x, double y) {
-  if (merge == Merge::multiply_reals) return x * y;
   if (merge == Merge::add_reals || std::isnan(x) || std::isnan(y)) return x + y;
   if (merge == Merge::hypot) return std::hypot(x, y);
   const double top = std::max(x, y);
   return std::isinf(top) ? top : top + std::log1p(std::exp(-std::abs(x - y)));
 }
 
-/// Chan's update. The mean's first part stays as it is, so that data far from 0 loses nothing to it.
-void merge_moments(const Word* earlier, Word* later) {
+using extended::Real;
+
+template <class Record>
+void store(const Record& record, Word* words) {
+  std::memcpy(words, &record, sizeof record);
+}
+
+void merge_means(const Word* earlier, Word* later) {
   if (earlier[0] == 0) return;
-  if (later[0] == 0) return static_cast<void>(std::copy_n(earlier, record_words(Merge::moments), later));
-  const double share = static_cast<double>(later[0]) / static_cast<double>(earlier[0] + later[0]);
-  const double gap = (real_of(later[1]) - real_of(earlier[1])) + (real_of(later[2]) - real_of(earlier[2]));
+  const auto total = [](const Word* record) {
+    return Real(real_of(record[1])) * Real(static_cast<double>(record[0]));
+  };
+  if (later[0] == 0) {
+    later[1] = earlier[1];
+  } else if (later[1] != earlier[1]) {  // Rounding mustn't change the mean of equal values.
+    later[1] = word_of(
+        (total(earlier) + total(later)).divided_by(static_cast<double>(earlier[0] + later[0])).value());
+  }
   later[0] += earlier[0];
-  later[1] = earlier[1];
-  later[2] = word_of(real_of(earlier[2]) + gap * share);
-  later[3] =
-      word_of(real_of(earlier[3]) + real_of(later[3]) + gap * share * static_cast<double>(earlier[0]) * gap);
+}
+
+MomentsRecord merged_moments(const MomentsRecord& earlier, const MomentsRecord& later) {
+  if (earlier.count == 0 || later.count == 0) return earlier.count == 0 ? later : earlier;
+  return {earlier.count + later.count,
+          joined_moments(earlier.moments, later.moments, earlier.count, later.count)};
 }
 
 void merge_record(Merge merge, const Word* earlier, Word* later) {
@@ -38,26 +51,39 @@ void merge_record(Merge merge, const Word* earlier, Word* later) {
       if (earlier[0] > later[0] || (earlier[0] == later[0] && earlier[1] < later[1]))
         std::copy_n(earlier, 2, later);
       break;
-    case Merge::moments: merge_moments(earlier, later); break;
+    case Merge::add_extended: store(record_at<Real>(earlier) + record_at<Real>(later), later); break;
+    case Merge::multiply_extended: store(record_at<Real>(earlier) * record_at<Real>(later), later); break;
+    case Merge::mean: merge_means(earlier, later); break;
+    case Merge::moments:
+      store(merged_moments(record_at<MomentsRecord>(earlier), record_at<MomentsRecord>(later)), later);
+      break;
     default: *later = word_of(merged_real(merge, real_of(*earlier), real_of(*later)));
   }
 }
 
 }  // namespace
 
-Words record_of_nothing(Merge merge) {
+PackedPartials record_of_nothing(Merge merge) {
   switch (merge) {
     case Merge::add_reals: return {word_of(-0.0)};
-    case Merge::multiply_reals: return {word_of(1)};
+    case Merge::add_extended: return words_of_records<Real>({Real(-0.0)});
+    case Merge::multiply_extended: return words_of_records<Real>({Real(1)});
     case Merge::multiply_integers: return {1};
     case Merge::log_add_exp: return {word_of(-HUGE_VAL)};
     case Merge::first_greatest: return {0, ~Word{0}};
-    default: return Words(record_words(merge));
+    default: return PackedPartials(record_words(merge));
   }
 }
 
 std::size_t record_words(Merge merge) {
-  return merge == Merge::moments ? 4 : merge == Merge::first_greatest ? 2 : 1;
+  switch (merge) {
+    case Merge::add_extended:
+    case Merge::multiply_extended:
+    case Merge::first_greatest:
+    case Merge::mean: return 2;
+    case Merge::moments: return sizeof(MomentsRecord) / sizeof(Word);
+    default: return 1;
+  }
 }
 
 void merge_records(Merge merge, std::span<const Word> earlier, std::span<Word> later) {

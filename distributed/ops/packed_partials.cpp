@@ -1,4 +1,4 @@
-#include "distributed/words.hpp"
+#include "distributed/ops/packed_partials.hpp"
 
 #include <cmath>
 #include <limits>
@@ -17,33 +17,28 @@ DType widest_of(DType dtype) {
   return dtypes::signed_integers.has(dtype) ? DType::i64 : DType::u64;
 }
 
-/// A plain array of the CPU's, whatever the default device.
-Array wide_array(DType dtype, const Dims& shape) {
-  return empty(shape, {.dtype = widest_of(dtype), .device = Device::cpu()});
-}
-
 }  // namespace
 
-Words words_of(const Array& x) {
+PackedPartials words_of(const Array& x) {
   const Unobserved unobserved;
   const Array wide = dense_on_host(x.astype(widest_of(x.dtype())));
-  Words words(wide.size() * size_of(wide.dtype()) / sizeof(Word));
+  PackedPartials words(wide.size() * size_of(wide.dtype()) / sizeof(Word));
   std::copy_n(state_of(wide).address(), words.size() * sizeof(Word),
               reinterpret_cast<std::byte*>(words.data()));
   return words;
 }
 
-Array array_of(const Words& words, DType dtype, const Dims& shape) {
+Array array_of(const PackedPartials& words, DType dtype, const Dims& shape) {
   const Unobserved unobserved;
-  const Array wide = wide_array(dtype, shape);
+  const Array wide = empty(shape, {.dtype = widest_of(dtype), .device = Device::cpu()});
   std::copy_n(reinterpret_cast<const std::byte*>(words.data()), wide.size() * size_of(wide.dtype()),
               state_of(wide).address());
   return wide.astype(dtype);
 }
 
-Words keys_of(const Array& x, bool reversed) {
+PackedPartials keys_of(const Array& x, bool reversed) {
   const DType wide = widest_of(x.dtype());
-  Words keys = words_of(x);
+  PackedPartials keys = words_of(x);
   for (Word& key : keys) {
     const bool is_nan = wide == DType::f64 && (key & ~sign_bit) > word_of(HUGE_VAL);
     // Both zeros get one key.
@@ -54,7 +49,7 @@ Words keys_of(const Array& x, bool reversed) {
   return keys;
 }
 
-Array array_of_keys(Words keys, bool reversed, DType dtype, const Dims& shape) {
+Array array_of_keys(PackedPartials keys, bool reversed, DType dtype, const Dims& shape) {
   const DType wide = widest_of(dtype);
   for (Word& key : keys) {
     const bool is_nan = wide == DType::f64 && key == nan_key;

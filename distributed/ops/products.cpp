@@ -1,4 +1,4 @@
-// Matrix products of sharded arrays. One that sums over the sharded axis gives every rank the whole result.
+// A matrix product that sums over the sharded axis gives every rank the whole result.
 
 #include "array/elements/dtypes.hpp"
 #include "distributed/ops/rows.hpp"
@@ -12,21 +12,25 @@ const T& given(const ShardedCall& call, const char* name) {
   return *call.attributes.at(name).get_if<T>();
 }
 
+bool has_batch_axes(const ShardedCall& call) {
+  return call.operands[0].rank() > 2 || call.operands[1].rank() > 2;
+}
+
 void require_matrices(const ShardedCall& call) {
   for (const Array& operand : call.operands) {
     if (operand.rank() != 2)
-      refuse_call<ShapeError>(call, "across ranks it takes only matrices. Use mpi::local for a batch.");
+      refuse_call<ShapeError>(call, "across ranks it takes only matrices. Reshape a vector to one.");
   }
 }
 
-/// Where the row is at least the column, or at most.
+/// Returns a mask of the lower or upper triangle, with the diagonal.
 Array triangle_of(const Array& square, bool lower) {
   const Array places = arange(square.shape()[0], {.dtype = DType::i64, .device = square.device()});
   return lower ? greater_equal(places.reshape({-1, 1}), places) : less_equal(places.reshape({-1, 1}), places);
 }
 
 Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vector<Array>& parts) {
-  const bool is_syrk = call.op == "linalg.syrk";
+  const bool is_syrk = call.sharding == Sharding::syrk;
   const DType dtype = parts[0].dtype();
   const Scalar beta = call.attributes.contains("beta") ? given<Scalar>(call, "beta") : 0;
   bool reads_out = false;
@@ -38,8 +42,9 @@ Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vect
     {
       const Unobserved unobserved;
       reads_out = full({}, beta, {.dtype = dtypes::inexact.has(dtype) ? dtype : DType::f64}).item<bool>();
-      // Only gemm takes 16-bit floats, and it must see a mixture to refuse it.
-      const bool widens = call.op == "linalg.gemm" && parts[1].dtype() == dtype;
+      // Only gemm and gemv take 16-bit floats, and they must see a mixture to refuse it.
+      const bool widens =
+          (call.sharding == Sharding::gemm || call.sharding == Sharding::gemv) && parts[1].dtype() == dtype;
       for (Array& operand : operands) operand = widens ? widened(operand) : operand;
     }
     if (reads_out && !call.out.has_value())
@@ -52,30 +57,29 @@ Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vect
   };
   const auto finish = [&](const Array& sum, const Collective& collective) {
     Array result = sum;
-    Array judged;
+    Array checked;
     {
       const Unobserved unobserved;
       // The library may have added the two triangles up in different orders.
       if (is_syrk) result = where(triangle_of(sum, true), sum, sum.transpose());
       if (reads_out) result = result + multiply(widened(call.out), beta);
-      judged = result = result.astype(dtype);
+      checked = result = result.astype(dtype);
       if (call.out.has_value() && is_syrk) {
         const Array written = triangle_of(sum, given<std::string>(call, "uplo") == "lower");
-        judged = where(written, result, 0);
+        checked = where(written, result, 0);
         result = where(written, result, call.out);
       }
       if (call.out.has_value()) call.out.assign(std::exchange(result, call.out), call.site);
     }
-    collective.judge(judged);
+    collective.check_merged(checked);
     return result;
   };
   return sum_across(*rows.group, std::string(call.op), call.site, partial, finish);
 }
 
-/// A product of two operands that sums over these axes of theirs. Each is sharded along that, or plain.
+/// Runs a product that sums over one axis of each operand. Each is sharded along that axis, or plain.
 Array sum_along(const ShardedCall& call, std::array<std::size_t, 2> axes) {
-  const Shard* const model = shard_of(call.operands[is_sharded(call.operands[0]) ? 0 : 1]);
-  if (model == nullptr) refuse_call<ShapeError>(call, "out is sharded, but no operand is. Pass a plain out.");
+  const Shard& model = first_shard_of(call);
   std::vector<Array> parts;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const Shard* const shard = shard_of(call.operands[i]);
@@ -83,15 +87,16 @@ Array sum_along(const ShardedCall& call, std::array<std::size_t, 2> axes) {
       refuse_call<ShapeError>(call,
                               "a rank would need other ranks' rows. Sum over the sharded axis, as in "
                               "gemm(x.transpose(), y), or gather one operand.");
-    if (shard != nullptr) check_same_rows(call, *model, *shard);
-    parts.push_back(shard != nullptr ? shard->part : rows_of(*model).own(call.operands[i], axes[i]));
+    if (shard != nullptr) check_same_rows(call, model, *shard);
+    parts.push_back(shard != nullptr ? shard->part : rows_of(model).own(call.operands[i], axes[i]));
   }
-  return sum_of_products(call, rows_of(*model), parts);
+  return sum_of_products(call, rows_of(model), parts);
 }
 
 }  // namespace
 
 Array run_gemm(const ShardedCall& call) {
+  if (has_batch_axes(call)) return run_by_item(call);
   require_matrices(call);
   const Array& a = call.operands[0];
   const Array& b = call.operands[1];
@@ -135,6 +140,7 @@ Array run_syrk(const ShardedCall& call) {
 }
 
 Array run_trsm(const ShardedCall& call) {
+  if (has_batch_axes(call)) return run_by_item(call);
   require_matrices(call);
   const Shard* const shard = shard_of(call.operands[1]);
   const std::size_t free_axis = given<std::string>(call, "side") == "left" ? 1 : 0;

@@ -1,37 +1,11 @@
-// Which way an op on sharded arrays goes, and the way of those that stay on each rank.
-
 #include "distributed/ops/rows.hpp"
 
 #include <algorithm>
 
-#include "distributed/trouble.hpp"
+#include "distributed/communication/remote_error.hpp"
 #include "support/shares.hpp"
 
 namespace opx::mpi {
-namespace {
-
-std::size_t axes_after(const Shard& shard) { return shard.part.shape().size() - 1 - shard.axis; }
-
-/// A plain operand is broadcast along the sharded axis, or has all of its rows.
-Array part_for(const ShardedCall& call, const Array& operand, const Shard& model) {
-  if (const Shard* const shard = shard_of(operand)) {
-    check_same_rows(call, model, *shard);
-    if (axes_after(*shard) == axes_after(model)) return shard->part;
-    refuse_call<ShapeError>(
-        call,
-        "counted from the last, the arrays are sharded along different axes. Use keep_dims, or gather one.");
-  }
-  const std::size_t rank = operand.shape().size();
-  if (rank <= axes_after(model)) return operand;
-  const std::size_t axis = rank - 1 - axes_after(model);
-  if (operand.shape()[axis] == rows_of(model).extent()) return rows_of(model).own(operand, axis);
-  if (operand.shape()[axis] == 1) return operand;
-  refuse_call<ShapeError>(call, fmt::format("{} doesn't broadcast along the sharded axis. Give it 1 or all "
-                                            "{} rows, or shard it with mpi::with_rows.",
-                                            describe(operand), rows_of(model).extent()));
-}
-
-}  // namespace
 
 Rows::Rows(std::shared_ptr<Group> ranks, std::vector<std::int64_t> all_starts)
     : group(std::move(ranks)), starts(std::move(all_starts)) {
@@ -50,15 +24,21 @@ Array Rows::own(const Array& whole, std::size_t axis) const {
 }
 
 Array Rows::run(const ShardedCall& call) const {
-  if (call.op == "linalg.gemm") return run_gemm(call);
-  if (call.op == "linalg.gemv") return run_gemv(call);
-  if (call.op == "linalg.dot") return run_dot(call);
-  if (call.op == "linalg.syrk") return run_syrk(call);
-  if (call.op == "linalg.trsm") return run_trsm(call);
-  const bool by_element = call.op_class == "transform" || call.op_class == "pairwise" ||
-                          call.op_class == "copy" || call.op_class == "fused" || call.op == "where" ||
-                          call.op == "match";
-  return by_element ? run_elementwise(call) : run_along_axes(call);
+  switch (call.sharding) {
+    case Sharding::gemm: return run_gemm(call);
+    case Sharding::gemv: return run_gemv(call);
+    case Sharding::dot: return run_dot(call);
+    case Sharding::syrk: return run_syrk(call);
+    case Sharding::trsm: return run_trsm(call);
+    case Sharding::along_axes: return run_along_axes(call);
+    case Sharding::along_axis: return run_along_axis(call);
+    case Sharding::by_item: return run_by_item(call);
+    case Sharding::take: return run_take(call);
+    case Sharding::scatter_add: return run_scatter_add(call);
+    case Sharding::pad: return run_pad(call);
+    case Sharding::tile: return run_tile(call);
+    default: return run_elementwise(call);
+  }
 }
 
 const Shard& shard_for(const char* asked, const Array& x, const Site& site) {
@@ -89,6 +69,48 @@ Topic topic_of(const ShardedCall& call, const Rows& rows) {
   return {std::string(call.op), call.operands[0].dtype(), details_of(call), rows.fingerprint, true};
 }
 
+void refuse_sharded_axis(const ShardedCall& call) {
+  refuse_call<ConfigError>(call, "this isn't done along the sharded axis. Name another, or use mpi::gather.");
+}
+
+const Shard& first_shard_of(const ShardedCall& call) {
+  const auto sharded = std::ranges::find_if(call.operands, is_sharded);
+  if (sharded == call.operands.end())
+    refuse_call<ShapeError>(call, "out is sharded, but no operand is. Pass a plain out.");
+  return *shard_of(*sharded);
+}
+
+std::optional<std::size_t> axis_option(const ShardedCall& call, std::size_t rank) {
+  const auto found = call.attributes.find("axis");
+  if (found == call.attributes.end()) return std::nullopt;
+  const Unobserved unobserved;
+  const auto axis = full({}, *found->second.get_if<Scalar>(), {.dtype = DType::i64, .device = Device::cpu()})
+                        .item<std::int64_t>();
+  const auto count = static_cast<std::int64_t>(rank);
+  if (axis < -count || axis >= count)
+    refuse_call<ShapeError>(call,
+                            fmt::format("there is no axis {} among {}. Name one that exists.", axis, rank));
+  return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+}
+
+Array part_for(const ShardedCall& call, const Array& operand, const Shard& model, std::size_t after) {
+  if (const Shard* const shard = shard_of(operand)) {
+    check_same_rows(call, model, *shard);
+    if (axes_after(*shard) == after) return shard->part;
+    refuse_call<ShapeError>(
+        call,
+        "counted from the last, the arrays are sharded along different axes. Use keep_dims, or gather one.");
+  }
+  const std::size_t rank = operand.shape().size();
+  if (rank <= after) return operand;
+  const std::size_t axis = rank - 1 - after;
+  if (operand.shape()[axis] == rows_of(model).extent()) return rows_of(model).own(operand, axis);
+  if (operand.shape()[axis] == 1) return operand;
+  refuse_call<ShapeError>(call, fmt::format("{} doesn't broadcast along the sharded axis. Give it 1 or all "
+                                            "{} rows, or shard it with mpi::with_rows.",
+                                            describe(operand), rows_of(model).extent()));
+}
+
 void check_same_rows(const ShardedCall& call, const Shard& one, const Shard& other) {
   const Rows& left = rows_of(one);
   const Rows& right = rows_of(other);
@@ -101,26 +123,34 @@ void check_same_rows(const ShardedCall& call, const Shard& one, const Shard& oth
                             "with mpi::with_rows.");
 }
 
-Array run_on_parts(const ShardedCall& call, const std::vector<Array>& parts, const Shard& model,
-                   std::size_t after) {
+Array run_sharded_along(const ShardedCall& call, const std::vector<Array>& parts, const Shard& model,
+                        std::int64_t axis) {
+  const auto axis_in = [axis](const Array& x) {
+    return static_cast<std::size_t>(axis < 0 ? axis + x.rank() : axis);
+  };
   const Shard* const out = shard_of(call.out);
-  if (call.out.has_value() && (out == nullptr || axes_after(*out) != after))
+  if (call.out.has_value() && (out == nullptr || out->axis != axis_in(call.out)))
     refuse_call<ShapeError>(call,
                             "the result is sharded, so out must be too, along the same axis. Make it with "
                             "zeros_like, or mpi::with_rows.");
   if (out != nullptr) check_same_rows(call, model, *out);
   const Rows& rows = rows_of(model);
-  const PartScope scope(rows.first(), rows.count(), after);
+  unsigned whole_operands = 0;
+  for (std::size_t place = 0; place < std::min(parts.size(), call.operands.size()); ++place) {
+    if (&state_of(parts[place]) == &state_of(call.operands[place])) whole_operands |= 1U << place;
+  }
+  const PartScope scope(rows.first(), rows.count(), axis, whole_operands);
   Array part;
   try {
     part = call.on_parts(parts, out != nullptr ? out->part : Array());
   } catch (const Error&) {
-    // Its shapes are those of the parts.
-    std::rethrow_exception(unpacked_trouble(packed_trouble(std::current_exception(), ThisRank::get().rank)));
+    // The message gains the rank, since the shapes in it are those of this rank's parts.
+    std::rethrow_exception(
+        unpack_remote_error(pack_remote_error(std::current_exception(), ThisRank::get().rank)));
   }
-  // A GPU's panic must arrive while it is known which rows it is of.
+  // A GPU's panic must arrive while its rows are still known.
   if (part.device() != Device::cpu() && is_watching()) synchronize(call.site);
-  return out != nullptr ? call.out : make_sharded({part, part.shape().size() - 1 - after, model.partition});
+  return out != nullptr ? call.out : make_sharded({part, axis_in(part), model.partition});
 }
 
 void check_plain_out(const ShardedCall& call, DType dtype, const Dims& shape) {
@@ -138,7 +168,8 @@ Array run_elementwise(const ShardedCall& call) {
   const Shard& model = *shard_of(sharded != call.operands.end() ? *sharded : call.out);
   std::vector<Array> parts;
   parts.reserve(call.operands.size());
-  for (const Array& operand : call.operands) parts.push_back(part_for(call, operand, model));
+  for (const Array& operand : call.operands)
+    parts.push_back(part_for(call, operand, model, axes_after(model)));
   return run_on_parts(call, parts, model, axes_after(model));
 }
 

@@ -1,5 +1,3 @@
-// Making sharded arrays, and taking them apart.
-
 #include <limits>
 #include <numeric>
 
@@ -28,7 +26,7 @@ void check_root(const char* asked, int root, const Group& group, const Site& sit
     refuse<ConfigError>(asked, site, fmt::format("root is {}. Use 0 to {}.", root, group.size - 1));
 }
 
-/// The runs of a row-major array that the ranks have, as MPI counts them.
+/// The rows that each rank has of a row-major array, as MPI counts them.
 struct Runs {
   Runs(const char* asked, const Rows& rows, DType dtype, const Dims& shape, const Site& site)
       : row_bytes(std::accumulate(shape.begin() + 1, shape.end(), size_of(dtype), std::multiplies())) {
@@ -51,7 +49,7 @@ Array host_array(DType dtype, const Dims& shape, const Site& site) {
   return empty(shape, {.dtype = dtype, .device = Device::cpu()}, site);
 }
 
-/// Its own inverse.
+/// Swaps `axis` with the first axis, so a second call undoes it.
 Array with_axis_first(const Array& x, std::size_t axis) {
   std::vector<std::int64_t> axes(x.rank());
   std::iota(axes.begin(), axes.end(), 0);
@@ -90,7 +88,7 @@ Array scatter(const Communicator& communicator, const Array& whole, const Scatte
     }
     offer.words.resize(2 + max_rank);
   });
-  const Words& told = collective.words();
+  const PackedPartials& told = collective.words();
   const auto dtype = static_cast<DType>(told[0]);
   const Dims shape(
       std::vector<std::int64_t>(told.begin() + 2, told.begin() + 2 + static_cast<std::ptrdiff_t>(told[1])));

@@ -1,11 +1,9 @@
 #include "distributed/ops/sums.hpp"
 
-#include <limits>
 #include <utility>
 
 #include "array/elements/dtypes.hpp"
-#include "array/refusal.hpp"
-#include "distributed/words.hpp"
+#include "distributed/ops/packed_partials.hpp"
 
 namespace opx::mpi {
 
@@ -18,14 +16,15 @@ Array sum_across(Group& group, std::string op, const Site& site, const std::func
   std::int64_t reals = 0;
   Collective collective(group, std::move(op), site, [&](Offer& offer) {
     own = partial(offer);
-    offer.flaws = flaws_of(own);
+    offer.non_finites |= non_finites_of(own);
     const Unobserved unobserved;
     own = widened(own);
     reals = own.size() * (dtypes::complexes.has(own.dtype()) ? 2 : 1);
-    if (reals > std::numeric_limits<int>::max())
-      refuse<ShapeError>(offer.topic.op, site,
-                         "MPI counts in 31 bits, and the result is too large. Work in slices.");
-    if (std::cmp_less_equal(reals, Header().words.size())) {
+    check_mpi_count(static_cast<std::size_t>(reals), offer.topic.op, site);
+    // The words' own merging wraps around, which MPI doesn't promise of its sums.
+    const bool is_integer = !dtypes::inexact.has(own.dtype());
+    if (is_integer) offer.rule = Merge::add_integers;
+    if (is_integer || std::cmp_less_equal(reals, Header().words.size())) {
       offer.words = words_of(own);
     } else {
       sum = own.to(Device::cpu()).copy();

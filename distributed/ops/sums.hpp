@@ -7,11 +7,11 @@
 
 namespace opx::mpi {
 
-/// 16-bit floats add up in f32.
+/// Widens 16-bit floats to f32, in which they are added up.
 Array widened(const Array& x);
 
-/// Sums what `partial(offer)` gives on each rank, an array of floats or complex numbers.
-/// `finish(sum, collective)` makes the result.
+/// Sums the arrays that `partial(offer)` returns on each rank. `finish(sum,
+/// collective)` makes the result.
 Array sum_across(Group& group, std::string op, const Site& site, const std::function<Array(Offer&)>& partial,
                  const std::function<Array(const Array&, const Collective&)>& finish);
 

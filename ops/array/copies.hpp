@@ -4,7 +4,7 @@
 
 namespace opx {
 
-/// `assign` of a number, under the name "full".
+/// Assigns a number to every element, under the op name "full".
 void fill_new(const Array& x, const Scalar& value, const Site& site);
 
 /// Copies `x` into `target`, which has its shape and any dtype, and never panics.

@@ -1,4 +1,4 @@
-// The members of Array that hand elements to the host, or to another device.
+// This file defines the members of Array that give elements to the caller or move them to another device.
 
 #include "ops/array/reads.hpp"
 
@@ -6,23 +6,24 @@
 #include <bit>
 
 #include "array/elements/convert.hpp"
-#include "array/shard.hpp"
 #include "array/elements/strings.hpp"
-#include "executioner/ancestry.hpp"
+#include "array/shard.hpp"
 #include "executioner/device/devices.hpp"
 #include "executioner/device/queue.hpp"
 #include "executioner/device/residence.hpp"
+#include "executioner/memory/workspaces.hpp"
+#include "executioner/panic/provenance.hpp"
 #include "ops/array/copies.hpp"
 #include "opx/creation.hpp"
 
 namespace opx {
 namespace {
 
-/// A round trip to the device takes about as long as moving this much, and a host that reads one element
-/// often reads the next.
+/// A buffer up to this size is fetched whole: a round trip to the device takes about as long as moving it,
+/// and a program that reads one element often reads the next.
 constexpr std::size_t most_fetched_whole = std::size_t{1} << 20U;
 
-/// Whether strings are asked for. Nothing converts between text and numbers.
+/// Returns whether the caller asks for strings. Refuses to convert between text and numbers.
 bool reads_text(const char* asked, const Array& array, DType dtype, const Site& site) {
   if (is_text(&array) == (dtype == DType::utf8)) return dtype == DType::utf8;
   refuse<DTypeError>(fmt::format("{}({})", asked, describe(array)), site,
@@ -39,20 +40,20 @@ void read_element(const char* asked, const Array& array, std::int64_t offset, DT
   }
   const DefaultFloatMode float_mode;
   convert_element(element.bytes.data(), array.dtype(), value, dtype);
-  // The only element of an array, such as a loss, has no better way to be read.
+  // The profile doesn't count reading an array's only element, such as a loss, since there is no better way.
   if (array.size() > 1 || state_of(array).offset != 0) timer.record_element(asked, site);
 }
 
-/// A new array of the CPU's, with the elements of one whose memory is a GPU's.
+/// Copies an array from a GPU's memory into a new CPU array.
 Array fetched(const char* asked, const Array& array, const Site& site) {
   wait_for_queued(asked, site);
   Array host = allocate(array.dtype(), array.shape(), array.order(), Device::cpu(), asked, site);
   on_behalf_of(asked, site, [&] {
-    if (const Array fresh = fresh_on_host(array); fresh.has_value()) return copy_apart(fresh, host);
+    if (const Array fresh = fresh_on_host(array); fresh.has_value()) return copy_unobserved(fresh, host);
     bring_to_device(state_of(array), site);
     download(array, host, site);
   });
-  return with_story_of(array, std::move(host));
+  return with_provenance_of(array, std::move(host));
 }
 
 }  // namespace
@@ -60,7 +61,7 @@ Array fetched(const char* asked, const Array& array, const Site& site) {
 Array on_host(const char* asked, const Array& array, const Site& site) {
   const ArrayState& state = elements_for(asked, array, site);
   if (device_buffer_of(state) != nullptr) return fetched(asked, array, site);
-  return is_cpu(state.device) && !state.roams ? array : host_owned(array);
+  return is_cpu(state.device) && !state.device_agnostic ? array : host_owned(array);
 }
 
 ElementReader::ElementReader(const char* asked, const Array& array, const Site& site)
@@ -89,25 +90,31 @@ Constant ElementReader::at(std::int64_t offset) const {
   return element;
 }
 
-Array Array::to(Device device, Site site) const {
-  if (const Shard* const shard = shard_of(*this))
-    return make_sharded({shard->part.to(device, site), shard->axis, shard->partition});
-  const ArrayState& state = elements_for("to", *this, site);
-  if (state.dtype == DType::utf8 && !is_cpu(device))
-    refuse<DTypeError>("to(" + describe(*this) + ")", site, "text stays on the CPU. Move only numbers.");
-  if (const auto problem = device_problem(device))
-    refuse<DeviceError>("to(" + describe(*this) + ")", site, *problem);
-  if (is_cpu(device)) return on_host("to", *this, site);
-  if (device == state.buffer->device()) return *this;
+namespace {
 
-  if (device_buffer_of(state) != nullptr) return settle(fetched("to", *this, site), device, "to", site);
-  const Array host = host_owned(*this);
+Array to_device(const Array& x, Device device, const Site& site) {
+  const ArrayState& state = elements_for("to", x, site);
+  if (state.dtype == DType::utf8 && !is_cpu(device))
+    refuse<DTypeError>("to(" + describe(x) + ")", site, "text stays on the CPU. Move only numbers.");
+  if (const auto problem = device_problem(device))
+    refuse<DeviceError>("to(" + describe(x) + ")", site, *problem);
+  if (is_cpu(device)) return on_host("to", x, site);
+  if (device == state.buffer->device()) return x;
+
+  if (device_buffer_of(state) != nullptr) return settle(fetched("to", x, site), device, "to", site);
+  const Array host = host_owned(x);
   if (state.layout.ews != 1 || cuda::memory_model() == cuda::MemoryModel::delayed) {
-    Array dense = allocate(dtype(), shape(), order(), Device::cpu(), "to", site);
-    on_behalf_of("to", site, [&] { copy_apart(host, dense); });
-    return settle(with_story_of(host, std::move(dense)), device, "to", site);
+    Array dense = allocate(x.dtype(), x.shape(), x.order(), Device::cpu(), "to", site);
+    on_behalf_of("to", site, [&] { copy_unobserved(host, dense); });
+    return settle(with_provenance_of(host, std::move(dense)), device, "to", site);
   }
   return settle(host, device, "to", site);
+}
+
+}  // namespace
+
+Array Array::to(Device device, Site site) const {
+  return map_local_elements(*this, [&](const Array& local) { return to_device(local, device, site); });
 }
 
 void* Array::host_pointer(DType dtype, bool writable, Site site) const {
@@ -125,14 +132,20 @@ void* Array::host_pointer(DType dtype, bool writable, Site site) const {
   const DeviceBuffer* const buffer = device_buffer_of(state);
   if (buffer != nullptr) wait_for_queued("data", site);
   if (writable) note_loan(*this, "data", site);
-  if (buffer == nullptr) return state.address();
+  if (buffer == nullptr) {
+    pin_in_workspace(state.buffer);
+    return state.address();
+  }
   if (!buffer->own_bytes) {
     refuse<DeviceError>("data(" + describe(*this) + ")", site,
                         "the array wraps device memory, so no host pointer could stay true. Use "
                         "to(Device::cpu()) for a copy, or cuda::DevicePointer.");
   }
   const HostSide::Loan loan = writable ? HostSide::Loan::write : HostSide::Loan::read;
-  return state_of(on_behalf_of("data", site, [&] { return bring_to_host(*this, loan, site); })).address();
+  const Array host = on_behalf_of("data", site, [&] { return bring_to_host(*this, loan, site); });
+  // Under the delayed memory model, the host's copy may be a workspace's too.
+  pin_in_workspace(state_of(host).buffer);
+  return state_of(host).address();
 }
 
 void* detail::host_address(const Array& x, Site site) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Reading waits for the thread's queued ops if the array is a GPU's, and so may throw their `Panic`.
+// Reading a GPU array waits for the thread's queued ops, and so may throw their `Panic`.
 
 #include <cstdint>
 
@@ -9,7 +9,7 @@
 
 namespace opx {
 
-/// The elements as an array of the CPU's: the same memory if it is the host's, else a copy.
+/// Returns the elements as a CPU array, which shares the memory if that is on the host and is a copy if not.
 Array on_host(const char* asked, const Array& array, const Site& site);
 
 /// Reads a few elements, without bringing over all of a large array.
@@ -17,7 +17,7 @@ class ElementReader {
  public:
   ElementReader(const char* asked, const Array& array, const Site& site);
 
-  /// `offset` is from element 0, in elements.
+  /// `offset` counts elements from element 0.
   [[nodiscard]] Constant at(std::int64_t offset) const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include "executioner/device/devices.hpp"
 #include "executioner/device/residence.hpp"
+#include "executioner/memory/workspaces.hpp"
 #include "opx/cuda.hpp"
 
 namespace opx::cuda {
@@ -9,13 +10,13 @@ namespace {
 
 constexpr const char* asked = "cuda::DevicePointer";
 
-/// Whether one increment visits the elements in that order.
+/// Returns whether a single stride visits all the elements in that order.
 bool counts_in(const Array& array, Order order) {
   const Array ordered = order == Order::c ? array : array.transpose();
   return array.ews() >= 1 && (array.size() == 0 || reshaped_strides(layout_of(ordered), {array.size()}));
 }
 
-/// The array's own, unless only the other has an increment.
+/// Returns the array's own order, unless only the other order can be walked with a single stride.
 Order natural_order(const Array& array) {
   const Order other = array.order() == Order::c ? Order::f : Order::c;
   return !counts_in(array, array.order()) && counts_in(array, other) ? other : array.order();
@@ -28,9 +29,9 @@ struct DevicePointer::Lease {
   Access access;
   Order order;
   Site site;
-  /// The array as the CPU's, if that is where its elements are.
+  /// The array as a CPU array, if its elements are in host memory.
   Array host{};
-  /// What the pointer is to: the array, or a dense copy.
+  /// The array that the pointer refers to: `array` itself, or a dense copy.
   Array lent{};
   Stream stream = nullptr;
   int exceptions = std::uncaught_exceptions();
@@ -44,16 +45,18 @@ struct DevicePointer::Lease {
     if (!host.has_value()) bring_to_device(state_of(array), site);
     const bool in_place = !host.has_value() && (keeps_strides || counts_in(array, order));
     lent = in_place ? array : allocate(array.dtype(), array.shape(), order, device, asked, site);
+    for (const Array* const each : {&array, &lent}) pin_in_workspace(state_of(*each).buffer);
     if (packed() && access != Access::write) {
       if (host.has_value()) {
         upload(host, lent, site);
       } else {
-        copy_apart(array, lent);
+        copy_unobserved(array, lent);
       }
     }
     buffer().use_on_current_stream(access);
     note_queued(device);
     if (access == Access::read) return;
+    state_of(array).buffer->provenance().set_lent(true);
     count_write_lease(buffer(), 1);
     note_written(buffer());
   }
@@ -68,7 +71,7 @@ struct DevicePointer::Lease {
     note_queued(lent.device());
     if (access == Access::read) return;
     if (host.has_value()) return download(lent, host, site);
-    if (packed()) copy_apart(lent, array);
+    if (packed()) copy_unobserved(lent, array);
     refresh_loan(array, site);
   }
 };
@@ -76,7 +79,7 @@ struct DevicePointer::Lease {
 DevicePointer::DevicePointer(const Array& array, const LeaseOptions& options, Site site) {
   const ArrayState& state = elements_for(asked, array, site);
   const auto call = [&] { return fmt::format("{}({})", asked, describe(array)); };
-  if (is_cpu(state.device) && !state.roams)
+  if (is_cpu(state.device) && !state.device_agnostic)
     refuse<DeviceError>(call(), site, "the array is on the cpu. Move it with to(Device::cuda()).");
   if (options.access != Access::read && (state.read_only || overlaps_itself(state.layout))) {
     refuse<ShapeError>(call(), site,

@@ -1,5 +1,3 @@
-// What opx/cuda.hpp lets a host ask of a GPU, and its streams.
-
 #include "executioner/device/devices.hpp"
 #include "opx/config.hpp"
 #include "opx/cuda.hpp"

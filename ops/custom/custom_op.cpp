@@ -1,42 +1,55 @@
-// Registering a host's op, and reading its options.
+// This file registers the program's own ops and reads their options.
 
 #include "ops/custom/custom_op.hpp"
 
 #include <algorithm>
-#include <list>
 #include <map>
 #include <mutex>
 #include <set>
+#include <tuple>
 
 #include "array/elements/constant.hpp"
 #include "executioner/custom_op_name.hpp"
-#include "executioner/options/named_call.hpp"
+#include "executioner/options/by_name.hpp"
 #include "support/process/float_mode.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {
 
-using detail::HostCallState;
-using detail::HostRow;
+using detail::CustomCallState;
+using detail::CustomOpRow;
 
-struct HostRows {
-  std::mutex mutex;
-  std::list<HostRow> all;
-  std::map<const HostRow*, std::shared_ptr<const HostCode>> registered;
+struct Registration {
+  std::shared_ptr<const CustomOpRow> row;
+  std::shared_ptr<const CustomOpCode> code;
 };
 
-const LockedAcrossFork<HostRows> host_rows_fork_lock;
+struct CustomOpRows {
+  std::mutex mutex;
+  /// Queued ops and the profiler point at these, so they are never freed. An op that is registered again
+  /// reuses them, so the profiler, which keys on a name's address, needs no new rows.
+  std::set<std::string> texts;
+  std::map<
+      std::tuple<const char*, std::array<const char*, input_slots>, std::vector<DType>, const char*, bool>,
+      Op>
+      ops;
+  /// The key is the address of the name in `texts`.
+  std::map<const char*, Registration> registered;
+};
+
+/// The op table's lock is taken under this one. A fork locks in that order too, as lower layers link first.
+const LockedAcrossFork<CustomOpRows> custom_rows_fork_lock;
 
 template <class T>
-void read_as(NamedCall& call, const char* name) {
+void read_as(NamedCall& call, std::string_view name) {
   std::optional<T> value;
   call.read(name, value);
 }
 
-using OptionCheck = void (*)(NamedCall& call, const char* name);
+using OptionCheck = void (*)(NamedCall& call, std::string_view name);
 
-/// Refuses a value that isn't of the same kind as the option's default. Null if no option has that kind.
+/// Returns a check that a value has the kind of the option's default, or null if no option may have it.
 OptionCheck check_like(const Attribute& usual) {
   if (usual.get_if<bool>() != nullptr) return read_as<bool>;
   if (usual.get_if<Scalar>() != nullptr) return read_as<Scalar>;
@@ -46,33 +59,59 @@ OptionCheck check_like(const Attribute& usual) {
   return nullptr;
 }
 
-Results host_by_name(NamedCall& call) {
-  const auto& row = static_cast<const HostRow&>(call.op);
-  for (const auto& [name, usual] : row.definition.options) check_like(usual)(call, name.c_str());
+/// `row` is null if the op has been unregistered.
+Array call_custom_op(NamedCall& call, const CustomOpRow* row) {
+  if (row != nullptr) {
+    for (const auto& [name, usual] : row->definition.options) check_like(usual)(call, name);
+  } else {
+    // Its options are forgotten, so none is refused as unknown.
+    for (const auto& given : call.attributes()) call.has(given.first);
+  }
   Array out;
   call.read("out", out);
   call.check_all_read();
-  const std::shared_ptr<const HostCode> code = row.code.lock();
+  const std::shared_ptr<const CustomOpCode> code =
+      row != nullptr && row->op == &call.op ? row->code.lock() : nullptr;
   if (!code) call.refuse_call("the op has been unregistered. Register it again, and use the new handle.");
-  HostCallState state{call.call(), call.operands(), call.attributes()};
-  return run_host_op(state, *code, out);
+  CustomCallState state{*row, call.call(), call.operands(), call.attributes()};
+  return run_custom_op(state, *code, out);
 }
 
-/// A call of its own for each reading, since the kernel's threads may read at once.
+std::shared_ptr<const CustomOpRow> registered_row(const Op& op) {
+  auto& rows = process_wide<CustomOpRows>();
+  const std::lock_guard lock(rows.mutex);
+  const auto found = rows.registered.find(op.name);
+  return found != rows.registered.end() ? found->second.row : nullptr;
+}
+
+constexpr ByName custom_by_name{
+    .run = [](NamedCall& call) { return results_of(call_custom_op(call, registered_row(call.op).get())); },
+    .attributes =
+        [](const Op& op) {
+          std::vector<std::string> names;
+          if (const std::shared_ptr<const CustomOpRow> row = registered_row(op)) {
+            for (const auto& option : row->definition.options) names.push_back(option.first);
+          }
+          names.emplace_back("out");
+          return names;
+        },
+    .takes_out = true};
+
+/// Each read makes its own `NamedCall`, since the kernel's threads may read at the same time.
 template <class T>
-void read_option(const HostCallState& state, const std::string& name, std::optional<T>& value) {
-  const Attributes& defaults = state.row().definition.options;
+void read_option(const CustomCallState& state, const std::string& name, std::optional<T>& value) {
+  const Attributes& defaults = state.row.definition.options;
   if (!defaults.contains(name)) {
     state.call.refuse<ConfigError>(
         "its code asks for the option \"{}\", which its definition lacks. Add it there.", name);
   }
-  NamedCall(state.row(), state.given, state.options, state.call.site).read(name.c_str(), value);
-  if (!value) NamedCall(state.row(), state.given, defaults, state.call.site).read(name.c_str(), value);
+  NamedCall(*state.row.op, state.given, state.options, state.call.site).read(name, value);
+  if (!value) NamedCall(*state.row.op, state.given, defaults, state.call.site).read(name, value);
 }
 
 std::optional<std::string> definition_problem(const HostOpDefinition& definition) {
   if (!is_name(definition.name)) return "that is no name for an op. Use letters, digits, _ and .";
-  if (!is_host_op_name(definition.name)) {
+  if (!is_custom_op_name(definition.name)) {
     return R"(names with no prefix, and the prefixes "linalg.", "host." and "opx.", are kept for opx. )"
            R"(Use a prefix of your own and a dot, as in "app.lerp".)";
   }
@@ -102,16 +141,18 @@ std::optional<std::string> definition_problem(const HostOpDefinition& definition
   return std::nullopt;
 }
 
-void fill_in(HostRow& row) {
-  const HostOpDefinition& definition = row.definition;
-  row.name = definition.name.c_str();
-  row.op_class = OpClass::host;
-  for (const DType dtype : definition.dtypes) row.dtypes = row.dtypes | DTypeSet{dtype};
-  for (std::size_t i = 0; i < definition.operands.size(); ++i)
-    row.operands[i] = definition.operands[i].c_str();
-  row.by_name = host_by_name;
-  row.summary = definition.summary.c_str();
-  row.by_element = definition.elementwise;
+/// The caller holds the lock.
+const Op& lasting_op(CustomOpRows& rows, const HostOpDefinition& definition) {
+  const auto lasting = [&](const std::string& text) { return rows.texts.insert(text).first->c_str(); };
+  Op op{.name = lasting(definition.name),
+        .op_class = OpClass::custom,
+        .by_name = custom_by_name,
+        .summary = lasting(definition.summary),
+        .by_element = definition.elementwise};
+  for (const DType dtype : definition.dtypes) op.dtypes = op.dtypes | DTypeSet{dtype};
+  std::ranges::transform(definition.operands, op.operands.begin(), lasting);
+  return rows.ops.try_emplace({op.name, op.operands, definition.dtypes, op.summary, op.by_element}, op)
+      .first->second;
 }
 
 }  // namespace
@@ -119,34 +160,32 @@ void fill_in(HostRow& row) {
 HostOp register_op(HostOpDefinition definition, Site site) {
   const std::string asked = fmt::format("register_op(\"{}\")", definition.name);
   if (const auto problem = definition_problem(definition)) refuse<ConfigError>(asked, site, *problem);
-  const auto code = std::make_shared<const HostCode>(
-      HostCode{std::exchange(definition.shape_rule, nullptr), std::exchange(definition.kernel, nullptr),
-               std::exchange(definition.device_kernel, nullptr)});
-  std::list<HostRow> made(1);
-  HostRow& row = made.front();
-  row.definition = std::move(definition);
-  row.code = code;
-  fill_in(row);
-  if (!add_host_op(row))
-    refuse<ConfigError>(asked, site, "an op has that name already. Choose another, or unregister that one.");
-  auto& rows = process_wide<HostRows>();
+  const auto code = std::make_shared<const CustomOpCode>(
+      CustomOpCode{std::exchange(definition.shape_rule, nullptr), std::exchange(definition.kernel, nullptr),
+                   std::exchange(definition.device_kernel, nullptr)});
+  const auto row = std::make_shared<CustomOpRow>(CustomOpRow{nullptr, std::move(definition), code});
+  auto& rows = process_wide<CustomOpRows>();
   const std::lock_guard lock(rows.mutex);
-  rows.all.splice(rows.all.end(), made);
-  rows.registered.emplace(&row, code);
+  row->op = &lasting_op(rows, row->definition);
+  if (!add_custom_op(*row->op))
+    refuse<ConfigError>(asked, site, "an op has that name already. Choose another, or unregister that one.");
+  rows.registered.emplace(row->op->name, Registration{row, code});
   return HostOp(row);
 }
 
 void HostOp::unregister() const {
-  remove_host_op(*row_);
-  auto& rows = process_wide<HostRows>();
+  auto& rows = process_wide<CustomOpRows>();
   std::unique_lock lock(rows.mutex);
-  const auto removed = rows.registered.extract(row_);
-  lock.unlock();  // What the functions have captured may register ops as it goes.
+  const auto found = rows.registered.find(row_->op->name);
+  if (found == rows.registered.end() || found->second.row != row_) return;
+  remove_custom_op(*row_->op);
+  const auto removed = rows.registered.extract(found);
+  lock.unlock();  // The destructors of the functions' captures may register ops.
 }
 
 Array HostOp::operator()(const std::vector<Array>& operands, const Attributes& options, Site site) const {
-  NamedCall call(*row_, operands, options, site);
-  return std::move(host_by_name(call).arrays.front());
+  NamedCall call(*row_->op, operands, options, site);
+  return call_custom_op(call, row_.get());
 }
 
 const std::string& HostOp::name() const { return row_->definition.name; }

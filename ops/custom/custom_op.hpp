@@ -2,7 +2,6 @@
 
 #include <array>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "executioner/call.hpp"
@@ -10,35 +9,37 @@
 
 namespace opx {
 
-/// The host's functions, which may lie in a plug-in.
-struct HostCode {
+/// The program's functions, which may live in a plug-in.
+struct CustomOpCode {
   decltype(HostOpDefinition::shape_rule) shape_rule;
   decltype(HostOpDefinition::kernel) kernel;
   decltype(HostOpDefinition::device_kernel) device_kernel;
 };
 
-/// A host op's row. It is never freed, since handles, queued ops and the profiler point into it.
-struct detail::HostRow : Op {
-  /// It owns the row's texts, and has given up its functions.
+/// One registration of a custom op. It lasts while the op is registered or has a handle.
+struct detail::CustomOpRow {
+  /// The op's row of the op table, which lasts as long as the process.
+  const Op* op = nullptr;
+  /// The definition without its functions, which have moved to `code`.
   HostOpDefinition definition;
-  /// Expires when the op has been unregistered and its calls are done.
-  std::weak_ptr<const HostCode> code;
+  /// This expires when the op has been unregistered and its calls have returned.
+  std::weak_ptr<const CustomOpCode> code;
 };
 
-struct detail::HostCallState {
-  [[nodiscard]] const HostRow& row() const { return static_cast<const HostRow&>(*call.op); }
-  /// For `OptionsRef`.
+struct detail::CustomCallState {
+  /// `OptionsRef` calls this to get the options.
   void operator()(Attributes& attributes) const { attributes = options; }
 
+  const CustomOpRow& row;
   Call call;
   const std::vector<Array>& given;
   const Attributes& options;
-  /// As the shape rule or the kernel is to see them.
+  /// The operands as the shape rule or the kernel sees them.
   std::array<Array, input_slots> operands{};
   Array result{};
 };
 
-/// The options have been checked.
-Array run_host_op(detail::HostCallState& state, const HostCode& code, const Array& out);
+/// Runs a custom op whose options the caller has already checked.
+Array run_custom_op(detail::CustomCallState& state, const CustomOpCode& code, const Array& out);
 
 }  // namespace opx

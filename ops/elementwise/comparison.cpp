@@ -1,81 +1,41 @@
-// Tests, comparisons and measures of error: their rows of the op table, and their public functions.
+// This file defines the predicates, the comparisons and the measures of error.
 
 #include "opx/comparison.hpp"
 
 #include "array/elements/strings.hpp"
-#include "executioner/execution.hpp"
+#include "executioner/dispatch.hpp"
+#include "ops/array/text.hpp"
 #include "ops/elementwise/conditions.hpp"
-#include "ops/elementwise_op.hpp"
-#include "ops/text.hpp"
+#include "ops/elementwise/elementwise_op.hpp"
 
 namespace opx {
 
-template <>
-inline constexpr std::array parameters_of<EpsilonOptions>{
-    Parameter<EpsilonOptions>{"eps", &EpsilonOptions::eps}};
-template <>
-inline constexpr std::array parameters_of<ThresholdOptions>{
-    Parameter<ThresholdOptions>{"threshold", &ThresholdOptions::threshold}};
-template <>
-inline constexpr std::array parameters_of<ErrorThresholdOptions>{
-    Parameter<ErrorThresholdOptions>{"threshold", &ErrorThresholdOptions::threshold},
-    Parameter<ErrorThresholdOptions>{"min_absolute", &ErrorThresholdOptions::min_absolute}};
-
 namespace {
 
-template <class Options>
-Options close_options(NamedCall& call) {
-  Options options;
-  call.read("rtol", options.rtol);
-  call.read("atol", options.atol);
-  call.read("equal_nan", options.equal_nan);
-  if constexpr (requires { options.out; }) call.read("out", options.out);
-  call.check_all_read();
-  return options;
-}
-
-/// Borrows the options.
-template <class Options>
-std::array<NamedNumber, 3> tolerances(const Options& options) {
-  static constexpr std::array<Scalar, 2> truth_values{0, 1};
-  return {{{"rtol", &options.rtol},
-           {"atol", &options.atol},
-           {"equal_nan", &truth_values[options.equal_nan ? 1 : 0], true}}};
-}
-
-Results isclose_by_name(NamedCall& call) {
-  const auto options = close_options<CloseOptions>(call);
-  return run_formula(call.op, call.input(0), call.input(1), options.out, call.site, tolerances(options));
-}
-
 Array run_allclose(const Call& call, const AllCloseOptions& options) {
-  Execution execution(call, options);
-  const Parameters parameters = convert_parameters(execution, tolerances(options));
-  const Dims shape = execution.broadcast_shape();
-  execution.prepare(DType::boolean, {});
-  const Array close = execution.temporary(DType::boolean, shape, Order::c);
-  execution.map_aside(mapping_of<formulas::IsClose>(&parameters), {execution.source(0), execution.source(1)},
-                      close);
-  const Intervals is_true = compile(cond::not_equal(0), DType::boolean, call);
-  execution.reduce({.reduction = Reduction::all, .compute = DType::u8, .condition = &is_true}, ~AxisMask{0},
-                   close);
-  return execution.finish();
+  return dispatch(call, options, [&](Execution& execution) {
+    const Parameters parameters = FormulaOptions(options).parameters(execution);
+    const Dims shape = execution.broadcast_shape();
+    execution.prepare(DType::boolean, {});
+    const Array close = execution.temporary(DType::boolean, shape, Order::c);
+    execution.map_unchecked(mapping_of<formulas::IsClose>(&parameters),
+                            {execution.source(0), execution.source(1)}, close);
+    const Intervals is_true = compile(cond::not_equal(0), DType::boolean, call);
+    execution.reduce({.reduction = Reduction::all, .compute = DType::u8, .condition = &is_true}, ~AxisMask{0},
+                     close);
+  });
 }
 
-Results allclose_by_name(NamedCall& call) {
-  const auto options = close_options<AllCloseOptions>(call);
-  return run_allclose(call.call(), options);
+Array run_comparison(const Call& call, const ElementwiseOptions& options) {
+  const auto [x, y, w] = call.inputs;
+  if (is_text(x.array) || is_text(y.array)) return compare_text(call, options.out);
+  return run_elementwise(*call.op, options, call.site, x, y);
 }
 
-Array run_comparison(const Op& op, Input x, Input y, const ElementwiseOptions& options, const Site& site) {
-  if (is_text(x.array) || is_text(y.array)) return compare_text({&op, site, {x, y}}, options.out);
-  return run_elementwise(op, options, site, x, y);
-}
-
-Results comparison_by_name(NamedCall& call) {
-  const auto options = elementwise_options<ElementwiseOptions>(call);
-  const auto [x, y, w] = call.call().inputs;
-  return run_comparison(call.op, x, y, options, call.site);
+template <class Formula>
+consteval Op comparison(Op op) {
+  op.by_name = calling<run_comparison>;
+  return elementwise<Formula>(op);
 }
 
 constexpr std::array comparison_rows{
@@ -99,19 +59,37 @@ constexpr std::array comparison_rows{
         {.name = "is_positive", .nd4j = "IsPositive", .summary = "Where x > 0"}),
     elementwise<formulas::IsNegative>(
         {.name = "is_negative", .nd4j = "IsNegative", .summary = "Where x < 0"}),
-    elementwise<formulas::Equal>({.name = "equal", .nd4j = "EqualTo", .summary = "Where x == y"},
-                                 comparison_by_name),
-    elementwise<formulas::NotEqual>({.name = "not_equal", .nd4j = "NotEqualTo", .summary = "Where x != y"},
-                                    comparison_by_name),
-    elementwise<formulas::Less>({.name = "less", .nd4j = "LessThan", .summary = "Where x < y"},
-                                comparison_by_name),
-    elementwise<formulas::LessEqual>(
-        {.name = "less_equal", .nd4j = "LessThanOrEqual", .summary = "Where x <= y"}, comparison_by_name),
-    elementwise<formulas::Greater>({.name = "greater", .nd4j = "GreaterThan", .summary = "Where x > y"},
-                                   comparison_by_name),
-    elementwise<formulas::GreaterEqual>(
-        {.name = "greater_equal", .nd4j = "GreaterThanOrEqual", .summary = "Where x >= y"},
-        comparison_by_name),
+    elementwise<formulas::SignBit>({.name = "signbit", .summary = "Where x has its sign bit set, as -0 has"}),
+    comparison<formulas::Equal>(
+        {.name = "equal",
+         .nd4j = "EqualTo",
+         .summary = "Where x == y",
+         .holds_for_text = [](std::partial_ordering order) { return std::is_eq(order); }}),
+    comparison<formulas::NotEqual>(
+        {.name = "not_equal",
+         .nd4j = "NotEqualTo",
+         .summary = "Where x != y",
+         .holds_for_text = [](std::partial_ordering order) { return std::is_neq(order); }}),
+    comparison<formulas::Less>(
+        {.name = "less",
+         .nd4j = "LessThan",
+         .summary = "Where x < y",
+         .holds_for_text = [](std::partial_ordering order) { return std::is_lt(order); }}),
+    comparison<formulas::LessEqual>(
+        {.name = "less_equal",
+         .nd4j = "LessThanOrEqual",
+         .summary = "Where x <= y",
+         .holds_for_text = [](std::partial_ordering order) { return std::is_lteq(order); }}),
+    comparison<formulas::Greater>(
+        {.name = "greater",
+         .nd4j = "GreaterThan",
+         .summary = "Where x > y",
+         .holds_for_text = [](std::partial_ordering order) { return std::is_gt(order); }}),
+    comparison<formulas::GreaterEqual>(
+        {.name = "greater_equal",
+         .nd4j = "GreaterThanOrEqual",
+         .summary = "Where x >= y",
+         .holds_for_text = [](std::partial_ordering order) { return std::is_gteq(order); }}),
     elementwise<formulas::WithinEpsilon, EpsilonOptions>(
         {.name = "epsilon", .nd4j = "Epsilon", .summary = "Where abs(x - y) <= eps"}),
     elementwise<formulas::RelativeError>({.name = "relative_error",
@@ -125,17 +103,16 @@ constexpr std::array comparison_rows{
         {.name = "binary_minimum_absolute_relative_error",
          .nd4j = "BinaryMinimumAbsoluteRelativeError",
          .summary = "1 where relative_error is above threshold and abs(x - y) >= min_absolute, else 0"}),
-    elementwise<formulas::IsClose>(
+    elementwise<formulas::IsClose, CloseOptions>(
         {.name = "isclose",
-         .summary = "Where abs(x - y) <= atol + rtol * abs(y), or they are the same infinity"},
-        isclose_by_name),
+         .summary = "Where abs(x - y) <= atol + rtol * abs(y), or they are the same infinity"}),
     Op{.name = "allclose",
        .op_class = OpClass::distance,
        .dtypes = formula_dtypes<formulas::IsClose>,
        .operands = {"x", "y"},
        .takes_numbers = true,
        .of_nothing = 1,
-       .by_name = allclose_by_name,
+       .by_name = calling<run_allclose>,
        .summary = "Whether isclose holds everywhere"},
 };
 
@@ -143,75 +120,32 @@ const OpFamily comparison_family(comparison_rows);
 
 }  // namespace
 
-Array isnan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "isnan"), options, site, x);
-}
+OPX_DEFINE_UNARY(comparison_rows, isnan, ElementwiseOptions)
+OPX_DEFINE_UNARY(comparison_rows, isinf, ElementwiseOptions)
+OPX_DEFINE_UNARY(comparison_rows, isfinite, ElementwiseOptions)
+OPX_DEFINE_UNARY(comparison_rows, is_inf_or_nan, ElementwiseOptions)
+OPX_DEFINE_UNARY(comparison_rows, is_positive, ElementwiseOptions)
+OPX_DEFINE_UNARY(comparison_rows, is_negative, ElementwiseOptions)
+OPX_DEFINE_UNARY(comparison_rows, signbit, ElementwiseOptions)
 
-Array isinf(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "isinf"), options, site, x);
-}
+/// Defines the public function of a comparison, which takes text as well as numbers.
+#define OPX_DEFINE_COMPARISON(name)                                                                \
+  Array name(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) { \
+    return run_comparison({&row(comparison_rows, #name), site, {x, y}}, options);                  \
+  }
 
-Array isfinite(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "isfinite"), options, site, x);
-}
+OPX_DEFINE_COMPARISON(equal)
+OPX_DEFINE_COMPARISON(not_equal)
+OPX_DEFINE_COMPARISON(less)
+OPX_DEFINE_COMPARISON(less_equal)
+OPX_DEFINE_COMPARISON(greater)
+OPX_DEFINE_COMPARISON(greater_equal)
 
-Array is_inf_or_nan(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "is_inf_or_nan"), options, site, x);
-}
-
-Array is_positive(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "is_positive"), options, site, x);
-}
-
-Array is_negative(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "is_negative"), options, site, x);
-}
-
-Array equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_comparison(row(comparison_rows, "equal"), x, y, options, site);
-}
-
-Array not_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_comparison(row(comparison_rows, "not_equal"), x, y, options, site);
-}
-
-Array less(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_comparison(row(comparison_rows, "less"), x, y, options, site);
-}
-
-Array less_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_comparison(row(comparison_rows, "less_equal"), x, y, options, site);
-}
-
-Array greater(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_comparison(row(comparison_rows, "greater"), x, y, options, site);
-}
-
-Array greater_equal(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_comparison(row(comparison_rows, "greater_equal"), x, y, options, site);
-}
-
-Array epsilon(const Argument& x, const Argument& y, const EpsilonOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "epsilon"), options, site, x, y);
-}
-
-Array relative_error(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "relative_error"), options, site, x, y);
-}
-
-Array binary_relative_error(const Argument& x, const Argument& y, const ThresholdOptions& options,
-                            Site site) {
-  return run_elementwise(row(comparison_rows, "binary_relative_error"), options, site, x, y);
-}
-
-Array binary_minimum_absolute_relative_error(const Argument& x, const Argument& y,
-                                             const ErrorThresholdOptions& options, Site site) {
-  return run_elementwise(row(comparison_rows, "binary_minimum_absolute_relative_error"), options, site, x, y);
-}
-
-Array isclose(const Argument& x, const Argument& y, const CloseOptions& options, Site site) {
-  return run_formula(row(comparison_rows, "isclose"), x, y, options.out, site, tolerances(options));
-}
+OPX_DEFINE_BINARY(comparison_rows, epsilon, x, y, EpsilonOptions)
+OPX_DEFINE_BINARY(comparison_rows, relative_error, x, y, ElementwiseOptions)
+OPX_DEFINE_BINARY(comparison_rows, binary_relative_error, x, y, ThresholdOptions)
+OPX_DEFINE_BINARY(comparison_rows, binary_minimum_absolute_relative_error, x, y, ErrorThresholdOptions)
+OPX_DEFINE_BINARY(comparison_rows, isclose, x, y, CloseOptions)
 
 bool allclose(const Argument& x, const Argument& y, const AllCloseOptions& options, Site site) {
   return run_allclose({&row(comparison_rows, "allclose"), site, {x, y}}, options).item<bool>(site);

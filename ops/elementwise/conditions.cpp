@@ -1,6 +1,5 @@
 #include "ops/elementwise/conditions.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -12,7 +11,7 @@ namespace {
 
 constexpr int max_terms = 256;
 
-/// Numbers the values of a compute dtype in their order, with no gaps. Both zeros are 0, and NaN has no key.
+/// Maps the values of a compute dtype, in order, to consecutive keys. Both zeros are 0, and NaN has no key.
 class Keys {
  public:
   explicit Keys(DType dtype)
@@ -46,7 +45,7 @@ class Keys {
     return static_cast<std::uint64_t>(key) + (is_unsigned_ ? sign_bit_ : 0);
   }
 
-  /// How far the first value is above the second, which is no higher.
+  /// Returns whether the values of two keys differ by more than `epsilon`. `high` is at least `low`.
   [[nodiscard]] bool exceeds_by_more_than(std::int64_t high, std::int64_t low, double epsilon) const {
     if (is_float_) return number(high) - number(low) > epsilon;
     return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low) >
@@ -68,14 +67,14 @@ class Keys {
   std::uint64_t sign_bit_;
 };
 
-/// A set of values: whether it has the lowest key, and the keys from which on that changes.
+/// A set of values, stored as whether it has the lowest key and the keys at which membership changes.
 struct ValueSet {
   bool starts_inside = false;
   Dims changes{};
   bool has_nan = false;
 
   ValueSet operator!() const { return {!starts_inside, changes, !has_nan}; }
-  /// The other numbers, and no NaN.
+  /// Returns the complement of the set, without NaN.
   [[nodiscard]] ValueSet other_numbers() const { return {!starts_inside, changes, false}; }
 
   ValueSet operator&&(const ValueSet& other) const {
@@ -116,7 +115,7 @@ class ConditionCompiler {
   [[nodiscard]] Intervals intervals(const Condition& condition) const {
     const ValueSet set = evaluate(condition);
     Intervals result;
-    // Integers are tested for the gaps if the set starts inside, since those are never more.
+    // An integer set that starts inside is tested by its gaps, which never outnumber its intervals.
     result.inverted = keys_.is_float() ? set.has_nan : set.starts_inside && !set.changes.empty();
     bool inside = set.starts_inside != result.inverted;
     if (!inside && set.changes.empty()) return nothing(result.inverted);
@@ -134,7 +133,8 @@ class ConditionCompiler {
   }
 
  private:
-  /// For floats, an interval that ends before it starts. Integers have none such, but have no NaN either.
+  /// Floats get an interval that ends before it starts. Integers can't have one, but they have no NaN either,
+  /// so they get the inverse of their whole range.
   [[nodiscard]] Intervals nothing(bool inverted) const {
     if (keys_.is_float()) return {{keys_.bits(keys_.highest), keys_.bits(keys_.lowest)}, inverted};
     return {{keys_.bits(keys_.lowest), keys_.bits(keys_.highest)}, true};
@@ -153,12 +153,9 @@ class ConditionCompiler {
   }
 
   [[nodiscard]] ValueSet test(const Condition& condition) const {
-    const Constant stored = call_.constant(condition.value_, dtype_, "the condition's value");
-    Constant value{};
-    convert_element(stored.bytes.data(), dtype_, value.bytes.data(), compute_dtype(dtype_));
-    const std::int64_t key = keys_.of(value);
+    const std::int64_t key = keys_.of(call_.operand(condition.value_, dtype_, true, "the condition's value"));
     if (key < keys_.lowest || key > keys_.highest)
-      return condition.test_ == Test::not_equal ? !ValueSet() : ValueSet();  // NaN.
+      return condition.test_ == Test::not_equal ? !ValueSet() : ValueSet();  // The value is NaN.
 
     switch (condition.test_) {
       case Test::eps_equals:

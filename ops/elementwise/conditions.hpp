@@ -6,8 +6,8 @@
 
 namespace opx {
 
-/// The elements of `dtype` that meet a condition. Every test is a comparison, so however they are joined
-/// they pick some intervals, and one kernel serves all conditions.
+/// Returns the values of `dtype` that meet a condition, as intervals. Every test is a comparison, so any
+/// combination of tests selects a set of intervals, and one kernel serves all conditions.
 Intervals compile(const Condition& condition, DType dtype, const Call& call);
 
 }  // namespace opx

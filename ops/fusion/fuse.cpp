@@ -1,32 +1,29 @@
-// A call of a fused function. The pass only says that some step gave a NaN or Inf. The steps then run alone,
-// so that a panic, its story and its dump are those of the unfused ops.
+// A fused pass only reports that some step gave a NaN or Inf. The steps then run one by one, so that a panic,
+// its provenance and its dump are those of the unfused ops.
 
 #include "opx/fuse.hpp"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "array/shard.hpp"
-#include "executioner/ancestry.hpp"
-#include "executioner/execution.hpp"
+#include "executioner/dispatch.hpp"
 #include "executioner/fusion/tracer.hpp"
+#include "executioner/panic/provenance.hpp"
 #include "ops/elementwise/conditions.hpp"
-#include "ops/reduce/reduction_op.hpp"
 
 namespace opx {
 namespace {
 
-/// Only reports know it.
+/// This row isn't in the op table. It only names fused calls in reports and messages.
 constexpr Op fused_op{.name = "fused",
                       .op_class = OpClass::fused,
                       .dtypes = dtypes::storable,
                       .operands = {"x", "y", "w"},
-                      .apart = 0b110,
-                      .apart_dtypes = dtypes::storable};
+                      .own_dtype_mask = 0b110,
+                      .own_dtypes = dtypes::storable};
 
 FusedArray as_fused(const ArrayState& array, const Dims& shape, Order order) {
   FusedArray fused;
@@ -46,10 +43,10 @@ FusedArray as_fused(const ArrayState& array, const Dims& shape, Order order) {
 }
 
 constexpr std::int64_t short_run = 64;
-/// Fewer elements are no trouble in any layout.
+/// A pass over fewer elements than this is fused whatever its layout.
 constexpr std::int64_t least_scattered = 4096;
 
-/// Whether reduced and kept axes take turns more than once, and the innermost turn is short.
+/// Returns whether reduced and kept axes alternate more than once, with a short innermost run.
 bool interleaves_short_runs(const Dims& shape, AxisMask axes, Order order) {
   std::int64_t innermost = 1;
   int turns = 0;
@@ -79,28 +76,30 @@ class FusedCall {
       const auto is_sharded = [](const Array& array) { return shard_of(array) != nullptr; };
       if (std::ranges::any_of(known_, is_sharded) || is_sharded(out)) return run_sharded(out);
     }
-    const Mode given = mode();
-    // The steps also say what is wrong with a shape, and know what to make of no elements.
-    if (trace_.runs_stepwise || has_any(given, Mode::ranges) || !find_shapes())
+    const bool watches = has_any(mode(), Mode::any_panic);
+    // Without fusion, a step that the result doesn't need would still run, and could panic.
+    if (watches && has_unused_steps()) return run_every_step(out);
+    // The unfused steps also report bad shapes and handle empty arrays.
+    if (trace_.runs_stepwise || has_any(mode(), Mode::ranges) || !find_shapes())
       return run_stepwise(last(), out);
     run_small_steps();
     if (size_at(mapped()) >= least_scattered && is_scattered(out)) return run_stepwise(last(), out);
-    const auto [result, suspect] = run_pass(out, has_any(given, Mode::any_panic));
+    const auto [result, suspect] = run_pass(out, watches);
     if (!suspect) return result;
-    const ModeScope unrecorded(given & Mode::any_panic);
+    const ExactModeScope unrecorded(mode() & Mode::any_panic);
     return run_stepwise(last(), result);
   }
 
  private:
-  [[nodiscard]] std::size_t last() const { return values_.size() - 1; }
-  /// The value that the pass writes or reduces.
-  [[nodiscard]] std::size_t mapped() const { return trace_.closing ? values_.back().operands[0] : last(); }
+  [[nodiscard]] std::size_t last() const { return trace_.result; }
+  /// Returns the index of the value that the pass writes or reduces.
+  [[nodiscard]] std::size_t mapped() const { return trace_.closing ? values_[last()].operands[0] : last(); }
   [[nodiscard]] const Dims& shape() const { return shapes_[mapped()]; }
   [[nodiscard]] bool is_pending(std::size_t place) const {
     return values_[place].op != nullptr && !known_[place].has_value();
   }
 
-  /// How often each value is used on the way from the known ones to `wanted`.
+  /// Counts the uses of each value in computing `wanted` from the known values.
   [[nodiscard]] std::vector<int> uses_for(std::size_t wanted) const {
     std::vector<int> uses(wanted + 1);
     uses[wanted] = 1;
@@ -109,6 +108,21 @@ class FusedCall {
       for (const std::size_t operand : values_[i].operands) ++uses[operand];
     }
     return uses;
+  }
+
+  [[nodiscard]] bool has_unused_steps() const {
+    const std::vector<int> uses = uses_for(last());
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      if (is_pending(i) && (i > last() || uses[i] == 0)) return true;
+    }
+    return false;
+  }
+
+  Array run_every_step(const Array& out) {
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      if (is_pending(i)) known_[i] = run_stepwise(i);
+    }
+    return out.has_value() ? copy_into(out, known_[last()]) : known_[last()];
   }
 
   [[nodiscard]] Array run_stepwise(std::size_t wanted, const Array& out = {}) const {
@@ -126,6 +140,7 @@ class FusedCall {
       const bool takes_out = writes_out && step.kind != FusedValue::Kind::cast;
       Attributes attributes = step.attributes;
       if (takes_out) attributes["out"] = out;
+      const ExactModeScope scope(step.mode.value_or(mode()));
       results[i] = execute(step.op->name, operands, attributes, step.site)[0];
       if (writes_out && !takes_out) results[i] = copy_into(out, results[i]);
     }
@@ -135,7 +150,7 @@ class FusedCall {
   /// A closing reduction may cross ranks, which only its own op can do.
   [[nodiscard]] Array run_sharded(const Array& out) const {
     if (trace_.closing) return run_stepwise(last(), out);
-    ShardedCall call{fused_op.name, name_of(fused_op.op_class), {}, {}, out, site_, {}};
+    ShardedCall call{.op = fused_op.name, .sharding = Sharding::by_element, .out = out, .site = site_};
     const Shard* shard = shard_of(out);
     const std::vector<int> uses = uses_for(last());
     std::vector<std::size_t> places;
@@ -164,7 +179,7 @@ class FusedCall {
     return out;
   }
 
-  /// False if there is no pass to run.
+  /// Broadcasts the shapes of the values. Returns false if there is no pass to run.
   bool find_shapes() {
     const std::vector<int> uses = uses_for(mapped());
     shapes_.resize(uses.size());
@@ -195,7 +210,7 @@ class FusedCall {
     }
   }
 
-  /// That which the steps would give, each by the rule of `Execution::prepare`.
+  /// Returns the order that the unfused steps would give, each by the rule of `Execution::prepare`.
   [[nodiscard]] Order order_of(const std::vector<int>& uses) const {
     std::vector<StrideOrder> orders(uses.size());
     Order order = Order::c;
@@ -213,7 +228,7 @@ class FusedCall {
     return order;
   }
 
-  /// Whether a pass on the CPU would meet its elements in runs so short that the steps are faster alone.
+  /// Returns whether a pass on the CPU would read runs so short that the unfused steps are faster.
   [[nodiscard]] bool is_scattered(const Array& out) const {
     const std::vector<int> uses = uses_for(mapped());
     const Order order = out.has_value() && !trace_.closing ? out.order() : order_of(uses);
@@ -241,16 +256,26 @@ class FusedCall {
     }
     Call call{&fused_op, site_, {}, given.size() - std::min(given.size(), input_slots)};
     std::copy_n(given.begin(), given.size() - call.more_inputs, call.inputs.begin());
-    Execution execution(call, out);
-    for (const Array& array : std::span(given).last(call.more_inputs))
+    bool suspect = false;
+    Array result = dispatch(call, out, {}, [&](Execution& execution) {
+      suspect = write_pass(execution, uses, given, out, watches);
+    });
+    return {std::move(result), suspect};
+  }
+
+  /// Returns whether a step may have given a NaN or Inf.
+  bool write_pass(Execution& execution, const std::vector<int>& uses, std::span<const Array> given,
+                  const Array& out, bool watches) {
+    const Call& call = execution.call();
+    for (const Array& array : given.last(call.more_inputs))
       execution.admit(array, array.dtype(), "an operand");
 
-    const TracedReduction* const closing = trace_.closing ? &*trace_.closing : nullptr;
-    const AxisMask axes = closing != nullptr ? checked_axes(call, closing->axes, shape().size()) : 0;
+    const ReduceStep* const closing = trace_.closing ? &*trace_.closing : nullptr;
+    const AxisMask axes = closing != nullptr ? call.checked_axes(closing->axes, shape().size()) : 0;
     const Order order = out.has_value() && closing == nullptr ? out.order() : order_of(uses);
     const Array& result = execution.prepare(
-        values_.back().dtype, closing != nullptr ? reduced_shape(shape(), axes, closing->keep_dims) : shape(),
-        order);
+        values_[last()].dtype,
+        closing != nullptr ? reduced_shape(shape(), axes, closing->keep_dims) : shape(), order);
 
     FusedPlan plan;
     plan.size = size_at(mapped());
@@ -262,7 +287,7 @@ class FusedCall {
         plan.values.push_back({.dtype = values_[i].dtype, .array = plan.arrays.size()});
         Array resident = execution.resident(given[next++]);
         if (out.has_value() && clashes(known_[i], resident, out, result, watches))
-          known_[i] = resident = with_story_of(known_[i], copy_aside(execution, resident));
+          known_[i] = resident = with_provenance_of(known_[i], copy_to_scratch(execution, resident));
         plan.arrays.push_back(as_fused(state_of(resident), shape(), order));
       } else {
         for (std::size_t& operand : plan.values.emplace_back(values_[i]).operands) operand = places[operand];
@@ -279,18 +304,17 @@ class FusedCall {
     } else {
       plan.z = as_fused(state_of(result), shape(), order);
     }
-    const Array alarm = watches ? execution.answer() : Array();
-    if (watches) point_at(plan.alarm, state_of(alarm));
-    execution.run_aside(plan);
+    const Array non_finite_flag = watches ? execution.answer() : Array();
+    if (watches) point_at(plan.non_finite_flag, state_of(non_finite_flag));
+    execution.run_unchecked(plan);
 
-    bool suspect = watches && execution.read(alarm) != 0;
-    if (watches && closing != nullptr && dtypes::floats.has(result.dtype()))
-      suspect =
-          suspect || execution.count(result, compile(cond::finite(), result.dtype(), call)) < result.size();
-    return {execution.finish(), suspect};
+    if (!watches) return false;
+    return execution.read(non_finite_flag) != 0 ||
+           (closing != nullptr && dtypes::floats.has(result.dtype()) &&
+            execution.count(result, compile(cond::finite(), result.dtype(), call)) < result.size());
   }
 
-  /// The steps may have to read an operand again, unless nothing is watched.
+  /// Returns whether an operand must be copied first. Under a panic mode, the steps may read it again.
   [[nodiscard]] bool clashes(const Array& operand, const Array& resident, const Array& out,
                              const Array& result, bool watches) const {
     if (watches && may_overlap(state_of(operand), state_of(out))) return true;
@@ -299,7 +323,7 @@ class FusedCall {
     return !in_place && may_overlap(state_of(resident), state_of(result));
   }
 
-  static Array copy_aside(Execution& execution, const Array& resident) {
+  static Array copy_to_scratch(Execution& execution, const Array& resident) {
     const Array copy = execution.temporary(resident.dtype(), resident.shape(), resident.order());
     execution.copy(resident, copy);
     execution.note_copy(copy);
@@ -309,41 +333,29 @@ class FusedCall {
   const FusionTrace& trace_;
   const std::vector<TracedValue>& values_;
   Site site_;
-  /// The arrays, and the results of steps that have run alone.
+  /// The input arrays, and the results of the steps that have run unfused.
   std::vector<Array> known_;
   std::vector<Dims> shapes_;
 };
 
 }  // namespace
 
-struct detail::FusedFunction::Traces {
-  const FusionTrace& trace_for(std::span<const Array> arguments, const Site& site) {
-    std::vector<DType> dtypes{default_dtype()};  // `where` gives it to two numbers.
-    for (const Array& argument : arguments)
-      dtypes.push_back(shard_of(argument) != nullptr ? argument.dtype()
-                                                     : state_for(fused_op.name, argument, site).dtype);
-    const std::lock_guard lock(mutex);
-    const auto found = by_dtypes.find(dtypes);
-    if (found != by_dtypes.end()) return found->second;
-    return by_dtypes.emplace(dtypes, Tracer::trace(function, arguments, site)).first->second;
-  }
-
-  Function function;
-  std::mutex mutex;
-  std::map<std::vector<DType>, FusionTrace> by_dtypes;
-};
-
-detail::FusedFunction::FusedFunction(Function function) : traces_(std::make_shared<Traces>()) {
-  traces_->function = std::move(function);
-}
+detail::FusedFunction::FusedFunction(Function function)
+    : function_(std::make_shared<const Function>(std::move(function))) {}
 
 Array detail::FusedFunction::run(std::span<const Array> arguments, const Array& out, const Site& site) const {
-  if (!traces_) refuse<ScopeError>(fused_op.name, site, "the function was moved from.");
-  if (active_tracer == nullptr)
-    return FusedCall(traces_->trace_for(arguments, site), arguments, site).run(out);
+  if (!function_) refuse<ScopeError>(fused_op.name, site, "the function was moved from.");
+  if (active_tracer == nullptr) {
+    for (const Array& argument : arguments) {
+      if (shard_of(argument) == nullptr) state_for(fused_op.name, argument, site);
+    }
+    // Each call traces anew, since what the function captures may have changed.
+    const FusionTrace trace = Tracer::trace(*function_, arguments, site);
+    return FusedCall(trace, arguments, site).run(out);
+  }
   if (out.has_value())
     refuse<ConfigError>(fused_op.name, site, "inside a fused function, it can't have an out.");
-  return traces_->function(arguments);
+  return (*function_)(arguments);
 }
 
 }  // namespace opx

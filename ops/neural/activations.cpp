@@ -1,19 +1,8 @@
-// Activations and losses: their rows of the op table, and their public functions.
-
 #include "opx/neural.hpp"
 
-#include "ops/elementwise_op.hpp"
+#include "ops/elementwise/elementwise_op.hpp"
 
 namespace opx {
-
-template <>
-inline constexpr std::array parameters_of<CutoffOptions>{
-    Parameter<CutoffOptions>{"cutoff", &CutoffOptions::cutoff}};
-template <>
-inline constexpr std::array parameters_of<LeakyReluOptions>{
-    Parameter<LeakyReluOptions>{"alpha", &LeakyReluOptions::alpha}};
-template <>
-inline constexpr std::array parameters_of<EluOptions>{Parameter<EluOptions>{"alpha", &EluOptions::alpha}};
 
 namespace {
 
@@ -24,10 +13,16 @@ constexpr std::array neural_rows{
     elementwise<formulas::HardSigmoid>(
         {.name = "hard_sigmoid", .nd4j = "HardSigmoid", .summary = "0.2 * x + 0.5, clipped to [0, 1]"}),
     elementwise<formulas::Softplus>({.name = "softplus", .nd4j = "SoftPlus", .summary = "log(1 + exp(x))"}),
-    elementwise<formulas::Softsign>({.name = "softsign", .nd4j = "SoftSign", .summary = "x / (1 + abs(x))"}),
+    elementwise<formulas::Softsign>({.name = "softsign",
+                                     .nd4j = "SoftSign",
+                                     .summary = "x / (1 + abs(x))",
+                                     .causes = {.nan_from_inf = "inf / inf"}}),
     elementwise<formulas::Swish>({.name = "swish", .nd4j = "Swish", .summary = "x * sigmoid(x)"}),
     elementwise<formulas::Mish>({.name = "mish", .nd4j = "Mish", .summary = "x * tanh(softplus(x))"}),
-    elementwise<formulas::Gelu>({.name = "gelu", .nd4j = "GELU", .summary = "x * sigmoid(1.702 * x)"}),
+    elementwise<formulas::Gelu, GeluOptions>(
+        {.name = "gelu",
+         .nd4j = "GELU",
+         .summary = "x / 2 * (1 + erf(x / sqrt(2))), unless approximate is tanh or sigmoid"}),
     elementwise<formulas::PreciseGelu>(
         {.name = "precise_gelu",
          .nd4j = "PreciseGELU",
@@ -67,7 +62,7 @@ constexpr std::array neural_rows{
     elementwise<formulas::FullLogPoissonLoss>(
         {.name = "log_poisson_loss_full",
          .nd4j = "LogPoissonLossFull",
-         .summary = "log_poisson_loss + x * log(x) - x + log(2 * pi * x) / 2"}),
+         .summary = "log_poisson_loss, plus x * log(x) - x + log(2 * pi * x) / 2 where x is above 1"}),
     elementwise<formulas::ScaledTanh>({.name = "scaled_tanh",
                                        .operands = {"x", "a", "b"},
                                        .nd4j = "ScaledTanh",
@@ -83,108 +78,38 @@ const OpFamily neural_family(neural_rows);
 
 }  // namespace
 
-Array sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "sigmoid"), options, site, x);
-}
+OPX_DEFINE_UNARY(neural_rows, sigmoid, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, log_sigmoid, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, hard_sigmoid, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, softplus, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, softsign, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, swish, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, mish, ElementwiseOptions)
 
-Array log_sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "log_sigmoid"), options, site, x);
-}
-
-Array hard_sigmoid(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "hard_sigmoid"), options, site, x);
-}
-
-Array softplus(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "softplus"), options, site, x);
-}
-
-Array softsign(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "softsign"), options, site, x);
-}
-
-Array swish(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "swish"), options, site, x);
-}
-
-Array mish(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "mish"), options, site, x);
-}
-
-Array gelu(const Array& x, const ElementwiseOptions& options, Site site) {
+Array gelu(const Array& x, const GeluOptions& options, Site site) {
+  static_assert(static_cast<int>(Gelu::tanh) == formulas::Gelu::by_tanh &&
+                static_cast<int>(Gelu::sigmoid) == formulas::Gelu::by_sigmoid);
   return run_elementwise(row(neural_rows, "gelu"), options, site, x);
 }
 
-Array precise_gelu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "precise_gelu"), options, site, x);
-}
+OPX_DEFINE_UNARY(neural_rows, precise_gelu, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, hard_tanh, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, rectified_tanh, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, rational_tanh, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, relu, CutoffOptions)
+OPX_DEFINE_UNARY(neural_rows, relu6, CutoffOptions)
+OPX_DEFINE_UNARY(neural_rows, step, CutoffOptions)
+OPX_DEFINE_UNARY(neural_rows, leaky_relu, LeakyReluOptions)
+OPX_DEFINE_UNARY(neural_rows, elu, EluOptions)
+OPX_DEFINE_UNARY(neural_rows, selu, ElementwiseOptions)
+OPX_DEFINE_UNARY(neural_rows, stabilize_fp16, ElementwiseOptions)
 
-Array hard_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "hard_tanh"), options, site, x);
-}
+OPX_DEFINE_BINARY(neural_rows, stabilize, x, k, ElementwiseOptions)
+OPX_DEFINE_BINARY(neural_rows, sxe_logits_smoother, x, s, ElementwiseOptions)
+OPX_DEFINE_BINARY(neural_rows, log_poisson_loss, x, y, ElementwiseOptions)
+OPX_DEFINE_BINARY(neural_rows, log_poisson_loss_full, x, y, ElementwiseOptions)
 
-Array rectified_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "rectified_tanh"), options, site, x);
-}
-
-Array rational_tanh(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "rational_tanh"), options, site, x);
-}
-
-Array relu(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "relu"), options, site, x);
-}
-
-Array relu6(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "relu6"), options, site, x);
-}
-
-Array step(const Array& x, const CutoffOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "step"), options, site, x);
-}
-
-Array leaky_relu(const Array& x, const LeakyReluOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "leaky_relu"), options, site, x);
-}
-
-Array elu(const Array& x, const EluOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "elu"), options, site, x);
-}
-
-Array selu(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "selu"), options, site, x);
-}
-
-Array stabilize_fp16(const Array& x, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "stabilize_fp16"), options, site, x);
-}
-
-Array stabilize(const Argument& x, const Argument& k, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "stabilize"), options, site, x, k);
-}
-
-Array sxe_logits_smoother(const Argument& x, const Argument& s, const ElementwiseOptions& options,
-                          Site site) {
-  return run_elementwise(row(neural_rows, "sxe_logits_smoother"), options, site, x, s);
-}
-
-Array log_poisson_loss(const Argument& x, const Argument& y, const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "log_poisson_loss"), options, site, x, y);
-}
-
-Array log_poisson_loss_full(const Argument& x, const Argument& y, const ElementwiseOptions& options,
-                            Site site) {
-  return run_elementwise(row(neural_rows, "log_poisson_loss_full"), options, site, x, y);
-}
-
-Array scaled_tanh(const Argument& x, const Argument& a, const Argument& b, const ElementwiseOptions& options,
-                  Site site) {
-  return run_elementwise(row(neural_rows, "scaled_tanh"), options, site, x, a, b);
-}
-
-Array set_range(const Argument& x, const Argument& low, const Argument& high,
-                const ElementwiseOptions& options, Site site) {
-  return run_elementwise(row(neural_rows, "set_range"), options, site, x, low, high);
-}
+OPX_DEFINE_TERNARY(neural_rows, scaled_tanh, x, a, b, ElementwiseOptions)
+OPX_DEFINE_TERNARY(neural_rows, set_range, x, low, high, ElementwiseOptions)
 
 }  // namespace opx

@@ -1,51 +1,19 @@
-// Generators, and what all random ops do alike.
-
 #include "ops/random/random_call.hpp"
 
-#include <atomic>
 #include <cmath>
 
 #include "array/elements/convert.hpp"
+#include "executioner/options/named_call.hpp"
 #include "ops/array/reads.hpp"
+#include "ops/random/generator.hpp"
 
 namespace opx {
-
-struct detail::GeneratorState {
-  GeneratorState() = default;
-  GeneratorState(std::uint64_t key, std::uint64_t count) : seed(key), counter(count) {}
-
-  std::atomic<std::uint64_t> seed{0};
-  std::atomic<std::uint64_t> counter{0};
-};
-
-struct detail::GeneratorAccess {
-  static GeneratorState& state(const Generator& generator) {
-    static constinit GeneratorState of_process;
-    return generator.state_ ? *generator.state_ : of_process;
-  }
-};
-
-Generator::Generator(std::uint64_t seed, std::uint64_t counter)
-    : state_(std::make_shared<detail::GeneratorState>(seed, counter)) {}
-
-std::uint64_t Generator::seed() const { return detail::GeneratorAccess::state(*this).seed; }
-
-std::uint64_t Generator::counter() const { return detail::GeneratorAccess::state(*this).counter; }
-
-// A draw reads these in the other order, so it can't pair the new count with the old seed, and repeat itself.
-void Generator::reset(std::uint64_t seed, std::uint64_t counter) const {
-  detail::GeneratorState& state = detail::GeneratorAccess::state(*this);
-  state.seed = seed;
-  state.counter = counter;
-}
-
-void set_seed(std::uint64_t seed) { Generator().reset(seed); }
 
 namespace {
 
 constexpr Allowed probability{0, 1, "a probability, from 0 to 1"};
 
-/// How far from 1 the sum of `choice`'s probabilities may be: about the root of the dtype's epsilon.
+/// Returns how far from 1 `choice`'s probabilities may sum: about the square root of the dtype's epsilon.
 double slack_of(DType dtype) {
   switch (dtype) {
     case DType::bf16: return 0x1p-4;
@@ -57,9 +25,8 @@ double slack_of(DType dtype) {
 
 }  // namespace
 
-RandomCall::RandomCall(const Call& call, draws::Distribution distribution, const Array& out,
-                       OptionsRef options)
-    : execution_(call, out), options_(options) {
+RandomCall::RandomCall(Execution& execution, draws::Distribution distribution, OptionsRef options)
+    : execution_(execution), options_(options) {
   plan_.draw.distribution = distribution;
 }
 
@@ -102,7 +69,7 @@ void RandomCall::set_probabilities(const Probability& given, const Dims& shape) 
   probabilities_ = &p;
 }
 
-// The host adds them up, so that every device has the same sums.
+// The running sums are computed on the host, so that every device uses the same ones.
 void RandomCall::set_weights(const Array& p) {
   if (!p.has_value()) return;
   admit_probabilities(p);
@@ -151,22 +118,25 @@ void RandomCall::plan_loop(const ArrayState* x, const ArrayState* y, const Array
   }
 }
 
-Array RandomCall::run(DType dtype, const Dims& shape, const Generator& generator) {
+void RandomCall::operator()(Attributes& attributes) const {
+  options_.put_into(attributes, *call().op);
+  attributes.insert({{NamedCall::seed_name, plan_.draw.seed}, {NamedCall::counter_name, plan_.draw.counter}});
+  if (call().op->argument != nullptr) attributes.emplace(call().op->argument, shape_);
+}
+
+void RandomCall::run(DType dtype, const Dims& shape, const Generator& generator) {
   detail::GeneratorState& state = detail::GeneratorAccess::state(generator);
-  // For listeners. The count is taken once nothing can refuse the op.
+  // Listeners see these values. The counter advances only once nothing can refuse the op.
   plan_.draw.counter = state.counter;
   plan_.draw.seed = state.seed;
-  const auto all_options = [&](Attributes& attributes) {
-    options_.put_into(attributes);
-    attributes.insert({{"shape", shape}, {"seed", plan_.draw.seed}, {"counter", plan_.draw.counter}});
-  };
-  execution_.note_options(OptionsRef(all_options));
+  shape_ = shape;
+  execution_.note_options(OptionsRef(*this));
   const bool chooses = plan_.draw.distribution == draws::Distribution::choice;
   const Array& z = execution_.prepare(dtype, shape, chooses ? std::optional(Order::c) : std::nullopt);
   const Array p = probabilities_ != nullptr ? execution_.resident(*probabilities_) : Array();
   const ArrayState* const x = p.has_value() ? &state_of(p) : execution_.source(0).array;
   const ArrayState* const y = execution_.source(1).array;
-  // A result is judged once it is written, and against operands that must still be there.
+  // The result is checked after it is written, against operands that must still be intact.
   const auto clashes = [&](const ArrayState* input) {
     return input != nullptr && may_overlap(*input, state_of(z)) &&
            (chooses || execution_.watches() || !same_elements(*input, state_of(z)));
@@ -180,16 +150,15 @@ Array RandomCall::run(DType dtype, const Dims& shape, const Generator& generator
 
   plan_.draw.counter = state.counter++;
   plan_.draw.seed = state.seed;
-  if (z.size() == 0) return execution_.finish();
+  if (z.size() == 0) return;
 
   plan_loop(chooses ? nullptr : x, y, state_of(target));
-  execution_.run_aside(plan_);
+  execution_.run_unchecked(plan_);
   const auto operand = [&](std::size_t place) {
     return call().inputs[place].array != nullptr ? execution_.source(place) : Source();
   };
   execution_.inspect(target, {operand(0), operand(1)});
   execution_.copy(target, z);
-  return execution_.finish();
 }
 
 }  // namespace opx

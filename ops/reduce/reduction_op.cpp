@@ -3,7 +3,7 @@
 namespace opx {
 namespace {
 
-/// The dtypes that `.dtype` may ask for.
+/// Returns the dtypes that the option `.dtype` may ask for.
 DTypeSet wider_dtypes(DType input, DType natural) {
   if (dtypes::complexes.has(input)) return {input, DType::c128};
   if (input == DType::f64) return {input};
@@ -19,24 +19,6 @@ DTypeSet wider_dtypes(DType input, DType natural) {
 }
 
 }  // namespace
-
-AxisMask checked_axes(const Call& call, const Axes& axes, std::size_t rank) {
-  const std::optional<AxisMask> mask = axis_mask(axes, rank);
-  if (!mask) call.refuse<ShapeError>("{}", axes_problem(*axes.listed(), rank));
-  return *mask;
-}
-
-Dims reduced_shape(const Dims& shape, AxisMask axes, bool keep_dims) {
-  Dims reduced;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (!has_axis(axes, axis)) {
-      reduced.push_back(shape[axis]);
-    } else if (keep_dims) {
-      reduced.push_back(1);
-    }
-  }
-  return reduced;
-}
 
 DType reduced_dtype(const Call& call, DType input, std::optional<DType> asked) {
   const DType natural = result_dtype(call.op->gives, input);

@@ -1,7 +1,5 @@
 #pragma once
 
-// What the ops that reduce share: their axes, and the shape and dtypes of their work.
-
 #include <limits>
 #include <optional>
 
@@ -11,15 +9,10 @@ namespace opx {
 
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-/// Refuses an axis that is out of range.
-AxisMask checked_axes(const Call& call, const Axes& axes, std::size_t rank);
-
-Dims reduced_shape(const Dims& shape, AxisMask axes, bool keep_dims);
-
-/// What the op gives for this input, or the wider dtype that was asked for.
+/// Returns the op's result dtype for this input, or the wider dtype that the caller asked for.
 DType reduced_dtype(const Call& call, DType input, std::optional<DType> asked);
 
-/// What a sum of floats, or of anything that gives floats, is computed in.
+/// Returns the dtype in which a sum with a floating-point result is computed.
 constexpr DType float_arithmetic(DType input, DType result) {
   return dtypes::inexact.has(input) && dtypes::inexact.has(result) ? compute_dtype(part_dtype(result))
                                                                    : DType::f64;

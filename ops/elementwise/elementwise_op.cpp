@@ -1,0 +1,46 @@
+#include "ops/elementwise/elementwise_op.hpp"
+
+#include "executioner/dispatch.hpp"
+
+namespace opx {
+namespace {
+
+template <std::uint8_t inputs>
+Array run_call(const Call& call, const Array& out, const FormulaOptions* options) {
+  Parameters parameters;
+  return dispatch(call, out, options != nullptr ? options->all : OptionsRef(),
+                  [&](const Execution& execution) {
+                    if (options != nullptr) parameters = options->parameters(execution);
+                    return MapStep<inputs>{{.kind = MapKind::formula,
+                                            .inputs = inputs,
+                                            .formula = call.op->formula,
+                                            .parameters = options != nullptr ? &parameters : nullptr},
+                                           result_dtype(call.op->gives, execution.dtype())};
+                  });
+}
+
+}  // namespace
+
+[[gnu::noinline]] Parameters FormulaOptions::parameters(const Execution& execution) const {
+  Parameters converted{};
+  for (std::size_t i = 0; i < count; ++i)
+    converted.at(i) = execution.call().constant(numbers[i], compute_dtype(execution.dtype()), names[i]);
+  return converted;
+}
+
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, const Array& out, const Site& site,
+                                                  const FormulaOptions* options) {
+  return run_call<1>({&op, site, {x}}, out, options);
+}
+
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, const Array& out,
+                                                  const Site& site, const FormulaOptions* options) {
+  return run_call<2>({&op, site, {x, y}}, out, options);
+}
+
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, Input w, const Array& out,
+                                                  const Site& site, const FormulaOptions* options) {
+  return run_call<3>({&op, site, {x, y, w}}, out, options);
+}
+
+}  // namespace opx
