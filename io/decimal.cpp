@@ -1,10 +1,9 @@
 #include "io/decimal.hpp"
 
 #include <fast_float/fast_float.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 
 #include "array/elements/convert.hpp"

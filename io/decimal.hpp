@@ -12,13 +12,13 @@ struct Decimal {
   int exponent = 0;
 };
 
-// In both, `magnitude` is a finite value of the float `dtype`, with no sign. They need the default
-// floating-point mode.
+// In both functions, `magnitude` is a finite, non-negative value of the float `dtype`. The caller must have
+// set the default floating-point mode.
 
-/// The fewest digits that tell it from the dtype's other values.
+/// Returns the fewest digits that distinguish the value from the dtype's other values.
 Decimal shortest_decimal(double magnitude, DType dtype);
 
-/// Exactly `count` digits: the nearest, unless only the next ones up still identify the value.
+/// Returns the nearest decimal of `count` digits, or the next one up if only that reads back as the value.
 Decimal rounded_decimal(double magnitude, DType dtype, int count);
 
 }  // namespace opx::io

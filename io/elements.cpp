@@ -62,7 +62,7 @@ void read_into(InputFile& file, const Array& x, std::endian order, const FileCal
   if (const std::size_t found = file.read(bytes.data(), bytes.size()); found < bytes.size())
     refuse_short_file(bytes.size(), found, x.dtype(), x.shape(), call);
   if (order != std::endian::native) swap_byte_order(x);
-  // Others take any byte but 0 as true; a C++ `bool` must be 0 or 1.
+  // Other libraries take any byte but 0 as true; a C++ `bool` must be 0 or 1.
   if (x.dtype() == DType::boolean)
     std::ranges::replace_if(
         bytes, [](char byte) { return byte != 0; }, 1);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between a file's bytes and the elements of dense arrays on the CPU.
+// These functions move elements between a file's bytes and dense arrays on the CPU.
 
 #include <bit>
 #include <cstddef>
@@ -16,7 +16,7 @@ namespace opx::io {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// The shape has passed `shape_problem`.
+/// The shape must have passed `shape_problem`.
 std::size_t count_of(const Dims& shape);
 std::size_t byte_count(DType dtype, const Dims& shape);
 
@@ -27,16 +27,16 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
 inline char* memory_of(const Array& dense) { return const_cast<char*>(bytes_of(dense).data()); }
 
 Array host_array(DType dtype, const Dims& shape, const FileCall& call, Order order = Order::c);
-/// x itself if it is dense in C order, else a copy that is.
+/// Returns x itself if it is dense in C order, or else a copy that is.
 Array row_major(const Array& x, const FileCall& call);
-/// The same for an array of any device, but it keeps F order.
+/// Returns a dense CPU array with the elements of x, which may be on any device. It keeps F order.
 Array dense_on_host(const Array& x, const FileCall& call);
 
 /// Refuses a file that has fewer than `bytes` left for the array that its header promises.
 void require_bytes(InputFile& file, std::size_t bytes, DType dtype, const Dims& shape, const FileCall& call);
-/// Fills a dense array.
+/// Fills x, which must be dense.
 void read_into(InputFile& file, const Array& x, std::endian order, const FileCall& call);
-/// It takes memory only if the file has that much.
+/// Allocates the array only if the file has enough bytes to fill it.
 Array read_elements(InputFile& file, DType dtype, const Dims& shape, std::endian order, const FileCall& call,
                     Order layout = Order::c);
 

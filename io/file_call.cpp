@@ -1,19 +1,15 @@
 #include "io/file_call.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstddef>
 
-#include "array/refusal.hpp"
 #include "array/elements/strings.hpp"
 
 namespace opx::io {
 
-void FileCall::refuse(std::string_view problem) const { opx::refuse<FormatError>(asked, site, problem); }
-
-std::string excerpt(std::string_view bytes) {
-  constexpr std::size_t longest = 40;
+std::string excerpt(std::string_view bytes, std::size_t longest) {
   std::string shown;
   // What follows 0xC2 may be a control character.
   const std::string_view start = bytes.substr(0, longest);
@@ -30,7 +26,7 @@ std::string excerpts(const std::vector<std::string>& names) {
   constexpr std::size_t most = 30;
   std::string list;
   for (std::size_t i = 0; i < std::min(names.size(), most); ++i)
-    list += (i > 0 ? ", " : "") + excerpt(names[i]);
+    list += (i > 0 ? ", " : "") + quoted_name(names[i]);
   return names.size() > most ? fmt::format("{} and {} more", list, names.size() - most) : list;
 }
 

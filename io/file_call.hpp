@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "array/refusal.hpp"
 #include "opx/site.hpp"
 
 namespace opx::io {
@@ -13,13 +15,17 @@ struct FileCall {
   std::string asked;
   Site site;
 
-  /// Throws a `FormatError`.
-  [[noreturn]] void refuse(std::string_view problem) const;
+  template <class ErrorType = FormatError>
+  [[noreturn]] void refuse(std::string_view problem) const {
+    opx::refuse<ErrorType>(asked, site, problem);
+  }
 };
 
-/// A piece of a file, made fit for a message: in quotes, cut short, and with unprintable bytes spelled out.
-std::string excerpt(std::string_view bytes);
-/// The same for the first few of a list.
+/// Quotes a piece of a file for a message, cut short and with unprintable bytes escaped.
+std::string excerpt(std::string_view bytes, std::size_t longest = 40);
+/// Returns a longer excerpt, since the names of a model's tensors differ only near their ends.
+inline std::string quoted_name(std::string_view name) { return excerpt(name, 120); }
+/// Quotes and joins the first few names.
 std::string excerpts(const std::vector<std::string>& names);
 
 }  // namespace opx::io

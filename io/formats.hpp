@@ -1,7 +1,5 @@
 #pragma once
 
-// What a file's name says of its format.
-
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -14,9 +12,9 @@ namespace opx::io {
 struct FileName {
   explicit FileName(const std::filesystem::path& path);
 
-  /// From a last extension of .gz or .zst.
+  /// The compression that a last extension of .gz or .zst implies.
   std::optional<Packer> packer;
-  /// The one before that, in lower case.
+  /// The last extension other than that of the compression, in lower case.
   std::string extension;
   std::optional<FileFormat> format;
 };

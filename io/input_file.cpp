@@ -26,6 +26,9 @@ InputFile::InputFile(const std::filesystem::path& path) {
   if (S_ISREG(status.st_mode)) {
     unfetched_ = static_cast<std::size_t>(status.st_size);
     regular_path_ = path;
+    seek_ = [file](std::size_t count) {
+      if (fseeko(file.get(), static_cast<off_t>(count), SEEK_CUR) != 0) throw_errno();
+    };
   }
   fetch_ = [file](char* destination, std::size_t count) {
     std::size_t fetched = 0;
@@ -43,8 +46,8 @@ std::string_view InputFile::peek(std::size_t count) {
   while (peeked_.size() < count && !has_ended_) {
     const std::size_t held = peeked_.size();
     store_.erase(0, store_.size() - held);
-    // One byte past a known end finds the end without a second, larger buffer. Room is touched only as it is
-    // filled, since the size of a member of an archive is only a claim.
+    // Reading one byte past a known end finds the end without a second, larger buffer. Memory is touched only
+    // as it is filled, since an archive may misstate a member's size.
     if (unfetched_) store_.reserve(std::min(count, held + *unfetched_ + 1));
     const std::size_t step = std::min({count - held, least_fetch, unfetched_.value_or(least_fetch) + 1});
     if (store_.capacity() < held + step) store_.reserve(2 * held + step);
@@ -65,6 +68,22 @@ std::size_t InputFile::read(void* destination, std::size_t count) {
   const std::size_t held = peeked_.copy(bytes, count);
   skip(held);
   return held + fetch(bytes + held, count - held);
+}
+
+std::size_t InputFile::discard(std::size_t count) {
+  std::size_t left = count;
+  while (left > 0) {
+    if (peeked_.empty() && seek_ && left <= unfetched_.value_or(0)) {
+      seek_(left);
+      *unfetched_ -= left;
+      return count;
+    }
+    const std::size_t held = peek(std::min(left, peeked_.empty() ? least_fetch : peeked_.size())).size();
+    if (held == 0) break;
+    skip(held);
+    left -= held;
+  }
+  return count - left;
 }
 
 void InputFile::drain() {

@@ -13,33 +13,37 @@ namespace opx::io {
 /// `std::system_error`.
 class InputFile {
  public:
-  /// Writes up to `count` bytes, and gives how many: 0 only at the end.
+  /// Writes up to `count` bytes, and returns how many, which is 0 only at the end.
   using Fetch = std::function<std::size_t(char* destination, std::size_t count)>;
 
   explicit InputFile(const std::filesystem::path& path);
   InputFile(Fetch fetch, std::optional<std::size_t> size) : fetch_(std::move(fetch)), unfetched_(size) {}
-  /// The bytes must outlive it.
+  /// The bytes must outlive the `InputFile`.
   static InputFile of_bytes(std::string_view bytes) { return {bytes, InMemory()}; }
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile() = default;
 
-  /// The next `count` bytes, or all that are left, which stay unread. Valid until the next call but `skip`.
+  /// Returns up to `count` bytes without consuming them. The view lasts until any call other than `skip`.
   std::string_view peek(std::size_t count);
   std::string_view peek_all() { return peek(std::string_view::npos); }
 
-  /// How many of the next `count` bytes exist. It takes no memory for those that don't.
+  /// Returns how many of the next `count` bytes exist, and allocates nothing for those that don't.
   std::size_t available(std::size_t count);
+  /// Whether `available` answers without reading, as it doesn't for a stream.
+  [[nodiscard]] bool knows_size() const { return unfetched_.has_value(); }
 
-  /// Gives the number of bytes read, which is less than `count` only at the end of the file.
+  /// Returns the number of bytes read, which is less than `count` only at the end of the file.
   std::size_t read(void* destination, std::size_t count);
 
   /// Passes over bytes that `peek` has shown.
   void skip(std::size_t count) { peeked_.remove_prefix(count); }
+  /// Passes over up to `count` bytes, and returns how many. Those of a regular file aren't read.
+  std::size_t discard(std::size_t count);
   /// Passes over the rest, so that a checksum at its end is tested.
   void drain();
 
-  /// Empty unless it is a regular file, which can be opened again.
+  /// The path is empty unless this is a regular file, which can be opened again.
   [[nodiscard]] const std::filesystem::path& regular_path() const { return regular_path_; }
 
  private:
@@ -49,10 +53,12 @@ class InputFile {
   std::size_t fetch(char* destination, std::size_t count);
 
   Fetch fetch_;
+  /// Moves forward in a regular file. It is null for anything else.
+  std::function<void(std::size_t count)> seek_;
   std::string store_;
-  /// The end of `store_`, or of the caller's bytes.
+  /// The bytes fetched but not yet consumed: the tail of `store_`, or of the caller's bytes.
   std::string_view peeked_;
-  /// Unknown for a stream.
+  /// The number of bytes left to fetch, which is unknown for a stream.
   std::optional<std::size_t> unfetched_;
   bool has_ended_ = false;
   std::filesystem::path regular_path_;

@@ -13,10 +13,18 @@ namespace opx::io {
 /// A file's bytes, in pieces, so that an array's needn't be copied.
 class Output {
  public:
+  /// Each piece is a string or a dense array, as for `add`.
+  template <class... Pieces>
+  static Output of(Pieces&&... pieces) {
+    Output output;
+    (output.add(std::forward<Pieces>(pieces)), ...);
+    return output;
+  }
+
   void add(std::string bytes) {
     parts_.emplace_back(*texts_.emplace_back(std::make_unique<std::string>(std::move(bytes))));
   }
-  /// The memory of a dense array of the CPU's.
+  /// Adds the memory of a dense CPU array, and keeps the array alive.
   void add(const Array& dense) { parts_.push_back(bytes_of(arrays_.emplace_back(dense))); }
 
   [[nodiscard]] const std::vector<std::string_view>& parts() const { return parts_; }

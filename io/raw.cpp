@@ -1,6 +1,6 @@
 #include "io/raw.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 
@@ -42,17 +42,11 @@ Array read_raw(InputFile& file, DType dtype, const FileCall& call) {
 }
 
 Output write_raw(const Array& x, const FileCall& call) {
-  Output output;
-  if (x.dtype() != DType::utf8) {
-    output.add(row_major(x, call));
-    return output;
-  }
+  if (x.dtype() != DType::utf8) return Output::of(row_major(x, call));
   std::vector<std::uint64_t> offsets{0};
   std::string text;
   for (const std::string_view element : strings_of(x)) offsets.push_back(text.append(element).size());
-  output.add(std::string(as_text(std::as_bytes(std::span(offsets)))));
-  output.add(std::move(text));
-  return output;
+  return Output::of(std::string(as_text(std::as_bytes(std::span(offsets)))), std::move(text));
 }
 
 }  // namespace opx::io

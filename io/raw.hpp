@@ -1,12 +1,12 @@
 #pragma once
 
-// The elements alone. Text is ND4J's buffer: n + 1 offsets of 64 bits, and then all the strings.
+// A raw file holds only the elements. Text is stored as in ND4J: n + 1 64-bit offsets, then the strings.
 
 #include "io/output.hpp"
 
 namespace opx::io {
 
-/// Gives a vector.
+/// Returns a vector, since the file has no shape.
 Array read_raw(InputFile& file, DType dtype, const FileCall& call);
 Output write_raw(const Array& x, const FileCall& call);
 

@@ -1,6 +1,4 @@
-// `save` and its kin.
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -13,9 +11,10 @@
 #include "io/formats.hpp"
 #include "io/nd4j/nd4j.hpp"
 #include "io/npy/npy.hpp"
+#include "io/npy/zip.hpp"
 #include "io/onnx/onnx.hpp"
 #include "io/raw.hpp"
-#include "io/npy/zip.hpp"
+#include "io/safetensors/safetensors.hpp"
 #include "ops/array/reads.hpp"
 #include "opx/workspace.hpp"
 #include "support/atomic_file.hpp"
@@ -25,25 +24,37 @@ namespace {
 
 constexpr auto foreign_extensions = std::to_array<std::string_view>(
     {".arrow", ".bz2", ".feather", ".h5", ".hdf5", ".json", ".mat", ".onnx", ".parquet", ".pkl", ".pt",
-     ".safetensors", ".tar", ".txt", ".xls", ".xlsx", ".xz", ".zip"});
+     ".tar", ".txt", ".xls", ".xlsx", ".xz", ".zip"});
+
+/// Names the unnamed arrays, and refuses names that a file of several arrays can't hold.
+std::vector<NamedArray> with_distinct_names(std::vector<NamedArray> arrays, const io::FileCall& call) {
+  std::set<std::string> taken;
+  for (NamedArray& each : arrays) {
+    if (each.name.empty()) each.name = fmt::format("arr_{}", taken.size());
+    if (!is_utf8(each.name))
+      call.refuse(fmt::format("{} is no name for an array, since it isn't UTF-8. Use a plain one.",
+                              io::quoted_name(each.name)));
+    if (!taken.insert(each.name).second)
+      call.refuse(fmt::format("two arrays are named {}. Rename one.", io::quoted_name(each.name)));
+  }
+  return arrays;
+}
 
 io::Output write_npz(const std::vector<NamedArray>& arrays, std::string_view codec,
                      const io::FileCall& call) {
   if (!codec.empty() && io::codec_named<ConfigError>(codec, call).name != "GZIP")
-    refuse<ConfigError>(call.asked, call.site,
-                        "the only codec of .npz is GZIP. Use that, or save a .bin file.");
+    call.refuse<ConfigError>("the only codec of .npz is GZIP. Use that, or save a .bin file.");
   std::vector<std::pair<std::string, io::Output>> members;
-  std::set<std::string> taken;
-  for (const auto& [given, array] : arrays) {
-    const std::string name = given.empty() ? fmt::format("arr_{}", members.size()) : given;
+  for (const auto& [name, array] : with_distinct_names(arrays, call)) {
     // A program that unpacks the archive mustn't be led out of its folder.
     const bool strays = name.starts_with('/') || ("/" + name).find("/.") != std::string::npos;
-    if (strays || !is_utf8(name) || name.find_first_of(std::string_view("\\\0", 2)) != std::string::npos ||
-        name.ends_with('/'))
+    // libzip refuses control characters, other than tabs and line ends.
+    const auto is_unfit = [](unsigned char byte) {
+      return byte == '\\' || (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r');
+    };
+    if (strays || std::ranges::any_of(name, is_unfit) || name.ends_with('/'))
       call.refuse(
-          fmt::format("{} is no name for a member of an archive. Use a plain one.", io::excerpt(name)));
-    if (!taken.insert(name).second)
-      call.refuse(fmt::format("two arrays are named {}. Rename one.", io::excerpt(name)));
+          fmt::format("{} is no name for a member of an archive. Use a plain one.", io::quoted_name(name)));
     members.emplace_back(name + ".npy", io::write_npy(on_host("save", array, call.site), call));
   }
   return io::write_zip(members, !codec.empty(), call);
@@ -54,18 +65,20 @@ io::Output write_arrays(const std::vector<NamedArray>& arrays, FileFormat format
   const NoWorkspaceScope unattached;
   const bool is_table = format == FileFormat::csv || format == FileFormat::tsv;
   if (!options.columns.empty() && !is_table)
-    refuse<ConfigError>(call.asked, call.site, "only CSV and TSV name their columns. Leave out columns.");
+    call.refuse<ConfigError>("only CSV and TSV name their columns. Leave out columns.");
   if (format == FileFormat::npz) return write_npz(arrays, options.codec, call);
+  if (!options.codec.empty() && format != FileFormat::nd4j)
+    call.refuse<ConfigError>("only .bin and .npz files take a codec. End the name in .gz or .zst instead.");
+  if (format == FileFormat::safetensors)
+    return io::write_safetensors(with_distinct_names(arrays, call), call);
   if (arrays.size() != 1)
-    call.refuse(fmt::format(
-        "there are {} arrays, and this format holds one. Pick one by its name, or save a .npz file.",
-        arrays.size()));
+    call.refuse(
+        fmt::format("there are {} arrays, and this format holds one. Pick one by its name, or save a .npz or "
+                    ".safetensors file.",
+                    arrays.size()));
   const auto& [name, x] = arrays.front();
   state_for("save", x, call.site);
   if (format == FileFormat::nd4j) return io::write_nd4j(x, options.codec, call);
-  if (!options.codec.empty())
-    refuse<ConfigError>(call.asked, call.site,
-                        "only .bin and .npz files take a codec. End the name in .gz or .zst instead.");
 
   const Array host = on_host("save", x, call.site);
   if (is_table) return io::write_csv(host, format == FileFormat::csv ? ',' : '\t', options.columns, call);
@@ -79,7 +92,7 @@ void save_arrays(const std::filesystem::path& path, const std::vector<NamedArray
   if (!options.format && std::ranges::find(foreign_extensions, name.extension) != foreign_extensions.end()) {
     call.refuse(
         fmt::format("the name promises a {} file, which opx doesn't write. End it in .npy, .npz, .bin, .pb, "
-                    ".csv, .tsv or .raw, or give the option format.",
+                    ".csv, .tsv, .raw or .safetensors, or give the option format.",
                     name.extension));
   }
   const io::Output output =

@@ -2,10 +2,11 @@ find_package(CLI11 REQUIRED)
 include(CheckLinkerFlag)
 include(GNUInstallDirs)
 
-# It goes into other people's programs, so it links neither libopx nor a BLAS.
+# The preload goes into other people's programs, so it links neither libopx nor a BLAS.
 file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.cpp)
 add_library(opx_preload MODULE ${preload_sources})
-target_link_libraries(opx_preload PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS} opx_warnings)
+target_link_libraries(opx_preload PRIVATE opx_common nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS}
+                      opx_warnings)
 # The sizes of a call that BLAS will refuse may be anything, so products wrap. -O2 compiles faster than -O3.
 target_compile_options(opx_preload PRIVATE -fwrapv -ftls-model=initial-exec -fno-optimize-sibling-calls
                        $<$<NOT:$<CONFIG:Debug>>:-O2 -ftree-vectorize>)
@@ -21,8 +22,8 @@ endif()
 file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
 add_executable(opx_command ${command_sources})
 add_dependencies(opx_command opx_preload)
-target_link_libraries(opx_command PRIVATE opx::opx CLI11::CLI11 fmt::fmt Threads::Threads opx_warnings)
-# It only waits for the library and for its child, and CLI11 takes three times as long to optimise.
+target_link_libraries(opx_command PRIVATE opx::opx opx_common CLI11::CLI11 fmt::fmt Threads::Threads opx_warnings)
+# The command only waits for libopx and its child, and optimising CLI11 triples its compile time.
 target_compile_options(opx_command PRIVATE -O0)
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(opx_command PRIVATE OPX_VERSION="${PROJECT_VERSION}"

@@ -1,4 +1,4 @@
-// The built-in codecs. docs/compression.md gives their payloads.
+// docs/compression.md describes the payload of each built-in codec.
 
 #include "io/codecs/codecs.hpp"
 
@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "array/elements/dtypes.hpp"
-#include "io/nd4j/record.hpp"
 #include "io/codecs/packing.hpp"
+#include "io/nd4j/record.hpp"
 #include "ops/array/copies.hpp"
 #include "opx/gradient.hpp"
 
@@ -29,7 +29,7 @@ Bytes copy_of(std::string_view bytes) {
                   elements.size(), to_string(elements.dtype())));
 }
 
-/// All that is left of the file must be the elements.
+/// Fills `elements`, and refuses a file that has bytes left over.
 void read_exactly(InputFile& file, const Array& elements, std::endian order) {
   read_into(file, elements, order, codec_call());
   if (!file.peek(1).empty()) refuse_payload(elements);
@@ -44,12 +44,13 @@ Array stored_as(DType dtype, std::int64_t count, BytesView payload) {
 
 Array only_floats(const Array& elements) {
   if (!dtypes::floats.has(elements.dtype()))
-    refuse<DTypeError>(codec_call().asked, codec_call().site,
-                       "this codec takes only floats. Use ZSTD, or convert x.");
+    codec_call().refuse<DTypeError>("this codec takes only floats. Use ZSTD, or convert x.");
   return elements;
 }
 
-Array as_f32(const Array& elements) { return only_floats(elements).astype(DType::f32, codec_call().site); }
+Array converted(const Array& elements, DType dtype) {
+  return only_floats(elements).astype(dtype, codec_call().site);
+}
 
 Codec noop_codec() {
   return {"NOOP", [](const Array& elements, const CompressOptions&) { return copy_of(bytes_of(elements)); },
@@ -82,23 +83,23 @@ Codec packing_codec(const char* name, Packer packer) {
 Codec narrowing_codec(const char* name, DType narrow) {
   return {name,
           [=](const Array& elements, const CompressOptions&) {
-            return copy_of(bytes_of(as_f32(elements).astype(narrow)));
+            return copy_of(bytes_of(converted(elements, narrow)));
           },
           [=](BytesView payload, const Array& elements) {
             copy_converting(stored_as(narrow, elements.size(), payload), elements, codec_call().site);
           }};
 }
 
-// A sign, 3 bits of exponent and 4 of fraction.
+// FLOAT8 has a sign bit, 3 bits of exponent and 4 bits of fraction.
 constexpr unsigned float8_sign = 0x80;
 constexpr unsigned float8_infinity = 0x70;
 constexpr unsigned float8_nan = 0x7F;
 
-std::byte to_float8(float value) {
+std::byte to_float8(double value) {
   if (std::isnan(value)) return std::byte{float8_nan};
-  const float magnitude = std::min(std::abs(value), 16.0F);
+  const double magnitude = std::min(std::abs(value), 16.0);
   // Subnormals lie as far apart as the numbers from 1/4 to 1/2. A fraction that rounds up to 2 carries.
-  const int exponent = std::ilogb(std::max(magnitude, 0.25F));
+  const int exponent = std::ilogb(std::max(magnitude, 0.25));
   const auto code =
       static_cast<unsigned>(16 * (exponent + 2) + std::lrint(std::ldexp(magnitude, 4 - exponent)));
   return static_cast<std::byte>(code | (std::signbit(value) ? float8_sign : 0));
@@ -117,9 +118,10 @@ float from_float8(std::uint8_t byte) {
 
 Codec float8_codec() {
   const auto compress = [](const Array& elements, const CompressOptions&) {
-    const Array floats = as_f32(elements);
+    const Array floats = converted(elements, DType::f64);
     Bytes payload(static_cast<std::size_t>(floats.size()));
-    std::ranges::transform(std::span(floats.data<const float>(), payload.size()), payload.begin(), to_float8);
+    std::ranges::transform(std::span(floats.data<const double>(), payload.size()), payload.begin(),
+                           to_float8);
     return payload;
   };
   const auto decompress = [](BytesView payload, const Array& elements) {
@@ -135,8 +137,11 @@ Codec float8_codec() {
 Codec threshold_codec() {
   const auto compress = [](const Array& elements, const CompressOptions& options) {
     const Site& site = codec_call().site;
-    return copy_of(bytes_of(
-        encode_threshold(only_floats(elements).copy(Order::c, site), options.threshold, {}, site).message));
+    const Array residual = only_floats(elements).copy(Order::c, site);
+    EncodedGradient encoded = encode_threshold(residual, options.threshold, {}, site);
+    // `encode_threshold` skips an element that is the only one to qualify; `encode_gradient` keeps it.
+    if (encoded.count == 0) encoded = encode_gradient(residual, options.threshold, site);
+    return copy_of(bytes_of(encoded.message));
   };
   const auto decompress = [](BytesView payload, const Array& elements) {
     const Site& site = codec_call().site;
@@ -158,6 +163,10 @@ std::vector<Codec> built_in_codecs() {
           narrowing_codec("INT16", DType::i16),
           float8_codec(),
           threshold_codec()};
+}
+
+bool is_lossless(const Codec& codec) {
+  return codec.name == "NOOP" || codec.name == "GZIP" || codec.name == "ZSTD";
 }
 
 }  // namespace opx::io

@@ -16,10 +16,10 @@ struct Payload {
   std::int64_t count;
 };
 
-/// Null unless x is compressed now, and is all of its buffer, in C or F order.
+/// Returns null unless x is compressed now and covers its whole buffer in C or F order.
 std::shared_ptr<const Payload> whole_payload(const Array& x);
 
-/// `compress`, on behalf of another call.
+/// Does what `compress` does, but its errors name `call`.
 Array compress_for(const FileCall& call, const Array& x, std::string_view codec,
                    const CompressOptions& options);
 

@@ -1,6 +1,6 @@
 #include "io/codecs/packing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
@@ -13,14 +13,14 @@
 namespace opx::io {
 namespace {
 
-/// zlib counts in 32 bits, and a meter has to hear of a bomb in time.
+/// Steps are small, since zlib counts in 32 bits and the meter must catch a decompression bomb early.
 constexpr std::size_t packing_step = std::size_t{1} << 18U;
 constexpr int gzip_window_bits = 16 + MAX_WBITS;
 
-/// One call of a library. It takes from the front of the input, and of the room for output.
+/// The buffers of one zlib or zstd call, which advances past the input read and the output written.
 struct Flow {
   std::string_view input;
-  std::span<char> room;
+  std::span<char> storage;
   /// A stream is complete, and all of it has been written.
   bool is_at_end = false;
   const char* fault = nullptr;
@@ -41,12 +41,12 @@ class Gzip {
   void advance(Flow& flow, bool is_last) {
     stream_.next_in = reinterpret_cast<const Bytef*>(flow.input.data());
     stream_.avail_in = static_cast<uInt>(flow.input.size());
-    stream_.next_out = reinterpret_cast<Bytef*>(flow.room.data());
-    stream_.avail_out = static_cast<uInt>(flow.room.size());
+    stream_.next_out = reinterpret_cast<Bytef*>(flow.storage.data());
+    stream_.avail_out = static_cast<uInt>(flow.storage.size());
     const int status =
         packs_ ? deflate(&stream_, is_last ? Z_FINISH : Z_NO_FLUSH) : inflate(&stream_, Z_NO_FLUSH);
     flow.input.remove_prefix(flow.input.size() - stream_.avail_in);
-    flow.room = flow.room.last(stream_.avail_out);
+    flow.storage = flow.storage.last(stream_.avail_out);
     flow.is_at_end = status == Z_STREAM_END;
     if (status != Z_OK && status != Z_BUF_ERROR && !flow.is_at_end)
       flow.fault = stream_.msg != nullptr ? stream_.msg : zError(status);
@@ -69,12 +69,12 @@ class Zstd {
 
   void advance(Flow& flow, bool is_last) {
     ZSTD_inBuffer input{flow.input.data(), flow.input.size(), 0};
-    ZSTD_outBuffer output{flow.room.data(), flow.room.size(), 0};
+    ZSTD_outBuffer output{flow.storage.data(), flow.storage.size(), 0};
     const std::size_t left =
         packer_ ? ZSTD_compressStream2(packer_.get(), &output, &input, is_last ? ZSTD_e_end : ZSTD_e_continue)
                 : ZSTD_decompressStream(unpacker_.get(), &output, &input);
     flow.input.remove_prefix(input.pos);
-    flow.room = flow.room.subspan(output.pos);
+    flow.storage = flow.storage.subspan(output.pos);
     flow.is_at_end = left == 0;
     if (ZSTD_isError(left) != 0) flow.fault = ZSTD_getErrorName(left);
   }
@@ -88,13 +88,13 @@ template <class Library>
 std::string pack_with(const Output& contents) {
   Library library(true);
   std::string packed;
-  std::string room(packing_step, '\0');
+  std::string storage(packing_step, '\0');
   const auto feed = [&](std::string_view input, bool is_last) {
     for (Flow flow{input, {}}; is_last ? !flow.is_at_end : !flow.input.empty();) {
-      flow.room = room;
+      flow.storage = storage;
       library.advance(flow, is_last);
       if (flow.fault != nullptr) throw std::bad_alloc();  // Nothing else can fail.
-      packed.append(room, 0, room.size() - flow.room.size());
+      packed.append(storage, 0, storage.size() - flow.storage.size());
     }
   };
   for (const std::string_view part : contents.parts()) {
@@ -109,14 +109,14 @@ template <class Library>
 InputFile::Fetch unpack_with(const char* name, InputFile& packed, const FileCall& call, Meter meter) {
   return [name, &packed, &call, meter = std::move(meter), library = std::make_shared<Library>(false),
           is_at_end = false](char* destination, std::size_t count) mutable -> std::size_t {
-    const std::span<char> room(destination, std::min(count, packing_step));
+    const std::span<char> storage(destination, std::min(count, packing_step));
     for (;;) {
       const std::string_view input = packed.peek(packing_step / 16);
       if (input.empty() && is_at_end) return 0;
-      Flow flow{input, room};
+      Flow flow{input, storage};
       library->advance(flow, false);
       const std::size_t taken = input.size() - flow.input.size();
-      const std::size_t made = room.size() - flow.room.size();
+      const std::size_t made = storage.size() - flow.storage.size();
       if (input.empty() && made == 0 && !flow.is_at_end) flow.fault = "it is cut short";
       if (flow.fault != nullptr)
         call.refuse(fmt::format("the {} stream is damaged: {}. Copy or save it again.", name, flow.fault));

@@ -1,7 +1,5 @@
 #pragma once
 
-// gzip and zstd streams.
-
 #include <cstdint>
 #include <string>
 
@@ -14,10 +12,10 @@ enum class Packer : std::uint8_t { gzip, zstd };
 
 std::string pack(Packer packer, const Output& contents);
 
-/// Is told how many bytes each step has read and made, and may throw.
+/// A callback that gets the number of bytes that each step has read and produced. It may throw.
 using Meter = std::function<void(std::size_t packed, std::size_t unpacked)>;
 
-/// What the rest of `packed` stands for. That and `call` must outlive it.
+/// Returns a stream that decompresses the rest of `packed`. Both `packed` and `call` must outlive it.
 InputFile unpack(Packer packer, InputFile& packed, const FileCall& call, Meter meter);
 
 }  // namespace opx::io

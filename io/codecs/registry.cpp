@@ -1,6 +1,6 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -61,9 +61,12 @@ void register_codec(Codec codec, Site site) {
   if (!codec.compress || !codec.decompress)
     refuse<ConfigError>(asked, site, "a function is missing. Give both compress and decompress.");
   auto& registry = process_wide<CodecRegistry>();
-  const std::lock_guard lock(registry.mutex);
-  if (!registry.by_name.emplace(codec.name, codec).second)
-    refuse<ConfigError>(asked, site, "there is a codec of that name. Choose another.");
+  const std::string name = codec.name;
+  // Moving a function runs none of the program's code, which might fork or take another lock.
+  std::unique_lock lock(registry.mutex);
+  const bool is_new = registry.by_name.try_emplace(name, std::move(codec)).second;
+  lock.unlock();
+  if (!is_new) refuse<ConfigError>(asked, site, "there is a codec of that name. Choose another.");
 }
 
 std::vector<std::string> codecs() {

@@ -6,10 +6,8 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
-#include <string>
 #include <system_error>
 
-#include "io/file_call.hpp"
 #include "support/ascii.hpp"
 
 namespace opx::io {
@@ -22,13 +20,16 @@ constexpr auto missing_markers =
 constexpr auto value_words =
     std::to_array<std::string_view>({"true", "false", "missing", "none", "null", "n/a"});
 
+constexpr auto error_words = std::to_array<std::string_view>(
+    {"err", "error", "fail", "failed", "fault", "invalid", "offline", "overflow", "timeout"});
+
 bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 
 bool is_letter(char byte) { return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z'); }
 
 bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80; }
 
-/// Such as #DIV/0! or #NAME?.
+/// Matches cells such as #DIV/0! and #NAME?.
 bool is_spreadsheet_error(std::string_view text) {
   return text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
 }
@@ -59,12 +60,15 @@ CsvCell parse_cell(std::string_view text) {
   if (std::isinf(value) && !is_letter(magnitude.front())) return {.kind = Kind::too_large};
 
   CsvCell cell{.kind = Kind::number, .value = negative ? -value : value};
+  cell.is_long_integer = value >= least_long_integer && is_written_in_full(magnitude);
   if (mark != last) {
     cell.mark = *mark;
     cell.mark_may_group = could_be_thousands({magnitude.data(), mark}, {mark + 1, last});
   }
   return cell;
 }
+
+bool is_value(std::string_view text) { return !text.empty() && parse_cell(text).is_readable(); }
 
 bool resembles_value(std::string_view text) {
   const auto* const first =
@@ -77,9 +81,17 @@ bool resembles_value(std::string_view text) {
          std::find(value_words.begin(), value_words.end(), lower_case(text)) != value_words.end();
 }
 
+bool is_error_word(std::string_view text) {
+  return std::ranges::find(error_words, lower_case(text)) != error_words.end();
+}
+
 bool could_be_thousands(std::string_view before, std::string_view after) {
   return after.size() == 3 && is_digits(after) && before.size() <= 3 && is_digits(before) &&
          before.front() != '0';
+}
+
+bool is_written_in_full(std::string_view number) {
+  return number.find_first_not_of("+-0123456789.,") == std::string_view::npos;
 }
 
 bool is_digits(std::string_view text) {

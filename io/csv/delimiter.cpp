@@ -10,9 +10,9 @@ namespace opx::io {
 namespace {
 
 struct Fit {
-  /// Rows of two or more values and no text. They decide, so that the punctuation of a title can't.
+  /// The number of rows with two or more values and no text. It ranks first, so a title can't decide.
   std::size_t clean_rows = 0;
-  /// For a table with no clean row, whose error should still name the right column.
+  /// The number of values decides if no row is clean, so that the error still names the right column.
   std::size_t values = 0;
 
   [[nodiscard]] bool beats(const Fit& other) const {
@@ -45,7 +45,7 @@ Fit fit_of(std::string_view sample, char delimiter) {
   return total;
 }
 
-/// Enough whole lines to reach past the titles, however wide the table is.
+/// Returns enough whole lines to reach past the titles, however wide the table is.
 std::string_view first_lines(std::string_view text) {
   constexpr std::size_t least_bytes = std::size_t{1} << 16U;
   constexpr int least_line_breaks = 32;
@@ -65,7 +65,7 @@ char detect_delimiter(std::string_view text) {
   for (const char delimiter : csv_delimiters) {
     if (delimiter != ',' && sample.find(delimiter) == std::string_view::npos) continue;
     const Fit fit = fit_of(sample, delimiter);
-    // Any title splits at its spaces, so those must show a row of numbers.
+    // Any title splits at its spaces, so a space counts only if it yields a row of numbers.
     if (fit.beats(best_fit) && (delimiter != ' ' || fit.clean_rows > 0)) {
       best = delimiter;
       best_fit = fit;

@@ -1,8 +1,6 @@
-#include "io/csv_faults.hpp"
+#include "io/csv/faults.hpp"
 
-#include <fmt/core.h>
-
-#include <utility>
+#include <fmt/format.h>
 
 #include "io/csv/cell.hpp"
 #include "io/file_call.hpp"
@@ -10,7 +8,8 @@
 namespace opx::io {
 
 std::string cell_place(const CsvRow& row, std::size_t column) {
-  return fmt::format("line {}, column {} holds {}", row.line(), column + 1, excerpt(row[column]));
+  return fmt::format("line {}, column {} holds {}", row.line(), column + 1,
+                     excerpt(row.cell_or_empty(column)));
 }
 
 std::string unreadable_cell_problem(const CsvRow& row, std::size_t column) {
@@ -28,18 +27,51 @@ std::string unreadable_cell_problem(const CsvRow& row, std::size_t column) {
   return fmt::format("{}, {}", cell_place(row, column), problem);
 }
 
-bool GapCheck::passes(const CsvRow& row) {
-  const bool is_empty = row.filled_size() == 0;
-  if (!is_empty && std::exchange(has_row_, true) && row.size() == 1 && row.follows_blank_line()) {
-    call_.refuse(fmt::format(
-        "the blank line above line {} may be a gap or a missing value. Delete it, or write NA.", row.line()));
+std::string unnamed_column_problem(const CsvRow& header, std::size_t column) {
+  return fmt::format(
+      "column {} has no name on line {}, so it may be data or the labels of the rows. Name it, or pick the "
+      "others with the option columns.",
+      column + 1, header.line());
+}
+
+std::size_t first_unreadable(const CsvRow& row) {
+  std::size_t column = 0;
+  while (column < row.size() && parse_cell(row[column]).is_readable()) ++column;
+  return column;
+}
+
+bool may_be_data(const CsvRow& row) {
+  bool has_name = false;
+  for (std::size_t column = 0; column < row.size(); ++column) {
+    if (is_value(row[column])) return true;
+    has_name =
+        has_name || (!row[column].empty() && !resembles_value(row[column]) && !is_error_word(row[column]));
   }
-  if (is_empty && empty_line_ == 0) empty_line_ = row.line();
-  if (is_empty || empty_line_ == 0) return !is_empty;
-  call_.refuse(
+  return !has_name;
+}
+
+void warn_of_units(const CsvRow& row, Reading& reading) {
+  reading.warn(fmt::format("line {} is skipped as a row of units: {}.", row.line(), excerpts(row.cells())));
+}
+
+void warn_of_empty_rows(std::size_t count, std::string_view side, Reading& reading) {
+  if (count == 0) return;
+  reading.warn(fmt::format(
+      "skipped {} empty row(s) {} the table. If they are missing values, write NA in the first cell of each.",
+      count, side));
+}
+
+void refuse_empty_row(std::size_t line, const FileCall& call) {
+  call.refuse(
       fmt::format("line {} has only empty cells, so it may be a gap or a row of missing values. Delete "
                   "it, or write NA in its first cell.",
-                  empty_line_));
+                  line));
+}
+
+void check_no_blank_line_above(const CsvRow& row, const FileCall& call) {
+  if (row.size() != 1 || !row.follows_blank_line()) return;
+  call.refuse(fmt::format(
+      "the blank line above line {} may be a gap or a missing value. Delete it, or write NA.", row.line()));
 }
 
 }  // namespace opx::io

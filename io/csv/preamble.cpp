@@ -1,34 +1,16 @@
 #include "io/csv/preamble.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
 #include "io/csv/cell.hpp"
-#include "io/csv_faults.hpp"
+#include "io/csv/faults.hpp"
 
 namespace opx::io {
 namespace {
-
-/// `row.size()` if all can be read.
-std::size_t first_unreadable(const CsvRow& row) {
-  std::size_t column = 0;
-  while (column < row.size() && parse_cell(row[column]).is_readable()) ++column;
-  return column;
-}
-
-bool is_value(std::string_view text) { return !text.empty() && parse_cell(text).is_readable(); }
-
-/// Whether it has a value, or nothing but what resembles values.
-bool may_be_data(const CsvRow& row) {
-  bool has_name = false;
-  for (std::size_t column = 0; column < row.size(); ++column) {
-    if (is_value(row[column])) return true;
-    has_name = has_name || (!row[column].empty() && !resembles_value(row[column]));
-  }
-  return !has_name;
-}
 
 /// scikit-learn's tables start with the counts of rows and features, and then name the classes.
 bool states_table_size(const CsvRow& row, std::size_t rows, std::size_t columns) {
@@ -59,7 +41,10 @@ bool has_runaway_quote(const CsvRow& row) {
 CsvPreamble::CsvPreamble(CsvRowReader& reader, const FileCall& call) {
   while (rows_.size() <= max_preamble_rows && reader.advance()) {
     const CsvRow& row = reader.row();
-    if (row.filled_size() == 0) continue;
+    if (row.filled_size() == 0) {
+      empty_lines_.push_back(row.line());
+      continue;
+    }
     if (first_unreadable(row) == row.size()) {
       choose_heading(row);
       return;
@@ -71,26 +56,66 @@ CsvPreamble::CsvPreamble(CsvRowReader& reader, const FileCall& call) {
   refuse_for_lack_of_numbers(call);
 }
 
+bool CsvPreamble::may_hold_data(std::size_t place) const {
+  const CsvRow& row = rows_[place];
+  // A lone column may well be named "error".
+  return may_be_data(row) && !(place == 0 && row.size() == 1 && is_error_word(row[0]));
+}
+
 void CsvPreamble::choose_heading(const CsvRow& first_numbers) {
   const auto fits = [&](const CsvRow& row) {
     return row.filled_size() >= first_numbers.filled_size() && row.filled_size() <= first_numbers.size();
   };
-  // A shorter line, of units or a remark, may lie between the names and the numbers.
+  // A gap ends a block of titles or settings, unless the rows of numbers are spaced out too.
+  const auto follows_gap = [&](std::size_t place) {
+    return (rows_[place].follows_blank_line() && !first_numbers.follows_blank_line()) ||
+           std::ranges::binary_search(empty_lines_, rows_[place].line() - 1);
+  };
+  // The header is the first of the widest rows in the last block that has one as wide as the numbers.
+  bool is_in_later_block = false;
   for (std::size_t i = 0; i < rows_.size(); ++i) {
-    if (may_be_data(rows_[i])) continue;
-    if (!heading_ || fits(rows_[i]) || !fits(rows_[*heading_])) heading_ = i;
+    is_in_later_block = is_in_later_block || follows_gap(i);
+    if (may_hold_data(i)) continue;
+    const CsvRow& row = rows_[i];
+    if (!heading_ || !fits(*heading()) ||
+        (fits(row) && (is_in_later_block || row.filled_size() > heading()->filled_size()))) {
+      heading_ = i;
+      is_in_later_block = false;
+    }
   }
+}
+
+void CsvPreamble::check_rows_below_heading(bool has_header, const CsvRow& first_numbers,
+                                           Reading& reading) const {
+  const std::size_t rows_below = heading_ ? rows_.size() - *heading_ - 1 : 0;
+  if (rows_below > 1) {
+    reading.call.refuse(
+        fmt::format("{} rows of text follow the header on line {}, and only one can be units: {} If the "
+                    "header is a later "
+                    "line, put a blank line above it.",
+                    rows_below, heading()->line(),
+                    unreadable_cell_problem(rows_[*heading_ + 1], first_unreadable(rows_[*heading_ + 1]))));
+  }
+  if (rows_below == 1) warn_of_units(rows_.back(), reading);
+
+  const auto empty_below = std::ranges::upper_bound(empty_lines_, heading_ ? heading()->line() : 0);
+  if (!has_header)
+    return warn_of_empty_rows(static_cast<std::size_t>(empty_lines_.end() - empty_below), "above", reading);
+  if (empty_below != empty_lines_.end()) refuse_empty_row(*empty_below, reading.call);
+  check_no_blank_line_above(first_numbers, reading.call);
 }
 
 void CsvPreamble::check_holds_no_data(std::size_t table_rows, std::size_t table_columns,
                                       const FileCall& call) const {
   const bool has_header = heading() != nullptr && heading()->filled_size() >= table_columns;
-  for (const CsvRow& row : rows_) {
-    if (!may_be_data(row) || states_table_size(row, table_rows, table_columns)) continue;
+  for (std::size_t place = 0; place < rows_.size(); ++place) {
+    const CsvRow& row = rows_[place];
+    if (!may_hold_data(place) || states_table_size(row, table_rows, table_columns)) continue;
     // Above a header, "Year,2024" is a title.
     if (has_header && row.line() < heading()->line() && !is_value(row[0])) continue;
-    call.refuse(unreadable_cell_problem(row, first_unreadable(row)) +
-                " If the line is a title or a header, start it with \"# \" to skip it.");
+    call.refuse(
+        unreadable_cell_problem(row, first_unreadable(row)) +
+        " If the line is the header, give the option header; if it is a title, start it with \"# \".");
   }
 }
 
@@ -103,6 +128,19 @@ void CsvPreamble::refuse_for_lack_of_numbers(const FileCall& call) const {
   }
   if (rows_.size() > 1) call.refuse(unreadable_cell_problem(rows_[1], first_unreadable(rows_[1])));
   call.refuse("the file has no row of numbers. Check that it is the right file, and that it is complete.");
+}
+
+std::vector<std::string> names_in_comment(std::string_view comment, char delimiter, std::size_t columns) {
+  if (!comment.starts_with("# ")) return {};
+  CsvRowReader reader(comment.substr(2), delimiter);
+  if (!reader.advance() || reader.row().size() != columns || may_be_data(reader.row())) return {};
+  std::vector<std::string> names = reader.row().cells();
+  // Above one column any remark would fit, so a name there is one word.
+  const auto is_name = [&](const std::string& name) {
+    return !name.empty() && name.find_first_of("=+-@") != 0 &&
+           (columns > 1 || name.find(' ') == std::string::npos);
+  };
+  return std::ranges::all_of(names, is_name) ? names : std::vector<std::string>();
 }
 
 void check_quotes_closed(const CsvRowReader& reader, const FileCall& call) {

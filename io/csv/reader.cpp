@@ -1,24 +1,24 @@
-#include "io/safetensors/header_parser.hpp"
+#include "io/csv/reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "array/refusal.hpp"
+#include "array/elements/dtypes.hpp"
 #include "io/csv/cell.hpp"
-#include "io/csv_decimal_marks.hpp"
 #include "io/csv/delimiter.hpp"
-#include "io/csv_faults.hpp"
-#include "io/csv_named.hpp"
+#include "io/csv/faults.hpp"
+#include "io/csv/headerless.hpp"
+#include "io/csv/integers.hpp"
+#include "io/csv/named.hpp"
 #include "io/csv/preamble.hpp"
 #include "io/csv/rows.hpp"
-#include "opx/creation.hpp"
+#include "io/csv/table.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx::io {
@@ -32,24 +32,16 @@ bool may_be_one_number(const CsvRow& row, char delimiter) {
          could_be_thousands(whole, row[1].substr(0, row[1].find_first_of(".,")));
 }
 
-/// pandas heads unnamed columns "0,1,2", after an empty cell if it writes its index.
-bool counts_columns(const CsvRow& row, std::size_t first) {
-  for (std::size_t column = first; column < row.size(); ++column) {
-    if (row[column] != std::to_string(column - first)) return false;
-  }
-  return row.size() > first && (first == 0 || row[0].empty());
-}
-
-/// Collects the rows of numbers. Columns at either edge that have no name and no value are margins, left by a
-/// spreadsheet or by a delimiter at the end of each line, and aren't part of the table.
-class Table {
+/// Finds the columns of a table that is read whole. Those at either edge that have no name and no value are
+/// margins, left by a spreadsheet or by a delimiter at the end of each line, and aren't part of the table.
+class AllColumns {
  public:
-  Table(const CsvRow& first, const CsvRow* heading, char delimiter, const FileCall& call)
+  AllColumns(const CsvRow& first, const CsvRow* heading, char delimiter, CsvTableBuilder& builder,
+             const FileCall& call)
       : heading_(heading),
         delimiter_(delimiter),
+        builder_(builder),
         call_(call),
-        marks_(delimiter, call),
-        gaps_(call),
         first_(first),
         shortest_(first),
         may_be_one_column_(heading != nullptr && heading->size() == 1) {
@@ -57,71 +49,56 @@ class Table {
     if (heading != nullptr && heading->filled_size() <= first.size()) widen_to_cover(*heading);
   }
 
-  void add(const CsvRow& row) {
-    if (!gaps_.passes(row)) return;
+  /// Adds the reader's row, and any plain rows after it.
+  void add(CsvRowReader& reader) {
+    const CsvRow& row = reader.row();
+    if (builder_.skips_as_empty(row)) return;
     const std::size_t filled = row.filled_size();
-    for (std::size_t column = 0; column < filled; ++column) {
-      const CsvCell cell = parse_cell(row[column]);
-      if (!cell.is_readable()) call_.refuse(unreadable_cell_problem(row, column));
-      marks_.observe(cell, row, column);
-      values_.push_back(cell.value);
-    }
-    if (rows() == 1) second_starts_quoted_ = row.starts_quoted();
-    row_ends_.push_back(values_.size());
+    for (std::size_t column = 0; column < filled; ++column) builder_.add_cell(row, column);
+    builder_.end_row();
     check_width(row);
     may_be_one_column_ = may_be_one_column_ && may_be_one_number(row, delimiter_);
+    // A later row with more values must still find that the plain rows had none there.
+    if (first_column_ == 0 && !may_be_one_column_ && shortest_.size() == end_column_)
+      builder_.add_plain_rows(reader, end_column_);
   }
 
-  /// Takes rows for as long as none of them could change what is known of the table.
-  void add_plain_rows(CsvRowReader& reader) {
-    if (rows() < 2 || gaps_.is_in_gap() || first_column_ != 0 || may_be_one_column_ || !marks_.is_settled())
-      return;
-    plain_row_.resize(end_column_);
-    // A later row with more values must still find that these had none there.
-    if (shortest_.size() > end_column_) return;
-    for (std::size_t left = reader.bytes_left(); reader.take_plain_row(marks_.mark(), plain_row_);
-         left = reader.bytes_left()) {
-      if (values_.size() + end_column_ > values_.capacity()) make_room(left / (left - reader.bytes_left()));
-      values_.insert(values_.end(), plain_row_.begin(), plain_row_.end());
-      row_ends_.push_back(values_.size());
-    }
-  }
+  [[nodiscard]] std::size_t size() const { return end_column_ - first_column_; }
+  [[nodiscard]] const CsvRow& first_row() const { return first_; }
 
-  [[nodiscard]] std::size_t rows() const { return row_ends_.size(); }
-  [[nodiscard]] std::size_t columns() const { return end_column_ - first_column_; }
-
-  /// `first_row_is_data` if the host has said so.
-  [[nodiscard]] Array finish(bool first_row_is_data) {
-    marks_.finish();
-    if (heading_ == nullptr && !first_row_is_data) check_first_row();
+  /// Returns the table without its values.
+  [[nodiscard]] CsvTable layout() {
     if (heading_ != nullptr && has_row_numbers(*heading_)) {
       first_column_ = 1;
     } else if (heading_ != nullptr) {
       check_heading(*heading_);
     }
-    Array matrix = empty({rows(), columns()}, {.dtype = DType::f64, .device = Device::cpu()}, call_.site);
-    auto* row = matrix.data<double>(call_.site);
-    std::size_t start = 0;
-    for (const std::size_t end : row_ends_) {
-      double* const unfilled = std::copy(values_.data() + start + first_column_, values_.data() + end, row);
-      row += columns();
-      std::fill(unfilled, row, std::numeric_limits<double>::quiet_NaN());
-      start = end;
-    }
-    return matrix;
+    CsvTable table{.info = {.columns = names()},
+                   .delimiter = delimiter_,
+                   .first_line = first_.line(),
+                   .width = first_.size()};
+    for (std::size_t place = first_column_; place < end_column_; ++place) table.places.push_back(place);
+    return table;
   }
 
  private:
-  /// Memory that isn't touched costs nothing, and growing copies.
-  void make_room(std::size_t likely_rows) {
-    values_.reserve(
-        std::max(2 * values_.size(), values_.size() + (likely_rows + likely_rows / 4 + 1) * end_column_));
+  /// Returns no names if the heading is only a title.
+  [[nodiscard]] std::vector<std::string> names() const {
+    if (heading_ == nullptr || heading_->filled_size() > end_column_) return {};
+    // R's write.table leaves the row numbers out of the header.
+    const bool lacks_first = first_column_ == 1 && heading_->size() + 1 == end_column_;
+    std::vector<std::string> names = heading_->cells();
+    if (lacks_first) return names;
+    if (names.size() < end_column_) return {};
+    names.resize(end_column_);
+    names.erase(names.begin(), names.begin() + static_cast<std::ptrdiff_t>(first_column_));
+    const auto named = std::ssize(names) - std::ranges::count(names, "");
+    return named > 1 || named == std::ssize(names) ? names : std::vector<std::string>();
   }
 
-  [[nodiscard]] bool first_column_counts_from(double first, std::size_t first_row = 0) const {
-    for (std::size_t row = first_row; row < rows(); ++row) {
-      if (values_[row == 0 ? 0 : row_ends_[row - 1]] != first + static_cast<double>(row - first_row))
-        return false;
+  [[nodiscard]] bool first_column_counts_from(double first) const {
+    for (std::size_t row = 0; row < builder_.rows(); ++row) {
+      if (builder_.first_value(row) != first + static_cast<double>(row)) return false;
     }
     return end_column_ > 1;
   }
@@ -132,22 +109,7 @@ class Table {
       return first_.starts_quoted() && heading.starts_quoted() && first_column_counts_from(1);
     if (!heading[0].empty() || first_column_ != 0 || heading.filled_size() != end_column_) return false;
     if (first_column_counts_from(0) || first_column_counts_from(1)) return true;
-    call_.refuse(fmt::format(
-        "column 1 has no name on line {}, so it may be data or the labels of the rows. Name it, or pick "
-        "the others with the option columns.",
-        heading.line()));
-  }
-
-  void check_first_row() const {
-    // So short a count is likely data, unless the numbers below it are of another kind.
-    const bool stands_out = first_.size() > 2 || marks_.mark() != 0;
-    const bool counts = stands_out && (counts_columns(first_, 0) || counts_columns(first_, 1));
-    const bool tops_row_numbers =
-        first_[0].empty() && (first_column_counts_from(0, 1) || first_column_counts_from(1, 1));
-    const bool alone_is_quoted = first_.starts_quoted() && !second_starts_quoted_ && is_digits(first_[0]);
-    if (rows() == 1 || !(counts || tops_row_numbers || alone_is_quoted)) return;
-    call_.refuse(fmt::format(
-        "line {} may be column numbers rather than data. Say which with the option header.", first_.line()));
+    call_.refuse(unnamed_column_problem(heading, 0));
   }
 
   void widen_to_cover(const CsvRow& row) {
@@ -199,65 +161,73 @@ class Table {
 
   const CsvRow* heading_;
   char delimiter_;
+  CsvTableBuilder& builder_;
   const FileCall& call_;
-  DecimalMarkCheck marks_;
-  GapCheck gaps_;
   CsvRow first_;
   CsvRow shortest_;
-  /// Each row from column 0 to its last filled cell.
-  std::vector<double> values_;
-  std::vector<std::size_t> row_ends_;
-  std::vector<double> plain_row_;
   std::size_t first_column_ = std::numeric_limits<std::size_t>::max();
   std::size_t end_column_ = 0;
   bool may_be_one_column_;
-  bool second_starts_quoted_ = false;
 };
 
-Array read_all_columns(std::string_view text, const LoadOptions& options, const FileCall& call) {
+CsvTable read_all_columns(std::string_view text, Reading& reading) {
+  const LoadOptions& options = reading.options;
+  const FileCall& call = reading.call;
   const char delimiter = options.delimiter ? *options.delimiter : detect_delimiter(text);
   CsvRowReader reader(text, delimiter);
   const CsvPreamble preamble(reader, call);
   if (const CsvRow* const heading = preamble.heading(); heading != nullptr && options.header == false)
     call.refuse(fmt::format("line {} has text, but the option header says that it is data. Leave that out.",
                             heading->line()));
-  Table table(reader.row(), preamble.heading(), delimiter, call);
+  const std::string_view comment = reader.comment_above();
+  CsvTableBuilder builder(delimiter, reading);
+  AllColumns columns(reader.row(), preamble.heading(), delimiter, builder, call);
   do {
-    table.add(reader.row());
-    table.add_plain_rows(reader);
+    columns.add(reader);
   } while (reader.advance());
   check_quotes_closed(reader, call);
-  preamble.check_holds_no_data(table.rows(), table.columns(), call);
-  return table.finish(options.header == false);
-}
+  preamble.check_holds_no_data(builder.rows(), columns.size(), call);
+  builder.check_decimal_mark();
+  CsvTable result = columns.layout();
 
-/// From there on, an `f64` can't hold every integer.
-void check_integers_exact(const Array& table, const FileCall& call) {
-  const std::span values(table.data<const double>(), static_cast<std::size_t>(table.size()));
-  if (std::ranges::none_of(values, [](double value) { return std::abs(value) >= 0x1p53; })) return;
-  call.refuse(
-      "it has a number of 2^53 or more, whose last digits would be lost. Read it as f64, or as utf8.");
+  const bool has_header = !result.info.columns.empty();
+  preamble.check_rows_below_heading(has_header, columns.first_row(), reading);
+  builder.finish(result, result.places.front());
+  result.info.skipped_lines = preamble.titles(has_header) + reader.comments_skipped();
+  if (has_header) return result;
+  if (options.header != false) {
+    result.info.columns = names_in_comment(comment, delimiter, result.places.size());
+    if (!result.info.columns.empty()) --result.info.skipped_lines;
+    check_first_row(result, text, builder.has_fractions(), reading);
+  }
+  // A remark such as "# Sales, in dollars" only looks like two names.
+  const bool has_sure_names = !result.info.columns.empty() && std::ranges::count(comment, ' ') == 1;
+  if (!options.delimiter && !has_sure_names) check_split_numbers(result, text, reading);
+  return result;
 }
 
 }  // namespace
 
-Array read_csv(std::string_view text, const LoadOptions& options, const FileCall& call) {
+Array read_csv(std::string_view text, Reading& reading) {
+  const LoadOptions& options = reading.options;
+  const FileCall& call = reading.call;
   const DefaultFloatMode float_mode;
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   if (options.delimiter && csv_delimiters.find(*options.delimiter) == std::string_view::npos)
-    refuse<ConfigError>(call.asked, call.site,
-                        "that is no delimiter. Give a tab, a semicolon, |, a comma or a space.");
+    call.refuse<ConfigError>("that is no delimiter. Give a tab, a semicolon, |, a comma or a space.");
 
   const bool has_header = !options.columns.empty() || options.header == true || options.dtype == DType::utf8;
   try {
-    Array table =
-        has_header ? read_named_columns(text, options, call) : read_all_columns(text, options, call);
-    if (options.dtype == DType::i64 || options.dtype == DType::u64) check_integers_exact(table, call);
-    return table;
+    const CsvTable table = has_header ? read_named_columns(text, reading) : read_all_columns(text, reading);
+    reading.tables.push_back(table.info);
+    if (options.dtype && (dtypes::integers.has(*options.dtype) || options.dtype == DType::boolean))
+      return as_integers(table, text, *options.dtype, call);
+    check_long_integers(table, text, reading);
+    return table.values;
   } catch (const std::length_error& line) {
-    call.refuse(fmt::format("line {} has more than {} cells. Save the array as .npy.", line.what(),
-                            max_table_columns));
+    call.refuse(fmt::format("line {} has more than {} cells that are empty. Save the array as .npy.",
+                            line.what(), max_empty_cells));
   }
 }
 

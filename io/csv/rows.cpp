@@ -7,6 +7,8 @@
 #include <new>
 #include <stdexcept>
 
+#include "io/csv/cell.hpp"
+
 namespace opx::io {
 namespace {
 
@@ -33,6 +35,15 @@ bool is_blank(std::string_view line, char delimiter) {
   return trimmed(line).empty() && (delimiter != '\t' || line.find('\t') == std::string_view::npos);
 }
 
+/// Returns the end of a cell's text, or null if libcsv might split the row differently from a plain scan.
+const char* end_of_skipped_cell(const char* start, const char* end, char delimiter, bool is_quoted) {
+  // Between spaces, a blank cell doesn't count, and a line that starts with "# " is never a row.
+  if (delimiter == ' ' && (start == end || static_cast<signed char>(*start) <= '#')) return nullptr;
+  return std::find_if(start, end, [&](char byte) {
+    return byte == '"' || byte == '\n' || byte == '\r' || (byte == delimiter && !is_quoted);
+  });
+}
+
 }  // namespace
 
 std::size_t CsvRow::filled_size() const {
@@ -41,9 +52,16 @@ std::size_t CsvRow::filled_size() const {
   return count;
 }
 
+std::vector<std::string> CsvRow::cells() const {
+  std::vector<std::string> cells;
+  cells.reserve(size());
+  for (std::size_t column = 0; column < size(); ++column) cells.emplace_back((*this)[column]);
+  return cells;
+}
+
 CsvRowReader::CsvRowReader(std::string_view text, char delimiter, Comments comments)
     : rest_(text), delimiter_(delimiter), comments_(comments) {
-  csv_init(&parser_, 0);  // Not strict, so that a title may hold a lone quote.
+  csv_init(&parser_, 0);  // The parser isn't strict, so that a title may hold a lone quote.
   csv_set_delim(&parser_, static_cast<unsigned char>(delimiter));
   csv_set_blk_size(&parser_, std::size_t{1} << 16U);  // A cell's buffer grows by this much at a time.
 }
@@ -52,6 +70,8 @@ bool CsvRowReader::advance() {
   row_.text_.clear();
   row_.ends_.clear();
   row_.follows_blank_line_ = false;
+  empty_cells_ = 0;
+  comment_above_ = {};
   // libcsv doesn't count lines, so it gets one at a time.
   while (!rest_.empty()) {
     const std::string_view line = take_line();
@@ -62,20 +82,25 @@ bool CsvRowReader::advance() {
       // A row would quote a cell with a space in it, and a remark's lone quote mustn't swallow rows.
       const bool may_be_row =
           comments_ == Comments::show && delimiter_ != ' ' && std::ranges::count(line, '"') % 2 == 0;
-      if (blank || (row_.may_be_comment_ && !may_be_row)) continue;
+      const bool skips_comment = row_.may_be_comment_ && !may_be_row;
+      if (skips_comment) {
+        ++comments_skipped_;
+        comment_above_ = trimmed(line);
+      }
+      if (blank || skips_comment) continue;
       row_.line_ = lines_taken_;
       row_.starts_quoted_ = line.starts_with('"');
       inside_row_ = true;
     }
     feed(line);
     feed("\n");
-    if (row_.size() > max_table_columns) throw std::length_error(std::to_string(row_.line_));
+    if (empty_cells_ > max_empty_cells) throw std::length_error(std::to_string(row_.line_));
     if (!inside_row_) return true;
   }
   return false;
 }
 
-bool CsvRowReader::take_plain_row(char mark, std::span<double> cells) {
+bool CsvRowReader::take_plain_row(char mark, std::span<const CellUse> uses, std::span<double> cells) {
   if (mark == delimiter_) return false;
   // A mark is looked for only where the digits end, so a digit stands for none.
   const fast_float::parse_options options(fast_float::chars_format::general, mark != 0 ? mark : '0');
@@ -86,12 +111,21 @@ bool CsvRowReader::take_plain_row(char mark, std::span<double> cells) {
     if (found) ++next;
     return found;
   };
-  for (double& cell : cells) {
-    if (&cell != cells.data() && !accept(delimiter_)) return false;
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (column > 0 && !accept(delimiter_)) return false;
     const bool is_quoted = accept('"');
-    const auto [after, error] = fast_float::from_chars_advanced(next, end, cell, options);
-    if (error != std::errc{} || !std::isfinite(cell) || after[-1] == ',') return false;
-    next = after;
+    if (uses[column] == CellUse::skip) {
+      next = end_of_skipped_cell(next, end, delimiter_, is_quoted);
+      if (next == nullptr) return false;
+    } else {
+      double& cell = cells[column];
+      const auto [after, error] = fast_float::from_chars_advanced(next, end, cell, options);
+      if (error != std::errc{} || after[-1] == ',') return false;
+      if (!(std::abs(cell) < least_long_integer) &&
+          (!std::isfinite(cell) || is_written_in_full({next, after})))
+        return false;
+      next = after;
+    }
     if (is_quoted && !accept('"')) return false;
   }
   const bool had_return = accept('\r');
@@ -127,7 +161,7 @@ void CsvRowReader::feed(std::string_view bytes) {
 
 void CsvRowReader::add_cell(std::string_view cell) {
   cell = trimmed(cell);
-  if ((cell.empty() && delimiter_ == ' ') || row_.size() > max_table_columns) return;
+  if (cell.empty() && (delimiter_ == ' ' || ++empty_cells_ > max_empty_cells)) return;
   row_.text_ += cell;
   row_.ends_.push_back(row_.text_.size());
 }

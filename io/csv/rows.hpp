@@ -13,19 +13,27 @@ namespace opx::io {
 /// The cells of one row, without their quotes and the spaces around them.
 class CsvRow {
  public:
-  /// Where the row starts in the file, from 1.
+  /// The line of the file on which the row starts, counted from 1.
   [[nodiscard]] std::size_t line() const { return line_; }
   [[nodiscard]] std::size_t size() const { return ends_.size(); }
   /// The number of cells up to the last that isn't empty.
   [[nodiscard]] std::size_t filled_size() const;
+  [[nodiscard]] std::vector<std::string> cells() const;
 
   [[nodiscard]] bool starts_quoted() const { return starts_quoted_; }
   [[nodiscard]] bool follows_blank_line() const { return follows_blank_line_; }
   [[nodiscard]] bool may_be_comment() const { return may_be_comment_; }
+  /// A line that starts with "# " is a row if it has a label and as many cells as the table.
+  [[nodiscard]] bool is_comment_among_numbers(std::size_t width) const {
+    return may_be_comment_ && (size() != width || width == 1);
+  }
 
   std::string_view operator[](std::size_t column) const {
     const std::size_t start = column == 0 ? 0 : ends_[column - 1];
     return std::string_view(text_).substr(start, ends_[column] - start);
+  }
+  [[nodiscard]] std::string_view cell_or_empty(std::size_t column) const {
+    return column < size() ? (*this)[column] : "";
   }
 
  private:
@@ -39,10 +47,13 @@ class CsvRow {
   std::vector<std::size_t> ends_;
 };
 
-inline constexpr std::size_t max_table_columns = std::size_t{1} << 20U;
+/// A row's empty cells are limited, since each takes one byte of the file but many more of memory.
+inline constexpr std::size_t max_empty_cells = std::size_t{1} << 20U;
 
 /// Where cells may be text, a line that starts with "# " may be a row.
 enum class Comments : bool { skip, show };
+
+enum class CellUse : bool { skip, parse };
 
 /// Splits text into rows with libcsv, passing over blank lines and comments. A space as the delimiter stands
 /// for any run of spaces.
@@ -53,12 +64,15 @@ class CsvRowReader {
   CsvRowReader& operator=(const CsvRowReader&) = delete;
   ~CsvRowReader() { csv_free(&parser_); }
 
-  /// False at the end of the text. Throws `std::length_error` for a row with too many cells.
+  /// Returns false at the end of the text. Throws `std::length_error` for a row with too many empty cells.
   bool advance();
-  /// The quick way for most rows: if the next is `cells.size()` finite numbers and nothing else, it gives
-  /// them and true. `mark` is the only decimal mark that they may have, or 0.
-  bool take_plain_row(char mark, std::span<double> cells);
+  /// This is the fast path. It takes the next row if that has a cell for each of `uses`, and those to parse
+  /// are finite numbers and no long integers. `mark` is the only decimal mark that they may have, or 0.
+  bool take_plain_row(char mark, std::span<const CellUse> uses, std::span<double> cells);
   [[nodiscard]] std::size_t bytes_left() const { return rest_.size(); }
+  [[nodiscard]] std::size_t comments_skipped() const { return comments_skipped_; }
+  /// The last comment that was skipped on the way to `row()`, if any.
+  [[nodiscard]] std::string_view comment_above() const { return comment_above_; }
   [[nodiscard]] const CsvRow& row() const { return row_; }
   /// Whether the text ended inside a quote, in the row that starts at `row().line()`.
   [[nodiscard]] bool quote_left_open() const { return inside_row_; }
@@ -70,9 +84,12 @@ class CsvRowReader {
 
   csv_parser parser_{};
   std::string_view rest_;
+  std::string_view comment_above_;
   char delimiter_;
   Comments comments_;
   std::size_t lines_taken_ = 0;
+  std::size_t comments_skipped_ = 0;
+  std::size_t empty_cells_ = 0;
   bool inside_row_ = false;
   CsvRow row_;
 };

@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <iterator>
 
 #include "array/elements/convert.hpp"
-#include "array/refusal.hpp"
 #include "io/csv/cell.hpp"
 #include "support/process/float_mode.hpp"
 
@@ -32,12 +30,12 @@ std::string header_line(const std::vector<std::string>& names, char delimiter, c
   std::string line;
   for (const std::string& name : names) {
     const std::size_t first = name.find_first_not_of(" \t\r\n");
-    if (first == std::string::npos || std::string_view("=+-@").find(name[first]) != std::string_view::npos ||
-        parse_cell(name).is_readable()) {
-      call.refuse(
-          fmt::format("the column name {} would be read as a value, or by a spreadsheet as a formula. "
-                      "Start it with a word.",
-                      excerpt(name)));
+    if (first == std::string::npos && line.empty())
+      call.refuse("the first column has no name, so it would be read as the labels of the rows. Name it.");
+    if (first != std::string::npos && std::string_view("=+-@").find(name[first]) != std::string_view::npos &&
+        !is_value(name)) {
+      call.refuse(fmt::format(
+          "a spreadsheet would run the column name {} as a formula. Start it with a word.", excerpt(name)));
     }
     if (!line.empty()) line += delimiter;
     line += '"';
@@ -52,14 +50,12 @@ std::string header_line(const std::vector<std::string>& names, char delimiter, c
 Output write_csv(const Array& x, char delimiter, const std::vector<std::string>& names,
                  const FileCall& call) {
   if (!dtypes::reals.has(x.dtype()))
-    refuse<DTypeError>(call.asked, call.site, "opx writes tables only of real numbers. Save a .npy file.");
+    call.refuse<DTypeError>("opx writes tables only of real numbers. Save a .npy file.");
   if (x.rank() > 2 || x.size() == 0)
-    refuse<ShapeError>(call.asked, call.site,
-                       "a table has at most 2 axes, and an element. Reshape x, or save a .npy file.");
+    call.refuse<ShapeError>("a table has at most 2 axes, and an element. Reshape x, or save a .npy file.");
   const std::int64_t columns = x.rank() == 2 ? x.shape()[1] : 1;
   if (!names.empty() && std::ssize(names) != columns) {
-    refuse<ShapeError>(
-        call.asked, call.site,
+    call.refuse<ShapeError>(
         fmt::format("there are {} name(s) for {} column(s). Give one for each.", names.size(), columns));
   }
 

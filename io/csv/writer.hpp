@@ -7,7 +7,7 @@
 
 namespace opx::io {
 
-/// x is the CPU's. With no names, there is no header.
+/// x must be on the CPU. If `names` is empty, no header is written.
 Output write_csv(const Array& x, char delimiter, const std::vector<std::string>& names, const FileCall& call);
 
 }  // namespace opx::io

@@ -52,7 +52,7 @@ Scalar scalar_from(const json& stored) {
   return std::complex(float_from<long double>(parts.at(0)), float_from<long double>(parts.at(1)));
 }
 
-/// In the order of `detail::Test`.
+/// The names are in the order of `detail::Test`.
 constexpr auto test_names = std::to_array<std::string_view>(
     {"eps_equals", "eps_not_equals", "less", "greater", "less_equal", "greater_equal", "abs_less",
      "abs_greater", "infinite", "nan", "equal", "not_equal", "abs_greater_equal", "abs_less_equal", "finite",

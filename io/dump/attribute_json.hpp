@@ -1,6 +1,6 @@
 #pragma once
 
-// Options as a dump stores them.
+// These functions convert an op's options to and from the JSON of a dump.
 
 #include <nlohmann/json.hpp>
 
@@ -8,10 +8,10 @@
 
 namespace opx::io {
 
-/// An object whose one key is the value's kind. Not for an array.
+/// Returns an object whose only key is the value's kind. The attribute must not be an array.
 nlohmann::json to_json(const Attribute& attribute);
 
-// These throw `std::exception` for anything that wasn't stored so.
+// These throw `std::exception` for JSON that a dump wouldn't contain.
 Attribute attribute_from(const nlohmann::json& stored);
 DType stored_dtype(const nlohmann::json& name);
 

@@ -4,17 +4,18 @@
 
 #include <system_error>
 
-#include "array/refusal.hpp"
-#include "executioner/ancestry.hpp"
-#include "executioner/op.hpp"
-#include "executioner/device/residence.hpp"
+#include "executioner/config/environment.hpp"
 #include "executioner/config/settings.hpp"
+#include "executioner/device/residence.hpp"
+#include "executioner/op.hpp"
+#include "executioner/panic/intended_infs.hpp"
+#include "executioner/panic/provenance.hpp"
 #include "io/dump/attribute_json.hpp"
 #include "io/dump/format.hpp"
 #include "io/file_call.hpp"
 #include "io/input_file.hpp"
-#include "io/npy/npy.hpp"
 #include "io/npy/header.hpp"
+#include "io/npy/npy.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx {
@@ -39,9 +40,9 @@ class StoredCall {
     }
   }
 
-  /// Throws `Panic`.
+  /// Runs the op again, and throws `Panic` if it panics.
   [[nodiscard]] std::vector<Array> run() const {
-    const ModeScope modes(mode_);
+    const ExactModeScope modes(mode_);
     const auto leave = [](const PanicOptions* /*options*/) { replayed_options = nullptr; };
     const std::unique_ptr<const PanicOptions, decltype(leave)> scope(replayed_options = &panic_);
     try {
@@ -85,17 +86,21 @@ class StoredCall {
     op_ = index.at("op");
     if (find_op(op_) == nullptr)
       call_.refuse(fmt::format(
-          "there is no op {}. If it is a host's, call opx::replay from a program that registers it.",
+          "there is no op {}. If it is a host op, call opx::replay from a program that registers it.",
           io::excerpt(op_)));
     message = index.at("message");
     for (const Mode each : {Mode::nan_panic, Mode::inf_panic, Mode::any_panic}) {
       if (index.at("mode") == to_string(each)) mode_ = each;
     }
     if (mode_ == Mode::disabled) call_.refuse("its mode is no panic mode.");
-    panic_.on = index.at("on") == "new" ? PanicOn::new_values : PanicOn::any;
+    for (const PanicOn each : {PanicOn::any, PanicOn::new_values}) {
+      if (index.at("on") == keyword_of(each)) panic_.on = each;
+    }
     for (const nlohmann::json& entry : index.at("operands")) operands_.push_back(read_array(entry));
     for (const auto& [name, value] : index.at("options").items())
       options_[name] = value.contains("array") ? read_array(value["array"]) : io::attribute_from(value);
+    // A dump of gelu always has this option, unless it is from a release that had only ND4J's formula.
+    if (op_ == "gelu") options_.try_emplace("approximate", Gelu::sigmoid);
   }
 
   Array read_array(const nlohmann::json& entry) {
@@ -117,8 +122,10 @@ class StoredCall {
     if (dtype == DType::bf16 && array.dtype() == DType::f32) array = array.astype(dtype);
     if (array.dtype() != dtype || array.shape() != Dims(entry.at("shape").get<std::vector<std::int64_t>>()))
       part.refuse(fmt::format("it holds {}, which isn't what was dumped.", describe(array)));
-    begin_story(array, Origin::Kind::entry, "replay", call_.site);
-    return settle(std::move(array), device_, call_.asked, call_.site);
+    begin_provenance(array, Origin::Kind::entry, "replay", call_.site);
+    array = settle(std::move(array), device_, call_.asked, call_.site);
+    if (entry.value("intended", false)) declare_infs_intended(array);
+    return array;
   }
 
   io::FileCall call_;
@@ -127,7 +134,7 @@ class StoredCall {
   std::string reading_ = io::dump_index_name;
   std::string op_;
   Mode mode_ = Mode::disabled;
-  PanicOptions panic_;
+  PanicOptions panic_ = built_in_panic_options();
   std::vector<Array> operands_;
   Attributes options_;
 };

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::int64_t empty_flag = 0x8;
 constexpr std::int64_t sparse_flag = 0x2;
-/// The rank, the extras, the EWS and the order.
+/// Besides extents and strides, a shape record has the rank, the extras, the EWS and the order.
 constexpr std::int64_t other_shape_words = 4;
 constexpr std::size_t longest_opening = 512;
 
@@ -20,6 +20,7 @@ constexpr std::size_t longest_opening = 512;
 constexpr std::array<std::pair<unsigned, const char*>, 4> data_set_parts{
     {{1, "features"}, {2, "labels"}, {8, "features_mask"}, {16, "labels_mask"}}};
 constexpr unsigned labels_are_features = 4;
+constexpr unsigned has_metadata = 32;
 
 /// Release 0.4-rc3.8 has bare words, and then two names, in place of the first record.
 bool starts_with_bare_shape(std::string_view bytes) {
@@ -100,13 +101,13 @@ class StreamParser {
 
   Array data_record() {
     const RecordHead head = records_.head();
-    if (head.dtype) return records_.elements(*head.dtype, head.count);
+    if (head.dtype) return read_elements(file_, *head.dtype, {head.count}, std::endian::big, reading_.call);
 
     const Codec& codec = codec_named<FormatError>(records_.text(), reading_.call);
     std::int64_t packed_bytes = records_.integer(8);
     const std::int64_t bytes = records_.integer(8);
     const std::int64_t count = records_.integer(8);
-    // ND4J may leave it out.
+    // ND4J may leave the packed size out.
     if (packed_bytes == 0 && codec.name == "NOOP") packed_bytes = bytes;
     if (packed_bytes < 0 || shape_problem({count}))
       records_.refuse_damage("a compressed record has an impossible size");
@@ -130,7 +131,7 @@ class StreamParser {
   [[nodiscard]] Array arranged(const Array& elements, ShapeInfo info) const {
     if (count_of(info.shape) == 0) return host_array(elements.dtype(), info.shape, reading_.call);
     for (std::size_t axis = 0; axis < info.shape.size(); ++axis) {
-      if (info.shape[axis] == 1) info.strides[axis] = 1;  // It may be anything.
+      if (info.shape[axis] == 1) info.strides[axis] = 1;  // ND4J may store any stride for such an axis.
     }
     const auto refuse_layout = [&] {
       records_.refuse_damage(fmt::format("the shape {} with strides {} doesn't fit its {} element(s)",
@@ -160,9 +161,13 @@ void read_data_set(InputFile& file, Reading& reading) {
     reading.offer(name, part);
     if (bit == 1 && (parts & labels_are_features) != 0) reading.offer("labels", part);
   }
+  if (reading.is_done() || file.peek(1).empty()) return;
+  if ((parts & has_metadata) == 0)
+    reading.call.refuse("more bytes follow its DataSet. Save each DataSet in a file of its own.");
+  reading.warn("the DataSet's Java metadata, and all that follows it, is skipped.");
 }
 
-/// x is dense in C or F order.
+/// x must be dense in C or F order.
 std::string shape_record_of(const Array& x, const FileCall& call) {
   const std::int64_t flags = nd4j_type(x.dtype(), call).flags | (x.size() == 0 ? empty_flag : 0);
   const Order order = layout_of(x).dense_c ? Order::c : Order::f;
@@ -190,19 +195,17 @@ void read_nd4j(InputFile& file, Reading& reading) {
 
 Output write_nd4j(const Array& x, std::string_view codec, const FileCall& call) {
   const Nd4jType& type = nd4j_type(x.dtype(), call);
-  Output output;
   const Array packed = codec.empty() ? x : compress_for(call, x, codec, {});
   if (const std::shared_ptr<const Payload> payload = whole_payload(packed)) {
     const auto packed_bytes = std::ssize(payload->bytes);
-    output.add(shape_record_of(packed, call) + record_head(packed_bytes, compressed_type_name) +
-               counted_text(payload->codec.name) + big_endian(packed_bytes, 8) +
-               big_endian(x.size() * size_of(x.dtype()), 8) + big_endian(x.size(), 8) +
-               big_endian(type.ordinal, 4));
-    output.add(std::string(as_text(payload->bytes)));
-    return output;
+    return Output::of(shape_record_of(packed, call) + record_head(packed_bytes, compressed_type_name) +
+                          counted_text(payload->codec.name) + big_endian(packed_bytes, 8) +
+                          big_endian(x.size() * size_of(x.dtype()), 8) + big_endian(x.size(), 8) +
+                          big_endian(type.ordinal, 4),
+                      std::string(as_text(payload->bytes)));
   }
   const Array dense = dense_on_host(x, call);
-  output.add(shape_record_of(dense, call));
+  Output output = Output::of(shape_record_of(dense, call));
   add_record(output, dense, call);
   return output;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// ND4J's binary stream: a record of the shape, and then one of the elements.
+// ND4J's binary stream holds a record of the shape, and then a record of the elements.
 
 #include <string_view>
 
@@ -11,10 +11,10 @@ namespace opx::io {
 
 bool looks_like_nd4j(std::string_view start);
 
-/// One array, several back to back, or a `DataSet`.
+/// Reads one array, several back to back, or a `DataSet`.
 void read_nd4j(InputFile& file, Reading& reading);
 
-/// x is on any device. If `codec` is empty, it is written compressed only if it is so now.
+/// x may be on any device. If `codec` is empty, x is written compressed only if it is compressed now.
 Output write_nd4j(const Array& x, std::string_view codec, const FileCall& call);
 
 }  // namespace opx::io

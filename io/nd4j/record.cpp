@@ -4,7 +4,6 @@
 #include <array>
 
 #include "array/layout.hpp"
-#include "array/refusal.hpp"
 
 namespace opx::io {
 namespace {
@@ -30,7 +29,7 @@ struct RecordMode {
   std::size_t count_bytes;
 };
 
-/// The current one is last.
+/// The mode that current ND4J writes is last.
 constexpr auto record_modes = std::to_array<RecordMode>(
     {{"HEAP", 4}, {"DIRECT", 4}, {"JAVACPP", 4}, {"LONG_SHAPE", 8}, {"MIXED_DATA_TYPES", 8}});
 
@@ -39,8 +38,7 @@ constexpr auto record_modes = std::to_array<RecordMode>(
 const Nd4jType& nd4j_type(DType dtype, const FileCall& call) {
   const auto* const type = std::ranges::find(nd4j_types, dtype, &Nd4jType::dtype);
   if (type == nd4j_types.end()) {
-    refuse<DTypeError>(
-        call.asked, call.site,
+    call.refuse<DTypeError>(
         fmt::format("ND4J's records can't hold {}. Use a .npy or .pb file.", to_string(dtype)));
   }
   return *type;
@@ -92,10 +90,6 @@ RecordHead RecordReader::head() {
     refuse_damage(fmt::format("a record has the unknown type {}", excerpt(type_name)));
   head.dtype = type->dtype;
   return head;
-}
-
-Array RecordReader::elements(DType dtype, std::int64_t count) {
-  return read_elements(file_, dtype, {count}, std::endian::big, call_);
 }
 
 void RecordReader::refuse_damage(std::string_view problem) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The records that ND4J's binary stream is made of. All their numbers are big-endian.
+// ND4J's binary stream is made of records, all of whose numbers are big-endian.
 
 #include <cstdint>
 #include <optional>
@@ -15,7 +15,7 @@ struct Nd4jType {
   std::string_view name;
   DType dtype;
   std::int32_t ordinal;
-  /// For the `extras` word of the shape record.
+  /// The type's bits in the `extras` word of the shape record.
   std::int64_t flags;
 };
 
@@ -25,10 +25,10 @@ inline constexpr std::string_view compressed_type_name = "COMPRESSED";
 const Nd4jType& nd4j_type(DType dtype, const FileCall& call);
 
 struct RecordHead {
-  /// It is of the generation that has mixed data types.
+  /// Whether the record is in ND4J's current format, MIXED_DATA_TYPES.
   bool is_current = false;
   std::int64_t count = 0;
-  /// Nothing for a compressed record.
+  /// A compressed record has no dtype here.
   std::optional<DType> dtype;
 };
 
@@ -38,15 +38,13 @@ class RecordReader {
  public:
   RecordReader(InputFile& file, const FileCall& call) : file_(file), call_(call) {}
 
-  /// Signed, unless it has fewer than 4 bytes.
+  /// Reads an integer, which is signed unless it has fewer than 4 bytes.
   std::int64_t integer(std::size_t bytes);
   std::string text();
   DType dtype_of_ordinal();
-  /// Its count is one that a vector can have.
+  /// Refuses a count that no vector can have.
   RecordHead head();
-  /// As a vector.
-  Array elements(DType dtype, std::int64_t count);
-  /// Valid until the next call.
+  /// The view is valid until the next call.
   std::string_view bytes(std::size_t count);
 
   [[noreturn]] void refuse_damage(std::string_view problem) const;
@@ -59,7 +57,7 @@ class RecordReader {
 std::string big_endian(std::int64_t value, std::size_t bytes);
 std::string counted_text(std::string_view text);
 std::string record_head(std::int64_t count, std::string_view type_name);
-/// Of a dense array's elements, as they lie in memory.
+/// Appends a record of a dense array's elements, in memory order.
 void add_record(Output& output, const Array& dense, const FileCall& call);
 
 }  // namespace opx::io

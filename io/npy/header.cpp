@@ -1,6 +1,7 @@
 #include "io/npy/header.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -97,7 +98,7 @@ class DictionaryParser {
     }
   }
 
-  /// As in "U5" or "S5".
+  /// Parses a string type such as "U5" or "S5", and returns false for any other code.
   bool parse_string_code(std::string_view code) {
     if (!code.starts_with('U') && !code.starts_with('S')) return false;
     std::uint32_t length = 0;
@@ -123,7 +124,7 @@ class DictionaryParser {
       if (error != std::errc{}) refuse_syntax("an extent that fits in 64 bits");
       rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
       shape.push_back(extent);
-      accept("L");  // Python 2's mark of a long integer.
+      accept("L");  // Python 2 marks a long integer with L.
       if (!accept(",") && !next_is(")")) refuse_syntax("',' or ')'");
     }
     if (const auto problem = shape_problem(shape)) call_.refuse("in the .npy header, " + *problem);
@@ -131,7 +132,7 @@ class DictionaryParser {
   }
 
   std::string_view parse_string() {
-    accept("u");  // Python 2's mark of a Unicode string.
+    accept("u");  // Python 2 marks a Unicode string with u.
     const std::size_t close =
         next_is("'") || next_is("\"") ? rest_.find(rest_.front(), 1) : std::string_view::npos;
     if (close == std::string_view::npos) refuse_syntax("a string in quotes");
@@ -179,9 +180,7 @@ std::string read_header_part(InputFile& file, std::size_t size, const FileCall& 
 }
 
 std::string python_tuple(const Dims& shape) {
-  std::string extents;
-  for (const std::int64_t extent : shape) extents += (extents.empty() ? "" : ", ") + std::to_string(extent);
-  return fmt::format("({}{})", extents, shape.size() == 1 ? "," : "");
+  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
 }
 
 std::size_t little_endian(std::string_view bytes) {

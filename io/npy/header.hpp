@@ -17,7 +17,7 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 struct NpyHeader {
   DType dtype = DType::f64;
   std::endian byte_order = std::endian::native;
-  /// For `utf8`: the size of each, which isn't 0, and whether it is in UTF-32.
+  /// For `utf8`, these give the size of each string, which isn't 0, and whether it is in UTF-32.
   std::size_t string_bytes = 0;
   bool has_code_points = false;
   Order order = Order::c;

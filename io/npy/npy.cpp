@@ -1,13 +1,12 @@
 #include "io/npy/npy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <utf8.h>
 
 #include <algorithm>
 #include <cstring>
 #include <iterator>
 
-#include "array/refusal.hpp"
 #include "array/state.hpp"
 #include "io/npy/header.hpp"
 
@@ -23,12 +22,13 @@ std::string from_code_points(std::string_view bytes, std::endian order, const Fi
   try {
     utf8::utf32to8(points.begin(), points.end(), std::back_inserter(text));
   } catch (const utf8::invalid_code_point& error) {
-    call.refuse(fmt::format("a string holds U+{:X}, which is no character. Remove it.", error.code_point()));
+    call.refuse(fmt::format("a string holds U+{:X}, which is no character. Remove it.",
+                            std::uint32_t{error.code_point()}));
   }
   return text;
 }
 
-/// NumPy pads each with zeros to one width.
+/// NumPy pads each string with zeros to the same width.
 Array read_npy_strings(InputFile& file, const NpyHeader& header, const FileCall& call) {
   const std::size_t count = count_of(header.shape);
   const std::size_t width = header.string_bytes;
@@ -61,32 +61,44 @@ Output write_npy_strings(const Array& x, const FileCall& call) {
     std::fill(utf8::unchecked::utf8to32(text.begin(), text.end(), next), next + width, 0);
     next += width;
   }
-  Output output;
-  output.add(npy_header_bytes(fmt::format("<U{}", width), Order::c, x.shape()));
-  output.add(points);
-  return output;
+  return Output::of(npy_header_bytes(fmt::format("<U{}", width), Order::c, x.shape()), points);
+}
+
+Array read_npy_elements(InputFile& file, const NpyHeader& header, const FileCall& call) {
+  if (header.dtype == DType::utf8) return read_npy_strings(file, header, call);
+  return read_elements(file, header.dtype, header.shape, header.byte_order, call, header.order);
 }
 
 }  // namespace
 
 Array read_npy(InputFile& file, const FileCall& call) {
-  const NpyHeader header = read_npy_header(file, call);
-  if (header.dtype == DType::utf8) return read_npy_strings(file, header, call);
-  return read_elements(file, header.dtype, header.shape, header.byte_order, call, header.order);
+  return read_npy_elements(file, read_npy_header(file, call), call);
+}
+
+void read_npy_stream(InputFile& file, Reading& reading) {
+  // Each call of numpy.save on an open file appends a whole array.
+  do {
+    const NpyHeader header = read_npy_header(file, reading.call);
+    if (reading.depth > 0) reading.limit.check_claim(byte_count(header.dtype, header.shape), reading.call);
+    reading.offer("", read_npy_elements(file, header, reading.call));
+    if (reading.is_done()) return;
+  } while (file.peek(npy_magic.size()) == npy_magic);
+  if (const std::string_view rest = file.peek(16); !rest.empty()) {
+    reading.call.refuse(fmt::format(
+        "after the elements that its header counts, it has more bytes, which start with {}. If rows were "
+        "appended, correct the header's shape; else save the array again.",
+        excerpt(rest)));
+  }
 }
 
 Output write_npy(const Array& x, const FileCall& call) {
   if (x.dtype() == DType::utf8) return write_npy_strings(x, call);
   if (x.dtype() == DType::bf16) {
-    refuse<DTypeError>(call.asked, call.site,
-                       ".npy has no type for bf16. Save x.astype(DType::f32), which loses nothing.");
+    call.refuse<DTypeError>(".npy has no type for bf16. Save x.astype(DType::f32), which loses nothing.");
   }
   const Array dense = dense_on_host(x, call);
-  Output output;
-  output.add(
-      npy_header_bytes(npy_descr(x.dtype()), layout_of(dense).dense_c ? Order::c : Order::f, x.shape()));
-  output.add(dense);
-  return output;
+  const Order order = layout_of(dense).dense_c ? Order::c : Order::f;
+  return Output::of(npy_header_bytes(npy_descr(x.dtype()), order, x.shape()), dense);
 }
 
 }  // namespace opx::io

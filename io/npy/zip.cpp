@@ -1,20 +1,24 @@
 #include "io/npy/zip.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zip.h>
 
 #include <algorithm>
-#include <array>
+#include <fstream>
 #include <memory>
 #include <tuple>
 
-#include "support/ascii.hpp"
+#include "io/formats.hpp"
+#include "io/nd4j/nd4j.hpp"
+#include "io/npy/header.hpp"
+#include "io/npy/zip_extent.hpp"
 
 namespace opx::io {
 namespace {
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 using ZipSource = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+using MemberStream = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
 
 struct ZipError : zip_error_t {
   ZipError() : zip_error_t{} { zip_error_init(this); }
@@ -28,25 +32,57 @@ struct ZipError : zip_error_t {
                           zip_error_strerror(error)));
 }
 
-/// Null if it fails. The source stays the caller's too.
+/// Returns null on failure. The caller keeps its own reference to the source.
 Archive open_archive(const ZipSource& source, int flags, ZipError& error) {
   Archive archive(source ? zip_open_from_source(source.get(), flags, &error) : nullptr, zip_discard);
   if (archive) zip_source_keep(source.get());
   return archive;
 }
 
-bool holds_array(const std::filesystem::path& member) {
-  constexpr std::array extensions{".npy", ".csv", ".tsv", ".pb"};
-  if (member.filename().string().starts_with("._")) return false;  // macOS's notes on another member.
-  return member == "coefficients.bin" || member == "updaterState.bin" ||
-         std::ranges::find(extensions, lower_case(member.extension().string())) != extensions.end();
+void check_is_one_archive(InputFile& file, std::string_view bytes, const FileCall& call) {
+  std::ifstream stream(file.regular_path(), std::ios::binary);
+  const auto read_at = [&](std::uint64_t offset, std::uint64_t count) {
+    if (!bytes.empty()) return std::string(bytes.substr(offset, count));
+    std::string piece(count, '\0');
+    stream.seekg(static_cast<std::streamoff>(offset)).read(piece.data(), static_cast<std::streamsize>(count));
+    piece.resize(static_cast<std::size_t>(stream.gcount()));
+    return piece;
+  };
+  if (is_one_whole_zip(read_at, file.available(std::string_view::npos))) return;
+  call.refuse(
+      "it holds several zip archives end to end, or other data beside one. Save all the arrays in one call.");
+}
+
+/// Whether the member is a folder, or macOS's metadata for another member.
+bool holds_nothing(const std::filesystem::path& member) {
+  return !member.has_filename() || member.filename().string().starts_with("._");
+}
+
+bool holds_array(zip_t* archive, const zip_stat_t& entry) {
+  const std::string_view name = entry.name;
+  const std::optional<FileFormat> format = FileName(name).format;
+  // Many other files end in .bin, and raw elements don't say what they are.
+  if (format && format != FileFormat::nd4j && format != FileFormat::raw) return true;
+  if (name == "coefficients.bin" || name == "updaterState.bin") return true;
+  const MemberStream stream(zip_fopen_index(archive, entry.index, 0), zip_fclose);
+  std::string start(512, '\0');
+  const zip_int64_t size = stream ? zip_fread(stream.get(), start.data(), start.size()) : 0;
+  start.resize(static_cast<std::size_t>(std::max<zip_int64_t>(size, 0)));
+  return start.starts_with(npy_magic) || looks_like_nd4j(start);
+}
+
+/// A member's name without the extensions of its format and its compression.
+std::string array_name(std::filesystem::path member) {
+  const FileName parts(member);
+  if (parts.packer) member.replace_extension();
+  if (parts.format) member.replace_extension();
+  return member;
 }
 
 void read_member(zip_t* archive, const zip_stat_t& entry, Reading& reading) {
   const FileCall& call = reading.call;
   reading.limit.spend(entry.size, call);
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(zip_fopen_index(archive, entry.index, 0),
-                                                                  zip_fclose);
+  const MemberStream stream(zip_fopen_index(archive, entry.index, 0), zip_fclose);
   if (!stream) refuse_archive(zip_get_error(archive), call);
   zip_uint64_t left = entry.size;
   const auto fetch = [&](char* destination, std::size_t count) {
@@ -67,43 +103,54 @@ void read_member(zip_t* archive, const zip_stat_t& entry, Reading& reading) {
 void read_zip(InputFile& file, Reading& reading) {
   const FileCall whole = reading.call;
   const std::string_view bytes = file.regular_path().empty() ? file.peek_all() : "";
-  if (reading.depth == 1) reading.limit.earn(file.available(std::string_view::npos));
+  if (reading.depth == 1) reading.limit.earn_all(file.available(std::string_view::npos));
   ZipError error;
   const ZipSource source(bytes.empty() ? zip_source_file_create(file.regular_path().c_str(), 0, -1, &error)
                                        : zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error),
                          zip_source_free);
   const Archive archive = open_archive(source, ZIP_RDONLY, error);
   if (!archive) refuse_archive(&error, whole);
+  check_is_one_archive(file, bytes, whole);
 
+  const Container outer = reading.container;
+  std::vector<zip_stat_t> entries;
+  std::vector<std::string> names;
+  std::vector<std::string> skipped;
   const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive.get(), 0));
-  bool has_array = count == 0;
-  for (zip_uint64_t index = 0; index < count && !reading.is_done(); ++index) {
+  for (zip_uint64_t index = 0; index < count; ++index) {
     zip_stat_t entry{};
     if (zip_stat_index(archive.get(), index, 0, &entry) != 0)
       refuse_archive(zip_get_error(archive.get()), whole);
-    const std::string_view name = entry.name;
-    if (!holds_array(name)) continue;
-    has_array = true;
-    const std::string stem(name.substr(0, name.rfind('.')));
-    if (!reading.wants(stem)) continue;
-    reading.member = stem;
-    reading.call.asked = fmt::format("{}, member {},", whole.asked, excerpt(name));
-    read_member(archive.get(), entry, reading);
-    reading.call = whole;
+    if (holds_nothing(entry.name)) continue;
+    if (holds_array(archive.get(), entry)) {
+      entries.push_back(entry);
+      names.push_back((outer.member.empty() ? "" : outer.member + '/') + array_name(entry.name));
+    } else {
+      skipped.emplace_back(entry.name);
+    }
   }
-  if (!has_array) {
+  if (entries.empty() && count > 0) {
     whole.refuse(
         "the file is a zip archive, but no .npz or DL4J model. If it is a spreadsheet, save it as CSV.");
   }
+  reading.check_choice(names);
+  if (!skipped.empty() && reading.options.name.empty())
+    reading.warn(fmt::format("members of no format that opx knows are skipped: {}.", excerpts(skipped)));
+
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!reading.wants_member(names[i])) continue;
+    reading.container = {names[i]};
+    reading.call.asked = fmt::format("{}, member {},", whole.asked, excerpt(entries[i].name));
+    read_member(archive.get(), entries[i], reading);
+  }
+  reading.container = outer;
+  reading.call = whole;
 }
 
 Output write_zip(const std::vector<std::pair<std::string, Output>>& members, bool deflates,
                  const FileCall& call) {
-  Output output;
-  if (members.empty()) {
-    output.add("PK\x05\x06" + std::string(18, '\0'));  // libzip would write nothing at all.
-    return output;
-  }
+  // libzip would write no bytes at all for an empty archive.
+  if (members.empty()) return Output::of("PK\x05\x06" + std::string(18, '\0'));
   ZipError error;
   const auto require = [&](bool succeeded, zip_error_t* cause) {
     if (!succeeded)
@@ -117,7 +164,7 @@ Output write_zip(const std::vector<std::pair<std::string, Output>>& members, boo
   for (const auto& [name, contents] : members) {
     std::vector<zip_buffer_fragment_t> fragments;
     for (const std::string_view part : contents.parts()) {
-      // They are only read.
+      // libzip only reads the fragments, so the cast is safe.
       if (!part.empty())
         fragments.push_back({reinterpret_cast<zip_uint8_t*>(const_cast<char*>(part.data())), part.size()});
     }
@@ -143,8 +190,7 @@ Output write_zip(const std::vector<std::pair<std::string, Output>>& members, boo
   std::string bytes(made.size, '\0');
   require(std::cmp_equal(zip_source_read(memory.get(), bytes.data(), made.size), made.size),
           zip_source_error(memory.get()));
-  output.add(std::move(bytes));
-  return output;
+  return Output::of(std::move(bytes));
 }
 
 }  // namespace opx::io

@@ -1,6 +1,6 @@
 #include "io/onnx/onnx.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -33,11 +33,11 @@ enum TensorField : std::uint8_t {
 
 struct OnnxType {
   DType dtype;
-  /// Where its elements are, if not in `raw_data`.
+  /// The field that holds the elements, unless `raw_data` does.
   TensorField field;
 };
 
-/// By `data_type`, from 1.
+/// The index is ONNX's `data_type` minus 1.
 constexpr auto onnx_types = std::to_array<OnnxType>({{DType::f32, float_field},
                                                      {DType::u8, int32_field},
                                                      {DType::i8, int32_field},
@@ -64,8 +64,8 @@ class TensorParser {
     const OnnxType type = parse_description();
     if (type.dtype == DType::utf8) return {name_, parse_strings()};
     std::string typed;
-    for (protozero::pbf_reader field = message_; !raw_ && field.next(type.field);)
-      append_numbers(field, type, typed);
+    for (protozero::pbf_reader field = message_; field.next(type.field);) append_numbers(field, type, typed);
+    if (raw_ && !typed.empty()) refuse_message("it has elements both in raw_data and in a typed field");
     const std::string_view bytes = raw_.value_or(typed);
     const auto width = static_cast<std::size_t>(size_of(type.dtype));
     if (bytes.size() != byte_count(type.dtype, shape_)) refuse_count(bytes.size() / width);
@@ -91,7 +91,11 @@ class TensorParser {
             shape_.push_back(static_cast<std::int64_t>(extent));
           });
           break;
-        case data_type_field: data_type = expect(field, Wire::varint).get_uint64(); break;
+        case data_type_field:
+          // Protobuf would merge messages that lie end to end, and keep only the last one's elements.
+          if (data_type != 0) refuse_message("it holds several, end to end");
+          data_type = expect(field, Wire::varint).get_uint64();
+          break;
         case name_field: name_ = bytes_in(field); break;
         case raw_field: raw_ = bytes_in(field); break;
         case segment_field: refuse_message("it is a segment of a larger one");
@@ -210,13 +214,12 @@ Output write_onnx(const std::string& name, const Array& x, const FileCall& call)
   }
   if (!name.empty()) writer.add_string(name_field, name);
   if (!is_strings) {
-    // Only the field's key and length, so that the elements needn't be copied.
+    // Only the field's key and length are written here, so that the elements needn't be copied.
     protozero::add_varint_to_buffer(&head, protozero::tag_and_type(raw_field, Wire::length_delimited));
     protozero::add_varint_to_buffer(&head, raw_bytes);
   }
   check_size(raw_bytes);
-  Output output;
-  output.add(std::move(head));
+  Output output = Output::of(std::move(head));
   if (!is_strings) output.add(row_major(x, call));
   return output;
 }

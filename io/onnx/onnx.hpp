@@ -1,6 +1,6 @@
 #pragma once
 
-// ONNX's TensorProto.
+// These functions read and write ONNX's TensorProto.
 
 #include <string>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "io/print/float_format.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -55,7 +55,7 @@ Parts positional_parts(double value, const Decimal& decimal) {
   return {sign_of(value) + digits.substr(0, point), digits.substr(point)};
 }
 
-/// The shortest text, rounded to `precision` if it is longer.
+/// Returns the shortest digits, rounded to `precision` if there are more.
 Parts limited_parts(double value, DType dtype, bool scientific) {
   const Decimal shortest = shortest_decimal(std::abs(value), dtype);
   Parts parts = scientific ? scientific_parts(value, shortest) : positional_parts(value, shortest);

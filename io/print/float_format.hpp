@@ -34,9 +34,9 @@ class FloatFormat {
   std::size_t width_ = 0;
 };
 
-/// A float on its own, which NumPy writes with all the digits that it needs.
+/// Formats a scalar as NumPy does, with all the digits that it needs.
 std::string format_lone_float(double value, DType dtype);
-/// Likewise. `dtype` is that of a part.
+/// Formats a complex scalar in the same way. `dtype` is the dtype of one part.
 std::string format_lone_complex(std::complex<double> value, DType dtype);
 
 }  // namespace opx::io

@@ -1,6 +1,6 @@
-// An array as NumPy's `print` lays it out. float_format.cpp spells the floats.
+// This file lays an array out as NumPy's `print` does. float_format.cpp formats the floats.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <utf8.h>
 
 #include <algorithm>
@@ -30,7 +30,7 @@ constexpr std::size_t line_width = 75;
 
 using ElementFormat = std::function<std::string(const std::byte*)>;
 
-/// The elements that a printout shows. Of a large array, those at the ends of each axis.
+/// The elements that a printout shows. A large array shows only those at the ends of each axis.
 class ShownElements {
  public:
   ShownElements(const Array& array, const Site& site) : array_(array), reader_(asked, array, site) {}
@@ -92,7 +92,7 @@ std::string_view string_in(const std::byte* element) {
   return text;
 }
 
-/// As Python's `repr`, so that no element can pass for several, or steer a terminal.
+/// Quotes like Python's `repr`, so that no element can pass for several or control a terminal.
 std::string quoted_string(const std::byte* element) {
   const std::string_view text = string_in(element);
   const auto has = [&](char mark) { return text.find(mark) != std::string_view::npos; };
@@ -125,7 +125,7 @@ std::string lone_element_text(const std::byte* element, DType dtype) {
   return io::format_lone_float(element_as_double(element, dtype), dtype);
 }
 
-/// Of floats, or of one part of complex numbers.
+/// Returns the format for floats, or for one part of complex numbers.
 ElementFormat float_format(const ShownElements& shown, DType dtype, ComplexPart part = ComplexPart::real) {
   const DType stored = part_dtype(dtype);
   const bool imaginary = part == ComplexPart::imaginary;
@@ -166,7 +166,7 @@ ElementFormat aligned_format(const ShownElements& shown, DType dtype) {
   };
 }
 
-/// Unformatted, so that the stream's locale and flags play no part.
+/// Writes unformatted, so that the stream's locale and flags play no part.
 void write(std::ostream& stream, std::string_view text) {
   stream.write(text.data(), static_cast<std::streamsize>(text.size()));
 }
@@ -177,14 +177,14 @@ std::size_t characters_in(std::string_view text) {
 
 /// The elements along the last axis, wrapped so that every bracket still fits on the line.
 std::string row_text(const ShownElements& shown, std::int64_t start, const ElementFormat& format) {
-  const std::size_t room = line_width - 2 * shown.rank();
+  const std::size_t usable_width = line_width - 2 * shown.rank();
   std::string text;
   std::size_t line_start = 0;
   shown.for_each_along(shown.rank() - 1, start, [&](std::optional<std::int64_t> element) {
     const std::string word = element ? format(shown.at(*element).bytes.data()) : "...";
     if (!text.empty()) {
       text += ' ';
-      if (characters_in(std::string_view(text).substr(line_start)) + characters_in(word) > room) {
+      if (characters_in(std::string_view(text).substr(line_start)) + characters_in(word) > usable_width) {
         text.erase(text.find_last_not_of(' ') + 1);
         text += '\n' + std::string(shown.rank(), ' ');
         line_start = text.size();
@@ -222,7 +222,7 @@ std::ostream& operator<<(detail::StreamAt target, const Array& array) {
   const ArrayState& state = elements_for(asked, array, target.site);
   const bool in_full = state.layout.size <= most_shown_in_full;
   const ShownElements shown(in_full ? on_host(asked, array, target.site) : array, target.site);
-  stream.width(0);  // As any inserter does, or a setw meant for the array would pad what follows it.
+  stream.width(0);  // Every inserter resets the width, or a setw would pad what follows the array.
   if (state.layout.size == 0) {
     write(stream, "[]");
   } else if (shown.rank() == 0) {

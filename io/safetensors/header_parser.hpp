@@ -2,13 +2,11 @@
 
 #include <string_view>
 
-#include "io/file_call.hpp"
-#include "opx/io.hpp"
+#include "io/safetensors/header.hpp"
 
 namespace opx::io {
 
-/// Reads a table as a matrix on the CPU: of `f64`, or of text if that is asked for. docs/tables.md has the
-/// rules.
-Array read_csv(std::string_view text, const LoadOptions& options, const FileCall& call);
+/// Reads the JSON of a header, as `read_safetensors_header` describes.
+SafetensorsHeader parse_safetensors_header(std::string_view text, const FileCall& call);
 
 }  // namespace opx::io

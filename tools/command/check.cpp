@@ -1,6 +1,5 @@
-// `opx check`.
-
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>
@@ -19,7 +18,7 @@
 namespace opx::command {
 namespace {
 
-/// Where x, or either of its parts, is `infinity`.
+/// Returns a mask of where x, or either of its parts, is `infinity`.
 Array holds(const Array& x, double infinity) {
   if (x.dtype() != DType::c64 && x.dtype() != DType::c128) return match(x, cond::equal(infinity));
   return logical_or(holds(real(x), infinity), holds(imag(x), infinity));
@@ -27,7 +26,7 @@ Array holds(const Array& x, double infinity) {
 
 std::int64_t count_of(const Array& mask) { return count_nonzero(mask).item<std::int64_t>(); }
 
-/// In row-major order.
+/// Returns the index of the first true element in row-major order.
 std::vector<std::int64_t> first_of(const Array& mask) {
   auto place = first_index(mask, cond::not_equal(0)).item<std::int64_t>();
   std::vector<std::int64_t> index(mask.rank());
@@ -36,16 +35,19 @@ std::vector<std::int64_t> first_of(const Array& mask) {
   return index;
 }
 
-int check_array(const std::string& label, const Array& x) {
+int check_array(std::string label, const Array& x) {
+  // A name mustn't be able to start a line that passes for another array's.
+  std::ranges::replace(label, '\n', '?');
   fmt::print("{}: {}[{}], ", printable(label), to_string(x.dtype()), fmt::join(x.shape(), ", "));
-  const Array flawed = x.dtype() == DType::utf8 ? Array() : is_inf_or_nan(x);
-  if (!flawed.has_value() || count_of(flawed) == 0) {
+  const Array non_finite_element = x.dtype() == DType::utf8 ? Array() : is_inf_or_nan(x);
+  if (!non_finite_element.has_value() || count_of(non_finite_element) == 0) {
     fmt::print("no NaN or Inf\n");
     return fine;
   }
   constexpr double infinity = std::numeric_limits<double>::infinity();
   fmt::print("{} NaN, {} +Inf, {} -Inf, the first at [{}]\n", count_of(isnan(x)),
-             count_of(holds(x, infinity)), count_of(holds(x, -infinity)), fmt::join(first_of(flawed), ", "));
+             count_of(holds(x, infinity)), count_of(holds(x, -infinity)),
+             fmt::join(first_of(non_finite_element), ", "));
   return finding;
 }
 

@@ -42,7 +42,7 @@ void on_signal(int number) {
 void catch_signals() {
   std::signal(SIGCHLD, SIG_DFL);
   for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) {
-    // One that is ignored, as under nohup, stays so for the child.
+    // A signal that is ignored, as under nohup, stays ignored for the child.
     if (std::signal(number, on_signal) == SIG_IGN) std::signal(number, SIG_IGN);
   }
 }

@@ -6,12 +6,13 @@
 #include <functional>
 #include <optional>
 
+#include "commands.hpp"
 #include "variables.hpp"
 
 namespace opx::command {
 
 struct Ending {
-  /// As a shell gives it: 128 more than the signal, if one ended the program.
+  /// The status as a shell gives it: 128 plus the signal, if one ended the program.
   int status = 0;
   int signal = 0;
 };

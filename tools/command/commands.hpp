@@ -1,8 +1,7 @@
 #pragma once
 
-// The subcommands. Each gives the exit status, and throws for a wrong call or a file that it can't use.
+// Each subcommand returns the exit status, and throws for a wrong call or a file that it can't use.
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,7 +23,7 @@ int merge_reports(const Words& files, const Words& outputs);
 int diff_reports(const std::string& before, const std::string& after, const profiler::DiffOptions& options);
 int replay_dump(const std::string& folder, const std::string& device);
 int check_files(const Words& files, const LoadOptions& options);
-int convert_file(const std::string& input, const std::string& output, const LoadOptions& reading,
-                 const SaveOptions& writing);
+int convert_file(const std::string& input, const std::string& output, LoadOptions reading,
+                 SaveOptions writing);
 
 }  // namespace opx::command

@@ -1,6 +1,5 @@
-// `opx info` and `opx ops`.
-
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -8,14 +7,16 @@
 #include "commands.hpp"
 #include "opx/config.hpp"
 #include "opx/execute.hpp"
+#include "support/ascii.hpp"
+#include "terminal.hpp"
 #include "variables.hpp"
 
 namespace opx::command {
 
 int print_info() {
-  // It runs no op, and shows the settings that a program would get. Only this one would write a file.
+  // `opx info` shows the settings that a program would get. Only this variable would make it write a file.
   unsetenv("OPX_REPORT_EVERY");
-  const std::string text = info();
+  const std::string text = printable(info());
   fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
   return fine;
 }

@@ -1,10 +1,11 @@
-// The command line. This is the only file that includes CLI11, which is slow to compile.
+// This is the only file that includes CLI11, which is slow to compile.
 
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <sstream>
 
 #include "commands.hpp"
 #include "terminal.hpp"
@@ -80,7 +81,7 @@ int dispatch(int argc, char** argv) {
   convert->add_option("input", input, "A file of any format that load reads")->required();
   convert
       ->add_option("output", output,
-                   "A .npy, .npz, .bin, .pb, .csv, .tsv or .raw file; .gz or .zst may follow")
+                   "A .npy, .npz, .bin, .pb, .csv, .tsv, .raw or .safetensors file; .gz or .zst may follow")
       ->required();
   convert->add_option("--codec", writing.codec, "For .bin, such as GZIP or FLOAT16; for .npz, GZIP");
   for (CLI::App* const command : {check, convert}) {
@@ -104,7 +105,10 @@ int dispatch(int argc, char** argv) {
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? fine : misuse;
+    std::ostringstream problem;
+    const int status = app.exit(error, std::cout, problem);
+    std::cerr << printable(problem.str());
+    return status == 0 ? fine : misuse;
   }
 
   if (*info) return print_info();
@@ -131,6 +135,8 @@ int main(int argc, char** argv) {
   int status = misuse;
   try {
     status = dispatch(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("opx: memory has run out.\n", stderr);
   } catch (const std::exception& error) {
     complain(error.what());
   }
@@ -138,6 +144,6 @@ int main(int argc, char** argv) {
     complain("the output can't be written.");
     status = misuse;
   }
-  // Past the library's exit handler, which would report on the command itself.
+  // This skips the library's exit handler, which would report on the command itself.
   std::_Exit(status);
 }

@@ -1,8 +1,7 @@
-// `opx replay`.
-
 #include "opx/replay.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 
 #include "commands.hpp"
 #include "opx/config.hpp"
+#include "support/ascii.hpp"
 #include "terminal.hpp"
 #include "variables.hpp"
 
@@ -30,7 +30,7 @@ Device device_named(const std::string& given) {
   throw ConfigError(fmt::format("--device {}: that is no device. Use one of: cpu, cuda, cuda:N.", given));
 }
 
-/// Without the lines about the caller, which is only this command.
+/// Returns the message without its lines about the caller, which is only this command.
 std::string replayed_message(const Panic& panic) {
   std::string message;
   std::istringstream lines(panic.what());
@@ -47,7 +47,7 @@ std::string replayed_message(const Panic& panic) {
 }  // namespace
 
 int replay_dump(const std::string& folder, const std::string& device_name) {
-  // These say how an op runs, not what is recorded of it.
+  // The variables that are kept say how an op runs, not what is recorded of it.
   ignore_variables({"OPX_DEVICE", "OPX_THREADS", "OPX_TF32", "OPX_CACHE_DIR", "OPX_MEMORY_MODEL"});
   const Device device = device_name.empty() ? default_device() : device_named(device_name);
   const Replay outcome = replay(folder, {.device = device}, Site{"opx replay"});

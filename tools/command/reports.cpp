@@ -1,5 +1,3 @@
-// `opx report` and `opx diff`.
-
 #include "reports.hpp"
 
 #include <fmt/format.h>
@@ -12,18 +10,19 @@
 
 #include "commands.hpp"
 #include "opx/error.hpp"
+#include "support/ascii.hpp"
 #include "terminal.hpp"
 #include "variables.hpp"
 
 namespace opx::command {
 namespace {
 
-constexpr std::size_t most_report_bytes = std::size_t{1} << 30U;
+constexpr std::size_t most_report_bytes = std::size_t{256} << 20U;
 
-/// It may be a pipe, whose size isn't known.
+/// The file may be a pipe, whose size isn't known.
 std::string report_text(const std::filesystem::path& file) {
   const auto check_size = [](std::uintmax_t size) {
-    if (size > most_report_bytes) throw FormatError("it is larger than 1 GiB, which no report is.");
+    if (size > most_report_bytes) throw FormatError("it is larger than 256 MiB, which no report is.");
   };
   std::ifstream stream(file, std::ios::binary);
   if (!stream) throw FormatError(std::strerror(errno));
@@ -33,7 +32,7 @@ std::string report_text(const std::filesystem::path& file) {
   while (stream.read(block.data(), block.size()).gcount() > 0) {
     check_size(text.size() + stream.gcount());
     text.append(block.data(), stream.gcount());
-    // Not the rest of something else, which may be endless.
+    // Reading stops if the text isn't a JSON object, since the input may be endless.
     if (text.find_first_not_of(" \t\r\n\xEF\xBB\xBF") != text.find('{')) break;
   }
   if (stream.bad()) throw FormatError(std::strerror(errno));

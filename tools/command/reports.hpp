@@ -6,7 +6,7 @@
 
 namespace opx::command {
 
-/// What it throws names the file.
+/// Its errors name the file.
 profiler::Report read_report(const std::filesystem::path& file);
 
 /// Throws unless `Report::save` can be expected to work.

@@ -22,11 +22,10 @@ std::string why_no_call(bool mode_is_disabled, bool preload_was_loaded, std::opt
   std::string note = "No BLAS, LAPACK or opx call was seen. ";
   note += preload_was_loaded
               ? "The program's BLAS may be linked statically, looked up with dlsym, or renamed, as is the "
-                "scipy_openblas64_ in the wheels of NumPy and SciPy. "
-              : "The program didn't load the preload: it may be static or setuid. ";
-  if (ending->signal == 0) return note + "A program that uses opx leaves no report if it ends by _exit.";
-  return note + fmt::format("It was ended by signal {} ({}), and so one that uses opx leaves no report.",
-                            ending->signal, strsignal(ending->signal));
+                "scipy_openblas64_ in the wheels of NumPy and SciPy."
+              : "The program didn't load the preload: it may be static or setuid.";
+  if (ending->signal == 0) return note;
+  return note + fmt::format(" It was ended by signal {} ({}).", ending->signal, strsignal(ending->signal));
 }
 
 }  // namespace
@@ -46,7 +45,7 @@ RunFolder::~RunFolder() {
 }
 
 profiler::Report RunFolder::report(std::optional<Ending> ending) const {
-  Words files;
+  std::vector<std::string> files;
   std::error_code gone;
   for (const auto& entry : std::filesystem::directory_iterator(path_, gone)) {
     const std::string file = entry.path();

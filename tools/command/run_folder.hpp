@@ -20,7 +20,7 @@ class RunFolder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
-  /// The sum of the reports so far. If there are none, one that says why that may be.
+  /// Merges the reports so far. If there are none, it returns an empty one whose note says why.
   [[nodiscard]] profiler::Report report(std::optional<Ending> ending) const;
 
  private:

@@ -2,9 +2,10 @@
 
 #include <sys/ioctl.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+
+#include "opx/error.hpp"
 
 namespace opx::command {
 
@@ -15,12 +16,7 @@ int columns_of(int descriptor) {
   return columns > 0 && columns < 10'000 ? static_cast<int>(columns) : 80;
 }
 
-std::string printable(std::string_view text) {
-  std::string safe(text);
-  std::ranges::replace_if(
-      safe, [](unsigned char byte) { return (byte < ' ' && byte != '\n') || byte == 0x7F; }, '?');
-  return safe;
-}
+std::string printable(std::string_view text) { return Error(text).what(); }
 
 void complain(std::string_view problem) {
   std::fflush(stdout);

@@ -5,13 +5,13 @@
 
 namespace opx::command {
 
-/// The terminal's width, else COLUMNS, else 80.
+/// Returns the terminal's width, else COLUMNS, else 80.
 int columns_of(int descriptor);
 
-/// With `?` for each control character but the newline.
+/// Replaces each control character but the newline with `?`.
 std::string printable(std::string_view text);
 
-/// On stderr, after "opx: ".
+/// Prints the problem on stderr, after "opx: ".
 void complain(std::string_view problem);
 
 }  // namespace opx::command

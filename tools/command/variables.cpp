@@ -3,9 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
-#include <sstream>
 
 namespace opx::command {
 
@@ -23,21 +21,6 @@ void ignore_variables(std::initializer_list<std::string_view> kept) {
   for (const auto& [name, value] : environment_variables()) {
     if (name.starts_with("OPX_") && std::ranges::count(kept, name) == 0) unsetenv(name.c_str());
   }
-}
-
-Words items_of(std::string_view list) {
-  Words items;
-  std::istringstream stream{std::string(list)};
-  for (std::string item; std::getline(stream >> std::ws, item, ',');) {
-    item.erase(item.find_last_not_of(" \t\r\n") + 1);
-    if (!item.empty()) items.push_back(item);
-  }
-  return items;
-}
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
 }
 
 }  // namespace opx::command

@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "commands.hpp"
-
 namespace opx::command {
 
 using Variables = std::map<std::string, std::string>;
@@ -16,10 +14,5 @@ Variables environment_variables();
 /// Unsets every OPX_* variable but those `kept`, so that the command's own ops are neither profiled nor
 /// checked. It must come before the first use of the library.
 void ignore_variables(std::initializer_list<std::string_view> kept = {});
-
-/// Of a comma list, without empty ones or the blanks around them.
-Words items_of(std::string_view list);
-
-std::string lower_case(std::string text);
 
 }  // namespace opx::command

@@ -3,12 +3,25 @@
 #include <bit>
 #include <cstring>
 
+#include "support/process/float_mode.hpp"
+
 namespace opx::preload {
 namespace {
 
 const std::byte* bytes_at(const void* address) { return static_cast<const std::byte*>(address); }
 
 }  // namespace
+
+Index flop_count(flops::Count count, Index m, Index n, Index k, bool on_right) {
+  const DefaultFloatMode float_mode;
+  // The compiler may move arithmetic out of the block, unless it begins and ends at a volatile.
+  const volatile Index sizes[] = {m, n, k};
+  const auto size = [&](int i) { return static_cast<double>(sizes[i]); };
+  // The sizes of a call that BLAS will refuse may be anything.
+  const volatile auto total =
+      static_cast<Index>(std::clamp(count({size(0), size(1), size(2), on_right}), 0.0, 0x1p60));
+  return total;
+}
 
 Call::Call(const Routine& called, const Arguments& arguments, bool wide)
     : routine(called), arguments_(arguments), wide_(wide) {
@@ -23,7 +36,7 @@ Index Call::integer_at(const void* address) const {
 
 Index Call::integer() {
   if (!routine.is_cblas) {
-    // A routine that returns early may never have looked.
+    // The pointer may be null, since a routine that returns early never reads it.
     const void* const address = pointer();
     return address == nullptr ? -2 : integer_at(address);
   }
@@ -84,9 +97,9 @@ void Call::take_one(Argument argument) {
     case Argument::uplo:       upper = option("UL", 121) == 'U'; break;
     case Argument::diag:       unit = option("NU", 131) == 'U'; break;
     case Argument::side:       left = option("LR", 141) == 'L'; break;
-    case Argument::m:          m = extent(); unjudged_if(m == 0); break;
-    case Argument::n:          n = extent(); unjudged_if(n == 0); break;
-    case Argument::nrhs:       k = extent(); unjudged_if(k == 0); break;
+    case Argument::m:          m = extent(); unchecked_if(m == 0); break;
+    case Argument::n:          n = extent(); unchecked_if(n == 0); break;
+    case Argument::nrhs:       k = extent(); unchecked_if(k == 0); break;
     case Argument::k:          k = extent(); break;
     case Argument::kl:         kl = extent(); break;
     case Argument::ku:         ku = extent(); break;
@@ -127,7 +140,7 @@ Call& Call::reads(const char* name, const Shape& shape, unsigned reach) {
 }
 
 Call& Call::writes(const char* name, const Shape& shape) {
-  return array({.name = name, .overwritten = true, .judged = true}, shape);
+  return array({.name = name, .overwritten = true, .checked = true}, shape);
 }
 
 Call& Call::replaces(const char* name, const Shape& shape, unsigned reach) {
@@ -139,7 +152,7 @@ Call& Call::replaces(const char* name, const Shape& shape, unsigned reach) {
 }
 
 Call& Call::updates(const char* name, const Shape& shape) {
-  unjudged_if(alpha_ == Factor::zero && beta_ == Factor::one).writes(name, shape);
+  unchecked_if(alpha_ == Factor::zero && beta_ == Factor::one).writes(name, shape);
   operands_[operand_count_ - 1].reach = beta_ == Factor::zero ? 0 : reach::element;
   return *this;
 }
@@ -155,7 +168,7 @@ Call& Call::real() {
 
 Call& Call::rewrites(std::string_view name, const Shape& shape) {
   const auto taken = std::ranges::find(operands(), name, &Operand::name);
-  Operand result{.name = taken->name, .region = taken->region, .overwritten = true, .judged = true};
+  Operand result{.name = taken->name, .region = taken->region, .overwritten = true, .checked = true};
   result.region.shape = shape;
   add(result);
   return require(result.region.stride >= shape.rows);
@@ -164,7 +177,7 @@ Call& Call::rewrites(std::string_view name, const Shape& shape) {
 Call& Call::returns(Type type) {
   const void* const place = routine.is_cblas && is_complex(type) ? pointer() : &result_;
   const Region region{bytes_at(place), type, {1, 1, Storage::list}};
-  add({.name = "result", .region = region, .overwritten = true, .judged = true, .is_scalar = true});
+  add({.name = "result", .region = region, .overwritten = true, .checked = true, .is_scalar = true});
   return *this;
 }
 
@@ -181,8 +194,8 @@ Call& Call::flops(Index count) {
   return *this;
 }
 
-Call& Call::unjudged_if(bool condition) {
-  unjudged_ |= condition;
+Call& Call::unchecked_if(bool condition) {
+  unchecked_ |= condition;
   return *this;
 }
 

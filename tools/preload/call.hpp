@@ -7,6 +7,7 @@
 
 #include "region.hpp"
 #include "routine.hpp"
+#include "support/common/flops.hpp"
 
 namespace opx::preload {
 
@@ -45,27 +46,30 @@ inline constexpr unsigned column_i = 4;
 inline constexpr unsigned column_j = 8;
 inline constexpr unsigned element = 16;
 inline constexpr unsigned all = 32;
-/// Added to the others: it reaches no other operand.
+/// This flag, added to the others, says that the element reaches no other operand.
 inline constexpr unsigned only_itself = 64;
 }  // namespace reach
 
 struct Operand {
   const char* name = "";
   Region region{};
-  /// 0 if the routine doesn't read it.
+  /// The `reach` flags, or 0 if the routine doesn't read the operand.
   unsigned reach = 0;
   bool overwritten = false;
-  /// It holds a result afterwards, which the panic modes judge.
-  bool judged = false;
+  /// Whether the operand holds a result afterwards, which the panic modes check.
+  bool checked = false;
   bool is_scalar = false;
 };
+
+/// Evaluates `count`, and leaves the program's floating-point flags as they are.
+Index flop_count(flops::Count count, Index m, Index n, Index k = 0, bool on_right = false);
 
 /// One call, as its routine's signature takes its arguments from left to right.
 class Call {
  public:
   static constexpr std::size_t most_operands = 6;
 
-  /// `wide`: the library's integers have 64 bits.
+  /// `wide` is whether the library's integers have 64 bits.
   Call(const Routine& called, const Arguments& arguments, bool wide);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -80,11 +84,11 @@ class Call {
   // Each of these takes an array, and its leading dimension or increment if its storage has one.
   Call& reads(const char* name, const Shape& shape, unsigned reach = reach::all);
   Call& writes(const char* name, const Shape& shape);
-  /// Read, unless alpha is 0, and then written.
+  /// The routine reads the array, unless alpha is 0, and then writes it.
   Call& replaces(const char* name, const Shape& shape, unsigned reach = reach::all);
-  /// Scaled by beta and added to.
+  /// The routine scales the array by beta and adds to it.
   Call& updates(const char* name, const Shape& shape);
-  /// Read, and left with nothing of use.
+  /// The routine reads the array, and leaves nothing of use in it.
   Call& destroys(const char* name, const Shape& shape, unsigned reach = reach::all);
 
   /// The last array is real, even if the routine is complex.
@@ -92,10 +96,11 @@ class Call {
   /// The array `name`, taken before, gets a result of this shape.
   Call& rewrites(std::string_view name, const Shape& shape);
   Call& returns(Type type);
-  /// Of the real routine. A complex one does four times as many.
+  /// Takes the count for the real routine. A complex one does four times as many.
   Call& flops(Index count);
-  /// Nothing is judged if `condition` holds, as when the routine returns at once.
-  Call& unjudged_if(bool condition);
+  Call& flops(flops::Count count) { return flops(flop_count(count, m, n, k, !left)); }
+  /// Nothing is checked if `condition` holds, as when the routine returns at once.
+  Call& unchecked_if(bool condition);
   /// The routine refuses its arguments unless `condition` holds.
   Call& require(bool condition);
   void add(const Operand& operand) { operands_[operand_count_++] = operand; }
@@ -103,17 +108,17 @@ class Call {
   void set_result(const Floats& result);
 
   [[nodiscard]] std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
-  /// It only asks how much workspace is needed.
+  /// Whether the call only asks how much workspace is needed.
   [[nodiscard]] bool is_query() const { return is_query_; }
-  /// If not, its arrays may not be touched.
-  [[nodiscard]] bool is_judged() const { return valid_ && !unjudged_; }
-  /// After the call: LAPACK's `info` isn't 0.
+  /// If this is false, the preload must not touch the call's arrays.
+  [[nodiscard]] bool is_checked() const { return valid_ && !unchecked_; }
+  /// Whether LAPACK's `info` isn't 0, which is known only after the call.
   [[nodiscard]] bool has_failed() const { return info_ != nullptr && integer_at(info_) != 0; }
   [[nodiscard]] Index flops() const { return valid_ ? flops_ : 0; }
   [[nodiscard]] Index bytes() const;
 
   const Routine& routine;
-  /// -1 for one that the routine doesn't have. `k` is also LAPACK's `nrhs`.
+  /// A size that the routine doesn't have is -1. `k` is also LAPACK's `nrhs`.
   Index m = -1;
   Index n = -1;
   Index k = -1;
@@ -142,10 +147,10 @@ class Call {
   std::size_t next_float_ = 0;
   bool wide_;
   bool row_major_ = false;
-  /// Levels 2 and 3.
+  /// Only the routines of BLAS levels 2 and 3 have a layout.
   bool has_layout_ = false;
   bool valid_ = true;
-  bool unjudged_ = false;
+  bool unchecked_ = false;
   bool is_query_ = false;
   Factor alpha_ = Factor::one;
   Factor beta_ = Factor::one;

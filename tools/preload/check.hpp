@@ -5,46 +5,46 @@
 #include <vector>
 
 #include "call.hpp"
+#include "support/common/panic_text.hpp"
 
 namespace opx::preload {
 
-struct Findings {
-  Index nan_count = 0;
-  Index inf_count = 0;
-  Index negative_inf_count = 0;
+struct RoutineFindings {
+  NonFiniteCounts counts{};
   /// The first result that has a counted element, and its first such in row-major order.
   const Operand* result = nullptr;
-  Flawed first{};
+  NonFiniteElement first{};
   /// The operand that `first` is inherited from, if any, and what it held.
   const Operand* source = nullptr;
-  Flaws source_flaws = 0;
+  NonFiniteMask source_non_finites = 0;
 };
 
-/// Where an operand's flaws reach. It allocates only if there are some.
+/// The result elements that an operand's NaNs and Infs reach. It allocates only if there are some.
 class Marks {
  public:
   void survey(const Operand& operand);
-  [[nodiscard]] Flaws reaching(const Flawed& element) const;
+  [[nodiscard]] NonFiniteMask reaching(const NonFiniteElement& element) const;
 
  private:
-  std::vector<Flaws> rows_;
-  std::vector<Flaws> columns_;
-  std::vector<Flaws> elements_;
+  std::vector<NonFiniteMask> rows_;
+  std::vector<NonFiniteMask> columns_;
+  std::vector<NonFiniteMask> elements_;
   Index width_ = 0;
-  Flaws all_ = 0;
+  NonFiniteMask all_ = 0;
 };
 
 /// The panic check of one call.
-class Judge {
+class PanicCheck {
  public:
-  /// Before the call, since it surveys the operands that will be overwritten.
-  explicit Judge(const Call& call);
-  std::optional<Findings> verdict(Flaws watched, bool only_new);
+  /// Construct it before the call, since it scans the operands that will be overwritten.
+  explicit PanicCheck(const Call& call);
+  std::optional<RoutineFindings> verdict(NonFiniteMask watched, bool only_new);
 
  private:
   void survey(bool overwritten);
-  [[nodiscard]] Flaws inherited(std::size_t source, const Operand& result, const Flawed& element) const;
-  void name_source(Findings& findings) const;
+  [[nodiscard]] NonFiniteMask inherited(std::size_t source, const Operand& result,
+                                        const NonFiniteElement& element) const;
+  void name_source(RoutineFindings& findings) const;
 
   const Call& call_;
   std::array<Marks, Call::most_operands> marks_;

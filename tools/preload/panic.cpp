@@ -2,22 +2,14 @@
 
 #include <cstdlib>
 
-#include "host.hpp"
 #include "profile.hpp"
+#include "program_state.hpp"
 #include "settings.hpp"
 
 namespace opx::preload {
 namespace {
 
 using std::to_string;
-
-/// Control characters in a file's name must not reach a terminal.
-std::string caller_text(const Site& site) {
-  std::string text = site.function.empty() ? site.place : site.place + " in " + site.function;
-  std::ranges::replace_if(
-      text, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
-  return text;
-}
 
 std::string call_text(const Call& call) {
   std::string sizes;
@@ -27,66 +19,64 @@ std::string call_text(const Call& call) {
   return call.routine.name + ('(' + sizes) + "), called as " + call.routine.symbol;
 }
 
-std::string element_text(const Findings& findings) {
-  const Flawed& first = findings.first;
+std::string element_text(const RoutineFindings& findings) {
+  const NonFiniteElement& first = findings.first;
   const Storage storage = findings.result->region.shape.storage;
   std::string text = findings.result->name;
   if (!findings.result->is_scalar) {
     const bool is_matrix = storage != Storage::vector && storage != Storage::list;
     text += '[' + to_string(first.row) + (is_matrix ? ", " + to_string(first.column) : "") + ']';
   }
-  return text + ((first.flaws & nan_flaw) != 0 ? " = nan" : first.negative_inf ? " = -inf" : " = inf");
+  return text + ((first.non_finites & nan_bit) != 0 ? " = nan" : first.negative_inf ? " = -inf" : " = inf");
 }
 
-bool is_inherited(const Findings& findings) {
-  return findings.source != nullptr && (findings.first.flaws & ~findings.source_flaws & nan_flaw) == 0;
+bool is_inherited(const RoutineFindings& findings) {
+  return findings.source != nullptr &&
+         (findings.first.non_finites & ~findings.source_non_finites & nan_bit) == 0;
 }
 
-std::string origin_text(const Findings& findings) {
-  if (findings.source == nullptr) return "made by this op: its inputs are finite";
-  const std::string source = findings.source->name;
-  if (!is_inherited(findings))
-    return "made by this op: its inputs are not NaN, but " + source + " held an Inf";
-  return "inherited: " + source + " already held " +
-         ((findings.source_flaws & nan_flaw) != 0 ? "a NaN" : "an Inf");
+std::string origin_text(const RoutineFindings& findings) {
+  if (!is_inherited(findings)) return made_origin(findings.source == nullptr);
+  return inherited_origin(findings.source->name, (findings.source_non_finites & nan_bit) != 0);
 }
 
-std::string explain(const Site& site, const Call& call, const Findings& findings) {
-  const bool has_nan = findings.nan_count > 0;
-  std::string message =
-      "P.A.N.I.C.! Op.Z() contains " +
-      (has_nan ? to_string(findings.nan_count) + " NaN" : to_string(findings.inf_count) + " Inf") +
-      " value(s)\n";
-  message += "  op      " + call_text(call) + '\n';
-  message += "  at      " + caller_text(site) + '\n';
-  message += "  first   " + element_text(findings) + '\n';
-  message += "  origin  " + origin_text(findings) + '\n';
-  if (has_nan && findings.inf_count > 0)
-    message += "  also    " + to_string(findings.inf_count) + " Inf value(s)\n";
-  message += "  hint    if this is meant, set ";
-  message += is_inherited(findings) ? "OPX_PANIC_ON=new" : std::string("OPX_PANIC_SKIP=") + call.routine.name;
-  return message + '\n';
+/// The origin of an inherited value names its operand already.
+std::string source_text(const RoutineFindings& findings) {
+  if (findings.source == nullptr || is_inherited(findings)) return "";
+  return std::string(findings.source->name) + " held an Inf";
+}
+
+std::string explain(const PanicRecord& panic, const Call& call, const RoutineFindings& findings) {
+  PanicText lines(panic.counts);
+  lines.add("op", call_text(call));
+  lines.add_site(panic.site->place, panic.site->function);
+  lines.add("first", element_text(findings));
+  lines.add("origin", panic.origin);
+  lines.add("source", panic.source);
+  lines.add_inf_counts();
+  lines.add_hint(is_inherited(findings), call.routine.name);
+  return lines.text() + '\n';
 }
 
 }  // namespace
 
-void raise_panic(const Site& site, const Call& call, const Findings& findings) {
-  const KeepHostState kept;
-  const PanicRecord record{findings.nan_count, findings.inf_count, findings.negative_inf_count,
-                           origin_text(findings)};
-  if (record_panic(site, record)) print(explain(site, call, findings));
+void raise_panic(const Site& site, const Call& call, const RoutineFindings& findings) {
+  const KeepProgramState kept;
+  const PanicRecord panic{&site, findings.counts, origin_text(findings), source_text(findings)};
+  if (record_panic(panic)) print(explain(panic, call, findings));
   if (settings().logs) return;
   finish_profile();
   std::abort();
 }
 
 std::string panic_summary(const Totals& totals) {
-  if (totals.panics.empty()) return "";
-  std::string text = "opx: BLAS calls panicked at " + to_string(totals.panics.size()) + " site(s)\n";
-  for (const auto& [site, panic] : totals.panics)
-    text += "  " + to_string(panic.count) + " time(s): " + site->routine->name + " at " + caller_text(*site) +
-            '\n';
-  return text;
+  std::vector<LoggedSite> sites;
+  sites.reserve(totals.panics.size());
+  for (const PanicRecord& panic : totals.panics) {
+    sites.push_back({panic.site->routine->name + (" at " + panic.site->place), panic.times,
+                     first_panic_text(panic.counts, "", panic.source)});
+  }
+  return logged_summary(sites);
 }
 
 }  // namespace opx::preload

@@ -2,15 +2,15 @@
 
 #include <string>
 
-#include "judge.hpp"
+#include "check.hpp"
 #include "totals.hpp"
 
 namespace opx::preload {
 
 /// Aborts, since nothing can be thrown through C, unless OPX_PANIC is `log`.
-void raise_panic(const Site& site, const Call& call, const Findings& findings);
+void raise_panic(const Site& site, const Call& call, const RoutineFindings& findings);
 
-/// Empty if there was none.
+/// Returns "" if there was no panic.
 std::string panic_summary(const Totals& totals);
 
 }  // namespace opx::preload

@@ -1,17 +1,18 @@
 #pragma once
 
-// The counts of this process, and the file that `opx run` reads them from.
+// These functions keep this process's counts, and write the file that `opx run` reads them from.
 
 #include "totals.hpp"
 
 namespace opx::preload {
 
-/// By the machine's steady clock.
+/// Reads the machine's steady clock.
 Index now_ns();
 
 void record_call(const Site& site, const Call& call, Index start_ns, Index end_ns);
-/// Tells whether it is the site's first.
-bool record_panic(const Site& site, const PanicRecord& panic);
+/// Returns whether this is the site's first panic.
+bool record_panic(const PanicRecord& panic);
+
 /// Writes the report for the last time.
 void finish_profile();
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Manners towards the program.
+// These helpers keep the preload from disturbing the program.
 
 #include <unistd.h>
 
@@ -10,13 +10,13 @@
 
 namespace opx::preload {
 
-/// For the slow paths: puts back `errno` and the floating-point flags, and holds off traps meanwhile.
-class KeepHostState {
+/// Restores `errno` and the floating-point flags after a slow path, and masks traps meanwhile.
+class KeepProgramState {
  public:
-  KeepHostState() { std::feholdexcept(&floats_); }
-  KeepHostState(const KeepHostState&) = delete;
-  KeepHostState& operator=(const KeepHostState&) = delete;
-  ~KeepHostState() {
+  KeepProgramState() { std::feholdexcept(&floats_); }
+  KeepProgramState(const KeepProgramState&) = delete;
+  KeepProgramState& operator=(const KeepProgramState&) = delete;
+  ~KeepProgramState() {
     std::fesetenv(&floats_);
     errno = error_;
   }
@@ -26,7 +26,7 @@ class KeepHostState {
   std::fenv_t floats_{};
 };
 
-/// In one write, and past the program's own buffers.
+/// Prints to stderr in one write, bypassing the program's own buffers.
 inline void print(std::string_view text) {
   [[maybe_unused]] const auto written = write(STDERR_FILENO, text.data(), text.size());
 }

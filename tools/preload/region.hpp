@@ -1,12 +1,14 @@
 #pragma once
 
-// The elements of an operand in each of BLAS's storage schemes. Values are tested by their bits, so that the
-// program's floating-point flags stay as they are.
+// These types walk an operand's elements in each of BLAS's storage schemes. Values are tested by their bits,
+// so that the program's floating-point flags stay as they are.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+
+#include "support/common/non_finite.hpp"
 
 namespace opx::preload {
 
@@ -19,15 +21,10 @@ constexpr bool is_complex(Type type) { return type == Type::c || type == Type::z
 constexpr Type real_of(Type type) { return type == Type::s || type == Type::c ? Type::s : Type::d; }
 constexpr Index size_of(Type type) { return (real_of(type) == Type::s ? 4 : 8) * (is_complex(type) ? 2 : 1); }
 
-/// A set of `nan_flaw` and `inf_flaw`.
-using Flaws = std::uint8_t;
-inline constexpr Flaws nan_flaw = 1;
-inline constexpr Flaws inf_flaw = 2;
-
 /// `vector` has an increment, and `list` has none.
 enum class Storage : std::uint8_t { full, band, packed, vector, list };
 
-/// As it lies in memory, which is by columns.
+/// An operand's shape as it is stored, which is column by column.
 struct Shape {
   static constexpr Index unbounded = Index{1} << 60U;
 
@@ -82,11 +79,11 @@ struct FloatBits {
   }
 };
 
-struct Flawed {
-  /// As the routine's equation has them.
+struct NonFiniteElement {
+  /// The indices are those of the routine's equation, not of the storage.
   Index row = 0;
   Index column = 0;
-  Flaws flaws = 0;
+  NonFiniteMask non_finites = 0;
   bool negative_inf = false;
 };
 
@@ -97,9 +94,9 @@ struct Region {
   /// The leading dimension, or a vector's increment.
   Index stride = 1;
 
-  /// Calls `visit(Flawed)` for each element that isn't finite.
+  /// Calls `visit(NonFiniteElement)` for each element that isn't finite.
   template <class Visit>
-  void for_each_flawed(const Visit& visit) const {
+  void for_each_non_finite_element(const Visit& visit) const {
     for (Index column = 0; column < shape.columns; ++column) {
       if (real_of(type) == Type::s) {
         visit_column<FloatBits<std::uint32_t>>(column, visit);
@@ -132,15 +129,16 @@ struct Region {
     const Index step = shape.is_matrix() ? 1 : stride;
     if (step == 1 && Float::all_finite(top, (end - begin) * parts)) return;
     for (Index row = begin; row < end; ++row) {
-      Flawed element = shape.flipped ? Flawed{column, row} : Flawed{row, column};
+      NonFiniteElement element =
+          shape.flipped ? NonFiniteElement{column, row} : NonFiniteElement{row, column};
       for (Index part = 0; part < parts; ++part) {
         const auto bits = Float::at(top, (row - begin) * step * parts + part);
         const auto magnitude = bits & ~Float::sign;
         if (magnitude < Float::infinity) continue;
-        element.flaws |= magnitude == Float::infinity ? inf_flaw : nan_flaw;
+        element.non_finites |= magnitude == Float::infinity ? inf_bit : nan_bit;
         element.negative_inf |= bits == (Float::sign | Float::infinity);
       }
-      if (element.flaws != 0) visit(element);
+      if (element.non_finites != 0) visit(element);
     }
   }
 };

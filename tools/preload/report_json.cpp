@@ -1,119 +1,160 @@
-// The preload's share of docs/report-format.md.
+// This file writes the preload's part of docs/report-format.md. It uses no JSON library, since a signal
+// handler must not allocate.
 
 #include <unistd.h>
 
-#include <cerrno>
+#include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "totals.hpp"
 
 namespace opx::preload {
 namespace {
 
-using Json = nlohmann::json;
+class JsonFile {
+ public:
+  explicit JsonFile(int descriptor) : descriptor_(descriptor) {}
 
-Json& add_site(Json& list, const Site& site) {
-  Json& row = list.emplace_back();
-  row["file"] = site.place;
-  row["line"] = 0;
-  row["function"] = site.function;
-  row["op"] = site.routine->name;
-  return row;
-}
-
-void add_counts(Json& row, const Counts& counts) {
-  row["calls"] = counts.calls;
-  row["ns"] = counts.ns;
-}
-
-void add_sites_and_ops(Json& report, const Totals& totals) {
-  std::map<std::string_view, Counts> ops;
-  for (const auto& [site, counts] : totals.sites) {
-    ops[site->routine->name] += counts;
-    Json& row = add_site(report["sites"], *site);
-    add_counts(row, counts);
-    row["bytes"] = counts.bytes;
-    row["penalties"] = Json::array();
+  /// Each part is a number, or text that needs no escaping.
+  template <class... Parts>
+  void put(const Parts&... parts) {
+    (put_part(parts), ...);
   }
-  std::map<std::string_view, std::map<Index, Index>> durations;
-  for (const auto& [key, calls] : totals.durations)
-    durations[key.first->name][std::llround(std::exp2(key.second / 4.0))] += calls;
-  for (const auto& [name, counts] : ops) {
-    Json& row = report["ops"].emplace_back();
-    add_counts(row, counts);
-    row["name"] = name;
-    row["class"] = "linalg";
-    row["bytes"] = counts.bytes;
-    row["min_ns"] = counts.min_ns;
-    row["max_ns"] = counts.max_ns;
-    row["durations"] = durations[name];
+
+  /// Writes like `put`, after a comma unless this is the first item of its list.
+  template <class... Parts>
+  void put_item(const Parts&... parts) {
+    put(last_ == '[' ? "" : ",", parts...);
   }
+
+  /// Says whether all that was put has been written.
+  bool flush() {
+    is_whole_ = is_whole_ && write(descriptor_, buffer.data(), used_) == static_cast<ssize_t>(used_);
+    used_ = 0;
+    return is_whole_;
+  }
+
+ private:
+  void put_part(std::string_view text) {
+    for (const char letter : text) {
+      if (used_ == buffer.size()) flush();
+      buffer[used_++] = last_ = letter;
+    }
+  }
+
+  void put_part(Index number) {
+    std::array<char, 20> digits{};
+    put_part({digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr});
+  }
+
+  /// The buffer isn't on the stack, since a signal handler's stack may be small.
+  static inline std::array<char, 1 << 16> buffer{};
+
+  int descriptor_;
+  std::size_t used_ = 0;
+  char last_ = 0;
+  bool is_whole_ = true;
+};
+
+void begin_site(JsonFile& file, const Site& site) {
+  file.put_item(R"({"file":)", site.place_json, R"(,"line":0,"function":)", site.function_json, R"(,"op":")",
+                site.routine->name, "\"");
 }
 
-void add_blas(Json& list, const BlasKey& key, const Counts& counts) {
-  Json& row = list.emplace_back();
-  add_counts(row, counts);
-  row["routine"] = key.routine;
-  row["copied_bytes"] = 0;
-  row["flops"] = counts.flops;
-  if (key.overflow) row["overflow"] = true;
+void put_counts(JsonFile& file, const Counts& counts) {
+  file.put(R"(,"calls":)", counts.calls, R"(,"ns":)", counts.ns);
+}
+
+void put_op(JsonFile& file, const Totals& totals, std::string_view name) {
+  Counts counts;
+  for (const auto& [site, own] : totals.sites) {
+    if (site->routine->name == name) counts += own;
+  }
+  file.put_item(R"({"name":")", name, R"(","class":"linalg")");
+  put_counts(file, counts);
+  file.put(R"(,"bytes":)", counts.bytes, R"(,"min_ns":)", counts.min_ns, R"(,"max_ns":)", counts.max_ns,
+           R"(,"durations":[)");
+  std::array<Index, duration_steps> by_step{};
+  for (const auto& [key, calls] : totals.durations) {
+    if (key.first->name == name) by_step[key.second] += calls;
+  }
+  for (int step = 0; step < duration_steps; ++step) {
+    if (by_step[step] > 0) file.put_item("[", std::llround(std::exp2(step / 4.0)), ",", by_step[step], "]");
+  }
+  file.put("]}");
+}
+
+/// Returns the alphabetically next name after `name` among the routines called, or "" if there is none.
+std::string_view op_after(const Totals& totals, std::string_view name) {
+  std::string_view next;
+  for (const auto& entry : totals.sites) {
+    const std::string_view other = entry.first->routine->name;
+    if (other > name && (next.empty() || other < next)) next = other;
+  }
+  return next;
+}
+
+void put_blas(JsonFile& file, const BlasKey& key, const Counts& counts) {
+  file.put_item(R"({"routine":")", key.routine, R"(","copied_bytes":0,"flops":)", counts.flops);
+  put_counts(file, counts);
+  if (key.overflow) file.put(R"(,"overflow":true)");
+  constexpr std::array size_names{"m", "n", "k"};
   for (std::size_t i = 0; i < key.sizes.size(); ++i) {
-    if (key.sizes[i] >= 0) row[std::string(1, "mnk"[i])] = key.sizes[i];
+    if (key.sizes[i] >= 0) file.put(",\"", size_names[i], "\":", key.sizes[i]);
   }
-  for (std::size_t i = 0; i < key.vectors; ++i) row["increments"].push_back(key.increments[i]);
-  std::string orders;
-  for (const char order : std::string_view(key.orders.data()))
-    (orders += orders.empty() ? "" : " x ") += order;
-  if (!orders.empty()) row["orders"] = orders;
+  for (std::size_t i = 0; i < key.vectors; ++i)
+    file.put(i == 0 ? R"(,"increments":[)" : ",", key.increments[i], i + 1 == key.vectors ? "]" : "");
+  const std::string_view orders = key.orders.data();
+  for (std::size_t i = 0; i < orders.size(); ++i)
+    file.put(i == 0 ? R"(,"orders":")" : " x ", orders.substr(i, 1), i + 1 == orders.size() ? "\"" : "");
+  file.put("}");
 }
 
-void add_panic(Json& list, const Site& site, const PanicRecord& panic) {
-  Json& row = add_site(list, site);
-  row["nan"] = panic.nan_count;
-  row["inf"] = panic.inf_count;
-  row["negative_inf"] = panic.negative_inf_count;
-  row["count"] = panic.count;
-  row["origin"] = panic.origin;
-}
-
-void add_events(Json& report, const Totals& totals) {
-  const int process = getpid();
+void put_events(JsonFile& file, const Totals& totals) {
+  const Index process = getpid();
+  file.put(R"(,"dropped_events":)", totals.dropped_events, R"(,"events":[)");
   for (const Event& event : totals.events) {
-    Json& row = report["events"].emplace_back();
-    row["name"] = event.site->routine->name;
-    row["class"] = "linalg";
-    row["file"] = event.site->place;
-    row["line"] = 0;
-    row["process"] = process;
-    row["thread"] = event.thread;
-    row["start_ns"] = event.start_ns;
-    row["ns"] = event.ns;
-    report["dropped_events"] = totals.dropped_events;
+    file.put_item(R"({"name":")", event.site->routine->name, R"(","class":"linalg","file":)",
+                  event.site->place_json, R"(,"line":0,"process":)", process, R"(,"thread":)", event.thread,
+                  R"(,"start_ns":)", event.start_ns, R"(,"ns":)", event.ns, "}");
   }
+  file.put("]");
 }
 
 }  // namespace
 
-std::string json_report(const Totals& totals, Index now_ns, bool complete) {
-  const std::string program = program_invocation_short_name;
-  Json report;
-  report["format"] = "opx-profile";
-  report["version"] = 1;
-  report["program"] = program;
-  report["wall_ns"] = now_ns - totals.start_ns;
-  for (const char* const list : {"ops", "sites", "blas", "panics", "notes"}) report[list] = Json::array();
-  add_sites_and_ops(report, totals);
-  for (const auto& [key, counts] : totals.blas) add_blas(report["blas"], key, counts);
-  for (const auto& [site, panic] : totals.panics) add_panic(report["panics"], *site, panic);
-  if (complete) {
-    add_events(report, totals);
-  } else {
-    report["notes"].push_back(program + " is still running, or ended by a signal or exec, so its last " +
-                              "BLAS calls may be missing.");
+bool write_json_report(int descriptor, const Totals& totals, Index now_ns, Stage stage) {
+  JsonFile file(descriptor);
+  file.put(R"({"format":"opx-profile","version":1,"program":)", totals.program_json, R"(,"wall_ns":)",
+           now_ns - totals.start_ns, R"(,"notes":[)");
+  if (stage != Stage::exited) {
+    // The note goes on inside the name's quotes.
+    file.put(
+        std::string_view(totals.program_json).substr(0, totals.program_json.size() - 1),
+        stage == Stage::running ? " is still running, or ended by a signal or exec" : " ended by a signal",
+        ", so its last BLAS calls may be missing.\"");
   }
-  // A file's name needn't be UTF-8.
-  return report.dump(-1, ' ', false, Json::error_handler_t::replace);
+  file.put(R"(],"ops":[)");
+  for (std::string_view name; !(name = op_after(totals, name)).empty();) put_op(file, totals, name);
+  file.put(R"(],"sites":[)");
+  for (const auto& [site, counts] : totals.sites) {
+    begin_site(file, *site);
+    put_counts(file, counts);
+    file.put(R"(,"bytes":)", counts.bytes, R"(,"penalties":[]})");
+  }
+  file.put(R"(],"blas":[)");
+  for (const auto& [key, counts] : totals.blas) put_blas(file, key, counts);
+  file.put(R"(],"panics":[)");
+  for (const PanicRecord& panic : totals.panics) {
+    begin_site(file, *panic.site);
+    file.put(R"(,"nan":)", panic.counts.nan, R"(,"inf":)", panic.counts.inf, R"(,"negative_inf":)",
+             panic.counts.negative_inf, R"(,"count":)", panic.times, R"(,"origin":")", panic.origin,
+             R"(","value_source":")", panic.source, "\"}");
+  }
+  file.put("]");
+  if (stage != Stage::running && !totals.events.empty()) put_events(file, totals);
+  file.put("}");
+  return file.flush();
 }
 
 }  // namespace opx::preload

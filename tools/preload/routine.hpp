@@ -24,15 +24,15 @@ struct Floats {
 };
 
 struct Arguments {
-  /// `zgesvd` has 15, and 2 lengths.
+  /// The longest routine, `zgesvd`, has 15 arguments and 2 string lengths.
   std::array<Word, 17> words;
   Floats floats;
 };
 
 struct Routine {
-  /// As in "cblas_dgemm" or "dgemm_".
+  /// The exported symbol, such as "cblas_dgemm" or "dgemm_".
   const char* symbol;
-  /// "dgemm" for both.
+  /// The name that both interfaces share, such as "dgemm".
   const char* name;
   Type type;
   bool is_cblas;

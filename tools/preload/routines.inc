@@ -1,6 +1,6 @@
-// Every routine that is wrapped: its name, the type of its arrays, and its function in signatures.hpp.
-// The includer defines OPX_ROUTINE(name, type, signature, Result), for the Fortran one, and
-// OPX_C_ROUTINE(symbol, name, type, signature, Result).
+// This file lists each wrapped routine: its name, its arrays' type, and its function in signatures.hpp. The
+// includer defines OPX_ROUTINE(name, type, signature, Result) for the Fortran interface, and
+// OPX_C_ROUTINE(symbol, name, type, signature, Result) for CBLAS.
 
 // clang-format off
 #define OPX_LAPACK(name, type, signature) OPX_ROUTINE(name, type, signature, Floats)

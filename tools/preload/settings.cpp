@@ -1,57 +1,34 @@
 #include "settings.hpp"
 
-#include <charconv>
-#include <cstdlib>
-#include <string_view>
-
 #include "../protocol.hpp"
-#include "host.hpp"
+#include "program_state.hpp"
+#include "support/common/variable_syntax.hpp"
 
 namespace opx::preload {
 namespace {
 
-std::string_view variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-/// Of a comma list, in lower case and without blanks.
-std::vector<std::string> words_of(const char* name) {
-  std::vector<std::string> words(1);
-  for (const char letter : variable(name)) {
-    if (letter == ',') {
-      words.emplace_back();
-    } else if (letter > ' ') {
-      words.back() += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    }
-  }
-  return words;
-}
-
-bool lists(const char* name, std::string_view word) { return std::ranges::count(words_of(name), word) > 0; }
-
 Settings read_settings() {
-  const KeepHostState kept;
+  const KeepProgramState kept;
   Settings read;
-  read.disabled = words_of("OPX_MODE") == std::vector<std::string>{"disabled"};
-  if (lists("OPX_MODE", "nan_panic") || lists("OPX_MODE", "any_panic")) read.watched |= nan_flaw;
-  if (lists("OPX_MODE", "inf_panic") || lists("OPX_MODE", "any_panic")) read.watched |= inf_flaw;
-  read.only_new = lists("OPX_PANIC_ON", "new");
-  read.logs = lists("OPX_PANIC", "log");
-  read.traces = variable("OPX_REPORT").ends_with(".trace.json");
-  read.skip = words_of(protocol::skip_variable);
-  read.folder = variable(protocol::folder_variable);
-  const std::string_view every = variable("OPX_REPORT_EVERY");
-  double seconds = 0;
-  std::from_chars(every.begin(), every.end(), seconds);
-  if (seconds > 0) read.period = std::chrono::nanoseconds(static_cast<Index>(std::min(seconds, 1e9) * 1e9));
+  const std::vector<std::string> modes = list_items(variable_text("OPX_MODE"));
+  Mode mode = Mode::disabled;
+  for (const std::string& item : modes) mode = mode | find_keyword(mode_keywords, item).value_or(Mode::all);
+  read.disabled = !modes.empty() && mode == Mode::disabled;
+  if ((mode & Mode::nan_panic) != Mode::disabled) read.watched |= nan_bit;
+  if ((mode & Mode::inf_panic) != Mode::disabled) read.watched |= inf_bit;
+  read.only_new = find_keyword(trigger_keywords, variable_text("OPX_PANIC_ON")) == PanicOn::new_values;
+  read.logs = find_keyword(action_keywords, variable_text("OPX_PANIC")) == PanicAction::log;
+  read.traces = variable_text("OPX_REPORT").ends_with(".trace.json");
+  read.skip = list_items(lower_case(variable_text(protocol::skip_variable)));
+  read.folder = variable_text(protocol::folder_variable);
+  if (const auto period = parse_report_period(variable_text("OPX_REPORT_EVERY"))) read.period = *period;
   return read;
 }
 
 }  // namespace
 
 const Settings& settings() {
-  // Never destroyed: other threads may call BLAS while the program exits.
+  // The settings are never destroyed, since other threads may call BLAS while the program exits.
   static const Settings* const read = new Settings(read_settings());
   return *read;
 }

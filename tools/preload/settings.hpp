@@ -8,16 +8,16 @@
 
 namespace opx::preload {
 
-/// From the environment, which `opx run` has checked.
+/// The settings come from the environment, which `opx run` has checked.
 struct Settings {
   bool disabled = false;
-  Flaws watched = 0;
+  NonFiniteMask watched = 0;
   bool only_new = false;
   bool logs = false;
   bool traces = false;
   std::vector<std::string> skip;
   std::string folder;
-  /// 0 unless OPX_REPORT_EVERY is set.
+  /// The period is 0 unless OPX_REPORT_EVERY is set.
   std::chrono::nanoseconds period{};
 };
 

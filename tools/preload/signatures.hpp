@@ -1,7 +1,7 @@
 #pragma once
 
-// What each routine takes, reads and writes, in the order of its arguments. One signature serves every type,
-// Fortran and CBLAS. A chain runs from left to right, so a link may use the sizes that an earlier one took.
+// A signature says what a routine takes, reads and writes, in argument order, for every type and for both
+// Fortran and CBLAS. A chain runs from left to right, so a link may use sizes that an earlier one took.
 
 #include <algorithm>
 
@@ -33,39 +33,45 @@ inline Shape triangle_op(const Call& c, Index order, Storage storage = full) {
 // Level 1. Copies never panic.
 
 inline void copy(Call& c) {
-  c.take({n}).reads("x", strided(c.n)).writes("y", strided(c.n)).unjudged_if(true);
+  c.take({n}).reads("x", strided(c.n)).writes("y", strided(c.n)).unchecked_if(true);
 }
 inline void swap(Call& c) { copy(c); }
 inline void amax(Call& c) { c.take({n}).reads("x", strided(c.n)); }
 inline void norm(Call& c) { c.take({n}).reads("x", strided(c.n)).returns(real_of(c.routine.type)); }
 
 inline void axpy(Call& c) {
-  c.take({n, alpha}).reads("x", strided(c.n), element).updates("y", strided(c.n)).flops(2 * c.n);
+  c.take({n, alpha})
+      .reads("x", strided(c.n), element)
+      .updates("y", strided(c.n))
+      .flops(flops::per_element<2>);
 }
 
 inline void scale(Call& c, Argument factor) {
-  c.take({n, factor}).replaces("x", strided(c.n), element).flops(c.n);
-  c.unjudged_if(c.operands().back().region.stride <= 0);
+  c.take({n, factor}).replaces("x", strided(c.n), element).flops(flops::per_element<1>);
+  c.unchecked_if(c.operands().back().region.stride <= 0);
 }
 inline void scal(Call& c) { scale(c, alpha); }
 inline void real_scal(Call& c) { scale(c, real_alpha); }
 
 inline void dot_of(Call& c, Type result) {
-  c.reads("x", strided(c.n)).reads("y", strided(c.n)).returns(result).flops(2 * c.n);
+  c.reads("x", strided(c.n)).reads("y", strided(c.n)).returns(result).flops(flops::per_element<2>);
 }
 inline void dot(Call& c) { dot_of(c.take({n}), c.routine.type); }
 inline void dsdot(Call& c) { dot_of(c.take({n}), Type::d); }
 inline void sdsdot(Call& c) { dot_of(c.take({n}).real_scalar("sb"), Type::s); }
 
 inline Call& rotates(Call& c) {
-  return c.take({n}).replaces("x", strided(c.n), element).replaces("y", strided(c.n), element).flops(6 * c.n);
+  return c.take({n})
+      .replaces("x", strided(c.n), element)
+      .replaces("y", strided(c.n), element)
+      .flops(flops::per_element<6>);
 }
 inline void rot(Call& c) { rotates(c).real_scalar("c").real_scalar("s"); }
 
 inline void rotm(Call& c) {
   const Type type = c.routine.type;
   const auto* const param = static_cast<const std::byte*>(rotates(c).pointer());
-  if (!c.is_judged()) return;
+  if (!c.is_checked()) return;
   // The first entry says which of the other four count.
   const auto flag_is = [&](double flag) {
     return (type == Type::s ? *reinterpret_cast<const float*>(param)
@@ -73,7 +79,7 @@ inline void rotm(Call& c) {
   };
   const Region used{param + (flag_is(0) ? 2 : 1) * size_of(type), type, contiguous(flag_is(-1) ? 4 : 2),
                     flag_is(1) ? 3 : 1};
-  c.unjudged_if(flag_is(-2)).add({.name = "param", .region = used, .reach = all, .is_scalar = true});
+  c.unchecked_if(flag_is(-2)).add({.name = "param", .region = used, .reach = all, .is_scalar = true});
 }
 
 inline void rotg(Call& c) {
@@ -91,27 +97,28 @@ inline void rotmg(Call& c) {
 
 // Level 2.
 
-inline void times_vector(Call& c, const Shape& a, unsigned reach_of_a, Index entries) {
+inline Call& times_vector(Call& c, const Shape& a, unsigned reach_of_a) {
   const Index inner = a.flipped ? a.rows : a.columns;
   const Index outer = a.flipped ? a.columns : a.rows;
   c.take({alpha}).reads("a", a, reach_of_a).reads("x", strided(inner));
-  c.take({beta}).updates("y", strided(outer)).flops(2 * entries);
+  return c.take({beta}).updates("y", strided(outer));
 }
 
 inline void gemv(Call& c) {
   c.take({layout, trans, m, n});
-  times_vector(c, general(c.m, c.n).transposed_if(c.trans != 'N'), row_i, c.m * c.n);
+  times_vector(c, general(c.m, c.n).transposed_if(c.trans != 'N'), row_i).flops(flops::gemv);
 }
 
 inline void gbmv(Call& c) {
   c.take({layout, trans, m, n, kl, ku});
   const Shape a{c.m, c.n, band, c.kl, c.ku};
-  times_vector(c, a.transposed_if(c.trans != 'N'), row_i, a.size());
+  times_vector(c, a.transposed_if(c.trans != 'N'), row_i).flops(2 * a.size());
 }
 
 inline void symmetric_times_vector(Call& c, Storage storage) {
   const Shape a = triangle(c, c.n, storage);
-  times_vector(c, a, row_i | row_j, 2 * a.size() - c.n);
+  times_vector(c, a, row_i | row_j);
+  storage == band ? c.flops(4 * a.size() - 2 * c.n) : c.flops(flops::symv);
 }
 inline void symv(Call& c) { symmetric_times_vector(c.take({layout, uplo, n}), full); }
 inline void sbmv(Call& c) { symmetric_times_vector(c.take({layout, uplo, n, k}), band); }
@@ -121,7 +128,8 @@ inline void triangular_on_vector(Call& c, Storage storage, unsigned reach_of_a) 
   c.take({layout, uplo, trans, diag, n});
   if (storage == band) c.take({k});
   const Shape a = triangle_op(c, c.n, storage);
-  c.reads("a", a, reach_of_a).replaces("x", strided(c.n)).flops(2 * a.size());
+  c.reads("a", a, reach_of_a).replaces("x", strided(c.n));
+  storage == band ? c.flops(2 * a.size()) : c.flops(flops::trsv);
 }
 inline void trmv(Call& c) { triangular_on_vector(c, full, row_i); }
 inline void tbmv(Call& c) { triangular_on_vector(c, band, row_i); }
@@ -132,7 +140,7 @@ inline void tpsv(Call& c) { triangular_on_vector(c, packed, all); }
 
 inline void ger(Call& c) {
   c.take({layout, m, n, alpha}).reads("x", strided(c.m), row_i).reads("y", strided(c.n), column_i);
-  c.updates("a", general(c.m, c.n)).flops(2 * c.m * c.n);
+  c.updates("a", general(c.m, c.n)).flops(flops::gemv);
 }
 
 inline void vector_update(Call& c, Storage storage, Index rank) {
@@ -150,7 +158,7 @@ inline void spr2(Call& c) { vector_update(c, packed, 2); }
 inline void gemm(Call& c) {
   c.take({layout, trans, trans_b, m, n, k, alpha}).reads("a", general(c.m, c.k, c.trans), row_i);
   c.reads("b", general(c.k, c.n, c.trans_b), column_j);
-  c.take({beta}).updates("c", general(c.m, c.n)).flops(2 * c.m * c.n * c.k);
+  c.take({beta}).updates("c", general(c.m, c.n)).flops(flops::gemm);
 }
 
 inline void symm(Call& c) {
@@ -158,7 +166,7 @@ inline void symm(Call& c) {
   const Index order = c.left ? c.m : c.n;
   c.reads("a", triangle(c, order), c.left ? row_i | row_j : column_i | column_j);
   c.reads("b", general(c.m, c.n), c.left ? column_j : row_i);
-  c.take({beta}).updates("c", general(c.m, c.n)).flops(2 * c.m * c.n * order);
+  c.take({beta}).updates("c", general(c.m, c.n)).flops(flops::symm);
 }
 
 inline void matrix_update(Call& c, Index terms, bool hermitian) {
@@ -166,7 +174,9 @@ inline void matrix_update(Call& c, Index terms, bool hermitian) {
   c.require(!is_complex(c.routine.type) || c.trans != (hermitian ? 'T' : 'C'));
   c.reads("a", general(c.n, c.k, c.trans), row_i | column_i);
   if (terms == 2) c.reads("b", general(c.n, c.k, c.trans), row_i | column_i);
-  c.take({hermitian ? real_beta : beta}).updates("c", triangle(c, c.n)).flops(terms * c.k * c.n * (c.n + 1));
+  c.take({hermitian ? real_beta : beta})
+      .updates("c", triangle(c, c.n))
+      .flops(terms == 1 ? flops::syrk : flops::syr2k);
 }
 inline void syrk(Call& c) { matrix_update(c, 1, false); }
 inline void herk(Call& c) { matrix_update(c, 1, true); }
@@ -177,7 +187,7 @@ inline void triangular_on_matrix(Call& c, bool solves) {
   c.take({layout, side, uplo, trans, diag, m, n, alpha});
   const Index order = c.left ? c.m : c.n;
   c.reads("a", triangle_op(c, order), solves ? all : c.left ? row_i : column_j);
-  c.replaces("b", general(c.m, c.n), c.left ? column_j : row_i).flops(c.m * c.n * order);
+  c.replaces("b", general(c.m, c.n), c.left ? column_j : row_i).flops(flops::trsm);
 }
 inline void trmm(Call& c) { triangular_on_matrix(c, false); }
 inline void trsm(Call& c) { triangular_on_matrix(c, true); }
@@ -186,18 +196,15 @@ inline void trsm(Call& c) { triangular_on_matrix(c, true); }
 
 inline Index cube(const Call& c) { return c.n * c.n * c.n; }
 inline Index shorter(const Call& c) { return std::min(c.m, c.n); }
-
-inline Index lu_flops(const Call& c) {
-  return shorter(c) * shorter(c) * (3 * std::max(c.m, c.n) - shorter(c)) / 3;
-}
+inline Index lu_flops(const Call& c) { return flop_count(flops::getrf, c.m, c.n); }
 
 inline void solves(Call& c, Index flops_of_factors, Index triangles = 2) {
   c.replaces("b", general(c.n, c.k), column_j | only_itself).take({info});
-  c.flops(flops_of_factors + triangles * c.n * c.n * c.k);
+  c.flops(flops_of_factors + triangles * flop_count(flops::trsm, c.n, c.k));
 }
 
 inline void potrf(Call& c) {
-  c.take({uplo, n}).replaces("a", triangle(c, c.n)).take({info}).flops(cube(c) / 3);
+  c.take({uplo, n}).replaces("a", triangle(c, c.n)).take({info}).flops(flops::potrf);
 }
 inline void potrs(Call& c) { solves(c.take({uplo, n, nrhs}).reads("a", triangle(c, c.n)), 0); }
 
@@ -208,11 +215,11 @@ inline void potri(Call& c) {
 
 inline void posv(Call& c) {
   c.take({uplo, n, nrhs}).replaces("a", triangle(c, c.n));
-  solves(c, cube(c) / 3);
+  solves(c, flop_count(flops::potrf, c.n, c.n));
 }
 
 inline void getrf(Call& c) {
-  c.take({m, n}).replaces("a", general(c.m, c.n)).take({other, info}).flops(lu_flops(c));
+  c.take({m, n}).replaces("a", general(c.m, c.n)).take({other, info}).flops(flops::getrf);
 }
 
 inline void getrs(Call& c) {
@@ -225,11 +232,11 @@ inline void getri(Call& c) {
 
 inline void gesv(Call& c) {
   c.take({n, nrhs}).replaces("a", general(c.n, c.n)).take({other});
-  solves(c, 2 * cube(c) / 3);
+  solves(c, flop_count(flops::getrf, c.n, c.n));
 }
 
 inline void trtri(Call& c) {
-  c.take({uplo, diag, n}).replaces("a", triangle(c, c.n)).take({info}).flops(cube(c) / 3);
+  c.take({uplo, diag, n}).replaces("a", triangle(c, c.n)).take({info}).flops(flops::potrf);
 }
 
 inline void trtrs(Call& c) {

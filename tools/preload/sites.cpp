@@ -12,18 +12,19 @@
 #include <climits>
 #include <cstdlib>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "host.hpp"
+#include "program_state.hpp"
 
 namespace opx::preload {
 namespace {
 
 thread_local bool probing = false;
 
-/// Null for an address in no module.
+/// Returns null for an address in no module.
 const link_map* module_at(const void* address, Dl_info* info = nullptr) {
   Dl_info unused;
   void* module = nullptr;
@@ -64,7 +65,7 @@ bool has_wide_integers(const void* target) {
 
 [[noreturn]] void give_up(const Routine& routine, std::string_view problem) {
   print(std::string("opx run: ") + routine.symbol + " was called, but " + std::string(problem) + '\n');
-  _exit(127);  // As the loader does.
+  _exit(127);  // The loader exits with this status too.
 }
 
 /// After a tail call the address is that of the caller's caller, which may know no BLAS.
@@ -87,7 +88,7 @@ void* symbol_anywhere(const Routine& routine) {
   return first;
 }
 
-/// In the loader's own order: the global scope, then the caller's.
+/// Searches in the loader's own order: the global scope, then the caller's.
 void* find_target(const Routine& routine, const void* address, const Site* outer) {
   void* target = dlsym(RTLD_NEXT, routine.symbol);
   if (target == nullptr) target = symbol_near(address, routine.symbol);
@@ -137,7 +138,7 @@ void name_caller(Site& site) {
   if (info.dli_sname != nullptr) site.function = demangled(info.dli_sname);
 }
 
-/// Takes no lock: the loader's is held while libraries start, and they may call BLAS then.
+/// The table takes no lock, since the loader's is held while libraries start, and they may call BLAS then.
 class SiteTable {
  public:
   [[nodiscard]] const Site* find(const Routine& routine, const void* address) const {
@@ -150,13 +151,15 @@ class SiteTable {
   /// Two threads may add the same site, which does no harm.
   const Site& add(Site site) {
     if (size_ >= capacity) {
-      // Past that, each routine of each library has one site, which is found by the real routine's address.
+      // Once the table is full, each routine of each library has one site, keyed by its own address.
       if (const Site* const shared = find(*site.routine, site.target)) return *shared;
       site.address = site.target;
       site.caller = Caller::program;
       site.place = "(others)";
       site.function.clear();
     }
+    site.place_json = json_string(site.place);
+    site.function_json = json_string(site.function);
     const Site* const kept = new Site(std::move(site));
     ++size_;
     for (std::size_t i = home(*kept->routine, kept->address);; i = (i + 1) % slots_.size()) {
@@ -178,18 +181,18 @@ class SiteTable {
 
 constinit SiteTable site_table;
 
-/// Stands for no routine, so that a frame of the stack is looked up once for all of them.
+/// This placeholder keys stack frames, so that each is looked up once for all routines.
 constexpr Routine any_routine{};
 
 const Site& frame_at(const void* address) {
   if (const Site* const known = site_table.find(any_routine, address)) return *known;
-  const KeepHostState kept;
+  const KeepProgramState kept;
   Site frame{.routine = &any_routine, .address = address};
   name_caller(frame);
   return site_table.add(std::move(frame));
 }
 
-/// The first frame, from that of `site` outwards, whose kind of caller `is_wanted`. Null for none.
+/// Returns the first frame, from that of `site` outwards, whose kind of caller `is_wanted`, or null.
 const Site* find_frame(const Site& site, bool (*is_wanted)(Caller)) {
   struct Walk {
     const void* start;
@@ -215,7 +218,7 @@ const Site* find_frame(const Site& site, bool (*is_wanted)(Caller)) {
 
 const Site& site_of(const Routine& routine, const void* address, const Site* outer) {
   if (const Site* const known = site_table.find(routine, address)) return *known;
-  const KeepHostState kept;
+  const KeepProgramState kept;
   Site site{.routine = &routine, .address = address, .target = find_target(routine, address, outer)};
   site.wide = has_wide_integers(site.target);
   // Some of MKL's interfaces return a complex number through a hidden first argument.
@@ -232,7 +235,7 @@ const Site* site_behind(const Site& site) {
   if (outside == nullptr) return nullptr;
   const Site* const known = site_table.find(*site.routine, outside->address);
   if (known != nullptr) return known;
-  const KeepHostState kept;
+  const KeepProgramState kept;
   Site behind = site;
   behind.address = outside->address;
   behind.function.clear();
@@ -244,6 +247,10 @@ bool is_under_wrapper(const Site& site) {
   // A shared site has lost its address.
   return site.address == site.target ||
          find_frame(site, [](Caller caller) { return caller == Caller::preload; }) != nullptr;
+}
+
+std::string json_string(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 bool is_probing() { return probing; }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Who calls a routine, and which library's routine the call was meant for.
+// A site records who calls a routine, and which library's routine the call was meant for.
 
 #include <cstdint>
 #include <string>
@@ -24,23 +24,25 @@ struct Site {
   const Routine* routine;
   const void* address;
   Caller caller = Caller::program;
-  /// As in "/usr/bin/app+0x1234", which `addr2line` takes.
+  /// The module and offset, such as "/usr/bin/app+0x1234", which `addr2line` takes.
   std::string place = "(generated code)";
   /// The exported function around the address, if any.
   std::string function{};
+  /// `place` and `function` as JSON strings.
+  std::string place_json{};
+  std::string function_json{};
   /// The real routine.
   void* target = nullptr;
-  /// Its integers have 64 bits.
+  /// Whether the real routine's integers have 64 bits.
   bool wide = false;
-  /// Its arguments may not be the signature's, so it is only passed on.
+  /// Whether the arguments may differ from the signature's, in which case the call is only passed on.
   bool opaque = false;
 };
 
 /// `outer` is the call that this one is nested in, if any. Ends the process if no library has the routine.
 const Site& site_of(const Routine& routine, const void* address, const Site* outer);
 
-/// Of a call from a `Caller::library`: the first frame of the stack that is outside those libraries,
-/// or null.
+/// For a call from a `Caller::library`, returns the first stack frame outside those libraries, or null.
 const Site* site_behind(const Site& site);
 
 /// Whether the stack has a frame of the preload above the call at `site`.
@@ -48,5 +50,8 @@ bool is_under_wrapper(const Site& site);
 
 /// Whether this thread is in `site_of`, which may call a routine itself.
 bool is_probing();
+
+/// Returns the text as a quoted JSON string in ASCII. The text needn't be UTF-8.
+std::string json_string(const std::string& text);
 
 }  // namespace opx::preload

@@ -7,9 +7,11 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "call.hpp"
 #include "sites.hpp"
+#include "support/common/panic_text.hpp"
 
 namespace opx::preload {
 
@@ -47,11 +49,11 @@ struct BlasKey {
 
 /// A site's first panic, and how many it has had.
 struct PanicRecord {
-  Index nan_count = 0;
-  Index inf_count = 0;
-  Index negative_inf_count = 0;
-  std::string origin{};
-  Index count = 0;
+  const Site* site;
+  NonFiniteCounts counts;
+  std::string origin;
+  std::string source;
+  Index times = 0;
 };
 
 struct Event {
@@ -61,19 +63,27 @@ struct Event {
   Index ns;
 };
 
-/// Of one process.
+inline constexpr int duration_steps = 4 * 63;
+
+/// The counts of one process.
 struct Totals {
   Index start_ns = 0;
+  std::string program_json{};
   std::map<const Site*, Counts> sites{};
   std::map<BlasKey, Counts> blas{};
   /// How many calls of a routine took about 2^(step / 4) ns.
   std::map<std::pair<const Routine*, int>, Index> durations{};
-  std::map<const Site*, PanicRecord> panics{};
+  /// The sites are in the order of their first panics.
+  std::vector<PanicRecord> panics{};
   std::deque<Event> events{};
   Index dropped_events = 0;
 };
 
-/// One that isn't `complete` says so, and leaves the events out.
-std::string json_report(const Totals& totals, Index now_ns, bool complete);
+/// How far the process has got.
+enum class Stage : std::uint8_t { running, signalled, exited };
+
+/// Returns whether the write succeeded. The report of a running process leaves the events out. This neither
+/// allocates nor locks, and only one thread at a time may call it.
+bool write_json_report(int descriptor, const Totals& totals, Index now_ns, Stage stage);
 
 }  // namespace opx::preload

@@ -1,11 +1,11 @@
-// The exported routines, and the road that each call takes.
+// This file defines the exported routines, which time and check each call around the real routine.
 
 #include <atomic>
 #include <cerrno>
 #include <optional>
 #include <type_traits>
 
-#include "judge.hpp"
+#include "check.hpp"
 #include "panic.hpp"
 #include "profile.hpp"
 #include "settings.hpp"
@@ -53,7 +53,7 @@ const Site* counted_site(const Site& site) {
 }
 
 bool is_watched(const Call& call) {
-  return settings().watched != 0 && call.is_judged() &&
+  return settings().watched != 0 && call.is_checked() &&
          std::ranges::count(settings().skip, std::string_view(call.routine.name)) == 0;
 }
 
@@ -62,8 +62,8 @@ Result observe(const Site& site, const Site& counted, const Arguments& arguments
   int error = errno;
   Call call(*site.routine, arguments, site.wide);
   if (call.is_query()) return invoke<Result>(site.target, arguments);
-  std::optional<Judge> judge;
-  if (is_watched(call)) judge.emplace(call);
+  std::optional<PanicCheck> panic_check;
+  if (is_watched(call)) panic_check.emplace(call);
 
   const Index start_ns = now_ns();
   errno = error;
@@ -72,8 +72,8 @@ Result observe(const Site& site, const Site& counted, const Arguments& arguments
   record_call(counted, call, start_ns, now_ns());
 
   if constexpr (std::is_same_v<Result, Floats>) call.set_result(result);
-  if (judge && !call.has_failed()) {
-    if (const auto findings = judge->verdict(settings().watched, settings().only_new))
+  if (panic_check && !call.has_failed()) {
+    if (const auto findings = panic_check->verdict(settings().watched, settings().only_new))
       raise_panic(counted, call, *findings);
   }
   errno = error;
