@@ -10,7 +10,7 @@ namespace bench {
 /// A process that answers each line of its input with a line, and ends with its input.
 class Child {
  public:
-  /// Forks, and calls `serve` with the standard input and output turned to this object.
+  /// Forks, and calls `serve` with the standard input and output connected to this object.
   explicit Child(const std::function<void()>& serve);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -18,7 +18,7 @@ class Child {
 
   void send(const std::string& line) const;
   [[nodiscard]] std::string receive() const;
-  /// Lets it run only until it has answered, since idle threads of OpenMP and OpenBLAS spin on a core.
+  /// Lets the child run only until it has answered, since idle OpenMP and OpenBLAS threads spin on a core.
   [[nodiscard]] std::string ask(const std::string& line) const;
 
  private:

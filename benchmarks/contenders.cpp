@@ -14,7 +14,7 @@
 namespace bench {
 namespace {
 
-// A template, so that the loop holds the call and nothing else.
+// This is a template, so that the loop holds the call and nothing else.
 template <class Call>
 double time_calls(std::int64_t calls, const Call& call) {
   const auto start = std::chrono::steady_clock::now();

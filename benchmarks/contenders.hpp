@@ -16,7 +16,7 @@ struct Contender {
   std::string name;
   /// Makes that many calls, and gives the nanoseconds that they took.
   std::function<double(std::int64_t calls)> time;
-  /// Makes one call for its result. Empty for a yardstick, which has none.
+  /// Makes one call for its result. It is empty for a baseline that has no result.
   std::function<opx::Array()> result{};
 };
 
@@ -26,11 +26,10 @@ Contender opx_contender(const Problem& problem, opx::Mode mode, int threads = 1)
 Contender eigen_contender(const Problem& problem, int threads);
 Contender peer_contender(const Problem& problem, const Peer& peer);
 
-/// The least that the job could take: reading its operands and writing its result, or its share of a gemm.
+/// Times a lower bound: reading the job's operands and writing its result, or its share of a gemm.
 Contender machine_limit(const Problem& problem, int threads);
 
-/// So many processes each make the calls on one thread, at once. A call takes their mean time over their
-/// number.
+/// Runs the calls in `count` single-threaded processes at once. The time is their mean divided by `count`.
 Contender separate_processes(const Problem& problem, int count);
 
 }  // namespace bench

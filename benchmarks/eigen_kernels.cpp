@@ -94,7 +94,7 @@ void syrk(const Operands& o) {
 void potrf(const Operands& o) {
   const auto symmetric = Eigen::MatrixXd::Map(static_cast<const double*>(o.x), o.rows, o.rows);
   const Eigen::LLT<Eigen::MatrixXd> factor(symmetric);
-  // The factor is there for use. Only the comparison needs it in C order, with zeros.
+  // Only the comparison of results needs the factor in C order, with zeros, so timed calls skip this.
   if (o.keeps) out_table<double>(o).matrix() = factor.matrixL().toDenseMatrix();
   benchmark::DoNotOptimize(factor.matrixLLT().data());
 }
@@ -112,7 +112,7 @@ void sum_axis0(const Operands& o) {
 
 void sum_axis1(const Operands& o) { out_line(o, o.rows) = table(o).rowwise().sum().transpose(); }
 
-/// By rows too. Eigen 3.4 doesn't vectorise `select`, but the compiler does this loop.
+/// This goes by rows too. Eigen 3.4 doesn't vectorise `select`, but the compiler vectorises this loop.
 void argmax_axis0(const Operands& o) {
   Line<float> best = table(o).row(0);
   Line<int> rows = Line<int>::Zero(o.columns);

@@ -17,7 +17,7 @@ struct Operands {
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t y_rows;
-  /// A job that makes a new array copies it to `out` only then.
+  /// Whether a job that makes a new array also copies it to `out`.
   bool keeps;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <random>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -89,7 +91,50 @@ Operands points_and_centres(Size count) {
   return of(uniform({count, 32}, 1), {16, 32}, DType::f32, uniform({16, 32}, 2));
 }
 
-/// As examples/outliers.cpp, with a threshold that these rows reach.
+/// No two of these are equal, since the peers' fastest sorts put equal elements in any order.
+Array distinct(const opx::Dims& shape) {
+  const Array values = opx::empty(shape, {.dtype = DType::f32});
+  const std::span elements(values.data<float>(), values.size());
+  std::iota(elements.begin(), elements.end(), static_cast<float>(-values.size()) / 2);
+  std::shuffle(elements.begin(), elements.end(), std::mt19937(1));
+  return values;
+}
+
+/// A `length` of 0 asks for one vector.
+template <DType dtype, Size length = 0>
+Operands lines_to_sort(Size size) {
+  const opx::Dims shape = length == 0 ? opx::Dims{size} : opx::Dims{size / std::max<Size>(length, 1), length};
+  return of(distinct(shape), shape, dtype);
+}
+
+template <Size lines, Size k>
+Operands lines_to_pick_from(Size size) {
+  return of(distinct({lines, size / lines}), {lines, k}, DType::i64);
+}
+
+Array random_indices(Size count, Size extent) {
+  const Array indices = opx::empty({count}, {.dtype = DType::i64});
+  std::mt19937 engine(2);
+  std::uniform_int_distribution<Size> distribution(0, extent - 1);
+  std::generate_n(indices.data<Size>(), count, [&] { return distribution(engine); });
+  return indices;
+}
+
+/// x has the values, y the indices, and `out` is the target.
+template <Size places>
+Operands elements_to_scatter(Size size) {
+  return of(uniform({size}, 1), {places}, DType::f32, random_indices(size, places));
+}
+
+/// This is the gradient of a table of embeddings.
+Operands rows_to_scatter(Size size) {
+  constexpr Size width = 64;
+  constexpr Size places = 30'000;
+  return of(uniform({size / width, width}, 1), {places, width}, DType::f32,
+            random_indices(size / width, places));
+}
+
+/// This is examples/outliers.cpp, with a threshold that these rows reach.
 Array outliers(const Operands& given) {
   const Array& x = given.x;
   const Array z = (x - opx::mean(x, {.axes = {0}})) / opx::stddev(x, {.axes = {0}});
@@ -126,7 +171,7 @@ Array k_means_step(const Operands& given) {
   return opx::linalg::gemm(scores, x) / opx::sum(scores, {.axes = {1}, .keep_dims = true});
 }
 
-/// Ops and BLAS calls take the threads from each other.
+/// Alternates an op and a BLAS call, which compete for the same threads.
 Array alternate(const Operands& given) {
   opx::linalg::gemm(given.x, given.y, {.out = given.out});
   return opx::tanh(given.out, {.out = given.out});
@@ -151,6 +196,11 @@ Array unfused(const Operands& o) {
 }
 
 Array add(const Operands& o) { return opx::add(o.x, o.y, {.out = o.out}); }
+
+Array sort(const Operands& o) { return opx::sort(o.x, {.out = o.out}); }
+Array argsort(const Operands& o) { return opx::argsort(o.x, {.out = o.out}); }
+Array top_k(const Operands& o) { return opx::top_k(o.x, o.out.shape()[1]).indices; }
+Array scatter_add(const Operands& o) { return opx::scatter_add(o.out, o.y, o.x, {.axis = 0}); }
 
 template <int... axes>
 Array sum_over(const Operands& o) {
@@ -208,6 +258,15 @@ const std::array jobs{
     // Rounding gives a few points to another centre.
     Job{"k_means", points_and_centres, k_means_step, eigen::k_means, 1e-2},
     Job{"alternate", two_squares, alternate, nullptr, sums},
+    Job{"sort", lines_to_sort<DType::f32>, sort},
+    Job{"sort_rows", lines_to_sort<DType::f32, 256>, sort},
+    Job{"argsort", lines_to_sort<DType::i64>, argsort},
+    Job{"argsort_rows", lines_to_sort<DType::i64, 256>, argsort},
+    Job{"top_k", lines_to_pick_from<1, 1000>, top_k},
+    Job{"top_k_rows", lines_to_pick_from<32, 10>, top_k},
+    Job{"scatter_add_rows", rows_to_scatter, scatter_add, nullptr, sums},
+    Job{"scatter_add_few", elements_to_scatter<1000>, scatter_add, nullptr, sums},
+    Job{"scatter_add_many", elements_to_scatter<1'000'000>, scatter_add, nullptr, sums},
 };
 
 }  // namespace

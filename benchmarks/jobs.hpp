@@ -21,11 +21,11 @@ struct Job {
   std::string_view name;
   Operands (*operands)(std::int64_t size);
   opx::Array (*in_opx)(const Operands&);
-  /// Null if Eigen never races on it.
+  /// This is null if Eigen doesn't run the job.
   eigen::Kernel in_eigen = nullptr;
   /// How far two right answers may differ, as a share of the largest element of one.
   double tolerance = 0;
-  /// If arithmetic bounds it, rather than memory: its share of the work of a gemm of x with itself.
+  /// The job's work as a share of a gemm of x with itself, or 0 if memory bounds the job.
   double share_of_gemm = 0;
 };
 

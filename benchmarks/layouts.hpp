@@ -1,6 +1,6 @@
 #pragma once
 
-// Whether a report's `lost_ns` is what mending the layout really saves.
+// These functions check that a report's `lost_ns` is what fixing the layout really saves.
 
 #include <vector>
 
@@ -8,11 +8,11 @@
 
 namespace bench {
 
-/// The op on a flagged layout, which is profiled, and then on the mended one. Stepped views stand in for the
-/// operands of `exp` and `sum`.
+/// Returns the op on a flagged layout, which is profiled, and then on the fixed one. For `exp` and `sum`, the
+/// flagged operand is a stepped view.
 std::vector<Contender> flagged_and_mended(const Problem& problem);
 
-/// For each round: how far the profile's loss for a call is from the saving, over the flagged call's time.
+/// Returns each round's gap between the reported loss and the real saving, over the flagged call's time.
 Series error_of_price(const std::vector<Series>& times);
 
 }  // namespace bench

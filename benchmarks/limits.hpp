@@ -1,6 +1,6 @@
 #pragma once
 
-// What this machine's memory can do, by loops that owe nothing to opx.
+// These loops measure what the machine's memory can do, and use no code of opx's.
 
 #include <cstddef>
 #include <span>

@@ -66,7 +66,7 @@ class Fields {
 void keep_freed_memory() {
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
-  // The same, for the peers' processes.
+  // The peers' processes get the same settings.
   setenv("MALLOC_MMAP_MAX_", "0", 1);
   setenv("MALLOC_TRIM_THRESHOLD_", "68719476736", 1);
 }

@@ -19,9 +19,9 @@ class Peer {
   Peer& operator=(const Peer&) = delete;
   ~Peer();
 
-  /// It tries each of its ways to do the job, and keeps the fastest.
+  /// Has the peer try each of its ways to do the job, and keep the fastest.
   void load(const Problem& problem) const;
-  /// The nanoseconds that so many calls took.
+  /// Makes the calls, and returns the nanoseconds that they took.
   [[nodiscard]] double time(std::int64_t calls) const;
   [[nodiscard]] opx::Array result() const;
   [[nodiscard]] std::string version() const { return worker_.ask("version"); }

@@ -31,7 +31,8 @@ def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join([head, rule, *body])
 
 
-def judged(value: float, met: bool) -> str:
+def marked(value: float, met: bool) -> str:
+    """Formats a figure, and marks it if it missed its target."""
     return f"{value:#.3g}" if met else f"**{value:#.3g}**, missed"
 
 
@@ -49,7 +50,7 @@ class Run:
         ]
 
     def measures(self, prefix: str) -> list[tuple[str, float, float]]:
-        """Each target of the race, what was measured, and the least that meets it."""
+        """Returns each target's name, the measured value, and the least value that meets it."""
 
         def ratios(*names: str) -> list[float]:
             return [row["ratio"] for row in self.group(prefix, *names)]
@@ -61,6 +62,7 @@ class Run:
             ("the worst of those rows", min(ratios("contiguous", "strided")), 0.95),
             ("whole jobs with diagnostics on, geometric mean", statistics.geometric_mean(ratios("job")), 1.5),
             ("the worst of those jobs", min(ratios("job")), 1.5),
+            ("the worst row of sorting and scattering", min(ratios("order")), 1),
             (
                 "the worst contiguous row of 16M, as a share of the limit",
                 min(r["limit"] / r["opx"] for r in large),
@@ -70,7 +72,7 @@ class Run:
 
     def summary(self) -> str:
         lines = [
-            [name, f"{target}", judged(alone, alone >= target), judged(together, together >= target)]
+            [name, f"{target}", marked(alone, alone >= target), marked(together, together >= target)]
             for (name, alone, target), (_, together, _) in zip(
                 self.measures(""), self.measures("threads/"), strict=True
             )
@@ -78,9 +80,9 @@ class Run:
         scaling = min(row["ratio"] for row in self.group("threads/", "scaling"))
         gains = [row["one thread"] / row["opx"] for row in self.group("threads/", *GROUPS, "turns")]
         lines.append(
-            ["the worst row of threads over separate processes", "0.9", "", judged(scaling, scaling >= 0.9)]
+            ["the worst row of threads over separate processes", "0.9", "", marked(scaling, scaling >= 0.9)]
         )
-        lines.append(["the worst row of all threads over one", "1", "", judged(min(gains), min(gains) >= 1)])
+        lines.append(["the worst row of all threads over one", "1", "", marked(min(gains), min(gains) >= 1)])
         return table(
             ["speed over the fastest peer's, unless said", "at least", "one thread", "all threads"], lines
         )
@@ -96,6 +98,21 @@ class Run:
                     *spread(row),
                 ]
                 for row in self.group(prefix, *GROUPS, "other")
+            ),
+        )
+
+    def order(self) -> str:
+        contenders = ["opx", "NumPy", "PyTorch"]
+        return table(
+            ["row", *contenders, "at least", "faster peer / opx", "quartiles"],
+            (
+                [
+                    row["name"],
+                    *(time_text(row[name]) for name in contenders),
+                    *target_cells(row, 1, row["ratio"] >= 1),
+                ]
+                for prefix in ("", "threads/")
+                for row in self.group(prefix, "order")
             ),
         )
 
@@ -117,13 +134,7 @@ class Run:
         return table(
             ["chain", "beside", "at least", "its time / the fused one's", "quartiles"],
             (
-                [
-                    row["name"].partition("/")[2],
-                    rival,
-                    f"{least}",
-                    judged(row["ratio"], row["ratio"] >= least),
-                    spread(row)[1],
-                ]
+                [row["name"].partition("/")[2], rival, *target_cells(row, least, row["ratio"] >= least)]
                 for name, (rival, least) in targets.items()
                 for row in self.group("", name)
             ),
@@ -133,13 +144,7 @@ class Run:
         return table(
             ["row", "measure", "at most", "ratio", "quartiles"],
             (
-                [
-                    row["name"],
-                    measure,
-                    f"{target}",
-                    judged(row["ratio"], row["ratio"] <= target),
-                    spread(row)[1],
-                ]
+                [row["name"], measure, *target_cells(row, target, row["ratio"] <= target)]
                 for name, (measure, target) in OVERHEADS.items()
                 for row in self.group("", name)
             ),
@@ -150,8 +155,12 @@ def spread(row: Row) -> list[str]:
     return [f"{row['ratio']:#.3g}", f"{row['ratio_q1']:#.3g} to {row['ratio_q3']:#.3g}"]
 
 
+def target_cells(row: Row, target: float, met: bool) -> list[str]:
+    return [f"{target}", marked(row["ratio"], met), spread(row)[1]]
+
+
 def chart(rows: list[Row]) -> str:
-    """A bar for each row, from a tie, on a logarithmic scale."""
+    """Draws a bar for each row, starting at a ratio of 1, on a logarithmic scale."""
     tie, per_doubling, step, top = 330, 80, 20, 50
     bottom = top + step * len(rows)
     parts = [
@@ -192,6 +201,8 @@ def page(run: Run) -> str:
         "## All threads",
         run.race("threads/"),
         run.scaling(),
+        "## Sorting and scattering",
+        run.order(),
         "## Fused chains",
         run.fusion(),
         "## What the diagnostics cost",

@@ -14,13 +14,13 @@ namespace bench {
 namespace {
 
 std::vector<double> result_of(const Problem& problem, const Contender& contender) {
-  problem.out.assign(-7);  // No job's answer, so a contender that writes nothing is caught.
+  problem.out.assign(-7);  // No job gives -7, so a contender that writes nothing is caught.
   return contender.result().to_vector<double>();
 }
 
 std::int64_t calls_per_turn(const Contender& contender, double turn_ns) {
   std::int64_t calls = 1;
-  // Twice, since one try may be slow for being the first.
+  // Each count is timed twice, since the first try may be slow.
   while (std::min(contender.time(calls), contender.time(calls)) < turn_ns / 2) calls *= 2;
   return calls;
 }

@@ -47,6 +47,11 @@ Contenders opx_and_peers(const Problem& problem, const Field& field) {
   return contenders;
 }
 
+Contenders opx_numpy_and_torch(const Problem& problem, const Field& field) {
+  return {opx_contender(problem, Mode::disabled, field.threads), peer_contender(problem, field.numpy),
+          peer_contender(problem, field.torch)};
+}
+
 Contenders threads_and_processes(const Problem& problem, const Field& field) {
   return {opx_contender(problem, Mode::disabled, field.threads), separate_processes(problem, field.threads)};
 }
@@ -72,9 +77,10 @@ Series second_over_first(const Times& times) { return times[1] / times[0]; }
 Series added_over_third(const Times& times) { return (times[0] - times[1]) / times[2]; }
 
 // The peer is chosen over the whole run: the best of three noisy times in each round would beat them all.
+template <int peers>
 Series peer_over_opx(const Times& times) {
   const auto faster = [](const Series& one, const Series& other) { return median(one) < median(other); };
-  return *std::min_element(times.begin() + 1, times.begin() + 4, faster) / times[0];
+  return *std::min_element(times.begin() + 1, times.begin() + 1 + peers, faster) / times[0];
 }
 
 std::string size_text(std::int64_t size) {
@@ -114,8 +120,8 @@ class Rows {
   /// benchmarks/publish.py holds the groups' means to their own targets.
   void add_race(bool on_all_cores) {
     const auto group = [&](const char* name, const std::vector<Entry>& entries, bool diagnosed = false) {
-      add({name, "fastest peer / opx", diagnosed ? opx_and_peers<true> : opx_and_peers<false>, peer_over_opx,
-           Bound::at_least, diagnosed ? 1.5 : 0.95},
+      add({name, "fastest peer / opx", diagnosed ? opx_and_peers<true> : opx_and_peers<false>,
+           peer_over_opx<3>, Bound::at_least, diagnosed ? 1.5 : 0.95},
           entries, on_all_cores);
     };
     group("contiguous", {small("add"),
@@ -143,6 +149,19 @@ class Rows {
     group("job", {{"outliers", mebi, 5}, large("softmax"), large("layer_norm"), {"k_means", 256 * kibi, 21}},
           true);
     if (!on_all_cores) group("other", {large("exp"), small("var")});
+    // Eigen has none of these ops.
+    add({"order", "faster peer / opx", opx_numpy_and_torch, peer_over_opx<2>, Bound::at_least, 1},
+        {{"sort", 64 * kibi, 60},
+         {"sort", 4 * mebi, 5},
+         {"sort_rows", mebi, 21},
+         {"argsort", mebi, 9},
+         {"argsort_rows", mebi, 21},
+         {"top_k", mebi, 21},
+         {"top_k_rows", mebi, 21},
+         {"scatter_add_rows", mebi, 41},
+         {"scatter_add_few", mebi, 41},
+         {"scatter_add_many", mebi, 41}},
+        on_all_cores);
   }
 
   std::vector<Row> rows;

@@ -25,14 +25,14 @@ struct Measure {
   std::string name;
   std::string ratio_text;
   std::vector<Contender> (*contenders)(const Problem&, const Field&);
-  /// From the contenders' times, in their order.
+  /// Computes the ratio from the contenders' times, which are in the same order as they are.
   Series (*ratio)(const std::vector<Series>&);
   Bound bound;
   double target;
 };
 
 struct Row {
-  /// As in "panic/add/64K".
+  /// A name such as "panic/add/64K".
   std::string name;
   Measure measure;
   const Job* job;
@@ -41,7 +41,7 @@ struct Row {
   bool on_all_cores;
 };
 
-/// Those on all cores come last.
+/// The rows that run on all cores come last.
 std::vector<Row> all_rows();
 
 /// Leaves the counters `ratio`, `ratio_q1` and `ratio_q3` in `state`, and one of each contender's

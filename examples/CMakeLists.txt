@@ -1,4 +1,4 @@
-# Also a project of its own: copy this folder anywhere, and build it against an installed opx.
+# This folder is also a project of its own: copy it anywhere, and build it against an installed opx.
 cmake_minimum_required(VERSION 3.22)
 project(opx_examples LANGUAGES CXX)
 
@@ -6,11 +6,11 @@ if(NOT TARGET opx::opx)
   find_package(opx REQUIRED)
 endif()
 
-foreach(example outliers faults make_tables)
+foreach(example outliers faults make_tables encoder decoder tracking)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE opx::opx)
 endforeach()
-# Line tables, so that a panic's stack has lines.
+# With line tables, a panic's call stack shows source lines.
 target_compile_options(faults PRIVATE -g1)
 
 if(PROJECT_IS_TOP_LEVEL)

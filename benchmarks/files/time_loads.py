@@ -1,8 +1,10 @@
 """Times opx::load beside NumPy. Each load has a process of its own, and the file is in the page cache."""
 
+import json
 import math
 import os
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
@@ -36,6 +38,20 @@ def measure(*command: str | Path) -> Load:
 
 def write_npy(path: Path, size: int) -> Path:
     np.save(path, np.random.default_rng(1).random(size // 8))
+    return path
+
+
+def write_safetensors(path: Path, values: np.ndarray, count: int) -> Path:
+    header, end = {}, 0
+    for index, part in enumerate(np.array_split(values, count)):
+        offsets = [end, end + part.nbytes]
+        header[f"layer.{index}"] = {"dtype": "F64", "shape": [part.size], "data_offsets": offsets}
+        end += part.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)  # The safetensors library pads its headers in this way.
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        values.tofile(file)
     return path
 
 
@@ -78,6 +94,18 @@ def race(program: str, name: str, large: Path, small: Path, target: str) -> None
     )
 
 
+def race_safetensors(program: str, folder: Path, mebibytes: int) -> None:
+    npy = write_npy(folder / "a.npy", mebibytes << 20)
+    for count in (1, 100):
+        tensors = write_safetensors(folder / "a.safetensors", np.load(npy), count)
+        rounds = [(measure(program, npy), measure(program, tensors)) for _ in range(ROUNDS)]
+        name = f"{mebibytes} MiB .safetensors of {count}"
+        if not all(math.isclose(plain.total, named.total) for plain, named in rounds):
+            sys.exit(f"{name}: the two files gave different values")
+        ratios = [plain.seconds / named.seconds for plain, named in rounds]
+        print_row(f"{name}: opx's time for .npy over that for this", ratios, "about 1")
+
+
 def main() -> None:
     program = sys.argv[1]
     print(f"NumPy {np.__version__}\n\n| measure | median | quartiles | target |\n|---|---|---|---|")
@@ -90,6 +118,8 @@ def main() -> None:
             write_npy(folder / "b.npy", 2**30 // 10),
             "at least 1",
         )
+        for mebibytes in (100, 1024):
+            race_safetensors(program, folder, mebibytes)
         for style in ("%.6g", "%.18e", "%d"):
             large, small = (
                 write_csv(folder / "a.csv", 10**8, style),

@@ -19,7 +19,7 @@ from figures import NOT_MEASURED, findings, markdown
 from problems import OPX, PROBLEMS, Problem
 from races import MODES, AtWork, Options, Raced, Started, run_races
 
-# Enough for a first import of PyTorch from a cold disk.
+# The timeout allows for a first import of PyTorch from a cold disk.
 PATIENCE_SECONDS = 80
 
 
@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def messages(options: Options, problems: Sequence[str], peers: Sequence[str]) -> Iterator[object]:
-    """Those of a new process that runs the races, until it ends or falls silent."""
+    """Runs the races in a new process, and yields its messages until it ends or times out."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     worker = context.Process(target=run_races, args=(options, problems, peers, sender.send), daemon=True)
@@ -57,7 +57,7 @@ def messages(options: Options, problems: Sequence[str], peers: Sequence[str]) ->
 
 
 def progress(options: Options, problems: Sequence[Problem]) -> Iterator[tuple[Started, dict[str, Raced]]]:
-    """The results so far, after each one. A crash or a hang costs a peer its rows, or opx one op's."""
+    """Yields the results after each op. A peer that crashes or hangs is dropped; opx loses only that op."""
     started: Started | None = None
     results: dict[str, Raced] = {}
     banned: dict[str, str] = {}
@@ -93,7 +93,7 @@ def main() -> int:
     results: dict[str, Raced] = {}
     for started, results in progress(options, arguments.problems):
         found = findings(started, arguments.problems, results, options.side)
-        # After each op, so that a run that is cut off leaves what it has.
+        # The files are written after each op, so that a run that is cut off leaves its results so far.
         if arguments.out:
             arguments.out.mkdir(parents=True, exist_ok=True)
             (arguments.out / "benchmarks.json").write_text(json.dumps(found, indent=1) + "\n")

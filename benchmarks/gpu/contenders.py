@@ -27,9 +27,9 @@ from workbench import Task
 class Contender:
     idiom: str
     stream: int
-    # Queues so many calls on the stream.
+    # Queues the given number of calls on the stream.
     queue: Callable[[int], object]
-    # Sees to it that the last call's result is in `out` once the stream is done.
+    # Ensures that the last call's result is in `out` once the stream is done.
     finish: Callable[[], object] = lambda: None
 
 
@@ -51,14 +51,14 @@ class Opx:
             raise RuntimeError(error.decode())
 
     def start(self) -> tuple[str, Card]:
-        """Gives opx's description of the card, too."""
+        """Returns opx's description of the card, and the card."""
         description, stream = c_char_p(), c_void_p()
         self._call("start", byref(description), byref(stream))
         self._stream = stream.value or 0
         return (description.value or b"").decode(), Card(self._stream)
 
     def contender(self, task: Task, mode: str) -> Contender:
-        """Those of an earlier task are of no use after this."""
+        """Loads the task, which invalidates the contenders of any earlier one."""
         operands = (task.x.pointer, task.y.pointer, task.out.pointer)
         self._call("load", task.problem.name.encode(), c_int64(task.x.shape[0]), *operands)
         return Contender(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from problems import COPY, Measure, Problem
-from races import STAND_IN, Raced, Started
+from races import FAKE_CUDA, Raced, Started
 
 NOT_MEASURED = "not measured"
 AGREED = "ran and agreed"
@@ -60,7 +60,7 @@ def row(measure: Measure, raced: Raced, timed: bool) -> dict[str, Any]:
 def findings(
     started: Started, problems: Sequence[Problem], results: Mapping[str, Raced], side: int
 ) -> dict[str, Any]:
-    timed = STAND_IN not in started.description
+    timed = FAKE_CUDA not in started.description
     rows = [
         row(measure, results.get(problem.name, Raced(problem.name)), timed)
         for problem in problems
@@ -102,7 +102,7 @@ def markdown(found: Mapping[str, Any]) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in found["versions"].items())
     lines = [f"{found['description']}.", f"With {versions}. Large ops are on {found['side']}² f32 elements."]
     if not found["timed"]:
-        lines.append("This is the stand-in, so there is no speed figure.")
+        lines.append("This is the fake CUDA, so there is no speed figure.")
     else:
         lines.append("Times and ratios are medians over interleaved rounds.")
     if bandwidth := found["copy_bytes_per_second"]:

@@ -27,7 +27,7 @@ class Library:
             raise RuntimeError(f"{function} failed with status {status}")
 
     def make(self, function: str, *arguments: object) -> c_void_p:
-        """For a function that gives a handle or an address through its first parameter."""
+        """Calls a function that returns a handle or an address through its first parameter."""
         made = c_void_p()
         self(function, byref(made), *arguments)
         return made
@@ -55,7 +55,7 @@ def first_device() -> tuple[Library, c_int]:
 
 
 def card_name() -> str | None:
-    """None if there is no card."""
+    """Returns None if there is no card."""
     try:
         driver, device = first_device()
     except (OSError, RuntimeError):
@@ -127,7 +127,7 @@ class Card:
         )
 
     def poison(self, array: DeviceArray) -> None:
-        """Fills it with NaN or -1, which is no problem's answer."""
+        """Fills the array with NaN or -1, which is no problem's answer."""
         self._driver("cuMemsetD8Async", array.pointer, 0xFF, c_size_t(array.nbytes), c_void_p(self.stream))
         self.wait(self.stream)
 
@@ -159,7 +159,7 @@ class BareSyrk:
 
 
 class BarePotrf:
-    """In place, with the workspace ready. It leaves the other triangle as it was, and `info` unread."""
+    """Factors in place, with the workspace ready. The other triangle is untouched, and `info` unread."""
 
     def __init__(self, card: Card, a: DeviceArray, fill_mode: int) -> None:
         self._cusolver = cusolver()

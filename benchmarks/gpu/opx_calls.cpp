@@ -1,4 +1,4 @@
-// opx's side of the GPU benchmark, as C functions for contenders.py. Each gives null, or an error's message.
+// contenders.py runs opx through these C functions. Each returns null, or an error's message.
 
 #include <cstdint>
 #include <functional>
@@ -18,10 +18,10 @@ using opx::Array;
 using opx::DType;
 using opx::Mode;
 
-/// Queues so many calls, and gives the last one's result.
+/// Queues `calls` calls, and gives the last one's result.
 using Loop = std::function<Array(std::int64_t calls)>;
 
-// A template, so that the loop holds the call and nothing else.
+// This is a template, so that the loop holds the call and nothing else.
 template <class Call>
 Loop loop(const Array& out, const Call& call) {
   return [out, call](std::int64_t calls) {
@@ -80,7 +80,7 @@ struct State {
   std::string text;
 };
 
-/// Never destroyed, since it holds device memory that Python owns.
+/// The state is never destroyed, since it holds device memory that Python owns.
 State& state = *new State;
 
 template <class Work>

@@ -1,4 +1,4 @@
-"""What is timed, in each peer's words, and the targets. opx_calls.cpp has opx's words."""
+"""The timed problems, each peer's code for them, and the targets. opx_calls.cpp has opx's code."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ class Measure:
 class Problem:
     name: str
     measures: Sequence[Measure]
-    # NumPy's answer from x and y: of a matrix, only the given rows. A NaN stands for an element not judged.
+    # Computes NumPy's answer from x and y; for a matrix, only the given rows. NaN elements aren't checked.
     expected: Callable[[Matrix, Matrix, Rows], Any]
     # Each peer's ways to write it, of which the fastest races.
     idioms: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Problem:
 
 
 def streaming(passes: int, share: float = 0.9) -> list[Measure]:
-    """For an op that has to read or write `passes` whole arrays. A copy has two."""
+    """Returns the measures of an op that reads or writes `passes` whole arrays. A copy makes two passes."""
     return [
         Measure("bandwidth", "opx's GB/s / copy's", COPY, OPX, share, "at least", passes / 2),
         Measure("pytorch", "opx / PyTorch", OPX, PYTORCH, 1, "at most, within noise"),
@@ -87,6 +87,17 @@ def factor_in_f_order(x: Matrix, _: Matrix, rows: Rows) -> NDArray[Any]:
     return triangle(np.linalg.cholesky(x).T[rows], rows, lower=False)
 
 
+def axis_sum(axis: int) -> Problem:
+    idioms = in_both(f"x.sum({axis})")
+    return Problem(
+        f"sum_axis{axis}", streaming(1), lambda x, y, _: x.sum(axis, dtype=float), idioms, "vector", 1e-4
+    )
+
+
+def small_add(name: str, *idioms: str) -> Problem:
+    return Problem(name, HOST_COST, lambda x, y, _: x + y, {PYTORCH: idioms}, kind="small")
+
+
 # Some of CuPy's reductions keep a few running f32 totals, which drift over millions of values.
 DRIFT = 1e-2
 
@@ -103,22 +114,8 @@ PROBLEMS = [
         in_both("xp.add(x, y.T, out=out)"),
     ),
     Problem("sum", streaming(1), lambda x, y, _: x.sum(dtype=float), in_both("x.sum()"), "number", DRIFT),
-    Problem(
-        "sum_axis0",
-        streaming(1),
-        lambda x, y, _: x.sum(0, dtype=float),
-        in_both("x.sum(0)"),
-        "vector",
-        1e-4,
-    ),
-    Problem(
-        "sum_axis1",
-        streaming(1),
-        lambda x, y, _: x.sum(1, dtype=float),
-        in_both("x.sum(1)"),
-        "vector",
-        1e-4,
-    ),
+    axis_sum(0),
+    axis_sum(1),
     Problem("max", streaming(1), lambda x, y, _: x.max(), in_both("x.max()"), "number", 0),
     Problem(
         "var",
@@ -140,20 +137,8 @@ PROBLEMS = [
         "integer",
         0,
     ),
-    Problem(
-        "small_add",
-        HOST_COST,
-        lambda x, y, _: x + y,
-        {PYTORCH: ["xp.add(x, y, out=out)"]},
-        kind="small",
-    ),
-    Problem(
-        "small_add_new",
-        HOST_COST,
-        lambda x, y, _: x + y,
-        {PYTORCH: ["x + y", "xp.add(x, y)"]},
-        kind="small",
-    ),
+    small_add("small_add", "xp.add(x, y, out=out)"),
+    small_add("small_add_new", "x + y", "xp.add(x, y)"),
     Problem("syrk", LIBRARY_COST, gram, tolerance=1e-4, kind="syrk"),
     Problem("potrf_f", LIBRARY_COST, factor_in_f_order, tolerance=1e-5, kind="potrf"),
     Problem("potrf_c", LIBRARY_COST, factor_in_c_order, tolerance=1e-5, kind="potrf"),

@@ -15,12 +15,12 @@ from contenders import PEERS, Contender, Opx, Peer, bare_contender, copy_contend
 from problems import BARE, COPY, OPX, PANIC, PROBLEMS, PROFILED, Problem
 from workbench import Task, Workbench
 
-# In the name of the tests' device, which runs kernels on the host.
-STAND_IN = "stand-in"
+# This text is in the name of the tests' fake device, which runs kernels on the CPU.
+FAKE_CUDA = "fake GPU"
 MODES = {OPX: "disabled", PANIC: "any_panic", PROFILED: "all"}
 TURN_SECONDS = 5e-3
 MOST_CALLS = 16
-# Far fewer than the driver or opx can queue, so that the host never waits for the device.
+# This is far fewer than the driver or opx can queue, so that the host never waits for the device.
 SMALL_CALLS = 200
 # A race with a slow contender ends early, but not before this many rounds.
 RACE_SECONDS, FEWEST_ROUNDS = 2.5, 8
@@ -28,7 +28,7 @@ RACE_SECONDS, FEWEST_ROUNDS = 2.5, 8
 
 @dataclass(frozen=True)
 class AtWork:
-    """Who is to blame if the process now dies or hangs."""
+    """Names the running contender, in case the process now dies or hangs."""
 
     contender: str
 
@@ -42,7 +42,7 @@ class Started:
 
 @dataclass
 class Raced:
-    """By contender: the seconds of a call in each round, the idiom that raced, and what went wrong."""
+    """Maps each contender to its seconds per call in each round, its idiom, and its error."""
 
     problem: str
     seconds: dict[str, list[float]] = field(default_factory=dict)
@@ -84,8 +84,8 @@ class Track:
         # NVIDIA libraries that PyTorch has loaded.
         self._opx = Opx(options.library)
         card_name = nvidia_calls.card_name()
-        if card_name and STAND_IN in card_name:
-            nvidia_calls.load_toolkit()  # The stand-in's, before PyTorch can load the real one.
+        if card_name and FAKE_CUDA in card_name:
+            nvidia_calls.load_toolkit()  # The fake CUDA must load before PyTorch loads the real one.
         self._peers: dict[str, Peer] = {}
         started = Started()
         for name in peers if card_name else ():
@@ -128,7 +128,7 @@ class Track:
         return raced
 
     def _entries(self, task: Task, name: str) -> dict[str, Callable[[], Contender]]:
-        """The ways in which a contender can enter, by what to call each if it fails."""
+        """Returns a factory for each of a contender's idioms, keyed by the label for its errors."""
         if name in MODES:
             return {name: partial(self._opx.contender, task, MODES[name])}
         if name in (COPY, BARE):
@@ -137,7 +137,7 @@ class Track:
         return {f"{name}'s {each}": partial(self._peers[name].contender, task, each) for each in idioms}
 
     def _qualify(self, task: Task, name: str, raced: Raced) -> list[tuple[float, Contender]]:
-        """Those that get the right answer, with the seconds of a call. Their kernels are compiled here."""
+        """Returns the idioms that get the right answer, with the seconds of a call. Kernels compile here."""
         qualified = []
         for label, enter in self._entries(task, name).items():
             self._send(AtWork(name))
@@ -154,7 +154,7 @@ class Track:
         return qualified
 
     def _turn(self, task: Task, contender: Contender, calls: int) -> float:
-        """The seconds of a call."""
+        """Returns the mean seconds of a call."""
         if task.problem.kind == "potrf":
             self._card.queue_copy(task.out.address, task.x, contender.stream)
         elif calls > 1:

@@ -71,7 +71,7 @@ class Workbench:
 
 
 def uniform(side: int, seed: int) -> Matrix:
-    """From -1 to 1."""
+    """Returns a square matrix of values from -1 to 1."""
     values = np.random.default_rng(seed).random((side, side), np.float32)
     values *= 2
     values -= 1

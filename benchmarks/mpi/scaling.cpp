@@ -1,7 +1,7 @@
-// Times the example on sharded rows, in turns with the same ranks each working alone, and
-// what its messages cost.
+// This times the outlier example on sharded rows against the same ranks working alone, and measures what its
+// messages cost.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -88,7 +88,7 @@ void measure(const std::filesystem::path& table) {
       "a small sum: a bare MPI_Allreduce over opx", [&] { opx::sum(few); },
       [&] { MPI_Allreduce(MPI_IN_PLACE, &number, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }, 1000);
 
-  // Each of these elements has a step to give in every round.
+  // These elements are so large that they pass the threshold in every round.
   const Array gradient = opx::zeros({1 << 22});
   gradient.slice(0, {.step = 100}).assign(1e6);
   const auto exchange = [&] {

@@ -45,6 +45,27 @@ def k_means(x: Array, centres: Array) -> Array:
     return means
 
 
+def sort_in(x: Array, out: Array) -> Array:
+    np.copyto(out, x)
+    out.sort()
+    return out
+
+
+def top_k(x: Array, k: int) -> Array:
+    picked = np.argpartition(x, -k)[:, -k:]
+    return np.take_along_axis(picked, np.take_along_axis(x, picked, 1).argsort()[:, ::-1], 1)
+
+
+def add_at(target: Array, indices: Array, values: Array) -> Array:
+    np.add.at(target, indices, values)
+    return target
+
+
+def add_bins(target: Array, indices: Array, values: Array) -> Array:
+    target += np.bincount(indices, values, len(target))
+    return target
+
+
 def sums(x: Array, axis: int, out: Array) -> list[tuple[Any, ...]]:
     ones = np.ones(x.shape[axis], x.dtype)
     return [
@@ -82,5 +103,11 @@ def idioms(job: str, x: Array, y: Array, out: Array) -> list[tuple[Any, ...]]:
         "softmax": [(softmax, x)],
         "layer_norm": [(layer_norm, x, y)],
         "k_means": [(k_means, x, y)],
+        "sort": [(np.sort, x), (sort_in, x, out)],
+        "argsort": [(x.argsort,)],
+        "top_k": [(lambda: top_k(x, out.shape[1]),)],
+        "scatter_add": [(add_at, out, y, x)],
+        "scatter_add_few": [(add_at, out, y, x), (add_bins, out, y, x)],
+        "scatter_add_many": [(add_at, out, y, x), (add_bins, out, y, x)],
     }
-    return ways[job]
+    return ways[job.removesuffix("_rows")]

@@ -33,10 +33,23 @@ def sums(x: torch.Tensor, axis: int, out: torch.Tensor) -> list[tuple[Any, ...]]
     ]
 
 
+def scatter_adds(target: torch.Tensor, indices: torch.Tensor, values: torch.Tensor) -> list[tuple[Any, ...]]:
+    ways: list[tuple[Any, ...]] = [(target.index_add_, 0, indices, values)]
+    if values.dim() == 2:
+        return [*ways, (target.scatter_add_, 0, indices[:, None].expand_as(values), values)]
+    return [
+        *ways,
+        (target.scatter_add_, 0, indices, values),
+        (lambda: target.add_(indices.bincount(values, len(target))),),
+    ]
+
+
 def idioms(job: str, *operands: NDArray[Any]) -> list[tuple[Any, ...]]:
     x, y, out = map(torch.from_numpy, operands)
     if job.startswith(("sum_axis", "points_axis")):
         return sums(x, int(job[-1]), out)
+    if job.startswith("scatter_add"):
+        return scatter_adds(out, y, x)
     ways: dict[str, list[tuple[Any, ...]]] = {
         "add": [(partial(torch.add, out=out), x, y)],
         "add_f16": [(partial(torch.add, out=out), x, y)],
@@ -58,5 +71,8 @@ def idioms(job: str, *operands: NDArray[Any]) -> list[tuple[Any, ...]]:
         "softmax": [(x.softmax, 1)],
         "layer_norm": [(lambda: torch.nn.functional.layer_norm(x, x.shape[1:], y[0], y[1]),)],
         "k_means": [(k_means, x, y)],
+        "sort": [(lambda: x.sort().values,)],
+        "argsort": [(x.argsort,)],
+        "top_k": [(lambda: x.topk(out.shape[1]).indices,)],
     }
-    return ways[job]
+    return ways[job.removesuffix("_rows")]

@@ -59,6 +59,7 @@ def main() -> None:
     library = importlib.import_module({"NumPy": "numpy_idioms", "PyTorch": "torch_idioms"}[sys.argv[1]])
     folder = Path(sys.argv[2])
     call: Call | None = None
+    operands: list[NDArray[Any]] = []
     for request in sys.stdin:
         match request.split():
             case ["version"]:
@@ -70,6 +71,8 @@ def main() -> None:
             case ["time", count] if call:
                 answer = time_calls(call, int(count))
             case ["result"] if call:
+                # A job may add to `out`, so it starts from the value that race.cpp gives opx's.
+                operands[2].fill(-7)
                 answer = folder / "result.npy"
                 np.save(answer, np.asarray(call[0](*call[1:])))
             case _:

@@ -21,7 +21,7 @@ DTYPES = {"bool": np.dtype(bool)} | {
     for bits in widths
 }
 
-# What isn't a ufunc of the same name, with its number of operands.
+# The elementwise ops that aren't a ufunc of the same name, each with its number of operands.
 MAPS: dict[str, tuple[Callable[..., Any], int]] = {
     "angle": (np.angle, 1),
     "clip": (np.clip, 3),
@@ -96,9 +96,9 @@ class Values:
 def ufunc_cases(op: str, function: np.ufunc, values: Values) -> Iterator[Case]:
     pools = [values.pools[0] + 1] if op == "arccosh" else values.pools[: function.nin]
     dtype = function(*(pool[:1] for pool in pools)).dtype
-    room = np.zeros(values.size, dtype)
+    storage = np.zeros(values.size, dtype)
     for layout, operands in values.elementwise(pools):
-        out = room.reshape(operands[0].shape)
+        out = storage.reshape(operands[0].shape)
         yield Case(layout, operands, {"out": out}, partial(function, *operands, out))
 
 

@@ -1,4 +1,4 @@
-// opx's side of the sweep, as C functions for sweep.py. What goes in and out as text is JSON.
+// sweep.py runs opx through these C functions. Descriptions and tables are passed as JSON.
 
 #include <chrono>
 #include <cstdint>
@@ -41,7 +41,7 @@ opx::Attribute attribute(const json& value) {
 
 extern "C" {
 
-/// Each op's dtypes, by its name.
+/// Returns a map from each op's name to its dtypes.
 const char* opx_sweep_ops() {
   json table;
   for (const opx::OpInfo& op : opx::ops()) {
@@ -50,7 +50,7 @@ const char* opx_sweep_ops() {
   return (answer = table.dump()).c_str();
 }
 
-/// Runs a case once, and leaves its first result in the case's `result`. Gives null, or why it can't.
+/// Runs a case once, and leaves its first result in the case's `result`. Returns null, or an error.
 const char* opx_sweep_load(const char* description) try {
   opx::set_threads(1);
   const json given = json::parse(description);
@@ -64,7 +64,7 @@ const char* opx_sweep_load(const char* description) try {
   return (answer = error.what()).c_str();
 }
 
-/// The nanoseconds that so many calls of the loaded case take.
+/// Calls the loaded case `calls` times, and returns the nanoseconds that this took.
 std::int64_t opx_sweep_time(std::int64_t calls) {
   const auto start = std::chrono::steady_clock::now();
   for (std::int64_t i = 0; i < calls; ++i) opx::execute(current.op, current.operands, current.attributes);

@@ -68,7 +68,7 @@ def numpy_timer(call: Callable[[], Any]) -> Callable[[int], int]:
 
 
 def means_the_same(opx: Opx, op: str, case: Case) -> bool:
-    """False where the dtypes differ, as for the quotient of integers. Different values are an error."""
+    """Returns False if the dtypes differ, as for the quotient of integers. Different values raise."""
     expected = np.array(case.in_numpy())
     actual = np.zeros_like(expected)
     if opx.load(op, case, result=actual) is not None:
@@ -80,7 +80,7 @@ def means_the_same(opx: Opx, op: str, case: Case) -> bool:
 
 
 def race(timers: list[Callable[[int], int]]) -> tuple[float, float]:
-    """The second's time over the first's, and the first's. Only a close case gets more than one round."""
+    """Returns the second's time over the first's, and the first's time. Only a close case is repeated."""
     once = [timer(1) for timer in timers]
     counts = [max(TURN_NS // max(ns, 1), 1) for ns in once]
     rounds: list[list[float]] = [[*once]] if min(once) > TURN_NS else []

@@ -1,0 +1,126 @@
+// Embeds sentences with all-MiniLM-L6-v2, a BERT encoder, and prints how alike they are.
+#include <algorithm>
+#include <iomanip>
+#include <opx/opx.hpp>
+#include <sstream>
+
+namespace {
+
+using opx::Array;
+
+struct Encoder {
+  static constexpr std::int64_t layers = 6, heads = 12, positions = 512, vocabulary = 30522, padding = 0;
+  opx::NamedArrays weights;
+
+  Array dense(const Array& x, const std::string& name, opx::Activation activation = {}) const {
+    return opx::linear(x, weights[name + ".weight"],
+                       {.bias = weights[name + ".bias"], .activation = activation});
+  }
+
+  Array norm(const Array& x, const std::string& name) const {
+    return opx::layer_norm(
+        x, {.gain = weights[name + ".weight"], .bias = weights[name + ".bias"], .epsilon = 1e-12});
+  }
+
+  // Takes ids of shape [batch, tokens], and returns the last hidden state, [batch, tokens, width].
+  Array forward(const Array& ids) const {
+    const std::int64_t batch = ids.shape()[0], tokens = ids.shape()[1];
+    const Array mask = (ids != padding).reshape({batch, 1, 1, tokens});
+    Array x = opx::take(weights["embeddings.word_embeddings.weight"], ids, {.axis = 0});
+    x += weights["embeddings.token_type_embeddings.weight"][0];
+    x += weights["embeddings.position_embeddings.weight"].slice(0, {.stop = tokens});
+    x = norm(x, "embeddings.LayerNorm");
+    for (int i = 0; i < layers; ++i) {
+      const std::string layer = "encoder.layer." + std::to_string(i) + ".";
+      const auto by_head = [&](const char* name) {
+        return dense(x, layer + "attention.self." + name).reshape({batch, tokens, heads, -1}).swapaxes(1, 2);
+      };
+      const Array mixed = opx::attention(by_head("query"), by_head("key"), by_head("value"), {.mask = mask});
+      x += dense(mixed.swapaxes(1, 2).reshape(x.shape()), layer + "attention.output.dense");
+      x = norm(x, layer + "attention.output.LayerNorm");
+      x += dense(dense(x, layer + "intermediate.dense", opx::Activation::gelu), layer + "output.dense");
+      x = norm(x, layer + "output.LayerNorm");
+    }
+    return x;
+  }
+};
+
+// Averages each sentence's hidden state over the tokens that aren't padding.
+Array mean_pool(const Array& hidden, const Array& ids) {
+  const Array kept = (ids != Encoder::padding).astype(hidden.dtype()).expand_dims(-1);
+  return opx::sum(hidden * kept, {.axes = {1}}) / opx::sum(kept, {.axes = {1}});
+}
+
+struct Sentence {
+  std::string text;
+  std::vector<std::int64_t> ids;
+};
+
+Array padded_batch(const std::vector<Sentence>& sentences) {
+  std::size_t longest = 0;
+  for (const Sentence& sentence : sentences) longest = std::max(longest, sentence.ids.size());
+  std::vector<Array> rows;
+  rows.reserve(sentences.size());
+  for (const auto& [text, ids] : sentences) {
+    rows.push_back(opx::pad(opx::array(ids), {0, longest - ids.size()}, {.value = Encoder::padding}));
+  }
+  return opx::stack(rows);
+}
+
+std::vector<std::int64_t> parse_ids(const std::string& list) {
+  std::vector<std::int64_t> ids;
+  std::istringstream words(list);
+  for (std::string word; std::getline(words, word, ',');) {
+    std::int64_t id = 0;
+    std::istringstream digits(word);
+    if (!(digits >> id) || !digits.eof() || id < 1 || id >= Encoder::vocabulary) {
+      throw std::runtime_error("'" + word + "' isn't a token id from 1 to 30521");
+    }
+    ids.push_back(id);
+  }
+  if (ids.empty() || std::ssize(ids) > Encoder::positions) {
+    throw std::runtime_error("a sentence has 1 to 512 ids, not " + std::to_string(ids.size()));
+  }
+  return ids;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::string usage = "usage: encoder FOLDER [--ids 101,7592,102]... [--save FILE.npz]";
+  if (argc % 2 != 0 || argv[1][0] == '-') throw std::runtime_error(usage);
+  std::vector<Sentence> sentences;
+  std::string output;
+  for (int i = 2; i < argc; i += 2) {
+    const std::string option = argv[i], value = argv[i + 1];
+    if (option != "--ids" && option != "--save") throw std::runtime_error(usage);
+    if (option == "--ids") sentences.push_back({value, parse_ids(value)});
+    if (option == "--save") output = value;
+  }
+  if (sentences.empty()) {
+    sentences = {
+        {"A cat sleeps on the sofa.", {101, 1037, 4937, 25126, 2006, 1996, 10682, 1012, 102}},
+        {"The kitten is taking a nap on the couch.",
+         {101, 1996, 18401, 2003, 2635, 1037, 18996, 2006, 1996, 6411, 1012, 102}},
+        {"Interest rates rose again.", {101, 3037, 6165, 3123, 2153, 1012, 102}},
+        {"The central bank made borrowing more expensive.",
+         {101, 1996, 2430, 2924, 2081, 23733, 2062, 6450, 1012, 102}},
+    };
+  }
+
+  const Encoder encoder{opx::load_all(std::filesystem::path(argv[1]) / "model.safetensors")};
+  const Array ids = padded_batch(sentences);
+  const Array hidden = encoder.forward(ids);
+  const Array embeddings = mean_pool(hidden, ids);
+  if (!output.empty()) opx::save_all(output, {{"ids", ids}, {"hidden", hidden}, {"embeddings", embeddings}});
+
+  const Array similarities = opx::cosine_similarity(embeddings, embeddings, {.all_pairs = true});
+  std::cout << "The cosine similarity of each sentence with each:\n" << std::fixed << std::setprecision(3);
+  for (std::size_t i = 0; i < sentences.size(); ++i) {
+    for (const float value : similarities[i].to_vector<float>()) std::cout << std::setw(7) << value;
+    std::cout << "  " << sentences[i].text << '\n';
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
