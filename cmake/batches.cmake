@@ -1,4 +1,5 @@
-# Under OPX_BATCH, has a target compile each folder's files as one unit, since most of a file's time goes on its headers.
+# Under OPX_BATCH, the target compiles the files of each layer, back end or folder of tests as one unit, since
+# most of a file's time goes on its headers.
 function(opx_compile_in_batches target)
   if(NOT OPX_BATCH)
     return()
@@ -23,6 +24,7 @@ function(opx_compile_in_batches target)
     endif()
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REGEX MATCH "^(backends/[^/]*|profiler/views|tests/backends/cuda|tests/profiler/views|tests/[^/]*|[^/]*)" folder ${folder})
     string(MAKE_C_IDENTIFIER ${folder} folder)
     set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${folder})
   endforeach()

@@ -25,7 +25,7 @@ find_path(OPX_ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_path(OPX_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(OPX_UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
-# Highway as the kernels are compiled with it: AVX-512, AVX2 and the baseline, or NEON. Each more costs build time.
+# Kernels are compiled only for AVX-512, AVX2 and the baseline, or NEON, since each target costs build time.
 add_library(opx_highway INTERFACE)
 target_link_libraries(opx_highway INTERFACE hwy::hwy)
 if(OPX_BASELINE_ONLY)
@@ -42,5 +42,5 @@ target_include_directories(opx_dependencies SYSTEM INTERFACE
 # OpenBLAS comes before LAPACKE, so that LAPACKE reaches this OpenBLAS and not the system's default LAPACK.
 target_link_libraries(opx_dependencies INTERFACE
   ${OPX_OPENBLAS_LIBRARY} ${OPX_LAPACKE_LIBRARY} ${OPX_SLEEF_LIBRARY} ${OPX_CSV_LIBRARY} ${OPX_DW_LIBRARY}
-  opx_highway OpenMP::OpenMP_CXX Threads::Threads fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json
+  opx_highway hwy::hwy_contrib OpenMP::OpenMP_CXX Threads::Threads fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json
   FastFloat::fast_float ZLIB::ZLIB ${OPX_ZSTD_LIBRARY} ${OPX_ZIP_LIBRARY})

@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# Keeps the folder of the OpenBLAS that was linked in the RUNPATH. Without it the loader takes the system's default.
+# The RUNPATH keeps the linked OpenBLAS's folder, or the loader would take the system's default.
 set_target_properties(opx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS opx EXPORT opx INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -5,7 +5,7 @@ option(OPX_MPI "Build opx::mpi, which needs MPI" OFF)
 option(OPX_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(OPX_WERROR "Treat compiler warnings as errors" OFF)
 option(OPX_BASELINE_ONLY "Compile the kernels for the compiler's own instruction set alone" OFF)
-option(OPX_BATCH "Compile each folder's files together, which is several times faster" OFF)
+option(OPX_BATCH "Compile each folder's files together, which is several times faster" ON)
 set(OPX_PLAIN_BUILD "" CACHE PATH "Under OPX_SANITIZE, a finished build without it whose compiled tests are reused")
 set(OPX_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined or thread")
 

@@ -18,14 +18,14 @@ endfunction()
 # Compiles the HTML report's style and script into the library.
 function(opx_embed_page target)
   foreach(kind css js)
-    set(file ${PROJECT_SOURCE_DIR}/profiler/views/page.${kind})
+    set(file ${PROJECT_SOURCE_DIR}/profiler/views/html/page.${kind})
     file(READ ${file} ${kind})
     opx_policy_hash(${kind}_hash "${${kind}}")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   endforeach()
   set(embedded ${PROJECT_BINARY_DIR}/generated/page_parts.cpp)
   file(CONFIGURE OUTPUT ${embedded} @ONLY CONTENT [[
-#include "profiler/views/page_parts.hpp"
+#include "profiler/views/html/page_parts.hpp"
 namespace opx::profiler::views {
 const PagePart page_style{R"part(@css@)part", "@css_hash@"};
 const PagePart page_script{R"part(@js@)part", "@js_hash@"};

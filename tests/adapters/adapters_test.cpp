@@ -10,16 +10,12 @@
 #include <opx/adapters/dlpack.hpp>
 #include <opx/adapters/eigen.hpp>
 
-#include "engine/checks.hpp"
+#include "support/checks.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
-using opx::Dims;
-using opx::DType;
-
-/// [[1, 2, 3], [4, 5, 6]], in memory that `life` watches.
+/// Returns [[1, 2, 3], [4, 5, 6]]. `life` expires when its memory is freed.
 Array watched_matrix(std::weak_ptr<void>& life) {
   const auto values = std::make_shared<Values>(Values{1, 2, 3, 4, 5, 6});
   life = values;

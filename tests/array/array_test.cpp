@@ -1,24 +1,14 @@
-// Making, borrowing, viewing, reading and writing arrays.
-
 #include <algorithm>
 #include <array>
 #include <complex>
 #include <memory>
-#include <numeric>
 #include <utility>
 
-#include "engine/checks.hpp"
-#include "engine/view_model.hpp"
+#include "array/view_model.hpp"
+#include "support/checks.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::Dims;
-using opx::DType;
-using opx::Order;
-using testing::Each;
-using testing::ElementsAre;
 
 static_assert(sizeof(Array) == sizeof(void*));
 static_assert(std::is_nothrow_move_constructible_v<Array>);
@@ -35,11 +25,9 @@ static_assert(!RebindsAView<Array>, "it would write nothing");
 static_assert(AddsToAView<Array>);
 static_assert(std::is_assignable_v<Array&, Array>);
 
-/// 0, 1, 2, ... in row-major order.
+/// Returns an array of 0, 1, 2, ... in row-major order.
 Array counting(const Dims& shape) {
-  Values values(static_cast<std::size_t>(product({shape.begin(), shape.end()})));
-  std::iota(values.begin(), values.end(), 0.0);
-  return opx::array<double>(values, shape);
+  return opx::array<double>(ViewModel::counting({shape.begin(), shape.end()}).values, shape);
 }
 
 OPX_SUITE_ON_EACH_DEVICE(Creation);
@@ -163,7 +151,7 @@ TEST_P(Creation, RefusesWhatCannotBeMade) {
 
 OPX_SUITE_ON_EACH_DEVICE(Wrap);
 
-TEST_P(Wrap, SharesTheHostsMemory) {
+TEST_P(Wrap, SharesTheProgramsMemory) {
   std::array<float, 6> memory{1, 2, 3, 4, 5, 6};
   const Array x = opx::wrap(memory.data(), {2, 3});
   EXPECT_EQ(x.data<float>(), memory.data());
@@ -243,9 +231,59 @@ TEST_P(Views, SliceAsPythonDoes) {
   }
 }
 
-/// Applies one random view to both.
+/// Applies a random view that removes, adds, moves or reverses axes. The array must have an axis.
+void step_on_axes(Random& random, Array& x, ViewModel& model) {
+  const std::int64_t rank = std::ssize(model.shape);
+  const std::int64_t axis = random.between(0, rank - 1);
+  const std::int64_t other = random.between(0, rank - 1);
+  const std::int64_t named = random.coin() ? axis : axis - rank;
+  const std::int64_t extent = model.shape[axis];
+  Indices order(model.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  const std::int64_t kind = random.between(0, 7);
+  if (kind == 0 && extent > 0) {
+    const std::int64_t index = random.between(-extent, extent - 1);
+    const std::int64_t position = (index + extent) % extent;
+    x = random.coin() ? x.unstack(named).at(position) : axis == 0 ? x[index] : x.select(named, index);
+    model = model.slice(axis, {position, position + 1});
+    model.shape.erase(model.shape.begin() + axis);
+  } else if (kind == 1) {
+    x = x.swapaxes(named, other);
+    std::swap(order[axis], order[other]);
+    model = model.permute(order);
+  } else if (kind == 2) {
+    x = x.moveaxis(named, other);
+    std::erase(order, axis);
+    order.insert(order.begin() + other, axis);
+    model = model.permute(order);
+  } else if (kind == 3) {
+    x = extent == 1 ? x.squeeze({named}) : x.squeeze();
+    if (extent == 1) model.shape.erase(model.shape.begin() + axis);
+    if (extent != 1) std::erase(model.shape, 1);
+  } else if (kind == 4) {
+    x = x.expand_dims(named);
+    model.shape.insert(model.shape.begin() + axis + (named < 0 ? 1 : 0), 1);
+  } else if (kind == 5) {
+    x = axis == other ? x.flip() : x.flip({named, other});
+    for (const std::int64_t each : axis == other ? order : Indices{axis, other})
+      model = model.slice(each, {.step = -1});
+  } else if (kind == 6 && rank >= 2) {
+    const std::int64_t offset = random.between(-3, 3);
+    x = x.diagonal(offset);
+    model = model.diagonal(offset);
+  } else if (extent % 2 == 0) {
+    x = x.split(named, 2).at(1);
+    model = model.slice(axis, {.start = extent / 2});
+  } else {
+    x = x.split(named, {1, -1}).at(1);
+    model = model.slice(axis, {1, -1});
+  }
+}
+
+/// Applies one random view to both the array and its model.
 void step(Random& random, Array& x, ViewModel& model) {
   const std::int64_t rank = std::ssize(model.shape);
+  if (rank > 0 && random.coin()) return step_on_axes(random, x, model);
   const auto either_sign = [&](std::int64_t axis) { return random.coin() ? axis : axis - rank; };
   const std::int64_t kind = random.between(rank == 0 ? 4 : 0, 5);
   if (kind <= 1) {
@@ -301,23 +339,22 @@ void step(Random& random, Array& x, ViewModel& model) {
 }
 
 TEST_P(Views, AgreeWithAModelThroughAnyChain) {
-  for (std::uint64_t seed = 0; seed < by_device(4000U, 1000U) && !HasFailure(); ++seed) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    Random random(seed);
+  for_all("a chain of views", by_device(4000, 1000), [](Random& random) {
     Indices shape(static_cast<std::size_t>(random.between(0, 4)));
     for (std::int64_t& extent : shape) extent = random.between(1, 6);
     Array x = counting(shape);
     ViewModel model = ViewModel::counting(shape);
     for (int link = 0; link < 6; ++link) {
+      SCOPED_TRACE(testing::Message() << "link " << link << " on " << x.shape() << x.strides());
       step(random, x, model);
       ASSERT_EQ(x.shape(), Dims(model.shape));
       ASSERT_EQ(values_of(x), model.values);
       ASSERT_EQ(values_of(x.copy(Order::f)), model.values);
       if (model.values.empty()) continue;
       const std::int64_t position = random.between(0, x.size() - 1);
-      ASSERT_EQ(x.at<double>(unravel(position, model.shape)), model.values[position]);
+      ASSERT_EQ(x.at<double>(index_of(position, model.shape)), model.values[position]);
     }
-  }
+  });
 }
 
 TEST_P(Views, WriteToTheirParent) {
@@ -326,6 +363,10 @@ TEST_P(Views, WriteToTheirParent) {
   x.transpose().tad(1, {1}) -= opx::array<double>({1, 2});
   x.reshape({3, 2}).slice(0, {.start = -1}) *= -1;
   EXPECT_THAT(values_of(x), ElementsAre(10, 0, 12, 13, -2, -15));
+  x[0].assign(0);
+  x.diagonal(1) += 1;
+  x.flip({1}).split(1, {1}).at(0) *= 2;
+  EXPECT_THAT(values_of(x), ElementsAre(0, 1, 0, 13, -2, -28));
 }
 
 TEST_P(Views, NumberTadsRowMajorInEitherOrder) {
@@ -353,6 +394,17 @@ TEST_P(Views, RefuseAxesAndShapesThatDoNotFit) {
   EXPECT_REFUSED(opx::ShapeError, x.broadcast_to({3}), "broadcast_to");
   EXPECT_REFUSED(opx::ShapeError, x.tad(2, {1}), "tad");
   EXPECT_REFUSED(opx::ShapeError, x.tad(0, {2}), "tad");
+  EXPECT_REFUSED(opx::ShapeError, x[2], "no index 2", "-2 to 1", "array_test.cpp");
+  EXPECT_REFUSED(opx::ShapeError, x[std::size_t{0} - 1], "no index");
+  EXPECT_REFUSED(opx::ShapeError, x[0][0][0], "select");
+  EXPECT_REFUSED(opx::ShapeError, x.swapaxes(0, 2), "swapaxes");
+  EXPECT_REFUSED(opx::ShapeError, x.moveaxis(-3, 0), "moveaxis");
+  EXPECT_REFUSED(opx::ShapeError, x.squeeze({1}), "squeeze", "extent 3");
+  EXPECT_REFUSED(opx::ShapeError, x.expand_dims(3), "expand_dims");
+  EXPECT_REFUSED(opx::ShapeError, x.flip({2}), "flip");
+  EXPECT_REFUSED(opx::ShapeError, x[0].diagonal(), "two axes");
+  EXPECT_REFUSED(opx::ShapeError, x.split(1, 2), "equal parts");
+  EXPECT_REFUSED(opx::ShapeError, x[0][0].broadcast_to({1 << 23}).unstack(), "2^22");
 }
 
 OPX_SUITE_ON_EACH_DEVICE(Layout);
@@ -466,7 +518,7 @@ TEST_P(Elements, AreAssignedAsIfTheSourceWereCopiedFirst) {
   EXPECT_THAT(memory, ElementsAre(1, 3, 2, 4));
 }
 
-TEST(Conversions, DimsTakeAnyIntegersAndGrowPastTheirInlineRoom) {
+TEST(Conversions, DimsTakeAnyIntegersAndGrowPastTheirInlineCapacity) {
   EXPECT_THAT((Dims{std::size_t{2}, std::int8_t{-3}, 4U, std::int64_t{1} << 40}),
               ElementsAre(2, -3, 4, std::int64_t{1} << 40));
   const Indices many{1, 2, 3, 4, 5, 6, 7, 8, 9};

@@ -8,22 +8,13 @@
 
 #include <opx/opx.hpp>
 
+#include "support/view.hpp"
+
 namespace opx_test {
 
-using Indices = std::vector<std::int64_t>;
-
-inline std::int64_t product(const Indices& shape) {
-  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
-}
-
-inline Indices unravel(std::int64_t position, const Indices& shape) {
-  Indices index(shape.size());
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    index[axis] = position % shape[axis];
-    position /= shape[axis];
-  }
-  return index;
-}
+using Indices = opx::test::Shape;
+using opx::test::index_of;
+using opx::test::size_of;
 
 inline std::int64_t ravel(const Indices& index, const Indices& shape) {
   std::int64_t position = 0;
@@ -31,14 +22,14 @@ inline std::int64_t ravel(const Indices& index, const Indices& shape) {
   return position;
 }
 
-/// A view with no strides: it lists each element's value and place in the buffer, in row-major order.
+/// A reference for views that uses no strides: it lists each element's value and offset, in row-major order.
 struct ViewModel {
   Indices shape;
   std::vector<double> values;
   Indices offsets;
 
   static ViewModel counting(const Indices& shape) {
-    ViewModel model{shape, std::vector<double>(static_cast<std::size_t>(product(shape))), {}};
+    ViewModel model{shape, std::vector<double>(static_cast<std::size_t>(size_of(shape))), {}};
     std::iota(model.values.begin(), model.values.end(), 0.0);
     return model.copied();
   }
@@ -49,10 +40,11 @@ struct ViewModel {
     return model;
   }
 
-  /// Whether any strides reach these offsets, which is when a view can have this shape. Not for an empty one.
+  /// Whether some strides give these offsets, so that a view can have this shape. The model must not be
+  /// empty.
   [[nodiscard]] bool has_strides() const {
     for (std::int64_t position = 0; position < std::ssize(offsets); ++position) {
-      const Indices index = unravel(position, shape);
+      const Indices index = index_of(position, shape);
       std::int64_t offset = offsets[0];
       std::int64_t unit = 1;
       for (std::size_t axis = shape.size(); axis-- > 0; unit *= shape[axis]) {
@@ -67,8 +59,8 @@ struct ViewModel {
   [[nodiscard]] ViewModel gather(const Indices& new_shape,
                                  const std::function<Indices(Indices)>& source) const {
     ViewModel model{new_shape, {}, {}};
-    for (std::int64_t position = 0; position < product(new_shape); ++position) {
-      const std::int64_t from = ravel(source(unravel(position, new_shape)), shape);
+    for (std::int64_t position = 0; position < size_of(new_shape); ++position) {
+      const std::int64_t from = ravel(source(index_of(position, new_shape)), shape);
       model.values.push_back(values[from]);
       model.offsets.push_back(offsets[from]);
     }
@@ -100,6 +92,20 @@ struct ViewModel {
     return pick_axes(axes, Indices(shape.size()));
   }
 
+  [[nodiscard]] ViewModel diagonal(std::int64_t offset) const {
+    Indices rows;
+    for (std::int64_t row = 0; row < shape[shape.size() - 2]; ++row) {
+      if (row + offset >= 0 && row + offset < shape.back()) rows.push_back(row);
+    }
+    Indices new_shape(shape.begin(), shape.end() - 1);
+    new_shape.back() = std::ssize(rows);
+    return gather(new_shape, [&](Indices index) {
+      index.back() = rows[index.back()];
+      index.push_back(index.back() + offset);
+      return index;
+    });
+  }
+
   [[nodiscard]] ViewModel broadcast_to(const Indices& new_shape) const {
     return gather(new_shape, [&](Indices index) {
       index.erase(index.begin(), index.end() - std::ssize(shape));
@@ -108,12 +114,12 @@ struct ViewModel {
     });
   }
 
-  [[nodiscard]] std::int64_t tad_count(const Indices& axes) const { return product(without(axes)); }
+  [[nodiscard]] std::int64_t tad_count(const Indices& axes) const { return size_of(without(axes)); }
 
   [[nodiscard]] ViewModel tad(std::int64_t number, Indices axes) const {
     std::sort(axes.begin(), axes.end());
     axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
-    return pick_axes(axes, unravel(number, without(axes)));
+    return pick_axes(axes, index_of(number, without(axes)));
   }
 
  private:
@@ -123,7 +129,7 @@ struct ViewModel {
     return others;
   }
 
-  /// The view in which `axes` run, in that order, and the others stay as in `fixed`.
+  /// Returns the view along `axes`, in that order, with the other axes held at their indices in `fixed`.
   [[nodiscard]] ViewModel pick_axes(const Indices& axes, Indices fixed) const {
     Indices new_shape;
     for (const std::int64_t axis : axes) new_shape.push_back(shape[axis]);

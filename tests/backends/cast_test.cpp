@@ -1,10 +1,8 @@
 #include <cmath>
 
-#include "ops/support/random.hpp"
-#include "ops/support/reference.hpp"
-#include "ops/support/targets.hpp"
-#include "ops/support/verdict.hpp"
 #include "opx/opx.hpp"
+#include "support/sweep/random_calls.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test {
 namespace {
@@ -15,22 +13,13 @@ constexpr std::array half_dtypes{DType::f16, DType::bf16};
 
 testing::AssertionResult casts_correctly(const View& x, DType to) {
   const Array result = x.array().astype(to);
-  if (result.dtype() != to || result.shape() != Dims(x.shape)) {
-    return testing::AssertionFailure() << x.text() << " became " << result.dtype() << result.shape();
-  }
-  const Values inputs = x.read();
-  const Values outputs = values_of(result);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Real expected = cast(x.dtype, to, inputs[i]);
-    if (satisfies(to, outputs[i], {expected})) continue;
-    return testing::AssertionFailure()
-           << "element " << i << " of " << x.text() << ", " << Scalar(inputs[i]) << ", became the " << to
-           << " " << Scalar(outputs[i]) << ", not " << Scalar(expected);
-  }
-  return testing::AssertionSuccess();
+  Values wanted = x.read();
+  for (Real& value : wanted) value = cast(x.dtype, to, value);
+  EXPECT_EQ(result.shape(), Dims(x.shape));
+  return holds(result, to, wanted) << ", from " << x.text();
 }
 
-// The values of `from` at and around each of the points.
+// Returns the values of `from` at and around each of the points.
 View around(DType from, const Values& points) {
   const Format& format = format_of(from);
   Values values;
@@ -44,7 +33,7 @@ View around(DType from, const Values& points) {
   return vector_of(from, values);
 }
 
-// The reference's own rounding, against values that follow from the formats' definitions.
+// This checks the reference's own rounding against values that follow from the formats' definitions.
 TEST(ReferenceRounding, KnowsThe16BitFormats) {
   EXPECT_EQ(from_bits(DType::f16, 0x0001), 0x1p-24);
   EXPECT_EQ(from_bits(DType::f16, 0xBC01), -0x1.004p0);
@@ -60,15 +49,14 @@ TEST(ReferenceRounding, KnowsThe16BitFormats) {
 }
 
 TEST_P(Cast, MatchesTheReferenceForEveryPairOfDTypesOnAnyLayout) {
-  Random random;
-  for (std::int64_t trial = 0; trial < 24; ++trial) {
-    for (const DType from : all_dtypes) {
-      for (const DType to : all_dtypes) {
-        const Shape shape = random_shape(random, 4 + 8 * trial * trial);
+  for (const DType from : all_dtypes) {
+    for (const DType to : all_dtypes) {
+      for_all(to_string(from) + " to " + to_string(to), 24, [&](Random& random) {
+        const Shape shape = random_shape(random, random_budget(random, 4400));
         const Values values =
-            random_values(random, from, size_of(shape), trial % 2 ? Data::wild : Data::mixed);
-        ASSERT_TRUE(casts_correctly(view_of(from, values, shape, random_strides(random, shape)), to));
-      }
+            random_values(random, from, size_of(shape), random.pick({Data::mixed, Data::wild}));
+        EXPECT_TRUE(casts_correctly(view_of(from, values, shape, random_strides(random, shape)), to));
+      });
     }
   }
 }
@@ -114,7 +102,7 @@ TEST_P(Cast, SaturatesALoneValueAmongOnesThatFit) {
 
 TEST_P(Cast, HandlesEvery16BitPattern) {
   for (const DType from : {DType::f16, DType::bf16, DType::i16, DType::u16}) {
-    // Written as bits, so that every NaN is among them.
+    // The values are written as bits, so that every NaN is among them.
     Values patterns(65536);
     for (std::size_t bits = 0; bits < patterns.size(); ++bits) patterns[bits] = bits;
     View x = vector_of(DType::u16, patterns);
@@ -146,7 +134,7 @@ TEST_P(Cast, RoundsOnceAndToEvenAtEvery16BitTie) {
   }
 }
 
-// Likewise an integer one from a tie, if it went through f64 or f32.
+// An integer next to a tie would land on it if it went through f64 or f32 first.
 TEST_P(Cast, RoundsWideIntegersOnceAndToEven) {
   Random random;
   for (const DType from : {DType::i32, DType::u32, DType::i64, DType::u64}) {

@@ -1,7 +1,6 @@
-#include "ops/support/random.hpp"
-#include "ops/support/targets.hpp"
-#include "ops/support/verdict.hpp"
 #include "opx/opx.hpp"
+#include "support/sweep/random_calls.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test {
 namespace {
@@ -9,12 +8,11 @@ namespace {
 OPX_SUITE_ON_EACH_TARGET(Conditions);
 
 testing::AssertionResult match_and_count_agree(const View& x, const Predicate& predicate) {
-  const testing::AssertionResult mask =
-      agrees({.op = op_named("match"), .inputs = {x}, .predicate = predicate});
-  return mask ? agrees({.op = op_named("count"), .inputs = {x}, .predicate = predicate}) : mask;
+  const testing::AssertionResult mask = agrees({.op = "match", .inputs = {x}, .predicate = predicate});
+  return mask ? agrees({.op = "count", .inputs = {x}, .predicate = predicate}) : mask;
 }
 
-// Enough copies that each edge value falls in a whole vector, and some in a tail.
+// Repeats the edge values, so that each falls in a whole vector and some fall in a tail.
 View repeated_edges(DType dtype) {
   const Values& edges = edge_values(dtype);
   Values values(131);
@@ -63,12 +61,11 @@ TEST_P(Conditions, EpsilonSeparatesNeighbouringFloats) {
 }
 
 TEST_P(Conditions, JoinToAnyTree) {
-  Random random;
-  for (std::int64_t terms = 2; terms < 50; ++terms) {
-    for (const DType dtype : all_dtypes) {
+  for (const DType dtype : all_dtypes) {
+    for_all(to_string(dtype), 48, [&](Random& random) {
       const View x = vector_of(dtype, random_values(random, dtype, 150, Data::wild));
-      ASSERT_TRUE(match_and_count_agree(x, random_predicate(random, dtype, x.read(), terms)));
-    }
+      EXPECT_TRUE(match_and_count_agree(x, random_predicate(random, dtype, x.read(), random.between(2, 49))));
+    });
   }
 }
 

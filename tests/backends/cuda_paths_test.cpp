@@ -1,11 +1,8 @@
-#include "ops/support/random.hpp"
-#include "ops/support/reference.hpp"
-#include "ops/support/targets.hpp"
-#include "ops/support/verdict.hpp"
 #include "opx/opx.hpp"
+#include "support/sweep/random_calls.hpp"
+#include "support/targets.hpp"
 
-// Shapes that reach each path of the GPU's kernels. The paths are the same for every op, so few ops are
-// needed.
+// These shapes reach each path of the GPU's kernels. Every op has the same paths, so few ops are needed.
 
 namespace opx::test {
 namespace {
@@ -17,7 +14,7 @@ class CudaPaths : public OnTarget {
   Random random_;
 };
 
-// One of each width, since a pack is 16 bytes.
+// The number of elements in a 16-byte pack depends on their width, so each width is tested.
 constexpr std::array widths{DType::u8, DType::f16, DType::f32, DType::f64};
 
 // The axes lie in memory in this order, fastest first, with a gap after each so that none merge.
@@ -35,7 +32,7 @@ View random_view(Random& random, DType dtype, const Shape& shape, const Shape& s
   return view_of(dtype, random_values(random, dtype, size_of(shape), Data::mixed), shape, strides, margin);
 }
 
-// Clean, and then with a few NaNs, of which a panic must name the first.
+// Checks the call on clean data, and then with a few NaNs, of which a panic must name the first.
 testing::AssertionResult agrees_with_and_without_nans(Random& random, Call call) {
   call.mode = Mode::nan_panic;
   const View& input = call.inputs[random.below(std::ssize(call.inputs))];
@@ -55,10 +52,10 @@ TEST_F(CudaPaths, PacksAreFullOrRaggedAtAnyAlignment) {
     const std::int64_t pack = 16 / format_of(dtype).bytes;
     // A block takes 512 packs.
     for (const std::int64_t length : {pack - 1, pack, pack + 1, 256 * pack + 1, 512 * pack, 513 * pack - 1}) {
-      // One bit for the misalignment of each of x, y and out.
+      // The three bits say which of x, y and out are misaligned.
       for (unsigned shifted = 0; shifted < 8; ++shifted) {
         const auto margin = [&](unsigned bit) { return shifted & bit ? 1 + random_.below(pack - 1) : pack; };
-        ASSERT_TRUE(agrees({.op = op_named("subtract"),
+        ASSERT_TRUE(agrees({.op = "subtract",
                             .inputs = {random_view(random_, dtype, {length}, {}, margin(1)),
                                        random_view(random_, dtype, {length}, {}, margin(2))},
                             .out = allocate(dtype, {length}, {}, margin(4))}));
@@ -78,7 +75,7 @@ TEST_F(CudaPaths, TilesAreFullOrRaggedWithEitherInputTransposed) {
           return chosen;
         };
         ASSERT_TRUE(agrees_with_and_without_nans(
-            random_, {.op = op_named("subtract"),
+            random_, {.op = "subtract",
                       .inputs = {random_view(random_, dtype, shape, strides(1), 1),
                                  random_view(random_, dtype, shape, strides(2), 0)},
                       .out = allocate(dtype, shape, strides(4), 3)}));
@@ -92,7 +89,7 @@ TEST_F(CudaPaths, ATransposedInputMeetsANumberARowAColumnAndItself) {
   for (const DType dtype : widths) {
     const View turned = random_view(random_, dtype, shape, {1, 70}, 0);
     const View out = allocate(dtype, shape);
-    const Op& op = op_named("subtract");
+    const std::string op = "subtract";
     for (const bool first : {true, false}) {
       EXPECT_TRUE(agrees({.op = op, .inputs = {turned}, .number = NumberOperand{3, first}, .out = out}));
     }
@@ -114,8 +111,7 @@ TEST_F(CudaPaths, ManyAxesThatDoNotMergeAreAllWalked) {
     const View y = random_view(random_, DType::f32, shape, unmergeable_strides(shape, backwards), 1);
     const View out = allocate(DType::f32, shape, y.strides, 2);
     for (const std::vector<View>& inputs : {std::vector{x, y}, {y, y}}) {
-      EXPECT_TRUE(
-          agrees_with_and_without_nans(random_, {.op = op_named("subtract"), .inputs = inputs, .out = out}));
+      EXPECT_TRUE(agrees_with_and_without_nans(random_, {.op = "subtract", .inputs = inputs, .out = out}));
     }
 
     Shape every_other;
@@ -123,8 +119,7 @@ TEST_F(CudaPaths, ManyAxesThatDoNotMergeAreAllWalked) {
     for (const Shape& axes : {forwards, every_other, Shape{1}, Shape{-1}}) {
       for (const char* name : {"sum", "argmax"}) {
         for (const View& input : {x, y}) {
-          EXPECT_TRUE(
-              agrees_with_and_without_nans(random_, {.op = op_named(name), .inputs = {input}, .axes = axes}));
+          EXPECT_TRUE(agrees_with_and_without_nans(random_, {.op = name, .inputs = {input}, .axes = axes}));
         }
       }
     }
@@ -144,12 +139,11 @@ TEST_F(CudaPaths, AConditionMayHaveAnyNumberOfIntervals) {
       if (intervals > 5 && intervals % 32 > 1) continue;
       for (const Predicate& predicate : {evens, opposite(evens)}) {
         const View x = view_of(dtype, values, {37, 41}, random_.pick({Shape{41, 1}, Shape{1, 37}}));
-        ASSERT_TRUE(agrees({.op = op_named("match"),
+        ASSERT_TRUE(agrees({.op = "match",
                             .inputs = {x},
                             .predicate = predicate,
                             .out = allocate(DType::boolean, x.shape)}));
-        ASSERT_TRUE(
-            agrees({.op = op_named("count"), .inputs = {x}, .predicate = predicate, .axes = Shape{0}}));
+        ASSERT_TRUE(agrees({.op = "count", .inputs = {x}, .predicate = predicate, .axes = Shape{0}}));
       }
     }
   }
@@ -163,10 +157,9 @@ TEST_F(CudaPaths, AResultHasFromOneThreadToManyBlocksAlongAndAcrossMemory) {
         for (const Order order : {Order::c, Order::f}) {
           const Shape shape{results, length};
           const View x = random_view(random_, dtype, shape, strides_of(shape, order), random_.below(2));
-          const Op& op = op_named(random_.pick({"sum", "var", "argmax"}));
+          const std::string op = random_.pick({"sum", "var", "argmax"});
           ASSERT_TRUE(agrees_with_and_without_nans(
-              random_,
-              {.op = op, .inputs = {x}, .axes = Shape{1}, .ddof = op.is<StatisticsFunction>() ? 0 : 1}));
+              random_, {.op = op, .inputs = {x}, .axes = Shape{1}, .ddof = takes_ddof(op) ? 0 : 1}));
         }
       }
     }
@@ -177,20 +170,19 @@ TEST_F(CudaPaths, AResultHasFromOneThreadToManyBlocksAlongAndAcrossMemory) {
 TEST_F(CudaPaths, AThirdPassJoinsTheSecondsResults) {
   const View x = random_view(random_, DType::f64, {8501, 65}, {}, 0);
   for (const char* name : {"var", "argmax"}) {
-    EXPECT_TRUE(
-        agrees_with_and_without_nans(random_, {.op = op_named(name), .inputs = {x}, .axes = Shape{0}}));
+    EXPECT_TRUE(agrees_with_and_without_nans(random_, {.op = name, .inputs = {x}, .axes = Shape{0}}));
   }
 }
 
 TEST_F(CudaPaths, RandomCallsPanicLateAsTheyWouldAtOnce) {
   cuda::set_sync(false);
-  for (std::int64_t trial = 0; trial < 150; ++trial) {
-    for (const char* name : {"subtract", "match", "sum", "var", "argmax", "count"}) {
-      Call call =
-          random_call(random_, op_named(name), random_.pick({DType::u8, DType::f32}), 4 + trial * trial / 4);
-      call.mode = random_.pick({Mode::disabled, Mode::any_panic, Mode::all | Mode::any_panic});
-      ASSERT_TRUE(agrees(call));
-    }
+  for (const char* name : {"subtract", "match", "sum", "var", "argmax", "count"}) {
+    for_all(name, 150, [&](Random& random) {
+      const DType dtype = random.pick({DType::u8, DType::f32});
+      Call call = random_call(random, name, dtype, random_budget(random, 5600));
+      call.mode = random.pick({Mode::disabled, Mode::any_panic, Mode::all | Mode::any_panic});
+      EXPECT_TRUE(agrees(call));
+    });
   }
   profiler::reset();
 }

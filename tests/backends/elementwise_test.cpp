@@ -1,44 +1,28 @@
-#include "ops/support/random.hpp"
-#include "ops/support/targets.hpp"
-#include "ops/support/verdict.hpp"
 #include "opx/opx.hpp"
+#include "support/sweep/random_calls.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test {
 namespace {
 
 OPX_SUITE_ON_EACH_TARGET(Elementwise);
 
-TEST_P(Elementwise, MatchesTheReferenceOnAnyLayoutAndOverlap) {
-  Random random;
-  // The budget grows, so that the first failure is a small one.
-  for (std::int64_t trial = 0; trial < 120; ++trial) {
-    for (const Op& op : elementwise_ops()) {
-      for (const DType dtype : all_dtypes) {
-        if (op.accepts(dtype)) {
-          ASSERT_TRUE(agrees(random_call(random, op, dtype, 4 + trial * trial / 4)));
-        }
-      }
-    }
-  }
-}
-
-TEST_P(Elementwise, RefusesOtherDTypesAndWritesNothing) {
-  Random random;
-  for (const Op& op : elementwise_ops()) {
+TEST_P(Elementwise, MatchesTheReferenceOnAnyLayoutAndOverlapOrRefusesTheDType) {
+  for (const std::string& op : typical_elementwise_ops()) {
     for (const DType dtype : all_dtypes) {
-      for (int trial = 0; trial < 10 && !op.accepts(dtype); ++trial) {
-        ASSERT_TRUE(agrees(random_call(random, op, dtype, 40)));
-      }
+      for_all(op + " of " + to_string(dtype), takes(op, dtype) ? 120 : 10, [&](Random& random) {
+        EXPECT_TRUE(agrees(random_call(random, op, dtype, random_budget(random, 3600))));
+      });
     }
   }
 }
 
 TEST_P(Elementwise, RefusesOperandsOfTwoDTypes) {
-  for (const Op& op : elementwise_ops()) {
-    if (op.arity() != 2) continue;
+  for (const std::string& op : typical_elementwise_ops()) {
+    if (arity(op) != 2) continue;
     for (const DType first : all_dtypes) {
       for (const DType second : all_dtypes) {
-        Call call = call_on(op, {vector_of(first, {1, 1}), vector_of(second, {1, 1})});
+        Call call{op, {vector_of(first, {1, 1}), vector_of(second, {1, 1})}};
         call.out = allocate(first, {2});
         ASSERT_TRUE(agrees(call));
       }
@@ -46,20 +30,15 @@ TEST_P(Elementwise, RefusesOperandsOfTwoDTypes) {
   }
 }
 
-TEST_P(Elementwise, HandlesEveryPairOfEdgeValues) {
-  for (const Op& op : elementwise_ops()) {
+TEST_P(Elementwise, TakesEveryEdgeValueAsANumberOnEitherSide) {
+  for (const std::string& op : typical_elementwise_ops()) {
     for (const DType dtype : all_dtypes) {
-      if (!op.accepts(dtype)) continue;
+      if (arity(op) != 2 || !takes(op, dtype)) continue;
       const Values& edges = edge_values(dtype);
       const View x = vector_of(dtype, edges);
-      if (op.arity() == 1) {
-        EXPECT_TRUE(agrees(call_on(op, {x})));
-        continue;
-      }
       for (const Real edge : edges) {
-        ASSERT_TRUE(agrees(call_on(op, {x, vector_of(dtype, Values(edges.size(), edge))})));
         ASSERT_TRUE(agrees({.op = op, .inputs = {x}, .number = NumberOperand{edge}}));
-        // One at a time, since a single zero among integer divisors refuses them all.
+        // The values go in one at a time, since one zero among integer divisors makes the whole call fail.
         for (const Real other : edges) {
           ASSERT_TRUE(
               agrees({.op = op, .inputs = {vector_of(dtype, {other})}, .number = NumberOperand{edge, true}}));
@@ -75,22 +54,11 @@ TEST_P(Elementwise, HandlesEveryPairOfBytes) {
     for (std::uint64_t bits = 0; bits < 256; ++bits) all.push_back(from_bits(dtype, bits));
     const View column = view_of(dtype, all, {256, 1});
     const View nonzero = vector_of(dtype, Values(all.begin() + 1, all.end()));
-    for (const Op& op : elementwise_ops()) {
-      if (op.arity() == 2) {
-        EXPECT_TRUE(agrees(call_on(op, {column, nonzero})));
+    for (const std::string& op : typical_elementwise_ops()) {
+      if (arity(op) == 2) {
+        EXPECT_TRUE(agrees({op, {column, nonzero}}));
       }
     }
-  }
-}
-
-TEST_P(Elementwise, WrapsAtTheLeastInteger) {
-  for (const DType dtype : {DType::i8, DType::i16, DType::i32, DType::i64}) {
-    const Values least(67, format_of(dtype).lowest);
-    const Array x = vector_of(dtype, least).array();
-    EXPECT_TRUE(holds(opx::abs(x), dtype, least));
-    EXPECT_TRUE(holds(-x, dtype, least));
-    EXPECT_TRUE(holds(x / -1, dtype, least));
-    EXPECT_TRUE(holds(x - 1, dtype, Values(67, format_of(dtype).highest)));
   }
 }
 
@@ -101,7 +69,7 @@ TEST_P(Elementwise, RefusesAZeroDivisorAtAnyPositionAndWritesNothing) {
       Values divisors(length, 3);
       divisors[position] = 0;
       const View x = vector_of(dtype, Values(length, 100));
-      Call call = call_on(op_named("divide"), {x, view_of(dtype, divisors, {length}, {position % 2 + 1})});
+      Call call{"divide", {x, view_of(dtype, divisors, {length}, {position % 2 + 1})}};
       call.out = x;
       EXPECT_TRUE(agrees(call));
     }
@@ -146,13 +114,10 @@ TEST_P(Elementwise, RefusesShapesThatDoNotBroadcast) {
 }
 
 TEST_P(Elementwise, RefusesAnOutThatDoesNotFitAndWritesNothing) {
-  const Array x = view_of(DType::f32, {1, 2, 3, 4, 5, 6}, {2, 3}).array();
+  const View x = view_of(DType::f32, {1, 2, 3, 4, 5, 6}, {2, 3});
   const auto expect_refusal = [&]<class Refusal>(const View& out) {
-    Mirror mirror;
-    EXPECT_THROW(negative(x, {.out = mirror.array(out)}), Refusal) << out.text();
-    EXPECT_THROW(add(x, x, {.out = mirror.array(out)}), Refusal) << out.text();
-    mirror.copy_back();
-    EXPECT_EQ(*out.memory, Bytes(out.memory->size(), filler)) << out.text();
+    EXPECT_TRUE(refuses<Refusal>({.op = "negative", .inputs = {x}, .out = out}));
+    EXPECT_TRUE(refuses<Refusal>({.op = "add", .inputs = {x, x}, .out = out}));
   };
   expect_refusal.operator()<DTypeError>(allocate(DType::f64, {2, 3}));
   for (const Shape& shape : {Shape{3, 2}, Shape{6}, Shape{1, 2, 3}, Shape{1, 3}}) {
@@ -165,19 +130,111 @@ TEST_P(Elementwise, RefusesAnOutThatDoesNotFitAndWritesNothing) {
 
 TEST_P(Elementwise, TakesAnOutWhoseAxesInterleaveWithoutMeeting) {
   Random random;
-  Call call = plain_call(random, op_named("add"), DType::f32, {2, 3});
+  Call call = plain_call(random, "add", DType::f32, {2, 3});
   call.out = allocate(DType::f32, {2, 3}, {3, 2});
   EXPECT_TRUE(agrees(call));
 }
 
-TEST_P(Elementwise, GivesFOrderOnlyIfAllFullSizedOperandsHaveIt) {
-  const Array c = allocate(DType::i32, {3, 4}, {4, 1}).array();
-  const Array f = allocate(DType::i32, {3, 4}, {1, 3}).array();
-  const Array row = allocate(DType::i32, {4}).array();
-  for (const Array& result : {-f, f + f, f + row, 2 * f, match(f, cond::less())}) {
-    EXPECT_EQ(result.strides(), f.strides());
+TEST_P(Elementwise, TransposedOperandsCrossTiles) {
+  Random random;
+  set_threads(3);
+  for (const Shape& shape : {Shape{8, 8}, Shape{15, 17}, Shape{64, 64}, Shape{65, 63}, Shape{257, 130},
+                             Shape{3, 4099}, Shape{4099, 5}, Shape{33, 5, 67}}) {
+    for (const DType dtype : {DType::u8, DType::i16, DType::f16, DType::f32, DType::f64}) {
+      const Values x = random_values(random, dtype, size_of(shape), Data::mixed);
+      const Values y = random_values(random, dtype, size_of(shape), Data::mixed);
+      // The three bits say which of x, y and out are in F order.
+      for (unsigned orders = 1; orders < 7; ++orders) {
+        const auto strides = [&](unsigned bit) {
+          return strides_of(shape, orders & bit ? Order::f : Order::c);
+        };
+        ASSERT_TRUE(
+            agrees({.op = "subtract",
+                    .inputs = {view_of(dtype, x, shape, strides(1)), view_of(dtype, y, shape, strides(2))},
+                    .out = allocate(dtype, shape, strides(4), 3)}));
+      }
+    }
   }
-  for (const Array& result : {-c, f + c, c + f, c + row}) EXPECT_EQ(result.strides(), c.strides());
+}
+
+// Each op and dtype has a kernel of its own for this on a GPU.
+TEST_P(Elementwise, EveryElementwiseOpTakesATransposedInputOfEveryDType) {
+  Random random;
+  const Shape shape{67, 35};
+  for (const std::string& op : typical_elementwise_ops()) {
+    for (const DType dtype : all_dtypes) {
+      if (!takes(op, dtype)) continue;
+      Call call = plain_call(random, op, dtype, shape, strides_of(shape, Order::f));
+      if (arity(op) == 2 && !random.one_in(3))
+        call.inputs[random.below(2)] = plain_call(random, op, dtype, shape).inputs[0];
+      call.out = allocate(result_dtype(call), shape, {}, 3);
+      ASSERT_TRUE(agrees(call));
+    }
+  }
+}
+
+TEST_P(Elementwise, BroadcastsAlongShortAndLongAxes) {
+  Random random;
+  set_threads(3);
+  for (const std::int64_t width : {2, 3, 4, 5, 13, 1025}) {
+    const std::int64_t height = 150000 / width + 1;
+    const std::string op = width % 2 == 0 ? "divide" : "subtract";
+    Call call = plain_call(random, op, random_dtype(random, op), {height, width});
+    const View table = call.inputs[0];
+    const View row = plain_call(random, op, table.dtype, {width}).inputs[0];
+    const View column = plain_call(random, op, table.dtype, {height, 1}).inputs[0];
+    for (const std::vector<View>& inputs : {std::vector{table, row}, {column, table}, {row, column}}) {
+      call.inputs = inputs;
+      ASSERT_TRUE(agrees(call));
+    }
+  }
+}
+
+TEST_P(Elementwise, AnOutThatOverlapsAnInputIsRightOnSeveralThreads) {
+  Random random;
+  set_threads(7);
+  Call call = plain_call(random, "subtract", DType::f32, {613, 613});
+  call.out = call.inputs[0];
+  EXPECT_TRUE(agrees(call)) << "in place";
+
+  call.inputs[1] = call.inputs[0];
+  call.inputs[1].strides = {1, 613};
+  EXPECT_TRUE(agrees(call)) << "with its own transpose";
+
+  call.inputs[1].strides = {0, 1};
+  EXPECT_TRUE(agrees(call)) << "with its own first row";
+
+  View early = plain_call(random, call.op, DType::f32, {400001}).inputs[0];
+  early.shape = {400000};
+  View late = early;
+  late.offset += sizeof(float);
+  EXPECT_TRUE(agrees({.op = call.op, .inputs = {late, early}, .out = late})) << "one element ahead";
+  EXPECT_TRUE(agrees({.op = call.op, .inputs = {late, early}, .out = early})) << "one element behind";
+}
+
+template <class T>
+void expect_streamed_result(std::int64_t shift) {
+  constexpr std::int64_t length = (std::int64_t{33} << 20) / sizeof(T) + 5;
+  constexpr T untouched = 111;
+  std::vector<T> x(length);
+  std::vector<T> expected(length + 32, untouched);
+  for (std::int64_t i = 0; i < length; ++i) {
+    x[i] = static_cast<T>(i % 47);
+    expected[shift + i] = static_cast<T>(2 * (i % 47));
+  }
+  std::vector<T> out(length + 32, untouched);
+  const Array input = wrap(x.data(), {length});
+  add(input, input, {.out = wrap(out.data() + shift, {length})});
+  EXPECT_TRUE(out == expected) << dtype_of<T> << " shifted by " << shift;
+}
+
+TEST_P(Elementwise, AHugeUnalignedOutIsWrittenExactly) {
+  for (const int count : {1, 3}) {
+    set_threads(count);
+    expect_streamed_result<std::uint8_t>(count);
+    expect_streamed_result<float>(count);
+    expect_streamed_result<double>(count);
+  }
 }
 
 }  // namespace

@@ -1,19 +1,15 @@
 #include <cmath>
 
-#include "ops/support/random.hpp"
-#include "ops/support/targets.hpp"
-#include "ops/support/verdict.hpp"
 #include "opx/opx.hpp"
+#include "support/sweep/random_calls.hpp"
+#include "support/targets.hpp"
 
-// The error that each op is allowed is in support/formulas.cpp. These are the inputs that strain it.
+// The error that each reduction is allowed is in its formula. These are the inputs that strain it.
 
 namespace opx::test {
 namespace {
 
-OPX_SUITE_ON_EACH_TARGET(Accuracy);
-
-constexpr std::array functions{"sqrt", "exp", "log", "tanh", "sigmoid"};
-constexpr std::array wide_floats{DType::f32, DType::f64};
+OPX_SUITE_ON_EACH_TARGET(ReduceAccuracy);
 
 // Reduces each row, first as the fast axis and then as the slow one.
 testing::AssertionResult agrees_along_rows(const char* op, DType dtype, const Values& values,
@@ -21,77 +17,14 @@ testing::AssertionResult agrees_along_rows(const char* op, DType dtype, const Va
   const Shape shape{rows, std::ssize(values) / rows};
   for (const Order order : {Order::c, Order::f}) {
     const View x = view_of(dtype, values, shape, strides_of(shape, order));
-    testing::AssertionResult result = agrees({.op = op_named(op), .inputs = {x}, .axes = Shape{1}});
+    testing::AssertionResult result = agrees({.op = op, .inputs = {x}, .axes = Shape{1}});
     if (!result) return result;
   }
   return testing::AssertionSuccess();
 }
 
-TEST_P(Accuracy, FunctionsKeepTheirUlpsAcrossTheirRange) {
-  Random random;
-  for (const DType dtype : wide_floats) {
-    const auto reach = static_cast<double>(-1.02 * std::log(ulp(dtype, 0)));
-    // One kind after another, so that whole vectors take a fast path, or whole vectors leave it.
-    Values values = random_values(random, dtype, 20000, Data::wild);
-    for (const double limit : {1e-3, 1.0, 20.0, reach}) {
-      for (int i = 0; i < 20000; ++i) values.push_back(random.between(-limit, limit));
-    }
-    for (int i = 0; i < 20000; ++i) values.push_back(random.between(0.6, 1.5));
-    const View x = vector_of(dtype, values);
-    for (const char* name : functions) EXPECT_TRUE(agrees(call_on(op_named(name), {x}))) << dtype;
-  }
-}
-
-TEST_P(Accuracy, FunctionsKeepTheirUlpsWhereTheyOverflowVanishOrSaturate) {
-  for (const DType dtype : wide_floats) {
-    const Format& format = format_of(dtype);
-    const Real least = ulp(dtype, 0);
-    const Real normal = std::ldexp(1.0L, format.min_exponent);
-    const Real saturation = std::log(ulp(dtype, 0.5L) / 2);
-    Values values;
-    for (const Real point :
-         {std::log(format.highest), std::log(format.highest / 2), std::log(normal), std::log(least),
-          std::log(least / 2), saturation, saturation / 2, std::log(2.0L) / 2, std::sqrt(0.5L),
-          std::sqrt(2.0L), 1.0L, 0.0L, normal, format.highest}) {
-      for (const Real sign : {1, -1}) {
-        for (int step = -100; step <= 100; ++step) values.push_back(sign * point + step * ulp(dtype, point));
-      }
-    }
-    const View x = vector_of(dtype, values);
-    for (const char* name : functions) EXPECT_TRUE(agrees(call_on(op_named(name), {x}))) << dtype;
-  }
-}
-
-TEST_P(Accuracy, AnEdgeValueIsRightAmongOrdinaryOnesAndLeavesThemAlone) {
-  constexpr std::int64_t length = 79;
-  for (const DType dtype : wide_floats) {
-    for (const char* name : functions) {
-      for (const Real edge : edge_values(dtype)) {
-        for (const std::int64_t position : {0, 13, 38, 63, 78}) {
-          Values values(length, 1.25);
-          values[position] = edge;
-          ASSERT_TRUE(agrees(call_on(op_named(name), {vector_of(dtype, values)})));
-        }
-      }
-    }
-  }
-}
-
-TEST_P(Accuracy, TransformsAreRightForEvery16BitFloat) {
-  for (const DType dtype : {DType::f16, DType::bf16}) {
-    Values values;
-    for (std::uint64_t bits = 0; bits < 65536; ++bits) values.push_back(from_bits(dtype, bits));
-    const View x = vector_of(dtype, values);
-    for (const Op& op : elementwise_ops()) {
-      if (op.arity() == 1) {
-        EXPECT_TRUE(agrees(call_on(op, {x})));
-      }
-    }
-  }
-}
-
 // With equal terms the roundings of a running total don't cancel.
-TEST_P(Accuracy, SumsOfEqualTermsDoNotDriftAlongAnyAxis) {
+TEST_P(ReduceAccuracy, SumsOfEqualTermsDoNotDriftAlongAnyAxis) {
   const std::int64_t size = by_device(1 << 22, 1 << 19);
   for (const DType dtype : wide_floats) {
     const Real term = round_to(dtype, 0.1L);
@@ -118,13 +51,13 @@ TEST_P(Accuracy, SumsOfEqualTermsDoNotDriftAlongAnyAxis) {
   }
 }
 
-TEST_P(Accuracy, VarianceSurvivesALargeMean) {
+TEST_P(ReduceAccuracy, VarianceSurvivesALargeMean) {
   Random random;
   for (const DType dtype : wide_floats) {
     const Real mean = dtype == DType::f32 ? 1e4 : 1e12;
     for (const std::int64_t length : {3, 100, 5000, 70001}) {
       Values values(3 * length);
-      for (Real& value : values) value = mean + random.between(-1, 1);
+      for (Real& value : values) value = mean + random.uniform(-1, 1);
       EXPECT_TRUE(agrees_along_rows("var", dtype, values, 3));
       EXPECT_TRUE(agrees_along_rows("stddev", dtype, values, 3));
     }
@@ -132,28 +65,28 @@ TEST_P(Accuracy, VarianceSurvivesALargeMean) {
 }
 
 // A method that shifts by the first value has a large mean again.
-TEST_P(Accuracy, VarianceSurvivesAnOutlierInFirstPlace) {
+TEST_P(ReduceAccuracy, VarianceSurvivesAnOutlierInFirstPlace) {
   Random random;
   for (const DType dtype : wide_floats) {
     Values values(200000);
-    for (Real& value : values) value = random.between(-1, 1);
+    for (Real& value : values) value = random.uniform(-1, 1);
     values[0] = values[100000] = 3000;
     EXPECT_TRUE(agrees_along_rows("var", dtype, values, 2));
   }
 }
 
 // A method that shifts by the mean of an evenly spaced sample may meet only outliers.
-TEST_P(Accuracy, VarianceSurvivesOutliersAtEvenSpaces) {
+TEST_P(ReduceAccuracy, VarianceSurvivesOutliersAtEvenSpaces) {
   Random random;
   for (const DType dtype : wide_floats) {
     Values values(65536);
     for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = random.between(-1, 1) + (i % 1024 < 16 ? 3000 : 0);
+      values[i] = random.uniform(-1, 1) + (i % 1024 < 16 ? 3000 : 0);
     EXPECT_TRUE(agrees_along_rows("var", dtype, values, 1));
   }
 }
 
-TEST_P(Accuracy, Norm2NeitherOverflowsNorVanishesAtAnyScale) {
+TEST_P(ReduceAccuracy, Norm2NeitherOverflowsNorVanishesAtAnyScale) {
   Random random;
   for (const DType dtype : float_dtypes) {
     const Format& format = format_of(dtype);
@@ -165,12 +98,45 @@ TEST_P(Accuracy, Norm2NeitherOverflowsNorVanishesAtAnyScale) {
       Values values;
       for (std::int64_t row = 0; row < rows; ++row) {
         const Real scale = std::exp2(lowest + (highest - lowest) * static_cast<Real>(row) / (rows - 1));
-        for (std::int64_t i = 0; i < length; ++i) values.push_back(scale * random.between(-0.99, 0.99));
+        for (std::int64_t i = 0; i < length; ++i) values.push_back(scale * random.uniform(-0.99, 0.99));
       }
       EXPECT_TRUE(agrees_along_rows("norm2", dtype, values, rows));
       EXPECT_TRUE(agrees_along_rows("norm2", dtype, values, 1));
     }
   }
+}
+
+TEST_P(ReduceAccuracy, AMeanDownTheSlowAxisDoesNotDrift) {
+  std::vector<float> values(4'000'000, 0.1F);
+  for (std::size_t i = 1; i < values.size(); i += 2) values[i] = 300.7F;
+  const Array x = wrap(values.data(), {2'000'000, 2});
+  set_threads(1);
+  const Array alone = mean(x, {.axes = {0}});
+  EXPECT_NEAR(alone.at<double>({0}), 0.1, 0.1e-5);
+  EXPECT_NEAR(alone.at<double>({1}), 300.7, 300.7e-5);
+  for (const int count : {2, 7}) {
+    set_threads(count);
+    EXPECT_EQ(bytes_of(mean(x, {.axes = {0}})), bytes_of(alone)) << count << " threads";
+  }
+}
+
+TEST_P(ReduceAccuracy, A16BitTotalNeitherOverflowsNorStalls) {
+  const ModeScope scope(Mode::any_panic);
+  Values values(90000, 3);
+  for (std::size_t i = 1; i < values.size(); i += 2) values[i] = 5;
+  const Array x = vector_of(DType::f16, values).array();
+  EXPECT_TRUE(holds(mean(x), DType::f16, {4}));
+  EXPECT_TRUE(holds(var(x), DType::f16, {1}));
+  EXPECT_TRUE(holds(sum(vector_of(DType::bf16, Values(1024, 1)).array()), DType::bf16, {1024}));
+}
+
+TEST_P(ReduceAccuracy, TheSquaresInANormNeitherOverflowNorVanish) {
+  EXPECT_NEAR(norm2(array<double>({5e180, -12e180})).item<double>(), 13e180, 13e166);
+  EXPECT_NEAR(norm2(array<double>({5e-180, 12e-180})).item<double>(), 13e-180, 13e-194);
+  const Array norms = norm2(array<float>({8e25F, 15e25F, 8e-30F, 15e-30F}, {2, 2}), {.axes = {1}});
+  EXPECT_NEAR(norms.at<double>({0}), 17e25, 17e19);
+  EXPECT_NEAR(norms.at<double>({1}), 17e-30, 17e-36);
+  EXPECT_TRUE(holds(norm2(vector_of(DType::f16, {300, 400}).array()), DType::f16, {500}));
 }
 
 }  // namespace

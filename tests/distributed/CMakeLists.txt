@@ -10,13 +10,15 @@ set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_M
     PROJECT_BUILD=${PROJECT_BINARY_DIR} PROJECT_CMAKE=${CMAKE_COMMAND})
 
 function(opx_add_mpi_tests flavour library launcher)
-  add_executable(opx_${flavour}_tests main.cpp ops_test.cpp faults_test.cpp gradient_test.cpp)
-  add_executable(opx_${flavour}_scenes scenes.cpp)
-  foreach(program tests scenes)
+  add_executable(opx_${flavour}_tests main.cpp ops_test.cpp reduction_range_test.cpp faults_test.cpp gradient_test.cpp
+                 life_test.cpp row_by_row_test.cpp scatter_add_test.cpp)
+  add_executable(opx_${flavour}_scenarios scenarios.cpp)
+  foreach(program tests scenarios)
     target_link_libraries(opx_${flavour}_${program} PRIVATE ${library} opx_warnings)
     target_compile_options(opx_${flavour}_${program} PRIVATE -O0 -fno-sanitize=all)
   endforeach()
   target_link_libraries(opx_${flavour}_tests PRIVATE GTest::gtest GTest::gmock)
+  target_include_directories(opx_${flavour}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   opx_compile_in_batches(opx_${flavour}_tests)
   foreach(ranks IN LISTS ARGN)
     add_test(NAME Mpi.${flavour}.on_${ranks}_ranks COMMAND ${launcher} -n ${ranks} $<TARGET_FILE:opx_${flavour}_tests>)
@@ -38,13 +40,13 @@ if(OPX_SANITIZE)
 endif()
 opx_add_mpi_tests(mpi opx::mpi ${MPIEXEC_EXECUTABLE} 1 2 3 4)
 
-if(opx_has_stand_in)
-  add_test(NAME Mpi.mpi.on_gpus COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:opx_mpi_scenes> gpus)
-  set_tests_properties(Mpi.mpi.on_gpus PROPERTIES ENVIRONMENT "${environment};OPX_STAND_IN_DEVICES=2" TIMEOUT 600
-                       ENVIRONMENT_MODIFICATION "${opx_stand_in_environment}" PROCESSORS 2)
+if(opx_has_fake_cuda)
+  add_test(NAME Mpi.mpi.on_gpus COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:opx_mpi_scenarios> gpus)
+  set_tests_properties(Mpi.mpi.on_gpus PROPERTIES ENVIRONMENT "${environment};OPX_FAKE_CUDA_DEVICES=2" TIMEOUT 600
+                       ENVIRONMENT_MODIFICATION "${opx_fake_cuda_environment}" PROCESSORS 2)
 endif()
 
-# Debian's MPICH, beside the default MPI.
+# The tests also run on Debian's MPICH, if it is installed beside the default MPI.
 find_program(OPX_MPICH_LAUNCHER mpiexec.mpich)
 find_library(OPX_MPICH_LIBRARY mpich)
 find_path(OPX_MPICH_INCLUDE_DIR mpi.h PATHS /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}/mpich NO_DEFAULT_PATH)
@@ -56,6 +58,11 @@ if(OPX_MPICH_LAUNCHER AND OPX_MPICH_LIBRARY AND OPX_MPICH_INCLUDE_DIR)
   opx_add_mpi_library(opx_mpi_on_mpich opx_mpich)
   target_compile_options(opx_mpi_on_mpich PRIVATE -O0)
   opx_add_mpi_tests(mpich opx_mpi_on_mpich ${OPX_MPICH_LAUNCHER} 2 3)
+  set(targets opx_mpi_on_mpich opx_mpich_tests opx_mpich_scenarios opx_mpich_outliers)
+  # clang-tidy needn't see the same files again.
+  set_target_properties(${targets} PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
+  add_dependencies(rare_tests ${targets})
+  set_tests_properties(Mpi.mpich.on_2_ranks Mpi.mpich.on_3_ranks Mpi.mpich.jobs PROPERTIES LABELS rare)
 else()
   add_test(NAME Mpi.mpich COMMAND ${CMAKE_COMMAND} -E echo "MPICH isn't installed")
   set_tests_properties(Mpi.mpich PROPERTIES SKIP_REGULAR_EXPRESSION "isn't installed")

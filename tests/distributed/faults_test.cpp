@@ -7,6 +7,7 @@
 namespace opx::test {
 namespace {
 
+using opx_test::panic_of;
 using testing::HasSubstr;
 
 class Faults : public testing::Test {
@@ -17,18 +18,7 @@ class Faults : public testing::Test {
   }
 
   static Array ten_rows_each() { return mpi::from_rows(all_ranks(), ones({10, 2})); }
-  static bool is_last() { return own_rank() == rank_count() - 1; }
   static std::string last_rank() { return "rank " + std::to_string(rank_count() - 1); }
-
-  template <class Action>
-  static Panic panic_of(const Action& action) {
-    try {
-      action();
-    } catch (const Panic& panic) {
-      return panic;
-    }
-    return {"nothing was thrown", "", {}, 0, 0, {}};
-  }
 };
 
 TEST_F(Faults, APanicWaitsForTheNextCollectiveAndHasTheGlobalIndex) {
@@ -116,13 +106,13 @@ TEST_F(Faults, AnInfThatAnotherRankOutweighsIsNoPanic) {
   EXPECT_EQ(panic_of([&] { min(masked); }).inf_count(), 1);
 }
 
-TEST_F(Faults, ANanInAHostsGradientNamesItsRank) {
+TEST_F(Faults, ANanInACallersGradientNamesItsRank) {
   const Array gradient = array<float>({1, is_last() ? NAN : 0});
   const ModeScope scope(Mode::nan_panic);
   EXPECT_THAT(panic_of([&] { mpi::sum_over_ranks(all_ranks(), gradient); }).what(), HasSubstr(last_rank()));
 }
 
-TEST_F(Faults, ARankWithNoRoomForItsRowsStopsAScatter) {
+TEST_F(Faults, ARankWithNoMemoryForItsRowsStopsAScatter) {
   const Array whole = ones({100'000});
   const Workspace workspace("small",
                             {.initial_bytes = 64, .learning = Learning::never, .when_full = WhenFull::fail});

@@ -36,10 +36,19 @@ TEST(Gradients, AtOnePercentTakeLittleMoreOfTheBytes) {
 
 TEST(Gradients, StayWholeIfAnotherRankFails) {
   const Array residual = ones({8});
-  const int threshold = own_rank() == rank_count() - 1 ? -1 : 1;
+  const int threshold = is_last() ? -1 : 1;
   EXPECT_THAT(message_of<ConfigError>([&] { mpi::exchange_gradient(all_ranks(), residual, threshold); }),
               testing::HasSubstr("threshold is -1"));
   EXPECT_TRUE(same(residual, ones({8})));
+}
+
+TEST(Gradients, PanicOnEveryRankForANanOnOneAndStayWhole) {
+  const Array residual = array<float>({2, 2, is_last() ? NAN : 0});
+  const Array before = residual.copy();
+  const ModeScope scope(Mode::any_panic);
+  EXPECT_THAT(message_of<Panic>([&] { mpi::exchange_gradient(all_ranks(), residual, 1); }),
+              testing::HasSubstr("x[2] = nan"));
+  EXPECT_TRUE(same(residual, before));
 }
 
 }  // namespace

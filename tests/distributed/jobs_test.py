@@ -1,4 +1,4 @@
-"""Whole jobs under the launcher: their answers, their ends and their reports."""
+"""Runs whole jobs under the launcher, and checks their answers, exit statuses and reports."""
 
 import difflib
 import json
@@ -64,30 +64,31 @@ class Jobs(ProjectTest):
         self.assertEqual((merged["processes"], len(merged["panics"])), (4, 1))
 
     def test_a_panic_that_reaches_no_collective_ends_the_job(self) -> None:
-        done = launch(3, "scenes", "unheard", OPX_MODE="nan_panic")
+        done = launch(3, "scenarios", "unheard", OPX_MODE="nan_panic")
         self.assertNotEqual(done.returncode, 0)
         self.assertRegex(done.stderr, r"rank 2 of 3 .*\n  first +z\[8\] = nan")
 
     def test_a_crash_after_a_panic_still_shows_its_line(self) -> None:
-        done = launch(3, "scenes", "crashes", OPX_MODE="nan_panic")
+        done = launch(3, "scenarios", "crashes", OPX_MODE="nan_panic")
         self.assertRegex(
-            done.stderr, rf"rank 2 panicked in sqrt .*:{line_of('tests/mpi/scenes.cpp', 'y = opx')}"
+            done.stderr,
+            rf"rank 2 panicked in sqrt .*:{line_of('tests/distributed/scenarios.cpp', 'y = opx')}",
         )
 
     def test_a_rank_that_fails_alone_ends_the_job(self) -> None:
-        self.assertNotEqual(launch(3, "scenes", "gives up").returncode, 0)
+        self.assertNotEqual(launch(3, "scenarios", "gives up").returncode, 0)
 
     def test_a_killed_rank_ends_the_job(self) -> None:
-        self.assertNotEqual(launch(3, "scenes", "killed").returncode, 0)
+        self.assertNotEqual(launch(3, "scenarios", "killed").returncode, 0)
 
     def test_a_rank_that_leaves_early_is_an_error_on_the_others(self) -> None:
-        done = launch(3, "scenes", "leaves")
+        done = launch(3, "scenarios", "leaves")
         self.assertNotEqual(done.returncode, 0)
         self.assertEqual(done.stderr.count("rank 2 has ended"), 2)
 
     def test_reports_merge_and_name_the_slowest_rank(self) -> None:
         names = ("all.json", "all.txt", "all.html", "%r.json")
-        done = launch(3, "scenes", "slow", OPX_REPORT=",".join(str(self.scratch / name) for name in names))
+        done = launch(3, "scenarios", "slow", OPX_REPORT=",".join(str(self.scratch / name) for name in names))
         self.assertEqual((done.returncode, done.stderr), (0, ""))
         merged = json.loads((self.scratch / "all.json").read_text())
         spreads = {row["op"]: row for row in merged["spreads"]}
@@ -102,7 +103,7 @@ class Jobs(ProjectTest):
         )
 
     def test_one_report_goes_to_stderr(self) -> None:
-        self.assertEqual(launch(3, "scenes", "plain", OPX_MODE="all").stderr.count("opx profile:"), 1)
+        self.assertEqual(launch(3, "scenarios", "plain", OPX_MODE="all").stderr.count("opx profile:"), 1)
 
     def test_example_builds_against_the_installed_component(self) -> None:
         if "mpich" in build_fact("PROGRAMS"):

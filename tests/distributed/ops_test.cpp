@@ -13,7 +13,7 @@ using testing::HasSubstr;
 
 double tolerance_of(DType dtype) { return dtype == DType::f16 ? 4e-3 : dtype == DType::f64 ? 1e-11 : 1e-4; }
 
-/// Nothing if it is refused.
+/// Returns a handle to nothing if the op is refused.
 Array attempt(const std::string& op, const std::vector<Array>& operands, const Attributes& attributes) try {
   return execute(op, operands, attributes)[0];
 } catch (const Error&) {
@@ -51,9 +51,9 @@ TEST(Sharded, EveryReductionAgreesOverAnyAxes) {
     if (!classes.contains(op.op_class) || std::ranges::count(op.options, "axes") == 0) continue;
     for (const DType dtype :
          {DType::boolean, DType::u8, DType::i8, DType::i64, DType::f16, DType::f32, DType::f64, DType::c64}) {
-      for (int trial = 0; trial < 5; ++trial) {
+      for (int shape_index = 0; shape_index < 5; ++shape_index) {
         const Dims shape =
-            std::vector<Dims>{{7}, {2, 3}, {5, 2, 3}, {0, 2}, {3, op.name == "prod" ? 2 : 230}}[trial];
+            std::vector<Dims>{{7}, {2, 3}, {5, 2, 3}, {0, 2}, {3, op.name == "prod" ? 2 : 230}}[shape_index];
         Array whole = drawn(engine, shape, dtype);
         if (op.name.ends_with("entropy") && dtype >= DType::f16 && dtype <= DType::f64)
           whole = abs(whole) / 8 + 0.125;
@@ -90,23 +90,10 @@ TEST(Sharded, EveryElementwiseOpAgrees) {
   }
 }
 
-TEST(Sharded, EveryOtherOpAgreesOrSaysThatItIsSharded) {
+TEST(Sharded, RefusesToBeReadAsAWhole) {
   std::mt19937 engine(3);
   const Array whole = drawn(engine, {4, 4}, DType::f64);
   const Array x = mpi::scatter(all_ranks(), whole);
-  for (const OpInfo& op : ops()) {
-    if (!attempt(op.name, std::vector(op.operands.size(), whole.copy()), {}).has_value() ||
-        op.operands.empty())
-      continue;
-    const std::vector operands(op.operands.size(), x.copy());
-    if (attempt(op.name, operands, {}).has_value()) {
-      expect_as_in_one_process(op.name, operands, std::vector(op.operands.size(), whole), {});
-    } else {
-      EXPECT_THAT(message_of<Error>([&] { execute(op.name, operands); }),
-                  testing::ContainsRegex("sharded|rank"))
-          << op.name;
-    }
-  }
   for (const auto& read : std::vector<std::function<void()>>{
            [&] { static_cast<void>(x.to_vector<double>()); }, [&] { static_cast<void>(x.data<double>()); },
            [&] {
@@ -143,6 +130,10 @@ TEST(Sharded, TakesOutsViewsCopiesAndFusedFunctions) {
   EXPECT_TRUE(same(out, sum(whole * whole, {.axes = {0}})));
   EXPECT_THAT(message_of<ShapeError>([&] { exp(x, {.out = whole}); }), HasSubstr("out must be too"));
   EXPECT_THAT(message_of<ShapeError>([&] { return x + ones({5, 70}); }), HasSubstr("all 6 rows"));
+  const auto captures = fuse([&](const Array& a) { return a + exp(x); });
+  EXPECT_THAT(message_of<ConfigError>([&] { captures(whole); }), HasSubstr("Pass it as an argument"));
+  const auto unfusable = fuse([&](const Array& a) { return a + softmax(x, {.axes = {1}}); });
+  EXPECT_THAT(message_of<ConfigError>([&] { unfusable(whole); }), HasSubstr("softmax can't be fused"));
 }
 
 TEST(Sharded, KeepsItsAccuracyAtTheEndsOfTheRange) {

@@ -6,18 +6,20 @@
 #include <cmath>
 #include <complex>
 #include <random>
-#include <string>
 #include <vector>
 
 #include <opx/mpi.hpp>
+
+#include "support/errors.hpp"
 
 namespace opx::test {
 
 inline mpi::Communicator all_ranks() { return MPI_COMM_WORLD; }
 inline int own_rank() { return all_ranks().rank(); }
 inline int rank_count() { return all_ranks().size(); }
+inline bool is_last() { return own_rank() == rank_count() - 1; }
 
-/// The same on every rank: small multiples of 1/4, so that there are ties.
+/// Returns small multiples of 1/4, so that there are ties. Every rank draws the same ones.
 inline Array drawn(std::mt19937& engine, const Dims& shape, DType dtype) {
   const Array values = empty(shape, {.dtype = DType::f64});
   std::generate_n(values.data<double>(), values.size(),
@@ -26,7 +28,7 @@ inline Array drawn(std::mt19937& engine, const Dims& shape, DType dtype) {
   return dtype == DType::c64 ? converted * std::complex<float>(1, -2) : converted;
 }
 
-/// At random cuts, so that some ranks have no rows.
+/// Shards the array at random cuts, so that some ranks have no rows.
 inline Array unevenly(std::mt19937& engine, const Array& whole) {
   std::vector<std::int64_t> cuts{0, whole.shape()[0]};
   for (int i = 1; i < rank_count(); ++i)
@@ -49,16 +51,6 @@ inline testing::AssertionResult same(const Array& given, const Array& expected, 
                         std::abs(left[i] - right[i]) <= tolerance * (1 + std::abs(right[i])));
   }
   return agrees ? testing::AssertionSuccess() : testing::AssertionFailure() << actual << ", not " << expected;
-}
-
-template <class ErrorType, class Action>
-std::string message_of(const Action& action) {
-  try {
-    action();
-  } catch (const ErrorType& error) {
-    return error.what();
-  }
-  return "nothing was thrown";
 }
 
 }  // namespace opx::test

@@ -2,7 +2,9 @@ if(OPX_SANITIZE)
   return()
 endif()
 
-add_executable(opx_op_pages op_pages.cpp)
-target_link_libraries(opx_op_pages PRIVATE opx::opx opx_warnings)
-target_compile_options(opx_op_pages PRIVATE -O0)
+opx_add_helper_program(opx_op_pages op_pages.cpp)
 add_test(NAME Docs.op_pages_agree_with_the_table COMMAND opx_op_pages ${PROJECT_SOURCE_DIR}/docs)
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+add_test(NAME Docs.array_api_page_agrees_with_the_headers
+         COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/array_api_test.py -v)

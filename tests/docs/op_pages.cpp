@@ -85,7 +85,7 @@ std::string without_spaces(std::string text) {
   return text;
 }
 
-/// A block that opens with "```cpp FILE" is made of paragraphs of that file.
+/// Whether the page quotes code, and each block that opens with "```cpp FILE" holds only paragraphs of FILE.
 bool quotes_truly(const std::filesystem::path& page) {
   const std::string text = text_of(page);
   const std::regex block(R"(```cpp (\S+)\n([^`]*)```)");

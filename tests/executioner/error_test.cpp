@@ -1,15 +1,9 @@
-// What a refused op says, and that it has written nothing.
+// A refused op says what is wrong, and writes nothing.
 
-#include "engine/checks.hpp"
+#include "executioner/common.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::DType;
-using testing::Each;
-using testing::ElementsAre;
-namespace linalg = opx::linalg;
 
 template <class... Errors>
 constexpr bool all_are_errors = (std::is_base_of_v<opx::Error, Errors> && ...);
@@ -189,7 +183,7 @@ TEST_P(ARefusedOp, LeavesAnOutThatOverlapsItselfAlone) {
 }
 
 TEST_P(ARefusedOp, WritesNothingThoughOnlyTheLastDivisorIsZero) {
-  constexpr std::int64_t size = 300000;  // Many tiles, and enough for threads.
+  constexpr std::int64_t size = 300000;  // This makes many tiles, and is enough for threads.
   const Array x = i32({size});
   const Array divisors = i32({size});
   divisors.slice(0, {.start = -1}).assign(0);

@@ -1,17 +1,10 @@
-// Ops by name.
-
 #include <cmath>
 #include <map>
 
-#include "engine/checks.hpp"
+#include "executioner/common.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::Dims;
-using opx::DType;
-using testing::ElementsAre;
 
 Array run(const std::string& op, const std::vector<Array>& operands, const opx::Attributes& attributes = {}) {
   const std::vector<Array> results = opx::execute(op, operands, attributes);

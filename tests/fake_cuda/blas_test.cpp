@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "stand_in/rig.hpp"
+#include "fake_cuda/rig.hpp"
 
-// The stand-in has the version of this function that CUDA 12.0 has, which later headers hide.
+// The fake CUDA has the version of this function that CUDA 12.0 has, which later headers hide.
 #undef cuEventElapsedTime
 // NOLINTNEXTLINE(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);
@@ -26,7 +26,7 @@ constexpr auto transposed = CUBLAS_OP_T;
 constexpr auto lower = CUBLAS_FILL_MODE_LOWER;
 constexpr auto upper = CUBLAS_FILL_MODE_UPPER;
 
-class StandInBlas : public OnDevice {
+class FakeCudaBlas : public OnDevice {
  protected:
   void SetUp() override {
     OnDevice::SetUp();
@@ -40,12 +40,12 @@ class StandInBlas : public OnDevice {
   }
 
   cublasHandle_t handle_ = nullptr;
-  /// Its rows are 1 2 3 and 4 5 6.
+  /// The rows of this matrix are 1 2 3 and 4 5 6.
   float* a_ = nullptr;
   float* c_ = nullptr;
 };
 
-TEST_F(StandInBlas, ProductsReadAndWriteOnlyWhatTheyShould) {
+TEST_F(FakeCudaBlas, ProductsReadAndWriteOnlyWhatTheyShould) {
   ok(square());
   EXPECT_THAT(downloaded(c_, 4), ElementsAre(14, 32, 32, 77));
   ok(cublasSsyrk(handle_, upper, plain, 2, 3, &two, a_, 2, &one, c_, 2));
@@ -54,7 +54,7 @@ TEST_F(StandInBlas, ProductsReadAndWriteOnlyWhatTheyShould) {
   EXPECT_THAT(downloaded(c_, 4), ElementsAre(17, 22, 96, 29));
 }
 
-TEST_F(StandInBlas, TrsmReadsOneTriangle) {
+TEST_F(FakeCudaBlas, TrsmReadsOneTriangle) {
   const auto solve = [&](cublasSideMode_t side, cublasOperation_t trans, cublasDiagType_t diag) {
     const int m = side == CUBLAS_SIDE_LEFT ? 2 : 1;
     float* b = uploaded<float>({2, 8});
@@ -68,7 +68,7 @@ TEST_F(StandInBlas, TrsmReadsOneTriangle) {
   EXPECT_THAT(solve(CUBLAS_SIDE_RIGHT, transposed, CUBLAS_DIAG_UNIT), ElementsAre(4, 12));
 }
 
-TEST_F(StandInBlas, WrongArgumentsAreRefused) {
+TEST_F(FakeCudaBlas, WrongArgumentsAreRefused) {
   constexpr auto invalid = CUBLAS_STATUS_INVALID_VALUE;
   const std::vector<float> on_host(6);
   EXPECT_EQ(square(1, 2, 2), invalid);
@@ -84,7 +84,7 @@ TEST_F(StandInBlas, WrongArgumentsAreRefused) {
   EXPECT_EQ(square(), CUBLAS_STATUS_EXECUTION_FAILED);
 }
 
-TEST_F(StandInBlas, EachRoutineHasItsOwnRules) {
+TEST_F(FakeCudaBlas, EachRoutineHasItsOwnRules) {
   constexpr auto invalid = CUBLAS_STATUS_INVALID_VALUE;
   constexpr auto left = CUBLAS_SIDE_LEFT;
   const cuComplex unit{1, 0};
@@ -102,7 +102,7 @@ TEST_F(StandInBlas, EachRoutineHasItsOwnRules) {
             invalid);
 }
 
-TEST_F(StandInBlas, SixteenBitSumsStallUnlessTheModeForbidsIt) {
+TEST_F(FakeCudaBlas, SixteenBitSumsStallUnlessTheModeForbidsIt) {
   constexpr unsigned short bf16_one = 0x3F80;
   const unsigned short* const ones = uploaded(std::vector(512, bf16_one));
   auto* const total = allocated<unsigned short>(1);
@@ -119,12 +119,12 @@ TEST_F(StandInBlas, SixteenBitSumsStallUnlessTheModeForbidsIt) {
   EXPECT_EQ(add_up(CUBLAS_COMPUTE_64F), CUBLAS_STATUS_INVALID_VALUE);
 }
 
-TEST_F(StandInBlas, AResultThatOverlapsAnInputIsSpoilt) {
+TEST_F(FakeCudaBlas, AResultThatOverlapsAnInputIsSpoilt) {
   ok(cublasSgemm(handle_, plain, plain, 2, 2, 2, &one, a_, 2, a_, 2, &zero, a_ + 2, 2));
   EXPECT_THAT(downloaded(a_ + 2, 4), Contains(IsNan()));
 }
 
-TEST_F(StandInBlas, Tf32RoundsTheOperands) {
+TEST_F(FakeCudaBlas, Tf32RoundsTheOperands) {
   const auto times_one = [&](cublasMath_t mode) {
     ok(cublasSetMathMode(handle_, mode));
     ok(cublasSgemm(handle_, plain, plain, 1, 1, 1, &one, uploaded<float>({0x1.001p0F}), 1, a_, 1, &zero, c_,
@@ -135,9 +135,10 @@ TEST_F(StandInBlas, Tf32RoundsTheOperands) {
   EXPECT_EQ(times_one(CUBLAS_DEFAULT_MATH), 0x1.001p0F);
 }
 
-TEST_F(StandInBlas, ACallTakesAMillisecondOnTheHandlesStream) {
+TEST_F(FakeCudaBlas, ACallTakesAMillisecondOnTheHandlesStream) {
   CUstream stream = new_stream();
   ok(cublasSetStream(handle_, stream));
+  ok(square());  // A routine's first call takes longer.
   CUevent start = recorded_on(stream);
   ok(square());
   ok(square());
@@ -153,7 +154,7 @@ TEST_F(StandInBlas, ACallTakesAMillisecondOnTheHandlesStream) {
   EXPECT_EQ(milliseconds, 2);
 }
 
-class StandInSolver : public OnDevice {
+class FakeCudaSolver : public OnDevice {
  protected:
   void SetUp() override {
     OnDevice::SetUp();
@@ -179,7 +180,7 @@ class StandInSolver : public OnDevice {
   int* info_ = nullptr;
 };
 
-TEST_F(StandInSolver, LosesTheOtherTriangle) {
+TEST_F(FakeCudaSolver, LosesTheOtherTriangle) {
   ok(potrf(lower, {4, 2, 7, 10}));
   EXPECT_THAT(downloaded(a_, 4), ElementsAre(2, 1, IsNan(), 3));
   ok(potrf(upper, {4, 7, 2, 10}));
@@ -187,7 +188,7 @@ TEST_F(StandInSolver, LosesTheOtherTriangle) {
   EXPECT_THAT(downloaded(info_, 1), ElementsAre(0));
 }
 
-TEST_F(StandInSolver, ReportsANegativePivotButNotANan) {
+TEST_F(FakeCudaSolver, ReportsANegativePivotButNotANan) {
   ok(potrf(lower, {4, 2, 2, -1}));
   EXPECT_THAT(downloaded(info_, 1), ElementsAre(2));
   ok(potrf(lower, {4, 2, 2, NAN}));
@@ -195,7 +196,7 @@ TEST_F(StandInSolver, ReportsANegativePivotButNotANan) {
   EXPECT_THAT(downloaded(a_, 4), ElementsAre(2, 1, _, IsNan()));
 }
 
-TEST_F(StandInSolver, WrongArgumentsAreRefused) {
+TEST_F(FakeCudaSolver, WrongArgumentsAreRefused) {
   const std::vector<double> identity = {1, 0, 0, 1};
   EXPECT_EQ(potrf(lower, identity, 1), CUSOLVER_STATUS_INVALID_VALUE);
   for (std::size_t* bytes : {&device_bytes_, &host_bytes_}) {
@@ -208,7 +209,7 @@ TEST_F(StandInSolver, WrongArgumentsAreRefused) {
   EXPECT_EQ(potrf(lower, identity), CUSOLVER_STATUS_INVALID_VALUE);
 }
 
-TEST_F(StandInSolver, GesvdAndOrgqrWantTallMatrices) {
+TEST_F(FakeCudaSolver, GesvdAndOrgqrWantTallMatrices) {
   constexpr auto invalid = CUSOLVER_STATUS_INVALID_VALUE;
   const auto gesvd = [&](int m, int n, int ldu, cudaDataType values_type) {
     return cusolverDnXgesvd_bufferSize(handle_, nullptr, 'N', 'N', m, n, CUDA_C_32F, nullptr, m, values_type,

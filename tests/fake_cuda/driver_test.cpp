@@ -4,7 +4,7 @@
 #include <csignal>
 #include <thread>
 
-#include "stand_in/rig.hpp"
+#include "fake_cuda/rig.hpp"
 
 namespace opx_test {
 namespace {
@@ -23,7 +23,7 @@ std::string count_devices() {
   return name_of(cuDeviceGetCount(&count));
 }
 
-TEST(StandInDriver, WorksOnlyBetweenInitAndExitInTheSameProcess) {
+TEST(FakeCudaDriver, WorksOnlyBetweenInitAndExitInTheSameProcess) {
   expect_in_child({}, count_devices, "CUDA_ERROR_NOT_INITIALIZED");
   const auto exit_late = [] {
     std::atexit([] { std::cerr << ", then " << count_devices(); });
@@ -37,7 +37,7 @@ TEST(StandInDriver, WorksOnlyBetweenInitAndExitInTheSameProcess) {
   EXPECT_EXIT(_exit(cuInit(0)), testing::ExitedWithCode(CUDA_ERROR_NOT_INITIALIZED), "");
 }
 
-TEST(StandInDriver, TheEnvironmentDescribesTheMachine) {
+TEST(FakeCudaDriver, TheEnvironmentDescribesTheMachine) {
   const auto describe = [] {
     int version = 0;
     int count = 0;
@@ -49,27 +49,27 @@ TEST(StandInDriver, TheEnvironmentDescribesTheMachine) {
     return testing::PrintToString(std::vector{version, count, minor});
   };
   expect_in_child(
-      {{"OPX_STAND_IN_DRIVER", "12040"}, {"OPX_STAND_IN_DEVICES", "3"}, {"OPX_STAND_IN_ARCH", "86"}},
+      {{"OPX_FAKE_CUDA_DRIVER", "12040"}, {"OPX_FAKE_CUDA_DEVICES", "3"}, {"OPX_FAKE_CUDA_ARCH", "86"}},
       describe, "12040, 3, 6");
   expect_in_child(
-      {{"OPX_STAND_IN_DEVICES", "0"}}, [] { return name_of(cuInit(0)); }, "CUDA_ERROR_NO_DEVICE");
+      {{"OPX_FAKE_CUDA_DEVICES", "0"}}, [] { return name_of(cuInit(0)); }, "CUDA_ERROR_NO_DEVICE");
 }
 
-TEST(StandInDriver, LogsEachCall) {
+TEST(FakeCudaDriver, LogsEachCall) {
   const auto body = [] {
     use_device(0);
     allocated<Byte>(5);
     return "";
   };
-  expect_in_child({{"OPX_STAND_IN_LOG", "/dev/stderr"}}, body,
+  expect_in_child({{"OPX_FAKE_CUDA_LOG", "/dev/stderr"}}, body,
                   "^cuInit\ncuDevicePrimaryCtxRetain\ncuCtxSetCurrent\ncuMemAlloc_v2 bytes=5\n$");
 }
 
-using StandInContext = OnDevice;
-using StandInMemory = OnDevice;
-using StandInStream = OnDevice;
+using FakeCudaContext = OnDevice;
+using FakeCudaMemory = OnDevice;
+using FakeCudaStream = OnDevice;
 
-TEST_F(StandInContext, EachThreadHasAStack) {
+TEST_F(FakeCudaContext, EachThreadHasAStack) {
   CUdevice device = -1;
   ok(cuCtxPushCurrent(context_of(1)));
   ok(cuCtxGetDevice(&device));
@@ -83,7 +83,7 @@ TEST_F(StandInContext, EachThreadHasAStack) {
   EXPECT_EQ(device, 0);
 }
 
-TEST_F(StandInContext, AnotherContextsThingsAreRefused) {
+TEST_F(FakeCudaContext, AnotherContextsThingsAreRefused) {
   CUstream stream = new_stream();
   CUevent event = recorded_on(stream);
   Byte* memory = allocated<Byte>(1);
@@ -94,28 +94,28 @@ TEST_F(StandInContext, AnotherContextsThingsAreRefused) {
   EXPECT_EQ(cuStreamWaitEvent(nullptr, event, 0), CUDA_SUCCESS);
 }
 
-TEST_F(StandInContext, ADestroyedStreamIsRefused) {
+TEST_F(FakeCudaContext, ADestroyedStreamIsRefused) {
   CUstream stream = new_stream();
   ok(cuStreamDestroy(stream));
   EXPECT_EQ(cuStreamSynchronize(stream), CUDA_ERROR_INVALID_HANDLE);
 }
 
-TEST_F(StandInMemory, IsPoisonedWhenNew) {
+TEST_F(FakeCudaMemory, IsPoisonedWhenNew) {
   EXPECT_THAT(downloaded(allocated<float>(9), 9), Each(IsNan()));
   EXPECT_THAT(downloaded(allocated<double>(9), 9), Each(IsNan()));
 }
 
-TEST_F(StandInMemory, TheHostCantTouchIt) {
+TEST_F(FakeCudaMemory, TheHostCantTouchIt) {
   const int key = pkey_alloc(0, 0);
   if (key < 0) GTEST_SKIP() << "this machine has no memory protection keys";
   pkey_free(key);
   const volatile int* memory = uploaded<int>({7});
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  // The default action, and not a sanitizer's report.
+  // The default action must end the process, not a sanitizer's report.
   EXPECT_EXIT((std::signal(SIGSEGV, SIG_DFL), std::exit(*memory)), testing::KilledBySignal(SIGSEGV), "");
 }
 
-TEST_F(StandInMemory, ACopyMustLieWithinOneLiveAllocation) {
+TEST_F(FakeCudaMemory, ACopyMustLieWithinOneLiveAllocation) {
   Byte* memory = allocated<Byte>(8);
   std::vector<Byte> host(9);
   EXPECT_EQ(set(memory, 0, nullptr, 9), CUDA_ERROR_INVALID_VALUE);
@@ -128,7 +128,7 @@ TEST_F(StandInMemory, ACopyMustLieWithinOneLiveAllocation) {
   EXPECT_EQ(cuMemFreeAsync(address_of(memory), nullptr), CUDA_ERROR_INVALID_VALUE);
 }
 
-TEST_F(StandInMemory, RunsOutUntilAFreeHasRun) {
+TEST_F(FakeCudaMemory, RunsOutUntilAFreeHasRun) {
   const auto body = [] {
     CUdeviceptr address = 0;
     ok(cuMemAllocAsync(&address, 600, nullptr));
@@ -137,7 +137,7 @@ TEST_F(StandInMemory, RunsOutUntilAFreeHasRun) {
     ok(cuStreamSynchronize(nullptr));
     return before + ' ' + name_of(cuMemAllocAsync(&address, 1000, nullptr));
   };
-  expect_in_child({{"OPX_STAND_IN_MEMORY", "1000"}}, body, "CUDA_ERROR_OUT_OF_MEMORY CUDA_SUCCESS");
+  expect_in_child({{"OPX_FAKE_CUDA_MEMORY", "1000"}}, body, "CUDA_ERROR_OUT_OF_MEMORY CUDA_SUCCESS");
 }
 
 /// One stream allocates and frees a block, and another uses it.
@@ -157,9 +157,9 @@ std::string lend_block(bool after_allocation, bool before_free) {
   return name_of(cuStreamSynchronize(user));
 }
 
-TEST_F(StandInMemory, AUseMustBeOrderedBetweenAllocationAndFree) {
+TEST_F(FakeCudaMemory, AUseMustBeOrderedBetweenAllocationAndFree) {
   for (const char* eager : {"0", "1"}) {
-    const Variables variables = {{"OPX_STAND_IN_EAGER", eager}};
+    const Variables variables = {{"OPX_FAKE_CUDA_EAGER", eager}};
     expect_in_child(
         variables, [] { return lend_block(true, true); }, "^CUDA_SUCCESS");
     expect_in_child(
@@ -169,7 +169,7 @@ TEST_F(StandInMemory, AUseMustBeOrderedBetweenAllocationAndFree) {
   }
 }
 
-TEST_F(StandInStream, AWaitRunsOnlyWhatItIsOrderedAfter) {
+TEST_F(FakeCudaStream, AWaitRunsOnlyWhatItIsOrderedAfter) {
   Byte* memory = uploaded<Byte>({0});
   CUstream writer = new_stream();
   CUstream reader = new_stream();
@@ -184,7 +184,7 @@ TEST_F(StandInStream, AWaitRunsOnlyWhatItIsOrderedAfter) {
   EXPECT_EQ(cuEventQuery(written), CUDA_SUCCESS);
 }
 
-TEST_F(StandInStream, OnlyBlockingStreamsTakeTurnsWithTheLegacyOne) {
+TEST_F(FakeCudaStream, OnlyBlockingStreamsTakeTurnsWithTheLegacyOne) {
   Byte* memory = uploaded<Byte>({0, 0, 0});
   ok(set(memory, 1, new_stream(CU_STREAM_DEFAULT)));
   ok(set(memory + 1, 1, new_stream()));
@@ -194,7 +194,7 @@ TEST_F(StandInStream, OnlyBlockingStreamsTakeTurnsWithTheLegacyOne) {
   EXPECT_THAT(downloaded(memory, 3, new_stream(CU_STREAM_DEFAULT)), ElementsAre(1, 0, 1));
 }
 
-TEST_F(StandInStream, CopiesTouchHostMemoryAsLateAsTheyMay) {
+TEST_F(FakeCudaStream, CopiesTouchHostMemoryAsLateAsTheyMay) {
   const CUdeviceptr memory = address_of(allocated<int>(1));
   int source = 1;
   int* target = pinned(0);
@@ -206,7 +206,7 @@ TEST_F(StandInStream, CopiesTouchHostMemoryAsLateAsTheyMay) {
   EXPECT_EQ(*target, 2);
 }
 
-TEST_F(StandInStream, AFullQueueMakesRoom) {
+TEST_F(FakeCudaStream, AFullQueueRunsItsOldestWork) {
   CUstream stream = new_stream();
   CUevent first = recorded_on(stream);
   for (int queued = 1; queued < 1024; ++queued) recorded_on(stream);

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <thread>
 
-#include "stand_in/rig.hpp"
+#include "fake_cuda/rig.hpp"
 
 namespace opx_test {
 namespace {
@@ -45,7 +45,7 @@ CUresult load(const std::string& image) {
   return cuModuleLoadData(&module, image.data());
 }
 
-/// In its body, `t` is the thread's number.
+/// Compiles and loads a kernel. In `body`, `t` is the thread's index.
 CUfunction kernel(const std::string& parameters, const std::string& body, const std::string& before = "") {
   const Compiled compiled = compile(before + "extern \"C\" __global__ void __launch_bounds__(256) tested(" +
                                     parameters + ") {\n const unsigned t = threadIdx.x;\n" + body + "}");
@@ -63,17 +63,17 @@ CUresult launch(CUfunction function, unsigned blocks, unsigned threads, Argument
   return cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, pointers.data(), nullptr);
 }
 
-/// The launch itself always succeeds.
+/// Returns the status of the wait after a launch. The launch itself must succeed.
 template <class... Arguments>
 std::string outcome(CUfunction function, Arguments... arguments) {
   ok(launch(function, 1, 256, arguments...));
   return name_of(cuStreamSynchronize(nullptr));
 }
 
-using StandInCompiler = OnDevice;
-using StandInKernel = OnDevice;
+using FakeCudaCompiler = OnDevice;
+using FakeCudaKernel = OnDevice;
 
-TEST_F(StandInCompiler, RefusesAWrongSourceOrOption) {
+TEST_F(FakeCudaCompiler, RefusesAWrongSourceOrOption) {
   const Compiled wrong = compile("int f() { return undeclared; }");
   EXPECT_EQ(wrong.status, NVRTC_ERROR_COMPILATION);
   EXPECT_THAT(wrong.log, HasSubstr("undeclared"));
@@ -82,7 +82,7 @@ TEST_F(StandInCompiler, RefusesAWrongSourceOrOption) {
   EXPECT_EQ(compile("", "--gpu-architecture=sm_91").status, NVRTC_ERROR_INVALID_OPTION);
 }
 
-TEST_F(StandInCompiler, LoadsOnlyAWholeImageForThisCard) {
+TEST_F(FakeCudaCompiler, LoadsOnlyAWholeImageForThisCard) {
   std::string cubin = compile("").cubin;
   EXPECT_EQ(load(cubin), CUDA_SUCCESS);
   ++cubin.back();
@@ -95,7 +95,7 @@ TEST_F(StandInCompiler, LoadsOnlyAWholeImageForThisCard) {
   EXPECT_EQ(load(older.ptx), CUDA_SUCCESS);
 }
 
-TEST_F(StandInKernel, LimitsOfALaunchAreChecked) {
+TEST_F(FakeCudaKernel, LimitsOfALaunchAreChecked) {
   CUfunction function = kernel("int", "");
   EXPECT_EQ(launch(function, 1, 256, 0), CUDA_SUCCESS);
   EXPECT_EQ(launch(function, 1, 257, 0), CUDA_ERROR_INVALID_VALUE);
@@ -111,7 +111,7 @@ TEST_F(StandInKernel, LimitsOfALaunchAreChecked) {
   EXPECT_EQ(launch(function, 1, 256, 0), CUDA_ERROR_INVALID_HANDLE);
 }
 
-TEST_F(StandInKernel, RunsAtTheWaitWithTheParametersOfTheLaunch) {
+TEST_F(FakeCudaKernel, RunsAtTheWaitWithTheParametersOfTheLaunch) {
   struct {
     int* target;
     int value;
@@ -126,7 +126,7 @@ TEST_F(StandInKernel, RunsAtTheWaitWithTheParametersOfTheLaunch) {
   EXPECT_EQ(*arguments.target, 7);
 }
 
-TEST_F(StandInKernel, EveryThreadRunsOnceAndNotInOrder) {
+TEST_F(FakeCudaKernel, EveryThreadRunsOnceAndNotInOrder) {
   std::vector<unsigned> all(3 * 100);
   std::iota(all.begin(), all.end(), 0);
   auto* order = allocated<unsigned>(all.size());
@@ -140,7 +140,7 @@ TEST_F(StandInKernel, EveryThreadRunsOnceAndNotInOrder) {
   EXPECT_NE(seen.front() % 100 % 32, 0);
 }
 
-/// Each block's sum of its threads' numbers, by shuffles and then shared memory.
+/// Returns each block's sum of its thread indices, added by shuffles and then in shared memory.
 std::vector<float> block_sums(const std::string& barrier) {
   constexpr unsigned blocks = 20;
   auto* sums = allocated<float>(blocks);
@@ -157,12 +157,12 @@ std::vector<float> block_sums(const std::string& barrier) {
   return downloaded(sums, blocks);
 }
 
-TEST_F(StandInKernel, AMissingBarrierSpoilsEveryBlock) {
+TEST_F(FakeCudaKernel, AMissingBarrierSpoilsEveryBlock) {
   EXPECT_THAT(block_sums("__syncthreads();"), Each(255 * 256 / 2));
   EXPECT_THAT(block_sums(""), Each(IsNan()));
 }
 
-TEST_F(StandInKernel, HostThreadsMayShareADevice) {
+TEST_F(FakeCudaKernel, ThreadsMayShareADevice) {
   std::array<std::jthread, 3> threads;
   for (std::jthread& thread : threads) {
     thread = std::jthread([] {
@@ -172,14 +172,14 @@ TEST_F(StandInKernel, HostThreadsMayShareADevice) {
   }
 }
 
-TEST_F(StandInKernel, AShuffleFromBeyondTheWarpGivesTheCallersValue) {
+TEST_F(FakeCudaKernel, AShuffleFromBeyondTheWarpGivesTheCallersValue) {
   auto* got = allocated<unsigned>(64);
   ok(launch(kernel("unsigned* got", "got[t] = __shfl_down_sync(~0U, t, 3);"), 1, 64, got));
   const std::vector<unsigned> values = downloaded(got, 64);
   EXPECT_THAT(std::vector(&values[27], &values[34]), ElementsAre(30, 31, 29, 30, 31, 35, 36));
 }
 
-TEST_F(StandInKernel, ThreadsThatDontMeetAreAFault) {
+TEST_F(FakeCudaKernel, ThreadsThatDontMeetAreAFault) {
   const auto expect_fault = [](const std::string& body, const std::string& reason) {
     expect_in_child(
         {}, [&] { return outcome(kernel("int", body), 0); }, reason + ".*CUDA_ERROR_LAUNCH_FAILED");
@@ -191,7 +191,7 @@ TEST_F(StandInKernel, ThreadsThatDontMeetAreAFault) {
   EXPECT_EQ(outcome(kernel("int", "if (t < 16) __shfl_down_sync(0xFFFF, t, 1);"), 0), "CUDA_SUCCESS");
 }
 
-TEST_F(StandInKernel, TouchesOnlyItsDevicesLiveMemory) {
+TEST_F(FakeCudaKernel, TouchesOnlyItsDevicesLiveMemory) {
   const auto copy = [](const float* from, float* to) {
     return outcome(kernel("const float* from, float* to", "to[t] = from[t];"), from, to);
   };
@@ -218,7 +218,7 @@ TEST_F(StandInKernel, TouchesOnlyItsDevicesLiveMemory) {
   EXPECT_EQ(copy(freed, whole), "CUDA_SUCCESS");
 }
 
-TEST_F(StandInKernel, AVectorMustBeAlignedAndWhollyInside) {
+TEST_F(FakeCudaKernel, AVectorMustBeAlignedAndWhollyInside) {
   const auto read_pack = [](int offset) {
     return outcome(kernel("float* x", "const Pack pack = *(Pack*)x; *x = pack.values[3];",
                           "struct alignas(16) Pack { float values[4]; };"),
@@ -231,7 +231,7 @@ TEST_F(StandInKernel, AVectorMustBeAlignedAndWhollyInside) {
   EXPECT_EQ(read_pack(4), "CUDA_SUCCESS");
 }
 
-TEST_F(StandInKernel, AFaultSticksToItsDevice) {
+TEST_F(FakeCudaKernel, AFaultSticksToItsDevice) {
   const auto body = [] {
     std::string statuses = outcome(kernel("int", ""), 0);
     CUdeviceptr address = 0;
@@ -239,11 +239,11 @@ TEST_F(StandInKernel, AFaultSticksToItsDevice) {
     use_device(1);
     return statuses + ' ' + name_of(cuMemAlloc(&address, 1));
   };
-  expect_in_child({{"OPX_STAND_IN_FAULT", "kernel_fault"}}, body,
+  expect_in_child({{"OPX_FAKE_CUDA_FAULT", "kernel_fault"}}, body,
                   "fault on device 0.*CUDA_ERROR_ILLEGAL_ADDRESS CUDA_ERROR_ILLEGAL_ADDRESS CUDA_SUCCESS");
 }
 
-TEST_F(StandInKernel, HasAFloatingPointModeOfItsOwn) {
+TEST_F(FakeCudaKernel, HasAFloatingPointModeOfItsOwn) {
   float* x = uploaded<float>({0x1p-126F, 1});
   ok(launch(kernel("float* x", "x[0] /= 2; x[1] += 0x1p-30F;"), 1, 1, x));
   const unsigned usual = _mm_getcsr();
@@ -256,7 +256,7 @@ TEST_F(StandInKernel, HasAFloatingPointModeOfItsOwn) {
   EXPECT_EQ(afterwards, unusual);
 }
 
-TEST_F(StandInKernel, HalvesRoundToNearestEven) {
+TEST_F(FakeCudaKernel, HalvesRoundToNearestEven) {
   const std::vector<float> values = {-0.0F,      0x1p-25F,    0x1.8p-24F, 0x1.ffcp-15F,
                                      0x1.002p0F, -0x1.006p0F, 65519,      65520};
   float* x = uploaded(values);

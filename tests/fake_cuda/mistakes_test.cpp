@@ -1,10 +1,11 @@
-// The stand-in makes one mistake on opx's behalf, and an answer that was right must then be wrong or refused.
+// The fake CUDA makes one mistake on opx's behalf, and an answer that was right must then be wrong or
+// refused.
 
 #include <numeric>
 
+#include "fake_cuda/rig.hpp"
 #include "opx/cuda.hpp"
 #include "opx/opx.hpp"
-#include "stand_in/rig.hpp"
 
 namespace opx_test {
 namespace {
@@ -45,7 +46,7 @@ bool padded_product_is_right() {
   return product_is_right(on_gpu({1, 2, 0, 3, 4, 0}, {2, 3}).slice(1, {.stop = 2}));
 }
 
-bool hosts_stream_is_right() {
+bool programs_stream_is_right() {
   opx::Array x = on_gpu({1, 2}, {2});
   opx::synchronize();
   use_device(0);
@@ -66,35 +67,35 @@ void expect_caught(const char* mistake, bool (*is_right)(), const std::string& p
     }
   };
   expect_in_child({}, verdict, "^right$");
-  expect_in_child({{"OPX_STAND_IN_FAULT", mistake}}, verdict, pattern);
+  expect_in_child({{"OPX_FAKE_CUDA_FAULT", mistake}}, verdict, pattern);
 }
 
-TEST(StandInCatches, ADroppedUpload) { expect_caught("drop_upload", add_is_right, "^wrong$"); }
+TEST(FakeCudaCatches, ADroppedUpload) { expect_caught("drop_upload", add_is_right, "^wrong$"); }
 
-TEST(StandInCatches, ADroppedDownload) { expect_caught("drop_download", add_is_right, "^wrong$"); }
+TEST(FakeCudaCatches, ADroppedDownload) { expect_caught("drop_download", add_is_right, "^wrong$"); }
 
-TEST(StandInCatches, ADroppedBarrierInATranspose) {
+TEST(FakeCudaCatches, ADroppedBarrierInATranspose) {
   expect_caught("drop_syncthreads", transposed_add_is_right, "^wrong$");
 }
 
-TEST(StandInCatches, ADroppedBarrierInAReduction) {
+TEST(FakeCudaCatches, ADroppedBarrierInAReduction) {
   expect_caught("drop_syncthreads", sum_is_right, "^wrong$");
 }
 
-TEST(StandInCatches, AnIllegalLeadingDimension) {
+TEST(FakeCudaCatches, AnIllegalLeadingDimension) {
   expect_caught("wrong_leading_dimension", dense_product_is_right,
                 "leading_dimension >= rows.*CUBLAS_STATUS_INVALID_VALUE");
 }
 
-TEST(StandInCatches, ALegalButWrongLeadingDimension) {
+TEST(FakeCudaCatches, ALegalButWrongLeadingDimension) {
   expect_caught("wrong_leading_dimension", padded_product_is_right, "^wrong$");
 }
 
-TEST(StandInCatches, ADroppedWaitBetweenStreams) {
-  expect_caught("drop_stream_wait", hosts_stream_is_right, "^wrong$");
+TEST(FakeCudaCatches, ADroppedWaitBetweenStreams) {
+  expect_caught("drop_stream_wait", programs_stream_is_right, "^wrong$");
 }
 
-TEST(StandInCatches, AFailureToConverge) {
+TEST(FakeCudaCatches, AFailureToConverge) {
   const auto verdicts = [] {
     std::string text;
     for (const char* const op : {"linalg.gesvd", "linalg.syev"}) {
@@ -108,7 +109,7 @@ TEST(StandInCatches, AFailureToConverge) {
     return text;
   };
   expect_in_child({}, verdicts, "^converged converged $");
-  expect_in_child({{"OPX_STAND_IN_SWEEPS", "1"}}, verdicts,
+  expect_in_child({{"OPX_FAKE_CUDA_FAULT", "no_convergence"}}, verdicts,
                   "gesvd.*failed to converge.*syev.*failed to converge");
 }
 

@@ -1,9 +1,9 @@
-// NVIDIA's own NVRTC beside the stand-in's driver, which can load none of its kernels.
+// Here NVIDIA's own NVRTC runs beside the fake driver, which can load none of its kernels.
 
 #include <filesystem>
 
+#include "fake_cuda/rig.hpp"
 #include "opx/opx.hpp"
-#include "stand_in/rig.hpp"
 
 namespace opx_test {
 namespace {
@@ -28,7 +28,7 @@ TEST(RealNvrtc, IsNotCalledOnceItHasShutDown) {
     std::atexit([] { std::cerr << error_of_an_op(x); });
     return error_of_an_op(x);
   };
-  expect_in_child({{"LD_LIBRARY_PATH", folder + ":" OPX_STAND_IN_DIR}, {"OPX_CACHE_DIR", "/dev/null"}}, body,
+  expect_in_child({{"LD_LIBRARY_PATH", folder + ":" OPX_FAKE_CUDA_DIR}, {"OPX_CACHE_DIR", "/dev/null"}}, body,
                   "CUDA_ERROR_INVALID_IMAGE.*the process is ending");
 }
 

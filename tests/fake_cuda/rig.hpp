@@ -1,6 +1,6 @@
 #pragma once
 
-// Calls the stand-in as any CUDA program would.
+// These helpers call the fake CUDA as any CUDA program would.
 
 #include <cuda.h>
 #include <gmock/gmock.h>
@@ -17,7 +17,7 @@ namespace opx_test {
 
 using Variables = std::map<std::string, std::string>;
 
-/// The stand-in reads its variables once, and its faults are sticky, so many cases need a process of their
+/// The fake CUDA reads its variables once, and its faults are sticky, so many cases need a process of their
 /// own. `pattern` must be found in what that writes to stderr, which ends with what `body` gives.
 inline void expect_in_child(const Variables& variables, const std::function<std::string()>& body,
                             const std::string& pattern) {
@@ -37,7 +37,7 @@ inline std::string name_of(CUresult status) {
   return cuGetErrorName(status, &name) == CUDA_SUCCESS ? name : std::to_string(status);
 }
 
-/// For the calls that only prepare a case.
+/// Throws if a call that only prepares a test fails.
 template <class Status>
 void ok(Status status) {
   if (status != Status{}) throw std::runtime_error("a call failed with " + std::to_string(status));

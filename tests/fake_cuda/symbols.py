@@ -1,6 +1,6 @@
-"""Each symbol in a table of entry points is one that NVIDIA's real library exports.
+"""Checks that NVIDIA's real library exports each symbol in a table of entry points.
 
-usage: symbols.py TABLE.hpp LIBRARY FOLDER...
+usage: symbols.py TABLE_FILE LIBRARY FOLDER...
 """
 
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 
 SKIPPED = 77
 ENTRY_POINT = re.compile(r'(?:\{library,\s+"|OPX_ENTRY_POINT\(\w+,\s+)(\w+)')
+CUBLAS_ROUTINE = re.compile(r"^ +OPX_CUBLAS_ROUTINE\((\w+)\)", re.MULTILINE)
 
 
 def exported(library: Path) -> set[str]:
@@ -22,7 +23,9 @@ def main(table: str, name: str, *folders: str) -> int:
     if not libraries:
         print(f"skipped: there is no {name} in {' or '.join(folders)}")
         return SKIPPED
-    wanted = set(ENTRY_POINT.findall(Path(table).read_text()))
+    code = Path(table).read_text()
+    wanted = set(ENTRY_POINT.findall(code))
+    wanted |= {f"cublas{letter}{name}_v2" for name in CUBLAS_ROUTINE.findall(code) for letter in "SDCZ"}
     missing = wanted - exported(libraries[0])
     print(f"of {len(wanted)} entry points, {libraries[0]} lacks {sorted(missing) or 'none'}")
     return 0 if wanted and not missing else 1

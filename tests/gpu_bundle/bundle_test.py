@@ -1,4 +1,4 @@
-"""The bundle, its verdicts and its benchmark, with no GPU. CMakeLists.txt gives PROJECT_PROGRAMS."""
+"""Tests the bundle, its verdicts and its benchmark, with no GPU. CMakeLists.txt gives PROJECT_PROGRAMS."""
 
 import json
 import os
@@ -10,13 +10,13 @@ import time
 import unittest
 from pathlib import Path
 
-from gpu_host import Host, Log
+from gpu_machine import Log, Machine
 from gpu_tests import Batch, Tally, run_batch
-from run_bundle import judged
+from run_bundle import outcome_of
 
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
-# ./dev test gives this one NumPy.
+# ./dev test installs NumPy for this interpreter.
 DEV_PYTHON = SOURCE / "build" / "venv" / "bin" / "python3"
 
 
@@ -47,7 +47,7 @@ class Bundle(WithScratch):
         self.assertLess(sum(file.stat().st_size for file in bundle.rglob("*")), 40 * 2**20)
         self.assertIn("libopenblas", (bundle / "licences" / "index.txt").read_text())
         with tarfile.open(bundle / "programs.tar.gz") as tar:
-            self.assertNotRegex(" ".join(tar.getnames()), r"/lib(cuda|nvrtc|cublas|cusolver|c\.so)|stand_in")
+            self.assertNotRegex(" ".join(tar.getnames()), r"/lib(cuda|nvrtc|cublas|cusolver|c\.so)|fake_cuda")
 
         ran = run(bundle / "run", self.scratch / "results", CUDA_VISIBLE_DEVICES="", LD_LIBRARY_PATH="")
         self.assertEqual(ran.returncode, 77, ran.stdout + ran.stderr)
@@ -63,7 +63,7 @@ class Bundle(WithScratch):
         self.assertEqual((made.returncode, list(self.scratch.iterdir())), (1, []))
 
 
-# Prints as GoogleTest does under --gtest_fail_fast, for tests that do as they are named.
+# This script prints as GoogleTest does under --gtest_fail_fast. Each test does what its name says.
 TEST_PROGRAM = r"""#!/bin/sh
 for test in $(echo "${1#*=}" | tr : ' '); do
   echo "[ RUN      ] $test"
@@ -87,30 +87,30 @@ class Verdicts(WithScratch):
         program.chmod(0o755)
         with tarfile.open(self.scratch / "programs.tar", "w") as tar:
             tar.add(program, "bin/tests")
-        host = Host(self.scratch / "programs.tar", self.scratch)
+        machine = Machine(self.scratch / "programs.tar", self.scratch)
         checker = (
             [] if checker_says is None else ["sh", "-c", f'"$@"; echo "===== {checker_says}"', "checker"]
         )
         log = Log(self.scratch / "log")
         return run_batch(
-            host, Batch(host.programs / "tests", tests), time.monotonic() + seconds, log, checker
+            machine, Batch(machine.programs / "tests", tests), time.monotonic() + seconds, log, checker
         )
 
     def test_a_failure_or_a_crash_costs_only_its_own_test(self) -> None:
         tally = self.tally("First", "Fails", "Skips", "Second", "Crashes", "Third")
         failed = ["Fails", "Crashes, in which the program died of signal 9"]
         self.assertEqual(tally, Tally(passed=["First", "Second", "Third"], skipped=["Skips"], failed=failed))
-        self.assertEqual(judged("", tally).verdict, "FAILED")
+        self.assertEqual(outcome_of("", tally).verdict, "FAILED")
 
     def test_a_hang_is_cut_off(self) -> None:
         tally = self.tally("Hangs", "Next", seconds=0.3)
         self.assertEqual(tally, Tally(unfinished=["Hangs", "Next"]))
-        self.assertEqual(judged("", tally).verdict, "CUT OFF")
+        self.assertEqual(outcome_of("", tally).verdict, "CUT OFF")
 
     def test_only_a_clean_run_passes(self) -> None:
-        self.assertEqual(judged("", self.tally("First", "Skips")).verdict, "passed")
-        self.assertEqual(judged("", self.tally("Skips")).verdict, "SKIPPED")
-        self.assertEqual(judged("", self.tally("SpoilsTheExit")).verdict, "FAILED")
+        self.assertEqual(outcome_of("", self.tally("First", "Skips")).verdict, "passed")
+        self.assertEqual(outcome_of("", self.tally("Skips")).verdict, "SKIPPED")
+        self.assertEqual(outcome_of("", self.tally("SpoilsTheExit")).verdict, "FAILED")
 
     def test_a_sanitizer_has_to_say_that_it_found_nothing(self) -> None:
         for words, verdict in {
@@ -119,11 +119,11 @@ class Verdicts(WithScratch):
             "RACECHECK SUMMARY: 2 hazards displayed (0 errors, 2 warnings)": "FAILED",
             "Error: Device not supported": "FAILED",
         }.items():
-            self.assertEqual(judged("", self.tally("First", checker_says=words)).verdict, verdict, words)
+            self.assertEqual(outcome_of("", self.tally("First", checker_says=words)).verdict, verdict, words)
 
 
 class Benchmark(WithScratch):
-    def test_agrees_with_numpy_on_the_stand_in_and_gives_no_figure(self) -> None:
+    def test_agrees_with_numpy_on_the_fake_cuda_and_gives_no_figure(self) -> None:
         python = DEV_PYTHON if DEV_PYTHON.exists() else sys.executable
         if run(python, "-c", "import numpy").returncode != 0:
             self.skipTest(f"{python} has no NumPy")

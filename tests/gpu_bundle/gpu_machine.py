@@ -1,4 +1,4 @@
-"""Runs the bundle's programs on whatever host it has come to, with the libraries found there."""
+"""Runs the bundle's programs on whatever machine it has come to, with the libraries found there."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 GLIBC = re.compile(r"(ld-linux|lib(c|m|mvec|dl|rt|pthread)\.so)")
-# The host's own copies go first if they will do, since its Python and tools may need newer ones than ours.
+# The machine's own copies go first if they will do, since its Python and tools may need newer ones than ours.
 COMPILER_RUNTIME = ("libstdc++.so.6", "libgcc_s.so.1")
 
 
@@ -39,7 +39,7 @@ def find_sanitizer() -> str | None:
 
 @dataclass(frozen=True)
 class Ended:
-    # None if it was cut off.
+    # The status is None if the command was cut off.
     status: int | None
     output: str
 
@@ -51,31 +51,31 @@ class Ended:
 
 
 class Log:
-    """Of bounded size, so that it can be brought back from a remote host."""
+    """A log of bounded size, so that it can be brought back from a remote machine."""
 
     MOST_CHARACTERS = 4_000_000
     MOST_FOR_A_COMMAND = 60_000
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._room = self.MOST_CHARACTERS
+        self._characters_left = self.MOST_CHARACTERS
         self._lock = threading.Lock()
         path.write_text("")
 
     def add(self, command: Sequence[str | Path], ended: Ended, seconds: float) -> None:
         output, half = ended.output, self.MOST_FOR_A_COMMAND // 2
         with self._lock, self._path.open("a", encoding="utf-8") as file:
-            if self._room <= 0:
+            if self._characters_left <= 0:
                 output = "[the log is full]"
             elif len(output) > 2 * half:
                 output = f"{output[:half]}\n[some is left out]\n{output[-half:]}"
-            self._room -= len(output)
+            self._characters_left -= len(output)
             file.write(
                 f"$ {' '.join(map(str, command))}\n{output}\n[it {ended.how} after {seconds:.1f} s]\n\n"
             )
 
 
-class Host:
+class Machine:
     def __init__(self, archive: Path, scratch: Path) -> None:
         self.folder = scratch
         self.programs = scratch / "bin"

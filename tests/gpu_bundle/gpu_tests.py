@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpu_host import Host, Log
+from gpu_machine import Log, Machine
 
 VERDICT = re.compile(r"\[ +(OK|SKIPPED|FAILED) +\] ([^\s,]+).* \(\d+ ms\)$", re.MULTILINE)
 
@@ -35,8 +35,8 @@ def total(tallies: Iterable[Tally]) -> Tally:
     return whole
 
 
-def list_tests(host: Host, program: Path, pattern: str, deadline: float) -> list[str]:
-    ended = host.run([program, "--gtest_list_tests", f"--gtest_filter={pattern}"], deadline)
+def list_tests(machine: Machine, program: Path, pattern: str, deadline: float) -> list[str]:
+    ended = machine.run([program, "--gtest_list_tests", f"--gtest_filter={pattern}"], deadline)
     if ended.status != 0:
         raise RuntimeError(f"{program.name} {ended.how} when asked for its tests: {ended.output[-500:]}")
     suites = re.findall(r"^(\S+\.)(?: .*)?\n((?:  .*\n)+)", ended.output, re.MULTILINE)
@@ -44,20 +44,22 @@ def list_tests(host: Host, program: Path, pattern: str, deadline: float) -> list
 
 
 def batches(program: Path, tests: Sequence[str], size: int) -> list[Batch]:
-    """Dealt out like cards, since a suite's slow tests are neighbours."""
+    """Deals the tests out in turn, since a suite's slow tests are neighbours."""
     count = math.ceil(len(tests) / size)
     return [Batch(program, tests[first::count]) for first in range(count)]
 
 
-def run_batch(host: Host, batch: Batch, deadline: float, log: Log, checker: Sequence[str] = ()) -> Tally:
+def run_batch(
+    machine: Machine, batch: Batch, deadline: float, log: Log, checker: Sequence[str] = ()
+) -> Tally:
     """After a failure the rest get a new process, since a kernel's fault spoils a process's context for good.
 
     `checker` is a compute-sanitizer command. It has to say that it found nothing.
     """
     tally, waiting = Tally(), list(batch.tests)
-    while waiting and host.has_time(deadline):
+    while waiting and machine.has_time(deadline):
         options = [f"--gtest_filter={':'.join(waiting)}", "--gtest_fail_fast", "--gtest_color=no"]
-        ended = host.run([*checker, batch.program, *options], deadline, log)
+        ended = machine.run([*checker, batch.program, *options], deadline, log)
         verdicts = {test: word for word, test in VERDICT.findall(ended.output)}
         checked = not checker or re.search(r"SUMMARY: 0 (errors|hazards)", ended.output)
         while waiting and verdicts.get(waiting[0]) in ("OK", "SKIPPED"):

@@ -1,4 +1,4 @@
-"""Packs programs, the libraries that they load and the scripts that run them, for another host."""
+"""Packs programs, the libraries that they load and the scripts that run them, for another machine."""
 
 import argparse
 import re
@@ -10,18 +10,18 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from gpu_host import COMPILER_RUNTIME, GLIBC, loaded_libraries
+from gpu_machine import COMPILER_RUNTIME, GLIBC, loaded_libraries
 
 HERE = Path(__file__).resolve().parent
-SCRIPTS = ("gpu_host.py", "gpu_tests.py")
+SCRIPTS = ("gpu_machine.py", "gpu_tests.py")
 MEBIBYTE = 2**20
-# Compiled into the programs, so that ldd doesn't show them.
+# These are compiled into the programs, so ldd doesn't show them.
 COMPILED_IN = ("libgtest-dev", "libfast-float-dev", "nlohmann-json3-dev")
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.-]*\w")
 
 
 def output(*command: str | Path) -> str:
-    """Empty if the program is missing or fails."""
+    """Returns the command's output, or an empty string if the program is missing or fails."""
     if not shutil.which(command[0]):
         return ""
     done = subprocess.run(command, capture_output=True, text=True)
@@ -115,7 +115,7 @@ def main() -> None:
             sys.exit(f"the bundle would take {size:.1f} MiB, and must stay under {arguments.limit:g}")
         shutil.rmtree(arguments.out, ignore_errors=True)
         shutil.move(folder, arguments.out)
-    print(f"{arguments.out} takes {size:.1f} MiB. Copy it to a host with a GPU, and start ./run in it.")
+    print(f"{arguments.out} takes {size:.1f} MiB. Copy it to a machine with a GPU, and start ./run in it.")
 
 
 if __name__ == "__main__":

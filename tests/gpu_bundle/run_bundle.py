@@ -20,13 +20,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu_host import COMPILER_RUNTIME, GLIBC, Host, Log, find_sanitizer, loaded_libraries
+from gpu_machine import COMPILER_RUNTIME, GLIBC, Log, Machine, find_sanitizer, loaded_libraries
 from gpu_tests import Batch, Tally, batches, list_tests, run_batch, total
 
 BUNDLE = Path(__file__).resolve().parent
 NO_GPU = 77
 
-# The second of the run by which each stage has to end. One that ends early leaves its time to the next.
+# Each stage must end this many seconds into the run. One that ends early leaves its time to the next.
 DEADLINES = {"load": 40, "tests": 220, "sanitizers": 315, "benchmarks": 465}
 
 GPU_TESTS = "*cuda*:Cuda*"
@@ -34,16 +34,24 @@ GPU_TESTS = "*cuda*:Cuda*"
 LONE_TESTS = re.compile("Alone|OutOfMemory")
 LONE_SECONDS = 20
 
-# Small cases that between them reach every skeleton of kernels, as the stage checks.
+# Between them, these small tests reach each of SKELETONS, as the stage checks.
 SANITIZED_TESTS = {
-    "opx_op_tests": "CudaPaths.*",
-    "opx_engine_tests": "*/BlasPanic.*/cuda*:*/Potrf.FailsOnANanPivot*/cuda",
-    "opx_catalogue_tests": ":".join(
+    "opx_backend_tests": "CudaPaths.*",
+    "opx_executioner_tests": "*/BlasPanic.*/cuda*",
+    "opx_op_tests": ":".join(
         f"*/{test}*/cuda"
         for test in (
-            "CataloguePanic.Summations",
+            "Fuse.GivesTheFormulasValues",
+            "Fuse.ReducesPoints",
+            "Gradient.HasTheWords",
+            "Layers.GivePyTorchsValues",
+            "OrderOps.GiveKnownValues",
+            "Scattering.TheFunctionsGive",
+            "Sorts.TakeLongLines",
+            "OpPanic.Summations",
             "Linalg.AnOutMayOverlap",
             "Movement.EachCall",
+            "Potrf.FailsOnANanPivot",
             "RandomOps.ParametersAtTheirEnds",
             "Scans.MayOverlap",
             "SparseVectors.OutMayOverlap",
@@ -53,8 +61,11 @@ SANITIZED_TESTS = {
 SKELETONS = (
     *("map", "transpose", "reduce", "write", "draw", "sample"),
     *("scan", "compact", "move_by_index", "accumulate_by_index", "check_indices"),
-    *("edit_matrix", "find_in_matrix", "survey_matrix", "judge_matrix"),
+    *("edit_matrix", "find_in_matrix", "survey_matrix", "classify_matrix"),
     *("count_pivots_from_zero", "swap_rows"),
+    *("fused_map", "fused_reduce", "code_gradient", "put_by_index", "scatter_add"),
+    *("sort_tiles", "merge_runs", "search_sorted"),
+    *("normalise_rows", "finish_linear", "weigh_keys", "finish_attention"),
 )
 # Tests make calls fail on purpose, and a read of one element brings over bytes beside it that nothing wrote.
 # The hazards in NVIDIA's own kernels aren't opx's; but initcheck has to see what those write.
@@ -77,7 +88,7 @@ class Outcome:
     details: Sequence[str] = ()
 
 
-def judged(name: str, tally: Tally) -> Outcome:
+def outcome_of(name: str, tally: Tally) -> Outcome:
     counts = ", ".join(f"{len(tests)} {verdict}" for verdict, tests in vars(tally).items() if tests)
     details = [f"failed: {test}" for test in tally.failed] or [f"left: {test}" for test in tally.unfinished]
     verdict = FAILED if tally.failed else CUT_OFF if tally.unfinished else PASSED if tally.passed else SKIPPED
@@ -85,29 +96,29 @@ def judged(name: str, tally: Tally) -> Outcome:
 
 
 class Stages:
-    def __init__(self, host: Host, options: argparse.Namespace) -> None:
-        self._host = host
+    def __init__(self, machine: Machine, options: argparse.Namespace) -> None:
+        self._machine = machine
         self._options = options
-        self._test_programs = sorted(host.programs.glob("opx_*_tests"))
+        self._test_programs = sorted(machine.programs.glob("opx_*_tests"))
 
     def load(self, deadline: float, log: Log) -> list[Outcome]:
-        """Needs no GPU."""
+        """Checks that the programs load from the bundle alone, which needs no GPU."""
         faults = []
-        programs = sorted(self._host.programs.iterdir())
+        programs = sorted(self._machine.programs.iterdir())
         for program in programs:
-            ended = self._host.run(["ldd", "-r", program], deadline, log)
+            ended = self._machine.run(["ldd", "-r", program], deadline, log)
             if ended.status != 0:
                 faults.append(f"ldd {ended.how} for {program.name}")
             faults += re.findall(r".*(?:not found|undefined symbol).*", ended.output)
             faults += [
                 f"{program.name} loads {path}, from outside the bundle"
                 for name, path in loaded_libraries(ended.output).items()
-                if path and self._host.folder not in path.parents
+                if path and self._machine.folder not in path.parents
                 if not GLIBC.match(name) and name not in COMPILER_RUNTIME
             ]
         if faults:
             return [Outcome("load", FAILED, "the programs don't load from the bundle alone", faults)]
-        count = sum(len(list_tests(self._host, each, GPU_TESTS, deadline)) for each in self._test_programs)
+        count = sum(len(list_tests(self._machine, each, GPU_TESTS, deadline)) for each in self._test_programs)
         text = f"{len(programs)} programs load from the bundle alone, and list {count} GPU tests"
         return [Outcome("load", PASSED if count else FAILED, text)]
 
@@ -115,39 +126,44 @@ class Stages:
         together: list[Batch] = []
         alone: list[Batch] = []
         for program in self._test_programs:
-            tests = list_tests(self._host, program, self._options.tests, deadline)
+            tests = list_tests(self._machine, program, self._options.tests, deadline)
             together += batches(program, [test for test in tests if not LONE_TESTS.search(test)], size=6)
             alone += batches(program, [test for test in tests if LONE_TESTS.search(test)], size=6)
         shared_deadline = deadline - LONE_SECONDS if alone else deadline
         with ThreadPoolExecutor(self._options.jobs) as pool:
-            tallies = list(pool.map(lambda each: run_batch(self._host, each, shared_deadline, log), together))
-        tallies += [run_batch(self._host, each, deadline, log) for each in alone]
-        return [judged("tests", total(tallies))]
+            tallies = list(
+                pool.map(lambda each: run_batch(self._machine, each, shared_deadline, log), together)
+            )
+        tallies += [run_batch(self._machine, each, deadline, log) for each in alone]
+        return [outcome_of("tests", total(tallies))]
 
     def sanitizers(self, deadline: float, log: Log) -> list[Outcome]:
         sanitizer = find_sanitizer()
         if not sanitizer:
             text = "compute-sanitizer isn't on the PATH, in CUDA_HOME, in /usr/local/cuda or in a wheel"
             return [Outcome("sanitizers", SKIPPED, text)]
-        programs = {self._host.programs / name: pattern for name, pattern in SANITIZED_TESTS.items()}
+        programs = {self._machine.programs / name: pattern for name, pattern in SANITIZED_TESTS.items()}
         work = [
-            Batch(each, list_tests(self._host, each, pattern, deadline)) for each, pattern in programs.items()
+            Batch(each, list_tests(self._machine, each, pattern, deadline))
+            for each, pattern in programs.items()
         ]
         if empty := [batch.program.name for batch in work if not batch.tests]:
             return [Outcome("sanitizers", FAILED, f"SANITIZED_TESTS names no test of {', '.join(empty)}")]
 
-        # So that afterwards it holds the kernels that were checked, and no others.
-        shutil.rmtree(self._host.kernel_cache, ignore_errors=True)
+        # The cache is emptied, so that afterwards it holds only the kernels that were checked.
+        shutil.rmtree(self._machine.kernel_cache, ignore_errors=True)
         with ThreadPoolExecutor(len(SANITIZERS) * len(work)) as pool:
             checks = {}
             for tool, options in SANITIZERS.items():
                 checker = [sanitizer, "--tool", tool, "--error-exitcode", "99", *options]
                 checks[tool] = [
-                    pool.submit(run_batch, self._host, each, deadline, log, checker) for each in work
+                    pool.submit(run_batch, self._machine, each, deadline, log, checker) for each in work
                 ]
-            outcomes = [judged(tool, total(each.result() for each in runs)) for tool, runs in checks.items()]
+            outcomes = [
+                outcome_of(tool, total(each.result() for each in runs)) for tool, runs in checks.items()
+            ]
 
-        kernels = b"".join(file.read_bytes() for file in self._host.kernel_cache.rglob("*.kernel"))
+        kernels = b"".join(file.read_bytes() for file in self._machine.kernel_cache.rglob("*.kernel"))
         if missed := [name for name in SKELETONS if f"opx_{name}".encode() not in kernels]:
             return [
                 *outcomes,
@@ -158,8 +174,8 @@ class Stages:
     def benchmarks(self, deadline: float, log: Log) -> list[Outcome]:
         results = self._options.results
         command: list[str | Path] = [sys.executable, BUNDLE / "benchmarks" / "benchmark.py", "--out", results]
-        command += ["--library", self._host.programs / "libopx_gpu_bench.so", *self._options.benchmarks]
-        ended = self._host.run(command, deadline, log)
+        command += ["--library", self._machine.programs / "libopx_gpu_bench.so", *self._options.benchmarks]
+        ended = self._machine.run(command, deadline, log)
         if not (results / "benchmarks.json").exists():
             verdict = CUT_OFF if ended.status is None else FAILED
             return [Outcome("benchmarks", verdict, "no row was measured", ended.output.splitlines()[-3:])]
@@ -205,15 +221,15 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def run_stages(host: Host, options: argparse.Namespace, start: float) -> int:
+def run_stages(machine: Machine, options: argparse.Namespace, start: float) -> int:
     summary = Summary(options.results / "summary.txt")
-    stages = Stages(host, options)
+    stages = Stages(machine, options)
 
     def run_stage(name: str, seconds: int) -> None:
         stage: Callable[[float, Log], list[Outcome]] = getattr(stages, name)
         outcomes = [Outcome(name, SKIPPED, "the run was interrupted, or is out of time")]
         try:
-            if host.has_time(start + seconds):
+            if machine.has_time(start + seconds):
                 outcomes = stage(start + seconds, Log(options.results / f"{name}.log"))
         except Exception as error:
             outcomes = [Outcome(name, FAILED, f"{type(error).__name__}: {error}")]
@@ -223,7 +239,7 @@ def run_stages(host: Host, options: argparse.Namespace, start: float) -> int:
     summary.say(f"opx's GPU bundle, of revision {(BUNDLE / 'revision.txt').read_text().strip()}")
     run_stage("load", DEADLINES["load"])
     loaded = summary.passed
-    probe = host.run([host.programs / "opx_gpu_probe"], time.monotonic() + 30)
+    probe = machine.run([machine.programs / "opx_gpu_probe"], time.monotonic() + 30)
     headings: dict[int | None, str] = {0: "Found", NO_GPU: "Found no GPU:"}
     summary.say(f"{headings.get(probe.status, f'The search for a GPU {probe.how}:')} {probe.output.strip()}")
     for name in [options.only] if options.only else list(DEADLINES)[1:]:
@@ -247,10 +263,10 @@ def main() -> int:
         (options.results / stale).unlink(missing_ok=True)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Some tests abort on purpose.
     with tempfile.TemporaryDirectory(prefix="opx-bundle-") as scratch:
-        host = Host(BUNDLE / "programs.tar.gz", Path(scratch).resolve())
+        machine = Machine(BUNDLE / "programs.tar.gz", Path(scratch).resolve())
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(host, "interrupted", True))
-        return run_stages(host, options, start)
+            signal.signal(number, lambda *_: setattr(machine, "interrupted", True))
+        return run_stages(machine, options, start)
 
 
 if __name__ == "__main__":

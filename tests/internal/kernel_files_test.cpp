@@ -19,7 +19,7 @@ class KernelFolder : public testing::Test {
   void TearDown() override { fs::remove_all(folder_); }
 
   const fs::path folder_ = fs::temp_directory_path() / ("opx-kernel-files-" + std::to_string(getpid()));
-  /// Named for the FNV-1a hash of "a recipe".
+  /// The file is named for the FNV-1a hash of "a recipe".
   const fs::path file_ = folder_ / "dc6fb4500edf2852.kernel";
   const KernelFiles files_{folder_};
 };

@@ -1,4 +1,4 @@
-// The layouts that pricing tries, and its advice, apart from any clock.
+// These tests cover the layouts that pricing tries and the advice that it gives, without timing anything.
 
 #include "executioner/pricing/layout_fixes.hpp"
 
@@ -11,20 +11,20 @@ namespace {
 
 struct Advised {
   Advised(const char* op, const Samples& arrays, AxisMask tad_axes = 0)
-      : recipe({.call = {find_op(op), {}, {}}, .tad_axes = tad_axes}), given(arrays) {}
+      : replayable({.call = {find_op(op), {}, {}}, .tad_axes = tad_axes}), given(arrays) {}
 
   [[nodiscard]] std::vector<std::string> advice(double calls_to_pay) const {
     std::vector<std::string> all;
-    for (const Remedy& remedy : remedies_for(recipe, given))
-      all.push_back(advice_for(remedy, recipe, given, calls_to_pay));
+    for (const LayoutFix& fix : layout_fixes_for(replayable, given))
+      all.push_back(advice_for(fix, replayable, given, calls_to_pay));
     return all;
   }
 
-  Recipe recipe;
+  ReplayableCall replayable;
   Samples given;
 };
 
-TEST(Remedies, NameTheOperandTheChangeAndWhetherItPays) {
+TEST(LayoutFixes, NameTheOperandTheChangeAndWhetherItPays) {
   Advised add("add", {{"x", DType::f32, {3, 4}, {4, 1}}, {"y", DType::f32, {3, 4}, {1, 3}}});
   EXPECT_THAT(
       add.advice(0.5),
@@ -32,7 +32,7 @@ TEST(Remedies, NameTheOperandTheChangeAndWhetherItPays) {
           "y is in F order: pass `y.copy()` instead. The copy pays for itself in one call.",
           "x is in C order: pass `x.copy(opx::Order::f)` instead. The copy pays for itself in one call."));
   add.given[1].name = "z";
-  add.recipe.has_out = true;
+  add.replayable.has_out = true;
   EXPECT_EQ(add.advice(0.5).at(0), "out is in F order: pass one in C order with no gaps.");
   EXPECT_THAT(
       Advised("exp", {{"x", DType::f32, {5}, {2}}}).advice(2.5),
@@ -41,27 +41,30 @@ TEST(Remedies, NameTheOperandTheChangeAndWhetherItPays) {
   EXPECT_THAT(Advised("exp", {{"x", DType::f32, {5, 5}, {0, 1}}}).advice(1), testing::IsEmpty());
 }
 
-TEST(Remedies, ForATadAreWhatTheirCodeGives) {
+TEST(LayoutFixes, ForATadAreWhatTheirCodeGives) {
   const Array x = zeros({2, 3, 4}, {.device = Device::cpu()});
   const Advised sum("sum", {{"x", DType::f32, x.shape(), x.strides()}}, 0b001);
   EXPECT_THAT(sum.advice(2).back(), testing::HasSubstr("`x.permute({1, 2, 0}).copy().permute({2, 0, 1})`"));
   const Array mended = x.permute({1, 2, 0}).copy().permute({2, 0, 1});
-  EXPECT_EQ(remedies_for(sum.recipe, sum.given).back().arrays[0].strides, mended.strides());
+  EXPECT_EQ(layout_fixes_for(sum.replayable, sum.given).back().arrays[0].strides, mended.strides());
   EXPECT_THAT(profiler::tad_penalties(mended, {0}), testing::IsEmpty());
 }
 
-TEST(Remedies, NameAListsArrayAndNoCopyForACopy) {
+TEST(LayoutFixes, NameAListsArrayAndNoCopyForACopy) {
   EXPECT_THAT(
       Advised("stack", {{"arrays", DType::f32, {5}, {1}}, {"arrays", DType::f32, {5}, {2}}}).advice(0).at(0),
       testing::HasSubstr("`arrays[1].copy()`"));
-  EXPECT_THAT(Advised("assign", {{"x", DType::f32, {5}, {2}}}).advice(0).at(0),
-              testing::Not(testing::HasSubstr("copy")));
+  for (const char* const op : {"assign", "roll", "pad", "tile", "repeat", "tril", "triu", "diag"}) {
+    EXPECT_THAT(Advised(op, {{"x", DType::f32, {5}, {2}}}).advice(0).at(0),
+                testing::Not(testing::HasSubstr("copy")))
+        << op;
+  }
   // x += x.transpose()
   Advised add("add", {{"x", DType::f32, {3, 3}, {3, 1}},
                       {"y", DType::f32, {3, 3}, {1, 3}},
                       {"z", DType::f32, {3, 3}, {3, 1}}});
-  add.recipe.has_out = add.recipe.reads_out_twice = true;
-  add.recipe.in_place = 0;
+  add.replayable.has_out = add.replayable.reads_out_twice = true;
+  add.replayable.in_place = 0;
   EXPECT_THAT(add.advice(0), testing::ElementsAre(testing::HasSubstr("`y.copy()`")));
 }
 
@@ -84,7 +87,7 @@ TEST(SiteSamples, AreOfTheCallsThatTookTheTimeForEachSetOfPenalties) {
   EXPECT_EQ(site.leading().sample.bytes, 100);
 }
 
-TEST(Remedies, ShrinkingKeepsOrderAndGaps) {
+TEST(LayoutFixes, ShrinkingKeepsOrderAndGaps) {
   Samples arrays{{"x", DType::f32, {100, 100}, {100, 1}},
                  {"y", DType::f32, {100, 100}, {-2, 200}},
                  {"w", DType::f32, {7, 100}, {0, 1}},

@@ -1,17 +1,16 @@
 // NVIDIA's own NVRTC needs no GPU, so it compiles every kernel here.
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 
-#include "backends/cuda/runtime/compile/compiler.hpp"
 #include "backends/cuda/fusion/source.hpp"
+#include "backends/cuda/runtime/compile/compiler.hpp"
 #include "backends/cuda/runtime/compile/op_kernels.hpp"
 #include "backends/formula_id.hpp"
-#include "internal/kernels.hpp"
 
 namespace opx::cuda {
 namespace {
@@ -55,7 +54,7 @@ const KernelList maps([](const AddKernel& add) {
   }
 });
 
-/// All that the ops and their `.dtype` can lead to.
+/// Returns every compute dtype that the ops and their `.dtype` option can lead to.
 std::vector<DType> compute_dtypes(Reduction reduction, DType input) {
   const bool is_signed = dtypes::signed_integers.has(input);
   if (!dtypes::floats.has(input) && (reduction == Reduction::argamax || reduction == Reduction::argamin))
@@ -74,25 +73,27 @@ const KernelList reductions([](const AddKernel& add) {
   for (int place = 0; place <= static_cast<int>(Reduction::summation); ++place) {
     const auto reduction = static_cast<Reduction>(place);
     for (const DType dtype : dtypes::reals.members()) {
-      for (const DType compute : compute_dtypes(reduction, dtype))
-        add(reduce_kernel(reduction, dtype, compute));
+      for (const DType compute : compute_dtypes(reduction, dtype)) {
+        for (const FormulaId summation : {formula_id<formulas::Dot>, formula_id<formulas::Hamming>})
+          add(reduce_kernel(reduction, dtype, compute, summation));
+      }
     }
   }
 });
 
-/// By name.
+/// Returns every kernel, keyed by its name.
 std::map<std::string, KernelId> all_kernels() {
   std::map<std::string, KernelId> kernels;
   const auto add = [&](const KernelId& id) {
     const KernelId& listed = kernels.try_emplace(id.name(), id).first->second;
     EXPECT_EQ(listed.key(), id.key()) << id.name() << " has two keys, and would be loaded twice";
   };
-  add(write_kernel());
-  for (const KernelList::Lister list : KernelList::all()) list(add);
+  add(KernelId{&write_skeleton});
+  for (const KernelList* each = KernelList::first; each != nullptr; each = each->next) each->list(add);
   return kernels;
 }
 
-/// So that the work is shared among cores.
+/// The kernels are split into shards, so that several cores can compile them.
 constexpr int shards = 6;
 
 using EveryKernel = testing::TestWithParam<std::tuple<int, int>>;
@@ -109,8 +110,15 @@ TEST_P(EveryKernel, CompilesAndSpillsNoRegister) {
   const Compiler compiler(architecture, real_nvrtc());
   ASSERT_THAT(compiler.options(), testing::Contains("--gpu-architecture=sm_" + std::to_string(architecture)));
   std::map<std::size_t, std::vector<KernelId>> programs;
+  // Neighbours in the list mostly differ only in their dtypes, so the older architecture takes a sample.
+  const std::size_t step = architecture == 90 ? 1 : 3;
+  std::size_t seen = 0;
   std::size_t place = 0;
-  for (const auto& [name, id] : all_kernels()) programs[place++ / in_a_program].push_back(id);
+  std::set<const Skeleton*> skeletons;
+  for (const auto& [name, id] : all_kernels()) {
+    if (skeletons.insert(id.skeleton).second || ++seen % step == 0)
+      programs[place++ / in_a_program].push_back(id);
+  }
   ASSERT_GE(programs.size(), shards);
 
   for (std::size_t program = shard; program < programs.size(); program += shards) {
@@ -124,7 +132,7 @@ TEST_P(EveryKernel, CompilesAndSpillsNoRegister) {
   RecordProperty("kernels", static_cast<int>(place));
 }
 
-/// No card has that architecture, so the compiler falls back on PTX for the one below.
+/// No card is sm_91, so the compiler falls back on PTX for sm_90.
 std::string ptx_of(const KernelId& id) {
   return Compiler(91, real_nvrtc()).compile(common_source + id.entry_source());
 }

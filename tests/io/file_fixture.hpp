@@ -1,30 +1,29 @@
 #pragma once
 
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-#include <unistd.h>
-
 #include <filesystem>
 #include <fstream>
-#include <limits>
 #include <locale>
-#include <opx/opx.hpp>
 #include <sstream>
 #include <string>
 
-#include "cuda/gpu.hpp"
+#include "support/checks.hpp"
 
 namespace io_tests {
 
 namespace fs = std::filesystem;
-
-inline constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-inline constexpr double inf = std::numeric_limits<double>::infinity();
+using namespace std::string_literals;
+using opx::Array;
+using opx::DType;
+using opx_test::inf;
+using opx_test::nan;
+using opx_test::OnEachDevice;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
 
 /// Gives each test an empty folder.
 class FileTest : public testing::Test {
  protected:
-  void SetUp() override { fs::create_directories(folder_); }
   void TearDown() override { fs::remove_all(folder_); }
 
   [[nodiscard]] fs::path path(const std::string& name) const { return folder_ / name; }
@@ -35,7 +34,7 @@ class FileTest : public testing::Test {
   }
 
  private:
-  fs::path folder_ = fs::temp_directory_path() / ("opx-io-test-" + std::to_string(getpid()));
+  fs::path folder_ = opx_test::new_folder();
 };
 
 inline std::string contents(const fs::path& path) {
@@ -56,11 +55,7 @@ inline std::string written(const opx::Array& x, const opx::SaveOptions& options)
 /// The message of the error that `action` must throw.
 template <class ErrorType = opx::FormatError, class Action>
 std::string refusal(const Action& action) {
-  try {
-    action();
-  } catch (const ErrorType& error) {
-    return error.what();
-  }
+  if (const auto error = opx_test::thrown_by<ErrorType>(action)) return error->what();
   ADD_FAILURE() << "nothing was refused";
   return "";
 }
@@ -73,7 +68,7 @@ inline std::string parse_refusal(std::string_view bytes, const opx::LoadOptions&
   return refusal([&] { parsed(bytes, options); });
 }
 
-/// Writes 1234.5 as 1.234,5, with no need for an installed locale.
+/// Returns a locale that writes 1234.5 as 1.234,5, so that none need be installed.
 inline std::locale german_numbers() {
   struct Punctuation : std::numpunct<char> {
     char do_decimal_point() const override { return ','; }

@@ -1,4 +1,4 @@
-// What all formats share. tests/tools/peers_test.py checks them against the programs that define them.
+// These tests cover what all formats share. tests/tools/peers_test.py checks them against other programs.
 
 #include <sys/resource.h>
 
@@ -10,13 +10,7 @@
 namespace io_tests::formats {
 namespace {
 
-using namespace std::string_literals;
-using opx::Array;
-using opx::DType;
-using testing::ElementsAre;
-using testing::HasSubstr;
-
-using Files = opx_test::OnEachDevice<FileTest>;
+using Files = OnEachDevice<FileTest>;
 OPX_RUN_ON_EACH_DEVICE(Files);
 
 Array matrix() { return opx::array<float>({0.5, 4, -2, 5, 3, 6.25}, {3, 2}); }
@@ -47,7 +41,7 @@ TEST_P(Files, HoldText) {
 
 TEST_P(Files, NameTheirArrays) {
   opx::save_all(path("x.npz"), {{"layer/w", matrix()}, {"é", opx::ones({1})}}, {.codec = "gzip"});
-  EXPECT_EQ(opx::load(path("x.npz")).size(), 6);
+  EXPECT_EQ(opx::load(path("x.npz"), {.name = "layer/w"}).size(), 6);
   EXPECT_EQ(opx::load(path("x.npz"), {.name = "é"}).size(), 1);
   EXPECT_THAT(refusal([&] { opx::load(path("x.npz"), {.name = "w"}); }), HasSubstr("\"layer/w\", \"é\""));
   opx::save_all(path("none.npz"), {});
@@ -69,7 +63,7 @@ TEST_P(Files, WarnOnlyIfADTypeChangesAValue) {
     return told;
   };
   EXPECT_EQ(warning_for(opx::array<double>({0.5, nan, -inf}), DType::f16), "");
-  EXPECT_THAT(warning_for(opx::array<double>({0.5, 0.1, 1e6}), DType::f16),
+  EXPECT_THAT(warning_for(opx::array<double>({0.5, 0.1, 1e-9}), DType::f16),
               HasSubstr("f64 as f16 changes 2 of the 3"));
   EXPECT_THAT(warning_for(opx::array<std::int64_t>({INT64_MAX}), DType::f64), HasSubstr("changes 1"));
 }
@@ -140,16 +134,16 @@ TEST_F(Formats, LeaveTheOldFileWholeIfTheDiskFillsOrTheProcessIsKilled) {
   GTEST_FLAG_SET(death_test_style, "fast");
   const fs::path target = file("x.bin", "old");
   const Array x = opx::zeros({10000});
-  const auto save_with_little_room = [&](void (*on_full)(int)) {
-    const rlimit room{4096, 4096};
-    setrlimit(RLIMIT_FSIZE, &room);
+  const auto save_past_size_limit = [&](void (*on_full)(int)) {
+    const rlimit limit{4096, 4096};
+    setrlimit(RLIMIT_FSIZE, &limit);
     static_cast<void>(std::signal(SIGXFSZ, on_full));
     const bool is_told = refusal([&] { opx::save(target, x); }).find("can't be written") != std::string::npos;
     std::_Exit(is_told ? 0 : 1);
   };
-  EXPECT_EXIT(save_with_little_room(SIG_IGN), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(save_past_size_limit(SIG_IGN), testing::ExitedWithCode(0), "");
   EXPECT_EQ(std::distance(fs::directory_iterator(path("")), {}), 1);
-  EXPECT_EXIT(save_with_little_room([](int) { static_cast<void>(std::raise(SIGKILL)); }),
+  EXPECT_EXIT(save_past_size_limit([](int) { static_cast<void>(std::raise(SIGKILL)); }),
               testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(contents(target), "old");
 }

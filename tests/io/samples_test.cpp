@@ -1,4 +1,4 @@
-// Files that other programs wrote, against ../shared/samples/manifest.json.
+// These tests check files that other programs wrote against ../shared/samples/manifest.json.
 
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -48,6 +48,7 @@ TEST_F(Samples, LoadToTheirStatedValues) {
     opx::LoadOptions options;
     if (name == "tables/penguins.csv")
       options.columns = {"bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"};
+    if (entry.contains("arrays")) options.name = opx::load_all(sample(name)).front().name;
     expect_as_stated(opx::load(sample(name), options), entry["expect"]);
     expect_as_stated(parsed(contents(sample(name)), options), entry["expect"]);
     if (!entry.contains("arrays")) continue;
@@ -63,8 +64,7 @@ TEST_F(Samples, OfTheCurrentND4JAreWrittenAgainByteForByte) {
 }
 
 TEST_F(Samples, WithTextInAColumnAreRefusedWithItsPlace) {
-  EXPECT_THAT(load_refusal(sample("tables/penguins.csv")),
-              testing::HasSubstr("line 2, column 1 holds \"Adelie\""));
+  EXPECT_THAT(load_refusal(sample("tables/penguins.csv")), HasSubstr("line 2, column 1 holds \"Adelie\""));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Arrays of more than 2^31 elements that are all in memory. They take 9 GiB.
+// These tests use arrays of more than 2^31 elements that are all in memory. They take 9 GiB.
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
-// BLAS against plain loops: products by their values, and solves by their residuals.
+// These references check BLAS against plain loops: products by their values, and solves by their residuals.
 
-#include "catalogue/linalg_cases.hpp"
+#include "linalg/cases.hpp"
 
 namespace opx::test::matrices {
 namespace {
@@ -20,7 +20,7 @@ struct Sum {
     return {left * right * alpha, left.magnitudes() * right.magnitudes() * std::abs(alpha), left.columns};
   }
   Sum operator+(const Sum& other) const {
-    return {values + other.values, scale + other.scale, terms + other.terms};
+    return {values + other.values, scale + other.scale, std::max(terms, other.terms)};
   }
 
   [[nodiscard]] std::vector<Tolerance> tolerances(DType dtype) const {
@@ -48,12 +48,12 @@ Sum scaled_out(Case& one, int64_t rows, int64_t columns, const Shape& shape) {
   return Sum::of(old, beta);
 }
 
-/// With alpha = 0, it holds NaNs.
+/// Fills the operand with NaNs if alpha is 0, since it must not be read then.
 Plain if_read(Value alpha, const Plain& operand) { return alpha == Value(0) ? operand * unread : operand; }
 
-/// Of level 1, which takes any rank.
+/// Draws a shape for a level 1 routine, which takes any rank.
 Shape any_shape(Case& one) {
-  return one.coin() ? Shape{one.extent() * 5} : Shape{one.extent(), one.extent()};
+  return one.trial.coin() ? Shape{one.extent() * 5} : Shape{one.extent(), one.extent()};
 }
 Plain draw_shaped(Case& one, const Shape& shape) {
   return one.draw(shape[0], shape.size() == 1 ? 1 : shape[1]);
@@ -81,7 +81,7 @@ void check_norm(Case& one) {
 
 void check_extreme(Case& one) {
   const Shape shape = any_shape(one);
-  // Few values, so that ties are common.
+  // The values are few, so that ties are common.
   Plain x = draw_shaped(one, shape).each([](Value value) {
     return Value(std::round(value.real() * 4), std::round(value.imag() * 4));
   });
@@ -89,9 +89,10 @@ void check_extreme(Case& one) {
     EXPECT_THROW(one.run({one.place(x, shape)}), ShapeError);
     return static_cast<void>(one.trial.expect(true, "there is none of nothing"));
   }
-  for (int64_t planted = one.below(5) - 2; planted > 0; --planted) {
-    const Real flaw = one.pick<Real>({NAN, -INFINITY});
-    x.values[one.below(std::ssize(x.values))] = one.complex && one.coin() ? Value(1, flaw) : flaw;
+  for (int64_t planted = one.trial.below(5) - 2; planted > 0; --planted) {
+    const Real non_finite = one.trial.pick<Real>({NAN, -NAN, INFINITY, -INFINITY});
+    x.values[one.trial.below(std::ssize(x.values))] =
+        one.complex && one.trial.coin() ? Value(1, non_finite) : non_finite;
   }
   const Real sign = one.trial.op == "linalg.iamax" ? 1 : -1;
   std::size_t best = 0;
@@ -123,9 +124,9 @@ void check_rot(Case& one) {
   const Plain y = draw_shaped(one, shape);
   const Value c = one.factor("c", true);
   const Value s = one.factor("s", true);
-  const bool writes_operands = one.coin();
+  const bool writes_operands = one.trial.coin();
   const std::vector operands{one.place(x, shape, writes_operands), one.place(y, shape, writes_operands)};
-  const int64_t first = one.below(2);
+  const int64_t first = one.trial.below(2);
   if (writes_operands) {
     one.attributes["out_x"] = operands[first];
     one.attributes["out_y"] = operands[1 - first];
@@ -174,15 +175,16 @@ void check_gemm(Case& one) {
   const int64_t m = one.extent();
   const int64_t n = one.extent();
   const int64_t k = one.extent();
-  const int64_t few = one.trial.form == Form::empty ? one.below(3) : 2;
-  // The leading axes of a, b and the result.
-  const auto [of_a, of_b, of_c] = one.pick<std::array<Shape, 3>>({{},
-                                                                  {},
-                                                                  {{{few}, {few}, {few}}},
-                                                                  {{{3, few}, {}, {3, few}}},
-                                                                  {{{1}, {few}, {few}}},
-                                                                  {{{few, 1}, {3}, {few, 3}}},
-                                                                  {{{3, 1, few}, {2, 1}, {3, 2, few}}}});
+  const int64_t few = one.trial.form == Form::empty ? one.trial.below(3) : 2;
+  // These are the leading axes of a, b and the result.
+  const auto [of_a, of_b, of_c] =
+      one.trial.pick<std::array<Shape, 3>>({{},
+                                            {},
+                                            {{{few}, {few}, {few}}},
+                                            {{{3, few}, {}, {3, few}}},
+                                            {{{1}, {few}, {few}}},
+                                            {{{few, 1}, {3}, {few, 3}}},
+                                            {{{3, 1, few}, {2, 1}, {3, 2, few}}}});
   const auto with = [](Shape leading, int64_t rows, int64_t columns) {
     leading.insert(leading.end(), {rows, columns});
     return leading;
@@ -205,11 +207,11 @@ void check_gemm(Case& one) {
   expect_sum(one, got, with(of_c, m, n), products + kept);
 }
 
-/// The operand that a square matrix stands beside. That of level 2 is a vector, on the right of it.
+/// The operand that a square matrix multiplies or solves for. At level 2 it is a vector, on the right.
 struct Beside {
   explicit Beside(Case& one)
       : level_2(one.trial.op.ends_with('v')), left(level_2 || one.on_the_left()), order(one.extent()) {
-    const bool vector = level_2 || one.below(4) == 0;
+    const bool vector = level_2 || one.trial.below(4) == 0;
     const int64_t width = vector ? 1 : one.extent();
     b = left ? one.draw(order, width) : one.draw(width, order);
     shape = vector ? Shape{order} : Shape{b.rows, b.columns};
@@ -254,13 +256,13 @@ void check_triangular(Case& one) {
   if (one.trial.op == "linalg.trmm")
     return expect_sum(one, got, beside.shape, beside.times(alpha, taken, beside.b));
 
-  const Sum residual =
-      beside.times(1, taken, {beside.b.rows, beside.b.columns, one.take(got, beside.shape).values}) +
-      Sum::of(beside.b, -alpha);
-  const std::vector<Tolerance> bounds = residual.tolerances(one.dtype);
+  const Sum product =
+      beside.times(1, taken, {beside.b.rows, beside.b.columns, one.take(got, beside.shape).values});
+  const Plain residual = product.values - beside.b * alpha;
+  const std::vector<Tolerance> bounds = product.tolerances(one.dtype);
   bool small = true;
   for (std::size_t i = 0; i < bounds.size(); ++i)
-    small = small && std::abs(residual.values.values[i]) <= bounds[i].absolute;
+    small = small && std::abs(residual.values[i]) <= bounds[i].absolute;
   one.trial.expect(small, "the residual is within the rounding of its terms");
 }
 
@@ -298,6 +300,15 @@ void check_update(Case& one) {
 
 }  // namespace
 
+void check_one_product(Case& one, int64_t m, int64_t n, int64_t k) {
+  const Plain a = one.draw(m, k);
+  const Plain b = one.draw(k, n);
+  const auto alpha = one.trial.pick<Real>({1, -0.375});
+  one.attributes["alpha"] = Scalar(alpha);
+  one.offer_out({m, n});
+  expect_sum(one, one.run({one.place(a), one.place(b)}).at(0), {m, n}, Sum::product(alpha, a, b));
+}
+
 const std::vector<Routine>& blas_routines() {
   constexpr DTypes searchable = blas_dtypes | DTypes{DType::f16};
   static const std::vector<Routine> routines{
@@ -306,7 +317,7 @@ const std::vector<Routine>& blas_routines() {
       {"linalg.iamax", searchable, 1, check_extreme},     {"linalg.iamin", searchable, 1, check_extreme},
       {"linalg.axpy", blas_dtypes, 2, check_axpy},        {"linalg.scal", blas_dtypes, 1, check_scal},
       {"linalg.rot", blas_dtypes, 2, check_rot},          {"linalg.swap", blas_dtypes, 2, check_swap},
-      {"linalg.gemv", blas_dtypes, 2, check_gemv},        {"linalg.symv", blas_dtypes, 2, check_symm},
+      {"linalg.gemv", floats | complexes, 2, check_gemv}, {"linalg.symv", blas_dtypes, 2, check_symm},
       {"linalg.trsv", blas_dtypes, 2, check_triangular},  {"linalg.ger", blas_reals, 3, check_ger},
       {"linalg.geru", complexes, 3, check_ger},           {"linalg.gerc", complexes, 3, check_ger},
       {"linalg.gemm", floats | complexes, 2, check_gemm}, {"linalg.symm", blas_dtypes, 2, check_symm},

@@ -1,6 +1,6 @@
 #pragma once
 
-// What linalg's references are written in: plain matrices of long doubles, and seeded choices.
+// The linalg references are written with these plain matrices of long doubles and seeded choices.
 
 #include <algorithm>
 #include <cmath>
@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "catalogue/sweep.hpp"
-#include "cuda/gpu.hpp"
+#include "support/gpu.hpp"
+#include "support/sweep/sweep.hpp"
 
 namespace opx::test::matrices {
 
@@ -21,10 +21,10 @@ using std::int64_t;
 
 inline constexpr DTypes blas_reals{DType::f32, DType::f64};
 inline constexpr DTypes blas_dtypes = blas_reals | complexes;
-/// Stands where nothing may be read.
+/// This value fills the places that a routine must not read.
 inline const Value unread{NAN, NAN};
 
-/// Row-major.
+/// A row-major matrix.
 struct Plain {
   int64_t rows = 0;
   int64_t columns = 0;
@@ -62,7 +62,7 @@ struct Plain {
   [[nodiscard]] Plain magnitudes() const {
     return each([](Value value) { return std::abs(value); });
   }
-  /// `outside` elsewhere.
+  /// Keeps one triangle, and fills the rest with `outside`.
   [[nodiscard]] Plain triangle(Uplo uplo, Value outside = 0) const {
     return from(rows, columns, [&](int64_t i, int64_t j) {
       return (uplo == Uplo::lower ? i >= j : i <= j) ? (*this)(i, j) : outside;
@@ -76,7 +76,7 @@ struct Plain {
     return from(height, width, [&](int64_t i, int64_t j) { return (*this)(top + i, left + j); });
   }
 
-  /// The greatest sum of a column's magnitudes, or NaN.
+  /// Returns the 1-norm, which is NaN if any element is.
   [[nodiscard]] Real norm() const {
     Real greatest = 0;
     for (int64_t j = 0; j < columns; ++j) {
@@ -87,7 +87,7 @@ struct Plain {
     return greatest;
   }
 
-  /// By parts, since a test's build doesn't inline complex arithmetic.
+  /// Multiplies the real and imaginary parts by hand, since an unoptimised build doesn't inline complex math.
   Plain operator*(const Plain& right) const {
     if (columns != right.rows) throw std::logic_error("the factors don't fit");
     const int64_t step = 2 * right.columns;
@@ -122,31 +122,31 @@ class Case {
   Trial& trial;
   const DType dtype = trial.dtype;
   const bool complex = complexes.has(dtype);
-  /// What the options below have chosen.
+  /// The options that the methods below have chosen.
   Attributes attributes;
 
-  int64_t below(int64_t count) { return static_cast<int64_t>(trial.bits() % count); }
-  bool coin() { return below(2) == 1; }
-  template <class T>
-  T pick(std::initializer_list<T> choices) {
-    return choices.begin()[below(std::ssize(choices))];
-  }
-
-  /// Mostly tiny, since extents of 0 and 1 are where leading dimensions go wrong.
+  /// Draws an extent. Most are tiny, since extents of 0 and 1 are where leading dimensions go wrong.
   int64_t extent() {
-    if (size_ > 0) return size_ - below(size_ / 6);
-    return trial.form == Form::empty ? pick({0, 0, 1, 3}) : pick({1, 1, 2, 3, 4, 5, 9, 17});
+    if (size_ > 0) return size_ - trial.below(size_ / 6);
+    if (trial.form == Form::any && trial.one_in(6)) return trial.one_in(3) ? trial.between(30, 70) : 0;
+    return trial.form == Form::empty ? trial.pick({0, 0, 1, 3}) : trial.pick({1, 1, 2, 3, 4, 5, 9, 17});
   }
 
-  bool flag(const char* name) { return choose(name, coin()); }
-  Uplo uplo() { return choose("uplo", coin() ? Uplo::lower : Uplo::upper); }
-  bool on_the_left() { return choose("side", coin() ? Side::left : Side::right) == Side::left; }
-  /// Exact in every dtype.
+  bool flag(const char* name) { return choose(name, trial.coin()); }
+  Uplo uplo() { return choose("uplo", trial.coin() ? Uplo::lower : Uplo::upper); }
+  bool on_the_left() { return choose("side", trial.coin() ? Side::left : Side::right) == Side::left; }
+  /// Chooses a value for a scalar option, which every dtype holds exactly.
   Value factor(const char* name, bool real = false) {
-    const Value value =
-        pick<Value>({0, 1, 1, -2, {0.375, complex && !real ? -0.5 : 0}, {0, complex && !real ? 1.0 : 0}});
+    const Value value = trial.pick<Value>(
+        {0, 1, 1, -2, {0.375, complex && !real ? -0.5 : 0}, {0, complex && !real ? 1.0 : 0}});
     attributes[name] = Scalar(value);
     return value;
+  }
+
+  /// One triangle of this matrix is well conditioned and, in a real dtype, positive definite.
+  Plain dominant(int64_t order) {
+    const Plain small = draw(order, order) * (1.0L / std::max<int64_t>(order, 1));
+    return rounded(small.with_diagonal([](Value value) { return value.real() + 3; }));
   }
 
   Plain draw(int64_t rows, int64_t columns) { return Plain::of(trial.draw({rows, columns}, {-1, 1})); }
@@ -158,25 +158,25 @@ class Case {
     });
   }
 
-  /// With that shape, or as a matrix. Its last two axes lie in C or F order, padded or not, unless the
-  /// trial's form makes it a view that BLAS can't take.
+  /// Makes an operand of that shape, or a matrix if none is given. Its last two axes lie in C or F order,
+  /// padded or not, unless the trial's form makes it a view that BLAS can't take.
   Array place(const Plain& plain, Shape shape = {}, bool writable = false) {
     if (shape.empty()) shape = {plain.rows, plain.columns};
     const auto put = [&](const Tensor& tensor) {
       return writable ? trial.place_out(tensor) : trial.place(tensor);
     };
     if (shape.size() == 1) {
-      const int64_t step = pick({1, 1, 2});
+      const int64_t step = trial.pick({1, 1, 2});
       const Plain spread = Plain::from(
           shape[0], step, [&](int64_t i, int64_t j) { return j == 0 ? plain.values[i] : unread; });
       return put({dtype, {shape[0] * step}, spread.values}).slice(0, {.step = step});
     }
     const std::size_t last = shape.size() - 1;
-    const bool turns = coin();
+    const bool turns = trial.coin();
     if (turns) std::swap(shape[last - 1], shape[last]);
     const int64_t height = shape[last - 1];
     const int64_t width = shape[last];
-    shape[last] += pick({0, 0, 2});
+    shape[last] += trial.pick({0, 0, 2});
     const Plain stored =
         Plain::from(size_of({shape.begin(), shape.end() - 1}), shape[last], [&](int64_t i, int64_t j) {
           if (j >= width) return unread;
@@ -190,19 +190,19 @@ class Case {
     return padded.slice(-1, {.stop = width}).permute(axes);
   }
 
-  /// Passes an `out` that holds those values, unless it needn't and the coin is against it. Says whether it
+  /// Passes an `out` that holds those values, always if it is `needed` and else mostly. Returns whether it
   /// did.
   bool offer_out(const Plain& old, const Shape& shape, bool needed = false) {
-    if (!needed && below(3) == 0) return false;
+    if (!needed && trial.below(3) == 0) return false;
     attributes["out"] = out_ = place(old, shape, true);
     return true;
   }
   void offer_out(const Shape& shape) {
     offer_out(Plain::of(Tensor{dtype, shape, std::vector(size_of(shape), unread)}), shape);
   }
-  /// An operand of the result's shape, which is now and then `out` too.
+  /// Makes an operand of the result's shape, which half of the time is `out` too.
   Array place_updated(const Plain& plain, const Shape& shape) {
-    if (coin()) {
+    if (trial.coin()) {
       offer_out(plain, shape, true);
       return out_;
     }
@@ -214,7 +214,7 @@ class Case {
   std::vector<Array> run(const std::vector<Array>& operands) {
     std::vector<Array> results;
     {
-      const ModeScope scope(coin() ? Mode::any_panic | Mode::all : Mode::disabled);
+      const ModeScope scope(trial.coin() ? Mode::any_panic | Mode::all : Mode::disabled);
       results = trial.run(operands, attributes);
     }
     if (out_.has_value()) trial.expect(out_, read(results.at(0)));
@@ -225,7 +225,7 @@ class Case {
     return results;
   }
 
-  /// Also checks its dtype and shape.
+  /// Reads a result, and throws if its dtype or shape is wrong.
   Plain take(const Array& result, const Shape& shape, bool real = false) {
     const Tensor tensor = read(result);
     if (tensor.dtype != (real ? part_of(dtype) : dtype) || tensor.shape != shape)
@@ -250,27 +250,36 @@ struct Routine {
   DTypes takes;
   std::size_t operands;
   void (*check)(Case&);
+  /// Attributes without which the op can't be called.
+  Attributes required{};
 };
 
 const std::vector<Routine>& blas_routines();
 const std::vector<Routine>& lapack_routines();
+/// The ops that have NumPy's names and are built on LAPACK's routines.
+const std::vector<Routine>& numpy_routines();
 
-/// For each op, the worst of LAPACK's scaled residuals so far.
+/// Multiplies an m by k matrix with a k by n one, and leaves beta at 0.
+void check_one_product(Case& one, int64_t m, int64_t n, int64_t k);
+
+/// Returns the worst scaled residual so far of each LAPACK op.
 std::map<std::string, Real>& worst_residuals();
 
-inline std::vector<Reference> references_of(const std::vector<Routine>& routines) {
+/// Slow checks may run a fraction of the usual rounds, one in `thinning`.
+inline std::vector<Reference> references_of(const std::vector<Routine>& routines, int thinning = 1) {
   std::vector<Reference> references;
   references.reserve(routines.size());
   for (const Routine& routine : routines) {
-    references.push_back({routine.op, routine.takes, [routine](Trial& trial) {
-                            if (!routine.takes.has(trial.dtype))
-                              trial.run(std::vector(routine.operands, trial.place(trial.draw({2, 2}))));
-                            for (int round = 0; round < opx_test::by_device(24, 8); ++round) {
-                              trial.note = "round " + std::to_string(round);
-                              Case one(trial);
-                              routine.check(one);
-                            }
-                          }});
+    references.push_back(
+        {routine.op, routine.takes, [routine, thinning](Trial& trial) {
+           if (!routine.takes.has(trial.dtype))
+             trial.run(std::vector(routine.operands, trial.place(trial.draw({2, 2}))), routine.required);
+           for (int round = 0; round < opx_test::by_device(24, 8) / thinning; ++round) {
+             trial.note = "round " + std::to_string(round);
+             Case one(trial);
+             routine.check(one);
+           }
+         }});
   }
   return references;
 }

@@ -1,13 +1,13 @@
-// LAPACK by the scaled residuals of its own test suite, in the 1-norm.
+// These references check LAPACK by the scaled residuals of its own test suite, in the 1-norm.
 
 #include <limits>
 
-#include "catalogue/linalg_cases.hpp"
+#include "linalg/cases.hpp"
 
 namespace opx::test::matrices {
 namespace {
 
-/// `error` in units of `scale` roundings.
+/// Expects `error` to be below 30 times `scale` roundings, which is LAPACK's own threshold.
 void expect_small(Case& one, Real error, Real scale, const std::string& what) {
   const Real ratio = error == 0 ? 0 : error / (scale * epsilon_of(one.dtype) / 2);
   Real& worst = worst_residuals()[one.trial.op];
@@ -42,7 +42,7 @@ Plain diagonal_matrix(const Plain& values, int64_t rows, int64_t columns) {
   return Plain::from(rows, columns, [&](int64_t i, int64_t j) { return i == j ? values(i, 0) : 0; });
 }
 
-/// q a, for a unitary q made of the reflections in the columns of `normals`.
+/// Returns q a, for a unitary q made of the reflections in the columns of `normals`.
 Plain reflected(Plain a, const Plain& normals) {
   for (int64_t j = 0; j < normals.columns && a.rows > 0; ++j) {
     const Plain v = normals.block(0, a.rows, j, 1);
@@ -58,11 +58,11 @@ struct Kind {
     const Real tiny = (part_of(one.dtype) == DType::f32 ? std::numeric_limits<float>::min()
                                                         : std::numeric_limits<double>::min()) /
                       epsilon;
-    std::tie(condition, scale) = one.pick<std::pair<Real, Real>>(
+    std::tie(condition, scale) = one.trial.pick<std::pair<Real, Real>>(
         {{2, 1}, {std::sqrt(0.1L / epsilon), 1}, {0.05L / epsilon, 1}, {2, tiny}, {2, 1 / tiny}});
   }
 
-  /// Its singular values fall evenly, in their logarithms, from `scale` to `scale / condition`.
+  /// Makes a matrix whose singular values fall geometrically from `scale` to `scale / condition`.
   [[nodiscard]] Plain make(Case& one, int64_t rows, int64_t columns, bool positive_definite = false) const {
     const Real steps = std::max<int64_t>(std::min(rows, columns) - 1, 1);
     const Plain values = Plain::from(rows, columns, [&](int64_t i, int64_t j) {
@@ -79,16 +79,16 @@ struct Kind {
   Real scale;
 };
 
-/// Of any rank: in the broadcast form, a drawn one has rank 1.
+/// Returns a matrix of any rank, including 0. In the broadcast form, a drawn one has rank 1.
 Plain any_matrix(Case& one, int64_t rows, int64_t columns) {
-  if (one.below(8) == 0) return {rows, columns};
-  return one.coin() ? one.draw(rows, columns) : Kind(one).make(one, rows, columns);
+  if (one.trial.below(8) == 0) return {rows, columns};
+  return one.trial.coin() ? one.draw(rows, columns) : Kind(one).make(one, rows, columns);
 }
 
 /// Right-hand sides: a matrix or a vector.
 struct Sides {
   Sides(Case& one, int64_t order, Real scale) {
-    shape = one.below(3) == 0 ? Shape{order} : Shape{order, std::min<int64_t>(one.extent(), 17)};
+    shape = one.trial.below(3) == 0 ? Shape{order} : Shape{order, std::min<int64_t>(one.extent(), 17)};
     b = one.rounded(one.draw(order, shape.size() == 1 ? 1 : shape[1]) * scale);
   }
 
@@ -98,13 +98,21 @@ struct Sides {
 
 void check_potrf(Case& one) {
   const int64_t n = one.extent();
-  const Plain a = Kind(one).make(one, n, n, true);
+  const Kind kind(one);
+  const Plain a = kind.make(one, n, n, true);
   const Uplo uplo = one.uplo();
   const Plain factor = one.take(one.run({one.place_updated(a.triangle(uplo, unread), {n, n})}).at(0), {n, n});
   const Plain cleaned =
       factor.triangle(uplo).with_diagonal([](Value value) { return std::abs(value.real()); });
   one.trial.expect(factor.values == cleaned.values, "the diagonal is positive, and the other triangle zeros");
-  expect_product(one, uplo == Uplo::lower ? factor * factor.adjoint() : factor.adjoint() * factor, a);
+  const Plain lower = uplo == Uplo::lower ? factor : factor.adjoint();
+  const Plain product = lower * lower.adjoint();
+  expect_product(one, product, a);
+  if (kind.scale < 1) return;  // The bound for each element doesn't allow for underflow.
+  const Plain bounds = lower.magnitudes() * lower.magnitudes().turned() * ((n + 4) * epsilon_of(one.dtype));
+  const auto is_within = [](Value error, Value bound) { return std::abs(error) <= bound.real(); };
+  one.trial.expect(std::ranges::equal((product - a).values, bounds.values, is_within),
+                   "each element of the product is within the rounding of its terms");
 }
 
 void check_potrs(Case& one) {
@@ -184,7 +192,7 @@ void check_geqrf(Case& one) {
   expect_orthonormal_columns(one, q);
 }
 
-/// The values alone, which another method finds, are as close as LAPACK's tests want them.
+/// Computes the values without vectors, which takes another method, and compares them by LAPACK's bound.
 void expect_same_values(Case& one, const Array& a, const Plain& values) {
   one.attributes["vectors"] = false;
   const std::vector<Array> results = one.run({a});
@@ -195,7 +203,7 @@ void expect_same_values(Case& one, const Array& a, const Plain& values) {
 
 void check_gesvd(Case& one) {
   const int64_t m = one.extent();
-  const int64_t n = one.below(4) == 0 ? m : one.extent();
+  const int64_t n = one.trial.below(4) == 0 ? m : one.extent();
   const int64_t k = std::min(m, n);
   const bool full = one.flag("full");
   const Plain a = any_matrix(one, m, n);
@@ -226,6 +234,178 @@ void check_eigensystem(Case& one) {
   expect_same_values(one, given, values);
 }
 
+/// Returns the determinant and the inverse of a regular matrix, by Gauss-Jordan elimination.
+std::pair<Value, Plain> eliminate(Plain a) {
+  const int64_t n = a.rows;
+  Plain inverse = Plain::identity(n);
+  Value determinant = 1;
+  for (int64_t j = 0; j < n; ++j) {
+    int64_t best = j;
+    for (int64_t i = j + 1; i < n; ++i) best = std::norm(a(i, j)) > std::norm(a(best, j)) ? i : best;
+    const Value pivot = a(best, j);
+    determinant *= best == j ? pivot : -pivot;
+    for (Plain* const matrix : {&inverse, &a}) {
+      for (int64_t k = 0; k < n; ++k) {
+        std::swap(matrix->values[j * n + k], matrix->values[best * n + k]);
+        matrix->values[j * n + k] /= pivot;
+      }
+    }
+    for (int64_t i = 0; i < n; ++i) {
+      const Value factor = i == j ? 0 : a(i, j);
+      for (Plain* const matrix : {&inverse, &a}) {
+        for (int64_t k = 0; k < n; ++k) matrix->values[i * n + k] -= factor * (*matrix)(j, k);
+      }
+    }
+  }
+  return {determinant, inverse};
+}
+
+/// Returns a matrix whose condition number in the 2-norm is that given, and whose determinant has modulus 1.
+Plain balanced(Case& one, int64_t order, Real condition) {
+  Kind kind(one);
+  kind.condition = condition;
+  kind.scale = order > 1 ? std::sqrt(condition) : 1;
+  return kind.make(one, order, order);
+}
+
+/// Offers an `out` of rank 0.
+void offer_number(Case& one, DType dtype) {
+  if (one.trial.coin()) one.attributes["out"] = one.trial.place_out(dtype, {});
+}
+
+void check_det(Case& one) {
+  const int64_t n = one.extent();
+  const Plain a = balanced(one, n, 8);
+  offer_number(one, one.dtype);
+  const Value wanted = eliminate(a).first;
+  const Value got = one.take(one.run({one.place(a)}).at(0), {})(0, 0);
+  expect_small(one, std::abs(got - wanted), std::abs(wanted) * n, "the determinant");
+}
+
+void check_slogdet(Case& one) {
+  const int64_t n = one.extent();
+  const Real scale = one.trial.pick({1.0L, 0x1p-100L, 0x1p100L});
+  const Plain a = balanced(one, n, 8);
+  const std::vector<Array> results = one.run({one.place(a * scale)});
+  const Value unscaled = eliminate(a).first;
+  const Real logarithm = std::log(std::abs(unscaled)) + n * std::log(scale);
+  expect_small(one, std::abs(one.take(results.at(0), {})(0, 0) - unscaled / std::abs(unscaled)), n,
+               "the sign");
+  expect_small(one, std::abs(one.take(results.at(1), {}, true)(0, 0) - logarithm), n + std::abs(logarithm),
+               "the logarithm");
+}
+
+void check_rcond(Case& one) {
+  const int64_t n = one.extent();
+  const Real condition = one.trial.pick({2, 1000});
+  const Plain a = balanced(one, n, condition);
+  offer_number(one, part_of(one.dtype));
+  const Real wanted = n == 0 ? 1 : 1 / (a.norm() * eliminate(a).second.norm());
+  const Value got = one.take(one.run({one.place(a)}).at(0), {}, true)(0, 0);
+  expect_small(one, std::abs(got - wanted), wanted * condition * n, "the reciprocal condition");
+}
+
+/// A matrix of any shape and rank, made from its singular values and vectors.
+struct KnownSvd {
+  explicit KnownSvd(Case& one)
+      : m(one.extent()),
+        n(one.extent()),
+        k(std::min(m, n)),
+        rank(one.trial.coin() ? k : one.trial.between(0, k)) {
+    const Real scale = one.trial.pick({1.0L, 0x1p-40L, 0x1p40L});
+    s = Plain::from(k, 1,
+                    [&](int64_t i, int64_t /*j*/) { return i < rank ? scale * (2 - Real(i) / rank) : 0; });
+    const Plain left{m, 2, Plain::of(one.trial.draw({1, m * 2})).values};
+    const Plain right{n, 2, Plain::of(one.trial.draw({1, n * 2})).values};
+    const auto compose = [&](const Plain& values) {
+      return reflected(reflected(diagonal_matrix(values, m, n), left).adjoint(), right).adjoint();
+    };
+    a = one.rounded(compose(s));
+    pseudo_inverse =
+        compose(s.each([](Value value) { return value == Value(0) ? 0 : 1 / value.real(); })).adjoint();
+  }
+
+  /// The default cutoff of a small matrix is too near its rounding errors for the rank to be sure.
+  void choose_cutoff(Case& one) const {
+    if (rank < k || one.trial.coin()) one.attributes["rcond"] = 0.001;
+  }
+
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  int64_t rank;
+  Plain s;
+  Plain a;
+  Plain pseudo_inverse;
+};
+
+void check_lstsq(Case& one) {
+  const KnownSvd known(one);
+  known.choose_cutoff(one);
+  const Sides sides(one, known.m, 1);
+  const std::vector<Array> results = one.run({one.place(known.a), one.place(sides.b, sides.shape)});
+  const bool is_vector = sides.shape.size() == 1;
+  const Plain x = one.take(results.at(0), is_vector ? Shape{known.n} : Shape{known.n, sides.b.columns});
+  const Plain residuals = one.take(results.at(1), is_vector ? Shape{} : Shape{sides.b.columns}, true);
+  const int64_t longer = std::max(known.m, known.n);
+  const Plain wanted = known.pseudo_inverse * sides.b;
+  expect_small(one, (x - wanted).norm(), known.pseudo_inverse.norm() * sides.b.norm() * longer, "x");
+  const Plain errors = sides.b - known.a * wanted;
+  for (int64_t j = 0; j < errors.columns; ++j) {
+    const Plain column = errors.block(0, errors.rows, j, 1);
+    expect_small(one, std::abs(residuals(j, 0) - (column.adjoint() * column)(0, 0)),
+                 std::pow(sides.b.norm(), 2) * longer, "a residual");
+  }
+  one.trial.expect(results.at(2), {DType::i64, {}, {Value(known.rank)}});
+  expect_small(one, (one.take(results.at(3), {known.k}, true) - known.s).turned().norm(),
+               known.s.turned().norm() * longer, "s");
+}
+
+void check_pinv(Case& one) {
+  const KnownSvd known(one);
+  known.choose_cutoff(one);
+  one.offer_out({known.n, known.m});
+  const Plain x = one.take(one.run({one.place(known.a)}).at(0), {known.n, known.m});
+  expect_small(one, (x - known.pseudo_inverse).norm(),
+               known.pseudo_inverse.norm() * std::max(known.m, known.n), "the pseudo-inverse");
+}
+
+void check_matrix_rank(Case& one) {
+  const KnownSvd known(one);
+  known.choose_cutoff(one);
+  one.trial.expect(one.run({one.place(known.a)}).at(0), {DType::i64, {}, {Value(known.rank)}});
+}
+
+void check_matrix_norm(Case& one) {
+  const KnownSvd known(one);
+  const std::string ord = one.trial.pick<std::string>({"fro", "nuc", "1", "2", "inf", "-1", "-2", "-inf"});
+  one.attributes["ord"] = ord;
+  const Shape shape = one.flag("keep_dims") ? Shape{1, 1} : Shape{};
+  const Plain moduli = (ord.ends_with("inf") ? known.a.turned() : known.a).magnitudes();
+  const Plain sums = Plain::from(1, moduli.rows, [](int64_t, int64_t) { return 1; }) * moduli;
+  const Plain& numbers = ord.ends_with('2') ? known.s : sums;
+  const auto real = [](Value value) { return value.real(); };
+  const Real wanted = known.k == 0    ? 0
+                      : ord == "fro"  ? std::sqrt((known.s.turned() * known.s)(0, 0).real())
+                      : ord == "nuc"  ? known.s.norm()
+                      : ord[0] == '-' ? std::ranges::min(numbers.values, {}, real).real()
+                                      : std::ranges::max(numbers.values, {}, real).real();
+  const Value got = one.take(one.run({one.place(known.a)}).at(0), shape, true)(0, 0);
+  expect_small(one, std::abs(got - wanted), known.s.norm() * std::max(known.m, known.n), "the norm " + ord);
+}
+
+void check_matrix_power(Case& one) {
+  const int64_t n = one.extent();
+  const int64_t power = one.trial.between(-3, 6);
+  one.attributes["n"] = power;
+  const Plain a = balanced(one, n, 1.5);
+  const Plain base = power < 0 ? eliminate(a).second : a;
+  Plain wanted = Plain::identity(n);
+  for (int64_t i = 0; i < std::abs(power); ++i) wanted = wanted * base;
+  const Plain got = one.take(one.run({one.place_updated(a, {n, n})}).at(0), {n, n});
+  expect_small(one, (got - wanted).norm(), wanted.norm() * n * std::abs(power), "the power");
+}
+
 }  // namespace
 
 std::map<std::string, Real>& worst_residuals() {
@@ -244,6 +424,21 @@ const std::vector<Routine>& lapack_routines() {
   return routines;
 }
 
+const std::vector<Routine>& numpy_routines() {
+  static const std::vector<Routine> routines{
+      {"linalg.det", blas_dtypes, 1, check_det},
+      {"linalg.slogdet", blas_dtypes, 1, check_slogdet},
+      {"linalg.rcond", blas_dtypes, 1, check_rcond},
+      {"linalg.lstsq", blas_dtypes, 2, check_lstsq},
+      {"linalg.pinv", blas_dtypes, 1, check_pinv},
+      {"linalg.matrix_rank", blas_dtypes, 1, check_matrix_rank},
+      {"linalg.matrix_norm", blas_dtypes, 1, check_matrix_norm},
+      {"linalg.matrix_power", blas_dtypes, 1, check_matrix_power, {{"n", -2}}},
+  };
+  return routines;
+}
+
 const References lapack_references(references_of(lapack_routines()));
+const References numpy_routine_references(references_of(numpy_routines(), 2));
 
 }  // namespace opx::test::matrices

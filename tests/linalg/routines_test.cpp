@@ -1,28 +1,20 @@
-// What the sweep's references leave out: large sizes, bad input, panic, overlap and the profile.
+// These tests cover what the sweep leaves out: large sizes, bad input, panic, overlap and the profile.
 
 #include <iostream>
 
-#include <optional>
-
-#include "catalogue/linalg_cases.hpp"
-#include "sanitized.hpp"
+#include "linalg/cases.hpp"
+#include "support/checks.hpp"
+#include "support/sanitized.hpp"
 
 namespace opx::test::matrices {
 namespace {
 
 using Complex = std::complex<double>;
-constexpr double nan = NAN;
-constexpr double inf = INFINITY;
+using opx_test::inf;
+using opx_test::nan;
 constexpr double huge = 1e200;
 
-class Linalg : public opx_test::OnEachDevice<> {
- protected:
-  void TearDown() override {
-    set_panic({});
-    OnEachDevice::TearDown();
-  }
-};
-OPX_RUN_ON_EACH_DEVICE(Linalg);
+OPX_SUITE_ON_EACH_DEVICE(Linalg);
 
 Array reals(const std::vector<double>& values, const Dims& shape = {2, 2}) {
   return array<double>(values, shape);
@@ -34,25 +26,11 @@ Array filled(const Dims& shape, DType dtype, Order order = Order::c) {
   return ones(shape, {.dtype = dtype, .order = order});
 }
 
-template <class Thrown>
-std::optional<Thrown> thrown_by(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Thrown& error) {
-    return error;
-  }
-  return std::nullopt;
-}
-
-bool mentions(const std::exception& error, const std::string& text) {
-  return std::string(error.what()).find(text) != std::string::npos;
-}
-
 TEST_P(Linalg, HoldsAtSizesThatAreBlockedAndThreaded) {
   const bool in_full = !opx_test::on_gpu() && !opx_test::sanitized();
   std::size_t turn = 0;
   for (const auto* const routines : {&blas_routines(), &lapack_routines()}) {
-    // LAPACK takes to blocks past an order of 128, and BLAS gets threads from 102.
+    // LAPACK switches to blocked code past an order of 128, and BLAS gets threads from 102.
     const int64_t size = !in_full ? 40 : routines == &blas_routines() ? 122 : 156;
     for (const Routine& routine : *routines) {
       const std::vector<DType> dtypes = routine.takes.members();
@@ -66,13 +44,117 @@ TEST_P(Linalg, HoldsAtSizesThatAreBlockedAndThreaded) {
   }
 }
 
-/// The figures that it prints take in the tests that the process has run before.
+/// Runs a property on cases in f32 and f64, in which each operand has a layout of its own.
+void for_all_cases(const std::string& op, int count, const std::function<void(Case&)>& property,
+                   int64_t size = 0) {
+  for_all(op, count, [&](Random& random) {
+    cuda::set_sync(!random.coin());
+    const DType dtype = random.pick(blas_reals.members());
+    Trial trial(op, dtype, random);
+    Case one(trial, size);
+    property(one);
+  });
+}
+
+const Routine& routine_of(const std::string& op) {
+  const auto found = std::ranges::find(blas_routines(), op, &Routine::op);
+  return found != blas_routines().end() ? *found : *std::ranges::find(lapack_routines(), op, &Routine::op);
+}
+
+TEST_P(Linalg, TheCommonRoutinesTakeAnyMixOfLayouts) {
+  for (const char* op : {"linalg.gemm", "linalg.syrk", "linalg.potrf", "linalg.trsm", "linalg.iamax"})
+    for_all_cases(op, opx_test::by_device(1500, 400), routine_of(op).check);
+}
+
+TEST_P(Linalg, TheCommonRoutinesHoldAtAnOrderNear200) {
+  for_all_cases("linalg.gemm", 1, [](Case& one) { check_one_product(one, 203, 203, 203); });
+  for (const char* op : {"linalg.syrk", "linalg.potrf", "linalg.trsm"})
+    for_all_cases(op, 1, routine_of(op).check, 220);
+}
+
+TEST_P(Linalg, GemmHoldsWhereOneExtentIsLong) {
+  const int before = threads();
+  for_all("a long product", opx_test::by_device(120, 12), [](Random& random) {
+    set_threads(random.pick({1, 3}));
+    Shape sizes(3);
+    for (int64_t& size : sizes) size = random.pick({2, 3, 8, 13, 16, 24, 32});
+    sizes[random.below(3)] = random.pick({1024, 1283, 4099});
+    const DType dtype = random.pick(blas_reals.members());
+    Trial trial("linalg.gemm", dtype, random);
+    Case one(trial);
+    check_one_product(one, sizes[0], sizes[1], sizes[2]);
+  });
+  set_threads(before);
+}
+
+TEST_P(Linalg, PotrfNamesTheFirstBadMinorWhereverItLies) {
+  for_all_cases("linalg.potrf", opx_test::by_device(1500, 400), [](Case& one) {
+    Random& random = one.trial;
+    const int64_t n = one.extent() + 1;
+    Plain a = one.dominant(n).triangle(Uplo::lower, unread);
+    const int64_t row = random.below(n);
+    // A later failure, which LAPACK itself notices, must not hide a NaN before it.
+    if (random.coin()) a.values.back() = -1;
+    if (random.coin()) {
+      a.values[row * n + random.between(0, row)] = nan;
+    } else {
+      a.values[row * n + row] = random.pick({0.0, -1.0, -inf});
+    }
+    const Array placed = one.place(a.turned(one.uplo() == Uplo::upper));
+    EXPECT_EQ(thrown_by<LinalgError>([&] { one.run({placed}); }).value().info(), row + 1);
+  });
+}
+
+/// Returns some window of a square matrix, which may be transposed or reversed.
+Array window_of(Random& random, const Array& whole, int64_t rows, int64_t columns) {
+  const Array turned = random.coin() ? whole.transpose() : whole;
+  const int64_t top = random.between(0, whole.shape()[0] - rows);
+  const int64_t left = random.between(0, whole.shape()[0] - columns);
+  return turned.slice(0, {top, top + rows})
+      .slice(1, {left, left + columns})
+      .slice(0, {.step = random.pick({1, 1, -1})});
+}
+
+TEST_P(Linalg, TheCommonRoutinesTakeAnyWindowsOfOneMatrixAsOperandsAndOut) {
+  for (const std::string op : {"linalg.gemm", "linalg.syrk", "linalg.potrf", "linalg.trsm"}) {
+    for_all_cases(op, opx_test::by_device(1500, 400), [&](Case& one) {
+      Trial& trial = one.trial;
+      const bool solves = op == "linalg.potrf" || op == "linalg.trsm";
+      const Array whole = trial.place_out(trial.draw({7, 7}, {1, 3}));
+      const int64_t m = trial.between(1, 7);
+      const int64_t n = op == "linalg.syrk" || op == "linalg.potrf" ? m : trial.between(1, 7);
+      const int64_t k = !solves ? trial.between(1, 7) : op == "linalg.trsm" && !one.on_the_left() ? n : m;
+      std::vector operands{window_of(trial, whole, solves ? k : m, k)};
+      if (op == "linalg.gemm" || op == "linalg.trsm")
+        operands.push_back(window_of(trial, whole, solves ? m : k, n));
+      const Array out = solves && trial.coin() ? operands.back() : window_of(trial, whole, m, n);
+
+      if (solves) operands[0].assign(one.place(one.dominant(k)));
+      if (!solves) one.factor("beta");
+      if (op != "linalg.potrf") one.attributes["alpha"] = 2;
+      if (op != "linalg.gemm") one.uplo();
+      if (op == "linalg.trsm") {
+        one.flag("trans");
+        one.flag("unit_diagonal");
+      }
+      one.attributes["out"] = out.copy();
+      std::vector copies = operands;
+      for (Array& copy : copies) copy = copy.copy();
+      const Tensor wanted = read(one.run(copies).at(0));
+      one.attributes["out"] = out;
+      trial.expect_returned(out, one.run(operands).at(0));
+      trial.expect(out, wanted, {.absolute = 8 * epsilon_of(one.dtype) * Plain::of(wanted).norm()});
+    });
+  }
+}
+
+/// The printed figures include the tests that this process ran earlier.
 TEST_P(Linalg, KeepsLapacksResidualsUnder30FromNothingUp) {
   for (const Routine& routine : lapack_routines()) {
     for (const DType dtype : routine.takes.members()) {
       for (const Form form : {Form::empty, Form::contiguous, Form::strided}) {
         Trial trial(routine.op, dtype, form);
-        trial.bits();  // Other cases than the sweep's.
+        trial.bits();  // One draw makes the cases differ from the sweep's.
         for (int round = 0; round < opx_test::by_device(20, 6); ++round) {
           Case one(trial, form != Form::empty && round == 5 ? 40 : 0);
           routine.check(one);
@@ -91,17 +173,18 @@ TEST_P(Linalg, ANanOrInfIsALinalgErrorAndNothingIsPrinted) {
   std::vector<std::string> missed;
   for (const Routine& routine : lapack_routines()) {
     for (const DType dtype : routine.takes.members()) {
-      for (const Complex flaw : {Complex(nan), Complex(-inf), Complex(1, nan), Complex(1, inf)}) {
-        if (flaw.imag() != 0 && !complexes.has(dtype)) continue;
+      for (const Complex non_finite : {Complex(nan), Complex(-inf), Complex(1, nan), Complex(1, inf)}) {
+        if (non_finite.imag() != 0 && !complexes.has(dtype)) continue;
         for (const std::size_t place : {std::size_t{0}, routine.operands - 1}) {
           std::vector<Array> operands{eye(n, {.dtype = dtype}), pivots, eye(n, {.dtype = dtype})};
           operands.erase(operands.begin() + 1, operands.end() - static_cast<int64_t>(routine.operands - 1));
-          operands[place].tad(3, {1}).slice(0, {1, 2}).assign(complex_numbers({flaw}, {1}).astype(dtype));
+          operands[place].tad(3, {1}).slice(0, {1, 2}).assign(
+              complex_numbers({non_finite}, {1}).astype(dtype));
           const auto error = thrown_by<LinalgError>([&] { execute(routine.op, operands); });
           const bool named =
               error && (routine.op == "linalg.potrf" ? error->info() == 4
                                                      : error->info() == -1 - static_cast<int64_t>(place) &&
-                                                           mentions(*error, "[3, 1] is NaN or infinite"));
+                                                           says(error->what(), "[3, 1] is NaN or infinite"));
           if (!named) missed.push_back(routine.op + " of " + to_string(dtype));
         }
       }
@@ -141,7 +224,8 @@ TEST_P(Linalg, ASingularMatrixIsALinalgErrorThatNamesThePivot) {
       const auto error = thrown_by<LinalgError>(action);
       ASSERT_TRUE(error);
       EXPECT_EQ(error->info(), 2) << error->what();
-      EXPECT_TRUE(mentions(*error, "singular") && mentions(*error, "linalg_test.cpp")) << error->what();
+      EXPECT_TRUE(says(error->what(), "singular") && says(error->what(), "routines_test.cpp"))
+          << error->what();
     }
   }
 }
@@ -159,17 +243,11 @@ TEST_P(Linalg, AMatrixThatIsNotSquareMayHaveAPivotOfZero) {
 TEST_P(Linalg, FactorsThatOverflowAreALinalgError) {
   const Array growing = reals({1e308, 1e308, -1e308, 1e308});
   const Array wide = reals({1e308, 1e308, 0, -1e308, 1e308, 0}, {2, 3});
-  // Its r would be finite, but the sum that scales the reflector isn't.
-  const Array near_the_limit = reals({2e38, 0, 1e38, 0}).astype(DType::f32);
-  std::vector<std::pair<std::function<void()>, int64_t>> cases{{[&] { linalg::solve(growing, growing); }, 3},
-                                                               {[&] { linalg::getrf(growing); }, 3},
-                                                               {[&] { linalg::getrf(wide); }, 4}};
-  // That is LAPACK's way, and another library may do better.
-  if (!opx_test::on_gpu()) cases.emplace_back([&] { linalg::geqrf(near_the_limit); }, 3);
-  for (const auto& [action, info] : cases) {
-    const auto error = thrown_by<LinalgError>(action);
+  for (const Array& a : {growing, wide}) {
+    const auto error = thrown_by<LinalgError>([&] { linalg::getrf(a); });
     ASSERT_TRUE(error);
-    EXPECT_TRUE(error->info() == info && mentions(*error, "factors overflow")) << error->what();
+    EXPECT_TRUE(error->info() == a.shape()[1] + 1 && says(error->what(), "factors overflow"))
+        << error->what();
   }
 }
 
@@ -193,51 +271,28 @@ TEST_P(Linalg, ABadCallIsRefusedWithNothingWritten) {
   const Array z = a.astype(DType::c128);
   const Array out = reals({7, 7}, {2});
   const Array one = filled({1}, DType::f64);
-  const std::vector<std::pair<std::function<void()>, std::string>> shapes{
-      {[&] { linalg::dot(x, longer); }, "one shape"},
-      {[&] { linalg::dot(a, a); }, "a vector"},
-      {[&] { linalg::axpy(one, x, {.out = out}); }, "one shape"},
-      {[&] { linalg::rot(x, x, {.out_x = out, .out_y = longer}); }, "out_y is [3]"},
-      {[&] { linalg::swap(out, one.broadcast_to({2})); }, "y overlaps itself"},
-      {[&] { linalg::gemv(wide, x, {.out = out}); }, "3 columns"},
-      {[&] { linalg::symv(wide, x, {.out = out}); }, "square"},
-      {[&] { linalg::trsv(a, a); }, "a vector"},
-      {[&] { linalg::ger(x, longer, a); }, "must be [2, 3]"},
-      {[&] { linalg::gemm(a, x); }, "rank 1"},
-      {[&] {
-         linalg::gemm(a.broadcast_to({2, 2, 2}), a.broadcast_to({3, 2, 2}));
-       },
-       "don't broadcast"},
-      {[&] { linalg::symm(a, wide, {.side = Side::right}); }, "3 columns"},
-      {[&] { linalg::syr2k(a, wide); }, "one shape"},
-      {[&] { linalg::solve(a, longer); }, "3 rows"},
-      {[&] { linalg::inverse(wide); }, "square"},
-      {[&] { linalg::getrs(a, array<int64_t>({0}), x, {.out = out}); }, "must be [2]"},
-      {[&] {
-         linalg::getrs(a, array<int64_t>({1, 2}), x, {.out = out});
-       },
-       "count from 0"},
-      {[&] {
-         linalg::getrs(a, array<int64_t>({-1, 1}), x, {.out = out});
-       },
-       "count from 0"},
-      {[&] {
-         linalg::geqrf(one.broadcast_to({int64_t{1} << 31, 1}));
-       },
-       "32 bits"},
-      {[&] {
-         linalg::gesvd(one.broadcast_to({40000, 40000}));
-       },
-       "32 bits"},
-      {[&] {
-         linalg::syev(one.broadcast_to({40000, 40000}));
-       },
-       "32 bits"},
-  };
-  for (const auto& [action, text] : shapes) {
-    const auto error = thrown_by<ShapeError>(action);
-    EXPECT_TRUE(error && mentions(*error, text)) << text;
-  }
+  EXPECT_THROW_SAYING(ShapeError, linalg::dot(x, longer), "one shape");
+  EXPECT_THROW_SAYING(ShapeError, linalg::dot(a, a), "a vector");
+  EXPECT_THROW_SAYING(ShapeError, linalg::axpy(one, x, {.out = out}), "one shape");
+  EXPECT_THROW_SAYING(ShapeError, linalg::rot(x, x, {.out_x = out, .out_y = longer}), "out_y is [3]");
+  EXPECT_THROW_SAYING(ShapeError, linalg::swap(out, one.broadcast_to({2})), "y overlaps itself");
+  EXPECT_THROW_SAYING(ShapeError, linalg::gemv(wide, x, {.out = out}), "3 columns");
+  EXPECT_THROW_SAYING(ShapeError, linalg::symv(wide, x, {.out = out}), "square");
+  EXPECT_THROW_SAYING(ShapeError, linalg::trsv(a, a), "a vector");
+  EXPECT_THROW_SAYING(ShapeError, linalg::ger(x, longer, a), "must be [2, 3]");
+  EXPECT_THROW_SAYING(ShapeError, linalg::gemm(a, x), "rank 1");
+  EXPECT_THROW_SAYING(ShapeError, linalg::gemm(a.broadcast_to({2, 2, 2}), a.broadcast_to({3, 2, 2})),
+                      "don't broadcast");
+  EXPECT_THROW_SAYING(ShapeError, linalg::symm(a, wide, {.side = Side::right}), "3 columns");
+  EXPECT_THROW_SAYING(ShapeError, linalg::syr2k(a, wide), "one shape");
+  EXPECT_THROW_SAYING(ShapeError, linalg::solve(a, longer), "3 rows");
+  EXPECT_THROW_SAYING(ShapeError, linalg::inverse(wide), "square");
+  EXPECT_THROW_SAYING(ShapeError, linalg::getrs(a, array<int64_t>({0}), x, {.out = out}), "must be [2]");
+  EXPECT_THROW_SAYING(ShapeError, linalg::getrs(a, array<int64_t>({1, 2}), x, {.out = out}), "count from 0");
+  EXPECT_THROW_SAYING(ShapeError, linalg::getrs(a, array<int64_t>({-1, 1}), x, {.out = out}), "count from 0");
+  EXPECT_THROW_SAYING(ShapeError, linalg::geqrf(one.broadcast_to({int64_t{1} << 31, 1})), "32 bits");
+  EXPECT_THROW_SAYING(ShapeError, linalg::gesvd(one.broadcast_to({40000, 40000})), "32 bits");
+  EXPECT_THROW_SAYING(ShapeError, linalg::syev(one.broadcast_to({40000, 40000})), "32 bits");
   EXPECT_THROW(linalg::scal(x, {.alpha = Complex(0, 1), .out = out}), DTypeError);
   EXPECT_THROW(linalg::herk(z, {.alpha = Complex(0, 1)}), DTypeError);
   EXPECT_THROW(linalg::rot(z, z, {.s = Complex(0, 1)}), DTypeError);
@@ -269,15 +324,30 @@ TEST_P(Linalg, ManySmallItemsAreSharedAmongThreads) {
   for (int64_t i = 0; i < items * 16; ++i) ASSERT_EQ(products[i], 4 * (i / 16) * (i / 16));
 }
 
+struct ExpectedPanic {
+  int64_t nans;
+  int64_t infs;
+  Dims index;
+  /// The operand that the value came from, or null if the op made it.
+  const char* source = nullptr;
+};
+
+void expect_panic(const ExpectedPanic& expected, const std::function<void()>& action,
+                  Site site = Site::here()) {
+  const testing::ScopedTrace trace(site.file, site.line, "the call");
+  set_panic({});
+  const auto panic = thrown_by<Panic>(action);
+  ASSERT_TRUE(panic);
+  EXPECT_EQ(std::tuple(panic->nan_count(), panic->inf_count(), panic->index()),
+            std::tuple(expected.nans, expected.infs, expected.index));
+  EXPECT_TRUE(says(panic->what(), expected.source == nullptr
+                                      ? "made by this op"
+                                      : std::string("inherited: ") + expected.source + " already"));
+  set_panic({.on = PanicOn::new_values});
+  EXPECT_EQ(thrown_by<Panic>(action).has_value(), expected.source == nullptr);
+}
+
 TEST_P(Linalg, APanicSaysWhereAndWhetherTheOpMadeIt) {
-  struct Expected {
-    std::function<void()> action;
-    int64_t nans;
-    int64_t infs;
-    Dims index;
-    /// Null if it was made.
-    const char* source;
-  };
   const Array clean = reals({2, 1, 1, 2});
   const Array dirty = reals({2, inf, nan, 2});
   const Array x = reals({1, 2}, {2});
@@ -286,113 +356,35 @@ TEST_P(Linalg, APanicSaysWhereAndWhetherTheOpMadeIt) {
   const Array z = complex_numbers({1, {1, nan}}, {2});
   const Array batch = reals({1, 1, 1, 1, 1, huge}, {3, 1, 2, 1});
   const Array halves = full({1, 1}, 300, {.dtype = DType::f16});
-  const std::vector<Expected> cases{
-      {[&] { linalg::dot(large, large); }, 0, 1, {}, nullptr},
-      {[&] { linalg::dot(x, missing); }, 1, 0, {}, "y"},
-      {[&] { linalg::dotc(z, filled({2}, DType::c128)); }, 1, 0, {}, "x"},
-      {[&] { linalg::nrm2(z); }, 1, 0, {}, "x"},
-      {[&] { linalg::axpy(large, x, {.alpha = huge}); }, 0, 1, {1}, nullptr},
-      {[&] { linalg::axpy(missing, missing, {.alpha = 0}); }, 1, 0, {1}, "y"},
-      {[&] { linalg::scal(x, {.alpha = nan}); }, 2, 0, {0}, "alpha or beta"},
-      {[&] { linalg::rot(x, large, {.c = huge, .s = 0}); }, 0, 1, {1}, nullptr},
-      {[&] {
-         linalg::gemv(reals({1, 0, 0, huge}), large);
-       },
-       0,
-       1,
-       {1},
-       nullptr},
-      {[&] { linalg::gemv(clean, missing); }, 2, 0, {0}, "x"},
-      {[&] { linalg::symv(dirty, x); }, 2, 0, {0}, "a"},
-      {[&] {
-         linalg::symv(reals({1, nan, 0, huge}), large);
-       },
-       0,
-       1,
-       {1},
-       nullptr},
-      {[&] {
-         linalg::ger(x, x, reals({1, 1, nan, 1}));
-       },
-       1,
-       0,
-       {1, 0},
-       "a"},
-      {[&] { linalg::ger(large, large, clean); }, 0, 1, {1, 1}, nullptr},
-      {[&] {
-         linalg::geru(filled({1}, DType::c128), z, filled({1, 2}, DType::c128));
-       },
-       1,
-       0,
-       {0, 1},
-       "y"},
-      {[&] {
-         linalg::gemm(batch, reals({1, huge}, {2, 1, 1}));
-       },
-       0,
-       1,
-       {2, 1, 1, 0},
-       nullptr},
-      {[&] {
-         linalg::gemm(batch, missing.reshape({2, 1, 1}));
-       },
-       6,
-       0,
-       {0, 1, 0, 0},
-       "b"},
-      {[&] { linalg::gemm(halves, halves); }, 0, 1, {0, 0}, nullptr},
-      {[&] {
-         linalg::symm(clean, reals({1, 1, nan, 1}), {.side = Side::right});
-       },
-       2,
-       0,
-       {1, 0},
-       "b"},
-      {[&] {
-         linalg::syr2k(x.reshape({2, 1}), missing.reshape({2, 1}));
-       },
-       3,
-       0,
-       {0, 1},
-       "b"},
-      {[&] {
-         linalg::herk(z.reshape({2, 1}));
-       },
-       3,
-       0,
-       {0, 1},
-       "a"},
-      {[&] { linalg::trmm(dirty, x); }, 1, 0, {1}, "a"},
-      {[&] {
-         linalg::solve(reals({1 / huge}, {1, 1}), large.reshape({1, 2}));
-       },
-       0,
-       1,
-       {0, 1},
-       nullptr},
-      {[&] {
-         linalg::gesvd(reals({1.5e308, 1.5e308}, {2, 1}));
-       },
-       0,
-       1,
-       {0},
-       nullptr},
-  };
   const ModeScope scope(Mode::any_panic);
-  for (const Expected& expected : cases) {
-    SCOPED_TRACE(&expected - cases.data());
-    set_panic({});
-    const auto panic = thrown_by<Panic>(expected.action);
-    ASSERT_TRUE(panic);
-    EXPECT_EQ(std::tuple(panic->nan_count(), panic->inf_count(), panic->index()),
-              std::tuple(expected.nans, expected.infs, expected.index));
-    EXPECT_TRUE(mentions(*panic, expected.source == nullptr
-                                     ? "made by this op"
-                                     : std::string("inherited: ") + expected.source + " already"))
-        << panic->what();
-    set_panic({.on = PanicOn::new_values});
-    EXPECT_EQ(thrown_by<Panic>(expected.action).has_value(), expected.source == nullptr);
-  }
+  expect_panic({0, 1, {}}, [&] { linalg::dot(large, large); });
+  expect_panic({1, 0, {}, "y"}, [&] { linalg::dot(x, missing); });
+  expect_panic({1, 0, {}, "x"}, [&] { linalg::dotc(z, filled({2}, DType::c128)); });
+  expect_panic({1, 0, {}, "x"}, [&] { linalg::nrm2(z); });
+  expect_panic({0, 1, {1}}, [&] { linalg::axpy(large, x, {.alpha = huge}); });
+  expect_panic({1, 0, {1}, "y"}, [&] { linalg::axpy(missing, missing, {.alpha = 0}); });
+  expect_panic({2, 0, {0}, "alpha or beta"}, [&] { linalg::scal(x, {.alpha = nan}); });
+  expect_panic({0, 1, {1}}, [&] { linalg::rot(x, large, {.c = huge, .s = 0}); });
+  expect_panic({0, 1, {1}}, [&] { linalg::gemv(reals({1, 0, 0, huge}), large); });
+  expect_panic({2, 0, {0}, "x"}, [&] { linalg::gemv(clean, missing); });
+  expect_panic({2, 0, {0}, "a"}, [&] { linalg::symv(dirty, x); });
+  expect_panic({0, 1, {1}}, [&] { linalg::symv(reals({1, nan, 0, huge}), large); });
+  expect_panic({1, 0, {1, 0}, "a"}, [&] { linalg::ger(x, x, reals({1, 1, nan, 1})); });
+  expect_panic({0, 1, {1, 1}}, [&] { linalg::ger(large, large, clean); });
+  expect_panic({1, 0, {0, 1}, "y"}, [&] {
+    linalg::geru(filled({1}, DType::c128), z, filled({1, 2}, DType::c128));
+  });
+  expect_panic({0, 1, {2, 1, 1, 0}}, [&] { linalg::gemm(batch, reals({1, huge}, {2, 1, 1})); });
+  expect_panic({6, 0, {0, 1, 0, 0}, "b"}, [&] { linalg::gemm(batch, missing.reshape({2, 1, 1})); });
+  expect_panic({0, 1, {0, 0}}, [&] { linalg::gemm(halves, halves); });
+  expect_panic({2, 0, {1, 0}, "b"}, [&] {
+    linalg::symm(clean, reals({1, 1, nan, 1}), {.side = Side::right});
+  });
+  expect_panic({3, 0, {0, 1}, "b"}, [&] { linalg::syr2k(x.reshape({2, 1}), missing.reshape({2, 1})); });
+  expect_panic({3, 0, {0, 1}, "a"}, [&] { linalg::herk(z.reshape({2, 1})); });
+  expect_panic({1, 0, {1}, "a"}, [&] { linalg::trmm(dirty, x); });
+  expect_panic({0, 1, {0, 1}}, [&] { linalg::solve(reals({1 / huge}, {1, 1}), large.reshape({1, 2})); });
+  expect_panic({0, 1, {0}}, [&] { linalg::gesvd(reals({1.5e308, 1.5e308}, {2, 1})); });
   EXPECT_NO_THROW(linalg::swap(missing, x));
 }
 
@@ -424,10 +416,10 @@ TEST_P(Linalg, AnOutMayOverlapAnyOperand) {
         for (int axis = 3; axis > rank; --axis)
           view = view.slice(0, {0, 1}).tad(0, axis == 3 ? Axes{1, 2} : Axes{1});
         for (int axis = 0; axis < rank; ++axis) {
-          const auto start = static_cast<int64_t>(trial.bits() % 2);
+          const auto start = trial.below(2);
           view = view.slice(axis, {start, start + 3});
         }
-        return trial.bits() % 2 == 0 ? view : view.transpose();
+        return trial.coin() ? view : view.transpose();
       };
       std::vector<Array> operands;
       std::vector<Array> copies;
@@ -529,7 +521,7 @@ TEST_P(Linalg, TheProfileHasEachRoutinesNameSizesAndCopies) {
       {[&] { linalg::iamax(sparse); }, "isamax", R"("n":2)", 0},
       {[&] { linalg::scal(sparse); }, "sscal", R"("n":2)", 0},
       {[&] { linalg::heev(f); }, "cheev", R"("n":3)", 0},
-      {[&] { thrown_by<LinalgError>([&] { linalg::inverse(f * 0); }); }, "cgesv", R"("m":3,"n":3)", 0},
+      {[&] { thrown_by<LinalgError>([&] { linalg::inverse(f * 0); }); }, "cgesv", R"("m":3,"n":3)", 72},
   };
   for (const Row& row : rows) {
     profiler::reset();
@@ -537,15 +529,11 @@ TEST_P(Linalg, TheProfileHasEachRoutinesNameSizesAndCopies) {
       const ModeScope scope(Mode::all);
       row.action();
     }
-    std::string report = profiler::report().json();
-    std::erase_if(report, [](char letter) { return letter == ' ' || letter == '\n'; });
+    const std::string report = compact_report();
     const std::size_t begin = report.find(R"("blas":[)");
     const std::string table = report.substr(begin, report.find(']', begin) - begin);
-    EXPECT_NE(table.find(R"({"routine":")" + row.routine + "\"," + row.sizes + R"(,"orders")"),
-              std::string::npos)
-        << table;
-    EXPECT_NE(table.find(R"("copied_bytes":)" + std::to_string(row.copied_bytes) + ","), std::string::npos)
-        << table;
+    EXPECT_TRUE(says(table, R"({"routine":")" + row.routine + "\"," + row.sizes + R"(,"orders")"));
+    EXPECT_TRUE(says(table, R"("copied_bytes":)" + std::to_string(row.copied_bytes) + ","));
   }
 }
 

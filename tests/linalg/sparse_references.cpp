@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "catalogue/movement_support.hpp"
+#include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
 namespace {
@@ -24,9 +24,9 @@ void check_to_sparse(Trial& trial) {
 struct Sparse {
   static constexpr std::int64_t length = 101;
 
-  /// Its indices are a multiple of `step`, round and round: with 3, they rise.
+  /// The indices are multiples of `step`, modulo the length. With a step of 3, they are sorted.
   Sparse(Trial& of, std::int64_t step) : trial(of), values(of.draw({of.extent(29)})) {
-    Tensor positions{integer_dtypes[trial.bits() % integer_dtypes.size()], values.shape};
+    Tensor positions{trial.pick(integer_dtypes), values.shape};
     for (std::int64_t i = 0; i < values.shape[0]; ++i) {
       positions.values.emplace_back((i + 1) * step % length);
       full.values[(i + 1) * step % length] = values.values[i];
@@ -40,7 +40,7 @@ struct Sparse {
     return trial.run(operands, attributes).at(0);
   }
 
-  /// For a sum whose terms' magnitudes come to `size`, in f32 or wider.
+  /// Checks a sum that is computed in f32 or wider, and whose terms' magnitudes add up to `size`.
   void expect_total(Real total, Real size) {
     const Real epsilon = epsilon_of(trial.dtype == DType::f64 ? DType::f64 : DType::f32);
     trial.expect(run(), {trial.dtype, {}, {total}}, {.ulps = 0.5, .absolute = 8 * epsilon * size});

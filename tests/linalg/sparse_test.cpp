@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "catalogue/movement_support.hpp"
+#include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
 namespace {
@@ -27,10 +27,7 @@ TEST_P(SparseVectors, IamaxGivesThePositionInTheFullVector) {
       EXPECT_EQ(linalg::iamax(SparseVector{i64(indices), f64(values).astype(dtype), far + 1}), position)
           << dtype;
   }
-  EXPECT_TRUE(says(refusal<ShapeError>([] {
-                     linalg::iamax(SparseVector{i64({}), f32({}), 0});
-                   }),
-                   "of nothing"));
+  EXPECT_THROW_SAYING(ShapeError, linalg::iamax(SparseVector{i64({}), f32({}), 0}), "of nothing");
 }
 
 TEST_P(SparseVectors, EveryRoutineRefusesBadIndicesWithNothingWritten) {
@@ -57,15 +54,11 @@ TEST_P(SparseVectors, EveryRoutineRefusesBadIndicesWithNothingWritten) {
       [](const SparseVector& x) { linalg::nrm2(x); },
       [](const SparseVector& x) { linalg::iamax(x); }};
   for (const auto& bad : cases) {
-    for (const auto& routine : routines)
-      EXPECT_TRUE(says(refusal<ShapeError>([&] { routine(bad.first); }), bad.second));
+    for (const auto& routine : routines) EXPECT_THROW_SAYING(ShapeError, routine(bad.first), bad.second);
   }
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { linalg::dot({i64({0, 1, 5}), values, 6}, y); }), "y is [5]"));
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { linalg::to_sparse(y.reshape({5, 1})); }), "must be a vector"));
-  EXPECT_TRUE(says(refusal<ConfigError>([&] {
-                     execute("linalg.to_dense", {values, i64({0, 1, 2})});
-                   }),
-                   "length"));
+  EXPECT_THROW_SAYING(ShapeError, linalg::dot({i64({0, 1, 5}), values, 6}, y), "y is [5]");
+  EXPECT_THROW_SAYING(ShapeError, linalg::to_sparse(y.reshape({5, 1})), "must be a vector");
+  EXPECT_THROW_SAYING(ConfigError, execute("linalg.to_dense", {values, i64({0, 1, 2})}), "length");
   EXPECT_EQ(doubles(y), Doubles(5, 7));
   EXPECT_EQ(doubles(values), (Doubles{1, 2, 3}));
 }
@@ -75,10 +68,10 @@ TEST_P(SparseVectors, ARepeatIsFoundAtTheEdgeOfABlockAndInABroadcast) {
   std::iota(indices.begin(), indices.end(), 0);
   indices[4096] = 4095;
   const SparseVector x{i64(indices), ones({5000}), 5000};
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { linalg::asum(x); }), "are both 4095"));
+  EXPECT_THROW_SAYING(ShapeError, linalg::asum(x), "are both 4095");
   const Dims vast{std::int64_t{1} << 40};
   const SparseVector same{i64({6}).broadcast_to(vast), f32({1}).broadcast_to(vast), vast[0]};
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { linalg::asum(same); }), "are both 6"));
+  EXPECT_THROW_SAYING(ShapeError, linalg::asum(same), "are both 6");
 }
 
 TEST_P(SparseVectors, OutMayOverlapTheStoredArrays) {
@@ -98,7 +91,7 @@ TEST_P(SparseVectors, OutMayOverlapTheStoredArrays) {
   EXPECT_EQ(host, (Doubles{1, 2, 8, 4}));
 }
 
-TEST_P(SparseVectors, PanicJudgesOnlyTheStoredPositions) {
+TEST_P(SparseVectors, PanicChecksOnlyTheStoredPositions) {
   const SparseVector x{i64({5, 1, 3}), f32({3e38, inf, 1}), 6};
   const Array y = f32({nan, 1, inf, 1, 1, 3e38});
   const auto add = [&] { linalg::axpy(x, y); };

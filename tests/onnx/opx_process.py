@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Tensor = NDArray[Any]
 Option = bool | int | float | str | list[int] | Tensor
 
-# NumPy's names, and opx's. Importing onnx teaches NumPy bfloat16.
+# This maps NumPy's dtype names to opx's. Importing onnx teaches NumPy bfloat16.
 DTYPES = {"bool": "bool", "bfloat16": "bf16", "complex64": "c64", "complex128": "c128"}
 DTYPES |= {f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 DTYPES |= {f"float{bits}": f"f{bits}" for bits in (16, 32, 64)}

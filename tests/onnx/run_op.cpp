@@ -44,6 +44,13 @@ std::vector<Array> run(const std::string& op, const std::vector<Array>& operands
   if (op == "permute") return {operands.at(0).permute(list("axes"))};
   if (op == "reshape") return {operands.at(0).reshape(list("shape"))};
   if (op == "broadcast_to") return {operands.at(0).broadcast_to(list("shape"))};
+  if (op == "squeeze") return {operands.at(0).squeeze(list("axes"))};
+  if (op == "expand_dims") return {operands.at(0).expand_dims(list("axis")[0])};
+  if (op == "flip") return {operands.at(0).flip(list("axes"))};
+  if (op == "unstack") return operands.at(0).unstack(list("axis")[0]);
+  if (op == "split" && texts.contains("parts"))
+    return operands.at(0).split(list("axis")[0], list("parts")[0]);
+  if (op == "split") return operands.at(0).split(list("axis")[0], list("indices"));
   if (op == "slice") {
     const opx::Dims range = list("range");
     return {operands.at(0).slice(list("axis")[0], {range[0], range[1], range[2]})};

@@ -1,52 +1,13 @@
 """How each ONNX op that opx shares is written in opx. NumPy only rearranges operands; opx computes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
-from opx_process import Option, Opx, Tensor
-
-
-class LeftOutError(Exception):
-    """Gives the reason why a case of a shared op isn't run."""
-
-
-@dataclass
-class Node:
-    opx: Opx
-    # An optional input that is left out is None.
-    inputs: list[Tensor | None]
-    attributes: dict[str, Any]
-    output_dtypes: list[np.dtype[Any]]
-
-    @property
-    def arrays(self) -> list[Tensor]:
-        return [array for array in self.inputs if array is not None]
-
-    @property
-    def x(self) -> Tensor:
-        return self.arrays[0]
-
-    def optional(self, place: int) -> Tensor | None:
-        return self.inputs[place] if place < len(self.inputs) else None
-
-    def integers(self, place: int) -> list[int] | None:
-        array = self.optional(place)
-        return None if array is None else [int(entry) for entry in array.flat]
-
-    def take(self, name: str, default: Any = None) -> Any:
-        """The case fails if any attribute is never taken."""
-        value = self.attributes.pop(name, default)
-        return value.decode() if isinstance(value, bytes) else value
-
-    def narrowed(self, result: Tensor) -> Tensor:
-        """ONNX's integer totals keep their input's dtype."""
-        return self.opx.astype(result, self.x.dtype) if self.x.dtype.kind in "iu" else result
-
-
-Translation = Callable[[Node], Tensor | list[Tensor]]
+from index_translations import INDEX_TRANSLATIONS
+from layer_translations import LAYER_TRANSLATIONS
+from onnx_node import LeftOutError, Node, Translation
+from opx_process import Option, Tensor
+from shape_translations import SHAPE_TRANSLATIONS
 
 NUMPYS_STREAM = "the expected values come from NumPy's random stream"
 
@@ -73,9 +34,7 @@ def with_fixed_constants(op: str, **constants: float) -> Translation:
 
 
 def gelu(node: Node) -> Tensor:
-    if node.take("approximate") != "tanh":
-        raise LeftOutError("opx has ND4J's two approximations of GELU, and not the form with `erf`")
-    return node.opx("precise_gelu", node.x)
+    return node.opx("gelu", node.x, approximate=node.take("approximate", "none"))
 
 
 def power(node: Node) -> Tensor:
@@ -173,21 +132,6 @@ def gemm(node: Node) -> Tensor:
     return product(node, a, b, node.optional(2), node.take("alpha", 1.0), node.take("beta", 1.0))
 
 
-def compress(node: Node) -> Tensor:
-    x, mask = node.arrays
-    axis = node.take("axis")
-    if axis is None:
-        return node.opx("extract", mask, x.ravel()[: mask.size])
-    return node.opx("take", x, node.opx("nonzero", mask), axis=axis)
-
-
-def split_to_sequence(node: Node) -> list[Tensor]:
-    if node.optional(1) is not None or node.take("keepdims", 1):
-        raise LeftOutError("`tear` splits into single slices, and drops the axis")
-    axis = node.take("axis", 0) % node.x.ndim
-    return node.opx.all_results("tear", node.x, axes=[other for other in range(node.x.ndim) if other != axis])
-
-
 def dropout(node: Node) -> Tensor:
     node.take("seed")
     node.take("ratio")
@@ -201,35 +145,6 @@ def dropout(node: Node) -> Tensor:
 
 def bernoulli(_: Node) -> Tensor:
     raise LeftOutError(NUMPYS_STREAM)
-
-
-def reshape(node: Node) -> Tensor:
-    shape = node.integers(1) or []
-    if not node.take("allowzero", 0):
-        shape = [extent or node.x.shape[axis] for axis, extent in enumerate(shape)]
-    return node.opx("reshape", node.x, shape=shape)
-
-
-def slices(node: Node) -> Tensor:
-    starts, stops = node.integers(1) or [], node.integers(2) or []
-    axes, steps = node.integers(3) or range(len(starts)), node.integers(4) or [1] * len(starts)
-    x = node.x
-    for axis, *bounds in zip(axes, starts, stops, steps, strict=True):
-        x = node.opx("slice", x, axis=axis, range=bounds)
-    return x
-
-
-def eye_like(node: Node) -> Tensor:
-    node.take("dtype")
-    if node.take("k", 0) != 0 or node.x.shape[0] != node.x.shape[1]:
-        raise LeftOutError("`eye` is square, with ones on the main diagonal")
-    return node.opx.astype(node.opx("eye", n=node.x.shape[0]), node.output_dtypes[0])
-
-
-def expand(node: Node) -> Tensor:
-    return node.opx(
-        "broadcast_to", node.x, shape=list(np.broadcast_shapes(node.x.shape, node.integers(1) or []))
-    )
 
 
 SAME_NAME = (
@@ -248,6 +163,7 @@ RENAMED = {
     "BitwiseNot": "bitwise_not",
     "BitwiseOr": "bitwise_or",
     "BitwiseXor": "bitwise_xor",
+    "Det": "linalg.det",
     "Div": "divide",
     "GreaterOrEqual": "greater_equal",
     "Identity": "copy",
@@ -264,6 +180,9 @@ RENAMED = {
 TRANSLATIONS: dict[str, Translation] = {
     **{name: plain(name.lower()) for name in SAME_NAME.split()},
     **{name: plain(op) for name, op in RENAMED.items()},
+    **INDEX_TRANSLATIONS,
+    **LAYER_TRANSLATIONS,
+    **SHAPE_TRANSLATIONS,
     "ArgMax": position("argmax"),
     "ArgMin": position("argmin"),
     "Bernoulli": bernoulli,
@@ -272,16 +191,11 @@ TRANSLATIONS: dict[str, Translation] = {
     "Cast": cast,
     "CastLike": cast,
     "Clip": clip,
-    "Compress": compress,
-    "Concat": lambda node: node.opx("concatenate", *node.arrays, axis=node.take("axis")),
     "ConstantOfShape": lambda node: node.opx("full", node.take("value"), shape=node.integers(0) or []),
     "CumProd": scan("cumprod"),
     "CumSum": scan("cumsum"),
     "Dropout": dropout,
     "Elu": with_alpha("elu", 1.0),
-    "Expand": expand,
-    "EyeLike": eye_like,
-    "Gather": lambda node: node.opx("take", *node.arrays, axis=node.take("axis", 0)),
     "Gelu": gelu,
     "Gemm": gemm,
     "GlobalAveragePool": global_pool("mean"),
@@ -308,14 +222,8 @@ TRANSLATIONS: dict[str, Translation] = {
     "ReduceProd": reduction("prod"),
     "ReduceSum": reduction("sum"),
     "ReduceSumSquare": reduction("squared_norm"),
-    "Reshape": reshape,
     "Selu": with_fixed_constants("selu", alpha=1.6732632423543773, gamma=1.0507009873554805),
-    "Slice": slices,
     "Softmax": along_last_axis("softmax"),
-    "SplitToSequence": split_to_sequence,
     "Sum": folded("add"),
     "Swish": with_fixed_constants("swish", alpha=1.0),
-    "Transpose": lambda node: node.opx(
-        "permute", node.x, axes=node.take("perm", list(range(node.x.ndim))[::-1])
-    ),
 }

@@ -1,28 +1,20 @@
-// What the sweep's small operands can't show: long ones, several threads, overlap and refusals.
+// These tests cover what the sweep's small operands can't: long axes, several threads, overlap and refusals.
 
-#include <algorithm>
-
-#include "catalogue/elementwise_formulas.hpp"
-#include "catalogue/reduction_formulas.hpp"
-#include "ops/support/targets.hpp"
+#include "ops/elementwise/formulas.hpp"
+#include "ops/reduce/formulas.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test::extents {
 namespace {
 
 using reduction::Needs;
 
-// These are the drivers' work, which the CPU's targets share.
+// One CPU target is enough, since all of them share the drivers that are tested here.
 OPX_SUITE_ON((std::vector{cpu_targets().front(), cuda_target}), Extents, SweepOnEachTarget);
 
 void expect_same_bits_on_any_threads(const std::string& op, const std::vector<Array>& operands,
                                      const Attributes& attributes) {
-  set_threads(1);
-  const Bytes alone = bytes_of(execute(op, operands, attributes).at(0));
-  for (const int count : {2, 7}) {
-    set_threads(count);
-    EXPECT_TRUE(bytes_of(execute(op, operands, attributes).at(0)) == alone)
-        << op << " on " << count << " threads";
-  }
+  EXPECT_TRUE(bits_ignore_threads([&] { return execute(op, operands, attributes).at(0); })) << op;
 }
 
 TEST_P(Extents, ReductionsAreRightAcrossBlocks) {
@@ -55,8 +47,8 @@ OPX_SUITE_ON(std::vector{cpu_targets().front()}, ExtentsOnThreads, OnEachTarget)
 
 TEST_P(ExtentsOnThreads, BitsIgnoreTheThreadCount) {
   std::vector<float> values(600'003);
-  Trial source("values", DType::f32);
-  for (float& value : values) value = static_cast<float>(source.bits() % 1'000'000 + 1) * 0x1p-20F;
+  Random random;
+  for (float& value : values) value = static_cast<float>(random.between(1, 1'000'000)) * 0x1p-20F;
   const Array x = array(values).reshape({-1, 3});
   const Array y = x.slice(0, {.step = -1});
   for (const Axes& axes : {Axes(), Axes{0}}) {
@@ -164,7 +156,7 @@ TEST_P(Extents, ABadIntegerAnywhereInYIsRefusedWithNothingWritten) {
     for (const DType dtype : {DType::i8, DType::i64}) {
       Trial trial(formula.op, dtype);
       Tensor y = trial.draw({4100}, {1, 9});
-      // As an operand, it fails the trial if it is written.
+      // x is placed as a read-only operand, so the trial fails if it is written.
       const Array x = trial.place(y);
       y.values[4099] = bad;
       EXPECT_THROW(trial.run({x, trial.place(y)}, {{"out", x}}), ArithmeticError) << formula.op;

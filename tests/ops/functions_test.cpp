@@ -1,11 +1,10 @@
-// The sweep goes through `execute`. This ties each C++ function, option and operator to it.
+// The sweep calls only `execute`, so these tests tie each C++ function, option and operator to it.
 
-#include <algorithm>
 #include <set>
 
-#include "catalogue/elementwise_formulas.hpp"
-#include "catalogue/reduction_formulas.hpp"
-#include "ops/support/targets.hpp"
+#include "ops/elementwise/formulas.hpp"
+#include "ops/reduce/formulas.hpp"
+#include "support/targets.hpp"
 
 #define NAMED(function) \
   { #function, &opx::function }
@@ -40,7 +39,7 @@ class Functions : public OnTarget {
     }
   }
 
-  /// Of a dtype that the op takes, and another for each `place`.
+  /// Returns an operand of a dtype that the op takes, with different values for each `place`.
   static Array operand(const std::string& name, int place) {
     const DTypes takes = elementwise::formula_of(name).dtypes();
     const DType dtype = takes.has(DType::f64) ? DType::f64 : takes.has(DType::i32) ? DType::i32 : DType::c128;
@@ -102,7 +101,6 @@ void Functions::expect_elementwise_functions() {
                                                           NAMED(softsign),
                                                           NAMED(swish),
                                                           NAMED(mish),
-                                                          NAMED(gelu),
                                                           NAMED(precise_gelu),
                                                           NAMED(hard_tanh),
                                                           NAMED(rectified_tanh),
@@ -115,6 +113,7 @@ void Functions::expect_elementwise_functions() {
                                                           NAMED(is_inf_or_nan),
                                                           NAMED(is_positive),
                                                           NAMED(is_negative),
+                                                          NAMED(signbit),
                                                           NAMED(logical_not),
                                                           NAMED(bitwise_not)};
   for (const auto& op : transforms) {
@@ -140,6 +139,9 @@ void Functions::expect_elementwise_functions() {
                                                                      NAMED(amin_pairwise),
                                                                      NAMED(arctan2),
                                                                      NAMED(hypot),
+                                                                     NAMED(logaddexp),
+                                                                     NAMED(copysign),
+                                                                     NAMED(nextafter),
                                                                      NAMED(log_x),
                                                                      NAMED(igamma),
                                                                      NAMED(igammac),
@@ -188,6 +190,8 @@ void Functions::expect_functions_with_options() {
   }
   expect_op("leaky_relu", {x}, {{"alpha", 2}},
             [&](Out out) { return leaky_relu(x, {.alpha = 2, .out = out}); });
+  expect_op("gelu", {x}, {{"approximate", "tanh"}},
+            [&](Out out) { return gelu(x, {.out = out, .approximate = Gelu::tanh}); });
   expect_op("elu", {x}, {{"alpha", 2}}, [&](Out out) { return elu(x, {.alpha = 2, .out = out}); });
   expect_op("axpy", {x, y}, {{"alpha", 2}}, [&](Out out) { return axpy(x, y, {.alpha = 2, .out = out}); });
   expect_op("epsilon", {x, y}, {{"eps", 1}}, [&](Out out) { return epsilon(x, y, {.eps = 1, .out = out}); });

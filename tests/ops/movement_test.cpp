@@ -1,8 +1,9 @@
-// What scans, rearranging ops and sparse vectors all promise.
+// These tests cover the promises that scans, rearranging ops and sparse vectors share.
 
 #include <cmath>
 
-#include "catalogue/movement_support.hpp"
+#include "support/profile.hpp"
+#include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
 namespace {
@@ -48,25 +49,21 @@ TEST_P(Movement, EachCallIsOneRowOfTheProfile) {
   for (const auto& [name, call] : calls) {
     profiler::reset();
     call();
-    std::string json = profiler::report().json();
-    std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
-    const std::size_t begin = json.find("\"ops\":[");
-    const std::string table = json.substr(begin, json.find(']', begin) - begin);
-    EXPECT_TRUE(says(table, "\"name\":\"" + name + '"'));
-    EXPECT_TRUE(says(table, "\"calls\":1,"));
-    EXPECT_EQ(table.find('{'), table.rfind('{')) << table;
+    const opx_test::Json table = opx_test::profile().at("ops");
+    EXPECT_EQ(table.size(), 1U) << table;
+    opx_test::expect_row(table, {{"name", name}, {"calls", 1}});
   }
 }
 
 OPX_SUITE_ON(std::vector{cpu_targets().front()}, MovementThreads, OnEachTarget);
 
 TEST_P(MovementThreads, GiveTheSameBitsAndFindings) {
-  constexpr std::int64_t count = 7 * 69 * 1024;  // Enough for seven threads.
-  Trial source("cumsum", DType::f64);
+  constexpr std::int64_t count = 7 * 69 * 1024;  // This is enough for seven threads.
+  Random random;
   Doubles numbers(count);
   Integers positions(count);
   for (std::int64_t i = 0; i < count; ++i) {
-    numbers[i] = 0.99 + static_cast<double>(source.bits() >> 11U) * 0x1p-53 / 50;
+    numbers[i] = random.uniform(0.99, 1.01);
     positions[i] = i * 11 % count;
   }
   const Array x = f64(numbers);
@@ -82,17 +79,10 @@ TEST_P(MovementThreads, GiveTheSameBitsAndFindings) {
       [&] { return along(3072, 0); },   [&] { return along(3072, 1); },
       [&] { return take(x, indices); }, [&] { return nonzero(mask).at(0); },
       [&] { return extract(mask, x); }, [&] { return linalg::axpy(sparse, x); }};
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    set_threads(1);
-    const Doubles alone = doubles(calls[i]());
-    for (const int threads : {2, 7}) {
-      set_threads(threads);
-      EXPECT_TRUE(doubles(calls[i]()) == alone) << "call " << i << " on " << threads << " threads";
-    }
-  }
+  for (std::size_t i = 0; i < calls.size(); ++i) EXPECT_TRUE(bits_ignore_threads(calls[i])) << "call " << i;
 
   positions[100000] = positions[400000] = count;
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { take(x, i64(positions)); }), "indices[100000]"));
+  EXPECT_THROW_SAYING(ShapeError, take(x, i64(positions)), "indices[100000]");
   x.slice(0, {.start = count - 10, .stop = count - 9}).assign(inf);
   EXPECT_TRUE(
       says(panic_of(PanicOn::any, calls[0]), "0 NaN, 10 Inf from [" + std::to_string(count - 10) + "]"));

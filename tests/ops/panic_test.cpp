@@ -1,333 +1,210 @@
-#include <cmath>
-#include <numeric>
+// These tests cover panic in the ops that tests/backends/panic_test.cpp lacks: those with three operands,
+// summations, distances, softmax and complex numbers.
+
 #include <optional>
 
-#include "ops/support/random.hpp"
-#include "ops/support/reference.hpp"
-#include "ops/support/targets.hpp"
-#include "ops/support/verdict.hpp"
-#include "opx/opx.hpp"
+#include "support/errors.hpp"
+#include "support/sweep/sweep.hpp"
+#include "support/targets.hpp"
 
-// `agrees` checks a panic's op, counts and index, and that the result was written to its end.
-
-namespace opx::test {
+namespace opx::test::panics {
 namespace {
 
-OPX_SUITE_ON_EACH_TARGET(KernelPanic);
+OPX_SUITE_ON(all_targets(), OpPanic, OnEachTarget);
 
-// Unrolled groups, then single vectors, then a tail, at every vector width.
-constexpr std::int64_t rows = 7;
-constexpr std::int64_t columns = 25;
-constexpr std::int64_t length = rows * columns;
+constexpr std::int64_t length = 67;
 
-// A GPU gets a sample: both ends of a 16-byte pack, of a row, of a warp and of the tail.
-Shape positions() {
-  if (on_gpu()) return {0, 7, 24, 25, 32, 127, 128, 171, length - 1};
-  Shape all(length);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
+struct Counts {
+  std::int64_t nans = 0;
+  std::int64_t infs = 0;
 
-enum class Layout : std::uint8_t { contiguous, in_place, strided, transposed };
-constexpr std::array layouts{Layout::contiguous, Layout::in_place, Layout::strided, Layout::transposed};
-
-// A call under `any_panic` whose operands hold only 1.
-Call clean_call(const Op& op, DType dtype, Layout layout) {
-  const Values ones(length, 1);
-  Shape strides{columns, 1};
-  if (layout == Layout::strided) strides = {-2 * columns, -2};
-  if (layout == Layout::transposed) strides = {1, rows};
-  Call call = call_on(op, {view_of(dtype, ones, {rows, columns}, strides, 16)});
-  if (op.arity() == 2) call.inputs.push_back(view_of(dtype, ones, {rows, columns}, {}, 16));
-  call.mode = Mode::any_panic;
-  if (op.reduces()) return call;
-  call.out = layout == Layout::in_place ? call.inputs[0]
-                                        : allocate(result_dtype(call), {rows, columns},
-                                                   layout == Layout::strided ? strides : Shape{}, 16);
-  return call;
-}
-
-// Makes every element 1, but the one at `position`.
-void plant(const View& view, std::int64_t position, Real value) {
-  Values values(size_of(view.shape), 1);
-  values[position] = value;
-  view.write(values);
-}
-
-std::vector<Op> float_valued(std::vector<Op> list) {
-  std::erase_if(list, [](const Op& op) { return op.gives == Gives::i64 || op.gives == Gives::mask; });
-  return list;
-}
-
-template <class Action>
-std::optional<Panic> panic_from(Action action) {
-  try {
-    action();
-    return std::nullopt;
-  } catch (const Panic& panic) {
-    return panic;
-  }
-}
-
-void expect_found_at_every_position(const Call& call) {
-  for (const std::int64_t position : positions()) {
-    const View& operand = call.inputs[position % call.inputs.size()];
-    for (const View& input : call.inputs) plant(input, 0, 1);
-    plant(operand, position, not_a_number);
-    ASSERT_TRUE(agrees_and_panics(call)) << "NaN at " << position;
-    // Some ops absorb an Inf, as tanh does, and the reference knows which.
-    for (const View& input : call.inputs) plant(input, 0, 1);
-    plant(operand, position, call.op.name.starts_with("min") ? -infinity : infinity);
-    ASSERT_TRUE(agrees(call)) << "Inf at " << position;
-  }
-}
-
-TEST_P(KernelPanic, ElementwiseOpsFindOneNanOrInfAtEveryPosition) {
-  for (const Op& op : float_valued(elementwise_ops())) {
-    for (const DType dtype : float_dtypes) {
-      for (const Layout layout : layouts) expect_found_at_every_position(clean_call(op, dtype, layout));
-    }
-  }
-}
-
-TEST_P(KernelPanic, ReductionsFindOneNanOrInfAtEveryPosition) {
-  for (const Op& op : float_valued(reductions())) {
-    for (const DType dtype : float_dtypes) {
-      Call call = clean_call(op, dtype, Layout::contiguous);
-      expect_found_at_every_position(call);
-      call.axes = Shape{0};
-      expect_found_at_every_position(call);
-      call = clean_call(op, dtype, Layout::strided);
-      call.axes = Shape{1};
-      call.keep_dims = true;
-      call.out = allocate(dtype, {rows, 1}, {-3, 1});
-      expect_found_at_every_position(call);
-    }
-  }
-}
-
-struct Recipe {
-  const char* op;
-  Values operands;
+  bool operator==(const Counts&) const = default;
 };
 
-// Operands from which an op makes a NaN or an Inf of its own. For 16 bits, most overflow only on narrowing.
-std::vector<Recipe> recipes(DType dtype) {
-  const Real most = format_of(dtype).highest;
-  const Real half_step = ulp(dtype, most) / 2;
-  return {{"sqrt", {-1}},
-          {"log", {-1}},
-          {"log", {0}},
-          {"exp", {std::log(most) + 1}},
-          {"add", {most, half_step}},
-          {"subtract", {infinity, infinity}},
-          {"subtract", {-most, half_step}},
-          {"multiply", {0, infinity}},
-          {"multiply", {most, 2}},
-          {"divide", {0, 0}},
-          {"divide", {-1, 0}}};
+std::ostream& operator<<(std::ostream& stream, Counts counts) {
+  return stream << counts.nans << " NaN, " << counts.infs << " Inf";
 }
 
-TEST_P(KernelPanic, AValueThatTheOpMakesIsNewAtEveryPosition) {
-  for (const DType dtype : float_dtypes) {
-    for (const Recipe& recipe : recipes(dtype)) {
-      for (const Layout layout : {Layout::in_place, Layout::transposed}) {
-        Call call = clean_call(op_named(recipe.op), dtype, layout);
-        call.panic_on = PanicOn::new_values;
-        for (const std::int64_t position : positions()) {
-          for (std::size_t k = 0; k < call.inputs.size(); ++k)
-            plant(call.inputs[k], position, recipe.operands[k]);
-          ASSERT_TRUE(agrees_and_panics(call)) << "at " << position;
-        }
-      }
+/// The second of three rows has a special value in each operand, at one position; the rest are `usual`.
+struct Case {
+  const char* op;
+  std::vector<Value> usual;
+  std::vector<Value> special;
+  Counts any;
+  Counts made;
+  /// The text that the message must have about the value's origin.
+  const char* words = "made by this op";
+  Attributes attributes{};
+  DType dtype = DType::f32;
+};
+
+std::optional<Panic> panic_of(Trial& trial, const std::vector<Array>& operands, const Attributes& attributes,
+                              Mode mode, PanicOn on) {
+  set_panic({.on = on});
+  const ModeScope scope(mode);
+  return thrown_by<Panic>([&] { trial.run(operands, attributes); });
+}
+
+Counts counts_of(const std::optional<Panic>& panic) {
+  return panic ? Counts{panic->nan_count(), panic->inf_count()} : Counts{};
+}
+
+std::vector<Array> operands_of(Trial& trial, const Case& c, std::int64_t position) {
+  std::vector<Array> operands;
+  for (std::size_t place = 0; place < c.usual.size(); ++place) {
+    const DType dtype = place == 0 && trial.op == "where" ? DType::boolean : c.dtype;
+    Tensor operand{dtype, {3, length}, std::vector(3 * length, c.usual[place])};
+    operand.values[length + position] = c.special[place];
+    operands.push_back(trial.place(operand));
+  }
+  return operands;
+}
+
+/// `index` is that of the first bad element; a -1 in it stands for the special value's position.
+void expect_panics(const std::vector<Case>& cases, const Shape& index, const Attributes& common = {}) {
+  for (const Case& c : cases) {
+    Attributes attributes = c.attributes;
+    attributes.insert(common.begin(), common.end());
+    for (const std::int64_t position : {0, 13, 40, 66}) {
+      Trial trial(c.op, c.dtype, position == 13 ? Form::strided : Form::contiguous);
+      SCOPED_TRACE(testing::Message() << c.op << " of " << c.dtype << ' ' << c.special.front() << ", "
+                                      << c.special.back() << " at " << position);
+      const std::vector<Array> operands = operands_of(trial, c, position);
+      EXPECT_EQ(counts_of(panic_of(trial, operands, attributes, Mode::any_panic, PanicOn::new_values)),
+                c.made);
+      const std::optional<Panic> panic = panic_of(trial, operands, attributes, Mode::any_panic, PanicOn::any);
+      EXPECT_EQ(counts_of(panic), c.any);
+      if (!panic) continue;
+      Shape first = index;
+      std::replace(first.begin(), first.end(), std::int64_t{-1}, position);
+      EXPECT_EQ(panic->op(), c.op);
+      EXPECT_EQ(panic->index(), Dims(first));
+      EXPECT_TRUE(says(panic->what(), c.words));
     }
   }
 }
 
-TEST_P(KernelPanic, NumbersOnEitherSideAreCheckedAtEveryPosition) {
-  for (const DType dtype : float_dtypes) {
-    for (const Recipe& recipe : recipes(dtype)) {
-      if (recipe.operands.size() != 2) continue;
-      for (const bool first : {true, false}) {
-        Call call = clean_call(op_named(recipe.op), dtype, Layout::in_place);
-        call.inputs.pop_back();
-        call.number = NumberOperand{recipe.operands[first ? 0 : 1], first};
-        call.panic_on = PanicOn::new_values;
-        for (const std::int64_t position : positions()) {
-          plant(call.inputs[0], position, recipe.operands[first ? 1 : 0]);
-          ASSERT_TRUE(agrees_and_panics(call)) << "at " << position;
-        }
-      }
-    }
-  }
+constexpr Real nan = not_a_number;
+constexpr Real inf = infinity;
+
+TEST_P(OpPanic, OpsOfThreeOperandsTellWhichOneItCameFrom) {
+  expect_panics({{"affine", {1, 2, 3}, {nan, 2, 3}, {1, 0}, {}, "inherited: x already held a NaN"},
+                 {"affine", {1, 2, 3}, {1, inf, 3}, {0, 1}, {}, "inherited: a already held an Inf"},
+                 {"affine", {1, 2, 3}, {1, 2, nan}, {1, 0}, {}, "inherited: b already held a NaN"},
+                 {"affine", {1, 2, 3}, {1, inf, -inf}, {1, 0}, {1, 0}, "x = 1 and a = inf and b = -inf"},
+                 {"affine", {1, 2, 3}, {3e38, 2, 3}, {0, 1}, {0, 1}},
+                 {"affine", {1, 2, 3}, {6e4, 2, 3}, {0, 1}, {0, 1}, "made by this op", {}, DType::f16},
+                 {"clip", {1, 0, 3}, {1, 0, nan}, {1, 0}, {}, "inherited: high"},
+                 {"clip", {1, 0, 3}, {inf, -inf, 3}, {}, {}},
+                 {"where", {1, 2, 3}, {0, 2, nan}, {1, 0}, {}, "inherited: y"},
+                 {"where", {1, 2, 3}, {1, inf, 3}, {0, 1}, {}, "inherited: x"},
+                 {"where", {1, 2, 3}, {1, 2, nan}, {}, {}}},
+                {1, -1});
 }
 
-TEST_P(KernelPanic, InheritedValuesPassWhenOnlyNewOnesAreWatched) {
-  for (const Op& op : float_valued(all_ops())) {
-    for (const DType dtype : float_dtypes) {
-      for (const Layout layout : layouts) {
-        Call call = clean_call(op, dtype, layout);
-        call.panic_on = PanicOn::new_values;
-        plant(call.inputs[0], length - 2, not_a_number);
-        ASSERT_TRUE(agrees_without_panic(call));
-        plant(call.inputs[0], 40, infinity);
-        // A variance takes the Inf from its mean, and so makes a NaN.
-        ASSERT_TRUE(op.is<StatisticsFunction>() ? agrees_and_panics(call) : agrees_without_panic(call));
-      }
-    }
-  }
+TEST_P(OpPanic, OtherElementwiseOpsAreCheckedByWhatTheyWrite) {
+  expect_panics({{"arcsin", {0.5}, {2}, {1, 0}, {1, 0}, "x = 2"},
+                 {"cosh", {0.5}, {100}, {0, 1}, {0, 1}},
+                 {"power", {2, 2}, {-2, 0.5}, {1, 0}, {1, 0}, "x = -2 and y = 0.5"},
+                 {"arctan2", {2, 2}, {nan, 1}, {1, 0}, {}, "inherited: y"},
+                 {"log_x", {2, 2}, {2, 1}, {0, 1}, {0, 1}, "base = 1"},
+                 {"axpy", {2, 2}, {1e30, 1}, {0, 1}, {0, 1}, "made by this op", {{"alpha", 1e30}}},
+                 {"softplus", {2}, {3e38}, {}, {}},
+                 {"nan_to_num", {2}, {nan}, {}, {}},
+                 {"replace_nans", {2, 2}, {nan, 1}, {}, {}},
+                 {"safe_divide", {2, 2}, {1, 0}, {}, {}},
+                 {"less", {2, 2}, {nan, inf}, {}, {}}},
+                {1, -1});
 }
 
-TEST_P(KernelPanic, RandomCallsCountExactlyWhatTheModeWatches) {
-  Random random;
-  for (std::int64_t trial = 0; trial < 120; ++trial) {
-    cuda::set_sync(trial % 2 == 0);  // Else the panic is late, and must be the same.
-    for (const Op& op : all_ops()) {
-      for (const DType dtype :
-           {DType::f16, DType::bf16, DType::f32, DType::f64, random.pick(integer_dtypes)}) {
-        Call call = random_call(random, op, dtype, 4 + trial * trial / 8);
-        call.mode = random.pick({Mode::nan_panic, Mode::inf_panic, Mode::any_panic});
-        call.panic_on = random.pick({PanicOn::any, PanicOn::new_values});
-        ASSERT_TRUE(agrees(call));
-      }
-    }
-  }
+TEST_P(OpPanic, SummationsAndDistancesTellMadeFromInherited) {
+  expect_panics({{"entropy", {0.5}, {-1}, {1, 0}, {1, 0}},
+                 {"entropy", {0.5}, {0}, {}, {}},
+                 {"entropy", {0.5}, {nan}, {1, 0}, {}, "inherited: x"},
+                 {"squared_norm", {0.5}, {1e30}, {0, 1}, {0, 1}},
+                 {"asum", {0.5}, {-inf}, {0, 1}, {}, "inherited: x"},
+                 {"nansum", {0.5}, {nan}, {}, {}},
+                 {"nanmean", {0.5}, {inf}, {0, 1}, {}, "inherited: x"},
+                 {"norm_p", {0.5}, {nan}, {1, 0}, {}, "inherited: x", {{"p", 3}}},
+                 {"logsumexp", {0.5}, {3e38}, {}, {}},
+                 {"logsumexp", {0.5}, {-inf}, {}, {}},
+                 {"logsumexp", {0.5}, {inf}, {0, 1}, {}, "inherited: x"},
+                 {"logsumexp", {0.5}, {nan}, {1, 0}, {}, "inherited: x"},
+                 {"dot", {1, 2}, {1, nan}, {1, 0}, {}, "inherited: y"},
+                 {"dot", {1, 2}, {inf, 0}, {1, 0}, {1, 0}},
+                 {"dot", {1, 2}, {300, 300}, {0, 1}, {0, 1}, "made by this op", {}, DType::f16},
+                 {"euclidean_distance", {1, 2}, {inf, 1}, {0, 1}, {}, "inherited: x"},
+                 {"manhattan_distance", {1, 2}, {inf, inf}, {1, 0}, {1, 0}},
+                 {"cosine_similarity", {1, 2}, {1, inf}, {1, 0}, {1, 0}},
+                 {"hamming_distance", {1, 2}, {nan, inf}, {}, {}}},
+                {1}, {{"axes", {1}}});
 }
 
-// The lanes past the end of a tail hold zeros or stale data, of which log and divide would make an Inf.
-TEST_P(KernelPanic, CleanDataNeverPanicsAtAnyLength) {
-  Random random;
-  for (const Op& op : all_ops()) {
-    for (const DType dtype : float_dtypes) {
-      for (std::int64_t size = 2; size < 70; size += by_device(1, 5)) {
-        std::vector<View> inputs(op.arity());
-        for (View& input : inputs) {
-          const Values values =
-              random_values(random, dtype, size, op.name == "prod" ? Data::factors : Data::positive);
-          input = view_of(dtype, values, {size}, {random.pick({1, 1, 2})}, 16);
-        }
-        Call call = call_on(op, inputs);
-        call.mode = Mode::any_panic;
-        call.out = allocate(result_dtype(call), result_shape(call), {}, 16);
-        ASSERT_TRUE(agrees_without_panic(call));
-      }
-    }
-  }
-}
-
-// A check that adds or multiplies results together would overflow on these.
-TEST_P(KernelPanic, TheLargestFiniteValuesNeverPanic) {
-  for (const DType dtype : float_dtypes) {
-    const Real most = format_of(dtype).highest;
-    const Real below_overflow = std::log(most) - ulp(dtype, std::log(most));
-    const std::vector<Recipe> clean{{"abs", {-most}},
-                                    {"negative", {most}},
-                                    {"sqrt", {most}},
-                                    {"log", {most}},
-                                    {"log", {ulp(dtype, 0)}},
-                                    {"exp", {below_overflow}},
-                                    {"exp", {-most}},
-                                    {"tanh", {most}},
-                                    {"sigmoid", {-most}},
-                                    {"sigmoid", {most}},
-                                    {"add", {most, ulp(dtype, most) / 4}},
-                                    {"subtract", {-most, 1}},
-                                    {"multiply", {most, -1}},
-                                    {"divide", {most, 1}},
-                                    {"maximum", {most, -most}},
-                                    {"minimum", {most, -most}},
-                                    {"max", {most}},
-                                    {"min", {-most}},
-                                    {"norm_max", {-most}},
-                                    {"norm2", {most / 14}}};
-    for (const Recipe& recipe : clean) {
-      for (const Layout layout : layouts) {
-        const Call call = clean_call(op_named(recipe.op), dtype, layout);
-        for (std::size_t k = 0; k < call.inputs.size(); ++k)
-          call.inputs[k].write(Values(length, recipe.operands[k]));
-        ASSERT_TRUE(agrees_without_panic(call));
-      }
-    }
-  }
-}
-
-TEST_P(KernelPanic, ATotalIsJudgedInItsOwnDType) {
-  Call call = call_on(op_named("sum"), {vector_of(DType::f16, {60000, 60000})});
-  call.mode = Mode::inf_panic;
-  call.panic_on = PanicOn::new_values;
-  EXPECT_TRUE(agrees_and_panics(call));
-  call.dtype = DType::f32;
-  EXPECT_TRUE(agrees_without_panic(call));
-}
-
-TEST_P(KernelPanic, TheMeanOfNothingIsANewNan) {
-  for (const DType dtype : all_dtypes) {
-    EXPECT_TRUE(agrees_and_panics({.op = op_named("mean"),
-                                   .inputs = {allocate(dtype, {0, 3})},
-                                   .axes = Shape{0},
-                                   .mode = Mode::nan_panic,
-                                   .panic_on = PanicOn::new_values}));
-  }
-}
-
-TEST_P(KernelPanic, ThreadsAgreeOnTheCountsAndTheFirstIndex) {
-  Random random;
-  const Shape shape{523, 601};
-  Values values = random_values(random, DType::f32, size_of(shape), Data::positive);
-  for (int i = 0; i < 30; ++i)
-    values[random.below(size_of(shape))] = random.pick({-1.0L, 0.0L, not_a_number});
-  for (const Shape& strides : {Shape{601, 1}, Shape{1, 523}, Shape{-601, -1}}) {
-    for (const int count : {1, 7}) {
-      set_threads(count);
-      const View x = view_of(DType::f32, values, shape, strides);
-      Call call{
-          .op = op_named("sum"), .inputs = {x}, .axes = Shape{count == 1 ? 1 : 0}, .mode = Mode::any_panic};
-      EXPECT_TRUE(agrees_and_panics(call));
-      call = {.op = op_named("log"), .inputs = {x}, .out = x, .mode = Mode::any_panic};
-      call.panic_on = count == 1 ? PanicOn::any : PanicOn::new_values;
-      EXPECT_TRUE(agrees_and_panics(call));
-    }
-  }
-}
-
-TEST_P(KernelPanic, ACastPanicsForAnInfThatItMakesAtEveryPosition) {
+TEST_P(OpPanic, ASkippedNanDoesNotMakeAResultInherited) {
+  constexpr float gap = std::numeric_limits<float>::quiet_NaN();
+  set_panic({.on = PanicOn::new_values});
   const ModeScope scope(Mode::any_panic);
-  for (const DType from : all_dtypes) {
-    for (const DType to : float_dtypes) {
-      if (!std::isinf(round_to(to, format_of(from).highest))) continue;
-      for (const Shape& strides : {Shape{columns, 1}, Shape{2, 2 * rows}}) {
-        const View x = allocate(from, {rows, columns}, strides);
-        for (const std::int64_t position : positions()) {
-          plant(x, position, format_of(from).highest);
-          const std::optional<Panic> panic = panic_from([&] { return x.array().astype(to); });
-          ASSERT_TRUE(panic && panic->inf_count() == 1 && panic->nan_count() == 0 &&
-                      panic->index() == Dims(index_of(position, x.shape)))
-              << x.text() << " to " << to << " at " << position << ": "
-              << (panic ? panic->what() : "no panic");
-        }
-      }
-    }
+  for (const auto reduce : {nansum, nanmean}) {
+    const auto panics = [&](float first, float second) {
+      return !message_of<Panic>([&] {
+                reduce(array<float>({gap, first, second}), {}, Site::here());
+              }).empty();
+    };
+    EXPECT_EQ(panics(3e38F, 3e38F), reduce == nansum);
+    EXPECT_TRUE(panics(HUGE_VALF, -HUGE_VALF));
+    EXPECT_FALSE(panics(HUGE_VALF, 1));
+    EXPECT_FALSE(panics(1, 2));
   }
 }
 
-TEST_P(KernelPanic, CastsAndCopiesPassOnWhatTheyAreGiven) {
-  const ModeScope scope(Mode::any_panic);
-  Values values;
-  for (int i = 0; i < 33; ++i) values.insert(values.end(), {not_a_number, infinity, -infinity, 1});
-  for (const DType from : float_dtypes) {
-    const Array x = view_of(from, values, {12, 11}).array();
-    for (const DType to : float_dtypes) EXPECT_TRUE(holds(x.astype(to), to, values));
-    for (const DType to : integer_dtypes) EXPECT_NO_THROW(static_cast<void>(x.astype(to)));
-    EXPECT_TRUE(holds(x.copy(), from, values));
-    EXPECT_TRUE(holds(x.copy(Order::f).reshape({-1}), from, values));
-    const Array target = allocate(from, {12, 11}, {-1, 13}).array();
-    target.assign(x);
-    EXPECT_TRUE(holds(target, from, values));
+TEST_P(OpPanic, AllPairsCountsEachPairThatMeetsTheValue) {
+  expect_panics({{"euclidean_distance", {1, 2}, {nan, 2}, {3, 0}, {}, "inherited: x"}}, {1, 0},
+                {{"all_pairs", true}});
+  expect_panics({{"dot", {1, 2}, {1, inf}, {0, 3}, {}, "inherited: y"}}, {0, 1}, {{"all_pairs", true}});
+}
+
+TEST_P(OpPanic, SoftmaxInheritsANanThroughoutItsTadAndPassesAMask) {
+  const Attributes rows{{"axes", {1}}};
+  expect_panics({{"softmax", {1}, {nan}, {length, 0}, {}, "inherited: x"},
+                 {"log_softmax", {1}, {nan}, {length, 0}, {}, "inherited: x"},
+                 {"softmax", {1}, {inf}, {length, 0}, {length, 0}},
+                 {"softmax", {1}, {-inf}, {}, {}},
+                 {"softmax", {1}, {3e38}, {}, {}}},
+                {1, 0}, rows);
+  expect_panics({{"log_softmax", {1}, {-inf}, {0, 1}, {}, "inherited: x"}}, {1, -1}, rows);
+}
+
+TEST_P(OpPanic, BothPartsOfAComplexNumberAreChecked) {
+  for (const DType dtype : complexes.members()) {
+    const Real highest = format_of(part_of(dtype)).highest;
+    const Value one(1, 1);
+    std::vector<Case> cases{{"add", {one, one}, {{1, nan}, one}, {1, 0}, {}, "inherited: x"},
+                            {"add", {one, one}, {one, {nan, nan}}, {1, 0}, {}, "inherited: y"},
+                            {"add", {one, one}, {one, {1, -inf}}, {0, 1}, {}, "inherited: y"},
+                            {"add", {one, one}, {{inf, nan}, one}, {1, 0}, {}, "inherited: x"},
+                            {"add", {one, one}, {{1, highest}, {1, highest}}, {0, 1}, {0, 1}},
+                            {"subtract", {one, one}, {{1, inf}, {1, inf}}, {1, 0}, {1, 0}},
+                            {"divide", {one, one}, {one, 0}, {0, 1}, {0, 1}},
+                            {"abs", {one}, {{highest, highest}}, {0, 1}, {0, 1}},
+                            {"imag", {one}, {{1, nan}}, {1, 0}, {}, "inherited: x"},
+                            {"real", {one}, {{1, nan}}, {}, {}}};
+    for (Case& c : cases) c.dtype = dtype;
+    expect_panics(cases, {1, -1});
+    expect_panics({{"sum", {one}, {{1, nan}}, {1, 0}, {}, "inherited: x", {}, dtype},
+                   {"mean", {one}, {{1, inf}}, {0, 1}, {}, "inherited: x", {}, dtype}},
+                  {1}, {{"axes", {1}}});
+
+    Trial trial("negative", dtype);
+    const Array x = trial.place({dtype, {3}, {{nan, inf}, {1, inf}, {nan, 1}}});
+    EXPECT_EQ(counts_of(panic_of(trial, {x}, {}, Mode::any_panic, PanicOn::any)), (Counts{2, 1}));
+    EXPECT_EQ(counts_of(panic_of(trial, {x}, {}, Mode::nan_panic, PanicOn::any)), (Counts{2, 0}));
+    EXPECT_EQ(counts_of(panic_of(trial, {x}, {}, Mode::inf_panic, PanicOn::any)), (Counts{0, 2}));
   }
-  // Reads never panic, even for an Inf that they make.
-  EXPECT_EQ(array<double>({1e300}).item<float>(), infinity);
-  EXPECT_EQ(array<double>({1e300}).to_vector<float>().at(0), infinity);
+  const Attributes narrow{{"dtype", DType::c64}};
+  expect_panics({{"astype", {1}, {{1, 1e300}}, {0, 1}, {0, 1}, "made by this op", narrow, DType::c128},
+                 {"astype", {1}, {{inf, nan}}, {}, {}, "", narrow, DType::c128}},
+                {1, -1});
 }
 
 }  // namespace
-}  // namespace opx::test
+}  // namespace opx::test::panics

@@ -1,10 +1,11 @@
-// NaN, infinities, zeros, subnormals and the ends of each range; and the last bits of the float functions.
+// These tests cover NaN, infinities, zeros, subnormals, the ends of each range, and the float functions' ULP.
 
 #include <cmath>
 
-#include "catalogue/reduction_formulas.hpp"
-#include "catalogue/ulp_survey.hpp"
-#include "ops/support/targets.hpp"
+#include "ops/reduce/formulas.hpp"
+#include "support/sweep/op_call.hpp"
+#include "support/sweep/ulp_survey.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test::special {
 namespace {
@@ -29,7 +30,7 @@ std::vector<Value> specials_of(DType dtype, int operands) {
     if (format.is_float)
       values.insert(values.end(), {-0.0L, -0.5L, ulp(dtype, 0), infinity, -infinity, not_a_number});
   } else if (operands == 1 && format.is_float) {
-    // Where rounding to a whole number goes wrong.
+    // Rounding to a whole number tends to go wrong at these values.
     const Real whole = std::ldexp(1.0L, format.digits - 1);
     for (const Real value :
          {0.5L - ulp(dtype, 0.25L), 1.5L, 2.5L, 6.0L, 100.0L, whole - 0.5L, whole + 1, 2 * whole - 1}) {
@@ -41,7 +42,7 @@ std::vector<Value> specials_of(DType dtype, int operands) {
   return {values.begin(), values.end()};
 }
 
-/// Every tuple of the lists' values.
+/// Returns operands that hold every combination of the lists' values.
 std::vector<Tensor> crossed(std::vector<Tensor> lists) {
   Shape shape;
   for (const Tensor& list : lists) shape.push_back(std::ssize(list.values));
@@ -185,6 +186,63 @@ TEST_P(SpecialValues, FloatFunctionsKeepTheirUlpsOverAllExponentsAndHardSpots) {
   for (const elementwise::Formula* const formula : elementwise::surveyed_formulas()) {
     for (const DType dtype : {DType::f32, DType::f64})
       EXPECT_EQ(survey_samples(*formula, dtype, 4608, 1).fault, "");
+  }
+}
+
+constexpr std::array common_functions{"sqrt", "exp", "log", "tanh", "sigmoid"};
+
+TEST_P(SpecialValues, CommonFunctionsKeepTheirUlpsAcrossTheirRange) {
+  for (const DType dtype : wide_floats) {
+    for (const char* name : common_functions)
+      EXPECT_EQ(survey_samples(elementwise::formula_of(name), dtype, 120000, 2).fault, "");
+  }
+}
+
+TEST_P(SpecialValues, CommonFunctionsKeepTheirUlpsWhereTheyOverflowVanishOrSaturate) {
+  for (const DType dtype : wide_floats) {
+    const Format& format = format_of(dtype);
+    const Real least = ulp(dtype, 0);
+    const Real normal = std::ldexp(1.0L, format.min_exponent);
+    const Real saturation = std::log(ulp(dtype, 0.5L) / 2);
+    Values values;
+    for (const Real point :
+         {std::log(format.highest), std::log(format.highest / 2), std::log(normal), std::log(least),
+          std::log(least / 2), saturation, saturation / 2, std::log(2.0L) / 2, std::sqrt(0.5L),
+          std::sqrt(2.0L), 1.0L, 0.0L, normal, format.highest}) {
+      for (const Real sign : {1, -1}) {
+        for (int step = -100; step <= 100; ++step) values.push_back(sign * point + step * ulp(dtype, point));
+      }
+    }
+    const View x = vector_of(dtype, values);
+    for (const char* name : common_functions) EXPECT_TRUE(agrees({name, {x}})) << dtype;
+  }
+}
+
+TEST_P(SpecialValues, AnEdgeValueIsRightAmongOrdinaryOnesAndLeavesThemAlone) {
+  constexpr std::int64_t length = 79;
+  for (const DType dtype : wide_floats) {
+    for (const char* name : common_functions) {
+      for (const Real edge : edge_values(dtype)) {
+        for (const std::int64_t position : {0, 13, 38, 63, 78}) {
+          Values values(length, 1.25);
+          values[position] = edge;
+          ASSERT_TRUE(agrees({name, {vector_of(dtype, values)}}));
+        }
+      }
+    }
+  }
+}
+
+TEST_P(SpecialValues, TransformsAreRightForEvery16BitFloat) {
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    Values values;
+    for (std::uint64_t bits = 0; bits < 65536; ++bits) values.push_back(from_bits(dtype, bits));
+    const View x = vector_of(dtype, values);
+    for (const std::string& op : typical_elementwise_ops()) {
+      if (arity(op) == 1) {
+        EXPECT_TRUE(agrees({op, {x}}));
+      }
+    }
   }
 }
 

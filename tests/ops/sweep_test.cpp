@@ -1,4 +1,4 @@
-#include "catalogue/sweep.hpp"
+#include "support/sweep/sweep.hpp"
 
 #include <fnmatch.h>
 #include <gtest/gtest-spi.h>
@@ -7,7 +7,7 @@
 #include <numeric>
 #include <sstream>
 
-#include "ops/support/targets.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test {
 namespace {
@@ -36,7 +36,7 @@ TEST(OpTable, HasAReferenceForEachOpAndTheSameDTypes) {
     }
     // Other tests register ops, which live as long as the process.
     if (info.op_class == "host" && info.name != "check") continue;
-    EXPECT_GT(count, 0) << info.name << " has no reference: add one to tests/catalogue/";
+    EXPECT_GT(count, 0) << info.name << " has no reference: add one to tests/ops/";
   }
   for (const Reference& reference : all_references()) {
     EXPECT_EQ(std::ranges::count(names, reference.op), 1) << reference.op << " has a reference, but is no op";
@@ -66,7 +66,7 @@ TEST(Trial, FailsForEachKindOfFault) {
   EXPECT_NONFATAL_FAILURE(Trial("negative", DType::f32).conduct([](Trial&) {}, true), "expects nothing");
 }
 
-// Dumps and prices rest on this.
+// Dumps and the profiler's cost estimates depend on this.
 TEST(OpTable, EveryOpTellsAListenerTheOptionsThatItWasGiven) {
   for (const Reference& reference : all_references()) {
     if (!is_asked_for(reference.op)) continue;

@@ -1,14 +1,21 @@
-# The tests look for these beside their own program.
-add_executable(opx_test_host host/main.cpp host/gpu_steps.cpp)
-target_link_libraries(opx_test_host PRIVATE opx::opx opx_warnings OpenMP::OpenMP_CXX Threads::Threads)
-target_compile_options(opx_test_host PRIVATE -O0)
-opx_compile_in_batches(opx_test_host)
+# The tests look for these helper programs beside their own executable.
+opx_add_helper_program(opx_test_program programs/main.cpp programs/gpu_steps.cpp programs/gpu_library_steps.cpp)
+target_link_libraries(opx_test_program PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
+opx_compile_in_batches(opx_test_program)
+opx_add_helper_program(opx_test_endings programs/endings.cpp)
+target_link_libraries(opx_test_endings PRIVATE Threads::Threads ${OPX_OPENBLAS_LIBRARY})
+target_compile_options(opx_test_endings PRIVATE -g1)
+if(OPX_SANITIZE)
+  target_compile_definitions(opx_test_endings PRIVATE OPX_SANITIZED)
+endif()
+opx_add_helper_program(opx_test_blas_program programs/blas_main.cpp)
+target_link_libraries(opx_test_blas_program PRIVATE Threads::Threads)
 add_executable(opx_test_outliers ${PROJECT_SOURCE_DIR}/examples/outliers.cpp)
 target_link_libraries(opx_test_outliers PRIVATE opx::opx)
 
 opx_add_test_program(opx_process_tests opx::opx nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-opx_run_on_stand_in(opx_process_tests)
-add_dependencies(opx_process_tests opx_test_host opx_test_outliers)
+opx_run_on_fake_cuda(opx_process_tests)
+add_dependencies(opx_process_tests opx_test_program opx_test_endings opx_test_blas_program opx_test_outliers)
 
 # TSan runs only the Concurrent suites.
 if(OPX_SANITIZE MATCHES thread)
@@ -31,7 +38,7 @@ if(NOT OPX_SANITIZE)
 endif()
 
 if(opx_has_cuda)
-  add_library(opx_test_nvtx MODULE host/nvtx_listener.cpp)
+  add_library(opx_test_nvtx MODULE programs/nvtx_listener.cpp)
   target_link_libraries(opx_test_nvtx PRIVATE opx_cuda_headers opx_warnings)
   add_dependencies(opx_process_tests opx_test_nvtx)
 endif()

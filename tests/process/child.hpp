@@ -17,21 +17,24 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/checks.hpp"
+#include "support/checks.hpp"
+#include "support/profile.hpp"
+#include "support/sanitized.hpp"
 
 namespace opx_test {
 
+using testing::StartsWith;
 using Strings = std::vector<std::string>;
 
 struct Outcome {
-  /// As a shell gives it: 128 plus the signal, if one ended the program.
+  /// The exit status as a shell gives it: 128 plus the signal, if one ended the program.
   int status = -1;
   std::string out;
   std::string err;
 };
 
 inline constexpr int aborted = 128 + SIGABRT;
-/// How the panics of the host's steps "nan" and "inf" begin.
+/// The panics of the steps "nan" and "inf" begin with these lines.
 inline constexpr const char* two_nans = "P.A.N.I.C.! Op.Z() contains 2 NaN value(s)\n";
 inline constexpr const char* three_infs = "P.A.N.I.C.! Op.Z() contains 3 Inf value(s)\n";
 
@@ -41,7 +44,7 @@ inline int occurrences(const std::string& text, const std::string& part) {
   return count;
 }
 
-/// A clean exit with this output, and nothing on stderr.
+/// Expects a clean exit with this output, and nothing on stderr.
 inline void expect_quiet(const Outcome& outcome, const std::string& out, opx::Site site = opx::Site::here()) {
   const testing::ScopedTrace trace(site.file, site.line, "the run");
   EXPECT_EQ(outcome.status, 0);
@@ -49,7 +52,7 @@ inline void expect_quiet(const Outcome& outcome, const std::string& out, opx::Si
   EXPECT_EQ(outcome.err, "");
 }
 
-/// A file beside the test program, wherever the two have been moved.
+/// Returns the path of a file beside the test program, wherever the two have been moved.
 inline std::string helper(const std::string& name) {
   return std::filesystem::canonical("/proc/self/exe").replace_filename(name);
 }
@@ -60,14 +63,9 @@ inline std::string libraries_from(const std::string& folder) {
   return "LD_LIBRARY_PATH=" + folder + (others != nullptr ? ':' + std::string(others) : "");
 }
 
-/// Runs host/main.cpp as a child process, with a temporary folder for its files.
-class WithHost : public testing::Test {
+/// Runs programs/main.cpp as a child process, with a temporary folder for its files.
+class WithProgram : public testing::Test {
  protected:
-  void SetUp() override {
-    std::string name = testing::TempDir() + "opx-test-XXXXXX";
-    ASSERT_NE(mkdtemp(name.data()), nullptr);
-    folder_ = name;
-  }
   void TearDown() override { std::filesystem::remove_all(folder_); }
 
   [[nodiscard]] std::string path(const std::string& name) const { return folder_ / name; }
@@ -78,7 +76,13 @@ class WithHost : public testing::Test {
     return text.str();
   }
 
-  /// A variable under which these libraries can't be loaded: the loader stops at the first file of the name.
+  /// Returns the variable that has a child write its report to this file.
+  [[nodiscard]] std::string report_to(const std::string& name = "r.json") const {
+    return "OPX_REPORT=" + path(name);
+  }
+  [[nodiscard]] Json read_report(const std::string& name = "r.json") const { return Json::parse(read(name)); }
+
+  /// Returns a variable that hides these libraries, since the loader stops at the first file of a name.
   [[nodiscard]] std::string without(const Strings& libraries) const {
     const std::string folder = path("without-" + libraries.at(0));
     std::filesystem::create_directory(folder);
@@ -88,7 +92,7 @@ class WithHost : public testing::Test {
   }
 
   [[nodiscard]] Outcome run(const Strings& given, Strings steps,
-                            const std::string& program = "opx_test_host") const {
+                            const std::string& program = "opx_test_program") const {
     Strings variables = environment_with(given);
     steps.insert(steps.begin(), helper(program));
     const std::string number = std::to_string(++runs_);
@@ -106,7 +110,8 @@ class WithHost : public testing::Test {
     posix_spawn_file_actions_destroy(&files);
 
     int status = 0;
-    if (error != 0 || waitpid(child, &status, 0) != child) return {.out = "", .err = "the host didn't start"};
+    if (error != 0 || waitpid(child, &status, 0) != child)
+      return {.out = "", .err = "the program didn't start"};
     return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), read(out), read(err)};
   }
 
@@ -136,21 +141,21 @@ class WithHost : public testing::Test {
     return list;
   }
 
-  std::filesystem::path folder_;
+  std::filesystem::path folder_ = new_folder();
   mutable std::atomic<int> runs_ = 0;
 };
 
-/// The same, under `OPX_DEVICE=cuda` unless a test sets that itself.
-class WithHostOnGpu : public WithHost {
+/// Runs the child under `OPX_DEVICE=cuda`, unless a test sets that variable itself.
+class WithProgramOnGpu : public WithProgram {
  protected:
   void SetUp() override {
-    WithHost::SetUp();
+    WithProgram::SetUp();
     need_gpu();
   }
 
   [[nodiscard]] Outcome run(Strings variables, const Strings& steps) const {
     variables.emplace_back("OPX_DEVICE=cuda");
-    return WithHost::run(variables, steps);
+    return WithProgram::run(variables, steps);
   }
 };
 

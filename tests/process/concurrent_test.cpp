@@ -1,30 +1,27 @@
-// Many host threads at once. Suites named Concurrent* also run under TSan, with OPX_THREADS=1, so they must
-// leave the thread count alone.
+// Suites named Concurrent* also run under TSan, with OPX_THREADS=1, so they must leave the thread count
+// alone.
 
 #include <atomic>
 #include <barrier>
 
-#include "cuda/host_cuda.hpp"
-#include "engine/checks.hpp"
-#include "engine/profile.hpp"
-#include "process/hosts.hpp"
+#include "backends/cuda/program_cuda.hpp"
+#include "process/threads.hpp"
+#include "support/checks.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
-using opx::DType;
-using opx::Mode;
 namespace linalg = opx::linalg;
 
 int rounds_by_device(int for_cpu, int for_gpu) { return by_device(opx_test::rounds(for_cpu), for_gpu); }
 
-/// Repeats `work` on three hosts for as long as a fourth repeats `disturb`, and the other way round.
+/// Repeats `work` on three threads and `disturb` on a fourth, until each has run at least `count` times.
 void race(int count, const std::function<void()>& work, const std::function<void(int)>& disturb) {
   std::atomic<int> unfinished = 4;
-  run_hosts(4, [&](int host) {
+  run_threads(4, [&](int caller) {
     for (int round = 1; unfinished.load(std::memory_order_relaxed) > 0; ++round) {
-      if (host == 0) {
+      if (caller == 0) {
         disturb(round);
       } else {
         work();
@@ -40,22 +37,22 @@ TEST_P(ConcurrentOps, ShareAnInputAndWriteTheirOwnRows) {
   const Array shared = opx::array<double>({1, 2, 3, 4, 5, 6}, {2, 3});
   const Array totals = opx::zeros({6, 3}, {.dtype = DType::f64});
   const int count = rounds_by_device(10000, 200);
-  run_hosts(6, [&](int host) {
+  run_threads(6, [&](int caller) {
     for (int i = 0; i < count; ++i)
-      totals.tad(host, {1}) += opx::sum(shared.transpose() * host, {.axes = {1}});
+      totals.tad(caller, {1}) += opx::sum(shared.transpose() * caller, {.axes = {1}});
   });
-  for (int host = 0; host < 6; ++host) {
-    const double times = host * count;
-    EXPECT_EQ(values_of(totals.tad(host, {1})), (Values{5 * times, 7 * times, 9 * times}));
+  for (int caller = 0; caller < 6; ++caller) {
+    const double times = caller * count;
+    EXPECT_EQ(values_of(totals.tad(caller, {1})), (Values{5 * times, 7 * times, 9 * times}));
   }
 }
 
 TEST_P(ConcurrentOps, LargeEnoughForTheTeamAllGetTheirAnswer) {
   constexpr std::int64_t size = 1 << 20;
-  run_hosts(4, [&](int host) {
+  run_threads(4, [&](int caller) {
     for (int i = 0; i < rounds_by_device(100, 2); ++i) {
-      const Array x = opx::full({size}, host);
-      ASSERT_EQ(opx::sum(x + 1).item<std::int64_t>(), size * (host + 1));
+      const Array x = opx::full({size}, caller);
+      ASSERT_EQ(opx::sum(x + 1).item<std::int64_t>(), size * (caller + 1));
     }
   });
 }
@@ -66,9 +63,9 @@ TEST_P(ConcurrentOps, FreeABufferOnceWhicheverThreadIsLast) {
     std::vector<float> memory(4, 1);
     std::vector<Array> handles(
         4, opx::wrap(memory.data(), {4}, std::shared_ptr<float>(memory.data(), [&](float*) { ++freed; })));
-    run_hosts(4, [&](int host) {
-      const Array view = std::exchange(handles[host], {}).slice(0, {.start = host});
-      EXPECT_EQ(opx::sum(view).item<int>(), 4 - host);
+    run_threads(4, [&](int caller) {
+      const Array view = std::exchange(handles[caller], {}).slice(0, {.start = caller});
+      EXPECT_EQ(opx::sum(view).item<int>(), 4 - caller);
       EXPECT_EQ(freed, 0);
     });
     ASSERT_EQ(freed, 1);
@@ -77,12 +74,12 @@ TEST_P(ConcurrentOps, FreeABufferOnceWhicheverThreadIsLast) {
 
 OPX_SUITE_ON_EACH_DEVICE(ConcurrentLinalg);
 
-TEST_P(ConcurrentLinalg, GivesEachHostItsOwnAnswer) {
+TEST_P(ConcurrentLinalg, GivesEachThreadItsOwnAnswer) {
   opx::set_mode(Mode::all | Mode::any_panic);
   const int count = rounds_by_device(200, 4);
-  run_hosts(6, [&](int host) {
+  run_threads(6, [&](int caller) {
     // A triangle of ones keeps every step exact. The largest are big enough for OpenBLAS's threads.
-    const std::int64_t n = 3 + 25 * host;
+    const std::int64_t n = 3 + 25 * caller;
     Values ones(static_cast<std::size_t>(n * n));
     for (std::int64_t i = 0; i < n * n; ++i) ones[i] = i % n <= i / n ? 1 : 0;
     const Array lower = opx::array<double>(ones, {n, n});
@@ -102,7 +99,7 @@ TEST_P(ConcurrentProfiler, CountsEveryCallOfThreadsThatHaveEnded) {
   const Array x = opx::ones({8});
   const int count = rounds_by_device(250000, 1500);
   opx::set_mode(Mode::all);
-  run_hosts(4, [&](int) {
+  run_threads(4, [&](int) {
     for (int i = 0; i < count; ++i) x + x;
   });
   const Json report = profile();
@@ -153,15 +150,15 @@ TEST_P(ConcurrentProfiler, ResetReachesThreadsThatAreStillAlive) {
   std::latch counted(4);
   std::latch was_reset(4);
   opx::set_mode(Mode::all);
-  run_hosts(4, [&](int host) {
+  run_threads(4, [&](int caller) {
     for (int i = 0; i < 10; ++i) x + x;
     counted.arrive_and_wait();
-    if (host == 0) {
+    if (caller == 0) {
       opx::profiler::reset();
       EXPECT_EQ(calls_of(profile(), "add"), 0);
     }
     was_reset.arrive_and_wait();
-    if (host % 2 == 1) x + x;
+    if (caller % 2 == 1) x + x;
   });
   EXPECT_EQ(calls_of(profile(), "add"), 2);
 }
@@ -178,7 +175,7 @@ TEST_P(ConcurrentProfiler, ResetAmidOpsLeavesNoOldCounts) {
     const std::int64_t before = ended;
     opx::profiler::reset();
     const std::int64_t counted = calls_of(profile(), "add");
-    EXPECT_LE(counted, ended - before + 3) << "each of three hosts may be in mid-call";
+    EXPECT_LE(counted, ended - before + 3) << "each of three threads may be in mid-call";
   });
 }
 
@@ -187,13 +184,13 @@ OPX_SUITE_ON_EACH_DEVICE(ConcurrentPanics);
 TEST_P(ConcurrentPanics, EachReachTheirOwnThreadWithTheirOwnFinding) {
   const int count = rounds_by_device(1000, 40);
   opx::set_mode(Mode::all | Mode::nan_panic);
-  run_hosts(6, [&](int host) {
+  run_threads(6, [&](int caller) {
     const Array x = opx::ones({40});
-    x.slice(0, {host, 2 * host}).assign(-1);  // Host 0's stays clean.
+    x.slice(0, {caller, 2 * caller}).assign(-1);  // Caller 0's stays clean.
     for (int i = 0; i < count; ++i) {
       const auto panic = thrown_by<opx::Panic>([&] { opx::log(x); });
-      ASSERT_EQ(panic ? panic->nan_count() : 0, host);
-      ASSERT_EQ(panic ? panic->index()[0] : 0, host);
+      ASSERT_EQ(panic ? panic->nan_count() : 0, caller);
+      ASSERT_EQ(panic ? panic->index()[0] : 0, caller);
     }
   });
   const Json panics = profile().at("panics");
@@ -229,7 +226,7 @@ TEST_P(ConcurrentPanics, SeeWholeOptionsWhileTheyAreReplaced) {
   race(rounds_by_device(2000, 40), work, [&](int round) { opx::set_panic(round % 2 == 0 ? first : second); });
 }
 
-/// For what only a GPU has. Its ops don't wait.
+/// Runs a test on the GPU alone, with ops that don't wait for it.
 class ConcurrentQueues : public FreshDevice {
  protected:
   void SetUp() override {
@@ -240,44 +237,44 @@ class ConcurrentQueues : public FreshDevice {
 
 INSTANTIATE_TEST_SUITE_P(Device, ConcurrentQueues, testing::Values(gpu), device_name);
 
-TEST_P(ConcurrentQueues, GiveEachHostItsOwnLatePanics) {
+TEST_P(ConcurrentQueues, GiveEachThreadItsOwnLatePanics) {
   opx::set_mode(Mode::all | Mode::nan_panic);
-  run_hosts(4, [&](int host) {
+  run_threads(4, [&](int caller) {
     const Array x = opx::ones({40});
-    x.slice(0, {host, 2 * host}).assign(-1);  // Host 0's stays clean.
+    x.slice(0, {caller, 2 * caller}).assign(-1);  // Caller 0's stays clean.
     for (int i = 0; i < 30; ++i) {
       const auto panic = thrown_by<opx::Panic>([&] {
         x + x;
         opx::log(x);
         x + x;
-        if (i % 10 == host) opx::profiler::report();
+        if (i % 10 == caller) opx::profiler::report();
         opx::synchronize();
       });
-      ASSERT_EQ(panic ? panic->nan_count() : 0, host);
-      ASSERT_EQ(panic ? panic->index()[0] : 0, host);
+      ASSERT_EQ(panic ? panic->nan_count() : 0, caller);
+      ASSERT_EQ(panic ? panic->index()[0] : 0, caller);
     }
   });
   EXPECT_EQ(total(profile().at("panics"), "count"), 3 * 30);
 }
 
 TEST_P(ConcurrentQueues, PassArraysRoundARingOfStreamsWithNoWait) {
-  constexpr int hosts = 4;
+  constexpr int threads = 4;
   constexpr int steps = 20;
   std::vector<Array> arrays;
-  arrays.reserve(hosts);
-  for (int i = 0; i < hosts; ++i) arrays.push_back(opx::full({3, 3}, 100 * i));
+  arrays.reserve(threads);
+  for (int i = 0; i < threads; ++i) arrays.push_back(opx::full({3, 3}, 100 * i));
   const Array identity = opx::eye(3);
-  std::barrier turn(hosts);
-  run_hosts(hosts, [&](int host) {
-    const opx::cuda::StreamScope scope(host == 0 ? opx::cuda::stream() : host::new_stream());
+  std::barrier turn(threads);
+  run_threads(threads, [&](int caller) {
+    const opx::cuda::StreamScope scope(caller == 0 ? opx::cuda::stream() : program::new_stream());
     for (int step = 0; step < steps; ++step) {
-      Array& x = arrays[(host + step) % hosts];
+      Array& x = arrays[(caller + step) % threads];
       x += 1;
       x = linalg::gemm(x, identity);
       turn.arrive_and_wait();
     }
   });
-  for (int i = 0; i < hosts; ++i) EXPECT_EQ(values_of(arrays[i]), Values(9, 100 * i + steps));
+  for (int i = 0; i < threads; ++i) EXPECT_EQ(values_of(arrays[i]), Values(9, 100 * i + steps));
 }
 
 TEST_P(ConcurrentQueues, ReadAndUseOneArrayThatOnlyOneSideHasYet) {
@@ -285,11 +282,11 @@ TEST_P(ConcurrentQueues, ReadAndUseOneArrayThatOnlyOneSideHasYet) {
     opx::cuda::set_memory_model(i % 2 == 0 ? opx::cuda::MemoryModel::delayed
                                            : opx::cuda::MemoryModel::immediate);
     const Array x = opx::full({100}, i);
-    run_hosts(4, [&](int host) {
-      if (host == 0) {
+    run_threads(4, [&](int caller) {
+      if (caller == 0) {
         EXPECT_EQ(x.data<const float>()[99], i);
       }
-      EXPECT_EQ(host == 1 ? 100 * x.at<int>({50}) : opx::sum(x).item<int>(), 100 * i);
+      EXPECT_EQ(caller == 1 ? 100 * x.at<int>({50}) : opx::sum(x).item<int>(), 100 * i);
     });
   }
 }
@@ -299,12 +296,12 @@ TEST_P(ConcurrentQueues, WriteTheirOwnRowsOfAnArrayWhosePointerIsKept) {
   const Array writing = opx::zeros({4, 3});
   const float* const read = reading.data<const float>();
   const float* const written = writing.data<float>();
-  run_hosts(4, [&](int host) {
+  run_threads(4, [&](int caller) {
     for (int i = 1; i <= 30; ++i) {
-      reading.tad(host, {1}) += 1;
-      writing.tad(host, {1}) += 2;
-      ASSERT_EQ(read[3 * host], i);
-      ASSERT_EQ(written[3 * host], 2 * i);
+      reading.tad(caller, {1}) += 1;
+      writing.tad(caller, {1}) += 2;
+      ASSERT_EQ(read[3 * caller], i);
+      ASSERT_EQ(written[3 * caller], 2 * i);
     }
   });
 }
@@ -319,11 +316,11 @@ TEST_P(ConcurrentQueues, ShareThePoolWhileItIsEmptied) {
 
 TEST_P(ConcurrentQueues, StartOnEveryDeviceAtOnce) {
   opx::set_mode(Mode::all | Mode::any_panic);
-  run_hosts(4, [](int host) {
-    const opx::Device device = opx::Device::cuda(host % std::min(opx::cuda::device_count(), 2));
-    const Array x = opx::eye(2, {.device = device}) * (host + 1);
+  run_threads(4, [](int caller) {
+    const opx::Device device = opx::Device::cuda(caller % std::min(opx::cuda::device_count(), 2));
+    const Array x = opx::eye(2, {.device = device}) * (caller + 1);
     for (int i = 0; i < 10; ++i) {
-      ASSERT_EQ(opx::sum(linalg::potrf(linalg::syrk(x)).to(gpu)).item<int>(), 2 * (host + 1));
+      ASSERT_EQ(opx::sum(linalg::potrf(linalg::syrk(x)).to(gpu)).item<int>(), 2 * (caller + 1));
     }
   });
   EXPECT_EQ(calls_of(profile(), "linalg.potrf"), 40);

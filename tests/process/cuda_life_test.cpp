@@ -1,28 +1,21 @@
-// A host's life on a GPU, from its first op to its exit, with no change to its source.
+// These tests run a program on a GPU, from its first op to its exit, with no change to its source.
 
-#include "engine/profile.hpp"
 #include "process/child.hpp"
 
 namespace opx_test {
 namespace {
 
-/// A panic that is thrown late has none.
+/// Removes the call stack from a message, since a panic that is thrown late has none.
 std::string without_stack(std::string message) {
   const std::size_t stack = message.find("  stack ");
   return message.erase(stack, message.find("  hint ") - stack);
 }
 
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::Not;
-using testing::StartsWith;
-
 constexpr const char* any_panic = "OPX_MODE=any_panic";
 
-class CudaExample : public WithHostOnGpu {
+class CudaExample : public WithProgramOnGpu {
  protected:
-  /// Its noise lies within 4 deviations, and three rows beyond 12.
+  /// Saves a table whose noise lies within 4 deviations, with three rows beyond 12, and returns its path.
   [[nodiscard]] std::string table(bool with_a_constant_column) const {
     Random random(1);
     Values values(4000);
@@ -36,7 +29,7 @@ class CudaExample : public WithHostOnGpu {
   }
 
   [[nodiscard]] Outcome outliers(const Strings& variables, const std::string& table) const {
-    return WithHost::run(variables, {table}, "opx_test_outliers");
+    return WithProgram::run(variables, {table}, "opx_test_outliers");
   }
 };
 
@@ -64,8 +57,8 @@ TEST_F(CudaExample, PanicsInTheCpusWords) {
 TEST_F(CudaExample, ReportsTheCpusRowsAndItsOwnTransfers) {
   const std::string planted = table(false);
   const auto report_on = [&](const std::string& device) {
-    EXPECT_EQ(outliers({"OPX_DEVICE=" + device, "OPX_REPORT=" + path("r.json")}, planted).status, 0);
-    return Json::parse(read("r.json"));
+    EXPECT_EQ(outliers({"OPX_DEVICE=" + device, report_to()}, planted).status, 0);
+    return read_report();
   };
   const Json on_cpu = report_on("cpu");
   const Json on_cuda = report_on("cuda");
@@ -86,16 +79,16 @@ TEST_F(CudaExample, ReportsTheCpusRowsAndItsOwnTransfers) {
   EXPECT_THAT(uploads[0].at("file").get<std::string>(), HasSubstr("outliers.cpp"));
 }
 
-using CudaQueue = WithHostOnGpu;
+using CudaQueue = WithProgramOnGpu;
 
 TEST_F(CudaQueue, IsNotWaitedForAtEachOpUnlessAsked) {
-  if (!gpu_is_stand_in()) GTEST_SKIP() << "Only the stand-in logs its calls.";
+  if (!gpu_is_fake()) GTEST_SKIP() << "Only the fake CUDA logs its calls.";
   const auto waits_under = [&](const std::string& sync) {
     const Outcome outcome =
-        run({"OPX_MODE=all,any_panic", sync, "OPX_STAND_IN_LOG=" + path(sync)}, {"queue", "wait"});
+        run({"OPX_MODE=all,any_panic", sync, "OPX_FAKE_CUDA_LOG=" + path(sync)}, {"queue", "wait"});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     std::string log = read(sync);
-    EXPECT_EQ(occurrences(log, "cublasSgemm"), 100);
+    EXPECT_EQ(occurrences(log, "cublasSgemm"), 101);             // One is the warm-up.
     log.resize(std::min(log.size(), log.rfind("cublasSgemm")));  // What follows the last op may wait.
     // A copy to pageable memory waits too.
     return occurrences(log, "Synchronize") + occurrences(log, "cuMemcpy");
@@ -114,10 +107,10 @@ TEST_F(CudaQueue, ShowsEachOpAsAnNvtxRange) {
 }
 
 TEST_F(CudaQueue, AFaultInAKernelIsADeviceErrorAndTheCpuGoesOn) {
-  if (!gpu_is_stand_in()) GTEST_SKIP() << "Only the stand-in can be told to fail.";
+  if (!gpu_is_fake()) GTEST_SKIP() << "Only the fake CUDA can be told to fail.";
   for (const char* mode : {"OPX_MODE=disabled", "OPX_MODE=all,any_panic"}) {
     const Outcome outcome =
-        run({mode, "OPX_STAND_IN_FAULT=kernel_fault"}, {"try-six", "try-six", "six-on-cpu"});
+        run({mode, "OPX_FAKE_CUDA_FAULT=kernel_fault"}, {"try-six", "try-six", "six-on-cpu"});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     const auto fault = AllOf(StartsWith("DeviceError: "), HasSubstr("CUDA_ERROR_"));
     EXPECT_THAT(lines_of(outcome.out), ElementsAre(fault, fault, "6"));
@@ -125,23 +118,23 @@ TEST_F(CudaQueue, AFaultInAKernelIsADeviceErrorAndTheCpuGoesOn) {
 }
 
 TEST_F(CudaQueue, OutOfMemoryIsMendedByDroppingArrays) {
-  expect_quiet(run({"OPX_STAND_IN_MEMORY=100000000"}, {"six", "fill-device", "six"}), "6\nfull\n7\n6\n");
+  expect_quiet(run({"OPX_FAKE_CUDA_MEMORY=100000000"}, {"six", "fill-device", "six"}), "6\nfull\n7\n6\n");
 }
 
-class CudaExit : public WithHostOnGpu {
+class CudaExit : public WithProgramOnGpu {
  protected:
-  /// Printed once by opx, and not by the handler of an uncaught exception.
+  /// Expects the panic to be printed once by opx, and not by the handler of an uncaught exception.
   void expect_abort_for_the_nans(const Strings& steps, const std::string& out) const {
     SCOPED_TRACE(testing::PrintToString(steps));
     std::filesystem::remove(path("r.json"));
-    const Outcome outcome = run({"OPX_MODE=all,any_panic", "OPX_REPORT=" + path("r.json")}, steps);
+    const Outcome outcome = run({"OPX_MODE=all,any_panic", report_to()}, steps);
     EXPECT_EQ(outcome.status, aborted);
     EXPECT_EQ(outcome.out, out);
     EXPECT_EQ(occurrences(outcome.err, two_nans), 1) << outcome.err;
     EXPECT_THAT(outcome.err,
                 AllOf(mentions({"log(f32[4]) on cuda:0", "app.cpp:10", "z[1] = nan, from x = -1"}),
                       Not(HasSubstr("terminat"))));
-    const Json report = Json::parse(read("r.json"));
+    const Json report = read_report();
     EXPECT_EQ(calls_of(report, "log"), 1);
     EXPECT_EQ(rows_like(report.at("panics"), {{"op", "log"}, {"line", 10}, {"nan", 2}}).size(), 1U) << report;
   }
@@ -161,7 +154,7 @@ TEST_F(CudaExit, APanicOfAThreadThatIsStillAliveAborts) {
 }
 
 TEST_F(CudaExit, APanicInAStaticDestructorIsNotLost) {
-  expect_quiet(run({}, {"nan"}), "");  // Puts the kernel on the disk.
+  expect_quiet(run({}, {"nan"}), "");  // This run puts the kernel on the disk.
   const Outcome outcome = run({any_panic}, {"six", "nan-after-main"});
   EXPECT_EQ(outcome.status, aborted);
   // By then the driver may have shut down, and the op is refused.
@@ -204,20 +197,19 @@ TEST_F(CudaExit, IsQuietWithOpsStillQueuedThatAreCleanSkippedOrUnwatched) {
 }
 
 TEST_F(CudaExit, IsCleanWhileAnotherThreadQueuesOps) {
-  expect_quiet(run({"OPX_MODE=all,any_panic", "OPX_REPORT=" + path("r.json")}, {"busy-thread", "six"}),
-               "6\n");
-  EXPECT_GE(calls_of(Json::parse(read("r.json")), "add"), 2);
+  expect_quiet(run({"OPX_MODE=all,any_panic", report_to()}, {"busy-thread", "six"}), "6\n");
+  EXPECT_GE(calls_of(read_report(), "add"), 2);
 }
 
 TEST_F(CudaExit, ReportsOpsThatNobodyWaitedFor) {
-  expect_quiet(run({"OPX_REPORT=" + path("r.json")}, {"thread-destructor", "queue"}), "late 4\n");
-  const Json report = Json::parse(read("r.json"));
+  expect_quiet(run({report_to()}, {"thread-destructor", "queue"}), "late 4\n");
+  const Json report = read_report();
   EXPECT_EQ(calls_of(report, "add"), 103);
   EXPECT_EQ(calls_of(report, "linalg.gemm"), 100);
   EXPECT_GT(total(rows_like(report.at("blas"), {{"routine", "sgemm"}}), "ns"), 0);
 }
 
-using CudaFork = WithHostOnGpu;
+using CudaFork = WithProgramOnGpu;
 
 TEST_F(CudaFork, AfterTheGpuWasUsedLeavesTheChildTheCpu) {
   const Outcome outcome =

@@ -1,23 +1,17 @@
-// Machines on which a part of CUDA is missing, old or new, and the kernel cache on their disks.
+// These tests cover machines on which a part of CUDA is missing, old or new, and the kernel cache on disk.
 
 #include <dlfcn.h>
 
 #include <atomic>
 #include <functional>
 
-#include "engine/profile.hpp"
 #include "process/child.hpp"
-#include "process/hosts.hpp"
+#include "process/threads.hpp"
 
 namespace opx_test {
 namespace {
 
 namespace fs = std::filesystem;
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::Not;
-using testing::StartsWith;
 
 const Strings nvrtc_files{"libnvrtc.so.13", "libnvrtc.so.12"};
 const Strings cublas_files{"libcublas.so.13", "libcublas.so.12"};
@@ -27,7 +21,7 @@ testing::Matcher<const std::string&> device_error(const Strings& facts) {
   return AllOf(StartsWith("DeviceError: "), mentions(facts));
 }
 
-class CudaSetup : public WithHostOnGpu {
+class CudaSetup : public WithProgramOnGpu {
  protected:
   /// `cuda` is refused with the facts, `problem` gives them, and `auto` quietly picks the CPU.
   void expect_no_gpu(Strings variables, const Strings& facts) const {
@@ -51,7 +45,7 @@ TEST_F(CudaSetup, TheVariableChoosesTheGpu) {
   EXPECT_THAT(run({"OPX_DEVICE=cuda:" + count}, {"six"}).out, device_error({"cuda:" + count}));
 }
 
-TEST_F(CudaSetup, AHostOnTheCpuLoadsNoneOfIt) {
+TEST_F(CudaSetup, AProgramOnTheCpuLoadsNoneOfIt) {
   const auto libraries_under = [&](const char* device) {
     return run({device, "LD_DEBUG=files"}, {"work", "wait"}).err;
   };
@@ -65,7 +59,7 @@ TEST_F(CudaSetup, AMissingDriverIsNamed) {
 }
 
 TEST_F(CudaSetup, AMissingDeviceIsNamed) {
-  const Strings no_device{"OPX_STAND_IN_DEVICES=0", "CUDA_VISIBLE_DEVICES="};
+  const Strings no_device{"OPX_FAKE_CUDA_DEVICES=0", "CUDA_VISIBLE_DEVICES="};
   expect_no_gpu(no_device, {"no CUDA device"});
   EXPECT_EQ(run({no_device[0], no_device[1], "OPX_DEVICE=cpu"}, {"gpus"}).out, "0\n");
 }
@@ -97,7 +91,7 @@ class CudaVersions : public CudaSetup {
  protected:
   void SetUp() override {
     CudaSetup::SetUp();
-    if (!test_is_stopped() && !gpu_is_stand_in()) GTEST_SKIP() << "Only the stand-in can be of any version.";
+    if (!test_is_stopped() && !gpu_is_fake()) GTEST_SKIP() << "Only the fake CUDA can be of any version.";
   }
 
   static std::string with_cuda_12_files() {
@@ -106,7 +100,7 @@ class CudaVersions : public CudaSetup {
     return libraries_from(fs::path(driver.dli_fname).replace_filename("cuda12"));
   }
 
-  /// The loader's account of a run that uses every library.
+  /// Returns the loader's log of a run that uses every library.
   [[nodiscard]] std::string libraries_under(Strings variables) const {
     variables.emplace_back("LD_DEBUG=files");
     const Outcome outcome = run(variables, {"six", "gemm", "potrf"});
@@ -116,7 +110,7 @@ class CudaVersions : public CudaSetup {
 };
 
 TEST_F(CudaVersions, ADriverForCuda12GetsCuda12sLibrariesThough13sAreThere) {
-  EXPECT_THAT(libraries_under({with_cuda_12_files(), "OPX_STAND_IN_DRIVER=12000"}),
+  EXPECT_THAT(libraries_under({with_cuda_12_files(), "OPX_FAKE_CUDA_DRIVER=12000"}),
               AllOf(mentions({"file=libnvrtc.so.12", "file=libcublas.so.12", "file=libcusolver.so.11"}),
                     Not(HasSubstr("file=libnvrtc.so.13")), Not(HasSubstr("file=libcublas.so.13"))));
 }
@@ -130,13 +124,13 @@ TEST_F(CudaVersions, ADriverForCuda13TakesCuda12sLibrariesIfThoseAreAll) {
 }
 
 TEST_F(CudaVersions, AnOlderDriverIsNamed) {
-  expect_no_gpu({"OPX_STAND_IN_DRIVER=11080"}, {"driver", "11.8", "12"});
+  expect_no_gpu({"OPX_FAKE_CUDA_DRIVER=11080"}, {"driver", "11.8", "12"});
 }
 
 TEST_F(CudaVersions, ACardNewerThanNvrtcGetsPtx) {
   const auto calls_for = [&](const std::string& architecture) {
-    expect_quiet(run({"OPX_STAND_IN_ARCH=" + architecture, "OPX_CACHE_DIR=" + path("cache"),
-                      "OPX_STAND_IN_LOG=" + path(architecture)},
+    expect_quiet(run({"OPX_FAKE_CUDA_ARCH=" + architecture, "OPX_CACHE_DIR=" + path("cache"),
+                      "OPX_FAKE_CUDA_LOG=" + path(architecture)},
                      {"six"}),
                  "6\n");
     return read(architecture);
@@ -145,13 +139,13 @@ TEST_F(CudaVersions, ACardNewerThanNvrtcGetsPtx) {
   EXPECT_THAT(calls_for("990"), AllOf(HasSubstr("nvrtcGetPTX"), Not(HasSubstr("nvrtcGetCUBIN"))));
 }
 
-class CudaKernelCache : public WithHostOnGpu {
+class CudaKernelCache : public WithProgramOnGpu {
  protected:
   /// Runs a few kernels, twice each, and gives how many weren't on the disk.
   [[nodiscard]] std::int64_t compiles(Strings variables = {}, const std::string& report = "r.json") const {
-    variables.insert(variables.end(), {"OPX_CACHE_DIR=" + path("cache"), "OPX_REPORT=" + path(report)});
+    variables.insert(variables.end(), {"OPX_CACHE_DIR=" + path("cache"), report_to(report)});
     expect_quiet(run(variables, {"six", "six"}), "6\n6\n");
-    const Json caches = Json::parse(read(report)).at("caches");
+    const Json caches = read_report(report).at("caches");
     const Json files = rows_like(caches, {{"name", "cuda_kernel_files"}});
     EXPECT_EQ(total(files, "hits") + total(files, "misses"),
               total(rows_like(caches, {{"name", "cuda_kernels"}}), "misses"));
@@ -221,18 +215,18 @@ TEST_F(CudaKernelCache, ThatCannotBeWrittenCostsOnlyACompile) {
 
 TEST_F(CudaKernelCache, IsFilledBySeveralProcessesAtOnce) {
   std::atomic<std::int64_t> compiled = 0;
-  run_hosts(3, [&](int host) { compiled += compiles({}, std::to_string(host) + ".json"); });
+  run_threads(3, [&](int child) { compiled += compiles({}, std::to_string(child) + ".json"); });
   EXPECT_GE(compiled, 2);
   for (const fs::path& file : files_in()) EXPECT_EQ(file.extension(), ".kernel");
   EXPECT_EQ(compiles(), 0);
 }
 
 TEST_F(CudaKernelCache, KeepsTheKernelsOfEachArchitectureApart) {
-  if (!gpu_is_stand_in()) GTEST_SKIP() << "Only the stand-in can be of any architecture.";
-  expect_filled("cache", {"OPX_STAND_IN_ARCH=80"});
+  if (!gpu_is_fake()) GTEST_SKIP() << "Only the fake CUDA can be of any architecture.";
+  expect_filled("cache", {"OPX_FAKE_CUDA_ARCH=80"});
   const std::int64_t kernels = std::ssize(files_in());
-  EXPECT_EQ(compiles({"OPX_STAND_IN_ARCH=90"}), kernels);
-  EXPECT_EQ(compiles({"OPX_STAND_IN_ARCH=80"}), 0);
+  EXPECT_EQ(compiles({"OPX_FAKE_CUDA_ARCH=90"}), kernels);
+  EXPECT_EQ(compiles({"OPX_FAKE_CUDA_ARCH=80"}), 0);
 }
 
 }  // namespace

@@ -1,27 +1,19 @@
-// What environment variables do to a host, and how opx behaves as its guest from start to exit.
+// These tests cover opx's environment variables, and how opx behaves in a program from start to exit.
 
 #include <sched.h>
 
 #include <set>
 
-#include "engine/checks.hpp"
-#include "engine/profile.hpp"
 #include "process/child.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Mode;
-using testing::AllOf;
-using testing::HasSubstr;
-using testing::Not;
-using testing::StartsWith;
-
 constexpr const char* large_answer = "4000000 90000\n";
 
 std::string printed(Mode mode) { return std::to_string(static_cast<int>(mode)) + '\n'; }
 
-using Environment = WithHost;
+using Environment = WithProgram;
 
 TEST_F(Environment, LeftAloneGivesTheDefaults) {
   expect_quiet(run({}, {"mode", "dtype", "device"}), printed(Mode::disabled) + "f32\ncpu\n");
@@ -50,8 +42,8 @@ TEST_F(Environment, IsReadOnce) {
   expect_quiet(run({}, {"work", "set-variable", "nan", "mode"}), printed(Mode::disabled));
 }
 
-TEST_F(Environment, YieldsToCode) {
-  EXPECT_EQ(run({"OPX_MODE=any_panic"}, {"set-mode", "nan", "mode"}).out, printed(Mode::all));
+TEST_F(Environment, AddsItsModeToThatOfTheCode) {
+  EXPECT_EQ(run({"OPX_MODE=inf_panic"}, {"set-mode", "mode"}).out, printed(Mode::all | Mode::inf_panic));
 }
 
 TEST_F(Environment, RefusesABadValueAtFirstUseAndListsTheGoodOnes) {
@@ -68,7 +60,7 @@ TEST_F(Environment, RefusesABadValueAtFirstUseAndListsTheGoodOnes) {
       {"OPX_SYNC=maybe", {"maybe", "0", "1"}},
       {"OPX_TF32=2", {"2", "0", "1"}},
       {"OPX_LOG=chatty", {"chatty", "trace", "debug", "info", "off"}},
-      {"OPX_REPORT=" + path("report.xml"), {"report.xml", ".txt", ".json", ".html", ".trace.json"}},
+      {report_to("report.xml"), {"report.xml", ".txt", ".json", ".html", ".trace.json"}},
       {"OPX_DUMP=/dev/null/dumps", {"/dev/null", "folder"}},
       {"OPX_DUMP_LIMIT=1G", {"MiB"}},
       {"OPX_REPORT_EVERY=0", {"seconds"}},
@@ -134,11 +126,7 @@ TEST_F(Environment, LogsEachOpOnStderrAtTraceLevel) {
   EXPECT_THAT(run({"OPX_LOG=info"}, {"work"}).err, Not(HasSubstr("app.cpp:5")));
 }
 
-class ReportAtExit : public WithHost {
- protected:
-  [[nodiscard]] std::string report_to(const std::string& name) const { return "OPX_REPORT=" + path(name); }
-  [[nodiscard]] Json json(const std::string& name) const { return Json::parse(read(name)); }
-};
+using ReportAtExit = WithProgram;
 
 TEST_F(ReportAtExit, GoesToStderrByDefault) {
   const Outcome outcome = run({"OPX_MODE=all"}, {"work"});
@@ -150,15 +138,16 @@ TEST_F(ReportAtExit, GoesToStderrByDefault) {
 TEST_F(ReportAtExit, GoesToEachListedFileAndTurnsOnAll) {
   expect_quiet(run({report_to("Report.txt") + ',' + path("Report.json")}, {"work", "work", "mode"}),
                printed(Mode::all));
-  EXPECT_EQ(calls_of(json("Report.json"), "add"), 2);
-  EXPECT_EQ(json("Report.json").at("blas").at(0).at("routine"), "dsyrk");
+  EXPECT_EQ(calls_of(read_report("Report.json"), "add"), 2);
+  EXPECT_EQ(read_report("Report.json").at("blas").at(0).at("routine"), "dsyrk");
   EXPECT_EQ(read("Report.txt"), opx::profiler::Report::from_json(read("Report.json")).text());
 }
 
 TEST_F(ReportAtExit, MayBeAPageOrATraceWhichTurnsOnTracing) {
   expect_quiet(run({report_to("r.html") + ',' + path("r.trace.json")}, {"work"}), "");
   EXPECT_THAT(read("r.html"), mentions({"<html", "app.cpp:5"}));
-  EXPECT_EQ(rows_like(json("r.trace.json").at("traceEvents"), {{"name", "add"}, {"ph", "X"}}).size(), 1U);
+  EXPECT_EQ(rows_like(read_report("r.trace.json").at("traceEvents"), {{"name", "add"}, {"ph", "X"}}).size(),
+            1U);
 }
 
 TEST_F(ReportAtExit, IsAlsoWrittenAtIntervalsForAProgramThatNeverEnds) {
@@ -166,32 +155,33 @@ TEST_F(ReportAtExit, IsAlsoWrittenAtIntervalsForAProgramThatNeverEnds) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   const Strings processes = lines_of(outcome.out);
   ASSERT_EQ(processes.size(), 2U) << "a parent, and a child that it forked";
-  for (const std::string& pid : processes) EXPECT_GT(calls_of(json("r-" + pid + ".json"), "add"), 0);
+  for (const std::string& pid : processes) EXPECT_GT(calls_of(read_report("r-" + pid + ".json"), "add"), 0);
 }
 
 TEST_F(ReportAtExit, AtIntervalsHoldsUpNoFork) {
-  expect_quiet(run({report_to("r.json"), "OPX_REPORT_EVERY=0.1"}, {"fork-amid-pricing", "done"}), "done\n");
+  expect_quiet(run({report_to(), "OPX_REPORT_EVERY=0.1"}, {"fork-amid-pricing", "done"}), "done\n");
 }
 
 TEST_F(ReportAtExit, IsNotReplacedByAChildThatRanNothing) {
-  expect_quiet(run({report_to("r.json")}, {"idle-child"}), "");
-  EXPECT_EQ(calls_of(json("r.json"), "add"), 1);
+  // In a forked child, the leak checker complains of the parent's threads.
+  expect_quiet(run({report_to(), "ASAN_OPTIONS=detect_leaks=0"}, {"idle-child"}), "");
+  EXPECT_EQ(calls_of(read_report(), "add"), 1);
 }
 
 TEST_F(ReportAtExit, LeavesAGivenModeAsItIs) {
-  expect_quiet(run({report_to("r.json"), "OPX_MODE=nan_panic"}, {"mode"}), printed(Mode::nan_panic));
-  expect_quiet(run({report_to("r.json"), "OPX_MODE=disabled"}, {"mode"}), printed(Mode::disabled));
+  expect_quiet(run({report_to(), "OPX_MODE=nan_panic"}, {"mode"}), printed(Mode::nan_panic));
+  expect_quiet(run({report_to(), "OPX_MODE=disabled"}, {"mode"}), printed(Mode::disabled));
 }
 
 TEST_F(ReportAtExit, ReplacesALongerFile) {
   std::ofstream(path("r.json")) << std::string(100000, 'x');
-  expect_quiet(run({report_to("r.json")}, {"work"}), "");
-  EXPECT_EQ(calls_of(json("r.json"), "add"), 1);
+  expect_quiet(run({report_to()}, {"work"}), "");
+  EXPECT_EQ(calls_of(read_report(), "add"), 1);
 }
 
 TEST_F(ReportAtExit, PutsTheProcessIdInItsName) {
   const Outcome outcome = run({report_to("r-%p.json")}, {"work", "pid"});
-  EXPECT_EQ(calls_of(json("r-" + lines_of(outcome.out).at(0) + ".json"), "add"), 1);
+  EXPECT_EQ(calls_of(read_report("r-" + lines_of(outcome.out).at(0) + ".json"), "add"), 1);
 }
 
 TEST_F(ReportAtExit, ThatCouldNotBeWrittenIsRefusedAtFirstUse) {
@@ -204,11 +194,11 @@ TEST_F(ReportAtExit, ThatCouldNotBeWrittenIsRefusedAtFirstUse) {
 }
 
 TEST_F(ReportAtExit, IsWrittenThoughAnUncaughtPanicEndsTheProgram) {
-  const Outcome outcome = run({report_to("r.json"), "OPX_MODE=all,any_panic"}, {"work", "nan", "done"});
+  const Outcome outcome = run({report_to(), "OPX_MODE=all,any_panic"}, {"work", "nan", "done"});
   EXPECT_EQ(outcome.status, aborted);
   EXPECT_EQ(outcome.out, "");
   EXPECT_THAT(outcome.err, HasSubstr(two_nans));
-  const Json report = json("r.json");
+  const Json report = read_report();
   EXPECT_EQ(calls_of(report, "add"), 1);
   EXPECT_EQ(calls_of(report, "log"), 1);
   const Json panic{{"op", "log"}, {"file", "src/app.cpp"}, {"line", 10}, {"nan", 2}, {"inf", 0}};
@@ -220,9 +210,9 @@ TEST_F(ReportAtExit, ReachesStderrThoughAnUncaughtPanicEndsTheProgram) {
 }
 
 TEST_F(ReportAtExit, IsWrittenThoughAPanicAborts) {
-  const Outcome outcome = run({report_to("r.json"), "OPX_MODE=all,any_panic", "OPX_PANIC=abort"}, {"nan"});
+  const Outcome outcome = run({report_to(), "OPX_MODE=all,any_panic", "OPX_PANIC=abort"}, {"nan"});
   EXPECT_EQ(outcome.status, aborted);
-  EXPECT_EQ(json("r.json").at("panics").size(), 1U);
+  EXPECT_EQ(read_report().at("panics").size(), 1U);
 }
 
 TEST_F(ReportAtExit, OfAForkedChildStartsEmptyInAFileOfItsOwn) {
@@ -230,12 +220,13 @@ TEST_F(ReportAtExit, OfAForkedChildStartsEmptyInAFileOfItsOwn) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   std::multiset<std::int64_t> sums;
   for (const auto& entry : std::filesystem::directory_iterator(path(""))) {
-    if (entry.path().extension() == ".json") sums.insert(calls_of(json(entry.path().filename()), "sum"));
+    if (entry.path().extension() == ".json")
+      sums.insert(calls_of(read_report(entry.path().filename()), "sum"));
   }
   EXPECT_THAT(sums, testing::ElementsAre(1, 2));
 }
 
-using PanicVariables = WithHost;
+using PanicVariables = WithProgram;
 
 TEST_F(PanicVariables, ModeChoosesWhatStopsTheProgram) {
   const Outcome nans = run({"OPX_MODE=nan_panic"}, {"inf", "done", "nan", "done"});
@@ -290,7 +281,7 @@ TEST_F(PanicVariables, SkipSparesOpsAndSites) {
               AllOf(HasSubstr("  at      src/app.cpp:30"), Not(HasSubstr("  at      src/app.cpp:10"))));
 }
 
-using AsAGuest = WithHost;
+using AsAGuest = WithProgram;
 
 TEST_F(AsAGuest, PrintsNothingUnlessAsked) {
   expect_quiet(run({}, {"work", "nan", "inf"}), "");
@@ -300,8 +291,8 @@ TEST_F(AsAGuest, PrintsNothingUnlessAsked) {
 }
 
 TEST_F(AsAGuest, RunsOpsFromAStaticDestructor) {
-  for (const Strings& variables : {Strings{}, Strings{"OPX_MODE=all,any_panic", "OPX_LOG=trace"},
-                                   Strings{"OPX_REPORT=" + path("r.json")}}) {
+  for (const Strings& variables :
+       {Strings{}, Strings{"OPX_MODE=all,any_panic", "OPX_LOG=trace"}, Strings{report_to()}}) {
     for (const Strings& steps : {Strings{"static-destructor"}, Strings{"work", "static-destructor"}}) {
       const Outcome outcome = run(variables, steps);
       EXPECT_EQ(outcome.status, 0) << outcome.err;
@@ -311,8 +302,8 @@ TEST_F(AsAGuest, RunsOpsFromAStaticDestructor) {
 }
 
 TEST_F(AsAGuest, CountsOpsFromAThreadLocalDestructor) {
-  expect_quiet(run({"OPX_REPORT=" + path("r.json")}, {"thread-destructor"}), "late 4\n");
-  EXPECT_EQ(calls_of(Json::parse(read("r.json")), "add"), 3);
+  expect_quiet(run({report_to()}, {"thread-destructor"}), "late 4\n");
+  EXPECT_EQ(calls_of(read_report(), "add"), 3);
 }
 
 TEST_F(AsAGuest, WorksOnBothSidesOfAFork) {
@@ -325,7 +316,7 @@ TEST_F(AsAGuest, WorksInAChildForkedWhileAnotherThreadIsInBlas) {
   expect_quiet(run({"OPX_THREADS=2"}, {"fork-amid-blas"}), "5 children\n");
 }
 
-TEST_F(AsAGuest, LeavesTheHostsOpenMpCountAlone) {
+TEST_F(AsAGuest, LeavesTheProgramsOpenMpCountAlone) {
   expect_quiet(run({"OMP_NUM_THREADS=5", "OPX_THREADS=2"}, {"openmp"}),
                std::string(large_answer) + "openmp 5 5\n" + large_answer + "openmp 7\n");
 }

@@ -1,19 +1,16 @@
-// What ops and the profiler take from the heap.
+// These tests measure what ops and the profiler take from the heap.
 
 #include <malloc.h>
 
 #include <cstdlib>
 
-#include "engine/checks.hpp"
-#include "engine/profile.hpp"
 #include "process/allocations/count.hpp"
-#include "process/hosts.hpp"
+#include "process/threads.hpp"
+#include "support/checks.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::Mode;
 
 std::int64_t heap_in_use() {
   const struct mallinfo2 heap = mallinfo2();
@@ -69,7 +66,7 @@ TEST_F(Memory, ALoopInAWarmWorkspaceTakesNone) {
   }
 }
 
-/// Grows the heap by no more than glibc's per-thread caches may hold.
+/// Expects a thousand rounds to grow the heap by no more than glibc's per-thread caches may hold.
 void expect_no_growth(const std::function<void()>& round) {
   for (int i = 0; i < 20; ++i) round();
   const std::int64_t before = heap_in_use();
@@ -94,7 +91,7 @@ TEST_F(Memory, StopsGrowingAsThreadsComeAndGo) {
   expect_no_growth([&] { std::thread([&] { x + x; }).join(); });
 }
 
-/// One profiled call. Shapes and strides never repeat, and gemm's sizes far outnumber the BLAS rows.
+/// Makes one profiled call. Shapes and strides never repeat, and gemm's sizes far outnumber the BLAS rows.
 void call_at_a_new_shape(const std::vector<float>& ones, std::int64_t i) {
   const std::int64_t rows = 1 + i % 13;
   const std::int64_t columns = 1 + i % 17;
@@ -111,19 +108,19 @@ void call_at_a_new_shape(const std::vector<float>& ones, std::int64_t i) {
   }
 }
 
-/// Checks the counts, and gives the heap in use at the moment when all eight hosts are done but still alive.
+/// Checks the counts, and returns the heap in use when all eight threads are done but still alive.
 std::int64_t heap_after_calls(std::int64_t calls) {
-  constexpr int hosts = 8;
+  constexpr int threads = 8;
   const std::vector<float> ones(1000, 1);
-  std::latch done(hosts);
-  std::latch measured(hosts);
+  std::latch done(threads);
+  std::latch measured(threads);
   std::int64_t heap = 0;
   opx::profiler::reset();
-  run_hosts(hosts, [&](int host) {
-    const std::int64_t share = calls / hosts;
-    for (std::int64_t i = host * share; i < (host + 1) * share; ++i) call_at_a_new_shape(ones, i);
+  run_threads(threads, [&](int caller) {
+    const std::int64_t share = calls / threads;
+    for (std::int64_t i = caller * share; i < (caller + 1) * share; ++i) call_at_a_new_shape(ones, i);
     done.arrive_and_wait();
-    if (host == 0) heap = heap_in_use();
+    if (caller == 0) heap = heap_in_use();
     measured.arrive_and_wait();
   });
 
@@ -138,7 +135,7 @@ std::int64_t heap_after_calls(std::int64_t calls) {
 using ConcurrentMemory = FreshSettings;
 
 TEST_F(ConcurrentMemory, FourMillionCallsLoseNoCountAndTakeNoMoreThanATenthOfThem) {
-  // Room for glibc's per-thread caches. One byte kept for each further call would be 14 times as much.
+  // This allows for glibc's per-thread caches. One byte kept for each further call would be 14 times as much.
   constexpr std::int64_t tolerance = std::int64_t{256} * 1024;
   opx::set_mode(Mode::all);
   heap_after_calls(rounds(400000));  // Whatever is made once is then in both measurements.

@@ -10,7 +10,7 @@
 namespace opx_test {
 namespace {
 
-TEST(AddressSanitizer, CatchesAKernelThatReadsPastTheHostsBlock) {
+TEST(AddressSanitizer, CatchesAKernelThatReadsPastTheProgramsBlock) {
   if (dlsym(RTLD_DEFAULT, "__asan_init") == nullptr) GTEST_SKIP() << "needs ASan";
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   std::vector<float> too_few(63);

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "sanitized.hpp"
+#include "support/sanitized.hpp"
 
 namespace opx_test {
 
@@ -13,17 +13,17 @@ namespace opx_test {
 inline int rounds(int full) { return sanitized() ? full / 50 : full; }
 
 /// Runs `work(0)` to `work(count - 1)` on threads that start together, and waits for them to end.
-inline void run_hosts(int count, const std::function<void(int)>& work) {
+inline void run_threads(int count, const std::function<void(int)>& work) {
   std::latch ready(count);
-  std::vector<std::thread> hosts;
-  hosts.reserve(count);
-  for (int host = 0; host < count; ++host) {
-    hosts.emplace_back([&, host] {
+  std::vector<std::thread> threads;
+  threads.reserve(count);
+  for (int caller = 0; caller < count; ++caller) {
+    threads.emplace_back([&, caller] {
       ready.arrive_and_wait();
-      work(host);
+      work(caller);
     });
   }
-  for (std::thread& host : hosts) host.join();
+  for (std::thread& caller : threads) caller.join();
 }
 
 }  // namespace opx_test

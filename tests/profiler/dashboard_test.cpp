@@ -1,19 +1,13 @@
-// What the profile holds besides counts. Which layout is faster is a matter for the benchmark, not for these.
+// These tests cover what a profile holds besides counts. Only the benchmark checks which layout is faster.
 
 #include <cmath>
 
-#include "engine/messages.hpp"
-#include "engine/profile.hpp"
-#include "sanitized.hpp"
+#include "support/messages.hpp"
+#include "support/profile.hpp"
+#include "support/sanitized.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::DType;
-using opx::Mode;
-using opx::Order;
-using testing::HasSubstr;
 
 class Dashboard : public FreshDevice {
  protected:
@@ -85,7 +79,7 @@ TEST_P(Dashboard, CountsPairsAndFindsChains) {
     opx::sum(opx::tanh(shifted, {}, app_line(3)), {}, app_line(4));
   }
   opx::abs(square);
-  opx::exp(opx::array<float>({1, 2}));  // Perhaps at the address of abs's dead result.
+  opx::exp(opx::array<float>({1, 2}));  // Its operand may reuse the address of abs's freed result.
   const Json report = profile();
   const Json& pairs = report.at("pairs");
   EXPECT_EQ(total(pairs, "calls"), 13);

@@ -1,21 +1,15 @@
-// Penalties, and what the report holds.
-
 #include <fstream>
 #include <thread>
 
-#include "engine/matrices.hpp"
-#include "engine/profile.hpp"
+#include "support/checks.hpp"
+#include "support/profile.hpp"
+#include "support/view.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
-using opx::DType;
-using opx::Mode;
-using opx::Order;
 using opx::profiler::Report;
-using testing::HasSubstr;
-using testing::Not;
+using Strides = opx::test::Shape;
 using Names = std::vector<std::string>;
 namespace linalg = opx::linalg;
 
@@ -76,18 +70,19 @@ class Profile : public FreshDevice {
     opx::set_mode(Mode::all);
   }
 
-  /// An operand whose making isn't recorded.
+  /// Makes an operand without recording an op.
   static Array ones(const opx::Dims& shape, DType dtype = DType::f32, Order order = Order::c) {
     const opx::ModeScope quiet(Mode::disabled);
     return opx::ones(shape, {.dtype = dtype, .order = order});
   }
 
-  static Array identity(std::int64_t n, DType dtype, Placing placing) {
-    const auto diagonal = [](std::int64_t i, std::int64_t j) { return i == j ? 1 : 0; };
-    return Placed(Matrix::from(n, n, diagonal), dtype, placing).array();
+  static Array identity(std::int64_t n, DType dtype, const Strides& strides) {
+    opx::test::Values values(n * n);
+    for (std::int64_t i = 0; i < n; ++i) values[i * (n + 1)] = 1;
+    return opx::test::view_of(dtype, values, {n, n}, strides).array();
   }
 
-  /// The penalties of the one site that has run, which is then forgotten.
+  /// Returns the penalties of the one site that has run, and resets the profile.
   static Names take_penalties() {
     const Json sites = profile().at("sites");
     opx::profiler::reset();
@@ -95,7 +90,7 @@ class Profile : public FreshDevice {
     return sites.at(0).at("penalties").get<Names>();
   }
 
-  /// Likewise for the one BLAS call.
+  /// Returns the bytes that the one BLAS call copied, and resets the profile.
   static std::int64_t take_copied_bytes() {
     const Json blas = profile().at("blas");
     opx::profiler::reset();
@@ -200,7 +195,7 @@ TEST_P(Profile, FlagsTheLayoutsOfOperandsAndResult) {
   opx::exp(c, {.out = ones({4, 8}).slice(1, {.step = 2})});
   EXPECT_EQ(take_penalties(), Names{"STRIDED_ACCESS"});
   c + ones({4});
-  EXPECT_EQ(take_penalties(), Names{}) << "an operand is judged as it was given, before broadcasting";
+  EXPECT_EQ(take_penalties(), Names{}) << "an operand is classified as it was given, before broadcasting";
 }
 
 TEST_P(Profile, FlagsTheTadOfAReductionOverGivenAxes) {
@@ -221,7 +216,7 @@ TEST_P(Profile, GathersThePenaltiesOfEveryCallAtASite) {
 }
 
 TEST_P(Profile, FlagsMixedOrderInBlasExceptForGemm) {
-  const Array c = identity(4, DType::f32, Placing::c);
+  const Array c = identity(4, DType::f32, {4, 1});
   linalg::gemm(c, c.transpose());
   EXPECT_EQ(take_penalties(), Names{});
   linalg::trsm(c, c.transpose());
@@ -248,8 +243,8 @@ TEST_P(Profile, ListsEachBlasCallWithItsSizesAndOrders) {
   linalg::gemm(ones({2, 3}, DType::f64), ones({3, 4}, DType::f64),
                {.out = ones({2, 4}, DType::f64, Order::f)});
   linalg::syrk(ones({178, 13}, DType::f64), {.trans = true});
-  linalg::potrf(identity(5, DType::f32, Placing::f));
-  linalg::trsm(identity(5, DType::f64, Placing::c), ones({5, 7}, DType::f64));
+  linalg::potrf(identity(5, DType::f32, {1, 5}));
+  linalg::trsm(identity(5, DType::f64, {5, 1}), ones({5, 7}, DType::f64));
   for (const DType dtype : {DType::f16, DType::f32, DType::f64}) linalg::iamax(ones({9}, dtype));
   const Json report = profile();
   const Json& blas = report.at("blas");
@@ -272,15 +267,16 @@ TEST_P(Profile, ListsEachBlasCallWithItsSizesAndOrders) {
 }
 
 TEST_P(Profile, ShowsNoCopyForCAndFOrderPaddedOrNot) {
-  const auto eye = [](Placing placing) { return identity(6, DType::f64, placing); };
-  for (const Placing a : direct_placings) {
-    for (const Placing out : direct_placings) {
-      SCOPED_TRACE(testing::Message() << "a " << static_cast<int>(a) << ", out " << static_cast<int>(out));
+  const std::vector<Strides> direct{{6, 1}, {1, 6}, {9, 1}, {1, 8}};
+  const auto eye = [](const Strides& strides) { return identity(6, DType::f64, strides); };
+  for (const Strides& a : direct) {
+    for (const Strides& out : direct) {
+      SCOPED_TRACE(testing::Message() << "a " << opx::Dims(a) << ", out " << opx::Dims(out));
       linalg::syrk(eye(a), {.beta = 1, .out = eye(out)});
       EXPECT_EQ(take_copied_bytes(), 0);
       linalg::potrf(eye(a), {.out = eye(out)});
       EXPECT_EQ(take_copied_bytes(), 0);
-      for (const Placing b : direct_placings) {
+      for (const Strides& b : direct) {
         linalg::gemm(eye(a), eye(b), {.beta = 1, .out = eye(out)});
         EXPECT_EQ(take_copied_bytes(), 0);
         linalg::trsm(eye(a), eye(b), {.out = eye(out)});
@@ -292,9 +288,9 @@ TEST_P(Profile, ShowsNoCopyForCAndFOrderPaddedOrNot) {
 
 TEST_P(Profile, ShowsTheBytesOfWhatWasPacked) {
   constexpr std::int64_t bytes = sizeof(float) * 6 * 6;
-  const Array c = identity(6, DType::f32, Placing::c);
-  for (const Placing placing : {Placing::stepped, Placing::rows_reversed, Placing::f_reversed}) {
-    const auto odd = [&] { return identity(6, DType::f32, placing); };
+  const Array c = identity(6, DType::f32, {6, 1});
+  for (const Strides& strides : {Strides{13, 2}, Strides{-6, 1}, Strides{-1, -6}}) {
+    const auto odd = [&] { return identity(6, DType::f32, strides); };
     linalg::gemm(odd(), c);
     EXPECT_EQ(take_copied_bytes(), bytes);
     linalg::gemm(odd(), odd());

@@ -50,16 +50,16 @@ class Compiles(ProjectTest):
             file.write_text(text)
         return files
 
-    def compile_hosts(self, compiler: str) -> None:
-        for host in (Path(__file__).with_name("host.cpp"), *SOURCE.glob("examples/*.cpp")):
+    def compile_programs(self, compiler: str) -> None:
+        for program in (Path(__file__).with_name("program.cpp"), *SOURCE.glob("examples/*.cpp")):
             # Some warnings come only from the optimiser.
-            run(self.need(compiler), *STRICT, "-O2", "-c", host, "-o", self.scratch / "host.o")
+            run(self.need(compiler), *STRICT, "-O2", "-c", program, "-o", self.scratch / "program.o")
 
-    def test_host_is_clean_under_gcc(self) -> None:
-        self.compile_hosts("g++")
+    def test_program_is_clean_under_gcc(self) -> None:
+        self.compile_programs("g++")
 
-    def test_host_is_clean_under_clang(self) -> None:
-        self.compile_hosts("clang++")
+    def test_program_is_clean_under_clang(self) -> None:
+        self.compile_programs("clang++")
 
     def test_each_public_header_stands_alone(self) -> None:
         headers = SOURCE.glob("include/opx/*.hpp")

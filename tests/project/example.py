@@ -39,9 +39,8 @@ class Example(ProjectTest):
     def test_panics_at_the_division_for_digits(self) -> None:
         done = run(outliers(), self.sample("digits.npy"), env={"OPX_MODE": "nan_panic"}, status=1)
         self.assertEqual(done.stdout, "")
-        self.assertIn(
-            f"P.A.N.I.C.! Op.Z() contains {1797 * 3} NaN value(s)", done.stderr
-        )  # 3 constant columns.
+        # The table has 3 constant columns.
+        self.assertIn(f"P.A.N.I.C.! Op.Z() contains {1797 * 3} NaN value(s)", done.stderr)
         self.assertIn(site_of_division(), done.stderr)
 
     def test_report_leads_with_the_planted_faults(self) -> None:

@@ -1,4 +1,4 @@
-"""What the tests of the project share. CMakeLists.txt passes the build's facts in PROJECT_* variables."""
+"""Helpers for the tests of the project. CMakeLists.txt passes the build's facts in PROJECT_* variables."""
 
 import os
 import random

@@ -34,7 +34,7 @@ class Installed(ProjectTest):
             self.assertNotRegex(code, r"find_dependency|find_package|LINK_(DEPENDENT_)?LIBRARIES", file.name)
             self.assertNotIn(str(SOURCE), code, file.name)
 
-    def test_needs_no_cuda_to_load_and_brings_no_stand_in(self) -> None:
+    def test_needs_no_cuda_to_load_and_brings_no_fake_cuda(self) -> None:
         prefix = self.install()
         (library,) = prefix.glob("**/libopx.so")
         self.assertNotRegex(run("ldd", library).stdout, r"lib(cuda|nvrtc|cublas|cusolver)")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import SOURCE, ProjectTest
 
-# From the bottom up.
+# The rows go from the bottom layer up.
 ROWS = [
     {"include"},
     {"support"},
@@ -43,6 +43,9 @@ def is_allowed(folder: str, file: Path, header: str, header_folder: str | None) 
         return folder != "include" or header.isidentifier() or is_adapter
     if header_folder in (folder, "include"):
         return True
+    # The tools link opx_common, which is a part of support/.
+    if (folder, header_folder) == ("tools", "support"):
+        return True
     return folder not in PUBLIC_HEADERS_ONLY and ROW_OF.get(header_folder, len(ROWS)) < ROW_OF[folder]
 
 
@@ -62,8 +65,13 @@ class Layers(ProjectTest):
         self.assertEqual(violations(SOURCE), [])
 
     def test_every_folder_of_source_has_a_row(self) -> None:
-        folders = {file.parent for file in SOURCE.glob("*/*") if file.suffix in SOURCE_SUFFIXES}
-        self.assertEqual({folder.name for folder in folders} - ROW_OF.keys(), set())
+        folders = {
+            file.relative_to(SOURCE).parts[0]
+            for pattern in ("*/*", "*/*/*")
+            for file in SOURCE.glob(pattern)
+            if file.suffix in SOURCE_SUFFIXES
+        }
+        self.assertEqual(folders - ROW_OF.keys() - {"build"}, set())
 
     def test_each_kind_of_breach_is_found(self) -> None:
         breaches = {

@@ -1,10 +1,10 @@
-// A host that uses every public header the way users do. compiles.py holds it to the strictest warnings.
+// This program uses every public header as users do. compiles.py builds it with the strictest warnings.
 #include <opx/opx.hpp>
 
 #include <memory>
 #include <vector>
 
-// Compiled and linked everywhere, and run where there is a GPU.
+// This is compiled and linked everywhere, and runs only where there is a GPU.
 static void use_a_gpu(const opx::Array& x) {
   if (opx::cuda::problem()) return;
   const opx::cuda::StreamScope scope(opx::cuda::stream());

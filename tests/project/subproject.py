@@ -1,6 +1,7 @@
-"""opx inside a host's build."""
+"""opx inside a program's build."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -21,22 +22,21 @@ class Subproject(ProjectTest):
         run(*git, "update-ref", "refs/heads/main", commit)
         return repository
 
-    def configure_host(self, *options: str) -> Path:
-        source = shutil.copytree(Path(__file__).parent / "fetching_host", self.scratch / "host")
+    def configure_program(self, *options: str) -> Path:
+        source = shutil.copytree(Path(__file__).parent / "fetching_program", self.scratch / "program")
         build = self.scratch / "build"
         url = self.commit_working_tree().as_uri()
         run(build_fact("CMAKE"), "-S", source, "-B", build, f"-DOPX_URL={url}", *options)
         return build
 
     def test_example_builds_by_fetch_content(self) -> None:
-        # One target, batches and no optimiser, since this compiles the whole library again.
-        # It also stands for a machine with no CUDA toolkit.
-        build = self.configure_host(
+        # This compiles the whole library again, so it uses one SIMD target and no optimiser. It also covers a
+        # machine with no CUDA toolkit.
+        build = self.configure_program(
             "-DOPX_BASELINE_ONLY=ON",
             "-DCMAKE_BUILD_TYPE=Debug",
             "-DCMAKE_CXX_FLAGS_DEBUG=",
             "-DOPX_CUDA=OFF",
-            "-DOPX_BATCH=ON",
         )
         # Relative paths let ccache recognise the files, wherever the scratch folder is.
         run(
@@ -49,17 +49,17 @@ class Subproject(ProjectTest):
         )
         self.assertEqual(run(build / "app", self.planted_table()).stdout, PLANTED_ANSWER)
 
-    def test_host_gets_only_an_optimised_library(self) -> None:
-        build = self.configure_host(
+    def test_program_gets_only_an_optimised_library(self) -> None:
+        build = self.configure_program(
             "-DCMAKE_BUILD_TYPE=", "-DBUILD_TESTING=ON", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
         )
         commands = [entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())]
-        library = [command for command in commands if "/opx_objects.dir/" in command]
+        library = [command for command in commands if re.search(r"/opx_(objects|common)\.dir/", command)]
         self.assertTrue(library)
         for command in library:
             self.assertIn(" -O3 ", command)
-        (host,) = set(commands) - set(library)
-        self.assertNotRegex(host, r" -(O|W|f|D|isystem)")
+        (program,) = set(commands) - set(library)
+        self.assertNotRegex(program, r" -(O|W|f|D|isystem)")
 
         # Nothing is built, so an install rule of opx's would fail here.
         run(build_fact("CMAKE"), "--install", build, "--prefix", self.scratch / "prefix")

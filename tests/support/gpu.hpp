@@ -1,6 +1,6 @@
 #pragma once
 
-// Running a test on the GPU: a real one, or the stand-in that ctest puts first on the loader's path.
+// These helpers run a test on a real GPU, or on the fake CUDA that ctest puts first on the loader's path.
 
 #include <gtest/gtest.h>
 
@@ -20,7 +20,7 @@ inline constexpr opx::Device gpu = opx::Device::cuda();
 
 inline bool on_gpu() { return opx::default_device() != cpu; }
 
-inline bool gpu_is_stand_in() { return opx::cuda::description().find("stand-in") != std::string::npos; }
+inline bool gpu_is_fake() { return opx::cuda::description().find("fake GPU") != std::string::npos; }
 
 /// A call costs far more on a GPU, with its copies there and back, so a sweep makes fewer.
 template <class T>
@@ -28,7 +28,7 @@ T by_device(T for_cpu, T for_gpu) {
   return on_gpu() ? for_gpu : for_cpu;
 }
 
-/// For `SetUp`. Without a GPU the test is skipped, or fails if `OPX_TEST_NEEDS_GPU` is set.
+/// Skips the test if there is no GPU, or fails it if `OPX_TEST_NEEDS_GPU` is set. Call it from `SetUp`.
 inline void need_gpu() {
   const std::optional<std::string> problem = opx::cuda::problem();
   if (!problem) return;
@@ -38,7 +38,7 @@ inline void need_gpu() {
 
 inline bool test_is_stopped() { return testing::Test::IsSkipped() || testing::Test::HasFatalFailure(); }
 
-/// For `SetUp`. Makes it the default device, on which a panic is thrown by the call itself.
+/// Sets the default device, and makes each call throw its own panic at once. Call it from `SetUp`.
 inline void enter_device(opx::Device device) {
   if (device != cpu) need_gpu();
   if (test_is_stopped()) return;
@@ -48,7 +48,7 @@ inline void enter_device(opx::Device device) {
   opx::cuda::set_tf32(false);
 }
 
-/// For `TearDown`. A panic that is still on its way fails this test, and not the next.
+/// Waits for the device, so that a late panic fails this test and not the next. Call it from `TearDown`.
 inline void leave_device() {
   EXPECT_NO_THROW(opx::synchronize());
   opx::set_default_device(cpu);
@@ -77,11 +77,11 @@ class DeviceBytes {
   DeviceBytes(const void* first, std::size_t size) {
     const opx::ModeScope unrecorded(opx::Mode::disabled);
     block_ = std::make_shared<opx::Array>(opx::wrap(first, opx::DType::u8, {size}).to(opx::default_device()));
-    // A contiguous array is lent where it lies, and it never moves.
+    // The pointer stays valid, since a contiguous array is lent without a copy and never moves.
     first_ = opx::cuda::DevicePointer(*block_).get<std::uint8_t>();
   }
 
-  /// Keeps the memory alive.
+  /// The view keeps the memory alive.
   [[nodiscard]] opx::Array view(std::int64_t byte_offset, opx::DType dtype, const opx::Dims& shape,
                                 const opx::Dims& strides = {}) const {
     return opx::cuda::wrap(static_cast<void*>(first_ + byte_offset), dtype, shape, strides, block_);

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "engine/checks.hpp"
+#include "support/checks.hpp"
 
 namespace opx_test {
 
-/// The line of the message that starts with the label.
+/// Returns the line of the message that starts with the label, or an empty string.
 inline std::string line_of(const opx::Panic& panic, const std::string& label) {
   for (const std::string& line : lines_of(panic.what())) {
     if (line.starts_with("  " + label + ' ')) return line;

@@ -1,4 +1,4 @@
-#include "ops/support/numbers.hpp"
+#include "support/numbers.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -23,7 +23,7 @@ constexpr Format native_format() {
           .min_exponent = Limits::min_exponent - 1};
 }
 
-// In DType's order.
+// The entries follow the order of `DType`.
 constexpr std::array formats{native_format<bool>(),
                              native_format<std::uint8_t>(),
                              native_format<std::uint16_t>(),
@@ -38,7 +38,7 @@ constexpr std::array formats{native_format<bool>(),
                              native_format<float>(),
                              native_format<double>()};
 
-// A 16-bit float's magnitudes, indexed by their bits. The last is the power of two that Inf stands for.
+// Lists a 16-bit float's magnitudes, indexed by their bits. The last is the power of two that Inf stands for.
 std::vector<double> list_magnitudes(const Format& format) {
   const int steps = 1 << (format.digits - 1);
   std::vector<double> magnitudes{0};
@@ -116,7 +116,16 @@ bool holds_all(DType wide, DType narrow) {
          outer.lowest <= inner.lowest && outer.highest >= inner.highest;
 }
 
-Real round_to(DType dtype, Real value) { return from_bits(dtype, encode(dtype, value)); }
+Real round_to(DType dtype, Real value) {
+  if (dtype == DType::f64) return static_cast<double>(value);
+  if (dtype == DType::f32) return static_cast<float>(value);
+  return from_bits(dtype, encode(dtype, value));
+}
+
+Real as_operand(DType dtype, Real number) {
+  if (!format_of(dtype).is_float) return number;
+  return round_to(dtype == DType::f64 ? dtype : DType::f32, static_cast<double>(number));
+}
 
 Real ulp(DType dtype, Real value) {
   const Format& format = format_of(dtype);

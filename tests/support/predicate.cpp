@@ -1,4 +1,4 @@
-#include "ops/support/predicate.hpp"
+#include "support/predicate.hpp"
 
 #include <cmath>
 
@@ -7,7 +7,10 @@ namespace opx::test {
 std::vector<Predicate> predicates(DType dtype, Real value, double epsilon) {
   const bool is_float = format_of(dtype).is_float;
   const Scalar given = scalar_for(dtype, value);
-  const Real v = is_float ? round_to(dtype, static_cast<double>(value)) : value;
+  const Real rounded = is_float ? round_to(dtype, static_cast<double>(value)) : value;
+  const bool is_normal =
+      std::isfinite(rounded) && std::abs(rounded) >= std::ldexp(1.0L, format_of(dtype).min_exponent);
+  const Real v = is_normal ? rounded : as_operand(dtype, value);
   const auto distance = [=](Real x) -> Real {
     if (is_float) return std::abs(static_cast<double>(x) - static_cast<double>(v));
     return std::abs(x - v);
@@ -34,6 +37,11 @@ std::vector<Predicate> predicates(DType dtype, Real value, double epsilon) {
       {cond::finite(), [](Real x) { return std::isfinite(x); }, "finite()"},
       {cond::not_finite(), [](Real x) { return !std::isfinite(x); }, "not_finite()"},
   };
+}
+
+const Predicate& above_zero() {
+  static const Predicate predicate{cond::greater(0), [](Real x) { return x > 0; }, "greater(0)"};
+  return predicate;
 }
 
 Predicate both(const Predicate& left, const Predicate& right) {

@@ -14,7 +14,7 @@ using Json = nlohmann::json;
 
 inline Json profile() { return Json::parse(opx::profiler::report().json()); }
 
-/// The rows of a table that have every key and value of `pattern`.
+/// Returns the rows of a table that have every key and value of `pattern`.
 inline Json rows_like(const Json& table, const Json& pattern) {
   Json found = Json::array();
   for (const Json& row : table) {

@@ -4,7 +4,7 @@
 
 namespace opx_test {
 
-/// Asked at run time, since one build of a test is linked both with a sanitizer and without.
+/// Checks at run time, since the same test objects are linked both with a sanitizer and without.
 inline bool sanitized() {
   static const bool found = dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr;
   return found;

@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "cuda/gpu.hpp"
-#include "sanitized.hpp"
+#include "support/gpu.hpp"
+#include "support/sanitized.hpp"
+#include "support/view.hpp"
 
 namespace opx::test {
 
@@ -54,8 +55,8 @@ class OnEachTarget : public OnTarget, public testing::WithParamInterface<std::in
   void SetUp() override { enter(GetParam()); }
 };
 
-/// For a suite that needs hundreds of kernels. A sanitizer sees only the host's side of them, which a few
-/// show.
+/// A fixture for suites that need hundreds of GPU kernels. It skips the GPU under a sanitizer, which sees
+/// only the host code that other suites run too.
 class SweepOnEachTarget : public OnEachTarget {
  protected:
   void SetUp() override {
@@ -77,6 +78,18 @@ inline std::vector<std::int64_t> all_targets() {
   return targets;
 }
 
+template <class Op>
+testing::AssertionResult bits_ignore_threads(const Op& op) {
+  set_threads(1);
+  const Bytes alone = bytes_of(op());
+  for (const int count : {2, 7}) {
+    set_threads(count);
+    if (bytes_of(op()) != alone)
+      return testing::AssertionFailure() << "the bits differ on " << count << " threads";
+  }
+  return testing::AssertionSuccess();
+}
+
 }  // namespace opx::test
 
 /// Declares a suite for `TEST_P` that runs on each of the targets.
@@ -84,7 +97,7 @@ inline std::vector<std::int64_t> all_targets() {
   using Suite = Fixture;                      \
   INSTANTIATE_TEST_SUITE_P(Target, Suite, testing::ValuesIn(targets), OnEachTarget::name)
 
-/// On every Highway target that the machine has, and on the GPU.
+/// Declares a suite that runs on every Highway target that the machine has, and on the GPU.
 #define OPX_SUITE_ON_EACH_TARGET(Suite) OPX_SUITE_ON(all_targets(), Suite, SweepOnEachTarget)
-/// For what only the CPU has, such as threads.
+/// Declares a suite for features that only the CPU has, such as threads.
 #define OPX_SUITE_ON_EACH_CPU_TARGET(Suite) OPX_SUITE_ON(cpu_targets(), Suite, OnEachTarget)

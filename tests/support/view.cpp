@@ -1,4 +1,4 @@
-#include "ops/support/view.hpp"
+#include "support/view.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "cuda/gpu.hpp"
+#include "support/gpu.hpp"
 
 namespace opx::test {
 namespace {
@@ -59,6 +59,22 @@ Shape strides_of(const Shape& shape, Order order) {
   return strides;
 }
 
+Shape random_strides(Random& random, const Shape& shape) {
+  if (random.below(3) == 0) return strides_of(shape, random.one_in(3) ? Order::f : Order::c);
+  Shape fastest_first(shape.size());
+  std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
+  if (random.one_in(2)) random.shuffle(fastest_first);
+  Shape strides(shape.size());
+  std::int64_t stride = 1;
+  for (const std::int64_t axis : fastest_first) {
+    if (random.one_in(std::ssize(shape) + 2)) stride *= 2 + random.below(2);
+    if (random.one_in(6)) stride += random.below(4);
+    strides[axis] = random.one_in(4) ? -stride : stride;
+    stride *= std::max<std::int64_t>(shape[axis], 1);
+  }
+  return strides;
+}
+
 std::vector<std::int64_t> offsets_of(const Shape& shape, const Shape& strides) {
   std::vector<std::int64_t> offsets(size_of(shape));
   if (offsets.empty()) return offsets;
@@ -86,7 +102,7 @@ std::int64_t View::bytes_before() const {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (strides[axis] < 0) reach -= strides[axis] * (shape[axis] - 1);
   }
-  return reach * format_of(dtype).bytes;
+  return reach * width_of(dtype);
 }
 
 std::int64_t View::bytes_spanned() const {
@@ -95,10 +111,14 @@ std::int64_t View::bytes_spanned() const {
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
       span += std::abs(strides[axis]) * (shape[axis] - 1);
   }
-  return span * format_of(dtype).bytes;
+  return span * width_of(dtype);
 }
 
-Array View::array() const { return Mirror().array(*this); }
+Array View::array() const {
+  if (staged || !opx_test::on_gpu())
+    return wrap(static_cast<void*>(memory->data() + offset), dtype, shape, strides, memory);
+  return opx_test::DeviceBytes(memory->data(), memory->size()).view(offset, dtype, shape, strides);
+}
 
 Values View::read() const { return gather(dtype, memory->data() + offset, shape, strides); }
 
@@ -115,26 +135,9 @@ std::string View::text() const {
          " at byte " + std::to_string(offset) + (staged ? ", staged" : "");
 }
 
-Array Mirror::array(const View& view) {
-  const std::shared_ptr<Bytes>& memory = view.memory;
-  if (view.staged || !opx_test::on_gpu()) {
-    return wrap(static_cast<void*>(memory->data() + view.offset), view.dtype, view.shape, view.strides,
-                memory);
-  }
-  auto& copy = copies_[memory];
-  if (!copy) copy = std::make_shared<opx_test::DeviceBytes>(memory->data(), memory->size());
-  return copy->view(view.offset, view.dtype, view.shape, view.strides);
-}
-
-void Mirror::copy_back() const {
-  for (const auto& [memory, copy] : copies_) {
-    std::ranges::copy(bytes_of(copy->view(0, DType::u8, {memory->size()})), memory->begin());
-  }
-}
-
 View allocate(DType dtype, const Shape& shape, const Shape& strides, std::int64_t margin) {
   View view{.dtype = dtype, .shape = shape, .strides = strides.empty() ? strides_of(shape) : strides};
-  const std::int64_t margin_bytes = margin * format_of(dtype).bytes;
+  const std::int64_t margin_bytes = margin * width_of(dtype);
   view.memory = std::make_shared<Bytes>(view.bytes_spanned() + 2 * margin_bytes, filler);
   view.offset = margin_bytes + view.bytes_before();
   return view;

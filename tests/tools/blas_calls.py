@@ -1,4 +1,4 @@
-"""For scripts under `opx run`: calls BLAS through the global scope, as a linked program does."""
+"""Lets a script under `opx run` call BLAS through the global scope, as a linked program does."""
 
 import ctypes
 import os

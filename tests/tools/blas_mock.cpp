@@ -1,4 +1,4 @@
-// A BLAS with 64-bit integers under the plain names, which does what no installed one can be made to do.
+// This mock BLAS has 64-bit integers under the plain names, and does what no installed one can be made to do.
 
 #include <algorithm>
 #include <cerrno>
@@ -27,8 +27,7 @@ void dscal_(const Integer* n, const double* alpha, double* x, const Integer* ste
   std::feraiseexcept(FE_DIVBYZERO);
 }
 
-/// Has a worker thread call BLAS. Fails with the hidden length, in the upper half of `info`, unless that
-/// is 1.
+/// Has a worker thread call BLAS. Unless the hidden length is 1, it is returned in the upper half of `info`.
 void dpotrf_(const char* /*uplo*/, const Integer* n, double* a, const Integer* step, Integer* info,
              std::size_t length) {
   std::thread([&] {
@@ -37,7 +36,7 @@ void dpotrf_(const char* /*uplo*/, const Integer* n, double* a, const Integer* s
   }).join();
 }
 
-/// Leaves as R's error handler does.
+/// Leaves by longjmp, as R's error handler does.
 void dswap_() { std::longjmp(escape, 1); }
 
 void call_and_escape(const Integer* n, double* x) {

@@ -1,5 +1,6 @@
 """The subcommands other than `run`."""
 
+import csv
 import json
 import struct
 from pathlib import Path
@@ -171,3 +172,85 @@ class Check(ToolTest):
         done = opx("check", cut, self.scratch / "absent.npy", bad, status=2)
         self.assertRegex(done.stderr, r"(?s)cut\.npy.*absent\.npy")
         self.assertIn("1 NaN", done.stdout)
+
+
+class Tables(ToolTest):
+    def table(self, text: str) -> Path:
+        (self.scratch / "t.csv").write_text(text)
+        return self.scratch / "t.csv"
+
+    def rows_of(self, file: Path) -> list[list[str]]:
+        return list(
+            csv.reader(file.read_text().splitlines(), delimiter="," if file.suffix == ".csv" else "\t")
+        )
+
+    def test_convert_keeps_the_header(self) -> None:
+        for output in (self.scratch / "t.tsv", self.scratch / "t.csv"):
+            self.assertEqual(opx("convert", self.table('"mass, g",,n\n1.5,2.5,3.5\n'), output).stderr, "")
+            self.assertEqual(self.rows_of(output), [["mass, g", "", "n"], ["1.5", "2.5", "3.5"]])
+        opx("convert", self.table("2021,2022\n0.5,1.5\n"), output, "--header")
+        self.assertEqual(self.rows_of(output), [["2021", "2022"], ["0.5", "1.5"]])
+
+    def test_convert_keeps_the_header_of_numpy(self) -> None:
+        table, output = self.table("# a,b,c\n1.5,2.5,3.5\n"), self.scratch / "t.tsv"
+        self.assertEqual(opx("convert", table, output).stderr, "")
+        self.assertEqual(self.rows_of(output), [["a", "b", "c"], ["1.5", "2.5", "3.5"]])
+        opx("convert", table, output, "--columns", "a")
+        self.assertEqual(self.rows_of(output), [["a"], ["1.5"]])
+
+    def test_convert_keeps_integers_and_floats_apart(self) -> None:
+        output = self.scratch / "t.tsv"
+        for text in ("2021,2022,2023\n7,-8,9\n", "1.0,2.0\n3.0,4.0\n", "1e+22,nan\n"):
+            opx("convert", self.table(text), output)
+            self.assertEqual(output.read_text(), text.replace(",", "\t"))
+        for text in ("9223372036854775808", "-0"):
+            opx("convert", self.table(text), output)
+            self.assertEqual(output.read_text(), f"{float(text)}\n")
+
+    def test_convert_takes_no_part_of_the_header_for_a_value(self) -> None:
+        output = self.scratch / "t.tsv"
+        for name in ("-0", "layer-0", "v1.5"):
+            opx("convert", self.table(f"{name},b\n1,-02\n"), output, "--header")
+            self.assertEqual(self.rows_of(output), [[name, "b"], ["1", "-2"]])
+
+    def test_convert_replaces_its_input_only_if_nothing_is_lost(self) -> None:
+        for loss, text, *options in (
+            ("row of units", "a,b\nm,s\n1,2\n"),
+            ("titles or comments", "a,b\n1,2\n# a remark\n"),
+            ("empty row", "a,b\n1,2\n,\n"),
+            ("row numbers", ",a\n0,5\n1,\n"),
+            ("more digits", "a\n0.12345678901234567890123\n"),
+            ("isn't picked", "a,b\n1,2\n", "--columns", "a"),
+            ("changes 1 of", "a\n0.123456789012\n", "--dtype", "f32"),
+        ):
+            table = self.table(text)
+            self.assert_refused(
+                f"replace the input.*{loss}", "convert", table, f"{self.scratch}/./t.csv", *options
+            )
+            self.assertEqual(table.read_text(), text)
+        for text in ("x1;x2\n1,5;NA\n", 'x1,x2\n"1,5",\n'):
+            opx("convert", self.table(text), table)
+            self.assertEqual(self.rows_of(table), [["x1", "x2"], ["1.5", "nan"]])
+
+    def test_convert_picks_a_column_and_says_what_it_leaves_out(self) -> None:
+        table, output = self.table("Birds\nid,mass\n,g\nA,1.5\n"), self.scratch / "t.tsv"
+        done = opx("convert", table, output, "--columns", "Mass")
+        self.assertEqual(self.rows_of(output), [["mass"], ["1.5"]])
+        self.assertRegex(done.stderr, r"(?s)line 3 is skipped as a row of units.*1 line\(s\) of titles")
+
+    def test_convert_keeps_every_digit_or_stops(self) -> None:
+        table, output = self.table("t\n1700000000123456789\n"), self.scratch / "t.tsv"
+        self.assert_refused("line 2, column 1.*option dtype", "convert", table, output)
+        opx("convert", table, output, "--dtype", "i64")
+        self.assertEqual(self.rows_of(output), [["t"], ["1700000000123456789"]])
+
+    def test_convert_counts_what_a_codec_changes(self) -> None:
+        table, output = self.table("0.5,300,nan\n"), self.scratch / "t.bin"
+        self.assertIn("changes 3 of the 3", opx("convert", table, output, "--codec", "INT8").stderr)
+        self.assertEqual(opx("convert", table, output, "--codec", "FLOAT16").stderr, "")
+
+    def test_both_count_the_empty_rows_at_the_end(self) -> None:
+        table = self.table("a,b\n1,2\n,\n,\n")
+        self.assertIn("skipped 2 empty row(s)", opx("check", table).stderr)
+        self.assertIn("skipped 2 empty row(s)", opx("convert", table, self.scratch / "t.npy").stderr)
+        self.assert_refused("line 2 has only empty cells", "check", self.table("a,b\n,\n1,2\n3,4\n,\n"))

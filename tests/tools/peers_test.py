@@ -1,19 +1,23 @@
-"""Files and tensors to and from NumPy, pandas and the onnx package, by way of `opx convert`."""
+"""Files and tensors to and from NumPy, pandas, onnx and safetensors, by way of `opx convert`."""
 
 import ctypes
 import gzip
 import io
 import itertools
 import os
+import re
 import struct
 import subprocess
 import weakref
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
 import pandas as pd
+import safetensors
+import safetensors.numpy
 from harness import build_fact
 from onnx import helper, numpy_helper
 from tool_test import ToolTest, opx
@@ -68,6 +72,41 @@ class Peers(ToolTest):
                 )
                 if x.dtype not in (bf16, object):
                     self.assert_same(np.load(self.convert("in.pb", "out.npy")), x)
+
+    def test_safetensors_both_ways(self):
+        arrays = {code: sample(code) for code in NUMBERS if code != "c16"} | {
+            'odd "name"\n é': np.float32([1, np.nan]),
+            "scalar": np.array(2.5),
+            "empty": np.zeros((0, 3)),
+        }
+        theirs = self.scratch / "in.safetensors"
+        safetensors.numpy.save_file(arrays, theirs, metadata={"author": "me"})
+        with np.load(self.convert("in.safetensors", "out.npz")) as unpacked:
+            ours = self.convert("out.npz", "out.safetensors")
+            for found in (unpacked, safetensors.numpy.load_file(ours)):
+                self.assertCountEqual(found, arrays)
+                for name, x in arrays.items():
+                    self.assert_same(found[name], x)
+        with safetensors.safe_open(ours, "numpy") as opened:
+            self.assertEqual(opened.metadata(), {"format": "pt"})
+        lines = opx("check", theirs, status=1).stdout.splitlines()
+        self.assertEqual(len(lines), len(arrays))
+        self.assertIn(f'{theirs}, odd "name"? é: f32[2], 1 NaN, 0 +Inf, 0 -Inf, the first at [1]', lines)
+        self.assert_refused("replace the input.*__metadata__", "convert", theirs, theirs)
+        safetensors.numpy.save_file({"\x1b[2J": np.zeros(1)}, theirs)
+        self.assertCountEqual(safetensors.numpy.load_file(self.convert(theirs.name, ours.name)), ["\x1b[2J"])
+        self.assert_refused(r'"\\x1b\[2J" is no name', "convert", theirs, self.scratch / "out.npz")
+
+    def test_safetensors_in_bf16(self):
+        x = sample(helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16))
+        safetensors.numpy.save_file({"w": x}, self.scratch / "in.safetensors")
+        ours = self.convert("in.safetensors", "out.safetensors").read_bytes()
+        self.assertEqual(
+            safetensors.deserialize(ours), [("w", {"dtype": "BF16", "shape": [2, 3], "data": x.tobytes()})]
+        )
+        done = opx("convert", self.scratch / "in.safetensors", self.scratch / "out.npy")
+        self.assertIn("written as f32", done.stderr)
+        self.assert_same(np.load(self.scratch / "out.npy"), x.astype("f4"))
 
     def test_a_table_however_pandas_saves_it(self):
         table = pd.DataFrame({"mass, g": [1.5, np.nan, 4000.25], "n": [7, -8, 9]})
@@ -128,13 +167,57 @@ class Peers(ToolTest):
         np.savez(self.scratch / "objects.npz", a=np.array([{}]))
         self.assert_refused("pickled", "check", self.scratch / "objects.npz")
 
+    def test_numpy_saves_twice_into_one_open_file(self):
+        first, second = np.arange(3.0), np.float32([1, np.nan])
+        for name, save in (("twice.npy", np.save), ("twice.npz", np.savez)):
+            with (self.scratch / name).open("wb") as file:
+                save(file, first)
+                save(file, second)
+        self.assertRegex(opx("check", self.scratch / "twice.npy", status=1).stdout, r"arr_1: f32\[2\], 1 NaN")
+        with np.load(self.convert("twice.npy", "out.npz")) as found:
+            self.assert_same(found["arr_0"], first)
+            self.assert_same(found["arr_1"], second)
+        self.assert_refused("2 arrays", "convert", self.scratch / "twice.npy", self.scratch / "out.npy")
+        self.assert_refused("several zip archives", "check", self.scratch / "twice.npz")
+
+    def test_every_member_of_an_archive_is_read_or_named(self):
+        array, archive = io.BytesIO(), io.BytesIO()
+        np.save(array, [np.nan])
+        np.savez(archive, w=[np.nan])
+        members = {
+            "bare": array.getvalue(),
+            "packed.npy.gz": gzip.compress(array.getvalue()),
+            "twice.npy": array.getvalue() * 2,
+            "inner.npz": archive.getvalue(),
+            "notes.txt": b"1 2",
+        }
+        # The lower limit gives the archive zip64's records.
+        for limit in (zipfile.ZIP_FILECOUNT_LIMIT, 1):
+            with (
+                mock.patch.object(zipfile, "ZIP_FILECOUNT_LIMIT", limit),
+                zipfile.ZipFile(self.scratch / "in.zip", "w") as outer,
+            ):
+                outer.comment = b"A comment."
+                for name, contents in members.items():
+                    outer.writestr(name, contents)
+            self.assertEqual(b"PK\6\6" in (self.scratch / "in.zip").read_bytes(), limit == 1)
+            done = opx("check", self.scratch / "in.zip", status=1)
+            self.assertEqual(
+                re.findall(r"in.zip, (.*): f64.1., 1 NaN", done.stdout),
+                ["bare", "packed", "twice", "twice/arr_1", "inner/w"],
+            )
+            self.assertIn('skipped: "notes.txt"', done.stderr)
+
     def test_bombs_are_refused_in_little_memory(self):
         header = io.BytesIO()
         np.lib.format.write_array_header_1_0(
             header, {"descr": "<f8", "fortran_order": False, "shape": (1 << 29,)}
         )
         layers = gzip.compress(header.getvalue()) + gzip.compress(bytes(1 << 24)) * 256
+        tensor = b'{"w":{"dtype":"U8","shape":[4294967296],"data_offsets":[0,4294967296]}}'
         bombs = {
+            "claim.safetensors": struct.pack("<Q", len(tensor)) + tensor,
+            "zeros.safetensors.gz": gzip.compress(struct.pack("<Q", len(tensor)) + tensor) + layers,
             "claim.npy": header.getvalue(),
             "zeros.npy.gz": layers,
             "column.csv.gz": gzip.compress(b"0\n" * 30_000_000),
@@ -143,9 +226,11 @@ class Peers(ToolTest):
         }
         for name, contents in bombs.items():
             (self.scratch / name).write_bytes(contents)
-            # GNU time, since a child of this process would inherit its peak.
+            # A table doesn't state its size, so it is unpacked up to the limit.
+            limit = ["--max-expanded-bytes", str(1 << 28)] if ".csv" in name else []
+            # GNU time starts the command, since a child of this process would inherit its peak memory.
             done = subprocess.run(
-                [self.need("time"), "-f%M", build_fact("OPX"), "check", self.scratch / name],
+                [self.need("time"), "-f%M", build_fact("OPX"), "check", *limit, self.scratch / name],
                 capture_output=True,
                 text=True,
             )

@@ -12,7 +12,7 @@ NAN_PANIC = "P.A.N.I.C.! Op.Z() contains {} NaN value(s)\n"
 
 
 class Netlib(ToolTest):
-    """On the reference BLAS, whose CBLAS calls its Fortran routines. Some arguments are invalid."""
+    """Tests the reference BLAS, whose CBLAS calls its Fortran routines. Some arguments are invalid."""
 
     def setUp(self) -> None:
         super().setUp()
@@ -42,7 +42,7 @@ class Netlib(ToolTest):
             expected[routine] = expected.get(routine, 0) + int(count)
         self.assertEqual(calls.keys(), expected.keys(), program)
         for routine, count in expected.items():
-            # The rest are those of the error exits.
+            # The extra calls come from the tests of error exits.
             self.assertIn(calls[routine] - count, range(100), f"{program}: {routine}")
 
     def test_fortran_programs_pass_and_each_call_counts_once(self) -> None:
@@ -57,7 +57,7 @@ class Netlib(ToolTest):
 
 
 class NumPy(ToolTest):
-    """Debian's, which loads the system's BLAS with RTLD_LOCAL."""
+    """Runs Debian's NumPy, which loads the system's BLAS with RTLD_LOCAL."""
 
     def numpy(self, code: str) -> list[str]:
         if not Path("/usr/lib/python3/dist-packages/numpy").exists():
@@ -126,7 +126,7 @@ class Panics(ToolTest):
 
     def test_new_follows_each_element_to_what_was_read(self) -> None:
         code = (
-            # Row 0 inherits a NaN. Row 1 makes two, which the unread c doesn't excuse.
+            # Row 0 inherits a NaN. Row 1 makes two, which count as new because c isn't read.
             "fortran('dgemm', 'N', 'N', 2, 2, 1, 1.0, [nan, inf], 2, [0, 0], 1, 0.0, [nan] * 4, 2)\n"
             # The band's corner isn't read. Its first diagonal element is, and reaches only y[0].
             "fortran('dsbmv', 'U', 3, 1, 1.0, [0, nan, 0, 1, 0, inf], 2, [1, 1, 0], 1, 0.0, [0] * 3, 1)\n"
@@ -138,7 +138,7 @@ class Panics(ToolTest):
         expected = {"dgemm": (2, 0), "dsbmv": (1, 0), "dgbmv": (1, 0), "daxpy": (1, 0)}
         self.assertEqual(self.panics(code, OPX_PANIC_ON="new"), expected)
 
-    def test_returned_values_and_eigenvalues_are_judged(self) -> None:
+    def test_returned_values_and_eigenvalues_are_checked(self) -> None:
         code = (
             "fortran('zdotc', 1, [1, 0], 1, [1, nan], 1); fortran('dasum', 2, [1e308, 1e308], 1)\n"
             "fortran('dsyev', 'V', 'U', 2, [1e308] * 4, 2, [0] * 2, [0] * 64, 64, 0)\n"
@@ -148,7 +148,7 @@ class Panics(ToolTest):
             self.panics(code), {"zdotc": (1, 0), "dasum": (0, 1), "dsyev": (0, 1), "dgesvd": (0, 1)}
         )
 
-    def test_nothing_is_judged_that_was_not_written(self) -> None:
+    def test_nothing_is_checked_that_was_not_written(self) -> None:
         code = (
             "fortran('dgemv', 'N', 2, 2, 1.0, None, 1, None, 1, 1.0, None, 1)\n"  # lda is too small.
             "fortran('dgemm', 'N', 'N', 1, 1, 0, 1.0, None, 1, None, 1, 1.0, [nan], 1)\n"
@@ -166,7 +166,7 @@ class Panics(ToolTest):
         program = python("load(); [fortran('dscal', 2, nan, [1, 2], 1) for _ in range(3)]; print('ended')")
         report, done = self.profile(*program, OPX_MODE="any_panic", OPX_PANIC="log")
         self.assertEqual((done.stdout, done.stderr.count(NAN_PANIC.format(2))), ("ended\n", 1))
-        self.assertRegex(done.stderr, r"inherited: alpha already held a NaN(.|\n)*3 time\(s\): dscal at ")
+        self.assertRegex(done.stderr, r"inherited: alpha already held a NaN(.|\n)*dscal at .*, 3 time\(s\)")
         self.assertEqual([row["count"] for row in report["panics"]], [3])
 
 

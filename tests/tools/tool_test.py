@@ -1,4 +1,4 @@
-"""What the tests of the command share."""
+"""Helpers for the tests of the `opx` command."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Run under `opx run` in log mode: holds what a panic counts against what the real routine writes.
+"""Run under `opx run` in log mode: compares what a panic counts with what the real routine writes.
 
 Each call has a NaN that reaches every result. The real routine, called directly, shows which elements it
 writes. Through the preload, all the others hold a NaN already, and the panic must not count them.
@@ -50,7 +50,7 @@ trtri: uplo diag n A!> ld info
 geqrf: m n A!> ld TAU> WORK lwork info
 orgqr/ungqr: m n k A> ld TAU! WORK lwork info
 """
-# With CBLAS's numbers.
+# Each letter of an option maps to CBLAS's number for it.
 OPTIONS = {
     "trans": {"N": 111, "T": 112},
     "plain": {"N": 111},
@@ -99,7 +99,7 @@ def call(
 
 
 def panic_count(name: str, words: list[str], layout: int | None, given: dict[str, Any]) -> int:
-    """In a child, since a site logs only once."""
+    """Makes the call in a child, since a site logs only once."""
     reader, writer = os.pipe()
     if os.fork() == 0:
         os.dup2(writer, 2)

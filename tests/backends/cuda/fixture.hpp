@@ -1,12 +1,18 @@
 #pragma once
 
-#include "engine/checks.hpp"
+#include "support/messages.hpp"
 
 namespace opx_test {
 
+using opx::Device;
+using opx::cuda::DevicePointer;
+using opx::cuda::Stream;
+using opx::cuda::StreamScope;
+namespace linalg = opx::linalg;
+
 inline constexpr std::int64_t mebibyte = 1 << 20;
 
-/// As under `OPX_DEVICE=cuda` alone: the GPU is the default device, and ops don't wait for it.
+/// Runs a test as `OPX_DEVICE=cuda` alone would: the GPU is the default device, and ops don't wait for it.
 class OnGpu : public FreshSettings {
  protected:
   void SetUp() override {
@@ -16,8 +22,5 @@ class OnGpu : public FreshSettings {
   }
   void TearDown() override { leave_device(); }
 };
-
-/// Fixed sites, for finding a call in a panic or a report.
-constexpr opx::Site at_line(int line) { return {"app.cpp", line, "main"}; }
 
 }  // namespace opx_test

@@ -6,19 +6,12 @@
 #include <functional>
 #include <thread>
 
-#include "cuda/fixture.hpp"
-#include "cuda/host_cuda.hpp"
-#include "engine/profile.hpp"
+#include "backends/cuda/fixture.hpp"
+#include "backends/cuda/program_cuda.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::Dims;
-using opx::DType;
-using opx::Mode;
-using testing::ElementsAre;
-namespace linalg = opx::linalg;
 
 opx::Panic panic_at_the_wait(opx::Site site = opx::Site::here()) {
   return panic_of([] { opx::synchronize(); }, site);
@@ -33,7 +26,7 @@ class CudaLatePanic : public OnGpu {
     opx::set_mode(Mode::any_panic);
   }
 
-  Array make_nans(int line = 10) const { return opx::sqrt(bad_, {}, at_line(line)); }
+  Array make_nans(int line = 10) const { return opx::sqrt(bad_, {}, app_line(line)); }
 
   static void expect_the_nans(const opx::Panic& panic, int line = 10, opx::Site site = opx::Site::here()) {
     const testing::ScopedTrace trace(site.file, site.line, panic.what());
@@ -81,7 +74,7 @@ TEST_F(CudaLatePanic, IsThrownOnceByEachKindOfWait) {
 
 TEST_F(CudaLatePanic, IsThrownByTheNextOpOnceTheDeviceHasFinished) {
   make_nans();
-  host::wait_for(opx::cuda::stream());
+  program::wait_for(opx::cuda::stream());
   expect_the_nans(panic_of([&] { clean_ + clean_; }));
 }
 
@@ -124,7 +117,7 @@ TEST_F(CudaLatePanic, KeepsANumberThatIsGone) {
 
 TEST_F(CudaLatePanic, OfBlasIsLateToo) {
   const Array a = opx::array<float>({1, 1e30F}, {2, 1});
-  ASSERT_NO_THROW(linalg::syrk(a, {}, at_line(7)));
+  ASSERT_NO_THROW(linalg::syrk(a, {}, app_line(7)));
   const opx::Panic panic = panic_at_the_wait();
   EXPECT_EQ(panic.op(), "linalg.syrk");
   EXPECT_EQ(panic.where().line, 7);
@@ -217,7 +210,7 @@ TEST_F(CudaLatePanic, BelongsToTheThreadThatQueuedTheOp) {
 
 TEST_F(CudaLatePanic, OutlastsAStreamScope) {
   {
-    const opx::cuda::StreamScope scope(host::new_stream());
+    const opx::cuda::StreamScope scope(program::new_stream());
     make_nans();
   }
   expect_the_nans(panic_at_the_wait());
@@ -225,7 +218,7 @@ TEST_F(CudaLatePanic, OutlastsAStreamScope) {
 
 TEST_F(CudaLatePanic, IsNotLateUnderSyncOrForAWrappedOut) {
   std::vector<float> memory(4);
-  expect_the_nans(panic_of([&] { opx::sqrt(bad_, {.out = opx::wrap(memory.data(), {4})}, at_line(10)); }));
+  expect_the_nans(panic_of([&] { opx::sqrt(bad_, {.out = opx::wrap(memory.data(), {4})}, app_line(10)); }));
   EXPECT_THAT(Values(memory.begin(), memory.end()), same_values({2, nan, 3, nan}));
 
   opx::cuda::set_sync(true);

@@ -1,23 +1,15 @@
-// Where arrays live, how the host reaches their elements, and what device memory they take.
+// These tests cover where arrays live, how the CPU reaches their elements, and what device memory they take.
 
 #include <unistd.h>
 
 #include <array>
 
-#include "cuda/fixture.hpp"
+#include "backends/cuda/fixture.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
-using opx::Device;
-using opx::Dims;
-using opx::DType;
-using opx::Mode;
 using opx::cuda::MemoryModel;
-using testing::Each;
-using testing::ElementsAre;
-namespace linalg = opx::linalg;
 
 using CudaPlacement = OnGpu;
 
@@ -217,7 +209,7 @@ TEST_F(CudaHostPointer, IsNotNeededToReadWhatWasLastWritten) {
   }
 }
 
-/// Counts from what earlier tests of this process have left.
+/// Measures device memory from the level at which earlier tests of this process left it.
 class CudaMemory : public OnGpu {
  protected:
   void SetUp() override {
@@ -251,7 +243,7 @@ TEST_F(CudaMemory, IsTakenAtOnceKeptForReuseAndGivenBackOnRequest) {
   opx::cuda::release_idle_memory();
   EXPECT_EQ(opx::cuda::memory_use().idle, 0U);
   // Other processes may share a real card.
-  if (gpu_is_stand_in()) {
+  if (gpu_is_fake()) {
     EXPECT_GE(opx::cuda::memory_use().free, freed.free + 8 * mebibyte);
   }
 }

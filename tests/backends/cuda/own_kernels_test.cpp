@@ -1,26 +1,16 @@
-// Hosts with kernels, memory, streams and contexts of their own.
+// These tests act as a program that has CUDA kernels, memory, streams and contexts of its own.
 
 #include <array>
 #include <functional>
 #include <thread>
 
-#include "cuda/fixture.hpp"
-#include "cuda/host_cuda.hpp"
+#include "backends/cuda/fixture.hpp"
+#include "backends/cuda/program_cuda.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
-using opx::Device;
-using opx::DType;
-using opx::Order;
 using opx::cuda::Access;
-using opx::cuda::DevicePointer;
-using opx::cuda::Stream;
-using opx::cuda::StreamScope;
-using testing::Each;
-using testing::ElementsAre;
-namespace linalg = opx::linalg;
 
 using CudaDevicePointer = OnGpu;
 
@@ -37,7 +27,7 @@ TEST_F(CudaDevicePointer, LendsAViewWithAnEwsWhereItLies) {
     EXPECT_EQ(lease.order(), Order::c);
     EXPECT_EQ(lease.device(), gpu);
     EXPECT_EQ(lease.stream(), opx::cuda::stream());
-    host::add_ramp(lease);
+    program::add_ramp(lease);
   }
   EXPECT_THAT(values_of(x * 2), ElementsAre(20, 20, 20, 22, 20, 24, 20, 26));
 }
@@ -48,7 +38,7 @@ TEST_F(CudaDevicePointer, CountsAnFOrderArrayColumnMajor) {
     const DevicePointer lease(x);
     EXPECT_FALSE(lease.packed());
     EXPECT_EQ(lease.order(), Order::f);
-    host::add_ramp(lease);
+    program::add_ramp(lease);
   }
   EXPECT_THAT(values_of(x), ElementsAre(0, 2, 4, 1, 3, 5));
 }
@@ -63,7 +53,7 @@ TEST_F(CudaDevicePointer, PacksAViewWithNoEwsAndWritesItBackAtTheEnd) {
       EXPECT_EQ(lease.increment(), 1);
       EXPECT_EQ(lease.size(), 4);
       counted = lease.order();
-      host::add_ramp(lease);
+      program::add_ramp(lease);
     }
     EXPECT_EQ(values_of(x),
               (counted == Order::c ? Values{11, 20, 30, 43, 50, 62} : Values{12, 20, 30, 43, 50, 61}));
@@ -77,8 +67,8 @@ TEST_F(CudaDevicePointer, ReadsOneArrayAndWritesAnother) {
     const DevicePointer from(x, {.access = Access::read});
     const DevicePointer to(y.slice(0, {4, 0, -1}), {.access = Access::write});
     ASSERT_EQ(from.order(), Order::c);
-    host::launch({from.get<const float>(), from.increment(), to.get<float>(), to.increment(), 4, 10},
-                 to.stream());
+    program::launch({from.get<const float>(), from.increment(), to.get<float>(), to.increment(), 4, 10},
+                    to.stream());
   }
   EXPECT_THAT(values_of(y), ElementsAre(9, 23, 12, 21, 10, 9));
 }
@@ -95,15 +85,15 @@ TEST_F(CudaDevicePointer, ForReadingWritesNothingBack) {
 TEST_F(CudaDevicePointer, MakesWhatTheHostHasReadStale) {
   const Array x = opx::zeros({3});
   EXPECT_EQ(x.at<int>({2}), 0);
-  host::add_ramp(DevicePointer(x));
+  program::add_ramp(DevicePointer(x));
   EXPECT_EQ(x.at<int>({2}), 2);
 
   const float* const kept = x.data<const float>();
-  host::add_ramp(DevicePointer(x));
+  program::add_ramp(DevicePointer(x));
   EXPECT_EQ(kept[2], 4);
 
   x.data<float>()[2] = 100;
-  host::add_ramp(DevicePointer(x));
+  program::add_ramp(DevicePointer(x));
   EXPECT_EQ(kept[2], 102);
 }
 
@@ -112,7 +102,7 @@ TEST_F(CudaDevicePointer, StagesWrappedHostMemory) {
   {
     const DevicePointer lease(opx::wrap(memory.data(), {3}, {2}));
     EXPECT_TRUE(lease.packed());
-    host::add_ramp(lease);
+    program::add_ramp(lease);
   }
   EXPECT_THAT(memory, ElementsAre(10, 20, 31, 40, 52));
 }
@@ -123,7 +113,7 @@ TEST_F(CudaDevicePointer, KeepsItsArrayAlive) {
     const DevicePointer from(opx::full({3}, 5), {.access = Access::read});
     const Array would_reuse_its_memory = opx::full({3}, 7);
     const DevicePointer to(y);
-    host::launch({from.get<const float>(), 1, to.get<float>(), 1, 3}, to.stream());
+    program::launch({from.get<const float>(), 1, to.get<float>(), 1, 3}, to.stream());
   }
   EXPECT_THAT(values_of(y), ElementsAre(5, 6, 7));
 }
@@ -132,8 +122,8 @@ TEST_F(CudaDevicePointer, WritesBackAsAnExceptionPasses) {
   const Array x = opx::zeros({3});
   const auto fail = [&] {
     const DevicePointer lease(x.slice(0, {.step = -1}));
-    host::add_ramp(lease);
-    throw std::range_error("the host's own");
+    program::add_ramp(lease);
+    throw std::range_error("the program's own");
   };
   EXPECT_THROW(fail(), std::range_error);
   EXPECT_THAT(values_of(x), ElementsAre(2, 1, 0));
@@ -158,45 +148,45 @@ TEST_F(CudaDevicePointer, RefusesWhatItCannotLend) {
 
 using CudaWrap = OnGpu;
 
-TEST_F(CudaWrap, SharesTheHostsDeviceMemory) {
-  float* const memory = host::allocate_floats(6);
+TEST_F(CudaWrap, SharesTheProgramsDeviceMemory) {
+  float* const memory = program::allocate_floats(6);
   opx::set_default_device(cpu);
   const Array x = opx::cuda::wrap(memory, {2, 3});
   EXPECT_EQ(x.device(), gpu);
   EXPECT_EQ(DevicePointer(x).address(), memory);
-  host::launch({.y = memory, .size = 6}, opx::cuda::stream());
+  program::launch({.y = memory, .size = 6}, opx::cuda::stream());
   x.tad(1, {1}) *= 10;
   EXPECT_THAT(values_of(opx::cuda::wrap(memory + 5, {2, 2}, {-3, -2})), ElementsAre(50, 30, 2, 0));
   EXPECT_REFUSED(opx::DeviceError, x + opx::ones({3}), "to(");
 }
 
-TEST_F(CudaWrap, IsReadAnewEachTimeSinceTheHostMayHaveWrittenIt) {
-  float* const memory = host::allocate_floats(3);
+TEST_F(CudaWrap, IsReadAnewEachTimeSinceTheProgramMayHaveWrittenIt) {
+  float* const memory = program::allocate_floats(3);
   const Array x = opx::cuda::wrap(memory, {3});
   for (const float slope : {1.0F, 5.0F}) {
-    host::launch({.y = memory, .size = 3, .slope = slope}, opx::cuda::stream());
+    program::launch({.y = memory, .size = 3, .slope = slope}, opx::cuda::stream());
     EXPECT_EQ(x.at<float>({2}), 2 * slope);
   }
 }
 
 TEST_F(CudaWrap, TwiceOverOneMemoryOverlaps) {
-  float* const memory = host::allocate_floats(3000);
-  host::launch({.y = memory, .size = 3000}, opx::cuda::stream());
+  float* const memory = program::allocate_floats(3000);
+  program::launch({.y = memory, .size = 3000}, opx::cuda::stream());
   opx::cuda::wrap(memory + 1, {2999}) -= opx::cuda::wrap(memory, {2999});
   EXPECT_THAT(values_of(opx::cuda::wrap(memory + 1, {2999})), Each(1));
 }
 
 TEST_F(CudaWrap, LetsGoOfTheOwnerOnlyWhenTheQueuedOpsAreDone) {
-  float* const memory = host::allocate_floats(3);
-  const Stream other = host::new_stream();
+  float* const memory = program::allocate_floats(3);
+  const Stream other = program::new_stream();
   // The owner spoils the memory at once, as freeing it would.
   const auto spoil = [=](float* first) {
-    host::launch({.y = first, .size = 3, .slope = -1}, other);
-    host::wait_for(other);
+    program::launch({.y = first, .size = 3, .slope = -1}, other);
+    program::wait_for(other);
   };
   auto owner = std::shared_ptr<float>(memory, spoil);
   const std::weak_ptr<float> watch = owner;
-  host::launch({.y = memory, .size = 3}, opx::cuda::stream());
+  program::launch({.y = memory, .size = 3}, opx::cuda::stream());
   const Array z = opx::cuda::wrap(memory, {3}, std::move(owner)) + 10;
   EXPECT_THAT(values_of(z), ElementsAre(10, 11, 12));
   opx::synchronize();
@@ -205,7 +195,7 @@ TEST_F(CudaWrap, LetsGoOfTheOwnerOnlyWhenTheQueuedOpsAreDone) {
 
 TEST_F(CudaWrap, FindsTheDeviceOfTheMemory) {
   if (opx::cuda::device_count() < 2) GTEST_SKIP() << "There is one GPU.";
-  const Array x = opx::cuda::wrap(host::allocate_floats(2, 1), {2});
+  const Array x = opx::cuda::wrap(program::allocate_floats(2, 1), {2});
   x.assign(3);
   EXPECT_EQ(x.device(), Device::cuda(1));
   EXPECT_THAT(values_of(x + x), Each(6));
@@ -213,7 +203,7 @@ TEST_F(CudaWrap, FindsTheDeviceOfTheMemory) {
 
 TEST_F(CudaWrap, RefusesHostMemoryAndWritesThroughAConstPointer) {
   const auto on_host = std::make_shared<std::vector<float>>(2);
-  const float* const memory = host::allocate_floats(2);
+  const float* const memory = program::allocate_floats(2);
   float* const null = nullptr;
   EXPECT_REFUSED(opx::DeviceError, opx::cuda::wrap(on_host->data(), {2}, on_host), "wrap");
   EXPECT_EQ(on_host.use_count(), 1);
@@ -226,8 +216,8 @@ using CudaStreams = OnGpu;
 
 TEST_F(CudaStreams, ScopesNestAndHoldForTheirThreadAlone) {
   const Stream own = opx::cuda::stream();
-  const Stream outer = host::new_stream();
-  const Stream inner = host::new_stream();
+  const Stream outer = program::new_stream();
+  const Stream inner = program::new_stream();
   {
     const StreamScope outer_scope(outer);
     {
@@ -241,35 +231,35 @@ TEST_F(CudaStreams, ScopesNestAndHoldForTheirThreadAlone) {
   EXPECT_EQ(opx::cuda::stream(), own);
 }
 
-TEST_F(CudaStreams, OpsInAScopeAreInOrderWithTheHostsKernels) {
-  float* const memory = host::allocate_floats(4);
+TEST_F(CudaStreams, OpsInAScopeAreInOrderWithTheProgramsKernels) {
+  float* const memory = program::allocate_floats(4);
   const Array x = opx::cuda::wrap(memory, {2, 2});
-  for (const Stream stream : {host::new_stream(), Stream{nullptr}}) {
+  for (const Stream stream : {program::new_stream(), Stream{nullptr}}) {
     const StreamScope scope(stream);
-    host::launch({.y = memory, .size = 4}, stream);
+    program::launch({.y = memory, .size = 4}, stream);
     x += 1;
     linalg::gemm(x, x, {.out = x});
-    host::launch({memory, 1, memory, 1, 4, 10}, stream);
+    program::launch({memory, 1, memory, 1, 4, 10}, stream);
     EXPECT_THAT(values_of(x), ElementsAre(70, 101, 152, 223));
   }
 }
 
 TEST_F(CudaStreams, AScopeFollowsTheOpsBeforeItAndThoseAfterFollowIt) {
-  float* const memory = host::allocate_floats(3);
-  const Stream stream = host::new_stream();
+  float* const memory = program::allocate_floats(3);
+  const Stream stream = program::new_stream();
   const Array x = opx::cuda::wrap(memory, {3});
   x.assign(5);
   {
     // No op runs here, so only the scope's own ends can put the kernel in order.
     const StreamScope scope(stream);
-    host::launch({memory, 1, memory, 1, 3, 2}, stream);
+    program::launch({memory, 1, memory, 1, 3, 2}, stream);
   }
   EXPECT_THAT(values_of(x + 100), ElementsAre(110, 111, 112));
 }
 
 /// Runs `work` on another thread while this one's scope is still open.
 void beside_a_scope(const std::function<void()>& in_scope, const std::function<void()>& work) {
-  const StreamScope scope(host::new_stream());
+  const StreamScope scope(program::new_stream());
   in_scope();
   std::thread(work).join();
 }
@@ -278,7 +268,7 @@ TEST_F(CudaStreams, AnArrayMadeOnOneIsReadOnAnother) {
   Array x;
   beside_a_scope([&] { x = opx::ones({1000}) + 1; },
                  [&] {
-                   const StreamScope scope(host::new_stream());
+                   const StreamScope scope(program::new_stream());
                    EXPECT_EQ(opx::sum(x).item<int>(), 2000);
                  });
   beside_a_scope([&] { x += 1; }, [&] { EXPECT_EQ(x.at<int>({999}), 3); });
@@ -305,14 +295,15 @@ TEST_F(CudaStreams, MemoryInUseOnOneIsNotYetReusedOnAnother) {
 }
 
 TEST_F(CudaStreams, AnArrayOutlivesTheStreamThatMadeIt) {
-  if (host::entry_point("cuStreamDestroy_v2") == nullptr) GTEST_SKIP() << "The stand-in destroys no stream.";
-  const Stream stream = host::new_stream();
+  if (program::entry_point("cuStreamDestroy_v2") == nullptr)
+    GTEST_SKIP() << "The fake CUDA destroys no stream.";
+  const Stream stream = program::new_stream();
   Array x;
   {
     const StreamScope scope(stream);
     x = linalg::potrf(linalg::syrk(opx::eye(2) * 3));
   }
-  host::call("cuStreamDestroy_v2", stream);
+  program::call("cuStreamDestroy_v2", stream);
   EXPECT_THAT(values_of(linalg::potrf(linalg::syrk(x + x))), ElementsAre(6, 0, 0, 6));
   x = {};
   opx::cuda::release_idle_memory();
@@ -321,7 +312,7 @@ TEST_F(CudaStreams, AnArrayOutlivesTheStreamThatMadeIt) {
 TEST_F(CudaStreams, AScopeLeavesOtherDevicesAlone) {
   if (opx::cuda::device_count() < 2) GTEST_SKIP() << "There is one GPU.";
   const Stream own = opx::cuda::stream(gpu);
-  const Stream stream = host::new_stream(1);
+  const Stream stream = program::new_stream(1);
   const StreamScope scope(stream);
   EXPECT_EQ(opx::cuda::stream(Device::cuda(1)), stream);
   EXPECT_EQ(opx::cuda::stream(gpu), own);
@@ -339,7 +330,7 @@ using CudaContext = OnGpu;
 
 void use_every_library() {
   const opx::ModeScope scope(opx::Mode::all | opx::Mode::any_panic);
-  const StreamScope stream(host::new_stream());
+  const StreamScope stream(program::new_stream());
   const Array x = opx::eye(2) * 3;
   EXPECT_EQ(DevicePointer(x.slice(0, {.step = -1})).size(), 4);
   EXPECT_THAT(values_of(linalg::potrf(linalg::syrk(x))), ElementsAre(3, 0, 0, 3));
@@ -350,30 +341,30 @@ void use_every_library() {
 TEST_F(CudaContext, NoneIsLeftCurrentOnAThreadThatHadNone) {
   std::thread([] {
     use_every_library();
-    EXPECT_EQ(host::current_context(), nullptr);
+    EXPECT_EQ(program::current_context(), nullptr);
   }).join();
 }
 
-TEST_F(CudaContext, OfTheHostStaysCurrent) {
+TEST_F(CudaContext, OfTheProgramStaysCurrent) {
   for (int index = 0; index < std::min(opx::cuda::device_count(), 2); ++index) {
-    const host::PrimaryContext context(index);
-    const void* const before = host::current_context();
+    const program::PrimaryContext context(index);
+    const void* const before = program::current_context();
     use_every_library();
-    EXPECT_EQ(host::current_context(), before) << "device " << index;
+    EXPECT_EQ(program::current_context(), before) << "device " << index;
   }
 }
 
 TEST_F(CudaContext, ThatIsNotPrimaryStaysCurrentAndItsStreamsAreRefused) {
-  if (host::entry_point("cuCtxCreate_v2") == nullptr)
-    GTEST_SKIP() << "The stand-in has only primary contexts.";
+  if (program::entry_point("cuCtxCreate_v2") == nullptr)
+    GTEST_SKIP() << "The fake CUDA has only primary contexts.";
   void* context = nullptr;
   Stream stream = nullptr;
-  host::call("cuCtxCreate_v2", &context, 0U, 0);
-  host::call("cuStreamCreate", &stream, 0U);
+  program::call("cuCtxCreate_v2", &context, 0U, 0);
+  program::call("cuStreamCreate", &stream, 0U);
   use_every_library();
   EXPECT_REFUSED(opx::DeviceError, StreamScope(stream), "context");
-  EXPECT_EQ(host::current_context(), context);
-  host::call("cuCtxDestroy_v2", context);
+  EXPECT_EQ(program::current_context(), context);
+  program::call("cuCtxDestroy_v2", context);
 }
 
 }  // namespace

@@ -1,17 +1,12 @@
-// What the report says of a GPU: its transfers and waits, its caches and its time.
+// These tests cover what a report says of a GPU: its transfers, waits, caches and times.
 
 #include <thread>
 
-#include "cuda/fixture.hpp"
-#include "engine/profile.hpp"
+#include "backends/cuda/fixture.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::DType;
-using opx::Mode;
-namespace linalg = opx::linalg;
 
 class CudaProfile : public OnGpu {
  protected:
@@ -20,7 +15,7 @@ class CudaProfile : public OnGpu {
     opx::set_mode(Mode::all | Mode::any_panic);
   }
 
-  /// The bytes to the device and to the host since the last call.
+  /// Returns the bytes sent to the device and to the host, and resets the profile.
   static Values take_traffic() {
     const Json transfers = profile().at("transfers");
     opx::profiler::reset();
@@ -38,11 +33,11 @@ class CudaProfile : public OnGpu {
 TEST_F(CudaProfile, ListsEachTransferWithItsLine) {
   std::vector<float> memory(100, 1);
   const Array wrapped = opx::wrap(memory.data(), {100});
-  const Array x = opx::array<float>(memory, {100}, at_line(1));
-  for (int i = 0; i < 3; ++i) opx::add(x, wrapped, {}, at_line(2));
-  opx::add(x, x, {.out = wrapped}, at_line(3));
-  static_cast<void>((x + x).to_vector<float>(at_line(4)));
-  static_cast<void>((x + x).to(cpu, at_line(5)).to(gpu, at_line(6)));
+  const Array x = opx::array<float>(memory, {100}, app_line(1));
+  for (int i = 0; i < 3; ++i) opx::add(x, wrapped, {}, app_line(2));
+  opx::add(x, x, {.out = wrapped}, app_line(3));
+  static_cast<void>((x + x).to_vector<float>(app_line(4)));
+  static_cast<void>((x + x).to(cpu, app_line(5)).to(gpu, app_line(6)));
 
   const Json transfers = profile().at("transfers");
   const auto expect_row = [&](const char* kind, int line, int calls) {
@@ -68,11 +63,11 @@ TEST_F(CudaProfile, ListsEachTransferWithItsLine) {
 TEST_F(CudaProfile, ListsEachWaitWithItsLine) {
   const Array x = opx::eye(2);
   const Array integers = opx::ones({2}, {.dtype = DType::i32});
-  linalg::iamax(x, at_line(1));
-  linalg::potrf(x, {}, at_line(2));
-  opx::divide(integers, integers, {}, at_line(3));
+  linalg::iamax(x, app_line(1));
+  linalg::potrf(x, {}, app_line(2));
+  opx::divide(integers, integers, {}, app_line(3));
   opx::cuda::set_sync(true);
-  opx::add(x, x, {}, at_line(4));
+  opx::add(x, x, {}, app_line(4));
   opx::cuda::set_sync(false);
   x + x;
   const int line_of_synchronize = __LINE__ + 1;
@@ -157,8 +152,8 @@ TEST_F(CudaProfile, ADelayedArrayGoesOverOnceAtTheLineOfItsFirstUse) {
   opx::cuda::set_memory_model(opx::cuda::MemoryModel::delayed);
   const Array x = opx::array(std::vector<float>(100, 1));
   EXPECT_EQ(x.at<int>({3}), 1);
-  opx::sum(x, {}, at_line(1));
-  opx::sum(x, {}, at_line(2));
+  opx::sum(x, {}, app_line(1));
+  opx::sum(x, {}, app_line(2));
   EXPECT_EQ(rows_like(profile().at("transfers"), {{"kind", "to_device"}, {"line", 1}}).size(), 1U);
   EXPECT_EQ(take_traffic(), (Values{400, 0}));
 }
@@ -189,7 +184,7 @@ TEST_F(CudaProfile, CountsHitsAndMissesOfKernelsAndOfThePool) {
 }
 
 TEST_F(CudaProfile, TimesAnOpByTheDevicesClock) {
-  if (!gpu_is_stand_in()) GTEST_SKIP() << "Only the stand-in's clock is known: 1 ms for each kernel.";
+  if (!gpu_is_fake()) GTEST_SKIP() << "Only the fake CUDA's clock is known: 1 ms for each kernel.";
   const Array x = opx::ones({4});
   for (int i = 0; i < 7; ++i) x + x;
   const Json add = rows_like(profile().at("ops"), {{"name", "add"}, {"calls", 7}});

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a host with CUDA code of its own does. It loads the driver and NVRTC itself and needs no CUDA header,
-// so it builds everywhere. The calls are cuda.h's and nvrtc.h's, with handles as plain pointers.
+// These helpers act as a program with CUDA code of its own. They load the driver and NVRTC at run time, so
+// they build without CUDA's headers. The calls are cuda.h's and nvrtc.h's, with handles as plain pointers.
 
 #include <dlfcn.h>
 
@@ -12,11 +12,11 @@
 
 #include <opx/opx.hpp>
 
-namespace opx_test::host {
+namespace opx_test::program {
 
 using opx::cuda::Stream;
 
-/// Null if the driver or NVRTC lacks it.
+/// Returns null if neither the driver nor NVRTC has the function.
 inline void* entry_point(const std::string& name) {
   for (const char* file : {"libcuda.so.1", "libnvrtc.so.13", "libnvrtc.so.12"}) {
     void* const library = dlopen(file, RTLD_NOW);
@@ -56,7 +56,7 @@ class PrimaryContext {
     call("cuCtxPopCurrent_v2", &context);
   }
 
-  /// As in "sm_90".
+  /// Returns a name such as "sm_90".
   [[nodiscard]] std::string architecture() const {
     constexpr int compute_capability_major = 75;
     constexpr int compute_capability_minor = 76;
@@ -71,7 +71,7 @@ class PrimaryContext {
   int device_ = 0;
 };
 
-/// One that is in no order with any other, the legacy default stream included.
+/// Returns a stream that synchronises with no other, not even the legacy default stream.
 inline Stream new_stream(int index = 0) {
   constexpr unsigned non_blocking = 1;
   const PrimaryContext context(index);
@@ -80,13 +80,13 @@ inline Stream new_stream(int index = 0) {
   return stream;
 }
 
-/// Waits with opx knowing nothing of it.
+/// Waits through the driver, so that opx doesn't know of the wait.
 inline void wait_for(Stream stream) {
   const PrimaryContext context;
   call("cuStreamSynchronize", stream);
 }
 
-/// Kept until the process ends.
+/// The memory is never freed.
 inline float* allocate_floats(std::size_t count, int index = 0) {
   const PrimaryContext context(index);
   float* first = nullptr;
@@ -141,7 +141,7 @@ extern "C" __global__ void __launch_bounds__(256) ramp(const __grid_constant__ R
   return function;
 }
 
-/// Queues it on a stream of the first GPU.
+/// Queues the kernel on a stream, which must belong to the first GPU.
 inline void launch(Ramp ramp, Stream stream) {
   const PrimaryContext context;
   static void* const function = compile_ramp(context);
@@ -150,10 +150,10 @@ inline void launch(Ramp ramp, Stream stream) {
   call("cuLaunchKernel", function, blocks, 1U, 1U, 256U, 1U, 1U, 0U, stream, &parameters, nullptr);
 }
 
-/// Adds its number to each leased element.
+/// Adds i to element i of the lease.
 inline void add_ramp(const opx::cuda::DevicePointer& lease) {
   float* const first = lease.get<float>();
   launch({first, lease.increment(), first, lease.increment(), lease.size()}, lease.stream());
 }
 
-}  // namespace opx_test::host
+}  // namespace opx_test::program

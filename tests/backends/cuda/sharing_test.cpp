@@ -1,24 +1,16 @@
-// Device memory that is shared: between opx and a lease, between streams, and between arrays in turn.
+// These tests share device memory between opx and a lease, between streams, and between successive arrays.
 
 #include <functional>
 #include <numeric>
 #include <sstream>
 #include <thread>
 
-#include "cuda/fixture.hpp"
-#include "cuda/host_cuda.hpp"
-#include "engine/profile.hpp"
+#include "backends/cuda/fixture.hpp"
+#include "backends/cuda/program_cuda.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::Order;
-using opx::cuda::DevicePointer;
-using opx::cuda::Stream;
-using opx::cuda::StreamScope;
-using testing::Each;
-using testing::ElementsAre;
 
 std::int64_t transferred(const char* kind, const char* key) {
   return total(rows_like(profile()["transfers"], {{"kind", kind}}), key);
@@ -27,12 +19,12 @@ std::int64_t transferred(const char* kind, const char* key) {
 using CudaLease = OnGpu;
 
 TEST_F(CudaLease, ShowsEachOfItsWritesToAReadWhileItLasts) {
-  for (const bool host_has_a_pointer : {false, true}) {
+  for (const bool has_host_pointer : {false, true}) {
     const Array x = opx::zeros({2});
-    if (host_has_a_pointer) static_cast<void>(x.data<const float>());
+    if (has_host_pointer) static_cast<void>(x.data<const float>());
     const DevicePointer lease(x);
     for (int round = 1; round <= 3; ++round) {
-      host::add_ramp(lease);
+      program::add_ramp(lease);
       EXPECT_EQ(x.at<int>({1}), round);
       EXPECT_THAT(values_of(x), ElementsAre(0, round));
     }
@@ -43,10 +35,10 @@ TEST_F(CudaLease, ThatOutlivesItsScopeIsStillOrdered) {
   const Array x = opx::zeros({3});
   std::optional<DevicePointer> lease;
   {
-    const StreamScope scope(host::new_stream());
+    const StreamScope scope(program::new_stream());
     lease.emplace(x);
   }
-  host::add_ramp(*lease);
+  program::add_ramp(*lease);
   lease.reset();
   EXPECT_THAT(values_of(x + 1), ElementsAre(1, 2, 3));
 }
@@ -59,7 +51,7 @@ TEST_F(CudaLease, CountsInTheOrderThatItIsAskedFor) {
         const DevicePointer lease(x, {.order = counted});
         EXPECT_EQ(lease.order(), counted);
         EXPECT_EQ(lease.packed(), stored != counted);
-        host::add_ramp(lease);
+        program::add_ramp(lease);
       }
       EXPECT_EQ(values_of(x), counted == Order::c ? Values({0, 1, 2, 3, 4, 5}) : Values({0, 2, 4, 1, 3, 5}));
     }
@@ -73,36 +65,35 @@ TEST_F(CudaLease, LendsAPaddedMatrixWhereItLiesIfItMayKeepItsStrides) {
     EXPECT_FALSE(lease.packed());
     EXPECT_EQ(lease.increment(), 0);
     ASSERT_EQ(lease.strides(), opx::Dims({4, 1}));
-    host::launch({.y = lease.get<float>() + lease.strides()[0], .size = 3}, lease.stream());
+    program::launch({.y = lease.get<float>() + lease.strides()[0], .size = 3}, lease.stream());
   }
   EXPECT_THAT(values_of(x), ElementsAre(0, 0, 0, 0, 0, 0, 1, 2));
 }
 
 using CudaStreams = OnGpu;
 
-/// Whether `work`, on a stream of its own, waits for another thread's. The stand-in runs only what is waited
-/// for.
+/// Whether `work`, on its own stream, waits for another thread's. The fake CUDA runs only what is waited for.
 bool waits_for_the_other(const std::function<void()>& others_work, const std::function<void()>& work) {
-  const host::PrimaryContext context;
+  const program::PrimaryContext context;
   void* others_end = nullptr;
-  host::call("cuEventCreate", &others_end, 0U);
-  Stream other = host::new_stream();
+  program::call("cuEventCreate", &others_end, 0U);
+  Stream other = program::new_stream();
   const StreamScope others_scope(other);
   others_work();
-  host::call("cuEventRecord", others_end, other);
+  program::call("cuEventRecord", others_end, other);
   bool waited = false;
   std::thread([&] {
-    const host::PrimaryContext own_context;
-    const StreamScope scope(host::new_stream());
+    const program::PrimaryContext own_context;
+    const StreamScope scope(program::new_stream());
     work();
     opx::synchronize();
-    waited = reinterpret_cast<int (*)(void*)>(host::entry_point("cuEventQuery"))(others_end) == 0;
+    waited = reinterpret_cast<int (*)(void*)>(program::entry_point("cuEventQuery"))(others_end) == 0;
   }).join();
   return waited;
 }
 
 TEST_F(CudaStreams, WaitForEachOtherOnlyWhereOneWrites) {
-  if (!gpu_is_stand_in()) GTEST_SKIP() << "A real GPU doesn't hold work back.";
+  if (!gpu_is_fake()) GTEST_SKIP() << "A real GPU doesn't hold work back.";
   const Array shared = opx::ones({5000});
   opx::cuda::release_idle_memory();
   const auto read_into_a_temporary = [&] { static_cast<void>(shared * 2); };

@@ -1,16 +1,13 @@
 #include <functional>
 #include <thread>
 
-#include "engine/messages.hpp"
-#include "engine/profile.hpp"
+#include "executioner/common.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
 using opx::ScopeError;
-using opx::Workspace;
-using opx::WorkspaceScope;
 
 OPX_SUITE_ON_EACH_DEVICE(Workspaces);
 
@@ -110,7 +107,7 @@ TEST_P(Workspaces, NestAndLetArraysOut) {
   const Workspace outer("outer", {.initial_bytes = 4096});
   const Workspace inner("inner", {.initial_bytes = 4096});
   Array detached;
-  Array apart;
+  Array unattached;
   {
     const WorkspaceScope outer_scope(outer);
     Array lifted;
@@ -123,14 +120,14 @@ TEST_P(Workspaces, NestAndLetArraysOut) {
       EXPECT_EQ(opx::attachment(opx::leverage(x, outer)).value().workspace, "outer");
       detached = opx::detach(x + 1);
       const opx::NoWorkspaceScope outside;
-      apart = x + 2;
+      unattached = x + 2;
     }
     EXPECT_EQ(opx::attachment(lifted).value().workspace, "outer");
     EXPECT_EQ(values_of(lifted), Values(3, 1));
     EXPECT_REFUSED(ScopeError, opx::leverage(lifted, inner), "open");
   }
   EXPECT_EQ(values_of(detached), Values(3, 2));
-  EXPECT_EQ(values_of(apart), Values(3, 3));
+  EXPECT_EQ(values_of(unattached), Values(3, 3));
   EXPECT_FALSE(opx::attachment(opx::ones({1})).has_value());
 }
 
@@ -180,7 +177,7 @@ TEST(WorkspaceScopeDeathTest, SaysThatItEndedOnAnotherThread) {
   EXPECT_DEATH(std::thread([&] { scope.reset(); }).join(), "another thread");
 }
 
-TEST_P(Workspaces, GiveAReportNoneOfTheirRoom) {
+TEST_P(Workspaces, GiveAReportNoneOfTheirMemory) {
   opx::set_mode(opx::Mode::all);
   const Array x = opx::ones({64, 64});
   static_cast<void>(x + x.transpose());

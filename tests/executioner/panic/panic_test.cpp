@@ -1,24 +1,15 @@
-// What a panic says, when it holds back, and how it follows BLAS and LAPACK.
+// These tests cover a panic's message, the settings that suppress it, and panics in BLAS and LAPACK.
 
 #include <cfenv>
 #include <cmath>
 #include <thread>
 
-#include "engine/messages.hpp"
+#include "executioner/common.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
-using opx::Dims;
-using opx::DType;
-using opx::Mode;
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::Not;
 using testing::StartsWith;
-namespace linalg = opx::linalg;
 
 constexpr const char* made = "made by this op";
 constexpr const char* inherited = "inherited";
@@ -43,11 +34,11 @@ void expect_finding(const opx::Panic& panic, std::int64_t nans, std::int64_t inf
               AllOf(HasSubstr(origin), Not(HasSubstr(origin == made ? inherited : made))));
 }
 
-/// For trsm and potrf. cuBLAS and cuSOLVER work in blocks, and so may spread a value further than
-/// substitution does, or turn an Inf into a NaN.
+/// Checks a panic of trsm or potrf. cuBLAS and cuSOLVER work in blocks, and so may spread a value further
+/// than substitution does, or turn an Inf into a NaN.
 void expect_solved_finding(const opx::Panic& panic, std::int64_t nans, std::int64_t infs, const Dims& index,
                            const std::string& origin, opx::Site site = opx::Site::here()) {
-  if (!on_gpu() || gpu_is_stand_in() || (panic.nan_count() == nans && panic.inf_count() == infs)) {
+  if (!on_gpu() || gpu_is_fake() || (panic.nan_count() == nans && panic.inf_count() == infs)) {
     return expect_finding(panic, nans, infs, index, origin, site);
   }
   const testing::ScopedTrace trace(site.file, site.line, panic.what());
@@ -227,7 +218,7 @@ TEST_P(BlasPanic, CountsOutAsAnInputOnlyWhereBetaReadsIt) {
                  made);
 }
 
-TEST_P(BlasPanic, JudgesAnInPlaceOpByWhatItsInputsHeldBefore) {
+TEST_P(BlasPanic, ChecksAnInPlaceOpByWhatItsInputsHeldBefore) {
   const Array a = matrix({1, 0, 0, huge});
   expect_finding(panic_of([&] { linalg::gemm(a, a, {.out = a}); }), 0, 1, {1, 1}, made);
   const Array b = opx::array<double>({1, huge});
@@ -297,7 +288,7 @@ TEST_P(BlasPanic, OnNewValuesStopsAtWhatTheOpMade) {
   EXPECT_EQ(panic_of([&] { linalg::gemm(matrix({inf, -inf}).transpose(), matrix({1, 1})); }).nan_count(), 1);
 }
 
-TEST_P(BlasPanic, OnNewValuesJudgesElementByElement) {
+TEST_P(BlasPanic, OnNewValuesChecksElementByElement) {
   opx::set_panic({.on = opx::PanicOn::new_values});
   // The missing value in row 0 is no operand of row 1.
   const Array a = matrix({nan, huge});

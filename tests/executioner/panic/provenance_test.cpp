@@ -1,24 +1,19 @@
-// What a panic says of where its NaN or Inf came from, and of how the thread got there.
+// A panic says where its NaN or Inf came from, and how the thread reached the op.
 
 #include <unistd.h>
 
 #include <functional>
 #include <thread>
 
-#include "engine/messages.hpp"
+#include "executioner/common.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
-using opx::DType;
-using opx::Mode;
-using testing::HasSubstr;
+using Provenance = Panicking;
+OPX_RUN_ON_EACH_DEVICE(Provenance);
 
-using Story = Panicking;
-OPX_RUN_ON_EACH_DEVICE(Story);
-
-/// What a check says of the array's first NaN or Inf.
+/// Returns the "source" line that `opx::check` gives for the array's first NaN or Inf.
 std::string source_of(const Array& x) {
   const opx::ModeScope scope(Mode::any_panic);
   const opx::PanicOptions options = opx::panic_options();
@@ -28,7 +23,7 @@ std::string source_of(const Array& x) {
   return line_of(panic, "source");
 }
 
-TEST_P(Story, ANanNamesTheOverflowThatLedToItFiveOpsEarlier) {
+TEST_P(Provenance, ANanNamesTheOverflowThatLedToItFiveOpsEarlier) {
   opx::set_mode(Mode::nan_panic);
   const Array scores = opx::exp(opx::array<float>({1, 100, 2, 3}, {2, 2}), {}, app_line(1));
   const Array damped = opx::sqrt(opx::add(scores * 2, 1, {}, app_line(2)), {}, app_line(3));
@@ -40,7 +35,7 @@ TEST_P(Story, ANanNamesTheOverflowThatLedToItFiveOpsEarlier) {
   EXPECT_THAT(panic.what(), HasSubstr("  after   sum at app.cpp:4\n          sqrt at app.cpp:3\n"));
 }
 
-TEST_P(Story, FollowsAValueThroughEveryKindOfOp) {
+TEST_P(Provenance, FollowsAValueThroughEveryKindOfOp) {
   const Array ones = opx::ones({2, 2});
   const std::vector<std::function<Array(const Array&)>> steps{
       [&](const Array& x) { return ones + x; },
@@ -73,7 +68,7 @@ TEST_P(Story, FollowsAValueThroughEveryKindOfOp) {
   }
 }
 
-TEST_P(Story, NamesTheOperandThatHeldTheValueAndNotACleanOne) {
+TEST_P(Provenance, NamesTheOperandThatHeldTheValueAndNotACleanOne) {
   opx::set_mode(Mode::nan_panic);
   const Array clean = opx::array<double>({1, 2}, {2}, app_line(1));
   const Array masked = opx::array<double>({0, -inf}, {2}, app_line(2));
@@ -89,7 +84,7 @@ TEST_P(Story, NamesTheOperandThatHeldTheValueAndNotACleanOne) {
               HasSubstr("first made by astype at app.cpp:6"));
 }
 
-TEST_P(Story, TellsAnOverflowFromAMaskInTheSameArray) {
+TEST_P(Provenance, TellsAnOverflowFromAMaskInTheSameArray) {
   opx::set_mode(Mode::nan_panic);
   const Array scores = opx::exp(opx::array<float>({100, 1, 2}), {}, app_line(1));
   const Array masked = opx::where(opx::array<bool>({false, false, true}), -inf, scores, {}, app_line(2));
@@ -100,7 +95,7 @@ TEST_P(Story, TellsAnOverflowFromAMaskInTheSameArray) {
   EXPECT_THAT(source_of(-masked), testing::EndsWith("was first made by exp at app.cpp:1"));
 }
 
-TEST_P(Story, NamesBothSitesWhereEitherMayBeTheSource) {
+TEST_P(Provenance, NamesBothSitesWhereEitherMayBeTheSource) {
   opx::set_mode(Mode::nan_panic | Mode::poison);
   const Array clean = opx::array<float>({1});
   const Array first = opx::exp(clean * 100, {}, app_line(1));
@@ -115,12 +110,12 @@ TEST_P(Story, NamesBothSitesWhereEitherMayBeTheSource) {
   EXPECT_THAT(source_of(filled), mentions({"through data at app.cpp:4, or else is poison", "app.cpp:3"}));
 }
 
-TEST_P(Story, SaysThatAValueCameInByLoadOrWrap) {
+TEST_P(Provenance, SaysThatAValueCameInByLoadOrWrap) {
   std::vector<double> values{1, nan};
   const Array wrapped = opx::wrap(values.data(), {2}, {}, {}, app_line(1));
   EXPECT_EQ(line_of(panic_of([&] { opx::exp(wrapped); }), "source"),
             "  source  the NaN in x came in by wrap at app.cpp:1");
-  const std::string file = testing::TempDir() + "opx-story-" + std::to_string(getpid()) + ".npy";
+  const std::string file = testing::TempDir() + "opx-provenance-" + std::to_string(getpid()) + ".npy";
   opx::save(file, wrapped);
   const Array loaded = opx::load(file, {}, app_line(2));
   std::filesystem::remove(file);
@@ -128,7 +123,7 @@ TEST_P(Story, SaysThatAValueCameInByLoadOrWrap) {
             "  source  the NaN in y came in by load at app.cpp:2");
 }
 
-TEST_P(Story, IsForgottenWhenTheBufferIsWrittenOver) {
+TEST_P(Provenance, IsForgottenWhenTheBufferIsWrittenOver) {
   const Array x = opx::array<float>({-1, 1});
   EXPECT_THROW(opx::log(x, {.out = x}, app_line(1)), opx::Panic);
   EXPECT_THAT(source_of(x), HasSubstr("first made by log at app.cpp:1"));
@@ -142,7 +137,7 @@ TEST_P(Story, IsForgottenWhenTheBufferIsWrittenOver) {
   EXPECT_THAT(source_of(x), HasSubstr("written by the host, through data at app.cpp:2"));
 }
 
-TEST_P(Story, GivesTheLikelyCause) {
+TEST_P(Provenance, GivesTheLikelyCause) {
   const auto of = [](double value) { return opx::array<double>({value}); };
   const std::vector<std::pair<std::function<void()>, std::string>> cases{
       {[&] { of(0) / of(0); }, "0 / 0"},
@@ -160,14 +155,14 @@ TEST_P(Story, GivesTheLikelyCause) {
       {[&] { opx::exp(of(12).astype(DType::f16)); }, "overflow of f16, whose largest value is 65504"},
       {[&] { static_cast<void>(of(1e39).astype(DType::f32)); },
        "overflow of f32, whose largest value is 3.40e38"},
-      {[&] { of(0).astype(DType::f16) * -1e9; }, "the number -1000000000 is -inf in f16"},
+      {[&] { of(0).astype(DType::f16) * -1e39; }, "the number -1e+39 is -inf in f32"},
       {[&] { opx::mean(opx::zeros({0})); }, "mean of no elements"}};
   for (const auto& [action, cause] : cases)
     EXPECT_EQ(line_of(panic_of(action), "cause"), "  cause   " + cause);
   EXPECT_EQ(line_of(panic_of([&] { of(nan) / 0; }), "cause"), "") << "it was inherited";
 }
 
-TEST_P(Story, TellsTheInfinitiesApart) {
+TEST_P(Provenance, TellsTheInfinitiesApart) {
   const Array x = opx::array<float>({1, -1, -2, 3, -4});
   const opx::Panic panic = panic_of([&] { x / 0; });
   EXPECT_EQ(panic.inf_count(), 5);
@@ -178,7 +173,7 @@ TEST_P(Story, TellsTheInfinitiesApart) {
   EXPECT_EQ(panic_of([&] { opx::sum(column, {.axes = {1}}); }).negative_inf_count(), 2);
 }
 
-TEST_P(Story, GivesTheCallTheOpenRegionsAndTheStack) {
+TEST_P(Provenance, GivesTheCallTheOpenRegionsAndTheStack) {
   const opx::profiler::Region outer("train\nloop");
   { const opx::profiler::Region closed("warm-up"); }
   const opx::Site site{"countdown.cpp", GetParam() == opx::Device::cpu() ? 1 : 2, "main"};
@@ -194,7 +189,7 @@ TEST_P(Story, GivesTheCallTheOpenRegionsAndTheStack) {
   std::thread([] { EXPECT_EQ(line_of(panic_of([] { opx::zeros({1}) / 0; }), "region"), ""); }).join();
 }
 
-TEST_P(Story, PoisonCatchesAReadOfWhatNobodyWrote) {
+TEST_P(Provenance, PoisonCatchesAReadOfWhatNobodyWrote) {
   opx::set_mode(Mode::poison | Mode::nan_panic);
   for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64, DType::c64}) {
     const Array x = opx::empty({4}, {.dtype = dtype}, app_line(3));

@@ -4,13 +4,13 @@
 
 #include "grid.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 namespace {
 
 const Work* running_work = nullptr;
 Span stacks;
 Span running_parameters;
-/// What else the running kernel is already known to be allowed; the latest is last.
+/// The other spans that the running kernel is already known to be allowed to touch, latest last.
 std::vector<Span>& allowed = *new std::vector<Span>;
 
 [[gnu::noinline]] void check_first_access(Span span) {
@@ -65,4 +65,4 @@ void __wrap___ubsan_handle_out_of_bounds_abort() {
 }
 // NOLINTEND(readability-identifier-naming)
 
-}  // namespace stand_in
+}  // namespace fake_cuda

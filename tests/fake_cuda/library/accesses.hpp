@@ -6,10 +6,10 @@
 
 #include "memory.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 
-/// Before a kernel runs. It may touch its stacks, its parameters, the `other` spans, and what `note_use`
-/// allows.
+/// Call this before a kernel runs. The kernel may touch its stacks, its parameters, the `other` spans, and
+/// what `note_use` allows.
 void watch_accesses(const Work& work, Span parameters, std::initializer_list<Span> other);
 
-}  // namespace stand_in
+}  // namespace fake_cuda

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace stand_in {
+namespace fake_cuda {
 
 /// A vector clock: for each stream, how much of its work is ordered before some moment.
 class Clock {
@@ -14,7 +14,7 @@ class Clock {
     return stream < counts_.size() ? counts_[stream] : 0;
   }
 
-  /// The made-up time of the moment.
+  /// Returns the simulated time of the moment.
   [[nodiscard]] std::uint64_t milliseconds() const { return milliseconds_; }
 
   void advance(std::size_t stream, std::uint64_t milliseconds) {
@@ -44,4 +44,4 @@ class Clock {
   std::uint64_t milliseconds_ = 0;
 };
 
-}  // namespace stand_in
+}  // namespace fake_cuda

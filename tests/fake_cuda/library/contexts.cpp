@@ -1,4 +1,4 @@
-// The driver's life, its devices and their contexts.
+// These entry points start the driver, and manage its devices and their contexts.
 
 #include "contexts.hpp"
 
@@ -13,16 +13,16 @@
 
 #include "entry.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 namespace {
 
 std::mutex driver_mutex;
 std::atomic<CUresult> driver_state = CUDA_ERROR_NOT_INITIALIZED;
 std::atomic<bool> forked = false;
-/// The devices' primary contexts come first. Never destroyed, since exit handlers call the driver.
+/// The devices' primary contexts come first. This is never destroyed, since exit handlers call the driver.
 std::deque<Context>& contexts = *new std::deque<Context>;
 
-// Plain data, since other thread-local objects call the driver from their destructors.
+// These are plain data, since other thread-local objects call the driver from their destructors.
 thread_local std::array<Context*, 64> context_stack;
 thread_local std::size_t context_depth = 0;
 
@@ -48,12 +48,7 @@ int attribute_value(CUdevice_attribute attribute) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return settings().architecture / 10;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return settings().architecture % 10;
-    // Few, so that small arrays already make a grid-stride loop go round.
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 4;
-    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2048;
-    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
-    case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
-    case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY: return 1;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 1;
     default: throw Failure{CUDA_ERROR_INVALID_VALUE, text("attribute ", attribute, " isn't modelled")};
   }
 }
@@ -61,7 +56,7 @@ int attribute_value(CUdevice_attribute attribute) {
 }  // namespace
 
 std::unique_lock<std::mutex> lock_driver() {
-  // Before the lock, which a forked child may have inherited from a thread that it doesn't have.
+  // This precedes the lock, which a forked child may have inherited from a thread that it doesn't have.
   require(!forked, CUDA_ERROR_NOT_INITIALIZED);
   std::unique_lock lock(driver_mutex);
   require(driver_state == CUDA_SUCCESS, driver_state);
@@ -76,9 +71,9 @@ Context& current_context() {
   return *top_context();
 }
 
-}  // namespace stand_in
+}  // namespace fake_cuda
 
-using namespace stand_in;
+using namespace fake_cuda;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names aren't in our style.
 
@@ -154,7 +149,7 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   return enter(__func__, [&] {
     require_device(device);
     REQUIRE_ARGUMENT(length > 0);
-    std::snprintf(name, length, "opx stand-in %d", device);
+    std::snprintf(name, length, "opx fake GPU %d", device);
   });
 }
 

@@ -1,20 +1,21 @@
-// cuBLAS: the documented argument checks, then plain loops on the handle's stream.
+// The fake cuBLAS makes the documented argument checks, then runs OpenBLAS on the handle's stream.
 
+#include <cblas.h>
 #include <cublas_v2.h>
 
+#include <array>
 #include <functional>
-#include <utility>
 #include <vector>
 
-#include "cublas_loops.hpp"
+#include "openblas.hpp"
 
 struct cublasContext {  // NOLINT(readability-identifier-naming): the type behind cuBLAS's handle.
-  stand_in::Context* context;
+  fake_cuda::Context* context;
   CUstream stream = nullptr;
   cublasMath_t mode = CUBLAS_DEFAULT_MATH;
 };
 
-using namespace stand_in;
+using namespace fake_cuda;
 using std::int64_t;
 
 namespace {
@@ -26,11 +27,53 @@ cublasStatus_t status_of(CUresult result) {
     case CUDA_SUCCESS: return CUBLAS_STATUS_SUCCESS;
     case CUDA_ERROR_INVALID_VALUE: return CUBLAS_STATUS_INVALID_VALUE;
     case CUDA_ERROR_NOT_INITIALIZED: return CUBLAS_STATUS_NOT_INITIALIZED;
+    case CUDA_ERROR_OUT_OF_MEMORY:
+      return std::array{CUBLAS_STATUS_ALLOC_FAILED, CUBLAS_STATUS_NOT_INITIALIZED,
+                        CUBLAS_STATUS_INTERNAL_ERROR}[next_shortage()];
     default: return CUBLAS_STATUS_EXECUTION_FAILED;
   }
 }
 
-/// What every entry point has.
+CBLAS_TRANSPOSE to_cblas(cublasOperation_t trans) {
+  REQUIRE_ARGUMENT(trans == CUBLAS_OP_N || trans == CUBLAS_OP_T || trans == CUBLAS_OP_C);
+  return trans == CUBLAS_OP_N ? CblasNoTrans : trans == CUBLAS_OP_T ? CblasTrans : CblasConjTrans;
+}
+
+CBLAS_SIDE to_cblas(cublasSideMode_t side) {
+  REQUIRE_ARGUMENT(side == CUBLAS_SIDE_LEFT || side == CUBLAS_SIDE_RIGHT);
+  return side == CUBLAS_SIDE_LEFT ? CblasLeft : CblasRight;
+}
+
+CBLAS_DIAG to_cblas(cublasDiagType_t diag) {
+  REQUIRE_ARGUMENT(diag == CUBLAS_DIAG_NON_UNIT || diag == CUBLAS_DIAG_UNIT);
+  return diag == CUBLAS_DIAG_UNIT ? CblasUnit : CblasNonUnit;
+}
+
+CBLAS_UPLO to_cblas(cublasFillMode_t uplo) {
+  return uplo == CUBLAS_FILL_MODE_LOWER ? CblasLower : CblasUpper;
+}
+
+/// One routine's work, which reads `a` and `b` and updates `c`.
+struct Product {
+  Matrix a;
+  Matrix b;
+  Matrix c;
+  std::function<void(Dense& a, Dense& b, Dense& c)> compute;
+  /// Whether `b` is `c` itself.
+  bool in_place = false;
+
+  void run(bool tf32) const {
+    Dense result(c);
+    // An input that overlaps the result then reads NaNs.
+    if (!in_place) c.fill_with_nans();
+    Dense left(a, tf32);
+    Dense right(b, tf32);
+    compute(left, right, result);
+    result.store(c);
+  }
+};
+
+/// Every entry point begins with these arguments.
 struct Call {
   const char* name;
   cublasHandle_t handle;
@@ -38,81 +81,81 @@ struct Call {
 
   template <class Body, class... Details>
   cublasStatus_t run(const Body& body, const Details&... details) const {
-    return status_of(enter(name, body, details...));
+    return status_of(enter_library(name, body, details...));
   }
 
-  /// The default pointer mode: alpha and beta are the host's, and are read during the call.
-  [[nodiscard]] Number factor(const void* pointer, bool real = false) const {
+  /// In the default pointer mode, alpha and beta are in host memory, and are read during the call.
+  [[nodiscard]] Factor factor(const void* pointer, bool real = false) const {
     const Matrix number{pointer, width_of(type) == 2 ? CUDA_R_32F : real ? part_of(type) : type, 1, 1, 1};
     require_host_memory(number.span());
-    return number.get(0, 0);
+    return {number.get(0, 0)};
   }
 
-  [[nodiscard]] Operand matrix(const void* first, int64_t rows, int64_t columns, int64_t leading_dimension,
-                               cublasOperation_t trans = CUBLAS_OP_N) const {
-    REQUIRE_ARGUMENT(trans == CUBLAS_OP_N || trans == CUBLAS_OP_T || trans == CUBLAS_OP_C);
-    const bool transposed = trans != CUBLAS_OP_N;
-    return {{first, type, transposed ? columns : rows, transposed ? rows : columns, leading_dimension},
-            transposed,
-            trans == CUBLAS_OP_C};
+  /// The sizes are those after `trans`.
+  [[nodiscard]] Matrix matrix(const void* first, int64_t rows, int64_t columns, int64_t leading_dimension,
+                              cublasOperation_t trans = CUBLAS_OP_N) const {
+    const bool transposed = to_cblas(trans) != CblasNoTrans;
+    return {first, type, transposed ? columns : rows, transposed ? rows : columns, leading_dimension};
   }
 
-  /// As a column. cuBLAS takes a negative increment too, but opx gives none.
-  [[nodiscard]] Operand vector(const void* first, int64_t length, int64_t increment) const {
-    return matrix(first, length, 1, increment, CUBLAS_OP_T);
+  /// cuBLAS takes a negative increment too, but opx gives none.
+  [[nodiscard]] Matrix vector(const void* first, int64_t length, int64_t increment) const {
+    return matrix(first, 1, length, increment);
   }
 
-  [[nodiscard]] Operand square(const void* first, int64_t order, int64_t leading_dimension,
-                               cublasFillMode_t uplo, Shape shape,
-                               cublasOperation_t trans = CUBLAS_OP_N) const {
-    Operand operand = matrix(first, order, order, as_received(leading_dimension), trans);
-    operand.part = is_lower(uplo) ? Part::lower : Part::upper;
-    operand.shape = shape;
-    return operand;
+  [[nodiscard]] Matrix triangle(const void* first, int64_t order, int64_t leading_dimension,
+                                cublasFillMode_t uplo) const {
+    return matrix(first, order, order, as_received(leading_dimension)).triangle(uplo);
   }
 
-  /// Checks the operands, and queues `compute(tf32)`.
-  void queue(const std::vector<Operand>& operands, const std::function<void(bool)>& compute) const {
+  [[nodiscard]] Matrix none() const { return matrix(nullptr, 0, 0, 1); }
+
+  void queue(const std::vector<Product>& products, bool tf32) const {
     const cublasContext& state = handles.find(handle);
-    for (const Operand& operand : operands) operand.stored.check(*state.context);
-    enqueue_computation(own_stream(state.stream),
-                        [=, tf32 = state.mode == CUBLAS_TF32_TENSOR_OP_MATH](const Work& work) {
-                          for (const Operand& operand : operands) use(operand.stored.span(), work);
-                          compute(tf32);
-                        });
+    std::vector<Matrix> operands;
+    for (const Product& product : products)
+      operands.insert(operands.end(), {product.a, product.b, product.c});
+    for (const Matrix& operand : operands) operand.check(*state.context);
+    enqueue_routine(own_stream(state.stream), [=](const Work& work) {
+      for (const Matrix& operand : operands) use(operand.span(), work);
+      const SerialBlas serial;
+      for (const Product& product : products) product.run(tf32);
+    });
   }
 
   void queue(const Product& product) const {
-    queue({product.a, product.b, product.c}, [product](bool tf32) { product.compute(tf32); });
+    queue({product}, handles.find(handle).mode == CUBLAS_TF32_TENSOR_OP_MATH);
   }
 };
-
-bool is_left(cublasSideMode_t side) {
-  REQUIRE_ARGUMENT(side == CUBLAS_SIDE_LEFT || side == CUBLAS_SIDE_RIGHT);
-  return side == CUBLAS_SIDE_LEFT;
-}
-
-Shape triangular(cublasDiagType_t diag) {
-  REQUIRE_ARGUMENT(diag == CUBLAS_DIAG_NON_UNIT || diag == CUBLAS_DIAG_UNIT);
-  return diag == CUBLAS_DIAG_UNIT ? Shape::unit_triangular : Shape::triangular;
-}
 
 cublasStatus_t gemv(Call call, cublasOperation_t trans, int m, int n, const void* alpha, const void* a,
                     int lda, const void* x, int incx, const void* beta, void* y, int incy) {
   const auto body = [&] {
-    const int rows = trans == CUBLAS_OP_N ? m : n;
-    const int depth = trans == CUBLAS_OP_N ? n : m;
-    call.queue({call.factor(alpha), call.matrix(a, rows, depth, as_received(lda), trans),
-                call.vector(x, depth, incx), call.factor(beta), call.vector(y, rows, incy)});
+    const auto compute = [=, op = to_cblas(trans), alpha = call.factor(alpha), beta = call.factor(beta)](
+                             Dense& a, Dense& x, Dense& y) {
+      call_for(call.type, cblas_dgemv, cblas_zgemv, CblasColMajor, op, m, n, alpha, a, a.leading_dimension, x,
+               1, beta, y, 1);
+    };
+    call.queue({call.matrix(a, m, n, as_received(lda)), call.vector(x, trans == CUBLAS_OP_N ? n : m, incx),
+                call.vector(y, trans == CUBLAS_OP_N ? m : n, incy), compute});
   };
   return call.run(body, " trans=", trans, " m=", m, " n=", n, " lda=", lda, " incx=", incx, " incy=", incy);
+}
+
+/// CBLAS has no complex symv, so that routine uses this too, with one column.
+auto symm_of(Call call, CBLAS_SIDE side, cublasFillMode_t uplo, int m, int n, const void* alpha,
+             const void* beta) {
+  return [=, alpha = call.factor(alpha), beta = call.factor(beta)](Dense& a, Dense& b, Dense& c) {
+    call_for(call.type, cblas_dsymm, cblas_zsymm, CblasColMajor, side, to_cblas(uplo), m, n, alpha, a,
+             a.leading_dimension, b, std::max(m, 1), beta, c, std::max(m, 1));
+  };
 }
 
 cublasStatus_t symv(Call call, cublasFillMode_t uplo, int n, const void* alpha, const void* a, int lda,
                     const void* x, int incx, const void* beta, void* y, int incy) {
   const auto body = [&] {
-    call.queue({call.factor(alpha), call.square(a, n, lda, uplo, Shape::symmetric), call.vector(x, n, incx),
-                call.factor(beta), call.vector(y, n, incy)});
+    call.queue({call.triangle(a, n, lda, uplo), call.vector(x, n, incx), call.vector(y, n, incy),
+                symm_of(call, CblasLeft, uplo, n, 1, alpha, beta)});
   };
   return call.run(body, " uplo=", uplo, " n=", n, " lda=", lda, " incx=", incx, " incy=", incy);
 }
@@ -120,20 +163,33 @@ cublasStatus_t symv(Call call, cublasFillMode_t uplo, int n, const void* alpha, 
 cublasStatus_t trsv(Call call, cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag, int n,
                     const void* a, int lda, void* x, int incx) {
   const auto body = [&] {
-    const Operand triangle = call.square(a, n, lda, uplo, triangular(diag), trans);
-    const Operand column = call.vector(x, n, incx);
-    call.queue({triangle, column}, [=](bool tf32) { substitute(triangle, 1, column, tf32); });
+    const auto compute = [=, op = to_cblas(trans), diag = to_cblas(diag)](Dense& a, Dense& /*b*/, Dense& x) {
+      call_for(call.type, cblas_dtrsv, cblas_ztrsv, CblasColMajor, to_cblas(uplo), op, diag, n, a,
+               a.leading_dimension, x, 1);
+    };
+    call.queue({call.triangle(a, n, lda, uplo), call.none(), call.vector(x, n, incx), compute});
   };
   return call.run(body, " uplo=", uplo, " trans=", trans, " diag=", diag, " n=", n, " lda=", lda,
                   " incx=", incx);
+}
+
+Product gemm_of(Call call, cublasOperation_t transa, cublasOperation_t transb, int m, int n, int k,
+                const void* alpha, const void* a, int lda, const void* b, int ldb, const void* beta,
+                const void* c, int ldc) {
+  const auto compute = [=, alpha = call.factor(alpha), beta = call.factor(beta)](Dense& a, Dense& b,
+                                                                                 Dense& c) {
+    call_for(call.type, cblas_dgemm, cblas_zgemm, CblasColMajor, to_cblas(transa), to_cblas(transb), m, n, k,
+             alpha, a, a.leading_dimension, b, b.leading_dimension, beta, c, c.leading_dimension);
+  };
+  return {call.matrix(a, m, k, as_received(lda), transa), call.matrix(b, k, n, ldb, transb),
+          call.matrix(c, m, n, ldc), compute};
 }
 
 cublasStatus_t gemm(Call call, cublasOperation_t transa, cublasOperation_t transb, int m, int n, int k,
                     const void* alpha, const void* a, int lda, const void* b, int ldb, const void* beta,
                     void* c, int ldc) {
   const auto body = [&] {
-    call.queue({call.factor(alpha), call.matrix(a, m, k, as_received(lda), transa),
-                call.matrix(b, k, n, ldb, transb), call.factor(beta), call.matrix(c, m, n, ldc)});
+    call.queue(gemm_of(call, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc));
   };
   return call.run(body, " transa=", transa, " transb=", transb, " m=", m, " n=", n, " k=", k, " lda=", lda,
                   " ldb=", ldb, " ldc=", ldc);
@@ -142,28 +198,38 @@ cublasStatus_t gemm(Call call, cublasOperation_t transa, cublasOperation_t trans
 cublasStatus_t symm(Call call, cublasSideMode_t side, cublasFillMode_t uplo, int m, int n, const void* alpha,
                     const void* a, int lda, const void* b, int ldb, const void* beta, void* c, int ldc) {
   const auto body = [&] {
-    Product product{call.factor(alpha), call.square(a, is_left(side) ? m : n, lda, uplo, Shape::symmetric),
-                    call.matrix(b, m, n, ldb), call.factor(beta), call.matrix(c, m, n, ldc)};
-    if (!is_left(side)) std::swap(product.a, product.b);
-    call.queue(product);
+    call.queue({call.triangle(a, side == CUBLAS_SIDE_LEFT ? m : n, lda, uplo), call.matrix(b, m, n, ldb),
+                call.matrix(c, m, n, ldc), symm_of(call, to_cblas(side), uplo, m, n, alpha, beta)});
   };
   return call.run(body, " side=", side, " uplo=", uplo, " m=", m, " n=", n, " lda=", lda, " ldb=", ldb,
                   " ldc=", ldc);
 }
 
-/// syrk, syr2k and herk. Only syr2k has a b.
+enum class Update : std::uint8_t { syrk, syr2k, herk };
+
+/// Only syr2k has a b.
 cublasStatus_t update(Call call, Update kind, cublasFillMode_t uplo, cublasOperation_t trans, int n, int k,
                       const void* alpha, const void* a, int lda, const void* b, int ldb, const void* beta,
                       void* c, int ldc) {
   const auto body = [&] {
-    const bool hermitian = kind == Update::hermitian;
+    const bool hermitian = kind == Update::herk;
     REQUIRE_ARGUMENT(!is_complex(call.type) || trans != (hermitian ? CUBLAS_OP_T : CUBLAS_OP_C));
-    const Operand left = call.matrix(a, n, k, as_received(lda), trans);
-    Operand right = (kind == Update::both_ways ? call.matrix(b, n, k, ldb, trans) : left).turned();
-    right.conjugated = right.conjugated != hermitian;
-    Operand triangle = call.matrix(c, n, n, ldc);
-    triangle.part = is_lower(uplo) ? Part::lower : Part::upper;
-    call.queue({call.factor(alpha, hermitian), left, right, call.factor(beta, hermitian), triangle, kind});
+    const auto compute = [=, alpha = call.factor(alpha, hermitian), beta = call.factor(beta, hermitian)](
+                             Dense& a, Dense& b, Dense& c) {
+      if (kind == Update::syr2k) {
+        call_for(call.type, cblas_dsyr2k, cblas_zsyr2k, CblasColMajor, to_cblas(uplo), to_cblas(trans), n, k,
+                 alpha, a, a.leading_dimension, b, b.leading_dimension, beta, c, c.leading_dimension);
+      } else if (hermitian) {
+        cblas_zherk(CblasColMajor, to_cblas(uplo), to_cblas(trans), n, k, alpha, a, a.leading_dimension, beta,
+                    c, c.leading_dimension);
+      } else {
+        call_for(call.type, cblas_dsyrk, cblas_zsyrk, CblasColMajor, to_cblas(uplo), to_cblas(trans), n, k,
+                 alpha, a, a.leading_dimension, beta, c, c.leading_dimension);
+      }
+    };
+    call.queue({call.matrix(a, n, k, as_received(lda), trans),
+                kind == Update::syr2k ? call.matrix(b, n, k, ldb, trans) : call.none(),
+                call.matrix(c, n, n, ldc).triangle(uplo), compute});
   };
   return call.run(body, " uplo=", uplo, " trans=", trans, " n=", n, " k=", k, " lda=", lda, " ldb=", ldb,
                   " ldc=", ldc);
@@ -174,12 +240,14 @@ cublasStatus_t trmm(Call call, cublasSideMode_t side, cublasFillMode_t uplo, cub
                     const void* b, int ldb, void* c, int ldc) {
   const auto body = [&] {
     REQUIRE_ARGUMENT(b != c || ldb == ldc);
-    Product product{
-        call.factor(alpha),        call.square(a, is_left(side) ? m : n, lda, uplo, triangular(diag), trans),
-        call.matrix(b, m, n, ldb), 0,
-        call.matrix(c, m, n, ldc), b == c ? Update::in_place : Update::plain};
-    if (!is_left(side)) std::swap(product.a, product.b);
-    call.queue(product);
+    const auto compute = [=, side = to_cblas(side), op = to_cblas(trans), diag = to_cblas(diag),
+                          alpha = call.factor(alpha)](Dense& a, Dense& b, Dense& c) {
+      c = b;
+      call_for(call.type, cblas_dtrmm, cblas_ztrmm, CblasColMajor, side, to_cblas(uplo), op, diag, m, n,
+               alpha, a, a.leading_dimension, c, c.leading_dimension);
+    };
+    call.queue({call.triangle(a, side == CUBLAS_SIDE_LEFT ? m : n, lda, uplo), call.matrix(b, m, n, ldb),
+                call.matrix(c, m, n, ldc), compute, b == c});
   };
   return call.run(body, " side=", side, " uplo=", uplo, " trans=", trans, " diag=", diag, " m=", m, " n=", n,
                   " lda=", lda, " ldb=", ldb, " ldc=", ldc);
@@ -189,19 +257,19 @@ cublasStatus_t trsm(Call call, cublasSideMode_t side, cublasFillMode_t uplo, cub
                     cublasDiagType_t diag, int m, int n, const void* alpha, const void* a, int lda, void* b,
                     int ldb) {
   const auto body = [&] {
-    const bool left = is_left(side);
-    const Operand triangle = call.square(a, left ? m : n, lda, uplo, triangular(diag), trans);
-    const Operand sides = call.matrix(b, m, n, ldb);
-    // x a = b is aᵀ xᵀ = bᵀ.
-    call.queue({triangle, sides}, [=, scale = call.factor(alpha)](bool tf32) {
-      substitute(left ? triangle : triangle.turned(), scale, left ? sides : sides.turned(), tf32);
-    });
+    const auto compute = [=, side = to_cblas(side), op = to_cblas(trans), diag = to_cblas(diag),
+                          alpha = call.factor(alpha)](Dense& a, Dense& /*b*/, Dense& x) {
+      call_for(call.type, cblas_dtrsm, cblas_ztrsm, CblasColMajor, side, to_cblas(uplo), op, diag, m, n,
+               alpha, a, a.leading_dimension, x, x.leading_dimension);
+    };
+    call.queue({call.triangle(a, side == CUBLAS_SIDE_LEFT ? m : n, lda, uplo), call.none(),
+                call.matrix(b, m, n, ldb), compute});
   };
   return call.run(body, " side=", side, " uplo=", uplo, " trans=", trans, " diag=", diag, " m=", m, " n=", n,
                   " lda=", lda, " ldb=", ldb);
 }
 
-/// The rows of cuBLAS's table that have one type for all three matrices.
+/// Accepts the rows of cuBLAS's table of types in which all three matrices have the same type.
 bool computes_in(cudaDataType type, cublasComputeType_t compute_type) {
   if (width_of(type) == 2) return compute_type == CUBLAS_COMPUTE_32F;
   if (part_of(type) == CUDA_R_64F) return compute_type == CUBLAS_COMPUTE_64F;
@@ -220,16 +288,18 @@ const char* cublasGetStatusName(cublasStatus_t status) {
     case CUBLAS_STATUS_INVALID_VALUE: return "CUBLAS_STATUS_INVALID_VALUE";
     case CUBLAS_STATUS_NOT_INITIALIZED: return "CUBLAS_STATUS_NOT_INITIALIZED";
     case CUBLAS_STATUS_EXECUTION_FAILED: return "CUBLAS_STATUS_EXECUTION_FAILED";
-    default: return "a status that the stand-in never gives";
+    case CUBLAS_STATUS_ALLOC_FAILED: return "CUBLAS_STATUS_ALLOC_FAILED";
+    case CUBLAS_STATUS_INTERNAL_ERROR: return "CUBLAS_STATUS_INTERNAL_ERROR";
+    default: return "a status that the fake CUDA never gives";
   }
 }
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
-  return status_of(enter(__func__, [&] { *handle = handles.create(); }));
+  return status_of(enter_library(__func__, [&] { *handle = handles.create(); }));
 }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
-  return status_of(enter(__func__, [&] {
+  return status_of(enter_library(__func__, [&] {
     own_stream(stream);
     handles.find(handle).stream = stream;
   }));
@@ -242,7 +312,7 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
                      mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
     handles.find(handle).mode = mode;
   };
-  return status_of(enter(__func__, body, " mode=", mode));
+  return status_of(enter_library(__func__, body, " mode=", mode));
 }
 
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t transa,
@@ -254,28 +324,36 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           cublasGemmAlgo_t algorithm) {
   const Call call{__func__, handle, type};
   const auto body = [&] {
-    REQUIRE_ARGUMENT(b_type == type && c_type == type && computes_in(type, compute_type));
+    REQUIRE_ARGUMENT(b_type == type && computes_in(type, compute_type));
+    REQUIRE_ARGUMENT(c_type == type || (width_of(type) == 2 && c_type == CUDA_R_32F));
     REQUIRE_ARGUMENT(items >= 0 && algorithm == CUBLAS_GEMM_DEFAULT && (items <= 1 || c_stride != 0));
     const bool may_join_in_halves =
-        width_of(type) == 2 && handles.find(handle).mode != CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        width_of(c_type) == 2 &&
+        handles.find(handle).mode != CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
     const auto item = [&](const void* first, long long elements) {
       return static_cast<const std::byte*>(first) + elements * width_of(type);
     };
+    // cuBLAS may round a few partial sums to 16 bits. Here each term is a product of its own, so all are.
+    const int depth = may_join_in_halves && k > 0 ? 1 : k;
+    const float one = 1;
     std::vector<Product> products;
-    std::vector<Operand> operands;
     for (int i = 0; i < items; ++i) {
-      const Product product{call.factor(alpha),
-                            call.matrix(item(a, i * a_stride), m, k, as_received(lda), transa),
-                            call.matrix(item(b, i * b_stride), k, n, ldb, transb),
-                            call.factor(beta),
-                            call.matrix(item(c, i * c_stride), m, n, ldc),
-                            may_join_in_halves ? Update::narrow_sums : Update::plain};
-      products.push_back(product);
-      operands.insert(operands.end(), {product.a, product.b, product.c});
+      const auto terms = [&](int64_t first, int count) {
+        Product product = gemm_of(call, transa, transb, m, n, count, alpha,
+                                  item(a, i * a_stride + first * (transa == CUBLAS_OP_N ? lda : 1)), lda,
+                                  item(b, i * b_stride + first * (transb == CUBLAS_OP_N ? 1 : ldb)), ldb,
+                                  first == 0 ? beta : &one,
+                                  static_cast<const std::byte*>(c) + i * c_stride * width_of(c_type), ldc);
+        product.c.type = c_type;
+        return product;
+      };
+      const Product whole = terms(0, k);
+      whole.a.check_extents();
+      whole.b.check_extents();
+      products.push_back(terms(0, depth));
+      for (int term = depth; term < k; ++term) products.push_back(terms(term, 1));
     }
-    call.queue(operands, [products, compute_type](bool /*tf32*/) {
-      for (const Product& product : products) product.compute(compute_type == CUBLAS_COMPUTE_32F_FAST_TF32);
-    });
+    call.queue(products, compute_type == CUBLAS_COMPUTE_32F_FAST_TF32);
   };
   return call.run(body, " transa=", transa, " transb=", transb, " m=", m, " n=", n, " k=", k, " type=", type,
                   " lda=", lda, " ldb=", ldb, " ldc=", ldc, " items=", items);
@@ -310,14 +388,14 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
   cublasStatus_t cublas##letter##syrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,                       \
                                          cublasOperation_t trans, int n, int k, const T* alpha, const T* a,  \
                                          int lda, const T* beta, T* c, int ldc) {                            \
-    return update({__func__, handle, type}, Update::plain, uplo, trans, n, k, alpha, a, lda, nullptr, 0,     \
+    return update({__func__, handle, type}, Update::syrk, uplo, trans, n, k, alpha, a, lda, nullptr, 0,      \
                   beta, c, ldc);                                                                             \
   }                                                                                                          \
   cublasStatus_t cublas##letter##syr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,                      \
                                           cublasOperation_t trans, int n, int k, const T* alpha, const T* a, \
                                           int lda, const T* b, int ldb, const T* beta, T* c, int ldc) {      \
-    return update({__func__, handle, type}, Update::both_ways, uplo, trans, n, k, alpha, a, lda, b, ldb,     \
-                  beta, c, ldc);                                                                             \
+    return update({__func__, handle, type}, Update::syr2k, uplo, trans, n, k, alpha, a, lda, b, ldb, beta,   \
+                  c, ldc);                                                                                   \
   }                                                                                                          \
   cublasStatus_t cublas##letter##trmm_v2(cublasHandle_t handle, cublasSideMode_t side,                       \
                                          cublasFillMode_t uplo, cublasOperation_t trans,                     \
@@ -339,15 +417,15 @@ ROUTINES(Z, cuDoubleComplex, CUDA_C_64F)
 cublasStatus_t cublasCherk_v2(cublasHandle_t handle, cublasFillMode_t uplo, cublasOperation_t trans, int n,
                               int k, const float* alpha, const cuComplex* a, int lda, const float* beta,
                               cuComplex* c, int ldc) {
-  return update({__func__, handle, CUDA_C_32F}, Update::hermitian, uplo, trans, n, k, alpha, a, lda, nullptr,
-                0, beta, c, ldc);
+  return update({__func__, handle, CUDA_C_32F}, Update::herk, uplo, trans, n, k, alpha, a, lda, nullptr, 0,
+                beta, c, ldc);
 }
 
 cublasStatus_t cublasZherk_v2(cublasHandle_t handle, cublasFillMode_t uplo, cublasOperation_t trans, int n,
                               int k, const double* alpha, const cuDoubleComplex* a, int lda,
                               const double* beta, cuDoubleComplex* c, int ldc) {
-  return update({__func__, handle, CUDA_C_64F}, Update::hermitian, uplo, trans, n, k, alpha, a, lda, nullptr,
-                0, beta, c, ldc);
+  return update({__func__, handle, CUDA_C_64F}, Update::herk, uplo, trans, n, k, alpha, a, lda, nullptr, 0,
+                beta, c, ldc);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

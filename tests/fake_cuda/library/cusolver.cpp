@@ -1,25 +1,32 @@
-// cuSOLVER: the documented argument checks, then plain loops on the handle's stream.
+// The fake cuSOLVER makes the documented argument checks, then runs LAPACK on the handle's stream.
 
 #include <cusolverDn.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <array>
+#include <complex>
 #include <cstring>
 #include <functional>
 #include <vector>
 
-#include "cusolver_loops.hpp"
+// NOLINTBEGIN(readability-identifier-naming): LAPACKE takes its complex types from these macros.
+#define lapack_complex_float std::complex<float>
+#define lapack_complex_double std::complex<double>
+// NOLINTEND(readability-identifier-naming)
+#include <lapacke.h>
+
+#include "openblas.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the types behind cuSOLVER's handles.
 struct cusolverDnContext {
-  stand_in::Context* context;
+  fake_cuda::Context* context;
   CUstream stream = nullptr;
 };
 
 struct cusolverDnParams {};
 // NOLINTEND(readability-identifier-naming)
 
-using namespace stand_in;
+using namespace fake_cuda;
 using std::int64_t;
 
 namespace {
@@ -32,6 +39,9 @@ cusolverStatus_t solver_status(CUresult result) {
     case CUDA_SUCCESS: return CUSOLVER_STATUS_SUCCESS;
     case CUDA_ERROR_INVALID_VALUE: return CUSOLVER_STATUS_INVALID_VALUE;
     case CUDA_ERROR_NOT_INITIALIZED: return CUSOLVER_STATUS_NOT_INITIALIZED;
+    case CUDA_ERROR_OUT_OF_MEMORY:
+      return std::array{CUSOLVER_STATUS_ALLOC_FAILED, CUSOLVER_STATUS_NOT_INITIALIZED,
+                        CUSOLVER_STATUS_INTERNAL_ERROR}[next_shortage()];
     default: return CUSOLVER_STATUS_EXECUTION_FAILED;
   }
 }
@@ -41,7 +51,7 @@ struct Problem {
   std::vector<Matrix> matrices;
   std::function<int()> solve;
 
-  // Made up. They grow with the matrix, so that an answer kept from a smaller one won't do.
+  // These sizes are made up. They grow with the matrix, so that a size kept from a smaller one is refused.
   [[nodiscard]] std::size_t device_bytes() const {
     return 512 + 32 * (matrices[0].rows + matrices[0].columns);
   }
@@ -59,27 +69,31 @@ Matrix vector_of(const void* first, cudaDataType type, int64_t length) {
   return {first, type, length, 1, std::max<int64_t>(length, 1)};
 }
 
-/// For the routines that iterate. Their docs promise nothing for a NaN or Inf, so here that is a fault.
-Dense finite(const Dense& values) {
-  for (const Wide value : values.values)
-    require(std::isfinite(std::abs(value)), CUDA_ERROR_LAUNCH_TIMEOUT,
-            "cuSOLVER would iterate on a NaN or Inf");
+/// The routines that iterate destroy their input. Their docs promise nothing for a NaN or Inf, so here that
+/// is a fault.
+Dense consume(const Matrix& whole, const Matrix& read) {
+  Dense values(read);
+  require(values.is_finite(), CUDA_ERROR_LAUNCH_TIMEOUT, "cuSOLVER would iterate on a NaN or Inf");
+  whole.fill_with_nans();
   return values;
 }
 
-int most_sweeps() {
-  const char* const given = std::getenv("OPX_STAND_IN_SWEEPS");
-  return given != nullptr ? std::atoi(given) : 60;
-}
+char letter_of(cublasFillMode_t uplo) { return uplo == CUBLAS_FILL_MODE_LOWER ? 'L' : 'U'; }
+
+// The first four routines call LAPACKE's `_work` functions, since its others refuse a NaN.
 
 Problem potrf(cusolverDnParams_t params, cublasFillMode_t uplo, int64_t n, cudaDataType type,
               const void* first, int64_t lda, cudaDataType compute_type) {
   const Matrix a = first_matrix(params, n, n, type, first, lda, compute_type);
-  return {{a}, [a, lower = is_lower(uplo)] {
-            Dense values = lower ? Dense(a) : Dense(a).adjoint();
-            const int info = cholesky(values, is_complex(a.type));
-            (lower ? values : values.adjoint()).store(a);
-            return info;
+  return {{a}, [=, triangle = a.triangle(uplo)] {
+            Dense values(triangle);
+            const int info = call_for(type, LAPACKE_dpotrf_work, LAPACKE_zpotrf_work, LAPACK_COL_MAJOR,
+                                      letter_of(uplo), n, values, values.leading_dimension);
+            // The other triangle is lost, which is harsher than the real routine.
+            a.fill_with_nans();
+            values.store(triangle);
+            // The real routine lets a NaN pivot pass.
+            return info > 0 && std::isnan(a.get(info - 1, info - 1).real()) ? 0 : info;
           }};
 }
 
@@ -88,7 +102,10 @@ Problem getrf(cusolverDnParams_t params, int64_t m, int64_t n, cudaDataType type
   const Matrix a = first_matrix(params, m, n, type, first, lda, compute_type);
   return {{a, vector_of(pivots, CUDA_R_64I, std::min(m, n))}, [=] {
             Dense values(a);
-            const int info = eliminate(values, pivots);
+            std::vector<lapack_int> rows(std::min(m, n));
+            const int info = call_for(type, LAPACKE_dgetrf_work, LAPACKE_zgetrf_work, LAPACK_COL_MAJOR, m, n,
+                                      values, values.leading_dimension, rows.data());
+            std::ranges::copy(rows, pivots);
             values.store(a);
             return info;
           }};
@@ -101,9 +118,12 @@ Problem geqrf(cusolverDnParams_t params, int64_t m, int64_t n, cudaDataType type
   const Matrix scales = vector_of(tau, type, std::min(m, n));
   return {{a, scales}, [=] {
             Dense values(a);
-            triangularise(values).store(scales);
+            Dense taus(scales);
+            const int info = call_for(type, LAPACKE_dgeqrf_work, LAPACKE_zgeqrf_work, LAPACK_COL_MAJOR, m, n,
+                                      values, values.leading_dimension, taus, Dense(n + 1), n + 1);
+            taus.store(scales);
             values.store(a);
-            return 0;
+            return info;
           }};
 }
 
@@ -112,8 +132,12 @@ Problem orgqr(cudaDataType type, int m, int n, int k, const void* first, int lda
   const Matrix a = first_matrix(nullptr, m, n, type, first, lda, type);
   const Matrix scales = vector_of(tau, type, k);
   return {{a, scales}, [=] {
-            product_of_reflectors(Dense(a), Dense(scales), n).store(a);
-            return 0;
+            Dense values(a);
+            const int info =
+                call_for(type, LAPACKE_dorgqr_work, LAPACKE_zungqr_work, LAPACK_COL_MAJOR, m, n, k, values,
+                         values.leading_dimension, Dense(scales), Dense(n + 1), n + 1);
+            values.store(a);
+            return info;
           }};
 }
 
@@ -128,14 +152,18 @@ Problem gesvd(cusolverDnParams_t params, signed char jobu, signed char jobvt, in
   const Matrix left{u, type, m, jobu == 'A' ? m : jobu == 'S' ? n : 0, ldu};
   const Matrix right{vt, type, n, jobvt == 'N' ? 0 : n, ldvt};
   return {{a, values, left, right}, [=] {
-            const std::optional<Decomposition> found =
-                singular_values(finite(Dense(a)), left.columns, most_sweeps());
-            Dense(m, n, not_a_number).store(a);
-            if (!found) return 1;
-            found->values.store(values);
-            found->left.store(left);
-            found->right.adjoint().store(right);
-            return 0;
+            Dense input = consume(a, a);
+            if (settings().mistake == Mistake::no_convergence) return 1;
+            Dense sigma(values);
+            Dense u(left);
+            Dense vt(right);
+            const int info = call_for(type, LAPACKE_dgesvd, LAPACKE_zgesvd, LAPACK_COL_MAJOR, jobu, jobvt, m,
+                                      n, input, input.leading_dimension, sigma, u, u.leading_dimension, vt,
+                                      vt.leading_dimension, Dense(n));
+            sigma.store(values);
+            u.store(left);
+            vt.store(right);
+            return info;
           }};
 }
 
@@ -146,14 +174,16 @@ Problem syevd(cusolverDnParams_t params, cusolverEigMode_t jobz, cublasFillMode_
                    w_type == part_of(type));
   const Matrix a = first_matrix(params, n, n, type, first, lda, compute_type);
   const Matrix values = vector_of(w, w_type, n);
-  return {{a, values}, [=, lower = is_lower(uplo)] {
-            const Dense whole = hermitian_from_lower(lower ? Dense(a) : Dense(a).adjoint());
-            const std::optional<Decomposition> found = eigenvalues(finite(whole), most_sweeps());
-            Dense(n, n, not_a_number).store(a);
-            if (!found) return 1;
-            found->values.store(values);
-            if (jobz == CUSOLVER_EIG_MODE_VECTOR) found->right.store(a);
-            return 0;
+  return {{a, values}, [=, triangle = a.triangle(uplo)] {
+            Dense vectors = consume(a, triangle);
+            if (settings().mistake == Mistake::no_convergence) return 1;
+            const char job = jobz == CUSOLVER_EIG_MODE_VECTOR ? 'V' : 'N';
+            Dense lambda(values);
+            const int info = call_for(type, LAPACKE_dsyevd, LAPACKE_zheevd, LAPACK_COL_MAJOR, job,
+                                      letter_of(uplo), n, vectors, vectors.leading_dimension, lambda);
+            lambda.store(values);
+            if (job == 'V') vectors.store(a);
+            return info;
           }};
 }
 
@@ -171,18 +201,19 @@ void queue_with(cusolverDnHandle_t handle, Problem problem, Span on_device, Span
   require_device_memory(on_device, *stream.context);
   problem.matrices.push_back(vector_of(info, CUDA_R_32I, 1));
   for (const Matrix& matrix : problem.matrices) matrix.check(*stream.context);
-  enqueue_computation(stream, [=](const Work& work) {
+  enqueue_routine(stream, [=](const Work& work) {
     use(on_device, work);
     for (const Matrix& matrix : problem.matrices) use(matrix.span(), work);
-    // Before and after, so that a workspace which overlaps anything shows.
+    // The workspace is poisoned before and after, so that an overlap with any operand shows.
     poison(on_device);
+    const SerialBlas serial;
     *info = problem.solve();
     poison(on_device);
     if (on_host.size() > 0) std::memset(on_host.data(), 0xFF, on_host.size());
   });
 }
 
-/// What the routines of the generic interface end with.
+/// The last arguments of each routine of the generic interface.
 struct Workspaces {
   void* on_device;
   std::size_t device_bytes;
@@ -202,15 +233,15 @@ struct Workspaces {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names aren't in our style.
 
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
-  return solver_status(enter(__func__, [&] { *handle = solvers.create(); }));
+  return solver_status(enter_library(__func__, [&] { *handle = solvers.create(); }));
 }
 
 cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params) {
-  return solver_status(enter(__func__, [&] { *params = &default_params; }));
+  return solver_status(enter_library(__func__, [&] { *params = &default_params; }));
 }
 
 cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream) {
-  return solver_status(enter(__func__, [&] {
+  return solver_status(enter_library(__func__, [&] {
     own_stream(stream);
     solvers.find(handle).stream = stream;
   }));
@@ -220,7 +251,7 @@ cusolverStatus_t cusolverDnXpotrf_bufferSize(cusolverDnHandle_t handle, cusolver
                                              cublasFillMode_t uplo, int64_t n, cudaDataType type,
                                              const void* a, int64_t lda, cudaDataType compute_type,
                                              std::size_t* device_bytes, std::size_t* host_bytes) {
-  return solver_status(enter(__func__, [&] {
+  return solver_status(enter_library(__func__, [&] {
     tell_sizes(handle, potrf(params, uplo, n, type, a, lda, compute_type), device_bytes, host_bytes);
   }));
 }
@@ -231,14 +262,14 @@ cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   void* on_host, std::size_t host_bytes, int* info) {
   const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
   const auto body = [&] { rest.queue(handle, potrf(params, uplo, n, type, a, lda, compute_type)); };
-  return solver_status(enter(__func__, body, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
+  return solver_status(enter_library(__func__, body, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXgetrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m,
                                              int64_t n, cudaDataType type, const void* a, int64_t lda,
                                              cudaDataType compute_type, std::size_t* device_bytes,
                                              std::size_t* host_bytes) {
-  return solver_status(enter(__func__, [&] {
+  return solver_status(enter_library(__func__, [&] {
     tell_sizes(handle, getrf(params, m, n, type, a, lda, nullptr, compute_type), device_bytes, host_bytes);
   }));
 }
@@ -249,7 +280,7 @@ cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t 
                                   void* on_host, std::size_t host_bytes, int* info) {
   const Workspaces rest{on_device, device_bytes, on_host, host_bytes, info};
   const auto body = [&] { rest.queue(handle, getrf(params, m, n, type, a, lda, pivots, compute_type)); };
-  return solver_status(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
+  return solver_status(enter_library(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params, int64_t m,
@@ -257,7 +288,7 @@ cusolverStatus_t cusolverDnXgeqrf_bufferSize(cusolverDnHandle_t handle, cusolver
                                              cudaDataType tau_type, const void* tau,
                                              cudaDataType compute_type, std::size_t* device_bytes,
                                              std::size_t* host_bytes) {
-  return solver_status(enter(__func__, [&] {
+  return solver_status(enter_library(__func__, [&] {
     tell_sizes(handle, geqrf(params, m, n, type, a, lda, tau_type, tau, compute_type), device_bytes,
                host_bytes);
   }));
@@ -271,7 +302,7 @@ cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t 
   const auto body = [&] {
     rest.queue(handle, geqrf(params, m, n, type, a, lda, tau_type, tau, compute_type));
   };
-  return solver_status(enter(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
+  return solver_status(enter_library(__func__, body, " m=", m, " n=", n, " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -281,7 +312,7 @@ cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t handle, cusolver
                                              const void* u, int64_t ldu, cudaDataType vt_type, const void* vt,
                                              int64_t ldvt, cudaDataType compute_type,
                                              std::size_t* device_bytes, std::size_t* host_bytes) {
-  return solver_status(enter(__func__, [&] {
+  return solver_status(enter_library(__func__, [&] {
     tell_sizes(handle,
                gesvd(params, jobu, jobvt, m, n, type, a, lda, s_type, s, u_type, u, ldu, vt_type, vt, ldvt,
                      compute_type),
@@ -300,8 +331,8 @@ cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t 
     rest.queue(handle, gesvd(params, jobu, jobvt, m, n, type, a, lda, s_type, s, u_type, u, ldu, vt_type, vt,
                              ldvt, compute_type));
   };
-  return solver_status(enter(__func__, body, " jobu=", jobu, " jobvt=", jobvt, " m=", m, " n=", n,
-                             " type=", type, " lda=", lda));
+  return solver_status(enter_library(__func__, body, " jobu=", jobu, " jobvt=", jobvt, " m=", m, " n=", n,
+                                     " type=", type, " lda=", lda));
 }
 
 cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -309,7 +340,7 @@ cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t handle, cusolver
                                              cudaDataType type, const void* a, int64_t lda,
                                              cudaDataType w_type, const void* w, cudaDataType compute_type,
                                              std::size_t* device_bytes, std::size_t* host_bytes) {
-  return solver_status(enter(__func__, [&] {
+  return solver_status(enter_library(__func__, [&] {
     tell_sizes(handle, syevd(params, jobz, uplo, n, type, a, lda, w_type, w, compute_type), device_bytes,
                host_bytes);
   }));
@@ -325,13 +356,13 @@ cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t 
     rest.queue(handle, syevd(params, jobz, uplo, n, type, a, lda, w_type, w, compute_type));
   };
   return solver_status(
-      enter(__func__, body, " jobz=", jobz, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
+      enter_library(__func__, body, " jobz=", jobz, " uplo=", uplo, " n=", n, " type=", type, " lda=", lda));
 }
 
 #define ORGQR(name, T, type)                                                                                 \
   cusolverStatus_t cusolverDn##name##_bufferSize(cusolverDnHandle_t handle, int m, int n, int k, const T* a, \
                                                  int lda, const T* tau, int* elements) {                     \
-    return solver_status(enter(__func__, [&] {                                                               \
+    return solver_status(enter_library(__func__, [&] {                                                       \
       std::size_t device_bytes = 0;                                                                          \
       std::size_t host_bytes = 0;                                                                            \
       tell_sizes(handle, orgqr(type, m, n, k, a, lda, tau), &device_bytes, &host_bytes);                     \
@@ -343,7 +374,7 @@ cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t 
     const auto body = [&] {                                                                                  \
       queue_with(handle, orgqr(type, m, n, k, a, lda, tau), Span::of(work, elements * sizeof(T)), {}, info); \
     };                                                                                                       \
-    return solver_status(enter(__func__, body, " m=", m, " n=", n, " k=", k, " lda=", lda));                 \
+    return solver_status(enter_library(__func__, body, " m=", m, " n=", n, " k=", k, " lda=", lda));         \
   }
 ORGQR(Sorgqr, float, CUDA_R_32F)
 ORGQR(Dorgqr, double, CUDA_R_64F)

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the entry points of the driver, cuBLAS and cuSOLVER share: the log, one lock, and a way to fail.
+// The entry points of the driver, cuBLAS and cuSOLVER share the log, one lock, and a way to fail.
 
 #include <cuda.h>
 
@@ -9,12 +9,12 @@
 
 #include "settings.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 
 /// Thrown to end a call, or a piece of queued work, with an error.
 struct Failure {
   CUresult status;
-  /// For stderr. Empty for what a correct program may meet, such as a full device.
+  /// The message for stderr. It is empty for what a correct program may meet, such as a full device.
   std::string reason = {};
 };
 
@@ -22,7 +22,7 @@ inline void require(bool condition, CUresult status, const char* reason = "") {
   if (!condition) throw Failure{status, reason};
 }
 
-/// Guards all of the stand-in's state. Fails before cuInit, after the exit handler, and in a forked child.
+/// Guards all of the fake CUDA's state. Fails before cuInit, after the exit handler, and in a forked child.
 std::unique_lock<std::mutex> lock_driver();
 
 template <class Body, class... Details>
@@ -38,8 +38,8 @@ CUresult enter(const char* entry_point, const Body& body, const Details&... deta
   }
 }
 
-}  // namespace stand_in
+}  // namespace fake_cuda
 
 /// Fails with "invalid value", and quotes the rule that was broken.
 #define REQUIRE_ARGUMENT(rule) \
-  ::stand_in::require(rule, CUDA_ERROR_INVALID_VALUE, "it is required that " #rule)
+  ::fake_cuda::require(rule, CUDA_ERROR_INVALID_VALUE, "it is required that " #rule)

@@ -7,7 +7,7 @@
 
 #include "entry.hpp"
 
-stand_in::Position opx_stand_in_position;
+fake_cuda::Position opx_fake_cuda_position;
 
 /// Saves the caller's stack pointer, and goes on where another was saved. swapcontext would make a system
 /// call each time.
@@ -23,11 +23,11 @@ switch_stack:
   .popsection
 )");
 
-namespace stand_in {
+namespace fake_cuda {
 namespace {
 
 constexpr unsigned warp_size = 32;
-/// Not a power of two, or the tops of all the stacks would compete for the same cache lines.
+/// This isn't a power of two, or the tops of all the stacks would compete for the same cache lines.
 constexpr std::size_t stack_bytes = 64 * 1024 + 320;
 char* const stack_memory =
     static_cast<char*>(mmap(nullptr, stack_bytes* max_block_threads, PROT_READ | PROT_WRITE,
@@ -50,7 +50,7 @@ void in_unkind_order(unsigned count, const Visit& visit) {
 }
 
 struct Thread {
-  /// Null until it first waits.
+  /// This is null until the thread first waits.
   void* stack_pointer;
   unsigned offered;
   unsigned delta;
@@ -60,14 +60,14 @@ struct Thread {
 struct Block {
   const Grid* grid;
   std::array<Thread, max_block_threads> threads;
-  /// Last in, first out: so a warp gets as far ahead of the others as barriers let it.
+  /// The last thread in is the first out, so a warp gets as far ahead of the others as barriers let it.
   std::array<unsigned, max_block_threads> ready;
   unsigned ready_count;
   unsigned unfinished;
   unsigned stacks_taken;
   unsigned at_barrier;
   int barrier_line;
-  /// For each warp, a mask of lanes.
+  /// Each warp's mask of the lanes that wait at a shuffle.
   std::array<unsigned, max_block_threads / warp_size> at_shuffle;
 
   void* launcher;
@@ -75,7 +75,7 @@ struct Block {
   const char* fault_reason;
 } block;
 
-unsigned& running = opx_stand_in_position.thread.x;
+unsigned& running = opx_fake_cuda_position.thread.x;
 
 void wake_lanes(unsigned warp, unsigned mask) {
   in_unkind_order(warp_size, [&](unsigned lane) {
@@ -112,7 +112,7 @@ Thread& take_next() {
   }
 }
 
-/// Laid out as `switch_stack` leaves one: six registers, then where to go on.
+/// Returns a stack that is laid out as `switch_stack` leaves one: six registers, then the return address.
 void* new_stack() {
   void** top = reinterpret_cast<void**>(stack_memory + ++block.stacks_taken * stack_bytes);
   top[-1] = nullptr;
@@ -151,8 +151,7 @@ void exchange(unsigned warp, unsigned mask) {
 }  // namespace
 
 void run_grid(const Grid& grid) {
-  Position& position = opx_stand_in_position;
-  position.block_size.x = grid.threads;
+  Position& position = opx_fake_cuda_position;
   position.grid_size.x = grid.blocks;
   in_unkind_order(grid.blocks, [&](unsigned index) {
     position.block.x = index;
@@ -170,11 +169,11 @@ void fault(CUresult status, const char* reason) {
   leave_for(block.launcher);
 }
 
-}  // namespace stand_in
+}  // namespace fake_cuda
 
-using namespace stand_in;
+using namespace fake_cuda;
 
-void opx_stand_in_barrier(int line) {
+void opx_fake_cuda_barrier(int line) {
   if (block.at_barrier > 0 && line != block.barrier_line) {
     fault(CUDA_ERROR_LAUNCH_FAILED, "threads at different barriers");
   }
@@ -186,7 +185,7 @@ void opx_stand_in_barrier(int line) {
   run_another(&block.threads[running].stack_pointer);
 }
 
-unsigned opx_stand_in_shuffle_down(unsigned mask, unsigned value, unsigned delta) {
+unsigned opx_fake_cuda_shuffle_down(unsigned mask, unsigned value, unsigned delta) {
   const unsigned warp = running / warp_size;
   const unsigned own_bit = 1U << running % warp_size;
   if ((mask & own_bit) == 0) fault(CUDA_ERROR_LAUNCH_FAILED, "a shuffle whose mask leaves out its caller");

@@ -1,11 +1,11 @@
 #pragma once
 
-// Runs a kernel's threads, each until it ends or has to wait for others.
+// A kernel's threads run one at a time, each until it ends or has to wait for others.
 
 #include "kernel_interface.hpp"
 #include "memory.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 
 struct Grid {
   const Kernel* kernel;
@@ -18,10 +18,10 @@ struct Grid {
 /// Throws `Failure` if a thread faults.
 void run_grid(const Grid& grid);
 
-/// Where the threads keep their local variables.
+/// Returns the memory where the threads keep their local variables.
 Span thread_stacks();
 
-/// For the running thread: ends the kernel. `reason` must outlive it.
+/// Ends the kernel from within its running thread. `reason` must outlive the kernel.
 [[noreturn]] void fault(CUresult status, const char* reason);
 
-}  // namespace stand_in
+}  // namespace fake_cuda

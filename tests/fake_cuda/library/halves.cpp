@@ -1,4 +1,4 @@
-// PTX's cvt.f32.f16 and cvt.rn.f16.f32.
+// These functions emulate PTX's cvt.f32.f16 and cvt.rn.f16.f32.
 
 #include <algorithm>
 #include <cmath>
@@ -17,7 +17,7 @@ constexpr unsigned nan_bits = 0x7FFF;
 
 }  // namespace
 
-float opx_stand_in_widen(unsigned short half) {
+float opx_fake_cuda_widen(unsigned short half) {
   const unsigned bits = half & ~sign_bit;
   if (bits > infinity_bits) return std::numeric_limits<float>::quiet_NaN();
   // Subnormals and the first binade share a step.
@@ -29,7 +29,7 @@ float opx_stand_in_widen(unsigned short half) {
   return (half & sign_bit) != 0 ? -magnitude : magnitude;
 }
 
-unsigned short opx_stand_in_narrow(float value) {
+unsigned short opx_fake_cuda_narrow(float value) {
   if (std::isnan(value)) return nan_bits;
   const unsigned sign = std::signbit(value) ? sign_bit : 0;
   const float magnitude = std::abs(value);

@@ -1,19 +1,19 @@
 #pragma once
 
-// What the stand-in's NVRTC gives as a cubin or as PTX: this header, then a shared object for the host.
+// The fake NVRTC's cubin or PTX is this header, followed by a shared object for the CPU.
 
 #include <array>
 #include <cstddef>
 #include <functional>
 #include <string_view>
 
-namespace stand_in {
+namespace fake_cuda {
 
 struct ImageHeader {
-  static constexpr std::array<char, 16> expected_magic = {"opx stand-in"};
+  static constexpr std::array<char, 16> expected_magic = {"opx fake CUDA"};
 
   std::array<char, 16> magic = expected_magic;
-  /// cuModuleLoadData gets only a pointer.
+  /// The size is stored because cuModuleLoadData gets only a pointer.
   std::size_t bytes = 0;
   std::size_t checksum = 0;
   int architecture = 0;
@@ -22,4 +22,4 @@ struct ImageHeader {
 
 inline std::size_t checksum_of(std::string_view bytes) { return std::hash<std::string_view>{}(bytes); }
 
-}  // namespace stand_in
+}  // namespace fake_cuda

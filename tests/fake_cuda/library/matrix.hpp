@@ -1,6 +1,6 @@
 #pragma once
 
-// What cuBLAS and cuSOLVER share: handles, and column-major matrices in device memory.
+// The fake cuBLAS and cuSOLVER share these handles, and column-major matrices in device memory.
 
 #include <cublas_v2.h>
 
@@ -13,9 +13,10 @@
 
 #include "entry.hpp"
 #include "kernel_interface.hpp"
+#include "libraries.hpp"
 #include "memory.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 
 /// A handle belongs to the context that was current when it was made.
 template <class Handle>
@@ -23,6 +24,7 @@ class Handles {
  public:
   Handle* create() {
     Context& context = current_context();
+    require_reserve(context);
     return *all_.insert(new Handle{.context = &context}).first;
   }
 
@@ -59,7 +61,7 @@ constexpr std::int64_t width_of(cudaDataType type) {
 
 inline double load_part(const std::byte* address, cudaDataType type) {
   switch (type) {
-    case CUDA_R_16F: return opx_stand_in_widen(*reinterpret_cast<const unsigned short*>(address));
+    case CUDA_R_16F: return opx_fake_cuda_widen(*reinterpret_cast<const unsigned short*>(address));
     case CUDA_R_16BF:
       return std::bit_cast<float>(unsigned{*reinterpret_cast<const unsigned short*>(address)} << 16U);
     case CUDA_R_32F: return *reinterpret_cast<const float*>(address);
@@ -72,12 +74,14 @@ inline void store_part(std::byte* address, cudaDataType type, double value) {
   const auto bits = std::bit_cast<unsigned>(single);
   auto& half = *reinterpret_cast<unsigned short*>(address);
   switch (type) {
-    case CUDA_R_16F: half = opx_stand_in_narrow(single); return;
+    case CUDA_R_16F: half = opx_fake_cuda_narrow(single); return;
     case CUDA_R_16BF: half = std::isnan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16U & 1U)) >> 16U; return;
     case CUDA_R_32F: *reinterpret_cast<float*>(address) = single; return;
     default: *reinterpret_cast<double*>(address) = value;
   }
 }
+
+enum class Part : std::uint8_t { all, lower, upper };
 
 struct Matrix {
   const void* first;
@@ -85,6 +89,27 @@ struct Matrix {
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t leading_dimension;
+  /// A routine reads and writes only these elements.
+  Part part = Part::all;
+
+  /// Calls `visit(row, column)` for each element of the part.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (std::int64_t column = 0; column < columns; ++column) {
+      const std::int64_t end = part == Part::upper ? column + 1 : rows;
+      for (std::int64_t row = part == Part::lower ? column : 0; row < end; ++row) visit(row, column);
+    }
+  }
+
+  [[nodiscard]] Matrix triangle(cublasFillMode_t uplo) const {
+    REQUIRE_ARGUMENT(uplo == CUBLAS_FILL_MODE_LOWER || uplo == CUBLAS_FILL_MODE_UPPER);
+    return {first,
+            type,
+            rows,
+            columns,
+            leading_dimension,
+            uplo == CUBLAS_FILL_MODE_LOWER ? Part::lower : Part::upper};
+  }
 
   [[nodiscard]] std::byte* address(std::int64_t row, std::int64_t column) const {
     return static_cast<std::byte*>(const_cast<void*>(first)) +
@@ -93,14 +118,20 @@ struct Matrix {
 
   [[nodiscard]] Number get(std::int64_t row, std::int64_t column) const {
     const std::byte* const element = address(row, column);
-    const cudaDataType part = part_of(type);
-    return {load_part(element, part), is_complex(type) ? load_part(element + width_of(part), part) : 0};
+    const cudaDataType real = part_of(type);
+    return {load_part(element, real), is_complex(type) ? load_part(element + width_of(real), real) : 0};
   }
 
   void set(std::int64_t row, std::int64_t column, Number value) const {
-    const cudaDataType part = part_of(type);
-    store_part(address(row, column), part, value.real());
-    if (is_complex(type)) store_part(address(row, column) + width_of(part), part, value.imag());
+    const cudaDataType real = part_of(type);
+    store_part(address(row, column), real, value.real());
+    if (is_complex(type)) store_part(address(row, column) + width_of(real), real, value.imag());
+  }
+
+  void fill_with_nans() const {
+    for_each([this](std::int64_t row, std::int64_t column) {
+      set(row, column, {not_a_number, not_a_number});
+    });
   }
 
   [[nodiscard]] Span span() const {
@@ -120,22 +151,9 @@ struct Matrix {
   }
 };
 
-inline bool is_lower(cublasFillMode_t uplo) {
-  REQUIRE_ARGUMENT(uplo == CUBLAS_FILL_MODE_LOWER || uplo == CUBLAS_FILL_MODE_UPPER);
-  return uplo == CUBLAS_FILL_MODE_LOWER;
-}
-
-/// Of real numbers, only the real parts are multiplied, so that an Inf makes no NaN with a 0 that isn't
-/// there.
-template <class Real>
-std::complex<Real> times(std::complex<Real> x, std::complex<Real> y, bool complex) {
-  if (!complex) return x.real() * y.real();
-  return {x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real()};
-}
-
-/// Of a call's first matrix, as the routine gets it.
+/// The leading dimension of a call's first matrix passes through this, so that a test can make it wrong.
 inline std::int64_t as_received(std::int64_t leading_dimension) {
   return leading_dimension - (settings().mistake == Mistake::wrong_leading_dimension ? 1 : 0);
 }
 
-}  // namespace stand_in
+}  // namespace fake_cuda

@@ -8,14 +8,14 @@
 
 #include "entry.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 namespace {
 
-/// On each side of an allocation, so that an overrun doesn't land in a neighbour. It also leaves the
-/// allocation no better aligned than CUDA promises.
+/// Each side of an allocation has this margin, so that an overrun doesn't land in a neighbour. It also leaves
+/// the allocation no better aligned than CUDA promises.
 constexpr std::size_t margin = 256;
 
-/// By the address of their last byte.
+/// The key is the address of an allocation's last byte.
 std::map<std::uintptr_t, Allocation>& allocations = *new std::map<std::uintptr_t, Allocation>;
 
 std::array<std::size_t, max_devices> used_bytes;
@@ -30,6 +30,10 @@ void poison(Span span) {
 }
 
 std::size_t free_bytes_of(const Context& context) { return settings().memory - used_bytes[context.device]; }
+
+void require_reserve(const Context& context) {
+  require(free_bytes_of(context) >= settings().reserve, CUDA_ERROR_OUT_OF_MEMORY);
+}
 
 Allocation& allocate(Context& context, std::size_t bytes, bool pinned) {
   require(bytes <= free_bytes_of(context) || pinned, CUDA_ERROR_OUT_OF_MEMORY);
@@ -63,8 +67,8 @@ Allocation* find_allocation(std::uintptr_t address) {
 void require_device_memory(Span span, const Context& context) {
   if (span.size() == 0) return;
   const Allocation* allocation = find_allocation(span.begin);
-  require(allocation != nullptr && !allocation->pinned && !allocation->freed, CUDA_ERROR_INVALID_VALUE,
-          "a pointer isn't to live device memory");
+  require(allocation != nullptr && (!allocation->pinned || allocation->managed) && !allocation->freed,
+          CUDA_ERROR_INVALID_VALUE, "a pointer isn't to live device memory");
   require(allocation->context == &context, CUDA_ERROR_INVALID_VALUE,
           "a pointer is to another device's memory");
   require(allocation->span.contains(span), CUDA_ERROR_INVALID_VALUE, "a range runs past its allocation");
@@ -105,4 +109,4 @@ DeviceMemoryOpen::~DeviceMemoryOpen() {
   if (protection_key >= 0) pkey_set(protection_key, PKEY_DISABLE_ACCESS);
 }
 
-}  // namespace stand_in
+}  // namespace fake_cuda

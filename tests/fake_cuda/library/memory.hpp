@@ -8,7 +8,7 @@
 
 #include "queue.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 
 struct Span {
   std::uintptr_t begin = 0;
@@ -26,37 +26,41 @@ struct Span {
   }
 };
 
-/// Repeated, it is a NaN in every floating type, and a large number in every integer type.
+/// This word, repeated, is a NaN in every floating type and a large number in every integer type.
 constexpr std::uint32_t poison_word = 0x7FFD7FFD;
 void poison(Span span);
 
 struct Allocation {
   Span span;
   Context* context;
-  /// Pinned host memory, which the host and every device may touch.
+  /// Whether this is pinned host memory, which the host and every device may touch.
   bool pinned;
   /// Poisoning waits for the first use, so that a test can fill a device without filling the machine.
   bool poisoned = false;
+  /// Whether cuMemAllocManaged made it. It is then also pinned, since the host and every device may touch it.
+  bool managed = false;
   Clock allocated = {};
   Clock last_uses = {};
   std::optional<Clock> freed = {};
 };
 
 std::size_t free_bytes_of(const Context& context);
+/// Fails unless `OPX_FAKE_CUDA_RESERVE` bytes are free. Calls that take memory of their own use this.
+void require_reserve(const Context& context);
 Allocation& allocate(Context& context, std::size_t bytes, bool pinned);
 void release(const Allocation& allocation);
 
-/// The allocation that holds this byte, if any.
+/// Returns the allocation that holds this byte, or null.
 Allocation* find_allocation(std::uintptr_t address);
 
-/// For an argument of a call: fails unless the span is within one live allocation of this device.
+/// Checks a call's argument, and fails unless the span is within one live allocation of this device.
 void require_device_memory(Span span, const Context& context);
-/// Fails if it is at null, is a device's, or runs past the end of pinned memory.
+/// Fails if the span starts at null, is device memory, or runs past the end of pinned memory.
 void require_host_memory(Span span);
 
 /// Notes that running work touches `span`. Gives the rule that this breaks, or null.
 const char* note_use(Span span, const Work& work);
-/// The same, but it throws `Failure`.
+/// Calls `note_use`, and throws `Failure` if a rule is broken.
 void use(Span span, const Work& work);
 
 /// Lets the calling thread touch device memory. Otherwise that is a segmentation fault, if the processor
@@ -69,4 +73,4 @@ class DeviceMemoryOpen {
   ~DeviceMemoryOpen();
 };
 
-}  // namespace stand_in
+}  // namespace fake_cuda

@@ -1,4 +1,4 @@
-// The entry points that load and launch kernels.
+// These entry points load and launch kernels.
 
 #include <dlfcn.h>
 #include <link.h>
@@ -13,24 +13,25 @@
 #include "entry.hpp"
 #include "grid.hpp"
 #include "image.hpp"
+#include "memory.hpp"
 #include "scratch_file.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the types behind CUDA's handles.
 struct CUmod_st {
-  stand_in::Context* context;
+  fake_cuda::Context* context;
   void* library;
-  stand_in::Span whole = {};
-  stand_in::Span shared_memory = {};
+  fake_cuda::Span whole = {};
+  fake_cuda::Span shared_memory = {};
 };
 
 struct CUfunc_st {
   CUmodule module;
   std::string name;
-  const stand_in::Kernel* kernel;
+  const fake_cuda::Kernel* kernel;
 };
 // NOLINTEND(readability-identifier-naming)
 
-using namespace stand_in;
+using namespace fake_cuda;
 
 namespace {
 
@@ -42,7 +43,7 @@ std::set<CUfunction>& functions = *new std::set<CUfunction>;
 
 std::string_view shared_object_in(const char* image) {
   ImageHeader header;
-  // As text, so as not to read past the end of something shorter.
+  // The magic is compared as text, so as not to read past the end of a shorter image.
   require(std::strncmp(image, header.magic.data(), header.magic.size()) == 0, CUDA_ERROR_INVALID_IMAGE);
   std::memcpy(&header, image, sizeof header);
   const std::string_view object(image + sizeof header, header.bytes);
@@ -67,7 +68,7 @@ CUmod_st load(std::string_view object, Context& context) {
     if (segment.p_type != PT_LOAD) continue;
     const std::uintptr_t start = base + segment.p_vaddr;
     module.whole = {base, start + segment.p_memsz};
-    // The zero-filled end of the last segment.
+    // Shared memory is the zero-filled end of the last segment.
     module.shared_memory = {(start + segment.p_filesz + 1) / 2 * 2, (module.whole.end + 1) / 2 * 2};
   }
   require(module.shared_memory.size() <= max_shared_bytes, CUDA_ERROR_INVALID_IMAGE,
@@ -112,11 +113,11 @@ void run(const CUfunc_st& function, unsigned blocks, unsigned threads, Parameter
          const Work& work) {
   const std::vector<void*> pointers = parameters.pointers();
   watch_accesses(work, parameters.span(),
-                 {function.module->whole, Span::of(&opx_stand_in_position, sizeof(Position)),
+                 {function.module->whole, Span::of(&opx_fake_cuda_position, sizeof(Position)),
                   Span::of(pointers.data(), pointers.size() * sizeof(void*))});
   try {
     require(settings().mistake != Mistake::kernel_fault, CUDA_ERROR_ILLEGAL_ADDRESS,
-            "as OPX_STAND_IN_FAULT asks");
+            "as OPX_FAKE_CUDA_FAULT asks");
     run_grid({function.kernel, pointers.data(), blocks, threads, function.module->shared_memory});
   } catch (Failure& failure) {
     failure.reason += ", in " + function.name;
@@ -132,6 +133,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return enter(__func__, [&] {
     Context& context = current_context();
     REQUIRE_ARGUMENT(image != nullptr);
+    require_reserve(context);
     *module = new CUmod_st(load(shared_object_in(static_cast<const char*>(image)), context));
     modules.insert(*module);
   });
@@ -142,7 +144,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     const Context& context = current_context();
     require(modules.contains(module) && module->context == &context, CUDA_ERROR_INVALID_HANDLE,
             "not a module of the current context");
-    const void* kernel = dlsym(module->library, text("opx_stand_in_kernel_", name).c_str());
+    const void* kernel = dlsym(module->library, text("opx_fake_cuda_kernel_", name).c_str());
     require(kernel != nullptr, CUDA_ERROR_NOT_FOUND);
     *function = new CUfunc_st{module, name, static_cast<const Kernel*>(kernel)};
     functions.insert(*function);
@@ -162,6 +164,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
     REQUIRE_ARGUMENT(blocks >= 1 && blocks <= INT_MAX);
     REQUIRE_ARGUMENT(threads >= 1 && threads <= max_block_threads &&
                      threads <= function->kernel->max_threads);
+    require_reserve(*stream.context);  // The threads need local memory.
     enqueue_computation(stream,
                         [=, parameters = Parameters(*function->kernel, values)](const Work& work) mutable {
                           run(*function, blocks, threads, parameters, work);

@@ -1,12 +1,10 @@
-// NVRTC, by way of the host's compiler.
+// The fake NVRTC compiles kernels for the CPU, with g++.
 
 #include <nvrtc.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,16 +21,16 @@ struct _nvrtcProgram {  // NOLINT(readability-identifier-naming): the type behin
   std::string ptx = {};
 };
 
-using namespace stand_in;
+using namespace fake_cuda;
 
 namespace {
 
-/// CUDA 13.0's.
+/// These are the architectures of CUDA 13.0.
 constexpr std::array architectures = {75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
 
 bool drops_barriers() { return settings().mistake == Mistake::drop_syncthreads; }
 
-/// Knows a few of the real options, and no others.
+/// Accepts a few of the real options, and no others.
 bool read_option(std::string_view option, ImageHeader& header) {
   for (const char* harmless : {"--std=c++17", "--std=c++20", "--fmad=false", "-default-device"}) {
     if (option == harmless) return true;
@@ -67,22 +65,26 @@ std::string exports_of(const std::string& source) {
     if (std::sscanf(rest, " void __launch_bounds__(%u%*[0-9, )]%255[A-Za-z0-9_]", &max_threads,
                     name.data()) == 2 ||
         std::sscanf(rest, " void %255[A-Za-z0-9_]", name.data()) == 1) {
-      exports += text("OPX_STAND_IN_EXPORT(", name.data(), ", ", max_threads, ")\n");
+      exports += text("OPX_FAKE_CUDA_EXPORT(", name.data(), ", ", max_threads, ")\n");
     }
   }
   return exports;
 }
 
-/// Empty if the source is wrong.
+/// Returns an empty string if the source doesn't compile.
 std::string shared_object_of(std::string source, std::string& log) {
+  const std::string common_source = content_of(common_source_file);
+  const bool is_precompiled = source.starts_with(common_source);
+  if (is_precompiled) source.erase(0, common_source.size());
   share_grid_constants(source);
   const ScratchFile input(source + exports_of(source));
   const ScratchFile output;
   const ScratchFile messages;
   // The shell has a PATH even if the program has none, and the compiler needs one to find the linker.
   const std::string command =
-      text("export PATH; ", kernel_command, drops_barriers() ? " -DOPX_STAND_IN_DROP_SYNCTHREADS" : "",
-           " -x c++ '", input.path(), "' -o '", output.path(), "' 2>'", messages.path(), "'");
+      text("export PATH; ", kernel_command, drops_barriers() ? " -DOPX_FAKE_CUDA_DROP_SYNCTHREADS" : "",
+           " -include '", is_precompiled ? precompiled_file : prelude_file, "' -x c++ '", input.path(),
+           "' -o '", output.path(), "' 2>'", messages.path(), "'");
   // Unlike system(), popen() leaves the program's signal handlers alone.
   if (FILE* shell = popen(command.c_str(), "re")) pclose(shell);
   log = messages.read();
@@ -103,7 +105,7 @@ nvrtcResult give(const std::string& bytes, char* target) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names aren't in our style.
 
-/// 13.999 and five more digits, which change with whatever changes the kernels, so that caches don't mix.
+/// The minor version is 999 and five digits that hash whatever changes the kernels, so that caches don't mix.
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   log_call(__func__);
   *major = std::min(settings().driver / 1000, 13);

@@ -1,7 +1,7 @@
 #pragma once
 
-// As much of CUDA C++ as opx's kernels use, for the host's compiler. It is read for every kernel, so it
-// includes no standard header.
+// This header gives g++ as much of CUDA C++ as opx's kernels use. It is read for every kernel, so it includes
+// no standard header.
 
 #include "kernel_interface.hpp"
 
@@ -16,19 +16,18 @@
 // One block runs at a time, so a module's zero-filled data can serve as its shared memory.
 #define __shared__ static
 
-#define threadIdx (opx_stand_in_position.thread)
-#define blockIdx (opx_stand_in_position.block)
-#define blockDim (opx_stand_in_position.block_size)
-#define gridDim (opx_stand_in_position.grid_size)
+#define threadIdx (opx_fake_cuda_position.thread)
+#define blockIdx (opx_fake_cuda_position.block)
+#define gridDim (opx_fake_cuda_position.grid_size)
 
-#ifdef OPX_STAND_IN_DROP_SYNCTHREADS
+#ifdef OPX_FAKE_CUDA_DROP_SYNCTHREADS
 #define __syncthreads() static_cast<void>(0)
 #else
-#define __syncthreads() opx_stand_in_barrier(__LINE__)
+#define __syncthreads() opx_fake_cuda_barrier(__LINE__)
 #endif
 
 inline unsigned __shfl_down_sync(unsigned mask, unsigned value, unsigned delta) {
-  return opx_stand_in_shuffle_down(mask, value, delta);
+  return opx_fake_cuda_shuffle_down(mask, value, delta);
 }
 
 // Threads take turns only at barriers and shuffles, so these are atomic as they stand.
@@ -115,7 +114,8 @@ double asinh(double) noexcept;
 double acosh(double) noexcept;
 double atanh(double) noexcept;
 double erfc(double) noexcept;
-double tgamma(double) noexcept;
+double frexp(double, int*) noexcept;
+double ldexp(double, int) noexcept;
 float copysignf(float, float) noexcept;
 double copysign(double, double) noexcept;
 float fmodf(float, float) noexcept;
@@ -128,10 +128,10 @@ double pow(double, double) noexcept;
 }
 
 // Under the real NVRTC, these two are inline PTX.
-inline float f16_to_f32(unsigned short half) { return opx_stand_in_widen(half); }
-inline unsigned short f32_to_f16(float value) { return opx_stand_in_narrow(value); }
+inline float f16_to_f32(unsigned short half) { return opx_fake_cuda_widen(half); }
+inline unsigned short f32_to_f16(float value) { return opx_fake_cuda_narrow(value); }
 
-namespace stand_in {
+namespace fake_cuda {
 
 template <class T>
 struct Parameter {
@@ -148,15 +148,15 @@ template <class... Parameters, void (*function)(Parameters...)>
 struct Entry<function> {
   static constexpr unsigned sizes[] = {sizeof(Parameters)..., 0};
 
-  /// A constructor, because the arguments in braces are evaluated in order.
+  /// This is a constructor because arguments in braces are evaluated in order.
   explicit Entry(const Parameters&... values) { function(values...); }
 
   static void run([[maybe_unused]] void* const* next) { Entry{Parameter<Parameters>::at(*next++)...}; }
 };
 
-}  // namespace stand_in
+}  // namespace fake_cuda
 
-/// The stand-in's NVRTC appends one for each `__global__` function.
-#define OPX_STAND_IN_EXPORT(name, max_threads)                                                    \
-  extern "C" [[gnu::visibility("default")]] const stand_in::Kernel opx_stand_in_kernel_##name = { \
-      stand_in::Entry<name>::run, stand_in::Entry<name>::sizes, max_threads};
+/// The fake CUDA's NVRTC appends one for each `__global__` function.
+#define OPX_FAKE_CUDA_EXPORT(name, max_threads)                                                     \
+  extern "C" [[gnu::visibility("default")]] const fake_cuda::Kernel opx_fake_cuda_kernel_##name = { \
+      fake_cuda::Entry<name>::run, fake_cuda::Entry<name>::sizes, max_threads};

@@ -9,20 +9,20 @@
 #include "entry.hpp"
 #include "memory.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 namespace {
 
-/// When a stream holds this much, the host is made to wait for room.
+/// When a stream holds this much work, the host has to wait for the oldest to run.
 constexpr std::size_t max_pending = 1024;
 
 struct Queues {
   std::deque<Stream> streams;
   Clock done;
-  /// What the host has waited for. More may be done, but a correct host doesn't count on that.
+  /// The work that the host has waited for. More may be done, but a correct program doesn't count on that.
   Clock seen_by_host;
 };
 
-/// Never destroyed, since exit handlers call the driver.
+/// This is never destroyed, since exit handlers call the driver.
 Queues& queues = *new Queues;
 
 thread_local std::array<Stream*, max_devices> per_thread_streams;
@@ -33,10 +33,10 @@ class DefaultFloatMode {
   DefaultFloatMode() { _mm_setcsr(_MM_MASK_MASK); }
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-  ~DefaultFloatMode() { _mm_setcsr(hosts_); }
+  ~DefaultFloatMode() { _mm_setcsr(callers_); }
 
  private:
-  unsigned hosts_ = _mm_getcsr();
+  unsigned callers_ = _mm_getcsr();
 };
 
 void run_first(Stream& stream) {
@@ -117,8 +117,8 @@ Clock enqueue(Stream& stream, std::function<void(const Work&)> run) {
   return push(stream, 0, std::move(run));
 }
 
-void enqueue_computation(Stream& stream, std::function<void(const Work&)> run) {
-  push(stream, 1, std::move(run));
+void enqueue_computation(Stream& stream, std::function<void(const Work&)> run, std::uint64_t milliseconds) {
+  push(stream, milliseconds, std::move(run));
 }
 
 bool has_run(const Clock& moment) { return queues.done.follows(moment); }
@@ -128,4 +128,4 @@ void wait_for(const Clock& moment) {
   queues.seen_by_host.join(moment);
 }
 
-}  // namespace stand_in
+}  // namespace fake_cuda

@@ -9,49 +9,49 @@
 #include "clock.hpp"
 #include "contexts.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
 
 struct Work {
   Context* context;
   /// The moment before it starts, and the moment that it ends.
   Clock start;
   Clock end;
-  /// May throw `Failure`, which becomes the context's fault.
+  /// This may throw `Failure`, which becomes the context's fault.
   std::function<void(const Work&)> run;
 };
 
-}  // namespace stand_in
+}  // namespace fake_cuda
 
 struct CUstream_st {  // NOLINT(readability-identifier-naming): the type behind CUDA's handle.
-  stand_in::Context* context;
+  fake_cuda::Context* context;
   std::size_t index;
   /// Whether it takes turns with the legacy default stream.
   bool blocking;
   bool destroyed = false;
-  /// What the next work will be ordered after.
-  stand_in::Clock clock = {};
-  std::deque<stand_in::Work> pending = {};
+  /// The moment that the next work will be ordered after.
+  fake_cuda::Clock clock = {};
+  std::deque<fake_cuda::Work> pending = {};
 };
 
-namespace stand_in {
+namespace fake_cuda {
 
 using Stream = CUstream_st;
 
 Stream& create_stream(Context& context, bool blocking);
 
-/// Any live stream. The default streams' handles mean those of the current context.
+/// Returns any live stream. The default streams' handles mean those of the current context.
 Stream& find_stream(CUstream handle);
-/// The same, but it must be of the current context.
+/// Like `find_stream`, but fails unless the stream belongs to the current context.
 Stream& own_stream(CUstream handle);
 
-/// Work that takes no time by the events' clock: a transfer, an allocation, or with no function a mere
-/// marker.
+/// Queues work that takes no time by the events' clock: a transfer, an allocation, or a marker (no `run`).
 Clock enqueue(Stream& stream, std::function<void(const Work&)> run = {});
-/// A kernel, a BLAS call or a copy within the device, which takes 1 ms.
-void enqueue_computation(Stream& stream, std::function<void(const Work&)> run);
+/// Queues work that takes time: a kernel, a BLAS call or a copy within the device.
+void enqueue_computation(Stream& stream, std::function<void(const Work&)> run,
+                         std::uint64_t milliseconds = 1);
 
 bool has_run(const Clock& moment);
 /// Runs what is ordered before `moment`. Work that is queued afterwards, on any stream, is ordered after it.
 void wait_for(const Clock& moment);
 
-}  // namespace stand_in
+}  // namespace fake_cuda

@@ -13,7 +13,13 @@
 
 #include "settings.hpp"
 
-namespace stand_in {
+namespace fake_cuda {
+
+inline std::string content_of(const std::string& path) {
+  std::ostringstream content;
+  content << std::ifstream(path, std::ios::binary).rdbuf();
+  return content.str();
+}
 
 /// A temporary file, for the compiler and the dynamic loader.
 class ScratchFile {
@@ -32,14 +38,10 @@ class ScratchFile {
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  [[nodiscard]] std::string read() const {
-    std::ostringstream content;
-    content << std::ifstream(path_, std::ios::binary).rdbuf();
-    return content.str();
-  }
+  [[nodiscard]] std::string read() const { return content_of(path_); }
 
  private:
-  std::string path_ = std::filesystem::temp_directory_path() / "opx-stand-in-XXXXXX";
+  std::string path_ = std::filesystem::temp_directory_path() / "opx-fake-cuda-XXXXXX";
 };
 
-}  // namespace stand_in
+}  // namespace fake_cuda

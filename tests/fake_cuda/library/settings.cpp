@@ -9,7 +9,7 @@
 #include <map>
 #include <string_view>
 
-namespace stand_in {
+namespace fake_cuda {
 namespace {
 
 std::string_view variable(const char* name) {
@@ -41,6 +41,7 @@ Mistake mistake(const char* name) {
       {"wrong_leading_dimension", Mistake::wrong_leading_dimension},
       {"drop_stream_wait", Mistake::drop_stream_wait},
       {"kernel_fault", Mistake::kernel_fault},
+      {"no_convergence", Mistake::no_convergence},
   };
   const auto found = mistakes.find(variable(name));
   if (found == mistakes.end()) reject(name);
@@ -55,13 +56,15 @@ int log_file(const char* name) {
 }
 
 const Settings at_load = {
-    .devices = number("OPX_STAND_IN_DEVICES", 2),
-    .memory = number("OPX_STAND_IN_MEMORY", std::size_t{8} << 30),
-    .driver = number("OPX_STAND_IN_DRIVER", 13000),
-    .architecture = number("OPX_STAND_IN_ARCH", 90),
-    .eager = number("OPX_STAND_IN_EAGER", 0) != 0,
-    .mistake = mistake("OPX_STAND_IN_FAULT"),
-    .log = log_file("OPX_STAND_IN_LOG"),
+    .devices = number("OPX_FAKE_CUDA_DEVICES", 2),
+    .memory = number("OPX_FAKE_CUDA_MEMORY", std::size_t{8} << 30),
+    .reserve = number("OPX_FAKE_CUDA_RESERVE", std::size_t{0}),
+    .driver = number("OPX_FAKE_CUDA_DRIVER", 13000),
+    .architecture = number("OPX_FAKE_CUDA_ARCH", 90),
+    .eager = number("OPX_FAKE_CUDA_EAGER", 0) != 0,
+    .mistake = mistake("OPX_FAKE_CUDA_FAULT"),
+    .log = log_file("OPX_FAKE_CUDA_LOG"),
+    .signalling_call = variable("OPX_FAKE_CUDA_SIGNAL"),
 };
 
 }  // namespace
@@ -72,6 +75,6 @@ void append_to_log(const std::string& line) {
   if (write(settings().log, line.data(), line.size()) < 0) complain("can't write the log");
 }
 
-void complain(const std::string& message) { std::fprintf(stderr, "stand-in: %s\n", message.c_str()); }
+void complain(const std::string& message) { std::fprintf(stderr, "fake CUDA: %s\n", message.c_str()); }
 
-}  // namespace stand_in
+}  // namespace fake_cuda

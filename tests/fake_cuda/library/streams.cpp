@@ -1,5 +1,3 @@
-// The entry points of streams and events.
-
 #include <optional>
 #include <set>
 
@@ -7,12 +5,12 @@
 #include "queue.hpp"
 
 struct CUevent_st {  // NOLINT(readability-identifier-naming): the type behind CUDA's handle.
-  stand_in::Context* context;
+  fake_cuda::Context* context;
   bool timed;
-  std::optional<stand_in::Clock> recorded = {};
+  std::optional<fake_cuda::Clock> recorded = {};
 };
 
-using namespace stand_in;
+using namespace fake_cuda;
 
 namespace {
 
@@ -43,6 +41,10 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return enter(__func__, [&] { *context = find_stream(stream).context; });
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  return enter(__func__, [&] { *id = find_stream(stream).index; });
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {

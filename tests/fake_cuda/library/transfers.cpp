@@ -1,11 +1,11 @@
-// The entry points that allocate, free, copy and set memory.
+// These entry points allocate, free, copy and set memory.
 
 #include <cstring>
 
 #include "entry.hpp"
 #include "memory.hpp"
 
-using namespace stand_in;
+using namespace fake_cuda;
 
 namespace {
 
@@ -41,7 +41,17 @@ CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
   return enter(__func__, body, " bytes=", bytes);
 }
 
-/// The real one may wait for queued work, but doesn't promise to.
+CUresult cuMemAllocManaged(CUdeviceptr* address, std::size_t bytes, unsigned flags) {
+  const auto body = [&] {
+    REQUIRE_ARGUMENT(bytes > 0 && flags == CU_MEM_ATTACH_GLOBAL);
+    Allocation& allocation = allocate(current_context(), bytes, true);
+    allocation.managed = true;
+    *address = allocation.span.begin;
+  };
+  return enter(__func__, body, " bytes=", bytes);
+}
+
+/// The real function may wait for queued work, but doesn't promise to.
 CUresult cuMemFree_v2(CUdeviceptr address) {
   return enter(__func__, [&] {
     current_context();
@@ -99,10 +109,10 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
     const auto give = [&](auto answer) { std::memcpy(value, &answer, sizeof answer); };
     switch (attribute) {
       case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(allocation->context->device);
+      case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give(allocation->managed ? 1U : 0U);
+      // The header promises neither type for managed memory.
       case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return give(allocation->pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
-      case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(allocation->span.begin);
-      case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(allocation->span.size());
       default: throw Failure{CUDA_ERROR_INVALID_VALUE, text("attribute ", attribute, " isn't modelled")};
     }
   });

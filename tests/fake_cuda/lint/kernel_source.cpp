@@ -1,8 +1,8 @@
 // The kernels are text to the library's build. Here the compiler's warnings and clang-tidy see them too.
 
 // clang-format off
-#include "stand_in/library/prelude.hpp"
-#include "backends/cuda/kernels/all.inc"
+#include "fake_cuda/library/prelude.hpp"
+#include "generated/cuda_kernels.inc"
 // clang-format on
 
 // Much of a template is checked only when it is used.
@@ -22,8 +22,14 @@ template void reduce<Position<formulas::MaxFold, double>, double>(const ReduceAr
 template void reduce<Summing<double>, double>(const ReduceArguments&);
 template void reduce<Matches<double>, double>(const ReduceArguments&);
 
-#include "stand_in/lint/linalg.inc"
-#include "stand_in/lint/movement.inc"
-#include "stand_in/lint/random.inc"
+template void scan<formulas::SumScan<double>>(const ScanArguments&);
+template void scan<formulas::ProductScan<formulas::ScannedComplex>>(const ScanArguments&);
+template void move_by_index<>(const GatherArguments&);
+template void accumulate_by_index<>(const GatherArguments&);
+template void compact<>(const CompactArguments&);
+template void code_gradient<>(const EncodingArguments&);
+template void draw<float>(const RandomArguments&);
+template void draw<double>(const RandomArguments&);
+template void sample(const RandomArguments&);
 
 }  // namespace opx::cuda

@@ -1,12 +1,10 @@
 #include <cmath>
 
-#include "engine/checks.hpp"
-#include "engine/profile.hpp"
+#include "support/checks.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
 
 OPX_SUITE_ON_EACH_DEVICE(Compression);
 
@@ -74,7 +72,7 @@ TEST_P(Compression, RoundsToTheNearestEvenFloat8) {
   EXPECT_THAT(values_of(opx::compress(opx::array(given), "FLOAT8")), same_values(wanted));
 }
 
-TEST_P(Compression, TakesAHostsCodecAndListsTheKnownOnes) {
+TEST_P(Compression, TakesAProgramsCodecAndListsTheKnownOnes) {
   const std::string name = on_gpu() ? "first_on_gpu" : "first_on_cpu";
   const opx::Codec first{name,
                          [](const Array& elements, const opx::CompressOptions&) {

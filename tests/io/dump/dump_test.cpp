@@ -1,27 +1,20 @@
-// A panic's dump, and running it again.
-
 #include <fstream>
 #include <functional>
 #include <tuple>
 
-#include "engine/messages.hpp"
-#include "engine/profile.hpp"
+#include "support/messages.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
 
 namespace fs = std::filesystem;
-using opx::Array;
-using opx::DType;
-using testing::HasSubstr;
 
 class Dump : public Panicking {
  protected:
   void SetUp() override {
     Panicking::SetUp();
-    std::string name = testing::TempDir() + "opx-dump-XXXXXX";
-    ASSERT_NE(mkdtemp(name.data()), nullptr);
-    root = name;
+    root = new_folder();
     opx::set_panic({.dump = root / "new" / "dumps"});
   }
   void TearDown() override {
@@ -54,7 +47,7 @@ TEST_P(Dump, ReplaysToTheSamePanicOnEitherDevice) {
       [&] { opx::cumprod(x, {.axis = 0, .reverse = true}); },
       [&] { opx::dot(x, x, {.all_pairs = true}); },
       [&] {
-        opx::replace_where(x, !opx::cond::less(2) && opx::cond::eps_not_equals(3, 0.5), inf,
+        opx::replace_where(x, !opx::cond::less(2) && opx::cond::eps_not_equals(3, 0.5), nan,
                            {.out = x.copy()});
       },
       [&] {
@@ -79,7 +72,7 @@ TEST_P(Dump, ReplaysToTheSamePanicOnEitherDevice) {
   }
   EXPECT_EQ(std::distance(fs::directory_iterator(root / "new" / "dumps"), {}), std::ssize(calls));
   EXPECT_EQ(total(profile().at("panics"), "count"), std::ssize(calls))
-      << "a replay is no panic of the host's";
+      << "a replay is no panic of the program's";
 }
 
 TEST_P(Dump, HoldsTheOperandsAsNpyOnceForEachSite) {
@@ -153,7 +146,7 @@ TEST_P(Dump, ThatIsDamagedIsAFormatError) {
 }
 
 TEST_P(Dump, OfVersion1StillOpens) {
-  // replace_where([1, 5, 9], greater(2) && !equal(9), inf) into an out.
+  // The dump is of replace_where([1, 5, 9], greater(2) && !equal(9), inf), with an `out`.
   const opx::Replay again = opx::replay(OPX_SOURCE_DIR "/tests/formats/dump-v1");
   ASSERT_TRUE(again.panic);
   EXPECT_EQ(again.panic->inf_count(), 1);

@@ -1,14 +1,10 @@
-// Streams built here by the format's description.
+// These tests build their streams byte by byte, from the format's description.
 
 #include "io/file_fixture.hpp"
 
 namespace io_tests::nd4j {
 namespace {
 
-using namespace std::string_literals;
-using opx::DType;
-using testing::ElementsAre;
-using testing::HasSubstr;
 using Numbers = std::vector<std::int64_t>;
 
 constexpr const char* current = "MIXED_DATA_TYPES";
@@ -34,7 +30,7 @@ std::string shape(const Numbers& info, const std::string& mode = current) {
          words(info, count_bytes(mode));
 }
 
-/// 1.5 and -2.
+/// Returns a record of the floats 1.5 and -2.
 std::string two_floats(const std::string& mode = current) {
   return head(mode, 2, "FLOAT") + words({0x3FC00000, 0xC0000000}, 4);
 }

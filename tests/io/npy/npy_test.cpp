@@ -11,12 +11,7 @@
 namespace io_tests {
 namespace {
 
-using namespace std::string_literals;
 using opx::Dims;
-using opx::DType;
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::HasSubstr;
 
 const std::string one_to_six = "\1\0\2\0\3\0\4\0\5\0\6\0"s;
 const std::string one_to_six_big_endian = "\0\1\0\2\0\3\0\4\0\5\0\6"s;
@@ -25,7 +20,7 @@ std::string dictionary(const std::string& descr, const std::string& fortran_orde
   return "{'descr': '" + descr + "', 'fortran_order': " + fortran_order + ", 'shape': " + shape + ", }";
 }
 
-/// By the format's definition in numpy.lib.format.
+/// Returns the bytes of a .npy file, as numpy.lib.format defines them.
 std::string npy(std::string header, const std::string& elements, char version = 1) {
   const std::size_t length_size = version == 1 ? 2 : 4;
   while ((8 + length_size + header.size() + 1) % 64 != 0) header += ' ';
@@ -35,7 +30,7 @@ std::string npy(std::string header, const std::string& elements, char version = 
   return bytes + header + elements;
 }
 
-class LoadNpy : public opx_test::OnEachDevice<FileTest> {
+class LoadNpy : public OnEachDevice<FileTest> {
  protected:
   opx::Array load(const std::string& bytes) { return opx::load(file("x.npy", bytes)); }
   std::string refusal_of(const std::string& bytes) { return load_refusal(file("x.npy", bytes)); }
@@ -52,7 +47,7 @@ class LoadNpy : public opx_test::OnEachDevice<FileTest> {
 
 OPX_RUN_ON_EACH_DEVICE(LoadNpy);
 
-using Save = opx_test::OnEachDevice<FileTest>;
+using Save = OnEachDevice<FileTest>;
 OPX_RUN_ON_EACH_DEVICE(Save);
 
 TEST_P(LoadNpy, KeepsFortranOrderHoweverTheHeaderIsWritten) {
@@ -139,7 +134,7 @@ TEST_P(LoadNpy, SwapsEachPartOfAComplexNumberAndSavesItAgain) {
     EXPECT_EQ(x.item<std::complex<double>>(), std::complex<double>(1.5, -2)) << descr;
     if (descr[0] == '>') continue;
     opx::save(path("again.npy"), x);
-    EXPECT_THAT(contents(path("again.npy")), testing::AllOf(HasSubstr(descr), testing::EndsWith(element)));
+    EXPECT_THAT(contents(path("again.npy")), AllOf(HasSubstr(descr), testing::EndsWith(element)));
   }
 }
 
@@ -234,8 +229,8 @@ TEST_P(LoadNpy, NamesOtherKindsOfFile) {
 }
 
 TEST_P(LoadNpy, NamesTheFileTheCallerAndTheSystemsReason) {
-  const std::string message = refusal([&] { opx::load(path("absent.npy"), {}, {"host.cpp", 7, "main"}); });
-  EXPECT_THAT(message, AllOf(HasSubstr("absent.npy\") at host.cpp:7: "), HasSubstr("No such file")));
+  const std::string message = refusal([&] { opx::load(path("absent.npy"), {}, {"app.cpp", 7, "main"}); });
+  EXPECT_THAT(message, AllOf(HasSubstr("absent.npy\") at app.cpp:7: "), HasSubstr("No such file")));
   EXPECT_THAT(load_refusal(path("")), HasSubstr("Is a directory"));
 }
 

@@ -3,7 +3,6 @@
 #include <cfenv>
 #include <cstdint>
 #include <iomanip>
-#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -11,8 +10,6 @@
 
 namespace io_tests {
 namespace {
-
-using opx::DType;
 
 std::string text(const opx::Array& x) {
   std::ostringstream stream;
@@ -34,7 +31,7 @@ opx::Array counting(std::size_t count, int first = 0) {
   return opx::array(values);
 }
 
-using Print = opx_test::OnEachDevice<>;
+using Print = OnEachDevice<>;
 OPX_RUN_ON_EACH_DEVICE(Print);
 
 TEST_P(Print, AlignsIntegersAndBools) {
@@ -94,7 +91,7 @@ TEST_P(Print, NestsAxesInRowMajorOrderWhateverTheStrides) {
   EXPECT_EQ(text(opx::zeros({2, 0, 3})), "[]");
 }
 
-TEST_P(Print, WrapsAt75ColumnsWithRoomForTheBrackets) {
+TEST_P(Print, WrapsAt75ColumnsWithSpaceForTheBrackets) {
   EXPECT_EQ(text(counting(18, 100)),
             "[100 101 102 103 104 105 106 107 108 109 110 111 112 113 114 115 116 117]");
   EXPECT_EQ(text(counting(18, 100).reshape({1, 1, 18})),
@@ -105,7 +102,7 @@ TEST_P(Print, WrapsAt75ColumnsWithRoomForTheBrackets) {
 }
 
 TEST_P(Print, SummarisesPast1000Elements) {
-  EXPECT_THAT(text(counting(1000)), testing::HasSubstr(" 500 "));
+  EXPECT_THAT(text(counting(1000)), HasSubstr(" 500 "));
   EXPECT_EQ(text(counting(1001)), "[   0    1    2 ...  998  999 1000]");
   EXPECT_EQ(text(counting(1200).reshape({200, 6})),
             "[[   0    1    2    3    4    5]\n"
@@ -133,7 +130,7 @@ TEST_P(Print, IgnoresAndKeepsTheStreamsSettings) {
   EXPECT_EQ(stream.str(), "[1234.25][1234]+1.234,5");
 }
 
-TEST_P(Print, IgnoresTheHostsRoundingMode) {
+TEST_P(Print, IgnoresTheCallersRoundingMode) {
   const opx::Array x = opx::array<float>({0.1F, 0.3F, 0.7F});
   std::fesetround(FE_DOWNWARD);
   const std::string printed = text(x);

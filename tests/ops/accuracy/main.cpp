@@ -1,11 +1,11 @@
-// Prints the worst error of each float transform as a Markdown table, and fails if one is past its limit.
+// This program prints each float transform's worst error as a Markdown table, and fails if one is too large.
 
 #include <algorithm>
 #include <cstdio>
 #include <string>
 #include <vector>
 
-#include "catalogue/ulp_survey.hpp"
+#include "support/sweep/ulp_survey.hpp"
 
 namespace {
 
@@ -31,7 +31,7 @@ Survey measure(const Formula& formula, DType dtype, bool exhaustive) {
 
 void print_cells(const Formula& formula, const Survey& survey) {
   std::printf(survey.worst_ulps < 100 ? " %.2Lf |" : " %.3Lg |", survey.worst_ulps);
-  // Up to a half, the result is the nearest value everywhere.
+  // An error of up to half a ULP means correct rounding, so no input is the worst.
   if (survey.worst_ulps > 0.501L) std::printf(" %.4Lg", survey.worst_x);
   if (survey.worst_ulps > 0.501L && formula.operands == 2) std::printf(", %.4Lg", survey.worst_y);
   std::printf(" |");

@@ -1,4 +1,5 @@
-#include "catalogue/sweep.hpp"
+#include "opx/compression.hpp"
+#include "support/sweep/sweep.hpp"
 
 namespace opx::test::copying {
 namespace {
@@ -66,7 +67,15 @@ void check_like(Trial& trial) {
                "it is contiguous, in x's order");
 }
 
-const References copy_references({{"copy", every_dtype, check_copy},
+void check_compress(Trial& trial) {
+  const Tensor x = draw_any(trial, {trial.extent(3), 37});
+  const Array packed = trial.run({trial.place(x)}, {{"codec", "ZSTD"}, {"threshold", 1}}).at(0);
+  trial.expect(compression(packed).has_value(), "it is compressed");
+  trial.expect(decompress(packed), x, same_bits);
+}
+
+const References copy_references({{"compress", every_dtype, check_compress},
+                                  {"copy", every_dtype, check_copy},
                                   {"astype", every_dtype, check_astype},
                                   {"assign", every_dtype, check_assign},
                                   {"zeros_like", every_dtype, check_like},

@@ -1,11 +1,10 @@
 #include <set>
 
-#include "engine/checks.hpp"
+#include "support/checks.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
 using opx::DTypeError;
 using Texts = std::vector<std::string>;
 
@@ -35,6 +34,25 @@ TEST_P(Text, ComparesByCodePointWithBroadcasting) {
   EXPECT_EQ(values_of(out), (Values{1, 0, 1}));
 }
 
+TEST_P(Text, IsTakenAndJoined) {
+  Array x = opx::array<std::string>({"a", "", "é", "a string that is too long to be stored inline"}, {2, 2});
+  const Texts all = x.to_vector<std::string>();
+  const Array picked = opx::take(x.transpose(), opx::array<std::int32_t>({-1, 1, 1}));
+  const Array column = opx::take(x, opx::array<std::uint8_t>({0}), {.axis = 1});
+  const Array joined = opx::concatenate({x, column, column, column, column}, {.axis = 1});
+  const Array stacked = opx::execute("stack", {x[1], x[0]}, {{"axis", 1}}).at(0);
+  EXPECT_REFUSED(opx::ShapeError, opx::take(x, opx::array<std::int32_t>({4})), "utf8[2, 2]", "is 4");
+  EXPECT_REFUSED(opx::ShapeError, opx::concatenate({x, x[0]}), "arrays[1]");
+  EXPECT_REFUSED(DTypeError, opx::concatenate({x, x, x, opx::ones({2, 2})}), "text with text");
+  EXPECT_REFUSED(DTypeError, opx::concatenate({x}, {.out = x}), "read-only");
+  x = Array();
+  EXPECT_EQ(picked.to_vector<std::string>(), (Texts{all[3], "é", "é"}));
+  EXPECT_EQ(joined.shape(), (Dims{2, 6}));
+  EXPECT_EQ(joined[1].to_vector<std::string>(), (Texts{"é", all[3], "é", "é", "é", "é"}));
+  EXPECT_EQ(stacked.to_vector<std::string>(), (Texts{"é", "a", all[3], ""}));
+  EXPECT_TRUE(picked.read_only());
+}
+
 TEST_P(Text, PrintsAsNumPyDoes) {
   EXPECT_EQ(printed_text(opx::array<std::string>({"a", "it's", "x\n\x1b", "中"}, {2, 2})),
             "[['a' \"it's\"]\n ['x\\n\\x1b' '中']]");
@@ -51,8 +69,8 @@ TEST_P(Text, TakesNoArithmetic) {
   EXPECT_REFUSED(DTypeError, opx::array<std::string>({"\xFF"}), "UTF-8");
   EXPECT_REFUSED(opx::ShapeError, opx::array<std::string>({"a"}, {2}), "fill");
   for (const opx::OpInfo& op : opx::ops()) {
-    const std::set<std::string> able{"copy",       "equal",   "not_equal",    "less",
-                                     "less_equal", "greater", "greater_equal"};
+    const std::set<std::string> able{"copy",    "equal",         "not_equal",   "less", "less_equal",
+                                     "greater", "greater_equal", "concatenate", "stack"};
     if (able.contains(op.name)) continue;
     EXPECT_THROW(opx::execute(op.name, std::vector(op.operands.size(), x), {}), opx::Error) << op.name;
   }

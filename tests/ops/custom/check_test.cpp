@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "catalogue/host_op_support.hpp"
-#include "catalogue/sweep.hpp"
+#include "support/sweep/custom_op_support.hpp"
+#include "support/sweep/sweep.hpp"
 
-namespace opx::test::hosted {
+namespace opx::test::custom {
 namespace {
 
 void check_reference(Trial& trial) {
@@ -18,20 +18,15 @@ void check_reference(Trial& trial) {
     x.values[row * 37 + 20] = x.values[row * 37 + 36] = complex ? Value(1, not_a_number) : not_a_number;
   }
   const std::int64_t rows = trial.form == Form::broadcast ? 3 : 2;
-  try {
-    trial.run({trial.place(x)});
-    trial.expect(false, "it panics");
-  } catch (const Panic& panic) {
-    trial.expect(
-        panic.inf_count() == rows && panic.nan_count() == 2 * rows && panic.index() == Dims{3 - rows, 5},
-        panic.what());
-  }
+  const Panic panic = opx_test::panic_of([&] { trial.run({trial.place(x)}); });
+  trial.expect(
+      panic.inf_count() == rows && panic.nan_count() == 2 * rows && panic.index() == Dims{3 - rows, 5},
+      panic.what());
 }
 
 const References check_references({{"check", every_dtype, check_reference}});
 
-using Check = Observed;
-OPX_RUN_ON_EACH_DEVICE(Check);
+OPX_SUITE_ON_EACH_DEVICE(Check);
 
 TEST_P(Check, FiresForWhatTheModeWatchesWhateverCountsAsNew) {
   const Array x = array<float>({1, inf, nan});
@@ -39,7 +34,7 @@ TEST_P(Check, FiresForWhatTheModeWatchesWhateverCountsAsNew) {
   EXPECT_EQ(message(), "");
   set_panic({.on = PanicOn::new_values});
   set_mode(Mode::inf_panic);
-  EXPECT_TRUE(has(message(), "first   x[1] = inf\n"));
+  EXPECT_TRUE(says(message(), "first   x[1] = inf\n"));
   set_mode(Mode::nan_panic);
   EXPECT_TRUE(
       message().starts_with("P.A.N.I.C.! Op.Z() contains 1 NaN value(s)\n"
@@ -65,21 +60,22 @@ TEST_P(Check, KeepsItsLabelAsPlainTextUntilALatePanic) {
     std::string label = "{}%s<b>\"layer\"\n\x1b[2J\xff-and-more";
     check(x, label);
     std::ranges::fill(label, '#');
+    synchronize();
   });
-  EXPECT_TRUE(has(message, "  label   {}%s<b>\"layer\"??[2J\xff-and-more\n"));
-  EXPECT_TRUE(has(compact_report(), R"("label":"{}%s<b>\"layer\"\n\u001b[2J)"));
-  EXPECT_TRUE(has(profiler::report().text(), "{}%s<b>\"layer\"??[2J"));
+  EXPECT_TRUE(says(message, "  label   {}%s<b>\"layer\"??[2J\xff-and-more\n"));
+  EXPECT_TRUE(says(compact_report(), R"("label":"{}%s<b>\"layer\"\n\u001b[2J)"));
+  EXPECT_TRUE(says(profiler::report().text(), "{}%s<b>\"layer\"??[2J"));
 }
 
-TEST_P(Check, JudgesWrappedMemoryWhereItLies) {
+TEST_P(Check, ScansWrappedMemoryInPlace) {
   const std::vector<float> values{1, nan, 3, inf};
   set_mode(Mode::any_panic | Mode::all);
   EXPECT_EQ(check(wrap(values.data(), {2}, {2})).data<const float>(), values.data());
-  EXPECT_TRUE(has(message_of<Panic>([&] { check(wrap(&values[3], {2}, {-1})); }), "x[0] = inf"));
-  EXPECT_TRUE(has(compact_report(), R"("name":"check","class":"host","calls":2)"));
-  EXPECT_TRUE(has(compact_report(), R"("transfers":[])"));
+  EXPECT_THROW_SAYING(Panic, check(wrap(&values[3], {2}, {-1})), "x[0] = inf");
+  EXPECT_TRUE(says(compact_report(), R"("name":"check","class":"host","calls":2)"));
+  EXPECT_TRUE(says(compact_report(), R"("transfers":[])"));
   EXPECT_THROW(check(Array()), ScopeError);
 }
 
 }  // namespace
-}  // namespace opx::test::hosted
+}  // namespace opx::test::custom

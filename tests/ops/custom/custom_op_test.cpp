@@ -7,11 +7,11 @@
 #include <cmath>
 #include <thread>
 
-#include "catalogue/host_op_support.hpp"
-#include "catalogue/sweep.hpp"
-#include "cuda/host_cuda.hpp"
+#include "backends/cuda/program_cuda.hpp"
+#include "support/sweep/custom_op_support.hpp"
+#include "support/sweep/sweep.hpp"
 
-namespace opx::test::hosted {
+namespace opx::test::custom {
 namespace {
 
 using Floats = std::vector<float>;
@@ -35,7 +35,7 @@ HostOpDefinition root_op(std::string name = "test.root") {
           .summary = "gain * sqrt(x - y)"};
 }
 
-/// The sum of each row, in f64, over y's only element.
+/// Defines an op that sums each row in f64, and divides by y's only element.
 HostOpDefinition rows_op() {
   return {.name = "test.rows",
           .operands = {"x", "y"},
@@ -53,8 +53,7 @@ HostOpDefinition rows_op() {
 
 const HostOp before_main = register_op(root_op("test.before_main"));
 
-using HostOps = Observed;
-OPX_RUN_ON_EACH_DEVICE(HostOps);
+OPX_SUITE_ON_EACH_DEVICE(HostOps);
 
 TEST_P(HostOps, TheKernelGetsContiguousArraysWhateverTheLayouts) {
   for (const Form form : {Form::contiguous, Form::strided, Form::broadcast, Form::empty}) {
@@ -74,7 +73,7 @@ TEST_P(HostOps, TheKernelGetsContiguousArraysWhateverTheLayouts) {
   }
 }
 
-TEST_P(HostOps, OutMayOverlapAnOperandOrBeTheHostsMemory) {
+TEST_P(HostOps, OutMayOverlapAnOperandOrBeTheProgramsMemory) {
   const ScopedOp reverse({.name = "test.reverse", .kernel = [](const HostCall& call) {
                             const float* const x = call.operand(0).data<const float>();
                             std::reverse_copy(x, x + call.result().size(), call.result().data<float>());
@@ -113,45 +112,22 @@ TEST_P(HostOps, IsValidatedBeforeItsKernelRuns) {
   const Array x = ones({2, 3});
   const Array out = full({2, 3}, 9);
   const float fixed = 0;
-  EXPECT_TRUE(has(message_of<DTypeError>([&] {
-                    root({x, x.astype(DType::f64)}, {{"out", out}}, line_12);
-                  }),
-                  "test.root(f32[2, 3], f64[2, 3]) at app.cpp:12: x is f32 and y is f64"));
-  EXPECT_TRUE(has(message_of<DTypeError>([&] {
-                    root({x.astype(DType::i8), x.astype(DType::i8)});
-                  }),
-                  "doesn't take i8"));
-  EXPECT_TRUE(has(message_of<DTypeError>([&] {
-                    rows({x, x}, {{"out", out}});
-                  }),
-                  "out is f32, but the result is f64"));
-  EXPECT_TRUE(has(message_of<ShapeError>([&] { root({x, ones({2})}, {{"out", out}}); }), "don't broadcast"));
-  EXPECT_TRUE(has(message_of<ShapeError>([&] {
-                    root({x, x}, {{"out", out.transpose()}});
-                  }),
-                  "out is [3, 2]"));
-  EXPECT_TRUE(has(message_of<ShapeError>([&] {
-                    root({x, x}, {{"out", ones({3}).broadcast_to({2, 3})}});
-                  }),
-                  "overlaps itself"));
-  EXPECT_TRUE(has(message_of<ShapeError>([&] {
-                    root({ones({}), ones({})}, {{"out", wrap(&fixed, Dims{})}});
-                  }),
-                  "read-only"));
+  EXPECT_THROW_SAYING(DTypeError, root({x, x.astype(DType::f64)}, {{"out", out}}, line_12),
+                      "test.root(f32[2, 3], f64[2, 3]) at app.cpp:12: x is f32 and y is f64");
+  EXPECT_THROW_SAYING(DTypeError, root({x.astype(DType::i8), x.astype(DType::i8)}), "doesn't take i8");
+  EXPECT_THROW_SAYING(DTypeError, rows({x, x}, {{"out", out}}), "out is f32, but the result is f64");
+  EXPECT_THROW_SAYING(ShapeError, root({x, ones({2})}, {{"out", out}}), "don't broadcast");
+  EXPECT_THROW_SAYING(ShapeError, root({x, x}, {{"out", out.transpose()}}), "out is [3, 2]");
+  EXPECT_THROW_SAYING(ShapeError, root({x, x}, {{"out", ones({3}).broadcast_to({2, 3})}}), "overlaps itself");
+  EXPECT_THROW_SAYING(ShapeError, root({ones({}), ones({})}, {{"out", wrap(&fixed, Dims{})}}), "read-only");
   EXPECT_EQ(message_of<ShapeError>([&] {
               rows({ones({3}), x}, {}, line_12);
             }),
             "test.rows(f32[3], f32[2, 3]) at app.cpp:12: x must be a {matrix}.");
-  EXPECT_TRUE(has(message_of<ScopeError>([&] { root({x, Array()}); }), "y is a handle to nothing"));
-  EXPECT_TRUE(has(message_of<ConfigError>([&] { root({x}); }), "it takes 2 array(s)"));
-  EXPECT_TRUE(has(message_of<ConfigError>([&] {
-                    root({x, x}, {{"gian", 1}, {"out", out}});
-                  }),
-                  "Its options are: gain, out."));
-  EXPECT_TRUE(has(message_of<ConfigError>([&] {
-                    root({x, x}, {{"gain", "high"}, {"out", out}});
-                  }),
-                  "must be a number"));
+  EXPECT_THROW_SAYING(ScopeError, root({x, Array()}), "y is a handle to nothing");
+  EXPECT_THROW_SAYING(ConfigError, root({x}), "it takes 2 array(s)");
+  EXPECT_THROW_SAYING(ConfigError, root({x, x}, {{"gian", 1}, {"out", out}}), "Its options are: gain, out.");
+  EXPECT_THROW_SAYING(ConfigError, root({x, x}, {{"gain", "high"}, {"out", out}}), "must be a number");
   EXPECT_EQ(floats_of(out), Floats(6, 9));
 }
 
@@ -160,19 +136,19 @@ TEST_P(HostOps, PanicTellsMadeFromInheritedElementByElement) {
   set_mode(Mode::any_panic);
   const Array x = array<float>({nan, 5, 0});
   const Array one = array<float>({1});
-  EXPECT_TRUE(has(message_of<Panic>([&] { root({x, one}); }), "inherited: x already held a NaN"));
+  EXPECT_THROW_SAYING(Panic, root({x, one}), "inherited: x already held a NaN");
   set_panic({.on = PanicOn::new_values});
   EXPECT_EQ(message_of<Panic>([&] { root({x.slice(0, {.stop = 2}), one}); }), "");
   const std::string message = message_of<Panic>([&] { root({x, one}, {{"out", x}}, line_12); });
   for (const char* const part :
        {"contains 1 NaN", "test.root(f32[3], f32[1])", "app.cpp:12", "z[2] = nan, from x = 0 and y = 1"})
-    EXPECT_TRUE(has(message, part));
+    EXPECT_TRUE(says(message, part));
   EXPECT_EQ(x.at<float>({1}), 2);
 
   set_panic({.skip = {"test.root", "test.not_registered_yet"}});
   EXPECT_EQ(message_of<Panic>([&] { root({x, one}); }), "");
   for (const char* const entry : {"root", "linalg.root", "host.test.root", "app.cpp"})
-    EXPECT_TRUE(has(message_of<ConfigError>([&] { set_panic({.skip = {entry}}); }), "neither a site"));
+    EXPECT_THROW_SAYING(ConfigError, set_panic({.skip = {entry}}), "neither a site");
 }
 
 TEST_P(HostOps, PanicGoesByWholeOperandsForOtherShapes) {
@@ -185,13 +161,13 @@ TEST_P(HostOps, PanicGoesByWholeOperandsForOtherShapes) {
   };
   set_mode(Mode::any_panic);
   EXPECT_EQ(message({1, 2, 3, 4}, inf), "");
-  EXPECT_TRUE(has(message({1, 2, 3, 4}, nan),
-                  "z[0] = nan, from nan in y\n  origin  inherited: y already held a NaN"));
+  EXPECT_TRUE(says(message({1, 2, 3, 4}, nan),
+                   "z[0] = nan, from nan in y\n  origin  inherited: y already held a NaN"));
   set_panic({.on = PanicOn::new_values});
   EXPECT_EQ(message({1, 2, inf, nan}, 1), "");
   EXPECT_EQ(message({1, 2, inf, 4}, 1), "");
-  EXPECT_TRUE(has(message({1, 2, inf, -inf}, 1), "z[1] = nan, from inf in x\n  origin  made by this op"));
-  EXPECT_TRUE(has(message({1, 2, 3, 4}, 0), "contains 2 Inf value(s)\n  op      test.rows("));
+  EXPECT_TRUE(says(message({1, 2, inf, -inf}, 1), "z[1] = nan, from inf in x\n  origin  made by this op"));
+  EXPECT_TRUE(says(message({1, 2, 3, 4}, 0), "contains 2 Inf value(s)\n  op      test.rows("));
   EXPECT_EQ(message_of<Panic>([&] { root({array<float>({nan, 0}), array<float>({1, 1})}); }), "");
 }
 
@@ -210,19 +186,19 @@ TEST_P(HostOps, IsProfiledOnceAtItsCallersLineAndOutlivesItsCode) {
   EXPECT_EQ(captured.use_count(), 1);
   const std::string report = compact_report();
   EXPECT_TRUE(
-      has(report, R"("ops":[{"name":"test.rows_with_a_name_that_is_on_the_heap","class":"host","calls":3)"));
-  EXPECT_TRUE(has(report, R"("sites":[{"file":"app.cpp","line":12)"));
-  EXPECT_FALSE(has(report, R"("sum")"));
+      says(report, R"("ops":[{"name":"test.rows_with_a_name_that_is_on_the_heap","class":"host","calls":3)"));
+  EXPECT_TRUE(says(report, R"("sites":[{"file":"app.cpp","line":12)"));
+  EXPECT_FALSE(says(report, R"("sum")"));
 }
 
 TEST_P(HostOps, AKernelRunsInTheDefaultFloatModeAndMayThrow) {
   const ScopedOp op({.name = "test.third", .options = {{"fail", false}}, .kernel = [](const HostCall& call) {
-                       if (call.option<bool>("fail")) throw std::domain_error("the host's own");
+                       if (call.option<bool>("fail")) throw std::domain_error("the program's own");
                        *call.result().data<float>() = *call.operand(0).data<const float>() / 3;
                      }});
   const Array x = ones({1});
   set_mode(Mode::nan_panic);
-  EXPECT_EQ(message_of<std::domain_error>([&] { op({x}, {{"fail", true}}); }), "the host's own");
+  EXPECT_EQ(message_of<std::domain_error>([&] { op({x}, {{"fail", true}}); }), "the program's own");
   EXPECT_EQ(mode(), Mode::nan_panic);
   std::fesetround(FE_DOWNWARD);
   const Array third = op({x});
@@ -230,7 +206,7 @@ TEST_P(HostOps, AKernelRunsInTheDefaultFloatModeAndMayThrow) {
   EXPECT_EQ(third.item<float>(), 0x1.555556p-2F);
 }
 
-class HostOpsOnGpu : public Observed {};
+class HostOpsOnGpu : public opx_test::FreshDevice {};
 INSTANTIATE_TEST_SUITE_P(Device, HostOpsOnGpu, testing::Values(opx_test::gpu), opx_test::device_name);
 
 TEST_P(HostOpsOnGpu, ADeviceKernelNeedsNoTransferAndPanicsLate) {
@@ -241,17 +217,21 @@ TEST_P(HostOpsOnGpu, ADeviceKernelNeedsNoTransferAndPanicsLate) {
            [](const HostCall& call) {
              const cuda::DevicePointer x(call.operand(0), {.access = cuda::Access::read});
              const cuda::DevicePointer z(call.result(), {.access = cuda::Access::write});
-             opx_test::host::launch({x.get<const float>(), 1, z.get<float>(), 1, z.size(), 2}, z.stream());
+             opx_test::program::launch({x.get<const float>(), 1, z.get<float>(), 1, z.size(), 2}, z.stream());
            }});
   cuda::set_sync(false);
   const Array x = array<float>({1, 2, 3, 3e38F}, {2, 2});
   set_mode(Mode::all);
   const Array z = ramp({x.transpose()});
-  EXPECT_TRUE(has(compact_report(), R"("ops":[{"name":"test.ramp","class":"host","calls":1)"));
-  EXPECT_FALSE(has(compact_report(), "to_host"));
+  EXPECT_TRUE(says(compact_report(), R"("ops":[{"name":"test.ramp","class":"host","calls":1)"));
+  EXPECT_FALSE(says(compact_report(), "to_host"));
   EXPECT_EQ(floats_of(z), (Floats{2, 7, 6, inf}));
   set_mode(Mode::inf_panic);
-  EXPECT_TRUE(has(message_of<Panic>([&] { ramp({x}, {{"out", x}}); }), "z[1, 1] = inf, from x = 3e+38"));
+  EXPECT_TRUE(says(message_of<Panic>([&] {
+                     ramp({x}, {{"out", x}});
+                     synchronize();
+                   }),
+                   "z[1, 1] = inf, from x = 3e+38"));
   EXPECT_EQ(floats_of(x), (Floats{2, 5, 8, inf}));
 }
 
@@ -272,7 +252,7 @@ TEST(HostOpTable, ListsAnOpUntilItIsUnregistered) {
 
   const ScopedOp second(root_op());
   first.unregister();
-  EXPECT_TRUE(has(message_of<ConfigError>([&] { first({ones({1}), ones({1})}); }), "has been unregistered"));
+  EXPECT_THROW_SAYING(ConfigError, first({ones({1}), ones({1})}), "has been unregistered");
   EXPECT_EQ(execute("test.root", {full({1}, 5), ones({1})}).at(0).item<float>(), 2);
 }
 
@@ -291,12 +271,11 @@ TEST(HostOpTable, RefusesAWrongDefinition) {
   for (const auto& [spoil, said] : faults) {
     HostOpDefinition definition = root_op();
     spoil(definition);
-    EXPECT_TRUE(has(message_of<ConfigError>([&] { register_op(definition); }), said));
+    EXPECT_THROW_SAYING(ConfigError, register_op(definition), said);
   }
   for (const char* const name :
        {"add", "root", ".root", "test.", "linalg.det", "Linalg.det", "host.x", "opx.x"})
-    EXPECT_TRUE(has(message_of<ConfigError>([&] { register_op(root_op(name)); }), "a prefix of your own"))
-        << name;
+    EXPECT_THROW_SAYING(ConfigError, register_op(root_op(name)), "a prefix of your own") << name;
   EXPECT_EQ(ScopedOp(root_op("hosts.linalg.Det")).name(), "hosts.linalg.Det");
 }
 
@@ -349,4 +328,4 @@ TEST(HostOpTable, AForkedChildKeepsTheOpsAndMayAddMore) {
 }
 
 }  // namespace
-}  // namespace opx::test::hosted
+}  // namespace opx::test::custom

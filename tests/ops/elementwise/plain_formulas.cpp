@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
-#include "catalogue/elementwise_formulas.hpp"
+#include "ops/elementwise/formulas.hpp"
 
 namespace opx::test::elementwise {
 namespace {
@@ -10,17 +11,24 @@ using P = const Point&;
 
 Answer truth(bool holds) { return {holds ? 1.0L : 0.0L}; }
 Answer wrapped(P p, std::uint64_t bits) { return {from_bits(p.dtype, bits)}; }
-/// A value that needs no rounding, but as an integer may need wrapping.
+/// Expects a value that needs no rounding, though an integer may wrap.
 Answer exactly(P p, Real value) { return p.is_float() ? nearest(p, value) : wrapped(p, bits_of(value)); }
 
+/// Expects one IEEE operation, with ties to even. A double is too fine to disturb a second rounding to f32.
+template <class Operator>
+Answer ieee(P p, Real x, Real y) {
+  const double value = Operator()(static_cast<double>(x), static_cast<double>(y));
+  return {round_to(p.working(), value), {.signed_zeros = true}};
+}
+
 Answer sum_of(P p, Real x, Real y) {
-  return p.is_float() ? nearest(p, x + y) : wrapped(p, bits_of(x) + bits_of(y));
+  return p.is_float() ? ieee<std::plus<>>(p, x, y) : wrapped(p, bits_of(x) + bits_of(y));
 }
 Answer difference_of(P p, Real x, Real y) {
-  return p.is_float() ? nearest(p, x - y) : wrapped(p, bits_of(x) - bits_of(y));
+  return p.is_float() ? ieee<std::minus<>>(p, x, y) : wrapped(p, bits_of(x) - bits_of(y));
 }
 Answer product_of(P p, Real x, Real y) {
-  return p.is_float() ? nearest(p, x * y) : wrapped(p, bits_of(x) * bits_of(y));
+  return p.is_float() ? ieee<std::multiplies<>>(p, x, y) : wrapped(p, bits_of(x) * bits_of(y));
 }
 
 Answer multiply_add(P p, Real a, Real x, Real b) {
@@ -35,14 +43,14 @@ Answer power_of(P p) {
   return wrapped(p, result);
 }
 
-// Division. `fmod` is exact, and so these are for integers.
+// `fmod` is exact, so the quotients and remainders below are exact for integers.
 
 Answer truncated_quotient(P p) {
   if (p.is_float()) return nearest(p, std::trunc(p.step(p.x / p.y)));
   return exactly(p, (p.x - std::fmod(p.x, p.y)) / p.y);
 }
 
-Answer quotient(P p) { return p.is_float() ? nearest(p, p.x / p.y) : truncated_quotient(p); }
+Answer quotient(P p) { return p.is_float() ? ieee<std::divides<>>(p, p.x, p.y) : truncated_quotient(p); }
 Answer safe_quotient(P p) { return p.y == 0 ? Answer{0} : quotient(p); }
 
 bool truncation_rounds_up(P p) {
@@ -55,7 +63,7 @@ Answer floored_quotient(P p) {
   const Real value = std::round((p.x - std::fmod(p.x, p.y)) / p.y) - (truncation_rounds_up(p) ? 1 : 0);
   if (!p.is_float()) return exactly(p, value);
   if (value == 0) return nearest(p, std::copysign(0.0L, p.x / p.y));
-  // As in NumPy, it is exact only while the working type has room to spare for the quotient.
+  // As in NumPy, the quotient is exact only while the working type has bits to spare.
   return std::abs(value) * epsilon_of(p.working()) < 0.25 ? nearest(p, value) : within(p, 2.5, value);
 }
 
@@ -68,7 +76,10 @@ Answer floored_remainder(P p) {
 
 Real greater_of(Real x, Real y) { return std::isnan(x) || x > y ? x : y; }
 Real lesser_of(Real x, Real y) { return std::isnan(x) || x < y ? x : y; }
-bool meets_condition(Real x) { return x > 0 || std::isnan(x); }
+/// Of two zeros, either may be chosen.
+Answer chosen(P p, Real value) {
+  return {value, {.signed_zeros = p.x != p.y || std::signbit(p.x) == std::signbit(p.y)}};
+}
 
 Answer by_magnitude(P p, bool x_wins) { return exactly(p, std::isnan(p.x) || x_wins ? p.x : p.y); }
 
@@ -82,10 +93,12 @@ Answer without_non_numbers(P p) {
 
 // Comparisons
 
-Real gap(P p) { return std::abs(p.is_float() ? p.step(p.x - p.y) : p.x - p.y); }
+Real gap(P p) { return p.x == p.y ? 0 : std::abs(p.is_float() ? p.step(p.x - p.y) : p.x - p.y); }
 
 Real relative_gap(P p) {
-  return p.x == 0 && p.y == 0 ? 0 : p.step(gap(p) / p.step(std::abs(p.x) + std::abs(p.y)));
+  if (p.x == p.y) return 0;
+  if (std::isinf(std::abs(p.x) + std::abs(p.y))) return 1;
+  return p.step(gap(p) / p.step(std::abs(p.x) + std::abs(p.y)));
 }
 
 Answer closeness(P p) {
@@ -115,7 +128,7 @@ bool has_inf(P p) { return std::isinf(p.x) || std::isinf(p.x_imag); }
 Answer complex_exactly(Value z) { return {z, {.signed_zeros = true}}; }
 Answer complex_nearly(Value z) { return {z, {.ulps = 6}}; }
 
-// NumPy's, which unlike C's doesn't look for an infinity behind two NaNs.
+// Multiplies as NumPy does. Unlike C, it doesn't recover an infinity from two NaN parts.
 Value times(Value x, Value y) {
   return {x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real()};
 }
@@ -228,7 +241,7 @@ std::vector<Formula> arithmetic_formulas() {
       same("ieee_remainder", 2, floats, [](P p) { return nearest(p, std::remainder(p.x, p.y)); }),
       same("safe_divide", 2, numbers, safe_quotient, nullptr, Needs::ties),
       same("divide_no_nan", 2, numbers, safe_quotient, nullptr, Needs::ties),
-      {"power", 2, numbers, Gives::same, power_of, nullptr, Needs::exponent, {-1, 5}},
+      {"power", 2, numbers, Gives::same, power_of, complex_power_of, Needs::exponent, {-1, 5}},
       same("squared_subtract", 2, numbers,
            [](P p) {
              const std::uint64_t bits = p.is_float() ? 0 : bits_of(p.x) - bits_of(p.y);
@@ -243,24 +256,24 @@ std::vector<Formula> arithmetic_formulas() {
 
 std::vector<Formula> selection_formulas() {
   return {
-      same("maximum", 2, reals, [](P p) { return Answer{greater_of(p.x, p.y)}; }),
-      same("minimum", 2, reals, [](P p) { return Answer{lesser_of(p.x, p.y)}; }),
+      same("maximum", 2, reals, [](P p) { return chosen(p, greater_of(p.x, p.y)); }),
+      same("minimum", 2, reals, [](P p) { return chosen(p, lesser_of(p.x, p.y)); }),
       same("amax_pairwise", 2, numbers, [](P p) { return by_magnitude(p, std::abs(p.x) > std::abs(p.y)); }),
       same("amin_pairwise", 2, numbers, [](P p) { return by_magnitude(p, std::abs(p.x) < std::abs(p.y)); }),
       same("clip", 3, numbers, [](P p) { return Answer{lesser_of(greater_of(p.x, p.y), p.w)}; }),
       same("replace_nans", 2, floats, [](P p) { return nearest(p, std::isnan(p.x) ? p.y : p.x); }),
       with(same("nan_to_num", 1, floats, without_non_numbers),
            {{"nan", 0, 1.5}, {"posinf", not_a_number, 7}, {"neginf", not_a_number, -9}}),
-      {"match", 1, reals, Gives::mask, [](P p) { return truth(meets_condition(p.x)); }, nullptr,
+      {"match", 1, reals, Gives::mask, [](P p) { return truth(p.condition->holds(p.x)); }, nullptr,
        Needs::condition},
       same(
           "where", 3, reals, [](P p) { return exactly(p, p.x != 0 ? p.y : p.w); },
           [](P p) { return complex_exactly(p.x != 0 ? second(p) : Value(p.w, p.w_imag)); }, Needs::mask),
       same(
-          "replace_where", 2, reals, [](P p) { return exactly(p, meets_condition(p.x) ? p.y : p.x); },
+          "replace_where", 2, reals, [](P p) { return exactly(p, p.condition->holds(p.x) ? p.y : p.x); },
           nullptr, Needs::condition_in_place),
       same(
-          "assign_if", 2, reals, [](P p) { return exactly(p, meets_condition(p.y) ? p.y : p.x); }, nullptr,
+          "assign_if", 2, reals, [](P p) { return exactly(p, p.condition->holds(p.y) ? p.y : p.x); }, nullptr,
           Needs::condition_in_place),
   };
 }
@@ -278,6 +291,7 @@ std::vector<Formula> comparison_formulas() {
           "is_inf_or_nan", 1, reals, [](P p) { return truth(!std::isfinite(p.x)); },
           [](P p) { return truth(!is_finite(first(p))); }),
       test("is_positive", 1, reals, [](P p) { return truth(p.x > 0); }),
+      test("signbit", 1, floats, [](P p) { return truth(std::signbit(p.x)); }),
       test("is_negative", 1, reals, [](P p) { return truth(p.x < 0); }),
       test(
           "equal", 2, reals, [](P p) { return truth(p.x == p.y); },

@@ -3,7 +3,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "catalogue/elementwise_formulas.hpp"
+#include "ops/elementwise/formulas.hpp"
 
 namespace opx::test::elementwise {
 namespace {
@@ -13,19 +13,6 @@ const std::vector<std::string>& operand_names(const std::string& op) {
   const auto found = std::ranges::find(table, op, &OpInfo::name);
   if (found == table.end()) throw std::logic_error("There is no op " + op);
   return found->operands;
-}
-
-Shape common_shape(const std::vector<Tensor>& operands) {
-  Shape shape;
-  for (const Tensor& operand : operands) {
-    if (operand.shape.size() > shape.size())
-      shape.insert(shape.begin(), operand.shape.size() - shape.size(), 1);
-    const std::size_t skipped = shape.size() - operand.shape.size();
-    for (std::size_t axis = 0; axis < operand.shape.size(); ++axis) {
-      if (operand.shape[axis] != 1) shape[skipped + axis] = operand.shape[axis];
-    }
-  }
-  return shape;
 }
 
 Attributes attributes_for(const Formula& formula, bool other_options, Point& point) {
@@ -39,44 +26,17 @@ Attributes attributes_for(const Formula& formula, bool other_options, Point& poi
         option.name == std::string("equal_nan") ? Attribute(value != 0) : Attribute(value);
   }
   if (formula.needs == Needs::condition || formula.needs == Needs::condition_in_place) {
-    attributes["condition"] = cond::greater(0) || cond::nan();
+    static const Predicate above_zero_or_nan =
+        either(above_zero(), {cond::nan(), [](Real x) { return std::isnan(x); }, "nan()"});
+    point.condition = &above_zero_or_nan;
+    attributes["condition"] = point.condition->condition;
   }
   return attributes;
 }
 
-bool compare(Trial& trial, const Formula& formula, const std::vector<Tensor>& operands, Point point,
-             const Array& result) {
-  const Tensor got = read(result);
-  Tensor wanted{formula.result_of(trial.dtype), operands[0].shape};
-  std::vector<Tolerance> tolerances;
-  const std::array<std::array<Real*, 2>, 3> parts{
-      {{&point.x, &point.x_imag}, {&point.y, &point.y_imag}, {&point.w, &point.w_imag}}};
-  for (std::size_t i = 0; i < operands[0].values.size() && got.shape == wanted.shape; ++i) {
-    for (std::size_t place = 0; place < operands.size(); ++place) {
-      *parts[place][0] = operands[place].values[i].real();
-      *parts[place][1] = operands[place].values[i].imag();
-    }
-    const Answer answer = formula.answer(point, got.values[i]);
-    wanted.values.push_back(answer.value);
-    tolerances.push_back(answer.tolerance);
-  }
-  trial.explain = [&](std::size_t i) {
-    std::ostringstream text;
-    text.precision(20);
-    text << "from";
-    for (const Tensor& operand : operands) {
-      complexes.has(operand.dtype) ? text << ' ' << operand.values[i]
-                                   : text << ' ' << operand.values[i].real();
-    }
-    return text.str();
-  };
-  const bool right = trial.expect_each(result, wanted, tolerances);
-  trial.explain = {};
-  return right;
-}
-
 Range range_for(const Formula& formula, DType dtype, int place) {
   if (formula.needs == Needs::ties) return {-2, 2};
+  if (complexes.has(dtype)) return {};
   if (!integers.has(dtype)) return dtype == DType::boolean ? Range{} : formula.domain;
   if (place == 1 && formula.needs == Needs::divisor) return {-100, 100};
   if (place == 1 && formula.needs == Needs::exponent) return {0, 70};
@@ -110,7 +70,7 @@ void check(Trial& trial, const Formula& formula) {
   check_on(trial, formula, draw_operands(trial, formula));
   check_on(trial, formula, draw_operands(trial, formula), {.other_options = true, .with_out = true});
   if (formula.operands == 1 || trial.form == Form::empty || trial.op == "assign_if") return;
-  // Each form has another operand as the number, from the last to the first that may be one.
+  // Each form passes a different operand as the number, from the last to the first that may be one.
   const int first = formula.needs == Needs::mask || formula.needs == Needs::condition_in_place ? 1 : 0;
   const int number = formula.operands - 1 - static_cast<int>(trial.form) % (formula.operands - first);
   check_on(trial, formula, draw_operands(trial, formula), {.number = number});
@@ -124,7 +84,7 @@ void check_allclose(Trial& trial) {
     trial.expect(result, {DType::boolean, {}, {close || x.values.empty() ? 1.0L : 0.0L}});
   };
   expect(true, {});
-  if (!y.values.empty()) y.values[trial.bits() % y.values.size()] *= 2;
+  if (!y.values.empty()) y.values[trial.below(std::ssize(y.values))] *= 2;
   expect(false, {});
   expect(true, {{"rtol", 0.51}});
   expect(false, {{"rtol", 0.49}});
@@ -140,6 +100,14 @@ const References elementwise_references([] {
 }());
 
 }  // namespace
+
+Real Point::step(Real value) const {
+  if (!stepwise) return value;
+  const Real rounded = round_to(working(), value);
+  if (!std::isinf(rounded) || !std::isfinite(value) || !std::isfinite(x + y + w)) return rounded;
+  const int exponent = std::ilogb(value);
+  return std::ldexp(round_to(working(), std::ldexp(value, -exponent)), exponent);
+}
 
 DType Formula::result_of(DType dtype) const {
   return gives == Gives::mask ? DType::boolean : gives == Gives::part ? part_of(dtype) : dtype;
@@ -169,6 +137,39 @@ const Formula& formula_of(const std::string& op) {
   return *found;
 }
 
+bool expect_result(Trial& trial, const Formula& formula, const std::vector<Tensor>& operands, Point point,
+                   const Array& result) {
+  const Tensor got = read(result);
+  Tensor wanted{formula.result_of(trial.dtype), operands[0].shape};
+  std::vector<Tolerance> tolerances;
+  wanted.values.reserve(got.values.size());
+  tolerances.reserve(got.values.size());
+  const std::array<std::array<Real*, 2>, 3> parts{
+      {{&point.x, &point.x_imag}, {&point.y, &point.y_imag}, {&point.w, &point.w_imag}}};
+  for (std::size_t i = 0; i < operands[0].values.size() && got.shape == wanted.shape; ++i) {
+    for (std::size_t place = 0; place < operands.size(); ++place) {
+      *parts[place][0] = operands[place].values[i].real();
+      *parts[place][1] = operands[place].values[i].imag();
+    }
+    const Answer answer = formula.answer(point, got.values[i]);
+    wanted.values.push_back(answer.value);
+    tolerances.push_back(answer.tolerance);
+  }
+  trial.explain = [&](std::size_t i) {
+    std::ostringstream text;
+    text.precision(20);
+    text << "from";
+    for (const Tensor& operand : operands) {
+      complexes.has(operand.dtype) ? text << ' ' << operand.values[i]
+                                   : text << ' ' << operand.values[i].real();
+    }
+    return text.str();
+  };
+  const bool right = trial.expect_each(result, wanted, tolerances);
+  trial.explain = {};
+  return right;
+}
+
 bool check_on(Trial& trial, const Formula& formula, std::vector<Tensor> operands, const Usage& usage) {
   trial.note = usage.number >= 0 ? "with a number" : usage.with_out ? "with out" : "";
   if (usage.other_options && !formula.options.empty()) trial.note += " and options";
@@ -192,9 +193,9 @@ bool check_on(Trial& trial, const Formula& formula, std::vector<Tensor> operands
 
   const Array result = trial.run(arrays, attributes).at(0);
   if (!formula.dtypes().has(trial.dtype)) return false;
-  if (out.has_value()) trial.expect(bytes_of(out) == bytes_of(result), "it returns what it wrote");
+  if (out.has_value()) trial.expect_returned(out, result);
   for (Tensor& operand : operands) operand = operand.broadcast_to(shape);
-  return compare(trial, formula, operands, point, result);
+  return expect_result(trial, formula, operands, point, result);
 }
 
 }  // namespace opx::test::elementwise

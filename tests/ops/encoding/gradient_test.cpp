@@ -1,11 +1,10 @@
 // The sweep checks every dtype and layout against a model. The words here are those of ND4J's format.
 
-#include "engine/checks.hpp"
+#include "support/checks.hpp"
 
 namespace opx_test {
 namespace {
 
-using opx::Array;
 using Words = std::vector<std::int32_t>;
 
 constexpr std::int32_t bits_of_one = 0x3F800000;

@@ -1,8 +1,8 @@
-// ND4J's gradient encodings, element by element.
+// These references compute ND4J's gradient encodings element by element.
 
 #include <bit>
 
-#include "catalogue/sweep.hpp"
+#include "support/sweep/sweep.hpp"
 
 namespace opx::test::gradients {
 namespace {
@@ -13,23 +13,14 @@ struct Encoded {
   std::int64_t count = 0;
 };
 
-/// The row-major places of a matrix's elements, in the order in which the form has them in memory.
-std::vector<std::size_t> memory_order(const Trial& trial, const Shape& shape) {
-  std::vector<std::size_t> places;
-  places.reserve(shape[0] * shape[1]);
-  for (std::int64_t i = 0; i < shape[0] * shape[1]; ++i)
-    places.push_back(trial.form == Form::strided ? i % shape[0] * shape[1] + i / shape[0] : i);
-  return places;
-}
-
-Encoded encode(const Trial& trial, const Tensor& x, float threshold, bool as_bitmap) {
+Encoded encode(const Tensor& x, float threshold, bool as_bitmap, std::int64_t fewest = 1) {
   const Real step = floats.has(x.dtype) ? round_to(x.dtype, threshold) : 1;
   const auto size = static_cast<std::int32_t>(x.values.size());
   Encoded encoded{{size, size, std::bit_cast<std::int32_t>(threshold), as_bitmap ? 1 : 0},
                   std::vector<Real>(size)};
   if (as_bitmap) encoded.words.resize(size / 16 + 5);
   std::int32_t position = 0;
-  for (const std::size_t place : memory_order(trial, x.shape)) {
+  for (std::size_t place = 0; place < x.values.size(); ++place) {
     const Real value = x.values[place].real();
     Real& carried = encoded.carried[place];
     if (value >= step || value <= -step) carried = std::copysign(step, value);
@@ -41,7 +32,7 @@ Encoded encode(const Trial& trial, const Tensor& x, float threshold, bool as_bit
     encoded.count += carried != 0 ? 1 : 0;
   }
   if (as_bitmap) return encoded;
-  if (encoded.count < 2) encoded = {{0, size, encoded.words[2], 0}, std::vector<Real>(size)};
+  if (encoded.count < fewest) encoded = {{0, size, encoded.words[2], 0}, std::vector<Real>(size)};
   encoded.words[0] = static_cast<std::int32_t>(encoded.count);
   return encoded;
 }
@@ -63,9 +54,10 @@ void check_encoder(Trial& trial) {
       std::ranges::copy(std::vector<Real>{not_a_number, step, -step / 2, -0.0L, -infinity},
                         x.values.begin() + 13);
     }
-    const bool is_dense = encode(trial, x, threshold, false).count > std::ssize(x.values) / 16 + 1;
-    const Encoded wanted = encode(trial, x, threshold,
-                                  trial.op == "encode_bitmap" || (trial.op == "encode_gradient" && is_dense));
+    const bool is_dense = encode(x, threshold, false).count > std::ssize(x.values) / 16 + 1;
+    const Encoded wanted =
+        encode(x, threshold, trial.op == "encode_bitmap" || (trial.op == "encode_gradient" && is_dense),
+               trial.op == "encode_threshold" ? 2 : 1);
     const Array residual = trial.place_out(x);
     const std::vector<Array> results = trial.run({residual}, {{"threshold", threshold}});
     trial.expect(results.at(0), message_of(wanted));
@@ -77,7 +69,7 @@ void check_encoder(Trial& trial) {
 void check_decoder(Trial& trial) {
   for (const bool as_bitmap : {false, true}) {
     const Shape shape{trial.extent(3), 37};
-    const Encoded encoded = encode(trial, trial.draw(shape), 3.3F, as_bitmap);
+    const Encoded encoded = encode(trial.draw(shape), 3.3F, as_bitmap);
     const Tensor before = trial.draw(shape);
     const Array target = trial.place_out(before);
     trial.run({trial.place(message_of(encoded)), target});

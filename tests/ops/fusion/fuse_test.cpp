@@ -2,14 +2,11 @@
 #include <functional>
 #include <thread>
 
-#include "engine/checks.hpp"
-#include "engine/profile.hpp"
+#include "support/checks.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 namespace {
-
-using opx::Array;
-using opx::DType;
 
 OPX_SUITE_ON_EACH_DEVICE(Fuse);
 
@@ -21,7 +18,7 @@ Array noise(Random& random, const opx::Dims& shape, DType dtype = DType::f32) {
   return opx::array(values).astype(dtype).reshape(shape);
 }
 
-/// Of that shape, or one that broadcasts to it, and transposed, stepped or reversed.
+/// Draws an array of that shape, or of one that broadcasts to it. It may be transposed, stepped or reversed.
 Array any_view(Random& random, opx::Dims shape, bool may_broadcast, DType dtype = DType::f32) {
   for (std::int64_t& extent : shape) extent = may_broadcast && random.between(0, 3) == 0 ? 1 : extent;
   const std::int64_t axis = random.between(0, std::ssize(shape) - 1);
@@ -47,7 +44,7 @@ void expect_same(const Array& fused, const Array& unfused) {
   EXPECT_TRUE(values_of(fused) == values_of(unfused));
 }
 
-TEST_P(Fuse, GivesTheFormulasValuesAndTracesOnceForEachDtype) {
+TEST_P(Fuse, GivesTheFormulasValuesAndCallsTheFunctionOnceEachTime) {
   int traces = 0;
   const auto f = opx::fuse([&](const auto& x, const auto& y) {
     ++traces;
@@ -60,9 +57,9 @@ TEST_P(Fuse, GivesTheFormulasValuesAndTracesOnceForEachDtype) {
   EXPECT_EQ(f(y, y).shape(), y.shape());
   EXPECT_EQ(f(opx::zeros({0, 2}), y).shape(), (opx::Dims{0, 2}));
   EXPECT_NEAR(f(opx::full({}, 2), opx::full({}, -1)).item<double>(), std::tanh(-1.0), 1e-6);
-  EXPECT_EQ(traces, 1);
+  EXPECT_EQ(traces, 4);
   EXPECT_EQ(f(y.astype(DType::f64), y.astype(DType::f64)).dtype(), DType::f64);
-  EXPECT_EQ(traces, 2);
+  EXPECT_EQ(traces, 5);
 }
 
 TEST_P(Fuse, EqualsTheUnfusedOpsInAnyLayout) {
@@ -71,8 +68,7 @@ TEST_P(Fuse, EqualsTheUnfusedOpsInAnyLayout) {
     return opx::where(scaled > w, opx::exp(scaled), opx::axpy(w, scaled, {.alpha = 0.7})) - x;
   };
   const auto f = opx::fuse(chain);
-  Random random(1);
-  for (int round = 0; round < 60; ++round) {
+  for_all("a chain", 60, [&](Random& random) {
     const opx::Dims shape = any_shape(random);
     const DType dtype = random.pick({DType::f32, DType::f16});
     const Array x = any_view(random, shape, false, dtype);
@@ -81,8 +77,8 @@ TEST_P(Fuse, EqualsTheUnfusedOpsInAnyLayout) {
     expect_same(f(x, y, w), chain(x, y, w));
     const Array out = any_view(random, shape, false, dtype);
     f(x, y, w, {.out = out});
-    ASSERT_TRUE(values_of(out) == values_of(chain(x, y, w))) << round;
-  }
+    ASSERT_TRUE(values_of(out) == values_of(chain(x, y, w))) << out.shape() << out.strides();
+  });
 }
 
 TEST_P(Fuse, RoundsEachOfTwoStepsOfArithmetic) {
@@ -134,19 +130,22 @@ TEST_P(Fuse, EqualsTheUnfusedReductionBitForBit) {
       },
       [](const Array& x, const opx::Axes& axes) { return opx::argmax(x, {.axes = axes}); },
       [](const Array& x, const opx::Axes& axes) { return opx::any(x > 8, {.axes = axes}); }};
-  Random random(2);
-  for (int round = 0; round < 120; ++round) {
+  opx::set_mode(opx::Mode::operations);
+  for_all("a reduction", 120, [&](Random& random) {
+    const std::int64_t kind = random.below(std::ssize(reductions));
     const opx::Dims shape = any_shape(random);
     opx::Dims axes;
     for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
       if (random.coin()) axes.push_back(axis);
     }
-    const auto chain = [&](const Array& x, const Array& y) { return reductions[round % 4](x * y + x, axes); };
+    const auto chain = [&](const Array& x, const Array& y) { return reductions[kind](x * y + x, axes); };
     const Array x = any_view(random, shape, false);
     const Array y = any_view(random, shape, true);
-    SCOPED_TRACE(round);
+    SCOPED_TRACE(testing::Message() << "reduction " << kind << " of " << shape << " over " << axes);
     expect_same(opx::fuse(chain)(x, y), chain(x, y));
-  }
+  });
+  // Some layouts run unfused.
+  EXPECT_GE(calls_of(profile(), "fused"), 80);
 }
 
 TEST_P(Fuse, GivesTheOrderOfTheLastStepAlone) {
@@ -275,7 +274,7 @@ TEST_P(Fuse, RefusesWhatItCannotRunAndNamesTheLine) {
   EXPECT_REFUSED(opx::ConfigError, run([](A a) { return opx::softmax(a); }), "softmax can't be fused");
   EXPECT_REFUSED(opx::ConfigError, run([](A a) { return a - opx::mean(a); }), "last op");
   EXPECT_REFUSED(opx::ConfigError, run([](A a) { return a += 1; }), "in place");
-  EXPECT_REFUSED(opx::ScopeError, run([](A a) { return a.reshape({6}); }), "stand-in");
+  EXPECT_REFUSED(opx::ScopeError, run([](A a) { return a.reshape({6}); }), "placeholder");
   EXPECT_REFUSED(opx::DTypeError, run([](A a) { return a + (a > 0); }), "doesn't promote");
   EXPECT_REFUSED(opx::ShapeError, run([](A a) { return opx::sum(a + 1, {.axes = {2}}); }), "sum");
   const Array other = opx::ones({4});
@@ -284,7 +283,7 @@ TEST_P(Fuse, RefusesWhatItCannotRunAndNamesTheLine) {
 
   Array escaped;
   run([&](A a) { return escaped = a + 1; });
-  EXPECT_REFUSED(opx::ScopeError, escaped + 1, "stand-in");
+  EXPECT_REFUSED(opx::ScopeError, escaped + 1, "placeholder");
   EXPECT_EQ(values_of(x + 1), Values(6, 2));
 }
 

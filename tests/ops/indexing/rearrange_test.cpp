@@ -1,6 +1,4 @@
-#include <cmath>
-
-#include "catalogue/movement_support.hpp"
+#include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
 namespace {
@@ -13,7 +11,7 @@ TEST_P(Rearranging, WorksInManyBlocks) {
   check_take(taking, table, taking.draw(DType::i32, {4500}, {-5000, 4999}), 1);
   check_take(taking, table, taking.draw(DType::i8, {4}, {-3, 2}), 0);
 
-  // Whole blocks that select all and nothing, then a sparse stretch, then a dense one.
+  // The mask has whole blocks that select all and nothing, then a sparse stretch, then a dense one.
   Trial finding("nonzero", DType::boolean);
   Tensor mask = finding.draw({7, 1, 13, 131});
   for (std::size_t i = 0; i < 9000; ++i) mask.values[i] = i < 2500 || (i > 6500 && i % 97 == 0) ? 1 : 0;
@@ -69,18 +67,14 @@ TEST_P(Rearranging, TakeNamesTheFirstBadIndexAndWritesNothing) {
   positions[8999] = -4;
   const Array out = full({2, 4500}, 7.0, {.dtype = DType::f32});
   const Array indices = i64(positions).reshape({2, 4500});
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { take(x, indices, {.axis = 0, .out = out}); }),
-                   "indices[1, 1] is 3, but axis 0 of x has 3 element(s). Use -3 to 2."));
+  EXPECT_THROW_SAYING(ShapeError, take(x, indices, {.axis = 0, .out = out}),
+                      "indices[1, 1] is 3, but axis 0 of x has 3 element(s). Use -3 to 2.");
   EXPECT_EQ(doubles(out), Doubles(9000, 7));
   for (const std::int64_t index : {std::int64_t{-4}, INT64_MIN, INT64_MAX})
-    EXPECT_TRUE(says(refusal<ShapeError>([&] {
-                       take(x, i64({0, index}));
-                     }),
-                     "indices[1] is " + std::to_string(index)));
-  EXPECT_TRUE(
-      says(refusal<ShapeError>([&] { take(x, i64({-1}).astype(DType::u64)); }), "is 18446744073709551615"));
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { take(f32({}), i64({0})); }), "Nothing can be taken"));
-  EXPECT_TRUE(says(refusal<DTypeError>([&] { take(x, x); }), "indices is f32"));
+    EXPECT_THROW_SAYING(ShapeError, take(x, i64({0, index})), "indices[1] is " + std::to_string(index));
+  EXPECT_THROW_SAYING(ShapeError, take(x, i64({-1}).astype(DType::u64)), "is 18446744073709551615");
+  EXPECT_THROW_SAYING(ShapeError, take(f32({}), i64({0})), "Nothing can be taken");
+  EXPECT_THROW_SAYING(DTypeError, take(x, x), "indices is f32");
 }
 
 TEST_P(Rearranging, RefusesBadShapes) {
@@ -89,38 +83,21 @@ TEST_P(Rearranging, RefusesBadShapes) {
   const Array vast = lone.broadcast_to({std::int64_t{1} << 58});
   const Array deep = lone.reshape(Integers(32, 1));
   const Array out = full({6}, 7.0, {.dtype = DType::f32});
-  const std::vector<std::pair<std::function<void()>, const char*>> cases{
-      {[&] { concatenate({}); }, "there are no arrays"},
-      {[&] {
-         concatenate({lone, lone});
-       },
-       "Use stack"},
-      {[&] {
-         concatenate({x, x.reshape({3, 1})}, {.out = out});
-       },
-       "arrays[1] is [3, 1]"},
-      {[&] {
-         concatenate({x, x, x}, {.out = out});
-       },
-       "the result is [9]"},
-      {[&] { concatenate(std::vector(64, vast)); }, "too large"},
-      {[&] {
-         stack({x, x, x, x, out});
-       },
-       "arrays[4] is [6]"},
-      {[&] { stack({x}, {.axis = 2}); }, "stack(f32[3])"},
-      {[&] { stack({deep}); }, "33 axes"},
-      {[&] { tear(x, Integers()); }, "no axis runs"},
-      {[&] {
-         tear(x.broadcast_to({std::int64_t{1} << 40, 3}), {1});
-       },
-       "1099511627776 arrays"},
-      {[&] { nonzero(lone); }, "no axis"},
-      {[&] { extract(out, x); }, "mask has 6 element(s), and x has 3"},
-  };
-  for (const auto& [call, fact] : cases) EXPECT_TRUE(says(refusal<ShapeError>(call), fact));
-  EXPECT_TRUE(says(refusal<DTypeError>([&] { concatenate({x, x, x, f64({1})}); }), "arrays[3] is f64"));
-  EXPECT_TRUE(says(refusal<ScopeError>([&] { stack({x, x, x, Array()}); }), "arrays[3]"));
+  EXPECT_THROW_SAYING(ShapeError, concatenate({}), "there are no arrays");
+  EXPECT_THROW_SAYING(ShapeError, concatenate({lone, lone}), "Use stack");
+  EXPECT_THROW_SAYING(ShapeError, concatenate({x, x.reshape({3, 1})}, {.out = out}), "arrays[1] is [3, 1]");
+  EXPECT_THROW_SAYING(ShapeError, concatenate({x, x, x}, {.out = out}), "the result is [9]");
+  EXPECT_THROW_SAYING(ShapeError, concatenate(std::vector(64, vast)), "too large");
+  EXPECT_THROW_SAYING(ShapeError, stack({x, x, x, x, out}), "arrays[4] is [6]");
+  EXPECT_THROW_SAYING(ShapeError, stack({x}, {.axis = 2}), "stack(f32[3])");
+  EXPECT_THROW_SAYING(ShapeError, stack({deep}), "33 axes");
+  EXPECT_THROW_SAYING(ShapeError, tear(x, Integers()), "no axis runs");
+  EXPECT_THROW_SAYING(ShapeError, tear(x.broadcast_to({std::int64_t{1} << 40, 3}), {1}),
+                      "1099511627776 arrays");
+  EXPECT_THROW_SAYING(ShapeError, nonzero(lone), "no axis");
+  EXPECT_THROW_SAYING(ShapeError, extract(out, x), "mask has 6 element(s), and x has 3");
+  EXPECT_THROW_SAYING(DTypeError, concatenate({x, x, x, f64({1})}), "arrays[3] is f64");
+  EXPECT_THROW_SAYING(ScopeError, stack({x, x, x, Array()}), "arrays[3]");
   EXPECT_EQ(doubles(out), Doubles(6, 7));
 }
 
@@ -131,10 +108,7 @@ TEST_P(Rearranging, TearCopiesAndRefusesWhatCannotFit) {
   EXPECT_EQ(doubles(x), (Doubles{1, 2, 3, 4}));
   EXPECT_EQ(doubles(columns.at(1)), (Doubles{2, 4}));
   if (sanitized()) GTEST_SKIP() << "A sanitizer ends the process on so large a request.";
-  EXPECT_TRUE(says(refusal<DeviceError>([&] {
-                     tear(x.broadcast_to({std::int64_t{1} << 50, 2, 2}), {0});
-                   }),
-                   "out of memory"));
+  EXPECT_THROW_SAYING(DeviceError, tear(x.broadcast_to({std::int64_t{1} << 50, 2, 2}), {0}), "out of memory");
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "catalogue/movement_support.hpp"
+#include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
 
@@ -23,6 +23,79 @@ void check_take(Trial& trial, const Tensor& x, const Tensor& indices, std::optio
   if (axis == 1) attributes["out"] = trial.place_out(x.dtype, wanted.shape);
   trial.note = to_string(indices.dtype) + to_string(Dims(indices.shape)) + " along " + std::to_string(along);
   trial.expect(trial.run({trial.place(x), trial.place(indices)}, attributes).at(0), wanted);
+}
+
+namespace {
+
+/// Returns the row-major position in an array of `shape` that each of the indices, already broadcast, picks.
+Shape positions_along(const Shape& shape, const Tensor& indices, std::int64_t axis) {
+  Shape positions;
+  for (std::int64_t i = 0; i < std::ssize(indices.values); ++i) {
+    Shape index = index_of(i, indices.shape);
+    index[axis] = static_cast<std::int64_t>(indices.values[i].real()) + shape[axis];
+    std::int64_t position = 0;
+    for (std::size_t each = 0; each < shape.size(); ++each)
+      position = position * shape[each] + index[each] % shape[each];
+    positions.push_back(position);
+  }
+  return positions;
+}
+
+Tensor broadcast_beside(const Tensor& indices, Shape shape, std::int64_t axis) {
+  shape[axis] = 1;
+  return indices.broadcast_to(common_shape({indices, {.shape = shape}}));
+}
+
+}  // namespace
+
+void check_put_along_axis(Trial& trial, const Tensor& target, const Tensor& indices, const Tensor& values,
+                          std::int64_t axis) {
+  const Tensor all = broadcast_beside(indices, target.shape, axis);
+  const Shape positions = positions_along(target.shape, all, axis);
+  const Tensor each = values.broadcast_to(all.shape);
+  Tensor wanted = target;
+  for (std::size_t i = 0; i < positions.size(); ++i) wanted.values[positions[i]] = each.values[i];
+  trial.note = to_string(Dims(indices.shape)) + " along " + std::to_string(axis);
+  const Array written = trial.place_out(target);
+  trial.expect_returned(
+      written, trial.run({written, trial.place(indices), trial.place(values)}, {{"axis", axis}}).at(0));
+  trial.expect(written, wanted);
+}
+
+void check_scatter_add(Trial& trial, const Tensor& target, const Tensor& indices, const Tensor& values,
+                       std::optional<std::int64_t> axis) {
+  Shape shape = axis ? target.shape : Shape{size_of(target.shape)};
+  const auto [outer, length, inner] = around(shape, axis.value_or(0));
+  shape.insert(shape.erase(shape.begin() + axis.value_or(0)), indices.shape.begin(), indices.shape.end());
+  const Tensor each = values.broadcast_to(shape);
+  Tensor wanted = target;
+  std::vector<Real> magnitudes(target.values.size());
+  std::size_t next = 0;
+  for (std::int64_t before = 0; before < outer; ++before) {
+    for (const Value given : indices.values) {
+      const std::int64_t first =
+          before * length + (static_cast<std::int64_t>(given.real()) + length) % length;
+      for (std::int64_t at = first * inner; at < (first + 1) * inner; ++at, ++next) {
+        magnitudes[at] += std::abs(wanted.values[at].real()) + std::abs(each.values[next].real());
+        wanted.values[at] += each.values[next];
+        if (integers.has(target.dtype))
+          wanted.values[at] = from_bits(target.dtype, bits_of(wanted.values[at].real()));
+      }
+    }
+  }
+  // The bound is that of plain sums in f32 or f64, and of one rounding to the dtype.
+  const Real unit =
+      floats.has(target.dtype) ? epsilon_of(target.dtype == DType::f64 ? DType::f64 : DType::f32) : 0;
+  std::vector<Tolerance> bounds;
+  bounds.reserve(magnitudes.size());
+  for (const Real magnitude : magnitudes) bounds.push_back({.ulps = 0.5, .absolute = magnitude * unit});
+  trial.note = to_string(Dims(indices.shape)) + " into " + to_string(Dims(target.shape));
+  const Array written = trial.place_out(target);
+  Attributes attributes;
+  if (axis) attributes["axis"] = *axis;
+  trial.expect_returned(written,
+                        trial.run({written, trial.place(indices), trial.place(values)}, attributes).at(0));
+  trial.expect_each(written, wanted, bounds);
 }
 
 void check_nonzero(Trial& trial, const Tensor& x) {
@@ -89,13 +162,59 @@ void check_joins(Trial& trial) {
 void check_takes(Trial& trial) {
   const Tensor x = trial.draw({4, 5, 19});
   const auto indices = [&](const Shape& shape, Real extent) {
-    return trial.draw(integer_dtypes[trial.bits() % integer_dtypes.size()], shape, {-extent, extent - 1});
+    return trial.draw(trial.pick(integer_dtypes), shape, {-extent, extent - 1});
   };
   check_take(trial, x, indices({trial.extent(7)}, 4), 0);
   check_take(trial, x, indices({2, trial.extent(3)}, 5), 1);
   check_take(trial, x, indices({3, trial.extent(11)}, 19), -1);
   check_take(trial, x, indices({}, 5), 1);
   check_take(trial, x, indices({2, trial.extent(9)}, 380), std::nullopt);
+}
+
+Tensor draw_indices_into(Trial& trial, const Shape& shape, Real extent) {
+  return trial.draw(trial.pick(integer_dtypes), shape, {-extent, extent - 1});
+}
+
+void check_takes_along_axis(Trial& trial) {
+  const Tensor x = trial.draw({4, 1, 19});
+  const std::int64_t some = trial.extent(7);
+  for (const auto& [shape, axis] :
+       {std::pair{Shape{some, 1, 19}, 0}, {{4, some, 1}, 1}, {{1, 3, some}, 2}, {{some, 2, 1}, 0}}) {
+    const Tensor indices = draw_indices_into(trial, shape, x.shape[axis]);
+    const Tensor all = broadcast_beside(indices, x.shape, axis);
+    Tensor wanted{x.dtype, all.shape};
+    for (const std::int64_t position : positions_along(x.shape, all, axis))
+      wanted.values.push_back(x.values[position]);
+    Attributes attributes;
+    if (axis != 2) attributes = {{"axis", axis}, {"out", trial.place_out(x.dtype, all.shape)}};
+    trial.note = to_string(Dims(shape));
+    trial.expect(trial.run({trial.place(x), trial.place(indices)}, attributes).at(0), wanted);
+  }
+}
+
+void check_puts_along_axis(Trial& trial) {
+  const Tensor target = trial.draw({4, 3, 11});
+  const auto check = [&](const Shape& indices, const Shape& values, std::int64_t axis) {
+    check_put_along_axis(trial, target, draw_indices_into(trial, indices, target.shape[axis]),
+                         trial.draw(values), axis);
+  };
+  check({trial.extent(7), 1, 1}, {trial.extent(7), 3, 11}, 0);
+  check({4, trial.extent(2), 11}, {11}, 1);
+  check({1, 3, trial.extent(70)}, {4, 1, trial.extent(70)}, 2);
+  check({4, 3, 1}, {}, 2);
+}
+
+void check_scatter_adds(Trial& trial) {
+  const Tensor target = trial.draw({4, 3, 11});
+  const auto check = [&](const Shape& indices, const Shape& values, std::optional<std::int64_t> axis) {
+    check_scatter_add(trial, target, draw_indices_into(trial, indices, axis ? target.shape[*axis] : 132),
+                      trial.draw(values), axis);
+  };
+  check({trial.extent(5)}, {trial.extent(5), 3, 11}, 0);
+  check({2, trial.extent(3)}, {2, 1, 1}, 1);
+  check({trial.extent(20)}, {4, 3, trial.extent(20)}, 2);
+  check({}, {3}, 2);
+  check({2, trial.extent(9)}, {trial.extent(9)}, std::nullopt);
 }
 
 void check_tear(Trial& trial) {
@@ -141,6 +260,9 @@ const References rearrange_references({
     {"concatenate", every_dtype, check_joins},
     {"stack", every_dtype, check_joins},
     {"take", every_dtype, check_takes},
+    {"take_along_axis", every_dtype, check_takes_along_axis},
+    {"put_along_axis", every_dtype, check_puts_along_axis},
+    {"scatter_add", numbers, check_scatter_adds},
     {"tear", every_dtype, check_tear},
     {"nonzero", every_dtype,
      [](Trial& trial) {

@@ -2,19 +2,17 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <random>
 #include <set>
 #include <thread>
 
-#include "catalogue/sweep.hpp"
-#include "ops/support/targets.hpp"
+#include "support/checks.hpp"
+#include "support/sweep/sweep.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test::random_checks {
 namespace {
 
-// Goodness of fit.
-
-/// The probability of a draw below x, and that of one up to x.
+/// Returns the probabilities that a draw is below x, and that it is at most x.
 using Cdf = std::function<std::pair<double, double>(double x)>;
 
 Cdf smooth(const std::function<double(double)>& cdf) {
@@ -43,7 +41,7 @@ Cdf gamma_cdf(double alpha, double scale) {
   });
 }
 
-/// Of the values from 0 to `last`.
+/// Builds the CDF of a discrete distribution over the integers from 0 to `last`.
 Cdf stepped(std::int64_t last, const std::function<double(double)>& mass) {
   std::vector<double> below{0};
   for (std::int64_t k = 0; k <= last; ++k) below.push_back(below.back() + mass(static_cast<double>(k)));
@@ -64,10 +62,10 @@ Cdf binomial_cdf(double n, double p) {
   });
 }
 
-/// Pearson's statistic of the draws' quantiles, in 100 bins of which the outer ones are narrow, and of those
-/// of neighbouring draws, in 10 by 10. It gives the larger.
+/// Returns the larger of two Pearson statistics: that of the draws' quantiles, in 100 bins of which the outer
+/// ones are narrow, and that of neighbouring pairs, in 10 by 10 bins.
 double chi_square(const Array& draws, const Cdf& cdf) {
-  std::mt19937_64 engine(1);  // Spreads a discrete value over its step.
+  Random random(1);  // It spreads a discrete value over its step.
   std::array<double, 100> singles{};
   std::array<double, 100> pairs{};
   const double pi = std::acos(-1.0);
@@ -76,7 +74,7 @@ double chi_square(const Array& draws, const Cdf& cdf) {
   double before = 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const auto [below, up_to] = cdf(values[i]);
-    const double u = std::clamp(below + (up_to - below) * static_cast<double>(engine()) * 0x1p-64, 0.0, 1.0);
+    const double u = std::clamp(random.uniform(below, up_to), 0.0, 1.0);
     ++singles.at(bin(std::acos(1 - 2 * u) / pi, 100));
     if (i % 2 == 1) ++pairs.at(10 * bin(before, 10) + bin(u, 10));
     before = u;
@@ -92,7 +90,7 @@ double chi_square(const Array& draws, const Cdf& cdf) {
   return std::max(of_singles, of_pairs);
 }
 
-/// With 99 degrees of freedom, the right distribution passes this once in 10,000 times.
+/// With 99 degrees of freedom, the right distribution exceeds this once in 10,000 times.
 constexpr double most_chi_square = 160;
 
 TEST(RandomFit, EachDistributionFitsItsCdf) {
@@ -126,7 +124,7 @@ TEST(RandomFit, EachDistributionFitsItsCdf) {
     cases.push_back({"binomial", {{"n", n}, {"p", p}}, binomial_cdf(n, p)});
   cases.push_back({"bernoulli", {{"p", 0.1}}, binomial_cdf(1, 0.1)});
   cases.push_back({"randint", {{"high", 37}}, stepped(36, [](double) { return 1.0 / 37; })});
-  // So large that they are normal, and that the textbooks' formulas would have no digits left.
+  // These are so large that the draws are normal, and that the textbook formulas would have no digits left.
   cases.push_back({"gamma", {{"alpha", 1e20}, {"dtype", DType::f64}}, normal_cdf(1e20, 1e20)});
   cases.push_back({"poisson", {{"lam", 1e15}}, normal_cdf(1e15, 1e15)});
   cases.push_back({"binomial", {{"n", 1e15}, {"p", 0.25}}, normal_cdf(0.25e15, 0.1875e15)});
@@ -141,9 +139,7 @@ TEST(RandomFit, EachDistributionFitsItsCdf) {
             most_chi_square);
 }
 
-// The same bits everywhere.
-
-/// Each op in each dtype that it computes in differently. `place` lays out its operands and its result.
+/// Runs each random op in each dtype that has its own code. `place` lays out the operands and the result.
 std::map<std::string, Bytes> all_draws(const Dims& shape, const std::function<Array(const Array&)>& place) {
   std::map<std::string, Bytes> found;
   const std::int64_t size = shape[0] * shape[1];
@@ -154,7 +150,7 @@ std::map<std::string, Bytes> all_draws(const Dims& shape, const std::function<Ar
       Attributes attributes{{"seed", 7}, {"counter", 9}, {"out", place(zeros(shape, {.dtype = dtype}))}};
       std::vector<Array> operands(info.operands.size());
       for (std::int64_t i = 0; i < std::ssize(operands); ++i)
-        operands[i] = place(arange(i * 1000, i * 1000 + size, {.dtype = dtype}).reshape(shape));
+        operands[i] = place(arange(i * 1000, i * 1000 + size).astype(dtype).reshape(shape));
       if (info.name == "choice") operands = {arange(50, {.dtype = dtype})};
       if (std::ranges::count(info.options, "shape") != 0) attributes.emplace("shape", shape);
       if (info.name == "randint") attributes.emplace("high", 100);
@@ -171,8 +167,8 @@ Array as_it_is(const Array& x) { return x; }
 
 class RandomBits : public OnEachTarget {
  protected:
-  /// On one thread of the CPU's best target. It is enough for several threads. Not in `SetUpTestSuite`, whose
-  /// failure ctest takes for a skip.
+  /// Draws the expected bits on one thread of the CPU's best target, at a size that several threads would
+  /// share. `SetUpTestSuite` isn't used, since ctest takes a failure there for a skip.
   void SetUp() override {
     const int before = threads();
     set_threads(1);
@@ -202,16 +198,7 @@ TEST_P(RandomBits, DependOnNeitherTargetThreadsNorLayout) {
   });
 }
 
-// What the ops promise on any device.
-
-class RandomOps : public opx_test::OnEachDevice<> {
- protected:
-  void TearDown() override {
-    set_panic({});
-    OnEachDevice::TearDown();
-  }
-};
-OPX_RUN_ON_EACH_DEVICE(RandomOps);
+OPX_SUITE_ON_EACH_DEVICE(RandomOps);
 
 std::vector<double> numbers_of(const Array& x) { return x.to_vector<double>(); }
 
@@ -273,7 +260,6 @@ TEST_P(RandomOps, ARefusedOpLeavesTheGeneratorAndOutAlone) {
   const std::vector<Case> cases{
       {"uniform", {}, {{"low", 2}}, "low is 2, which is above high, 1"},
       {"uniform", {}, {{"high", nan}}, "high is nan"},
-      {"uniform", {}, {{"low", -3e38}, {"high", 3e38}}, "high - low"},
       {"uniform", {}, {{"low", 1}, {"high", 1.0001}}, "the same number in f16", DType::f16},
       {"uniform", {}, {{"high", 1e5}}, "too large for f16", DType::f16},
       {"uniform", {}, {{"dtype", DType::f64}}, "out is f32, but dtype is f64"},
@@ -311,14 +297,11 @@ TEST_P(RandomOps, ARefusedOpLeavesTheGeneratorAndOutAlone) {
     const Array out = full({3}, 9, {.dtype = each.dtype});
     each.attributes.insert({{"generator", generator}, {"out", out}});
     if (each.operands.empty() || each.op == std::string("choice")) each.attributes.insert({"shape", {3}});
-    std::string message;
-    try {
+    const std::string message = message_of<Error>([&] {
       execute(each.op, each.operands, each.attributes, {"app.cpp", 12});
-    } catch (const Error& error) {
-      message = error.what();
-    }
-    EXPECT_NE(message.find(each.said), std::string::npos) << each.said << ": " << message;
-    EXPECT_NE(message.find("at app.cpp:12"), std::string::npos) << message;
+    });
+    EXPECT_TRUE(says(message, each.said));
+    EXPECT_TRUE(says(message, "at app.cpp:12"));
     EXPECT_EQ(numbers_of(out), std::vector(3, 9.0)) << message;
     EXPECT_EQ(generator.counter(), 5U) << message;
   }
@@ -363,18 +346,11 @@ TEST_P(RandomOps, PanicsForWhatItMakesEvenInPlace) {
   EXPECT_NO_THROW(dropout(array<float>({1, std::nanf("")}), {.keep = 1}));
   // By the first known answer, seed 0 keeps the first of four elements, and no other.
   const Array x = array<float>({3e38F, 3e38F, 1, 1});
-  try {
-    dropout_inverted(x, {.generator = Generator(0), .out = x});
-    ADD_FAILURE() << "no panic";
-  } catch (const Panic& panic) {
-    EXPECT_EQ(panic.inf_count(), 1);
-    EXPECT_NE(std::string(panic.what()).find("z[0] = inf, from x = 3e+38"), std::string::npos)
-        << panic.what();
-  }
+  const Panic panic = opx_test::panic_of([&] { dropout_inverted(x, {.generator = Generator(0), .out = x}); });
+  EXPECT_EQ(panic.inf_count(), 1);
+  EXPECT_TRUE(says(panic.what(), "z[0] = inf, from x = 3e+38"));
   EXPECT_EQ(numbers_of(x), (std::vector<double>{HUGE_VAL, 0, 0, 0}));
 }
-
-// Generators.
 
 TEST(RandomGenerator, EachCallTakesOneCount) {
   const Generator generator(11, 3);

@@ -1,4 +1,4 @@
-// The stream of docs/random.md, written again from that page and the papers, with the C library's functions.
+// This file reimplements the stream of docs/random.md from that page and the papers, with the C library.
 // Users store seeds, so a change that fails here breaks their programs.
 
 #include <gtest/gtest.h>
@@ -8,8 +8,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "catalogue/sweep.hpp"
 #include "opx/opx.hpp"
+#include "support/sweep/sweep.hpp"
 
 namespace opx::test::random_model {
 namespace {
@@ -40,7 +40,7 @@ struct Stream {
                   {low(seed), low(seed >> 32U)});
   }
   [[nodiscard]] std::uint32_t word(std::uint64_t i) const { return block(i / 4)[i % 4]; }
-  /// One of the two in a block.
+  /// Returns the first or second of a block's two 53-bit uniform numbers.
   [[nodiscard]] Real wide_unit(std::uint64_t number, std::size_t half) const {
     const Words words = block(number);
     return ((words[2 * half] >> 5U) * 0x1p26L + (words[2 * half + 1] >> 6U)) * 0x1p-53L;
@@ -63,7 +63,7 @@ struct Stream {
     const Wide low = std::uint64_t{words[2]} << 32U | words[3];
     return static_cast<std::uint64_t>((high * count + (low * count >> 64U)) >> 64U);
   }
-  /// Of an element's nth block.
+  /// Returns a uniform number from element i's nth block.
   [[nodiscard]] Real tried(std::uint64_t i, std::uint64_t n, std::size_t half) const {
     return wide_unit(i + (n << 56U), half);
   }
@@ -98,7 +98,7 @@ Real inverted(Real u, const Masses& mass) {
   return k;
 }
 
-/// With no squeeze: that only saves time.
+/// Samples by transformed rejection, without the squeeze step, which only saves time.
 Real rejected(const Stream& stream, std::uint64_t i, Real a, Real b, Real centre, Real height,
               const Masses& mass) {
   for (std::uint64_t n = 0;; ++n) {
@@ -132,7 +132,7 @@ Real binomial_draw(const Stream& stream, std::uint64_t i, Real n, Real p) {
 
 Shape shape_for(const Trial& trial) { return {trial.extent(3), 37}; }
 
-/// That of the dtype that the op computes in.
+/// Returns the epsilon of the dtype that the op computes in.
 Real epsilon_for(const Trial& trial) {
   return epsilon_of(trial.dtype == DType::f64 ? DType::f64 : DType::f32);
 }
@@ -158,7 +158,7 @@ void expect_stream(Trial& trial, const std::vector<Array>& operands, Attributes 
   trial.expect(out, wanted, tolerance);
 }
 
-/// For a draw whose error in the dtype that it is computed in is at most so many of its epsilons.
+/// Allows a draw so many epsilons of the dtype that it is computed in, and its final rounding.
 Tolerance within(const Trial& trial, Real absolute, Real relative = 0) {
   return {.ulps = 0.5, .relative = relative * epsilon_for(trial), .absolute = absolute * epsilon_for(trial)};
 }
@@ -203,7 +203,7 @@ void check_gamma(Trial& trial) {
   }
 }
 
-/// With one p, and with an array of them: of the op's dtype where that is a float.
+/// Checks one p, and then an array of them, which has the op's dtype if that is a float.
 void check_with_probabilities(Trial& trial, Attributes attributes,
                               Real (*draw)(const Stream&, std::uint64_t, Real)) {
   attributes["p"] = 0.375;
@@ -275,7 +275,7 @@ void check_alpha_dropout(Trial& trial) {
   };
   expect_stream(trial, {trial.place(x)}, {{"keep", 0.75}, {"a", 2}, {"b", -1}, {"alpha_prime", 5}},
                 formula(2, -1, 5), within(trial, 0, 1));
-  // Klambauer and others (2017).
+  // The default constants are those of Klambauer and others (2017).
   const Real limit = -1.0507009873554805L * 1.6732632423543773L;
   const Real a = 1 / std::sqrt(0.75L + limit * limit * 0.75L * 0.25L);
   expect_stream(trial, {trial.place(x)}, {{"keep", 0.75}}, formula(a, -a * 0.25L * limit, limit),
@@ -307,7 +307,7 @@ const References random_references({{"uniform", floats, check_uniform},
                                     {"alpha_dropout", floats, check_alpha_dropout},
                                     {"probabilistic_merge", floats, check_merge}});
 
-// The known answers that Random123 publishes. The sweep holds opx to this file's Philox.
+// Random123 publishes these known answers. The sweep compares opx with this file's Philox.
 TEST(RandomStream, IsPhilox) {
   EXPECT_EQ(philox({0, 0, 0, 0}, {0, 0}), (Words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
   EXPECT_EQ(philox({~0U, ~0U, ~0U, ~0U}, {~0U, ~0U}),

@@ -1,4 +1,4 @@
-#include "catalogue/reduction_formulas.hpp"
+#include "ops/reduce/formulas.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -18,15 +18,15 @@ struct Sum {
 Real count_of(T t) { return static_cast<Real>(t.x.size()); }
 bool is_float(T t) { return (floats | complexes).has(t.result); }
 
-/// A constant for a sum's blocks and its terms' own errors, and the log n that is promised.
-Real sum_error(T t) {
-  return (16 + 2 * std::log2(count_of(t) + 1)) *
-         epsilon_of(part_of(t.result) == DType::f64 ? DType::f64 : DType::f32);
-}
+/// The library may compute in a type as narrow as f32.
+Real working_epsilon(T t) { return part_of(t.result) == DType::f64 ? 0x1p-52L : 0x1p-23L; }
+
+/// Returns a sum's relative bound: a constant for its blocks and its terms' errors, plus the promised log n.
+Real sum_error(T t) { return (16 + 2 * std::log2(static_cast<double>(t.x.size()) + 1)) * working_epsilon(t); }
 
 Sum add_up(T t, Real (*term)(Real x, Real y, Real option)) {
   Sum sum;
-  Real lost = 0;  // Kahan's, since a long running total would use up the reference's spare bits.
+  Real lost = 0;  // Kahan summation keeps a long total from using up the reference's spare bits.
   for (std::size_t i = 0; i < t.x.size(); ++i) {
     const Real value = term(t.x[i], t.y.empty() ? 0 : t.y[i], t.option);
     const Real before = sum.value;
@@ -44,7 +44,7 @@ Real x_squared(Real x, Real /*y*/, Real /*option*/) { return x * x; }
 Real y_squared(Real /*x*/, Real y, Real /*option*/) { return y * y; }
 Real x_times_y(Real x, Real y, Real /*option*/) { return x * y; }
 Real x_or_zero(Real x, Real /*y*/, Real /*option*/) { return std::isnan(x) ? 0 : x; }
-Real x_log_x(Real x, Real /*y*/, Real /*option*/) { return x * std::log(x); }
+Real x_log_x(Real x, Real /*y*/, Real /*option*/) { return x == 0 ? 0 : x * std::log(x); }
 
 Answer about(T t, Value value, Real mass) {
   return {value, {.ulps = 1, .absolute = std::isfinite(mass) ? sum_error(t) * std::abs(mass) : 0}};
@@ -69,7 +69,10 @@ Answer product(T t) {
   std::uint64_t bits = 1;
   Real value = 1;
   for (const Real x : t.x) is_float(t) ? void(value *= x) : void(bits *= bits_of(x));
-  return is_float(t) ? about(t, value, value * (1 + count_of(t) / 16)) : Answer{from_bits(t.result, bits)};
+  if (!is_float(t)) return {from_bits(t.result, bits)};
+  const auto roundings = std::ranges::count_if(t.x, [](Real x) { return std::abs(x) != 1; });
+  const Real error = std::min(roundings * working_epsilon(t), sum_error(t) * (1 + count_of(t) / 16));
+  return {value, {.ulps = 1, .absolute = std::isfinite(value) ? error * std::abs(value) : 0}};
 }
 
 Answer variance(T t, bool root) {
@@ -78,12 +81,18 @@ Answer variance(T t, bool root) {
   Real spread = 0;
   for (const Real x : t.x) spread += (x - mean) * (x - mean);
   const Real value = spread / (count_of(t) - t.option);
-  const Real mass = value + std::sqrt(value) * std::abs(mean) + sum_error(t) * mean * mean;
-  if (!root) return about(t, value, mass);
-  return about(t, std::sqrt(value), value > 0 ? mass / std::sqrt(value) : mean);
+  // Chan, Golub and LeVeque bound the stable methods by the error of the sum, that of rounding the values and
+  // their partial means, and the square of the mean's. Subtracting two sums of squares fails this.
+  const Real error =
+      sum_error(t) * (value + sum_error(t) * mean * mean) +
+      4 * working_epsilon(t) * std::abs(mean) * std::sqrt(value * count_of(t) / (count_of(t) - t.option));
+  if (std::isnan(error)) return {not_a_number};
+  if (!root) return {value, {.ulps = 1, .absolute = error}};
+  return {std::sqrt(value),
+          {.ulps = 1, .absolute = error >= value ? std::sqrt(error) : error / std::sqrt(value)}};
 }
 
-/// The first NaN, else the first of the best.
+/// Returns the position of the first NaN, or else of the first of the best values.
 std::size_t best_place(T t, Real sign, bool by_magnitude) {
   const auto score = [&](std::size_t i) { return sign * (by_magnitude ? std::abs(t.x[i]) : t.x[i]); };
   std::size_t best = 0;
@@ -91,6 +100,13 @@ std::size_t best_place(T t, Real sign, bool by_magnitude) {
     if (std::isnan(t.x[i]) || score(i) > score(best)) best = i;
   }
   return best;
+}
+
+/// Of two zeros, either may be chosen.
+Answer extreme(T t, Real sign) {
+  const Real best = t.x[best_place(t, sign, false)];
+  const auto is_other_zero = [&](Real x) { return x == 0 && std::signbit(x) != std::signbit(best); };
+  return {best, {.signed_zeros = best != 0 || std::ranges::none_of(t.x, is_other_zero)}};
 }
 
 Answer p_norm(T t) {
@@ -117,7 +133,8 @@ Answer log_sum_exp(T t) {
 Values places_that_hold(T t) {
   Values places;
   for (std::size_t i = 0; i < t.x.size(); ++i) {
-    if (t.condition ? t.x[i] > 0 : t.x[i] != 0) places.push_back(static_cast<Real>(i));
+    if (t.condition != nullptr ? t.condition->holds(t.x[i]) : t.x[i] != 0)
+      places.push_back(static_cast<Real>(i));
   }
   return places;
 }
@@ -125,13 +142,14 @@ Values places_that_hold(T t) {
 std::ptrdiff_t holding(T t) { return std::ssize(places_that_hold(t)); }
 
 Real cosine(T t) {
-  return add_up(t, x_times_y).value /
-         (std::sqrt(add_up(t, x_squared).value) * std::sqrt(add_up(t, y_squared).value));
+  const Real lengths = std::sqrt(add_up(t, x_squared).value) * std::sqrt(add_up(t, y_squared).value);
+  return lengths == 0 && !t.x.empty() ? 0 : add_up(t, x_times_y).value / lengths;
 }
 
 Answer jaccard(T t) {
   const Sum lesser = add_up(t, [](Real x, Real y, Real) { return std::isnan(x) || x < y ? x : y; });
   const Sum greater = add_up(t, [](Real x, Real y, Real) { return std::isnan(x) || x > y ? x : y; });
+  if (lesser.value == 0 && greater.value == 0 && !t.x.empty()) return {0};
   const Real ratio = lesser.value / greater.value;
   return about(t, 1 - ratio, 1 + (lesser.mass + std::abs(ratio) * greater.mass) / std::abs(greater.value));
 }
@@ -145,6 +163,10 @@ Formula distance(const char* op, Answer (*definition)(T), Data data = Data::smal
   return {op, reals, Gives::real, definition, data, Needs::second_operand};
 }
 
+Formula statistic(const char* op, Answer (*definition)(T)) {
+  return {op, reals, Gives::real, definition, Data::small, Needs::nothing, "ddof", {1, 0, 2}};
+}
+
 Formula position(const char* op, Answer (*definition)(T)) {
   return {op, reals, Gives::i64, definition, Data::wide, Needs::a_value};
 }
@@ -154,10 +176,8 @@ std::vector<Formula> list_formulas() {
       {"sum", every_dtype, Gives::total, [](T t) { return total(t, the_x); }},
       {"mean", every_dtype, Gives::real, [](T t) { return total(t, the_x, count_of(t)); }},
       {"prod", reals, Gives::total, product, Data::factors},
-      {"max", reals, Gives::same, [](T t) { return Answer{t.x[best_place(t, 1, false)]}; }, Data::wide,
-       Needs::a_value},
-      {"min", reals, Gives::same, [](T t) { return Answer{t.x[best_place(t, -1, false)]}; }, Data::wide,
-       Needs::a_value},
+      {"max", reals, Gives::same, [](T t) { return extreme(t, 1); }, Data::wide, Needs::a_value},
+      {"min", reals, Gives::same, [](T t) { return extreme(t, -1); }, Data::wide, Needs::a_value},
       {"asum", reals, Gives::total, [](T t) { return total(t, magnitude); }},
       {"nansum", reals, Gives::total, [](T t) { return total(t, x_or_zero); }, Data::holes},
       {"nanmean", reals, Gives::real,
@@ -169,7 +189,9 @@ std::vector<Formula> list_formulas() {
       {"norm1", reals, Gives::real, [](T t) { return total(t, magnitude); }},
       {"norm2", reals, Gives::real, [](T t) { return about(t, std::sqrt(add_up(t, x_squared).value)); }},
       {"norm_max", reals, Gives::real,
-       [](T t) { return Answer{t.x.empty() ? 0 : std::abs(t.x[best_place(t, 1, true)])}; }},
+       [](T t) {
+         return Answer{t.x.empty() ? 0 : std::abs(t.x[best_place(t, 1, true)]), {.signed_zeros = true}};
+       }},
       {"norm_min", reals, Gives::real, [](T t) { return Answer{std::abs(t.x[best_place(t, -1, true)])}; },
        Data::wide, Needs::a_value},
       {"squared_norm", reals, Gives::real, [](T t) { return total(t, x_squared); }, Data::small},
@@ -179,22 +201,8 @@ std::vector<Formula> list_formulas() {
       {"shannon_entropy", reals, Gives::real, [](T t) { return total(t, x_log_x, -std::log(2.0L)); },
        Data::shares},
       {"logsumexp", floats, Gives::same, log_sum_exp},
-      {"var",
-       reals,
-       Gives::real,
-       [](T t) { return variance(t, false); },
-       Data::small,
-       Needs::nothing,
-       "ddof",
-       {1, 0, 2}},
-      {"stddev",
-       reals,
-       Gives::real,
-       [](T t) { return variance(t, true); },
-       Data::small,
-       Needs::nothing,
-       "ddof",
-       {1, 0, 2}},
+      statistic("var", [](T t) { return variance(t, false); }),
+      statistic("stddev", [](T t) { return variance(t, true); }),
 
       position("argmax", [](T t) { return counted(best_place(t, 1, false)); }),
       position("argmin", [](T t) { return counted(best_place(t, -1, false)); }),

@@ -1,12 +1,13 @@
 #pragma once
 
-// What each reduction and distance makes of the values behind one element of its result.
+// These formulas compute one element of each reduction's or distance's result from its terms.
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "catalogue/sweep.hpp"
+#include "support/predicate.hpp"
+#include "support/sweep/sweep.hpp"
 
 namespace opx::test::reduction {
 
@@ -17,13 +18,8 @@ struct Terms {
   Values y{};
   /// The value of the formula's option.
   Real option = 0;
-  /// Whether the op was given the condition `greater(0)`.
-  bool condition = false;
-};
-
-struct Answer {
-  Value value;
-  Tolerance tolerance{};
+  /// With no condition, a value counts if it isn't 0.
+  const Predicate* condition = nullptr;
 };
 
 /// The result's dtype. `total` widens integers to 64 bits, and `real` turns them into f64.
@@ -32,15 +28,15 @@ enum class Gives : std::uint8_t { same, total, real, i64, mask };
 enum class Data : std::uint8_t {
   /// Integers from their whole range.
   wide,
-  /// From -8 to 8.
+  /// Values from -8 to 8.
   small,
   /// Whole numbers from -2 to 2.
   ties,
-  /// With NaNs among them.
+  /// Values with NaNs among them.
   holes,
   /// Floats between 0 and 1, or integers from 1.
   shares,
-  /// Such that a product neither overflows nor vanishes.
+  /// Values whose product neither overflows nor vanishes.
   factors,
 };
 
@@ -54,11 +50,13 @@ struct Formula {
   Data data = Data::wide;
   Needs needs = Needs::nothing;
   const char* option = nullptr;
-  /// The option's default, which for norm_p is given too, and other values.
+  /// The values to try for the option. The first is its default, except that norm_p must always be given one.
   std::vector<Real> option_values{0};
 
   [[nodiscard]] DType result_of(DType dtype) const;
   [[nodiscard]] bool takes_dtype() const;
+  /// Whether the op would reduce nothing, and has no result for that.
+  [[nodiscard]] bool lacks_a_value(const Shape& shape, const std::optional<Shape>& axes) const;
 };
 
 const std::vector<Formula>& all_formulas();
@@ -74,15 +72,19 @@ struct Usage {
   std::size_t variant = 0;
 };
 
-/// The row-major positions of each TAD's elements.
+Shape kept_shape(const Shape& shape, const std::optional<Shape>& axes, bool keep_dims);
+/// Returns the row-major positions of each TAD's elements.
 std::vector<Shape> tads_of(const Shape& shape, const std::optional<Shape>& axes);
 
 Tensor draw(Trial& trial, const Formula& formula, const Shape& shape);
+/// Compares each element of a result with the formula's. `terms` has all but the values.
+void expect_result(Trial& trial, const Formula& formula, const std::vector<Tensor>& operands,
+                   const Usage& usage, Terms terms, const Array& result);
 /// Runs the op, compares each element with the formula's, and gives the result. A second operand must
 /// broadcast to the first, unless all pairs are asked for.
 Array check_on(Trial& trial, const Formula& formula, const std::vector<Tensor>& operands,
                const Usage& usage = {});
-/// The same for softmax and log_softmax.
+/// Does what `check_on` does, for softmax and log_softmax.
 Array check_softmax_on(Trial& trial, const Tensor& x, const Usage& usage = {});
 
 }  // namespace opx::test::reduction

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "catalogue/reduction_formulas.hpp"
+#include "ops/reduce/formulas.hpp"
 #include "opx/error.hpp"
 
 namespace opx::test::reduction {
@@ -11,23 +11,17 @@ bool is_reduced(const Shape& shape, const std::optional<Shape>& axes, std::int64
   return !axes || std::ranges::count(*axes, axis) + std::ranges::count(*axes, axis - std::ssize(shape)) > 0;
 }
 
-Shape kept_shape(const Shape& shape, const std::optional<Shape>& axes, bool keep_dims) {
-  Shape kept;
-  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (!is_reduced(shape, axes, axis)) {
-      kept.push_back(shape[axis]);
-    } else if (keep_dims) {
-      kept.push_back(1);
-    }
-  }
-  return kept;
+std::optional<Shape> axes_of(const Usage& usage) {
+  return usage.all_pairs && !usage.axes ? Shape{-1} : usage.axes;
 }
 
-bool reduces_nothing(const Shape& shape, const std::optional<Shape>& axes) {
-  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0 && is_reduced(shape, axes, axis)) return true;
-  }
-  return false;
+Shape shape_of_result(const std::vector<Tensor>& operands, const Usage& usage) {
+  const std::optional<Shape> axes = axes_of(usage);
+  Shape shape = kept_shape(operands[0].shape, axes, usage.keep_dims && !usage.all_pairs);
+  if (!usage.all_pairs) return shape;
+  for (const std::int64_t extent : kept_shape(operands[1].shape, axes, false)) shape.push_back(extent);
+  if (usage.keep_dims) shape.insert(shape.end(), axes.value().size(), 1);
+  return shape;
 }
 
 Values parts_at(const Tensor& tensor, const Shape& positions, bool imaginary = false) {
@@ -90,6 +84,25 @@ const References reduction_references([] {
 
 }  // namespace
 
+Shape kept_shape(const Shape& shape, const std::optional<Shape>& axes, bool keep_dims) {
+  Shape kept;
+  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (!is_reduced(shape, axes, axis)) {
+      kept.push_back(shape[axis]);
+    } else if (keep_dims) {
+      kept.push_back(1);
+    }
+  }
+  return kept;
+}
+
+bool Formula::lacks_a_value(const Shape& shape, const std::optional<Shape>& axes) const {
+  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0 && is_reduced(shape, axes, axis)) return needs == Needs::a_value;
+  }
+  return false;
+}
+
 std::vector<Shape> tads_of(const Shape& shape, const std::optional<Shape>& axes) {
   const Shape kept = kept_shape(shape, axes, true);
   Shape strides = strides_of(kept);
@@ -122,30 +135,24 @@ Tensor draw(Trial& trial, const Formula& formula, const Shape& shape) {
 Array check_on(Trial& trial, const Formula& formula, const std::vector<Tensor>& operands,
                const Usage& usage) {
   Attributes attributes = attributes_for(trial, usage);
-  Terms terms{.result = usage.dtype.value_or(formula.result_of(trial.dtype)),
-              .option = formula.option_values[usage.variant % formula.option_values.size()],
-              .condition = formula.needs == Needs::condition ||
-                           (formula.needs == Needs::optional_condition && usage.variant % 2 == 1)};
+  const bool has_condition = formula.needs == Needs::condition ||
+                             (formula.needs == Needs::optional_condition && usage.variant % 2 == 1);
+  const Terms terms{.result = usage.dtype.value_or(formula.result_of(trial.dtype)),
+                    .option = formula.option_values[usage.variant % formula.option_values.size()],
+                    .condition = has_condition ? &above_zero() : nullptr};
   if (formula.option != nullptr && (usage.variant > 0 || trial.op == "norm_p")) {
     attributes[formula.option] = static_cast<double>(terms.option);
   }
-  if (terms.condition) attributes["condition"] = cond::greater(0);
+  if (has_condition) attributes["condition"] = terms.condition->condition;
 
-  const std::optional<Shape> axes = usage.all_pairs && !usage.axes ? Shape{-1} : usage.axes;
-  const Tensor& x = operands[0];
-  const Tensor y = usage.all_pairs ? operands[1] : operands.back().broadcast_to(x.shape);
-  Tensor wanted{terms.result, kept_shape(x.shape, axes, usage.keep_dims && !usage.all_pairs)};
-  if (usage.all_pairs) {
-    for (const std::int64_t extent : kept_shape(y.shape, axes, false)) wanted.shape.push_back(extent);
-    if (usage.keep_dims) wanted.shape.insert(wanted.shape.end(), axes.value().size(), 1);
-  }
   Array out;
-  if (usage.with_out) attributes["out"] = out = trial.place_out(wanted.dtype, wanted.shape);
+  if (usage.with_out)
+    attributes["out"] = out = trial.place_out(terms.result, shape_of_result(operands, usage));
   std::vector<Array> arrays;
   arrays.reserve(operands.size());
   for (const Tensor& operand : operands) arrays.push_back(trial.place(operand));
 
-  if (formula.needs == Needs::a_value && reduces_nothing(x.shape, axes)) {
+  if (formula.lacks_a_value(operands[0].shape, usage.axes)) {
     try {
       trial.run(arrays, attributes);
       trial.expect(false, "reducing nothing is a ShapeError");
@@ -156,8 +163,20 @@ Array check_on(Trial& trial, const Formula& formula, const std::vector<Tensor>& 
   }
   Array result = trial.run(arrays, attributes).at(0);
   if (!formula.takes.has(trial.dtype)) return result;
-  if (usage.with_out) trial.expect(bytes_of(out) == bytes_of(result), "it returns what it wrote");
+  if (usage.with_out) trial.expect_returned(out, result);
+  expect_result(trial, formula, operands, usage, terms, result);
+  return result;
+}
 
+void expect_result(Trial& trial, const Formula& formula, const std::vector<Tensor>& operands,
+                   const Usage& usage, Terms terms, const Array& result) {
+  const std::optional<Shape> axes = axes_of(usage);
+  const Tensor& x = operands[0];
+  const Tensor second = operands.size() == 1 ? Tensor()
+                        : usage.all_pairs    ? operands[1]
+                                             : operands[1].broadcast_to(x.shape);
+  const Tensor& y = operands.size() == 1 ? x : second;
+  Tensor wanted{terms.result, shape_of_result(operands, usage)};
   std::vector<Tolerance> tolerances;
   const std::vector<Shape> all_of_y = usage.all_pairs ? tads_of(y.shape, axes) : std::vector<Shape>(1);
   for (const Shape& tad : tads_of(x.shape, axes)) {
@@ -182,7 +201,6 @@ Array check_on(Trial& trial, const Formula& formula, const std::vector<Tensor>& 
   };
   trial.expect_each(result, wanted, tolerances);
   trial.explain = {};
-  return result;
 }
 
 Array check_softmax_on(Trial& trial, const Tensor& x, const Usage& usage) {
@@ -190,7 +208,7 @@ Array check_softmax_on(Trial& trial, const Tensor& x, const Usage& usage) {
   Array out;
   if (usage.with_out) attributes["out"] = out = trial.place_out(x.dtype, x.shape);
   Array result = trial.run({trial.place(x)}, attributes).at(0);
-  if (usage.with_out) trial.expect(bytes_of(out) == bytes_of(result), "it returns what it wrote");
+  if (usage.with_out) trial.expect_returned(out, result);
 
   const Real epsilon = epsilon_of(x.dtype == DType::f64 ? DType::f64 : DType::f32);
   Tensor wanted = x;

@@ -1,14 +1,10 @@
 #include <cmath>
 
-#include "catalogue/movement_support.hpp"
+#include "ops/reduce/formulas.hpp"
+#include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
 namespace {
-
-DType widened(DType dtype) {
-  if (!(booleans | integers).has(dtype)) return dtype;
-  return dtype != DType::boolean && format_of(dtype).lowest == 0 ? DType::u64 : DType::i64;
-}
 
 /// Integers wrap.
 Value combine(bool sums, DType dtype, Value earlier, Value later) {
@@ -22,12 +18,12 @@ Value combine(bool sums, DType dtype, Value earlier, Value later) {
 
 void check_scan(Trial& trial, const Tensor& x, const ScanOptions& options) {
   const bool sums = trial.op == "cumsum";
-  Tensor wanted{options.dtype.value_or(widened(x.dtype)), options.axis ? x.shape : Shape{size_of(x.shape)},
-                x.values};
+  const DType widened = reduction::formula_of("sum").result_of(x.dtype);
+  Tensor wanted{options.dtype.value_or(widened), options.axis ? x.shape : Shape{size_of(x.shape)}, x.values};
   const auto rank = std::ssize(wanted.shape);
   const std::int64_t axis = (options.axis.value_or(0) + rank) % rank;
   const auto [outer, length, inner] = around(wanted.shape, axis);
-  // Half a place for the rounding of the result, and the error of the arithmetic, which is in f64.
+  // The tolerance is half a ULP for the result's rounding, plus the error of the arithmetic, which is in f64.
   std::vector<Tolerance> tolerances(x.values.size(), {.ulps = 0.5});
   for (std::int64_t line = 0; line < outer * inner; ++line) {
     Value total = sums ? 0 : 1;

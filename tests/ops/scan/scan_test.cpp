@@ -3,7 +3,7 @@
 #include <complex>
 #include <numeric>
 
-#include "catalogue/movement_support.hpp"
+#include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 OPX_SUITE_ON(all_targets(), Scans, OnEachTarget);
 
 TEST_P(Scans, CarryFromBlockToBlock) {
-  // On a GPU, the third takes three levels of passes.
+  // On a GPU, the third case takes three levels of passes.
   const std::vector<std::pair<Shape, std::int64_t>> cases{
       {{2, 4500}, 1}, {{2100, 3}, 0}, {{4200, 17}, 0}, {{1100, 3}, 1}, {{2, 35, 1030}, 1}};
   for (const auto& [shape, axis] : cases) {
@@ -115,11 +115,10 @@ TEST_P(Scans, PanicTellsMadeFromInherited) {
 TEST_P(Scans, RefuseWithNothingWritten) {
   const Array x = f32({1, 2, 3});
   const Array out = f32({7, 7, 7});
-  EXPECT_TRUE(says(refusal<ShapeError>([&] { cumsum(x, {.axis = 1, .out = out}); }), "cumsum(f32[3])"));
-  EXPECT_TRUE(says(refusal<DTypeError>([&] { cumsum(x, {.dtype = DType::f16, .out = out}); }), "wider"));
-  EXPECT_TRUE(says(refusal<DTypeError>([&] { cumprod(x.astype(DType::i32), {.out = out}); }), "i64"));
-  EXPECT_TRUE(says(
-      refusal<ShapeError>([&] { cumsum(x, {.exclusive = true, .out = out.slice(0, {.stop = 2})}); }), "[3]"));
+  EXPECT_THROW_SAYING(ShapeError, cumsum(x, {.axis = 1, .out = out}), "cumsum(f32[3])");
+  EXPECT_THROW_SAYING(DTypeError, cumsum(x, {.dtype = DType::f16, .out = out}), "wider");
+  EXPECT_THROW_SAYING(DTypeError, cumprod(x.astype(DType::i32), {.out = out}), "i64");
+  EXPECT_THROW_SAYING(ShapeError, cumsum(x, {.exclusive = true, .out = out.slice(0, {.stop = 2})}), "[3]");
   EXPECT_EQ(doubles(out), Doubles(3, 7));
 }
 

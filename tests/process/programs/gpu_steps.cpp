@@ -63,7 +63,7 @@ struct LateNans {
   }
 };
 
-// Made before opx's first use, so destroyed after whatever opx makes then.
+// These are made before opx's first use, so they are destroyed after opx's own statics.
 LateNans after_main;
 Array kept_past_main;
 
@@ -102,31 +102,33 @@ void print_settings() {
 }  // namespace
 
 Steps gpu_steps() {
-  return {{"six", print_six},
-          {"six-on-cpu", print_six_on_cpu},
-          {"gemm",
-           [] {
-             std::cout << opx::linalg::gemm(opx::full({1, 1}, 2), opx::full({1, 1}, 4)).item<int>() << '\n';
-           }},
-          {"potrf",
-           [] {
-             std::cout << opx::linalg::potrf(opx::full({1, 1}, 16)).item<int>() << '\n';
-           }},
-          {"queue", queue_a_hundred_rounds},
-          {"wait", [] { opx::synchronize(); }},
-          {"exit", [] { std::exit(0); }},
-          {"nan-in-ended-thread", [] { std::thread(make_two_nans).join(); }},
-          {"nan-in-live-thread", make_nans_in_a_thread_that_stays},
-          {"nan-after-main", [] { after_main.armed = true; }},
-          {"busy-thread", keep_a_thread_busy},
-          {"keep-array", [] { kept_past_main = opx::ones({4}) + 1; }},
-          {"read-kept-array", [] { std::cout << kept_past_main.at<int>({0}) << '\n'; }},
-          {"fork-and-wait", fork_and_wait},
-          {"fill-device", fill_the_device},
-          {"settings", print_settings},
-          {"gpus", [] { std::cout << opx::cuda::device_count() << '\n'; }},
-          {"problem", [] { std::cout << on_one_line(opx::cuda::problem().value_or("none")) << '\n'; }},
-          {"description", [] { std::cout << opx::cuda::description() << '\n'; }}};
+  Steps steps{
+      {"six", print_six},
+      {"six-on-cpu", print_six_on_cpu},
+      {"gemm",
+       [] {
+         std::cout << opx::linalg::gemm(opx::full({1, 1}, 2), opx::full({1, 1}, 4)).item<int>() << '\n';
+       }},
+      {"potrf",
+       [] {
+         std::cout << opx::linalg::potrf(opx::full({1, 1}, 16)).item<int>() << '\n';
+       }},
+      {"queue", queue_a_hundred_rounds},
+      {"wait", [] { opx::synchronize(); }},
+      {"exit", [] { std::exit(0); }},
+      {"nan-in-ended-thread", [] { std::thread(make_two_nans).join(); }},
+      {"nan-in-live-thread", make_nans_in_a_thread_that_stays},
+      {"nan-after-main", [] { after_main.armed = true; }},
+      {"busy-thread", keep_a_thread_busy},
+      {"keep-array", [] { kept_past_main = opx::ones({4}) + 1; }},
+      {"read-kept-array", [] { std::cout << kept_past_main.at<int>({0}) << '\n'; }},
+      {"fork-and-wait", fork_and_wait},
+      {"fill-device", fill_the_device},
+      {"settings", print_settings},
+      {"gpus", [] { std::cout << opx::cuda::device_count() << '\n'; }},
+      {"problem", [] { std::cout << on_one_line(opx::cuda::problem().value_or("none")) << '\n'; }}};
+  steps.merge(gpu_library_steps());
+  return steps;
 }
 
 }  // namespace opx_test

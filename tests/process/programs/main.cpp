@@ -1,5 +1,5 @@
-// A host for the tests to start under different environments. Each argument is a step to run. With
-// "try-" before its name, the host goes on after a DeviceError.
+// The tests start this program under different environments. Each argument is a step to run. With "try-"
+// before a step's name, the program goes on after a DeviceError.
 
 #include <omp.h>
 #include <sys/resource.h>
@@ -11,6 +11,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <iterator>
 #include <limits>
@@ -23,20 +24,20 @@
 namespace {
 
 using opx::Array;
-using opx_test::host_line;
+using opx_test::program_line;
 using opx_test::set_watchdog;
 
 float add_once() {
   const Array x = opx::array<float>({1, 2});
-  return opx::add(x, x, {}, host_line(5)).at<float>({1});
+  return opx::add(x, x, {}, program_line(5)).at<float>({1});
 }
 
 void small_work() {
   add_once();
-  opx::linalg::syrk(opx::ones({3, 2}, {.dtype = opx::DType::f64}), {}, host_line(6));
+  opx::linalg::syrk(opx::ones({3, 2}, {.dtype = opx::DType::f64}), {}, program_line(6));
 }
 
-/// Large enough for threads, both opx's and OpenBLAS's.
+/// Runs ops that are large enough for both opx's threads and OpenBLAS's.
 void large_work() {
   const Array square = opx::ones({300, 300}, {.dtype = opx::DType::f64});
   const std::vector<double> product = opx::linalg::gemm(square, square).to_vector<double>();
@@ -62,7 +63,7 @@ void fork_amid_blas() {
   });
   int right = 0;
   for (int i = 0; i < 5; ++i) {
-    // Into the other thread's next call.
+    // The wait and the sleep put the fork inside the other thread's next call.
     for (const int seen = products; products == seen;) std::this_thread::yield();
     std::this_thread::sleep_for(std::chrono::microseconds(700));
     const pid_t child = fork();
@@ -98,7 +99,7 @@ struct LateWorker {
   }
 };
 
-// Made before opx's first use, so destroyed after whatever opx makes then.
+// This is made before opx's first use, so it is destroyed after opx's own statics.
 LateWorker after_main;
 
 void work_as_a_thread_ends() {
@@ -111,18 +112,20 @@ void work_as_a_thread_ends() {
 
 void add_a_mask() {
   const Array mask = opx::array<float>({0, -std::numeric_limits<float>::infinity()});
-  opx::add(opx::array<float>({1, 2}), mask, {}, host_line(30));
+  opx::add(opx::array<float>({1, 2}), mask, {}, program_line(30));
 }
 
-/// Works until a report has appeared, in a parent and then in its child. Neither runs an exit handler.
+/// Works until a report has its op, in a parent and then in its child. Neither runs an exit handler.
 void serve_until_reported() {
   const auto serve = [] {
     std::string file = std::getenv("OPX_REPORT");
     file.replace(file.find("%p"), 2, std::to_string(getpid()));
+    std::string report;
     do {
       add_once();
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    } while (!std::filesystem::exists(file));
+      std::getline(std::ifstream(file), report, '\0');
+    } while (report.find("\"add\"") == std::string::npos);
     std::cout << getpid() << std::endl;
   };
   serve();
@@ -173,7 +176,7 @@ void run_step(const std::string& name) {
                         {"nan", opx_test::make_two_nans},
                         {"inf",
                          [] {
-                           opx::divide(opx::array<float>({1, 2, 3}), 0, {}, host_line(20));
+                           opx::divide(opx::array<float>({1, 2, 3}), 0, {}, program_line(20));
                          }},
                         {"mask", add_a_mask},
                         {"serve", serve_until_reported},

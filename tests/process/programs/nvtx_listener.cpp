@@ -1,4 +1,4 @@
-// Takes Nsight's place, by NVTX_INJECTION64_PATH: it prints each range as it begins and ends.
+// NVTX_INJECTION64_PATH loads this module in place of Nsight. It prints each range as it begins and ends.
 
 #include <nvtx3/nvToolsExt.h>
 

@@ -14,7 +14,7 @@ FLAGS = (
     "--disable-gpu",
     "--disable-dev-shm-usage",
     "--no-first-run",
-    # It opens local files alone.
+    # The browser opens only local files, so it needs no network.
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
@@ -26,7 +26,7 @@ FLAGS = (
 
 class Chromium:
     def __init__(self, program: str, scratch: Path) -> None:
-        # It reads descriptor 3 and writes 4.
+        # Chromium reads commands from descriptor 3, and writes replies to 4.
         with_pipes = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh")
         self.process = subprocess.Popen(
             [*with_pipes, program, *FLAGS, f"--user-data-dir={scratch}/profile"],

@@ -1,8 +1,6 @@
-// Merging reports, and telling two apart.
-
 #include <cmath>
 
-#include "views/reports.hpp"
+#include "profiler/views/reports.hpp"
 
 namespace opx_test {
 namespace {

@@ -1,9 +1,7 @@
-// Opening and saving reports, and the trace.
-
 #include <filesystem>
 #include <iterator>
 
-#include "views/reports.hpp"
+#include "profiler/views/reports.hpp"
 
 namespace opx_test {
 namespace {
@@ -26,11 +24,20 @@ TEST(ReportFromJson, SaysWhatIsWrong) {
   EXPECT_NO_THROW(opened(least_with(R"({"program": "\"[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[["})")));
 }
 
+TEST(ReportFromJson, RefusesMillionsOfEmptyValuesBeforeItParses) {
+  // The text is cut off, so the parser would give another reason.
+  const std::string head = R"({"format": "opx-profile", "version": 1, "events": [)";
+  std::string objects = "{},";
+  while (objects.size() < 20'000'000) objects += objects;
+  expect_refused(head + objects, "which no report does");
+  expect_refused(head + std::string(17'000'000, ','), "which no report does");
+}
+
 TEST(ReportFromJson, KnowsTheTypeOfEveryKey) {
   const Json whole = every_list();
   const Json flat = whole.flatten();
   for (auto entry = flat.begin(); entry != flat.end(); ++entry) {
-    // The first row of each list, alone.
+    // Each report holds only the first row of one list.
     const std::string list = entry.key().substr(1, entry.key().find("/0/") - 1);
     if (!whole.contains(list) || !whole[list].is_array()) continue;
     Json report = least_with();
@@ -45,7 +52,8 @@ void expect_every_view_works(const Report& odd) {
   const Report merged = Report::from_json(Report::merge({odd, plain, odd, odd}).json());
   for (const Report& report : {odd, merged}) {
     expect_fit(report.text(60), 60);
-    for (const char* const flaw : {"nan", "=\"inf", "=\"-"}) EXPECT_THAT(report.html(), Not(HasSubstr(flaw)));
+    for (const char* const invalid : {"nan", "=\"inf", "=\"-"})
+      EXPECT_THAT(report.html(), Not(HasSubstr(invalid)));
     EXPECT_TRUE(Json::accept(report.trace()));
     expect_fit(opx::profiler::diff(report, plain).text, 80);
     expect_fit(opx::profiler::diff(plain, report).text, 80);
@@ -58,7 +66,7 @@ TEST(ReportFromJson, AcceptsNoNumberThatBreaksAView) {
       Json::parse("[0, -1, 5e-324, 1.7e308, -1.7e308, 18446744073709551615, -9223372036854775808]");
   const Json whole = every_list();
   const Json flat = whole.flatten();
-  // Each odd number everywhere, and then mixtures.
+  // The first rounds put one odd number everywhere, and the later ones mix them.
   for (std::size_t round = 0; round < 2 * odd.size(); ++round) {
     Json report = whole;
     std::size_t pick = round;
@@ -94,8 +102,7 @@ TEST(ReportTrace, HasCompleteEventsInMicrosecondsFromTheFirst) {
 }
 
 TEST(ReportSave, WritesTheViewThatTheNameEndsIn) {
-  std::string folder = testing::TempDir() + "opx-views-XXXXXX";
-  ASSERT_NE(mkdtemp(folder.data()), nullptr);
+  const std::string folder = new_folder();
   const Report report = opened(every_list());
   const auto saved = [&](const char* name) {
     report.save(folder + name);

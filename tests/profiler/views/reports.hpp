@@ -1,27 +1,23 @@
 #pragma once
 
-#include <gmock/gmock.h>
-
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
 #include <vector>
 
-#include "opx/error.hpp"
-#include "opx/profiler.hpp"
+#include "support/checks.hpp"
+#include "support/profile.hpp"
 
 namespace opx_test {
 
-using Json = nlohmann::json;
 using opx::profiler::Report;
-using testing::HasSubstr;
-using testing::Not;
 
 /// A made-up run of one second, with a row in every list.
-inline Json every_list() { return Json::parse(std::ifstream(OPX_SOURCE_DIR "/tests/views/every-list.json")); }
+inline Json every_list() {
+  return Json::parse(std::ifstream(OPX_SOURCE_DIR "/tests/profiler/views/every-list.json"));
+}
 
-/// The least that a report has, and then the keys of `more`.
+/// Returns the smallest valid report, updated with the keys of `more`.
 inline Json least_with(const char* more = "{}") {
   Json report = Json::parse(
       R"({"format": "opx-profile", "version": 1, "ops": [], "sites": [], "blas": [], "panics": []})");
@@ -31,14 +27,7 @@ inline Json least_with(const char* more = "{}") {
 
 inline Report opened(const Json& report) { return Report::from_json(report.dump()); }
 
-inline std::vector<std::string> lines_of(const std::string& text) {
-  std::vector<std::string> lines;
-  std::istringstream stream(text);
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
-}
-
-/// With one space for each run of spaces and line ends.
+/// Replaces each run of spaces and line ends with one space.
 inline std::string squeezed(const std::string& text) {
   std::string words;
   std::istringstream stream(text);
@@ -55,7 +44,7 @@ inline void expect_in_order(const std::string& text, const std::vector<std::stri
   }
 }
 
-/// Right for the characters that these tests use: those of three bytes or more are wide.
+/// Takes characters of three bytes or more to be two columns wide, which holds for those in these tests.
 inline void expect_fit(const std::string& text, std::size_t columns) {
   for (const std::string& line : lines_of(text)) {
     std::size_t width = 0;

@@ -1,4 +1,4 @@
-#include "views/reports.hpp"
+#include "profiler/views/reports.hpp"
 
 namespace opx_test {
 namespace {
@@ -13,7 +13,7 @@ TEST(ReportText, RanksPanicsThenLostTimeThenBlowUpsThenCopies) {
        "3. main.cpp:25 at loses 199 ms (20%)", "to_vector", "data<T>()",
        "4. solver.cpp:45 exp loses 30.0 ms (3%)", "5. solver.cpp:44 multiply grows from 1 to 1e+36",
        "overflowed f32 at call 85",
-       // Tenfold in 4 calls, with 29.5 orders of magnitude to go.
+       // The values grow tenfold in 4 calls, and have 29.5 orders of magnitude to go.
        "6. solver.cpp:41 add grows from 1 to 1e+09 in 36 calls", "overflows f32 in about 118 more calls",
        "7. solver.cpp:58 linalg.gemm copies 48.0 MB",
        "1 flagged site costs nothing (TAD_STRIDED_ACCESS). 1 flagged site wasn't priced",

@@ -1,6 +1,6 @@
-# A host that fetches opx from the git repository at OPX_URL, and fails if that changed anything of its own.
+# This project fetches opx from the git repository at OPX_URL, and fails if that changes its own settings.
 cmake_minimum_required(VERSION 3.22)
-project(fetching_host LANGUAGES CXX)
+project(fetching_program LANGUAGES CXX)
 include(FetchContent)
 
 function(list_settings result)
@@ -18,7 +18,7 @@ FetchContent_MakeAvailable(opx)
 list_settings(changed)
 list(REMOVE_ITEM changed ${before})
 if(changed)
-  message(FATAL_ERROR "opx changed the host's settings: ${changed}")
+  message(FATAL_ERROR "opx changed the program's settings: ${changed}")
 endif()
 
 add_executable(app ${opx_SOURCE_DIR}/examples/outliers.cpp)

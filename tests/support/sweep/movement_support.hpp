@@ -1,6 +1,6 @@
 #pragma once
 
-// What the tests of scans, rearranging ops and sparse vectors share.
+// The tests of scans, rearranging ops and sparse vectors share these helpers.
 
 #include <gtest/gtest.h>
 
@@ -11,8 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "catalogue/sweep.hpp"
-#include "ops/support/targets.hpp"
+#include "support/errors.hpp"
+#include "support/sweep/sweep.hpp"
+#include "support/targets.hpp"
 
 namespace opx::test::movement {
 
@@ -27,37 +28,17 @@ inline Array f32(const Doubles& values) { return f64(values).astype(DType::f32);
 inline Array i64(const Integers& values) { return array<std::int64_t>(values, {values.size()}); }
 inline Doubles doubles(const Array& x) { return x.to_vector<double>(); }
 
-/// The error's text. If none is thrown, the test fails.
-template <class ErrorType>
-std::string refusal(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const ErrorType& error) {
-    return error.what();
-  }
-  ADD_FAILURE() << "nothing was thrown";
-  return {};
-}
-
-inline testing::AssertionResult says(const std::string& text, const std::string& fact) {
-  return text.find(fact) != std::string::npos ? testing::AssertionSuccess()
-                                              : testing::AssertionFailure() << text;
-}
-
-/// As in "2 NaN, 1 Inf from [0, 3]", then the message; "none" if the call doesn't panic.
+/// Returns a line like "2 NaN, 1 Inf from [0, 3]" and then the message, or "none" if the call doesn't panic.
 inline std::string panic_of(PanicOn on, const std::function<void()>& call) {
   set_panic({.on = on});
   const ModeScope watched(Mode::any_panic);
-  try {
-    call();
-  } catch (const Panic& panic) {
-    return std::to_string(panic.nan_count()) + " NaN, " + std::to_string(panic.inf_count()) + " Inf from " +
-           to_string(panic.index()) + "\n" + panic.what();
-  }
-  return "none";
+  const std::optional<Panic> panic = thrown_by<Panic>(call);
+  if (!panic) return "none";
+  return std::to_string(panic->nan_count()) + " NaN, " + std::to_string(panic->inf_count()) + " Inf from " +
+         to_string(panic->index()) + "\n" + panic->what();
 }
 
-/// For ops that have no kernel of their own for each instruction set.
+/// Returns one CPU target and the GPU, for ops that have no kernel for each instruction set.
 inline std::vector<std::int64_t> each_device() { return {cpu_targets().front(), cuda_target}; }
 
 /// Draws values of which about half are 0.
@@ -69,7 +50,7 @@ inline Tensor draw_with_zeros(Trial& trial, DType dtype, const Shape& shape) {
   return x;
 }
 
-/// A row-major array, as three axes: those before one, that one, and those after it.
+/// The element counts of a row-major array before an axis, along it, and after it.
 struct Around {
   std::int64_t outer;
   std::int64_t length;
@@ -81,11 +62,15 @@ inline Around around(const Shape& shape, std::int64_t axis) {
           size_of({shape.begin() + axis + 1, shape.end()})};
 }
 
-// Each runs the trial's op, and compares it with plain loops.
+// Each of these runs the trial's op, and compares the result with that of plain loops.
 
-/// With `reverse`, it passes an `out`.
+/// A reverse scan is also given an `out`.
 void check_scan(Trial& trial, const Tensor& x, const ScanOptions& options);
 void check_take(Trial& trial, const Tensor& x, const Tensor& indices, std::optional<std::int64_t> axis);
+void check_put_along_axis(Trial& trial, const Tensor& target, const Tensor& indices, const Tensor& values,
+                          std::int64_t axis);
+void check_scatter_add(Trial& trial, const Tensor& target, const Tensor& indices, const Tensor& values,
+                       std::optional<std::int64_t> axis);
 void check_nonzero(Trial& trial, const Tensor& x);
 void check_extract(Trial& trial, const Tensor& mask, const Tensor& x);
 

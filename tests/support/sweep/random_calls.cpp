@@ -1,18 +1,10 @@
-#include "ops/support/random.hpp"
+#include "support/sweep/random_calls.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <utility>
-
-#include "ops/support/reference.hpp"
 
 namespace opx::test {
 namespace {
-
-void shuffle(Random& random, Shape& entries) {
-  for (std::int64_t i = std::ssize(entries); i > 1; --i) std::swap(entries[i - 1], entries[random.below(i)]);
-}
 
 Real random_integer(Random& random, DType dtype, Data data) {
   if (dtype == DType::boolean) return data == Data::positive || random.one_in(2) ? 1 : 0;
@@ -23,25 +15,25 @@ Real random_integer(Random& random, DType dtype, Data data) {
     const Real value = from_bits(dtype, random.bits());
     return value == 0 ? 1 : value;
   }
-  // Magnitudes of every length, or most quotients would be 0 or 1.
+  // The magnitudes have every bit length, or most quotients would be 0 or 1.
   const std::int64_t shift = random.below(64);
   return from_bits(dtype, static_cast<std::uint64_t>(static_cast<std::int64_t>(random.bits()) >> shift));
 }
 
 Real random_float(Random& random, DType dtype, Data data, std::int64_t count) {
   if (data == Data::wild) return from_bits(dtype, random.bits());
-  if (data == Data::positive) return random.between(0.5, 8);
-  if (data == Data::mixed) return random.between(-8, 8);
+  if (data == Data::positive) return random.uniform(0.5, 8);
+  if (data == Data::mixed) return random.uniform(-8, 8);
   if (data == Data::ties) return random.pick({-2.0, -1.0, -0.0, 0.0, 1.0});
-  const double magnitude = random.below(count) < 24 ? std::exp2(random.between(-1, 1)) : 1;
+  const double magnitude = random.below(count) < 24 ? std::exp2(random.uniform(-1, 1)) : 1;
   return random.one_in(2) ? magnitude : -magnitude;
 }
 
-Data data_for(Random& random, const Op& op, DType dtype) {
-  if (op.name == "prod" && !random.one_in(8)) return Data::factors;
-  // Wild floats make a sum overflow or vanish on the way, and then the reference has nothing to say.
-  const bool adds_up = op.gives == Gives::total || (op.gives == Gives::real && !op.name.starts_with("norm"));
-  const bool avoids_zero = op.name == "divide" && !format_of(dtype).is_float && !random.one_in(4);
+Data data_for(Random& random, const std::string& op, DType dtype) {
+  if (op == "prod" && !random.one_in(8)) return Data::factors;
+  // Among wild floats, a sum would be its largest term, and a dropped element would not show.
+  const bool adds_up = op == "sum" || op == "prod" || op == "mean" || takes_ddof(op);
+  const bool avoids_zero = op == "divide" && !format_of(dtype).is_float && !random.one_in(4);
   if ((adds_up && format_of(dtype).is_float) || avoids_zero)
     return random.pick({Data::positive, Data::mixed});
   return random.pick({Data::wild, Data::wild, Data::positive, Data::mixed, Data::ties});
@@ -76,12 +68,12 @@ void choose_reduction_options(Random& random, Call& call) {
       if (random.one_in(2)) axes.push_back(random.one_in(3) ? axis - rank : axis);
     }
     if (!axes.empty() && random.one_in(8)) axes.push_back(random.pick(axes));
-    shuffle(random, axes);
+    random.shuffle(axes);
     call.axes = axes;
   }
   call.keep_dims = random.one_in(3);
-  if (call.op.is<StatisticsFunction>()) call.ddof = random.pick({0, 1, 1, 2, 5});
-  if (call.op.has_dtype_option() && random.one_in(2)) {
+  if (takes_ddof(call.op)) call.ddof = random.pick({0, 1, 1, 2, 5});
+  if (takes_dtype_option(call.op) && random.one_in(2)) {
     const DType dtype = random.pick(all_dtypes);
     if (dtype != DType::boolean && may_widen(call.op, x.dtype, dtype)) call.dtype = dtype;
   }
@@ -92,7 +84,8 @@ void place_together(Random& random, const std::vector<View*>& views) {
   std::int64_t widest = 0;
   for (const View* view : views) widest = std::max(widest, view->bytes_spanned());
   const std::int64_t scatter = random.pick<std::int64_t>({1, 1, 24, widest + 1});
-  const std::int64_t margin = random.one_in(3) ? 0 : 8 * random.below(10);  // With none, ASan is the guard.
+  const std::int64_t margin =
+      random.one_in(3) ? 0 : 8 * random.below(10);  // Without one, ASan catches strays.
   const bool staged = default_device() != Device::cpu() && random.one_in(6);
   std::int64_t end = 0;
   const auto memory = std::make_shared<Bytes>();
@@ -125,7 +118,7 @@ void place_operands(Random& random, Call& call) {
   place_together(random, together);
 }
 
-void fill(Random& random, const Op& op, const View& input) {
+void fill(Random& random, const std::string& op, const View& input) {
   Values values = random_values(random, input.dtype, size_of(input.shape), data_for(random, op, input.dtype));
   if (format_of(input.dtype).is_float && !values.empty()) {
     while (random.one_in(3)) {
@@ -138,20 +131,8 @@ void fill(Random& random, const Op& op, const View& input) {
 
 }  // namespace
 
-std::uint64_t Random::bits() {
-  state_ += 0x9E3779B97F4A7C15U;
-  std::uint64_t mixed = (state_ ^ (state_ >> 30U)) * 0xBF58476D1CE4E5B9U;
-  mixed = (mixed ^ (mixed >> 27U)) * 0x94D049BB133111EBU;
-  return mixed ^ (mixed >> 31U);
-}
-
-std::int64_t Random::below(std::int64_t limit) { return static_cast<std::int64_t>(bits() >> 1U) % limit; }
-
-double Random::between(double low, double high) {
-  return low + (high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53;
-}
-
-Values random_values(Random& random, DType dtype, std::int64_t count, Data data) {
+Values random_values(Random& source, DType dtype, std::int64_t count, Data data) {
+  Random random = source.for_bulk_data();
   Values values(count);
   for (Real& value : values) {
     if (data == Data::wild && random.one_in(6)) {
@@ -165,6 +146,11 @@ Values random_values(Random& random, DType dtype, std::int64_t count, Data data)
   return values;
 }
 
+DType random_dtype(Random& random, const std::string& op) {
+  const DType dtype = random.one_in(2) ? random.pick(all_dtypes) : DType::f32;
+  return takes(op, dtype) ? dtype : DType::f64;
+}
+
 Shape random_shape(Random& random, std::int64_t budget) {
   Shape shape(random.pick({0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7}));
   for (std::int64_t left = std::ssize(shape); left > 0; --left) {
@@ -174,24 +160,8 @@ Shape random_shape(Random& random, std::int64_t budget) {
     budget /= extent;
   }
   if (!shape.empty() && random.one_in(16)) shape[0] = 0;
-  shuffle(random, shape);
+  random.shuffle(shape);
   return shape;
-}
-
-Shape random_strides(Random& random, const Shape& shape) {
-  if (random.one_in(3)) return strides_of(shape, random.one_in(3) ? Order::f : Order::c);
-  Shape fastest_first(shape.size());
-  std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
-  if (random.one_in(2)) shuffle(random, fastest_first);
-  Shape strides(shape.size());
-  std::int64_t stride = 1;
-  for (const std::int64_t axis : fastest_first) {
-    if (random.one_in(std::ssize(shape) + 2)) stride *= 2 + random.below(2);
-    if (random.one_in(6)) stride += random.below(4);
-    strides[axis] = random.one_in(4) ? -stride : stride;
-    stride *= std::max<std::int64_t>(shape[axis], 1);
-  }
-  return strides;
 }
 
 Predicate random_predicate(Random& random, DType dtype, const Values& values, std::int64_t terms) {
@@ -211,34 +181,33 @@ Predicate random_predicate(Random& random, DType dtype, const Values& values, st
   return parts[0];
 }
 
-Call call_on(const Op& op, const std::vector<View>& inputs) {
-  Call call{.op = op, .inputs = inputs};
-  if (op.has_condition())
-    call.predicate = Predicate{cond::greater(), [](Real x) { return x > 0; }, "greater()"};
-  return call;
-}
-
-Call plain_call(Random& random, const Op& op, DType dtype, const Shape& shape, const Shape& strides) {
+Call plain_call(Random& random, const std::string& op, DType dtype, const Shape& shape,
+                const Shape& strides) {
   Data data = Data::mixed;
-  if (op.name == "prod") data = Data::factors;
-  if (op.name == "log" || op.name == "sqrt") data = Data::positive;
-  std::vector<View> inputs(op.arity());
+  if (op == "prod") data = Data::factors;
+  if (op == "log" || op == "sqrt") data = Data::positive;
+  std::vector<View> inputs(arity(op));
   for (View& input : inputs) {
     input = view_of(dtype, random_values(random, dtype, size_of(shape), data), shape, strides);
   }
-  return call_on(op, inputs);
+  return {op, inputs};
 }
 
-Call random_call(Random& random, const Op& op, DType dtype, std::int64_t budget) {
-  Call call{.op = op, .by_name = random.one_in(4)};
+std::int64_t random_budget(Random& random, std::int64_t most) {
+  const std::int64_t step = random.below(100);
+  return 4 + most * step * step / 10000;
+}
+
+Call random_call(Random& random, const std::string& op, DType dtype, std::int64_t budget) {
+  Call call{.op = op};
   const Shape shape = random_shape(random, budget);
-  const bool with_number = op.arity() == 2 && random.one_in(4);
-  const int arrays = with_number ? 1 : op.arity();
+  const bool with_number = arity(op) == 2 && random.one_in(4);
+  const int arrays = with_number ? 1 : arity(op);
   for (int i = 0; i < arrays; ++i) {
     const Shape own = arrays == 2 ? shrink_for_broadcast(random, shape) : shape;
     call.inputs.push_back({dtype, own, input_strides(random, own)});
   }
-  if (op.reduces()) choose_reduction_options(random, call);
+  if (reduces(op)) choose_reduction_options(random, call);
   place_operands(random, call);
   for (const View& input : call.inputs) fill(random, op, input);
   if (with_number) {
@@ -246,7 +215,7 @@ Call random_call(Random& random, const Op& op, DType dtype, std::int64_t budget)
     const Data data = size_of(shape) == 0 ? Data::positive : data_for(random, op, dtype);
     call.number = NumberOperand{random_values(random, dtype, 1, data)[0], random.one_in(2)};
   }
-  if (op.has_condition()) call.predicate = random_predicate(random, dtype, call.inputs[0].read(), 3);
+  if (takes_condition(op)) call.predicate = random_predicate(random, dtype, call.inputs[0].read(), 3);
   return call;
 }
 

@@ -1,10 +1,10 @@
-#include "catalogue/sweep.hpp"
+#include "support/sweep/sweep.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <sstream>
 
-#include "cuda/gpu.hpp"
+#include "support/gpu.hpp"
 
 namespace opx::test {
 namespace {
@@ -28,11 +28,15 @@ bool repeats_along(const Tensor& tensor, std::size_t axis) {
   return true;
 }
 
-Shape strides_in(Form form, const Tensor& tensor) {
-  Shape strides = strides_of(tensor.shape, form == Form::strided ? Order::f : Order::c);
+Shape strides_in(Trial& trial, const Tensor& tensor, bool writable) {
+  const Form form = trial.form;
+  Shape strides = form == Form::any && trial.coin()
+                      ? random_strides(trial, tensor.shape)
+                      : strides_of(tensor.shape, form == Form::strided ? Order::f : Order::c);
+  const bool may_repeat = !writable && (form == Form::broadcast || form == Form::any);
   for (std::size_t axis = 0; axis < strides.size(); ++axis) {
     if (form == Form::strided) strides[axis] *= axis == 0 ? -2 : 3;
-    if (form == Form::broadcast && repeats_along(tensor, axis)) strides[axis] = 0;
+    if (may_repeat && repeats_along(tensor, axis)) strides[axis] = 0;
   }
   return strides;
 }
@@ -50,7 +54,7 @@ bool part_fits(DType dtype, Real got, Real wanted, Real slack, bool signed_zeros
   if (signed_zeros && got == 0 && std::signbit(got) != std::signbit(wanted)) return false;
   if (got == wanted || got == round_to(dtype, wanted)) return true;
   if (std::isinf(wanted)) return false;
-  // An overflow is as good as the power of two that it stands for.
+  // An Inf passes if a value within the tolerance would overflow.
   if (std::isinf(got)) return got == round_to(dtype, wanted + (got > 0 ? slack : -slack));
   return std::abs(got - wanted) <= slack;
 }
@@ -62,8 +66,22 @@ Tensor Tensor::broadcast_to(const Shape& larger) const {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
   strides.insert(strides.begin(), larger.size() - shape.size(), 0);
   Tensor result{dtype, larger};
+  result.values.reserve(size_of(larger));
   for (const std::int64_t at : offsets_of(larger, strides)) result.values.push_back(values.at(at));
   return result;
+}
+
+Shape common_shape(const std::vector<Tensor>& operands) {
+  Shape shape;
+  for (const Tensor& operand : operands) {
+    if (operand.shape.size() > shape.size())
+      shape.insert(shape.begin(), operand.shape.size() - shape.size(), 1);
+    const std::size_t skipped = shape.size() - operand.shape.size();
+    for (std::size_t axis = 0; axis < operand.shape.size(); ++axis) {
+      if (operand.shape[axis] != 1) shape[skipped + axis] = operand.shape[axis];
+    }
+  }
+  return shape;
 }
 
 std::vector<DType> DTypes::members() const {
@@ -81,6 +99,8 @@ DType part_of(DType dtype) {
 Real epsilon_of(DType dtype) { return floats.has(part_of(dtype)) ? ulp(part_of(dtype), 1) : 0; }
 
 bool fits(DType dtype, Value got, Value wanted, const Tolerance& tolerance) {
+  const bool has_zero = got.real() == 0 || (complexes.has(dtype) && got.imag() == 0);
+  if (got == wanted && !(has_zero && tolerance.signed_zeros)) return true;
   const DType part = part_of(dtype);
   const Real slack = slack_of(dtype, wanted, tolerance);
   return part_fits(part, got.real(), wanted.real(), slack, tolerance.signed_zeros) &&
@@ -115,39 +135,46 @@ Tensor read(const Array& array) {
   return tensor;
 }
 
+testing::AssertionResult holds(const Array& array, DType dtype, const Values& values) {
+  const Tensor found = read(array);
+  if (found.dtype != dtype || found.values.size() != values.size())
+    return testing::AssertionFailure() << "the array is " << array.dtype() << array.shape();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::string fault = mismatch(dtype, found.values[i], values[i], {.signed_zeros = true});
+    if (!fault.empty()) return testing::AssertionFailure() << dtype << " element " << i << ": " << fault;
+  }
+  return testing::AssertionSuccess();
+}
+
 struct Trial::Placed {
-  /// All of the memory, as it was placed.
+  std::shared_ptr<Bytes> memory;
+  /// A copy of the whole memory from before the op ran.
   Bytes before;
-  Array memory;
-  /// Where the op may write `width` bytes.
-  std::vector<std::int64_t> writable;
-  std::int64_t width;
+  std::optional<opx_test::DeviceBytes> on_gpu{};
+  /// The byte offsets at which the op may write `width` bytes.
+  std::vector<std::int64_t> writable{};
+  std::int64_t width = 0;
 };
 
 Trial::Trial(std::string op_name, DType op_dtype, Form operand_form)
-    : op(std::move(op_name)),
+    : Random(op_name + to_string(op_dtype) + std::to_string(static_cast<int>(operand_form))),
+      op(std::move(op_name)),
       dtype(op_dtype),
-      form(operand_form),
-      state_(static_cast<int>(dtype) * 4 + static_cast<int>(form)) {
-  for (const char letter : op) state_ = state_ * 131 + letter;
-}
+      form(operand_form) {}
+
+Trial::Trial(std::string op_name, DType op_dtype, const Random& choices)
+    : Random(choices), op(std::move(op_name)), dtype(op_dtype), form(Form::any) {}
 
 Trial::~Trial() {
   note.clear();
   for (Placed& placed : placed_) {
-    const Bytes after = bytes_of(placed.memory);
+    const Bytes after =
+        placed.on_gpu ? bytes_of(placed.on_gpu->view(0, DType::u8, {placed.before.size()})) : *placed.memory;
     if (refused_) placed.writable.clear();
     for (const std::int64_t at : placed.writable) std::copy_n(&after[at], placed.width, &placed.before[at]);
     expect(after == placed.before,
            "nothing is written but the elements of out, and those only if the op runs");
   }
-}
-
-std::uint64_t Trial::bits() {
-  std::uint64_t mixed = state_ += 0x9E3779B97F4A7C15;  // SplitMix64.
-  mixed = (mixed ^ mixed >> 30U) * 0xBF58476D1CE4E5B9;
-  mixed = (mixed ^ mixed >> 27U) * 0x94D049BB133111EB;
-  return mixed ^ mixed >> 31U;
 }
 
 Tensor Trial::draw(DType of, const Shape& shape, Range range) {
@@ -163,6 +190,7 @@ Tensor Trial::draw(DType of, const Shape& shape, Range range) {
   };
   Tensor tensor{of, shape};
   if (form == Form::broadcast && !shape.empty()) tensor.shape[0] = 1;
+  if (form == Form::any && !shape.empty() && one_in(5)) tensor.shape[below(std::ssize(shape))] = 1;
   for (std::int64_t left = size_of(tensor.shape); left > 0; --left) {
     const Real real = next();
     tensor.values.emplace_back(real, part == of ? 0 : next());
@@ -175,28 +203,30 @@ Array Trial::place_out(const Tensor& tensor) { return place(tensor, true); }
 Array Trial::place_out(DType of, const Shape& shape) { return place({of, shape}, true); }
 
 Array Trial::place(const Tensor& tensor, bool writable) {
-  const Shape strides = strides_in(writable && form == Form::broadcast ? Form::contiguous : form, tensor);
+  View view = allocate(tensor.dtype, tensor.shape, strides_in(*this, tensor, writable), margin);
+  view.staged = form == Form::any && opx_test::on_gpu() && one_in(6);
   const DType part = part_of(tensor.dtype);
   const std::int64_t width = width_of(tensor.dtype);
-  const View reach{DType::u8, tensor.shape, strides};
-  const std::int64_t first = (margin + reach.bytes_before()) * width;
-  const auto memory = std::make_shared<Bytes>((reach.bytes_spanned() + 2 * margin) * width, filler);
-
-  std::vector<std::int64_t> places = offsets_of(tensor.shape, strides);
-  for (std::int64_t& at : places) at = first + at * width;
+  const std::vector<std::int64_t> offsets = offsets_of(view.shape, view.strides);
   for (std::size_t i = 0; i < tensor.values.size(); ++i) {
-    store(part, memory->data() + places.at(i), tensor.values[i].real());
-    if (part != tensor.dtype) store(part, memory->data() + places[i] + width / 2, tensor.values[i].imag());
+    std::byte* const element = view.memory->data() + view.offset + offsets.at(i) * width;
+    store(part, element, tensor.values[i].real());
+    if (part != tensor.dtype) store(part, element + width / 2, tensor.values[i].imag());
   }
-  if (!writable) places.clear();
+  return place_view(view, writable);
+}
 
-  if (!opx_test::on_gpu()) {
-    placed_.push_back({*memory, wrap(memory->data(), DType::u8, {memory->size()}, memory), places, width});
-    return wrap(memory->data() + first, tensor.dtype, tensor.shape, strides, memory);
+Array Trial::place_view(const View& view, bool writable) {
+  const auto known = std::ranges::find(placed_, view.memory, &Placed::memory);
+  Placed& placed = known != placed_.end() ? *known : placed_.emplace_back(Placed{view.memory, *view.memory});
+  if (writable) {
+    placed.width = width_of(view.dtype);
+    placed.writable = offsets_of(view.shape, view.strides);
+    for (std::int64_t& at : placed.writable) at = view.offset + at * placed.width;
   }
-  const opx_test::DeviceBytes copy(memory->data(), memory->size());
-  placed_.push_back({*memory, copy.view(0, DType::u8, {memory->size()}), places, width});
-  return copy.view(first, tensor.dtype, tensor.shape, strides);
+  if (view.staged || !opx_test::on_gpu()) return view.array();
+  if (!placed.on_gpu) placed.on_gpu.emplace(view.memory->data(), view.memory->size());
+  return placed.on_gpu->view(view.offset, view.dtype, view.shape, view.strides);
 }
 
 std::vector<Array> Trial::run(const std::vector<Array>& operands, const Attributes& attributes) {
@@ -210,11 +240,11 @@ std::vector<Array> Trial::run(const std::vector<Array>& operands, const Attribut
   const std::shared_ptr<void> drop_listener(nullptr, [this](void*) {
     if (checks_listeners) profiler::reset();
   });
-  std::vector<Array> results = execute(op, operands, attributes);
+  std::vector<Array> results = executor ? executor(operands, attributes) : execute(op, operands, attributes);
   synchronize();
   for (const auto& [name, value] : checks_listeners ? attributes : Attributes()) {
     const Array* const array = value.get_if<Array>();
-    // A generator is told as its seed and counter. rot's second result isn't watched.
+    // A listener gets a generator's seed and counter instead of it, and doesn't get rot's results.
     const bool may_lack = (array != nullptr && !array->has_value()) || name == "generator" ||
                           name == "device" || name.starts_with("out_");
     if (!may_lack && !(told && told->contains(name))) expect(false, "a listener is told of " + name);
@@ -222,18 +252,23 @@ std::vector<Array> Trial::run(const std::vector<Array>& operands, const Attribut
   return results;
 }
 
-bool Trial::expect(bool holds, const std::string& promise) {
+bool Trial::expect(bool is_kept, const std::string& promise) {
   ++expectations_;
-  constexpr std::array forms{"contiguous", "strided", "broadcast", "empty"};
-  if (!holds) {
+  constexpr std::array forms{"contiguous", "strided", "broadcast", "empty", "any"};
+  if (!is_kept) {
     ADD_FAILURE() << op << " of " << dtype << ", " << forms[static_cast<int>(form)]
                   << (note.empty() ? "" : ", ") << note << ": " << promise;
   }
-  return holds;
+  return is_kept;
 }
 
 bool Trial::expect(const Array& got, const Tensor& wanted, const Tolerance& tolerance) {
   return expect_each(got, wanted, std::vector(wanted.values.size(), tolerance));
+}
+
+void Trial::expect_returned(const Array& out, const Array& result) {
+  expect(bytes_of(out) == bytes_of(result) && (out.size() == 0 || out.strides() == result.strides()),
+         "it returns the out that it wrote");
 }
 
 bool Trial::expect_each(const Array& got, const Tensor& wanted, const std::vector<Tolerance>& each) {
@@ -245,8 +280,8 @@ bool Trial::expect_each(const Array& got, const Tensor& wanted, const std::vecto
   std::string first;
   int count = 0;
   for (std::size_t i = 0; i < found.values.size(); ++i) {
-    const std::string fault = mismatch(found.dtype, found.values[i], wanted.values.at(i), each.at(i));
-    if (fault.empty() || count++ > 0) continue;
+    if (fits(found.dtype, found.values[i], wanted.values.at(i), each.at(i)) || count++ > 0) continue;
+    const std::string fault = mismatch(found.dtype, found.values[i], wanted.values[i], each[i]);
     first =
         "at " + to_string(Dims(index_of(i, found.shape))) + (explain ? ", " + explain(i) : "") + ", " + fault;
   }

@@ -11,14 +11,16 @@
 //
 // `OPX_SWEEP_OPS=linalg.*,take` narrows a run to those ops.
 
+#include <gtest/gtest.h>
+
 #include <complex>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "ops/support/view.hpp"
 #include "opx/execute.hpp"
+#include "support/view.hpp"
 
 namespace opx::test {
 
@@ -31,9 +33,11 @@ struct Tensor {
   Shape shape{};
   std::vector<Value> values{};
 
-  /// By NumPy's rule.
+  /// Broadcasts by NumPy's rule.
   [[nodiscard]] Tensor broadcast_to(const Shape& larger) const;
 };
+
+Shape common_shape(const std::vector<Tensor>& operands);
 
 struct DTypes {
   std::uint32_t bits = 0;
@@ -58,51 +62,64 @@ inline constexpr DTypes numbers = integers | floats;
 inline constexpr DTypes reals = booleans | numbers;
 inline constexpr DTypes every_dtype = reals | complexes;
 
-/// f32 for c64, f64 for c128, and any other dtype itself.
+/// Returns f32 for c64, f64 for c128, and any other dtype unchanged.
 DType part_of(DType dtype);
-/// The gap above 1 of a float or complex dtype; 0 for the others.
+/// Returns the machine epsilon of a float or complex dtype, and 0 for the others.
 Real epsilon_of(DType dtype);
 
-/// How far each part of an element may lie from the wanted one: the sum of the three. With none, it must be
-/// the wanted value, rounded to the dtype. A NaN matches only a NaN, and an infinity only itself.
+/// Each part of an element may be off by the sum of these three bounds. If all are 0, it must be the wanted
+/// value, rounded to the dtype. A NaN matches only a NaN, and an infinity only itself.
 struct Tolerance {
-  /// In the last place of the result's dtype, at the wanted value's magnitude.
+  /// Units in the last place of the result's dtype, at the wanted value's magnitude.
   Real ulps = 0;
-  /// Of the wanted value's magnitude.
+  /// A fraction of the wanted value's magnitude.
   Real relative = 0;
   Real absolute = 0;
   /// Whether -0 differs from 0.
   bool signed_zeros = false;
 };
 
+/// The true value of one element of a result, and how far from it the library's may be.
+struct Answer {
+  Value value;
+  Tolerance tolerance{};
+};
+
 bool fits(DType dtype, Value got, Value wanted, const Tolerance& tolerance);
-/// The same in words; empty if it fits.
+/// Describes how far `got` is from `wanted`, or returns an empty string if it fits.
 std::string mismatch(DType dtype, Value got, Value wanted, const Tolerance& tolerance);
 
-/// An array's elements, from its memory and with none of the library's conversions.
+/// Reads an array's elements from its memory, with none of the library's conversions.
 Tensor read(const Array& array);
+/// Whether the array has this dtype and exactly these values, in row-major order. NaN equals NaN.
+testing::AssertionResult holds(const Array& array, DType dtype, const Values& values);
 
 enum class Form : std::uint8_t {
   contiguous,
-  /// In F order, with gaps between the elements, and the first axis reversed.
+  /// Operands are in F order, with gaps between the elements and the first axis reversed.
   strided,
-  /// With a stride of 0 along each axis in which the values repeat.
+  /// Operands have a stride of 0 along each axis in which the values repeat.
   broadcast,
-  /// Contiguous, and `Trial::extent` gives 0.
+  /// Operands are contiguous, and `Trial::extent` gives 0.
   empty,
+  /// Each operand gets a random layout, and on a GPU some stay in host memory.
+  any,
 };
 
-/// Where `draw` takes each part of its values from. Integers are cut to their dtype's range, and a `bool`
-/// is 0 or 1 unless `low` is above 0.
+/// The interval from which `draw` takes each part of its values. Integers are clamped to their dtype's range,
+/// and a `bool` is 0 or 1 unless `low` is above 0.
 struct Range {
   Real low = -8;
   Real high = 8;
 };
 
 /// One run of a reference check. What goes wrong fails the current gtest case, with the trial's name.
-class Trial {
+/// Its random choices are seeded by the op, dtype and form.
+class Trial : public Random {
  public:
   Trial(std::string op_name, DType op_dtype, Form operand_form = Form::contiguous);
+  /// Takes its choices from a case of `for_all`, in `Form::any`.
+  Trial(std::string op_name, DType op_dtype, const Random& choices);
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
   /// Fails if an operand was written, or any byte between or around the elements of an `out`.
@@ -112,36 +129,39 @@ class Trial {
   const DType dtype;
   const Form form;
 
-  /// `usual`, or 0 in the empty form.
+  /// Returns `usual`, or 0 in the empty form.
   [[nodiscard]] std::int64_t extent(std::int64_t usual) const { return form == Form::empty ? 0 : usual; }
 
-  /// Seeded by the op, dtype and form.
-  std::uint64_t bits();
-  /// Values that the dtype holds exactly. In the broadcast form they repeat along the first axis.
+  /// Draws values that the dtype holds exactly. In the broadcast form they repeat along the first axis.
   Tensor draw(const Shape& shape, Range range = {}) { return draw(dtype, shape, range); }
   Tensor draw(DType of, const Shape& shape, Range range = {});
 
-  /// On the default device, in the trial's form. The op must leave it as it is.
+  /// Makes an operand on the default device, in the trial's form. The op must not write it.
   Array place(const Tensor& tensor);
-  /// The same, for an `out` or an operand that the op writes. It is never broadcast.
+  /// Makes an `out`, or an operand that the op may write. It is never broadcast.
   Array place_out(const Tensor& tensor);
-  /// With all bits set: NaNs, for floats.
+  /// Makes an `out` with all bits set, which floats read as NaNs.
   Array place_out(DType of, const Shape& shape);
+  /// A GPU gets one copy of the view's whole memory, so that its kernels meet the same alignment and overlap.
+  Array place_view(const View& view, bool writable = false);
 
-  /// Runs the op by name, and waits for the device. Let its `DTypeError` pass: the sweep judges that.
+  /// Runs the op by name, and waits for the device. Don't catch its `DTypeError`, which `conduct` checks.
   std::vector<Array> run(const std::vector<Array>& operands, const Attributes& attributes = {});
 
   /// Compares dtype, shape and values. `each` has a tolerance for each element.
   bool expect(const Array& got, const Tensor& wanted, const Tolerance& tolerance = {});
   bool expect_each(const Array& got, const Tensor& wanted, const std::vector<Tolerance>& each);
-  /// For any other promise.
-  bool expect(bool holds, const std::string& promise);
+  void expect_returned(const Array& out, const Array& result);
+  /// Fails the trial with the text of `promise` unless `is_kept` is true.
+  bool expect(bool is_kept, const std::string& promise);
 
   /// Whether `run` expects a listener to be told each attribute.
   bool checks_listeners = false;
-  /// Goes into the message of each failure from here on.
+  /// If this is set, `run` calls it instead of `execute`.
+  std::function<std::vector<Array>(const std::vector<Array>&, const Attributes&)> executor;
+  /// This text is added to the message of each later failure.
   std::string note;
-  /// Says more of the element at a position, such as its inputs, if that is the first to be wrong.
+  /// Describes the first wrong element, such as by its inputs, given its row-major position.
   std::function<std::string(std::size_t)> explain;
 
   /// Runs a check. With a dtype that isn't `taken`, it must end in a `DTypeError` with nothing written.
@@ -152,7 +172,6 @@ class Trial {
 
   Array place(const Tensor& tensor, bool writable);
 
-  std::uint64_t state_;
   int expectations_ = 0;
   bool refused_ = false;
   std::vector<Placed> placed_;
@@ -160,13 +179,13 @@ class Trial {
 
 struct Reference {
   std::string op;
-  /// What the op should take, stated without a look at the table.
+  /// The dtypes that the op should take, stated independently of the op table.
   DTypes takes;
   /// Builds operands of `trial.dtype`, whichever that is, runs the op and expects something of the result.
   std::function<void(Trial&)> check;
 };
 
-/// Make one at namespace scope. An op may have several references, which must agree on `takes`.
+/// Registers references from namespace scope. An op may have several, which must agree on `takes`.
 struct References {
   explicit References(std::vector<Reference> references);
 };

@@ -1,9 +1,8 @@
-#include "catalogue/ulp_survey.hpp"
+#include "support/sweep/ulp_survey.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <random>
 #include <sstream>
 
 #include "opx/config.hpp"
@@ -21,17 +20,16 @@ Values hardest_angles(DType dtype) {
           0x1.bb23eaa3db16dp38,        0x1.5c9508c58aafap32,  0x1.67e57cdd4dc54p15,  0x1.065c829d68730p39};
 }
 
-/// The standard distributions differ between libraries, so this uses only the engine.
 class Sampler {
  public:
   static constexpr int kinds = 9;
 
-  Sampler(DType dtype, std::uint64_t seed) : dtype_(dtype), format_(format_of(dtype)), engine_(seed) {
+  Sampler(DType dtype, std::uint64_t seed) : dtype_(dtype), format_(format_of(dtype)), random_(seed) {
     const Real least = ulp(dtype, 0);
     const Real normal = std::ldexp(1.0L, format_.min_exponent);
     const Real epsilon = epsilon_of(dtype);
     reach_ = -1.02L * std::log(least);
-    // Where methods change, and where results cancel, saturate, vanish or overflow.
+    // At these points methods change, or results cancel, saturate, vanish or overflow.
     spots_ = {0.5,
               1,
               1,
@@ -55,7 +53,7 @@ class Sampler {
 
   Real operand(int kind) {
     switch (kind) {
-      case 0: return from_bits(dtype_, engine_());
+      case 0: return from_bits(dtype_, random_.bits());
       case 1: return sign() * std::exp2(between(-format_.digits - 4, 12));
       case 2: return between(-1, 1);
       case 3: return between(-6, 6);
@@ -63,27 +61,28 @@ class Sampler {
       case 5: return between(-reach_, reach_);
       case 6: return sign() * half_pi * std::floor(std::exp2(between(0, 50)));
       default:
-        return sign() * spots_[engine_() % spots_.size()] *
-               (1 + sign() * std::exp2(between(-format_.digits - 4, -2)));
+        return sign() * random_.pick(spots_) * (1 + sign() * std::exp2(between(-format_.digits - 4, -2)));
     }
   }
 
-  /// Mostly one with which the result is neither trivial nor out of range.
+  /// Draws a second operand, mostly such that the result is neither trivial nor out of range.
   Real partner(Real x, bool is_exponent) {
-    if (engine_() % 4 == 0) return operand(static_cast<int>(engine_() % kinds));
+    if (random_.one_in(4)) return operand(static_cast<int>(random_.below(kinds)));
     if (!is_exponent)
-      return sign() * x * std::exp2(between(-1, 1) * (engine_() % 2 == 0 ? 2 : format_.digits));
+      return sign() * x * std::exp2(between(-1, 1) * (random_.one_in(2) ? 2 : format_.digits));
     const Real exponent = between(-reach_, reach_) / std::log(std::abs(x));
     return x < 0 ? std::round(exponent) : exponent;
   }
 
  private:
-  Real between(Real low, Real high) { return low + static_cast<Real>(engine_()) * 0x1p-64L * (high - low); }
-  Real sign() { return engine_() % 2 == 0 ? 1 : -1; }
+  Real between(Real low, Real high) {
+    return low + static_cast<Real>(random_.bits()) * 0x1p-64L * (high - low);
+  }
+  Real sign() { return random_.one_in(2) ? 1 : -1; }
 
   DType dtype_;
   Format format_;
-  std::mt19937_64 engine_;
+  Random random_;
   Real reach_ = 0;
   Values spots_;
 };
@@ -152,7 +151,7 @@ Survey survey_samples(const Formula& formula, DType dtype, std::int64_t count, s
         round_to(dtype, sampler.operand(static_cast<int>((run % 2 == 0 ? run / 2 : i) % Sampler::kinds))));
     if (formula.operands == 2) y.push_back(round_to(dtype, sampler.partner(x.back(), is_power)));
   }
-  // A GPU's functions are NVIDIA's; the stand-in's are the C library's, which may be far off at these.
+  // A GPU's functions are NVIDIA's; the fake CUDA's are the C library's, which may be far off at these.
   for (const Real angle : default_device() == Device::cpu() && y.empty() ? hardest_angles(dtype) : Values()) {
     x.insert(x.end(), {angle, -2 * angle});
   }

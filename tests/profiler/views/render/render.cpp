@@ -1,4 +1,4 @@
-// For the tests of the page: saves the JSON report on stdin under the name given.
+// page_test.py runs this program to save the JSON report on stdin under the given file name.
 
 #include <iostream>
 #include <iterator>

@@ -1,0 +1,128 @@
+"""Checks docs/array-api.md against the public headers, and its figures against its own tables."""
+
+import re
+import unittest
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+PAGE = (SOURCE / "docs/array-api.md").read_text(encoding="utf-8")
+QUOTED = re.compile(r"`([^`]+)`")
+
+# Revision 2025.12 of the standard has this many functions in each section.
+SECTION_SIZES = {
+    "Creation": 16,
+    "Data types": 6,
+    "Elementwise": 67,
+    "Indexing": 2,
+    "Inspection": 1,
+    "Linear algebra": 4,
+    "Manipulation": 15,
+    "Searching": 6,
+    "Sets": 5,
+    "Sorting": 2,
+    "Statistics": 9,
+    "Utilities": 3,
+    "The linear-algebra extension": 25,
+}
+
+
+@dataclass
+class Row:
+    section: str
+    functions: list[str]
+    calls: list[str]
+    missing: bool
+    narrower: bool
+
+
+def page_rows() -> list[Row]:
+    rows = []
+    for text in PAGE.split("\n## ")[1:]:
+        section = text.splitlines()[0]
+        table = text.partition("| what opx lacks |\n|---|---|---|\n")[2]
+        for standard, ours, lacks in re.findall(r"^\|(.*)\|(.*)\|(.*)\|$", table, re.MULTILINE):
+            functions = QUOTED.findall(standard)
+            calls = functions if ours.startswith(" the same") else QUOTED.findall(ours)
+            rows.append(Row(section, functions, calls, "**missing**" in ours, bool(lacks.strip())))
+    return rows
+
+
+def declarations() -> dict[str, str]:
+    """Returns the headers' code under the prefix that the page gives its names: "", "linalg::" or "x."."""
+    code = {"": "", "linalg::": "", "x.": ""}
+    for header in (SOURCE / "include/opx").rglob("*.hpp"):
+        text = re.sub(r"//(?! namespace).*", "", header.read_text(encoding="utf-8"))
+        for prefix, block in (
+            (None, r"^namespace (opx::)?(detail|cuda|mpi|cond) \{.*?^\}  // namespace (opx::)?\2"),
+            ("linalg::", r"^namespace (opx::)?linalg \{.*?^\}  // namespace (opx::)?linalg"),
+            ("x.", r"^class OPX_API Array \{.*?^ private:"),
+        ):
+            pattern = re.compile(block, re.MULTILINE | re.DOTALL)
+            if prefix:
+                code[prefix] += "".join(match[0] for match in pattern.finditer(text))
+            text = pattern.sub("", text)
+        code[""] += text
+    return code
+
+
+def is_declared(call: str, code: dict[str, str]) -> bool:
+    """Tells whether the function exists, and whether its struct of options has the fields that are set."""
+    prefix = next((prefix for prefix in ("linalg::", "x.") if call.startswith(prefix)), "")
+    name = call.removeprefix(prefix).partition("(")[0]
+    indent = "  " if prefix == "x." else ""
+    overloads = re.findall(rf"^{indent}\S[^(=\n]* {re.escape(name)}\(([^;]*)", code[prefix], re.MULTILINE)
+    fields = [
+        field
+        for struct in re.findall(r"(\w+Options)&", "".join(overloads))
+        for listed in re.findall(rf"struct {struct} \{{.*?OPX_FIELDS\((.*?)\)", code[prefix], re.DOTALL)
+        for field in re.findall(r"\w+", listed)
+    ]
+    return bool(overloads) and all(option in fields for option in re.findall(r"\.(\w+) =", call))
+
+
+class ArrayApiPage(unittest.TestCase):
+    def test_every_name_is_in_the_headers(self) -> None:
+        code = declarations()
+        self.assertEqual(
+            [call for row in page_rows() for call in row.calls if not is_declared(call, code)], []
+        )
+
+    def test_a_wrong_name_namespace_or_option_is_noticed(self) -> None:
+        code = declarations()
+        for call in (
+            "matmul",
+            "gemm",
+            "flip",
+            "linalg::sum",
+            "x.sum",
+            "wrap_memory",
+            "unique(x, {.axis = 0})",
+        ):
+            self.assertFalse(is_declared(call, code), call)
+
+    def test_every_function_that_counts_has_a_name(self) -> None:
+        for row in page_rows():
+            if not row.missing:
+                self.assertGreaterEqual(len(row.calls), len(row.functions), row.functions)
+
+    def test_each_section_has_the_standards_number_of_functions(self) -> None:
+        listed: dict[str, list[str]] = {}
+        for row in page_rows():
+            listed.setdefault(row.section, []).extend(row.functions)
+        self.assertEqual({section: len(names) for section, names in listed.items()}, SECTION_SIZES)
+        self.assertEqual({section: len(set(names)) for section, names in listed.items()}, SECTION_SIZES)
+
+    def test_the_figures_agree_with_the_tables(self) -> None:
+        rows = page_rows()
+        total = sum(len(row.functions) for row in rows)
+        there = sum(len(row.functions) for row in rows if not row.missing)
+        narrower = sum(len(row.functions) for row in rows if row.narrower)
+        stated = re.search(r"has (\d+) of the (\d+) functions, or (\d+)%.*Of those (\d+), (\d+) lack", PAGE)
+        figures = [int(figure) for figure in stated.groups()] if stated else []
+        self.assertEqual(figures, [there, total, 100 * there // total, there, narrower])
+        self.assertGreaterEqual(there / total, 0.9)
+
+
+if __name__ == "__main__":
+    unittest.main()
