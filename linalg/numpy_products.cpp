@@ -7,6 +7,7 @@
 #include "backends/formula_id.hpp"
 #include "executioner/movement.hpp"
 #include "linalg/lapack_steps.hpp"
+#include "linalg/powers.hpp"
 #include "linalg/rows.hpp"
 #include "linalg/systems.hpp"
 
@@ -96,21 +97,6 @@ std::pair<Dims, Dims> axes_to_contract(const BlasJob& job, const TensordotOption
   return axes;
 }
 
-/// Raises a run's matrices to a power above 0, by repeated squaring.
-Array power_by_squaring(BlasJob& job, const Array& a, std::uint64_t power) {
-  const auto product = [&](const Array& left, const Array& right) {
-    Array made = column_major(job, a.shape());
-    multiply_items(job, {.a = matrix_of(left), .b = matrix_of(right), .c = matrix_of(made)});
-    return made;
-  };
-  Array square = working_copy(job, a, a.shape()[-1]);
-  Array total;
-  for (;; square = product(square, square)) {
-    if (power % 2 != 0) total = total.has_value() ? product(total, square) : square;
-    if ((power /= 2) == 0) return total;
-  }
-}
-
 }  // namespace
 
 // Each element is a dot product of two pairs, so that it doesn't overflow on the way to a result that fits.
@@ -186,8 +172,8 @@ Array matrix_power(const Array& a, std::int64_t n, const MatrixOptions& options,
       if (n == 0) return make_identity(run, run.output_array());
       n < 0 ? factorise_and_solve(run, std::nullopt) : require_finite(run, 0);
       const auto power = static_cast<std::uint64_t>(n);
-      const Array made = n < 0 ? power_by_squaring(run, run.output_array(), 0 - power)
-                               : power_by_squaring(run, run.resident(0), power);
+      const Array made =
+          n < 0 ? power_of(run, run.output_array(), 0 - power) : power_of(run, run.resident(0), power);
       run.execution.copy(made, run.output_array());
     });
     inspect_result(job);

@@ -45,6 +45,35 @@ TEST_P(NumpyRoutines, GiveNumpysValues) {
   EXPECT_THAT(values_of(linalg::tensordot(a, a[0], {.a_axes = {0}, .b_axes = {0}})), ElementsAre(3, -5, -4));
 }
 
+TEST_P(NumpyRoutines, APowerThatFitsSurvivesLowerOnesThatDoNot) {
+  const opx::ModeScope scope(Mode::any_panic);
+  for (const DType dtype : {DType::f32, DType::f64, DType::c64, DType::c128}) {
+    const double big = dtype == DType::f32 || dtype == DType::c64 ? 0x1p100 : 0x1p800;
+    const double root = std::sqrt(big);
+    // The fourth power of such a chain has one element, which is the product of the links.
+    for (const auto& [links, product] : {std::pair{Values{big, big, 1 / big, 1 / big}, 1.0},
+                                         {Values{1 / big, 1 / big, root, root}, 1 / big},
+                                         {Values{big, big, big, 0}, 0.0}}) {
+      const Array chain = opx::diag(opx::array(links), {.k = 1}).astype(dtype);
+      const Array power = linalg::matrix_power(opx::stack({opx::zeros_like(chain), chain}), 4);
+      std::vector<std::complex<double>> expected(50);
+      expected[25 + 4] = product;
+      EXPECT_EQ(power.to_vector<std::complex<double>>(), expected) << dtype;
+    }
+  }
+  // The corner of the nth power is n * x^(n - 1) * 2^1023, which overflows for n = 4.
+  const std::complex<double> x(0, 0.875);
+  const Array jordan = opx::array<std::complex<double>>({x, 0x1p1023, 0, x}, {2, 2});
+  const auto corner = linalg::matrix_power(jordan, 102).at<std::complex<double>>({0, 1}) / 0x1p1023;
+  EXPECT_EQ(corner.real(), 0);
+  EXPECT_NEAR(corner.imag() / (102 * std::pow(0.875, 101)), 1, 1e-13);
+}
+
+TEST_P(NumpyRoutines, APowerThatOverflowsKeepsTheElementsThatFit) {
+  const Array a = opx::array<double>({0x1p1000, 0, 0, -1}, {2, 2});
+  EXPECT_THAT(values_of(linalg::matrix_power(a, INT64_MAX)), ElementsAre(HUGE_VAL, 0, 0, -1));
+}
+
 TEST_P(NumpyRoutines, LstsqGivesTheShortestSolutionOfADeficientSystem) {
   const auto [x, residuals, rank, s] = linalg::lstsq(of_rank_two(), opx::array<double>({1, 2, 3, 4}));
   EXPECT_THAT(values_of(x), near({1.3910256410256414, -0.9358974358974367, 0.4551282051282057}));
