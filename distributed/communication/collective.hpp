@@ -28,6 +28,7 @@ class Collective {
   Collective& operator=(const Collective&) = delete;
   ~Collective();
 
+  [[nodiscard]] const Topic& topic() const { return offer_.topic; }
   /// Returns the partial results of all ranks, merged.
   [[nodiscard]] const PackedPartials& words() const { return offer_.words; }
 

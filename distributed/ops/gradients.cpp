@@ -43,7 +43,8 @@ Array sum_over_ranks(const Communicator& communicator, const Array& x, Site site
     collective.check_merged(sum);
     return sum;
   };
-  return sum_across(*group_of(communicator), "mpi.sum_over_ranks", site, partial, finish);
+  const auto downscaled = [&] { return widened(x) * downscale_for(x.dtype()); };
+  return sum_across(*group_of(communicator), "mpi.sum_over_ranks", site, {partial, downscaled}, finish);
 }
 
 ExchangedGradient exchange_gradient(const Communicator& communicator, const Array& residual,

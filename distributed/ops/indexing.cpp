@@ -75,12 +75,41 @@ Array widened_target(const ShardedCall& call, std::vector<Array>& indices_and_va
   return target.astype(widens ? DType::f64 : target.dtype(), call.site);
 }
 
-/// Returns this rank's term of the sum. Only the first rank's has the target's old contents.
-Array own_scattered_sums(const ShardedCall& call, const Shard& model) {
+/// Returns whether this rank has finite values so large that an f64 sum of them may overflow.
+bool has_huge_values(const ShardedCall& call) {
+  if (call.operands[0].dtype() != DType::f64) return false;
+  const Unobserved unobserved;
+  const Array given = call.operands.size() > 2
+                          ? call.operands[2]
+                          : full({}, *call.attributes.at("values").get_if<Scalar>(), {.dtype = DType::f64});
+  const Array& values = is_sharded(given) ? shard_of(given)->part : given;
+  const Condition is_huge = (cond::greater(0x1p900) || cond::less(-0x1p900)) && !cond::infinite();
+  return values.dtype() == DType::f64 && count(values, is_huge).item<std::int64_t>() > 0;
+}
+
+/// Returns x times a factor below 1, in which a mask is still a mask.
+Array scaled_copy(const Array& x, double scale) {
+  Array scaled = x * scale;
+  if (infs_are_intended(x)) declare_infs_intended(scaled);
+  return scaled;
+}
+
+/// Returns this rank's term of the sum, times `scale`. Only the first rank's has the target's old contents.
+Array own_scattered_sums(const ShardedCall& call, const Shard& model, double scale = 1) {
   std::vector<Array> operands = own_indices_and_values(call, model);
   Attributes attributes = call.attributes;
   const Array old = widened_target(call, operands, attributes);
   operands.insert(operands.begin(), old);
+  if (scale != 1) {
+    const Unobserved unobserved;
+    operands[0] = scaled_copy(old, scale);
+    if (operands.size() > 2) {
+      operands[2] = scaled_copy(operands[2], scale);
+    } else {
+      const Scalar number = *attributes.at("values").get_if<Scalar>();
+      attributes["values"] = full({}, number, {.dtype = DType::f64}).item<double>() * scale;
+    }
+  }
   const Rows& rows = rows_of(model);
   const PartScope scope(rows.first(), rows.count());
   const auto add = [&] {
@@ -127,7 +156,7 @@ Array free_of_infs(const ShardedCall& call, const Array& own, const Array& sum) 
     offer.topic = topic_of(call, rows);
     return isinf(own).astype(DType::i32, call.site);
   };
-  return sum_across(*rows.group, std::string(call.op), call.site, partial,
+  return sum_across(*rows.group, std::string(call.op), call.site, {partial},
                     [](const Array& counts, const Collective& /*collective*/) { return counts == 0; });
 }
 
@@ -158,18 +187,23 @@ void store_scattered_sums(const ShardedCall& call, const Array& own, const Array
 Array scatter_add_across(const ShardedCall& call) {
   const Shard& model = first_shard_of(call);
   const Rows& rows = rows_of(model);
+  const auto downscaled = [&] { return own_scattered_sums(call, model, downscale_for(DType::f64)); };
+  // This has a NaN or Inf only where the operands make one, since it is downscaled if it might overflow.
   Array own;
-  const auto partial = [&](Offer& offer) {
+  Term term{[&](Offer& offer) {
     offer.topic = topic_of(call, rows);
-    own = own_scattered_sums(call, model);
+    const bool may_overflow = is_watching() && has_huge_values(call);
+    own = may_overflow ? downscaled() : own_scattered_sums(call, model);
     offer.non_finites = inf_flags_of(call, own);
-    return own;
-  };
+    const Unobserved unobserved;
+    return may_overflow ? own_scattered_sums(call, model) : own;
+  }};
+  if (call.operands[0].dtype() == DType::f64) term.downscaled = downscaled;
   const auto finish = [&](const Array& sum, const Collective& collective) {
     store_scattered_sums(call, own, sum, collective);
     return call.operands[0];
   };
-  return sum_across(*rows.group, std::string(call.op), call.site, partial, finish);
+  return sum_across(*rows.group, std::string(call.op), call.site, term, finish);
 }
 
 }  // namespace

@@ -1,11 +1,18 @@
 // A matrix product that sums over the sharded axis gives every rank the whole result.
 
+#include <cmath>
+
 #include "array/elements/dtypes.hpp"
 #include "distributed/ops/rows.hpp"
 #include "distributed/ops/sums.hpp"
+#include "executioner/config/settings.hpp"
 
 namespace opx::mpi {
 namespace {
+
+constexpr Mode without_panic(Mode modes) {
+  return modes & static_cast<Mode>(~static_cast<std::uint32_t>(Mode::any_panic));
+}
 
 template <class T>
 const T& given(const ShardedCall& call, const char* name) {
@@ -29,29 +36,67 @@ Array triangle_of(const Array& square, bool lower) {
   return lower ? greater_equal(places.reshape({-1, 1}), places) : less_equal(places.reshape({-1, 1}), places);
 }
 
+/// One rank's share of a product, which is the same op on its own parts, without `beta`.
+struct OwnProduct {
+  [[nodiscard]] Array run() const {
+    Array product = execute(call.op, operands, attributes, call.site)[0];
+    if (is_watching()) synchronize(call.site);
+    return product;
+  }
+
+  [[nodiscard]] Array downscaled() const {
+    const Unobserved unobserved;
+    OwnProduct scaled = *this;
+    const double factor = downscale_for(operands[0].dtype());
+    const Scalar given_alpha = attributes.contains("alpha") ? given<Scalar>(call, "alpha") : 1;
+    const auto alpha = full({}, given_alpha, {.dtype = DType::c128}).item<std::complex<double>>();
+    // Beside a large alpha, the operands may be too small to be scaled down.
+    if (std::abs(alpha) > 1) {
+      scaled.attributes["alpha"] = alpha.imag() == 0 ? Scalar(alpha.real() * factor) : Scalar(alpha * factor);
+    } else {
+      for (Array& operand : scaled.operands) operand = operand * std::sqrt(factor);
+    }
+    return scaled.run();
+  }
+
+  /// The share may overflow where the whole product fits, so only other NaNs and Infs panic here.
+  [[nodiscard]] Array checked() const {
+    const Mode modes = mode();
+    const auto run_in = [&](Mode only) {
+      const ExactModeScope scope(only);
+      return run();
+    };
+    if (!is_watching()) return run();
+    const Array product = run_in(without_panic(modes));
+    return is_all_finite(product) || is_all_finite(downscaled()) ? product : run_in(modes & Mode::any_panic);
+  }
+
+  const ShardedCall& call;
+  std::vector<Array> operands;
+  Attributes attributes;
+};
+
 Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vector<Array>& parts) {
   const bool is_syrk = call.sharding == Sharding::syrk;
   const DType dtype = parts[0].dtype();
   const Scalar beta = call.attributes.contains("beta") ? given<Scalar>(call, "beta") : 0;
   bool reads_out = false;
+  OwnProduct own{call, parts, call.attributes};
+  own.attributes.erase("beta");
   const auto partial = [&](Offer& offer) {
     offer.topic = topic_of(call, rows);
-    Attributes attributes = call.attributes;
-    attributes.erase("beta");
-    std::vector<Array> operands = parts;
     {
       const Unobserved unobserved;
       reads_out = full({}, beta, {.dtype = dtypes::inexact.has(dtype) ? dtype : DType::f64}).item<bool>();
       // Only gemm and gemv take 16-bit floats, and they must see a mixture to refuse it.
       const bool widens =
           (call.sharding == Sharding::gemm || call.sharding == Sharding::gemv) && parts[1].dtype() == dtype;
-      for (Array& operand : operands) operand = widens ? widened(operand) : operand;
+      for (Array& operand : own.operands) operand = widens ? widened(operand) : operand;
     }
     if (reads_out && !call.out.has_value())
       refuse_call<ConfigError>(call, "beta isn't 0, so it needs an out.");
     const PartScope scope(rows.first(), rows.count());
-    Array product = execute(call.op, operands, attributes, call.site)[0];
-    if (is_watching()) synchronize(call.site);
+    Array product = own.checked();
     check_plain_out(call, dtype, product.shape());
     return product;
   };
@@ -74,7 +119,8 @@ Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vect
     collective.check_merged(checked);
     return result;
   };
-  return sum_across(*rows.group, std::string(call.op), call.site, partial, finish);
+  return sum_across(*rows.group, std::string(call.op), call.site, {partial, [&] { return own.downscaled(); }},
+                    finish);
 }
 
 /// Runs a product that sums over one axis of each operand. Each is sharded along that axis, or plain.

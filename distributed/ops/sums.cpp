@@ -1,5 +1,6 @@
 #include "distributed/ops/sums.hpp"
 
+#include <cstdint>
 #include <utility>
 
 #include "array/elements/dtypes.hpp"
@@ -9,14 +10,34 @@ namespace opx::mpi {
 
 Array widened(const Array& x) { return dtypes::halves.has(x.dtype()) ? x.astype(DType::f32) : x; }
 
-Array sum_across(Group& group, std::string op, const Site& site, const std::function<Array(Offer&)>& partial,
-                 const std::function<Array(const Array&, const Collective&)>& finish) {
+double downscale_for(DType dtype) { return part_dtype(dtype) == DType::f64 ? 0x1p-900 : 0x1p-90; }
+
+bool is_all_finite(const Array& term) {
+  const Unobserved unobserved;
+  return !dtypes::inexact.has(term.dtype()) || all(isfinite(term)).item<bool>();
+}
+
+namespace {
+
+Array downscaled_term(const Term& term) {
+  const Unobserved unobserved;
+  return term.downscaled();
+}
+
+/// Returns the flags of a term's NaNs and Infs, unless it has only overflowed.
+std::uint8_t lasting_non_finites(const Term& term, const Array& own) {
+  const std::uint8_t flags = non_finites_of(own);
+  return flags != 0 && term.downscaled && is_all_finite(downscaled_term(term)) ? 0 : flags;
+}
+
+Array sum_once(Group& group, const std::string& op, const Site& site, const Term& term,
+               const std::function<Array(const Array&, const Collective&)>& finish) {
   Array own;
   Array sum;
   std::int64_t reals = 0;
-  Collective collective(group, std::move(op), site, [&](Offer& offer) {
-    own = partial(offer);
-    offer.non_finites |= non_finites_of(own);
+  Collective collective(group, op, site, [&](Offer& offer) {
+    own = term.plain(offer);
+    offer.non_finites |= lasting_non_finites(term, own);
     const Unobserved unobserved;
     own = widened(own);
     reals = own.size() * (dtypes::complexes.has(own.dtype()) ? 2 : 1);
@@ -40,6 +61,26 @@ Array sum_across(Group& group, std::string op, const Site& site, const std::func
     sum = array_of(collective.words(), own.dtype(), own.shape());
   }
   return finish(sum.to(own.device(), site), collective);
+}
+
+}  // namespace
+
+Array sum_across(Group& group, const std::string& op, const Site& site, const Term& term,
+                 const std::function<Array(const Array&, const Collective&)>& finish) {
+  return sum_once(group, op, site, term, [&](const Array& sum, const Collective& collective) {
+    if (!term.downscaled || is_all_finite(sum)) return finish(sum, collective);
+    const auto again = [&](Offer& offer) {
+      offer.topic = collective.topic();
+      return downscaled_term(term);
+    };
+    const auto restore = [&](const Array& small, const Collective& /*second*/) {
+      const Unobserved unobserved;
+      const Array restored = small * (1 / downscale_for(small.dtype()));
+      // A tiny factor of an Inf vanishes in downscaling, which makes a NaN that the true sum lacks.
+      return where(logical_or(isfinite(sum), isnan(restored)), sum, restored);
+    };
+    return finish(sum_once(group, op, site, {again}, restore), collective);
+  });
 }
 
 }  // namespace opx::mpi

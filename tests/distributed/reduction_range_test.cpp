@@ -46,6 +46,49 @@ TEST(ShardedRange, AResultThatFitsSurvivesPartsThatDoNot) {
   EXPECT_EQ(sum(pairs).item<std::complex<double>>(), std::complex<double>());
 }
 
+TEST(ShardedRange, AProductThatFitsSurvivesSharesThatDoNot) {
+  for (const Mode mode : {Mode::disabled, Mode::any_panic}) {
+    const ModeScope scope(mode);
+    for (const DType dtype : {DType::f32, DType::f64, DType::c64}) {
+      const double big = dtype == DType::f64 ? 0x1p1023 : 0x1p127;
+      std::vector<double> opposed = halves(big, -big);
+      opposed.back() = 0;
+      const Array weights = ones({24, 1}, {.dtype = dtype});
+      const Array column = array(opposed, {24, 1}).astype(dtype);
+      const Array expected = full({1, 1}, big, {.dtype = dtype});
+      const Array row = mpi::scatter(all_ranks(), column).transpose();
+      EXPECT_TRUE(same(linalg::gemm(row, weights), expected));
+      EXPECT_TRUE(same(linalg::gemm(row * (1 / big), weights, {.alpha = big}), expected));
+      EXPECT_TRUE(same(linalg::gemv(row, weights.squeeze()), expected[0]));
+      // The first half of the ranks cancels the second, and a middle rank adds nothing.
+      const int sign = std::clamp(rank_count() - 1 - 2 * own_rank(), -1, 1);
+      const Array terms = full({100}, sign * big, {.dtype = dtype});
+      EXPECT_TRUE(same(mpi::sum_over_ranks(all_ranks(), terms), zeros_like(terms)));
+    }
+  }
+}
+
+TEST(ShardedRange, AProductThatDoesNotFitStillPanics) {
+  const Array row = mpi::scatter(all_ranks(), full({24, 1}, 0x1p1023, {.dtype = DType::f64})).transpose();
+  const Array weights = ones({24, 1}, {.dtype = DType::f64});
+  EXPECT_EQ(linalg::gemm(row, weights).item<double>(), HUGE_VAL);
+  const ModeScope scope(Mode::any_panic);
+  EXPECT_THROW(linalg::gemm(row, weights), Panic);
+}
+
+TEST(ShardedRange, AScatteredSumThatFitsSurvivesSharesThatDoNot) {
+  for (const Mode mode : {Mode::disabled, Mode::any_panic}) {
+    const ModeScope scope(mode);
+    std::vector<double> opposed = halves(0x1p1023, -0x1p1023);
+    opposed.back() = 0x1p-1000;
+    std::vector<double> places = halves(0, 0);
+    places.back() = 1;
+    const Array target = array<double>({-0x1p1022, 0, 5});
+    scatter_add(target, sharded(places, DType::i64), sharded(opposed));
+    EXPECT_TRUE(same(target, array<double>({0x1p1022, 0x1p-1000, 5})));
+  }
+}
+
 TEST(ShardedRange, TheMeanOfEqualValuesIsThatValue) {
   std::mt19937 engine(5);
   const Array constants = linspace(0.1, 7.3, 120, {.dtype = DType::f64});
