@@ -1,7 +1,9 @@
 #include "contenders.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <limits>
 #include <list>
 #include <memory>
 #include <span>
@@ -37,22 +39,53 @@ std::span<std::byte> bytes_of(const opx::Array& array) {
   }
 }
 
+/// A pointer that can write would change what the panic modes know of the array.
+std::span<const std::byte> readable_bytes(const opx::Array& array) {
+  if (array.dtype() == opx::DType::f32)
+    return std::as_bytes(std::span(array.data<const float>(), array.size()));
+  return std::as_bytes(std::span(array.data<const opx::BFloat16>(), array.size()));
+}
+
+/// Each way has three tries, in turns.
+Contender fastest_of(const std::vector<Contender>& ways) {
+  std::vector<double> best(ways.size(), std::numeric_limits<double>::infinity());
+  for (std::size_t turn = 0; turn < 3 * ways.size(); ++turn) {
+    const std::size_t i = turn % ways.size();
+    best[i] = std::min(best[i], ways[i].time(1));
+  }
+  return ways[std::min_element(best.begin(), best.end()) - best.begin()];
+}
+
+/// `move` takes a way to read.
+template <class Move>
+Contender with_fastest_read(const Move& move) {
+  std::vector<Contender> ways;
+  for (const ReadBytes read : ways_to_read())
+    ways.push_back({"limit", [=](std::int64_t calls) { return time_calls(calls, [&] { move(read); }); }});
+  return fastest_of(ways);
+}
+
 }  // namespace
 
 Contender opx_contender(const Problem& problem, opx::Mode mode, int threads) {
-  return {.name = mode == opx::Mode::disabled ? "opx" : "opx " + opx::to_string(mode),
-          .time =
-              [problem, mode, threads](std::int64_t calls) {
-                opx::set_threads(threads);
-                const opx::ModeScope scope(mode);
-                return time_calls(calls, [&, call = problem.job->in_opx] { call(problem); });
-              },
-          .result =
-              [problem, mode, threads] {
-                opx::set_threads(threads);
-                const opx::ModeScope scope(mode);
-                return problem.job->in_opx(problem);
-              }};
+  const auto with = [&](opx::Array (*call)(const Operands&)) -> Contender {
+    return {.name = mode == opx::Mode::disabled ? "opx" : "opx " + opx::to_string(mode),
+            .time =
+                [=](std::int64_t calls) {
+                  opx::set_threads(threads);
+                  const opx::ModeScope scope(mode);
+                  return time_calls(calls, [&] { call(problem); });
+                },
+            .result =
+                [=] {
+                  opx::set_threads(threads);
+                  const opx::ModeScope scope(mode);
+                  return call(problem);
+                }};
+  };
+  const Job& job = *problem.job;
+  return job.also_in_opx == nullptr ? with(job.in_opx)
+                                    : fastest_of({with(job.in_opx), with(job.also_in_opx)});
 }
 
 Contender eigen_contender(const Problem& problem, int threads) {
@@ -74,14 +107,17 @@ Contender eigen_contender(const Problem& problem, int threads) {
               [kernel, kept, out = problem.out] {
                 kernel(kept);
                 return out;
-              }};
+              },
+          .is_peer = true};
 }
 
 Contender peer_contender(const Problem& problem, const Peer& peer) {
-  peer.load(problem);
+  peer.load(*problem.job);
   return {.name = peer.name,
           .time = [&peer](std::int64_t calls) { return peer.time(calls); },
-          .result = [&peer] { return peer.result(); }};
+          .result = [&peer] { return peer.result(); },
+          .is_peer = true,
+          .is_stopped = true};
 }
 
 Contender machine_limit(const Problem& problem, int threads) {
@@ -90,19 +126,34 @@ Contender machine_limit(const Problem& problem, int threads) {
     return problem.job->share_of_gemm *
            time_calls(calls, [&] { opx::linalg::gemm(problem.x, problem.x, {.out = problem.out}); });
   };
-  const auto move = [problem, threads](std::int64_t calls) {
-    const std::span x = bytes_of(problem.x);
-    const std::span y = bytes_of(problem.y);
-    const std::span out = bytes_of(problem.out);
-    const std::size_t written = out.size() / 64 * 64;
-    return time_calls(calls, [&] {
-      copy_bytes(x.first(written), out.data(), threads);
-      read_bytes(x.subspan(written), threads);
-      read_bytes(y, threads);
-    });
-  };
   if (problem.job->share_of_gemm > 0) return {"limit", multiply};
-  return {"limit", move};
+  return with_fastest_read([problem, threads, x = bytes_of(problem.x), y = bytes_of(problem.y),
+                            out = bytes_of(problem.out)](ReadBytes read) {
+    const std::size_t written = out.size() / 64 * 64;
+    copy_bytes(x.first(written), out.data(), threads);
+    read(x.subspan(written), threads);
+    read(y, threads);
+  });
+}
+
+Contender reading_limit(const std::vector<opx::Array>& arrays, int threads) {
+  std::vector<std::span<const std::byte>> spans(arrays.size());
+  std::transform(arrays.begin(), arrays.end(), spans.begin(), readable_bytes);
+  return with_fastest_read([arrays, spans, threads](ReadBytes read) {
+    for (const std::span bytes : spans) read(bytes, threads);
+  });
+}
+
+Contender gemm_limit(double flops, int threads) {
+  constexpr std::int64_t n = 1152;
+  const opx::Array x = opx::ones({n, n}, {.dtype = opx::DType::f32});
+  const opx::Array out = x.copy();
+  return {.name = "limit", .time = [=](std::int64_t calls) {
+            opx::set_threads(threads);
+            // One gemm stands for any number of calls.
+            return time_calls(1, [&] { opx::linalg::gemm(x, x, {.out = out}); }) *
+                   static_cast<double>(calls) * flops / (2.0 * n * n * n);
+          }};
 }
 
 Contender separate_processes(const Problem& problem, int count) {

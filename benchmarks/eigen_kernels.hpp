@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-/// Eigen's side of each job in jobs.cpp.
+/// Eigen's side of each job in jobs.cpp and programs.cpp.
 namespace bench::eigen {
 
 const char* version();
@@ -27,5 +27,10 @@ using Kernel = Function*;
 Function add, add_f16, add_new, exp, log, tanh, sum, var, argmax, count, syrk, potrf;
 Function add_transposed, sum_axis0, sum_axis1, argmax_axis0, var_axis0, points_axis0, points_axis1, rank_five;
 Function arithmetic, activation, outliers, softmax, layer_norm, k_means;
+
+constexpr int kalman_steps = 100;
+/// The first is the filter of one target with run-time sizes, and the second a loop of fixed-size ones. x
+/// has the measurements, and y the deviation of each target's noise.
+Function kalman, kalman_batch;
 
 }  // namespace bench::eigen

@@ -11,6 +11,8 @@
 
 #include <opx/opx.hpp>
 
+#include "programs.hpp"
+
 namespace bench {
 namespace {
 
@@ -19,11 +21,8 @@ using opx::DType;
 using Size = std::int64_t;
 
 Array uniform(const opx::Dims& shape, std::uint32_t seed, DType dtype = DType::f32) {
-  const Array values = opx::empty(shape, {.dtype = DType::f32});
-  std::mt19937 engine(seed);
-  std::uniform_real_distribution<float> distribution(-1, 1);
-  std::generate_n(values.data<float>(), values.size(), [&] { return distribution(engine); });
-  return values.astype(dtype);
+  return opx::uniform(shape, {.low = -1, .generator = opx::Generator(seed), .dtype = DType::f32})
+      .astype(dtype);
 }
 
 Operands of(const Array& x, const opx::Dims& result, DType dtype = DType::f32, const Array& y = {}) {
@@ -147,28 +146,24 @@ Array outliers(const Operands& given) {
                             {2});
 }
 
-Array layer_norm(const Operands& given) {
-  const Array& x = given.x;
-  static const auto normalise = opx::fuse(
-      [](const Array& values, const Array& mean, const Array& variance, const Array& gain,
-         const Array& bias) { return (values - mean) * opx::rsqrt(variance + 1e-5) * gain + bias; });
-  return normalise(x, opx::mean(x, {.axes = {1}, .keep_dims = true}),
-                   opx::var(x, {.axes = {1}, .keep_dims = true, .ddof = 0}), given.y.tad(0, {1}),
-                   given.y.tad(1, {1}));
+Array layer_norm(const Operands& o) { return opx::layer_norm(o.x, {.gain = o.y[0], .bias = o.y[1]}); }
+
+/// Returns the mean of the points that are nearest to each centre. `scores` is `[points, centres]`.
+Array new_centres(const Array& x, const Array& scores) {
+  const Size count = scores.shape()[1];
+  const Array nearest = opx::argmin(scores, {.axes = {1}});
+  const Array totals = opx::zeros({count, x.shape()[1]}, {.dtype = x.dtype()});
+  opx::scatter_add(totals, nearest, x, {.axis = 0});
+  return totals / opx::bincount(nearest, {.min_length = count}).astype(x.dtype()).expand_dims(1);
 }
 
-Array k_means_step(const Operands& given) {
-  const Array& x = given.x;
-  const Array& centres = given.y;
-  const Array scores = opx::linalg::gemm(centres, x.transpose(), {.alpha = -2});
-  scores += opx::squared_norm(centres, {.axes = {1}, .keep_dims = true});
-  static const auto one_hot = opx::fuse([](const Array& chosen, const Array& all) {
-    return opx::equal(chosen.astype(DType::f32), all).astype(DType::f32);
-  });
-  const Size count = centres.shape()[0];
-  one_hot(opx::argmin(scores, {.axes = {0}}),
-          opx::arange(0, count, 1, {.dtype = DType::f32}).reshape({count, 1}), {.out = scores});
-  return opx::linalg::gemm(scores, x) / opx::sum(scores, {.axes = {1}, .keep_dims = true});
+Array k_means_by_distances(const Operands& o) {
+  return new_centres(o.x, opx::euclidean_distance(o.x, o.y, {.all_pairs = true}));
+}
+
+/// The peers do this too. A point's own length doesn't change which centre is nearest.
+Array k_means_by_products(const Operands& o) {
+  return new_centres(o.x, opx::linear(o.x, o.y * -2, {.bias = opx::squared_norm(o.y, {.axes = {1}})}));
 }
 
 /// Alternates an op and a BLAS call, which compete for the same threads.
@@ -256,7 +251,7 @@ const std::array jobs{
         eigen::softmax, 1e-5},
     Job{"layer_norm", activations_and_weights, layer_norm, eigen::layer_norm, 1e-5},
     // Rounding gives a few points to another centre.
-    Job{"k_means", points_and_centres, k_means_step, eigen::k_means, 1e-2},
+    Job{"k_means", points_and_centres, k_means_by_distances, eigen::k_means, 1e-2, 0, k_means_by_products},
     Job{"alternate", two_squares, alternate, nullptr, sums},
     Job{"sort", lines_to_sort<DType::f32>, sort},
     Job{"sort_rows", lines_to_sort<DType::f32, 256>, sort},
@@ -272,10 +267,12 @@ const std::array jobs{
 }  // namespace
 
 const Job& job_named(std::string_view name) {
-  const auto* const found =
-      std::find_if(jobs.begin(), jobs.end(), [&](const Job& job) { return job.name == name; });
-  if (found == jobs.end()) throw std::invalid_argument("jobs.cpp has no " + std::string(name));
-  return *found;
+  for (const std::span list : {std::span<const Job>(jobs), program_jobs()}) {
+    for (const Job& job : list) {
+      if (job.name == name) return job;
+    }
+  }
+  throw std::invalid_argument("there is no job " + std::string(name));
 }
 
 }  // namespace bench

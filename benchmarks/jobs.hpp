@@ -27,8 +27,15 @@ struct Job {
   double tolerance = 0;
   /// The job's work as a share of a gemm of x with itself, or 0 if memory bounds the job.
   double share_of_gemm = 0;
+  /// This is a second way in opx, or null. The faster one races, as a peer's fastest idiom does.
+  opx::Array (*also_in_opx)(const Operands&) = nullptr;
+  /// A call has this many steps, and the times are those of one.
+  int steps = 1;
+  /// The name that `model_folder` has for the job's model, if it needs one.
+  std::string_view model{};
 };
 
+/// Finds a job of jobs.cpp or programs.cpp.
 const Job& job_named(std::string_view name);
 
 struct Problem : Operands {

@@ -4,6 +4,7 @@
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 
@@ -25,20 +26,33 @@ void share(std::int64_t count, int threads, const Work& work) {
   for (int thread = 0; thread < threads; ++thread) work(thread * each, each);
 }
 
-}  // namespace
-
+/// Memory serves several streams faster than one. `ahead` is how many bytes to prefetch in each.
+template <int streams, int ahead>
 void read_bytes(std::span<const std::byte> from, int threads) {
   share(std::ssize(from), threads, [from](std::int64_t start, std::int64_t length) {
-    // Memory serves several streams faster than one.
+    constexpr std::int64_t line = 64;
     const auto* const first = reinterpret_cast<const std::uint8_t*>(from.data()) + start;
-    const std::int64_t quarter = length / 4;
+    const std::int64_t part = length / streams;
     auto seen = hn::Zero(bytes);
-    for (const auto* at = first; at < first + quarter; at += lanes) {
-      seen = seen | (hn::Load(bytes, at) | hn::Load(bytes, at + quarter)) |
-             (hn::Load(bytes, at + 2 * quarter) | hn::Load(bytes, at + 3 * quarter));
+    for (const auto* at = first; at < first + part; at += line) {
+      auto lines = hn::Zero(bytes);
+      for (int stream = 0; stream < streams; ++stream) {
+        if constexpr (ahead > 0) hwy::Prefetch(at + stream * part + ahead);
+        for (std::int64_t i = 0; i < line; i += lanes)
+          lines = lines | hn::LoadU(bytes, at + stream * part + i);
+      }
+      seen = seen | lines;
     }
     benchmark::DoNotOptimize(hn::AllTrue(bytes, seen == hn::Zero(bytes)));
   });
+}
+
+}  // namespace
+
+std::span<const ReadBytes> ways_to_read() {
+  static constexpr std::array<ReadBytes, 4> ways{read_bytes<2, 0>, read_bytes<4, 0>, read_bytes<4, 1024>,
+                                                 read_bytes<8, 0>};
+  return ways;
 }
 
 void copy_bytes(std::span<const std::byte> from, std::byte* to, int threads) {

@@ -7,9 +7,13 @@
 
 namespace bench {
 
-// The addresses are aligned to 64 bytes. Each thread takes an equal share, in whole pages.
+// Each thread takes an equal share, in whole pages.
 
-void read_bytes(std::span<const std::byte> from, int threads);
+using ReadBytes = void (*)(std::span<const std::byte> from, int threads);
+
+/// These differ in their streams and in prefetching. Which is fastest depends on the machine and the size.
+std::span<const ReadBytes> ways_to_read();
+/// The addresses are aligned to 64 bytes.
 void copy_bytes(std::span<const std::byte> from, std::byte* to, int threads);
 
 }  // namespace bench

@@ -39,6 +39,12 @@ std::string cpu_name() {
   return "An unnamed CPU";
 }
 
+/// Returns the instruction set and the BLAS from the text of `opx::info`.
+std::string kernels_in(const std::string& info) {
+  const std::size_t start = info.find_first_not_of(' ', info.find("\ncpu ") + 5);
+  return info.substr(start, info.find('\n', start) - start);
+}
+
 /// On one thread, all contenders meet the same core and the same neighbours. The peers inherit the choice.
 class Fields {
  public:
@@ -76,12 +82,13 @@ std::size_t run_rows(const std::string& filter) {
   const std::string info = opx::info();
   Fields fields;
   const bench::Field& first = fields.enter(false);
-  const std::string setting =
-      fmt::format("{}, {}, Eigen {} with -march=native, {}, {}", cpu_name(), compiler,
-                  bench::eigen::version(), first.numpy.version(), first.torch.version());
+  const std::string setting = fmt::format("{}, {}, Eigen {} with -march=native, {}, {}, {}", cpu_name(),
+                                          compiler, bench::eigen::version(), first.numpy.version(),
+                                          first.torch.version(), first.onnx_runtime.version());
   benchmark::AddCustomContext("setting", setting);
-  benchmark::AddCustomContext("opx", info);
-  std::cout << setting << "\n\n" << info << '\n';
+  benchmark::AddCustomContext("kernels", kernels_in(info));
+  benchmark::AddCustomContext("threads", std::to_string(opx::threads()));
+  std::cout << setting << "\nopx ran its " << kernels_in(info) << ".\n\n" << info << '\n';
 
   const std::vector<bench::Row> rows = bench::all_rows();
   for (const bench::Row& row : rows) {

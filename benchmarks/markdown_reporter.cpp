@@ -6,17 +6,10 @@
 #include <ostream>
 
 namespace bench {
-namespace {
-
-const char* verdict(const Measure& measure, double ratio) {
-  const bool met = measure.bound == Bound::at_least ? ratio >= measure.target : ratio <= measure.target;
-  return met ? "met" : "**missed**";
-}
-
-}  // namespace
 
 bool MarkdownReporter::ReportContext(const Context& /*context*/) {
-  GetOutputStream() << "Times and ratios are medians over interleaved rounds.\n\n"
+  GetOutputStream() << "Times and ratios are medians over interleaved rounds. A percentage is opx's share of "
+                       "the limit's speed.\n\n"
                        "| row | time of a call | measure | ratio | quartiles | target | result |\n"
                        "|---|---|---|---|---|---|---|\n";
   return true;
@@ -29,13 +22,17 @@ void MarkdownReporter::ReportRuns(const std::vector<Run>& runs) {
       return each.name == run.run_name.function_name;
     });
     const Measure& measure = row.measure;
-    const double ratio = run.counters.at("ratio");
-    const double lower = run.counters.at("ratio_q1");
-    const double upper = run.counters.at("ratio_q3");
-    GetOutputStream() << fmt::format("| {} | {} | {} | {:.3f} | {:.3f} to {:.3f} | {} {} | {} |\n", row.name,
-                                     run.report_label, measure.ratio_text, ratio, lower, upper,
-                                     measure.bound == Bound::at_least ? "≥" : "≤", measure.target,
-                                     verdict(measure, ratio));
+    std::string target = fmt::format("{} {}", measure.bound == Bound::at_least ? "≥" : "≤", measure.target);
+    if (measure.share_of_limit > 0)
+      target += fmt::format(", or {:.0f}% of the limit", 100 * measure.share_of_limit);
+    std::string figures = fmt::format(" | | {} | skipped", target);
+    if (run.counters.contains("ratio")) {
+      const auto counter = [&run](const char* name) { return run.counters.at(name).value; };
+      figures = fmt::format("{:.3f} | {:.3f} to {:.3f} | {} | {}", counter("ratio"), counter("ratio_q1"),
+                            counter("ratio_q3"), target, counter("met") != 0 ? "met" : "**missed**");
+    }
+    GetOutputStream() << fmt::format("| {} | {} | {} | {} |\n", row.name, run.report_label,
+                                     measure.ratio_text, figures);
   }
 }
 

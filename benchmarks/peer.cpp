@@ -7,30 +7,38 @@
 
 namespace bench {
 
-Peer::Peer(const std::string& library, int threads)
-    : name(library),
-      folder_(std::filesystem::temp_directory_path() /
-              fmt::format("opx-bench-{}-{}-{}", getpid(), library, threads)),
-      worker_([&] {
+Exchange::Exchange()
+    : folder(std::filesystem::temp_directory_path() / fmt::format("opx-bench-{}", getpid())) {
+  std::filesystem::create_directory(folder);
+}
+
+Exchange::~Exchange() {
+  std::error_code ignored;
+  std::filesystem::remove_all(folder, ignored);
+}
+
+void Exchange::write(const Problem& problem) const {
+  for (const char* const file : {"x.npy", "y.npy", "out.npy"}) std::filesystem::remove(folder / file);
+  opx::save(folder / "x.npy", problem.x);
+  if (problem.y.has_value()) opx::save(folder / "y.npy", problem.y);
+  opx::save(folder / "out.npy", problem.out);
+}
+
+void Exchange::link(std::string_view name, const std::filesystem::path& model) const {
+  std::filesystem::remove(folder / name);
+  std::filesystem::create_directory_symlink(model, folder / name);
+}
+
+Peer::Peer(const std::string& library, int threads, const Exchange& exchange)
+    : name(library), worker_([&] {
         // Some machines set these two for an old OpenBLAS, and they slow the one in NumPy's wheel.
         execlp("env", "env", "-u", "OPENBLAS_CORETYPE", "-u", "OPENBLAS_L2_SIZE",
-               fmt::format("OMP_NUM_THREADS={}", threads).c_str(), "python3", "-B", OPX_PEER_WORKER,
-               library.c_str(), folder_.c_str(), nullptr);
-      }) {
-  std::filesystem::create_directory(folder_);
-}
+               fmt::format("OMP_NUM_THREADS={}", threads).c_str(), "python3", "-B",
+               OPX_SOURCE_FOLDER "/benchmarks/peers/worker.py", library.c_str(), exchange.folder.c_str(),
+               nullptr);
+      }) {}
 
-Peer::~Peer() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
-void Peer::load(const Problem& problem) const {
-  opx::save(folder_ / "x.npy", problem.x);
-  opx::save(folder_ / "y.npy", problem.y.has_value() ? problem.y : problem.out);
-  opx::save(folder_ / "out.npy", problem.out);
-  static_cast<void>(worker_.ask(fmt::format("load {}", problem.job->name)));
-}
+void Peer::load(const Job& job) const { static_cast<void>(worker_.ask(fmt::format("load {}", job.name))); }
 
 double Peer::time(std::int64_t calls) const { return std::stod(worker_.ask(fmt::format("time {}", calls))); }
 

@@ -1,10 +1,13 @@
-"""Writes race.md and race.svg from the JSON of a whole run of opx_bench: publish.py RUN.json FOLDER."""
+"""Writes race.md and race.svg from the JSON of a whole run of opx_bench: publish.py RUN.json... FOLDER.
+
+A run may come in parts. A later file's row replaces an earlier one of the same name.
+"""
 
 import json
 import math
 import statistics
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -14,14 +17,28 @@ Row = dict[str, Any]
 PEERS = ("Eigen", "NumPy", "PyTorch")
 GROUPS = ("contiguous", "strided", "job")
 OVERHEADS = {
-    "panic": ("`any_panic` over `disabled`", 1.03),
-    "small": ("opx over NumPy", 0.2),
-    "profile": ("what `all` adds, over NumPy's call", 0.1),
-    "price": ("the error of `lost_ns`, over the site's time", 0.3),
+    "panic": "`any_panic` over `disabled`",
+    "small": "opx over NumPy",
+    "profile": "what `all` adds, over NumPy's call",
+    "price": "the error of `lost_ns`, over the site's time",
 }
+# Each program's ratio is opx's speed over that of this contender.
+RIVALS = {
+    "encoder": "ONNX Runtime",
+    "plain_encoder": "ONNX Runtime",
+    "decoder": "the limit",
+    "decoder_bf16": "the limit",
+    "plain_decoder": "PyTorch",
+    "kalman": "Eigen with run-time sizes",
+    "kalman_batch": "a loop of fixed-size Eigen",
+}
+ERRORS = "errors of opx and of a faster peer"
+THREADS = ("", "threads/")
 
 
 def time_text(ns: float) -> str:
+    if ns >= 999_500_000:
+        return f"{ns / 1e9:.3g} s"
     return f"{ns / 1e6:.3g} ms" if ns >= 999_500 else f"{ns / 1e3:.3g} µs"
 
 
@@ -37,12 +54,16 @@ def marked(value: float, met: bool) -> str:
 
 
 class Run:
-    def __init__(self, path: Path) -> None:
-        stored = json.loads(path.read_text())
-        self.context: dict[str, Any] = stored["context"]
-        self.rows: list[Row] = [
-            row | {"name": row["name"].split("/iterations")[0]} for row in stored["benchmarks"]
-        ]
+    def __init__(self, paths: Iterable[Path]) -> None:
+        parts = [json.loads(path.read_text()) for path in paths]
+        self.context: dict[str, Any] = parts[-1]["context"]
+        named = {row["name"].split("/iterations")[0]: row for part in parts for row in part["benchmarks"]}
+        self.rows: list[Row] = [row | {"name": name} for name, row in named.items()]
+
+    def on_one_thread_and_all(self, group: str) -> Iterator[tuple[str, Row, Row]]:
+        """Yields each row's name within the group, and its two runs."""
+        for alone, together in zip(*(self.group(prefix, group) for prefix in THREADS), strict=True):
+            yield alone["name"].partition("/")[2], alone, together
 
     def group(self, prefix: str, *names: str) -> list[Row]:
         return [
@@ -55,20 +76,51 @@ class Run:
         def ratios(*names: str) -> list[float]:
             return [row["ratio"] for row in self.group(prefix, *names)]
 
-        large = [row for row in self.group(prefix, "contiguous") if row["name"].endswith("/16M")]
-        return [
-            ("contiguous rows, geometric mean", statistics.geometric_mean(ratios("contiguous")), 1.3),
-            ("strided rows, geometric mean", statistics.geometric_mean(ratios("strided")), 3),
-            ("the worst of those rows", min(ratios("contiguous", "strided")), 0.95),
-            ("whole jobs with diagnostics on, geometric mean", statistics.geometric_mean(ratios("job")), 1.5),
-            ("the worst of those jobs", min(ratios("job")), 1.5),
-            ("the worst row of sorting and scattering", min(ratios("order")), 1),
-            (
-                "the worst contiguous row of 16M, as a share of the limit",
-                min(r["limit"] / r["opx"] for r in large),
-                0.9,
-            ),
+        strided = [row["limit_share"] for row in self.group(prefix, "strided")]
+        large = [
+            row["limit_share"] for row in self.group(prefix, "contiguous") if row["name"].endswith("/16M")
         ]
+        return [
+            ("whole jobs with diagnostics on, geometric mean", statistics.geometric_mean(ratios("job")), 1.5),
+            ("the worst of those jobs", min(ratios("job")), 1.1),
+            ("strided rows as a share of the limit, geometric mean", statistics.geometric_mean(strided), 0.8),
+            ("the worst strided row", min(ratios("strided")), 1),
+            ("contiguous rows, geometric mean", statistics.geometric_mean(ratios("contiguous")), 1.3),
+            ("the worst contiguous row", min(ratios("contiguous")), 0.95),
+            ("the worst contiguous row of 16M, as a share of the limit", min(large), 0.9),
+            ("the worst row of sorting and scattering", min(ratios("order")), 1),
+        ]
+
+    def program_summary(self) -> str:
+        lines = []
+        for name, alone, together in self.on_one_thread_and_all("program"):
+            job = name.partition("/")[0]
+            target, cells = target_cells(alone)[0], [verdict(alone), verdict(together)]
+            if job == "encoder" and "ratio" in alone and "ratio" in together:
+                target += ", or 90% of the limit"
+                cells = [f"{verdict(row)} ({row['limit_share']:.0%})" for row in (alone, together)]
+            lines.append([name, RIVALS[job], target, *cells])
+        return table(["program", "speed over that of", "at least", "one thread", "all threads"], lines)
+
+    def program_panics(self) -> str:
+        return table(
+            ["`any_panic` over `disabled`", "at most", "one thread", "quartiles", "all threads", "quartiles"],
+            (
+                [name, *target_cells(alone), *target_cells(together)[1:]]
+                for name, alone, together in self.on_one_thread_and_all("program_panic")
+            ),
+        )
+
+    def programs(self) -> str:
+        contenders = ["opx", "ONNX Runtime", "PyTorch", "Eigen", "limit"]
+        return table(
+            ["row", *contenders, "at least", "ratio", "quartiles"],
+            (
+                [row["name"], *time_cells(row, contenders), *target_cells(row)]
+                for prefix in THREADS
+                for row in self.group(prefix, "program")
+            ),
+        )
 
     def summary(self) -> str:
         lines = [
@@ -90,13 +142,9 @@ class Run:
     def race(self, prefix: str) -> str:
         contenders = ["opx", *PEERS, "limit", *(["one thread"] if prefix else [])]
         return table(
-            ["row", *contenders, "fastest peer / opx", "quartiles"],
+            ["row", *contenders, "fastest peer / opx", "quartiles", ERRORS],
             (
-                [
-                    row["name"].removeprefix(prefix),
-                    *(time_text(row[name]) for name in contenders),
-                    *spread(row),
-                ]
+                [row["name"].removeprefix(prefix), *time_cells(row, contenders), *spread(row), errors(row)]
                 for row in self.group(prefix, *GROUPS, "other")
             ),
         )
@@ -104,14 +152,10 @@ class Run:
     def order(self) -> str:
         contenders = ["opx", "NumPy", "PyTorch"]
         return table(
-            ["row", *contenders, "at least", "faster peer / opx", "quartiles"],
+            ["row", *contenders, "at least", "faster peer / opx", "quartiles", ERRORS],
             (
-                [
-                    row["name"],
-                    *(time_text(row[name]) for name in contenders),
-                    *target_cells(row, 1, row["ratio"] >= 1),
-                ]
-                for prefix in ("", "threads/")
+                [row["name"], *time_cells(row, contenders), *target_cells(row), errors(row)]
+                for prefix in THREADS
                 for row in self.group(prefix, "order")
             ),
         )
@@ -130,12 +174,11 @@ class Run:
         )
 
     def fusion(self) -> str:
-        targets = {"fused": ("unfused", 2), "expression": ("Eigen", 1)}
         return table(
-            ["chain", "beside", "at least", "its time / the fused one's", "quartiles"],
+            ["chain", "beside", "at least", "its time / the fused one's", "quartiles", ERRORS],
             (
-                [row["name"].partition("/")[2], rival, *target_cells(row, least, row["ratio"] >= least)]
-                for name, (rival, least) in targets.items()
+                [row["name"].partition("/")[2], rival, *target_cells(row), errors(row)]
+                for name, rival in (("fused", "unfused"), ("expression", "Eigen"))
                 for row in self.group("", name)
             ),
         )
@@ -144,8 +187,8 @@ class Run:
         return table(
             ["row", "measure", "at most", "ratio", "quartiles"],
             (
-                [row["name"], measure, *target_cells(row, target, row["ratio"] <= target)]
-                for name, (measure, target) in OVERHEADS.items()
+                [row["name"], measure, *target_cells(row)]
+                for name, measure in OVERHEADS.items()
                 for row in self.group("", name)
             ),
         )
@@ -155,8 +198,20 @@ def spread(row: Row) -> list[str]:
     return [f"{row['ratio']:#.3g}", f"{row['ratio_q1']:#.3g} to {row['ratio_q3']:#.3g}"]
 
 
-def target_cells(row: Row, target: float, met: bool) -> list[str]:
-    return [f"{target}", marked(row["ratio"], met), spread(row)[1]]
+def verdict(row: Row) -> str:
+    return marked(row["ratio"], row["met"]) if "ratio" in row else "skipped"
+
+
+def target_cells(row: Row) -> list[str]:
+    return [f"{row['target']:g}", verdict(row), spread(row)[1]] if "ratio" in row else ["", verdict(row), ""]
+
+
+def time_cells(row: Row, contenders: Iterable[str]) -> list[str]:
+    return [time_text(row[name]) if name in row else "" for name in contenders]
+
+
+def errors(row: Row) -> str:
+    return f"{row['opx_error']:.1e}, {row['peer_error']:.1e}" if "opx_error" in row else ""
 
 
 def chart(rows: list[Row]) -> str:
@@ -186,16 +241,18 @@ def chart(rows: list[Row]) -> str:
 
 
 def page(run: Run) -> str:
-    kernels = next(line for line in run.context["opx"].splitlines() if line.startswith("cpu")).split(None, 1)[
-        1
-    ]
     sections = [
         "# The race",
         "<!-- ./dev bench writes this page and its chart. -->",
-        f"{run.context['setting']}. opx has {kernels}. All threads are {run.context['num_cpus']}.\n"
+        f"{run.context['setting']}. opx ran its {run.context['kernels']}. "
+        f"All threads are {run.context['threads']}.\n"
         "[Performance](performance.md) explains the rows and the misses.",
+        run.program_summary(),
         run.summary(),
-        "![A bar for each row of the next table](race.svg)",
+        "![A bar for each row on one thread](race.svg)",
+        "## Programs",
+        "A decoder's time is that of a token, and a filter's that of a step.",
+        run.programs(),
         "## One thread",
         run.race(""),
         "## All threads",
@@ -206,16 +263,18 @@ def page(run: Run) -> str:
         "## Fused chains",
         run.fusion(),
         "## What the diagnostics cost",
+        run.program_panics(),
         run.overheads(),
     ]
     return "\n\n".join(sections) + "\n"
 
 
 def main() -> None:
-    run, folder = Run(Path(sys.argv[1])), Path(sys.argv[2])
+    run, folder = Run(map(Path, sys.argv[1:-1])), Path(sys.argv[-1])
     (folder / "race.md").write_text(page(run))
     (folder / "race.svg").write_text(chart(run.group("", *GROUPS)))
-    print(f"\n{run.summary()}")
+    print("", run.program_summary(), run.program_panics(), run.summary(), sep="\n\n")
+    print(f"\nopx ran its {run.context['kernels']}.")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
-"""PyTorch's ways to do each job of jobs.cpp, as a function and its arguments."""
+"""PyTorch's ways to do each job of jobs.cpp and programs.cpp, as a function and its arguments."""
 
 from functools import partial
 from typing import Any
 
 import torch
+import torch_models
 from numpy.typing import NDArray
 
-VERSION = f"PyTorch {torch.__version__.partition('+')[0]}"
+VERSION = f"PyTorch {torch.__version__.partition('+')[0]} with {torch.backends.cpu.get_cpu_capability()}"
 
 torch.set_grad_enabled(False)
 
@@ -46,6 +47,10 @@ def scatter_adds(target: torch.Tensor, indices: torch.Tensor, values: torch.Tens
 
 def idioms(job: str, *operands: NDArray[Any]) -> list[tuple[Any, ...]]:
     x, y, out = map(torch.from_numpy, operands)
+    if job == "encoder":
+        return torch_models.encoders(x)
+    if job.startswith("decoder"):
+        return torch_models.decoders(x, torch.bfloat16 if job.endswith("bf16") else torch.float32)
     if job.startswith(("sum_axis", "points_axis")):
         return sums(x, int(job[-1]), out)
     if job.startswith("scatter_add"):

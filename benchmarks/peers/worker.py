@@ -1,14 +1,17 @@
-"""NumPy's or PyTorch's side of the benchmarks: worker.py LIBRARY FOLDER.
+"""A Python peer's side of the benchmarks: worker.py LIBRARY FOLDER.
 
 peer.cpp sends the requests, one a line:
 
 version       answers with the library's version
-load JOB      takes x.npy, y.npy and the form of out.npy from the folder, and picks the fastest idiom
+load JOB      takes x.npy, y.npy if it is there, and out.npy from the folder, and picks the fastest idiom
 time CALLS    answers with the nanoseconds that so many calls took
 result        answers with the path of a file that holds the result
+
+The worker runs in that folder, where a program's model is linked as `model` or `onnx_model`.
 """
 
 import importlib
+import os
 import sys
 import time
 from collections import deque
@@ -17,24 +20,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from aligned import aligned_copy
 from numpy.typing import NDArray
 
-CACHE_LINE = 64
+IDIOMS = {"NumPy": "numpy_idioms", "PyTorch": "torch_idioms", "ONNX Runtime": "onnx_idioms"}
 
 # A function and its arguments by position, which NumPy parses fastest. It gives the result.
 Call = tuple[Any, ...]
 
 
-def load_aligned(path: Path) -> NDArray[Any]:
-    """The array starts on a cache line, as the other contenders' do."""
-    stored = np.load(path, mmap_mode="r")
-    memory = np.empty(stored.nbytes + CACHE_LINE, np.uint8)
-    order: Any = "C" if stored.flags.c_contiguous else "F"
-    array: NDArray[Any] = np.ndarray(
-        stored.shape, stored.dtype, memory, -memory.ctypes.data % CACHE_LINE, order=order
-    )
-    array[...] = stored
-    return array
+def load_operands() -> list[NDArray[Any]]:
+    """A job that has no y gets `out` in its place."""
+    paths = filter(Path.exists, map(Path, ("x.npy", "y.npy", "out.npy")))
+    arrays = {path.stem: aligned_copy(np.load(path, mmap_mode="r")) for path in paths}
+    return [arrays["x"], arrays.get("y", arrays["out"]), arrays["out"]]
 
 
 def time_calls(call: Call, count: int) -> int:
@@ -49,15 +48,19 @@ def time_calls(call: Call, count: int) -> int:
 
 
 def fastest(idioms: list[Call]) -> Call:
-    if len(idioms) == 1:
-        return idioms[0]
-    rounds = [[time_calls(idiom, 1) for idiom in idioms] for _ in range(4)]
-    return idioms[int(np.min(rounds, axis=0).argmin())]
+    """Each idiom gets two tries, of which the first may set much up. Those near the best get two more."""
+    best = dict.fromkeys(range(len(idioms)), sys.maxsize)
+    for done in range(4):
+        if done >= 2:
+            best = {i: ns for i, ns in best.items() if ns <= 1.5 * min(best.values()) + 100_000}
+        if len(best) > 1:
+            best = {i: min(ns, time_calls(idioms[i], 1)) for i, ns in best.items()}
+    return idioms[min(best, key=best.__getitem__)]
 
 
 def main() -> None:
-    library = importlib.import_module({"NumPy": "numpy_idioms", "PyTorch": "torch_idioms"}[sys.argv[1]])
-    folder = Path(sys.argv[2])
+    library = importlib.import_module(IDIOMS[sys.argv[1]])
+    os.chdir(sys.argv[2])
     call: Call | None = None
     operands: list[NDArray[Any]] = []
     for request in sys.stdin:
@@ -65,15 +68,15 @@ def main() -> None:
             case ["version"]:
                 answer = library.VERSION
             case ["load", job]:
-                operands = [load_aligned(folder / f"{name}.npy") for name in ("x", "y", "out")]
-                call = fastest(library.idioms(job, *operands))
+                operands = load_operands()
+                call = fastest(library.idioms(job.removeprefix("plain_"), *operands))
                 answer = "loaded"
             case ["time", count] if call:
                 answer = time_calls(call, int(count))
             case ["result"] if call:
                 # A job may add to `out`, so it starts from the value that race.cpp gives opx's.
                 operands[2].fill(-7)
-                answer = folder / "result.npy"
+                answer = Path("result.npy").resolve()
                 np.save(answer, np.asarray(call[0](*call[1:])))
             case _:
                 sys.exit(f"worker.py: can't answer {request!r}")

@@ -1,137 +1,212 @@
-"""The sweep's cases: each op that NumPy has too, in each layout that means something to it."""
+"""The sweep's cases, as plain data: an op, a dtype, and its operands' shapes and layouts."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+import random
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+FLOATS = ("f32", "f64")
+SIZES = (1_000, 30_000, 1_000_000)
+ROW_LENGTHS = (3, 10, 37, 100, 500, 2_000)
+# The targets hold for cases whose largest operand has this many elements.
+LEAST_SIZE = 1_000
 
-Array = NDArray[Any]
+# Their operands lie between -4 and 4, so that they take the branches that a model's values take.
+SIGNED = {
+    *("abs", "arctan", "cos", "cosh", "elu", "erf", "erfc", "exp", "expm1", "gelu", "leaky_relu"),
+    *("log_sigmoid", "mish", "precise_gelu", "relu", "sigmoid", "sin", "sinh", "softplus", "swish", "tanh"),
+}
+DISTANCES = ("cosine_similarity", "dot", "euclidean_distance", "manhattan_distance")
 
-DTYPES = {"bool": np.dtype(bool)} | {
-    f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}")
-    for kind, widths in {
-        "u": (8, 16, 32, 64),
-        "i": (8, 16, 32, 64),
-        "f": (16, 32, 64),
-        "c": (64, 128),
-    }.items()
-    for bits in widths
-}
 
-# The elementwise ops that aren't a ufunc of the same name, each with its number of operands.
-MAPS: dict[str, tuple[Callable[..., Any], int]] = {
-    "angle": (np.angle, 1),
-    "clip": (np.clip, 3),
-    "copy": (np.ndarray.copy, 1),
-    "isclose": (np.isclose, 2),
-    "nan_to_num": (np.nan_to_num, 1),
-    "round": (np.round, 1),
-    "where": (np.where, 3),
-}
-REDUCTIONS: dict[str, Callable[..., Any]] = {
-    "all": np.logical_and.reduce,
-    "any": np.logical_or.reduce,
-    "argmax": np.ndarray.argmax,
-    "argmin": np.ndarray.argmin,
-    "count_nonzero": np.count_nonzero,
-    "max": np.maximum.reduce,
-    "mean": np.ndarray.mean,
-    "min": np.minimum.reduce,
-    "nanmean": np.nanmean,
-    "nansum": np.nansum,
-    "norm2": np.linalg.norm,
-    "prod": np.multiply.reduce,
-    "stddev": partial(np.ndarray.std, ddof=1),
-    "sum": np.add.reduce,
-    "var": partial(np.ndarray.var, ddof=1),
-}
-SCANS: dict[str, Callable[..., Any]] = {"cumprod": np.ndarray.cumprod, "cumsum": np.ndarray.cumsum}
+class Operand(NamedTuple):
+    shape: tuple[int, ...]
+    # operands.py says what each of these words means.
+    values: str = "positive"
+    view: str = ""
+
+    def __str__(self) -> str:
+        return f"[{', '.join(map(str, self.shape))}]{' ' + self.view if self.view else ''}"
 
 
 class Case(NamedTuple):
+    kind: str
+    op: str
+    dtype: str
     layout: str
-    operands: list[Array]
-    # opx's attributes.
-    options: dict[str, Any]
-    in_numpy: Callable[[], Any]
+    operands: tuple[Operand, ...]
+    axis: int = 0
+
+    def size(self) -> int:
+        return max(math.prod(operand.shape) for operand in self.operands)
+
+    def __str__(self) -> str:
+        axis = f", {self.layout}" if self.layout.startswith("axis") else ""
+        return f"{self.op}: {self.dtype} {', '.join(map(str, self.operands))}{axis}"
 
 
-class Values:
-    """Seeded operands of one dtype, within every op's domain but arccosh's."""
-
-    def __init__(self, dtype: np.dtype[Any], size: int) -> None:
-        generator = np.random.default_rng(7)
-        self.size = size
-        self.side = math.isqrt(size)
-        self.pools: list[Array] = []
-        for _ in range(3):
-            unit = generator.random(2 * size, np.float32)
-            values = {"b": unit > 0.5, "f": 0.1 + 0.8 * unit}.get(dtype.kind, 1 + 6 * unit).astype(dtype)
-            self.pools.append(values + 1j * values[::-1] if dtype.kind == "c" else values)
-        self.mask = generator.random(2 * size, np.float32) > 0.5
-
-    def square(self, pool: Array) -> Array:
-        return pool[: self.size].reshape(self.side, self.side)
-
-    def elementwise(self, pools: list[Array]) -> Iterator[tuple[str, list[Array]]]:
-        squares = [self.square(pool) for pool in pools]
-        yield "contiguous", squares
-        yield "stepped", [pool[::2] for pool in pools]
-        yield "transposed", [*squares[:-1], squares[-1].T]
-        if len(pools) > 1:
-            yield "row", [squares[0], *(square[0] for square in squares[1:])]
-            yield "column", [squares[0], *(square[:, :1] for square in squares[1:])]
-
-    def along_axes(self, pool: Array) -> Iterator[tuple[str, Array, int]]:
-        yield "contiguous", pool[: self.size], 0
-        yield "stepped", pool[::2], 0
-        for axis in 0, 1:
-            yield f"axis {axis}", self.square(pool), axis
-            yield f"narrow, axis {axis}", pool[: self.size].reshape(-1, 4), axis
+# A layout's name, the operands, and the axis.
+Form = tuple[str, tuple[Operand, ...], int]
 
 
-def ufunc_cases(op: str, function: np.ufunc, values: Values) -> Iterator[Case]:
-    pools = [values.pools[0] + 1] if op == "arccosh" else values.pools[: function.nin]
-    dtype = function(*(pool[:1] for pool in pools)).dtype
-    storage = np.zeros(values.size, dtype)
-    for layout, operands in values.elementwise(pools):
-        out = storage.reshape(operands[0].shape)
-        yield Case(layout, operands, {"out": out}, partial(function, *operands, out))
+def tables() -> Iterator[tuple[int, int]]:
+    for size, length in product(SIZES, ROW_LENGTHS):
+        if size >= 2 * length:
+            yield math.ceil(size / length), length
 
 
-def cases(op: str, values: Values) -> Iterator[Case]:
-    first, second, _ = values.pools
-    if op in MAPS:
-        function, count = MAPS[op]
-        pools = [values.mask, first, second] if op == "where" else values.pools[:count]
-        for layout, operands in values.elementwise(pools):
-            yield Case(layout, operands, {}, partial(function, *operands))
-    elif op in REDUCTIONS or op in SCANS:
-        # A long product of other values would be subnormal, which is slow and no use to anyone.
-        pool = np.ones_like(first) if op.endswith("prod") else first
-        for layout, x, axis in values.along_axes(pool):
-            numpy_axis = None if x.ndim == 1 else axis
-            in_numpy = partial((REDUCTIONS | SCANS)[op], x, axis=numpy_axis)
-            yield Case(layout, [x], {"axis" if op in SCANS else "axes": axis}, in_numpy)
-    elif op == "astype":
-        x = first[: values.size]
-        for name in "u8", "i32", "i64", "f16", "f32", "f64":
-            yield Case(f"to {name}", [x], {"dtype": name}, partial(x.astype, DTYPES[name]))
+def elementwise_forms(op: str, count: int) -> Iterator[Form]:
+    values = ["signed" if op in SIGNED else "above one" if op == "arccosh" else "positive"] * count
+    if op == "where":
+        values[0] = "mask"
+    for size in SIZES:
+        yield "contiguous", tuple(Operand((size,), each) for each in values), 0
+        yield "stepped", tuple(Operand((size,), each, "stepped") for each in values), 0
+    for rows, length in tables():
+        whole = tuple(Operand((rows, length), each) for each in values)
+        if count > 1 or op == "copy":
+            yield "transposed", (*whole[:-1], whole[-1]._replace(view="transposed")), 0
+        if count > 1:
+            yield "row", (whole[0], *(Operand((length,), each) for each in values[1:])), 0
+            yield "column", (whole[0], *(Operand((rows, 1), each) for each in values[1:])), 0
+
+
+def axis_forms(values: str) -> Iterator[Form]:
+    for size in SIZES:
+        yield "contiguous", (Operand((size,), values),), 0
+        yield "stepped", (Operand((size,), values, "stepped"),), 0
+    for shape, axis in product(tables(), (0, 1)):
+        yield f"axis {axis}", (Operand(shape, values),), axis
+
+
+def table_forms(op: str, op_class: str, count: int) -> Iterator[tuple[str, Form]]:
+    """Yields the kind and the form of each case of an op that runs in many dtypes."""
+    if op.startswith("astype") or op == "nonzero" or op.endswith("by a number"):
+        kind = "copies" if op_class == "copy" else "elementwise"
+        yield from ((kind, ("contiguous", (Operand((size,)),), 0)) for size in SIZES)
+    elif op == "copy":
+        yield from (("copies", form) for form in elementwise_forms(op, 1))
+    elif op in ("take", "concatenate"):
+        for layout, (x,), axis in axis_forms("positive"):
+            yield "copies", (layout, (x, Operand((x.shape[axis],), "indices") if op == "take" else x), axis)
+    elif op_class in ("transform", "pairwise") or op == "where":
+        for form in elementwise_forms(op, count):
+            yield "elementwise" if form[0] == "contiguous" else "strided and broadcast", form
     elif op == "dot":
-        for layout, operands in values.elementwise([first, second]):
-            yield Case(layout, operands, {"axes": -1}, partial(np.vecdot, *np.broadcast_arrays(*operands)))
-    elif op == "take":
-        for layout, x, axis in values.along_axes(first):
-            indices = np.random.default_rng(7).permutation(x.shape[axis])
-            yield Case(layout, [x, indices], {"axis": axis}, partial(x.take, indices, axis))
-    elif op == "concatenate":
-        for layout, x, axis in values.along_axes(first):
-            yield Case(layout, [x, x], {"axis": axis}, partial(np.concatenate, [x, x], axis))
-    elif op == "nonzero":
-        x = first[: values.size]
-        yield Case("contiguous", [x], {}, lambda: x.nonzero()[0])
-    elif isinstance(ufunc := getattr(np, op, None), np.ufunc):
-        yield from ufunc_cases(op, ufunc, values)
+        yield from (("reductions", ("contiguous", (Operand((size,)),) * 2, 0)) for size in SIZES)
+    elif op_class in ("reduce", "statistics", "index_reduce", "match_condition") or op.startswith("cum"):
+        # A long product of other values would be subnormal, which is slow and no use to anyone.
+        values = "ones" if op.endswith("prod") else "positive"
+        yield from (("reductions", form) for form in axis_forms(values))
+
+
+def table_cases(ops: dict[str, Any]) -> Iterator[Case]:
+    for op, facts in ops.items():
+        forms = list(table_forms(op, facts["class"], facts["operands"]))
+        for dtype in facts["dtypes"]:
+            # NumPy, whose arrays all contenders share, has no bf16.
+            if dtype in ("bf16", "utf8") or (op.endswith("by a number") and dtype not in FLOATS):
+                continue
+            for kind, form in forms:
+                yield Case(kind if dtype in FLOATS else "other dtypes", op, dtype, *form)
+
+
+def signed(*shape: int, view: str = "") -> Operand:
+    return Operand(shape, "signed", view)
+
+
+def row_calls() -> Iterator[tuple[str, Form]]:
+    for rows, length in tables():
+        x, weight = signed(rows, length), signed(length)
+        for op, axis in product(("softmax", "log_softmax"), (0, 1)):
+            yield op, (f"axis {axis}", (x,), axis)
+        yield "layer_norm", ("axis 1", (x, weight, weight), 1)
+        yield "rms_norm", ("axis 1", (x, weight), 1)
+
+
+def distance_calls() -> Iterator[tuple[str, Form]]:
+    for op, shape in product(DISTANCES, tables()):
+        yield op, ("axis 1", (signed(*shape),) * 2, 1)
+    for op, (n, m), length in product(DISTANCES, ((100, 100), (600, 200), (5_000, 12)), (3, 10, 37, 384)):
+        yield f"{op}, all pairs", ("contiguous", (signed(n, length), signed(m, length)), 0)
+
+
+def products(batch: tuple[int, ...], m: int, k: int, n: int) -> Iterator[tuple[str, Form]]:
+    for view in "", "transposed":
+        yield (
+            "linalg.gemm",
+            (view or "contiguous", (signed(*batch, m, k), signed(*batch, k, n, view=view)), 0),
+        )
+
+
+def square_calls(batch: tuple[int, ...], n: int) -> Iterator[tuple[str, Form]]:
+    x, definite, factor = (Operand((*batch, n, n), each) for each in ("signed", "definite", "factor"))
+    yield from products(batch, n, n, n)
+    for op, operands in {
+        "potrf": (definite,),
+        "inverse": (definite,),
+        "det": (definite,),
+        "solve": (definite, signed(*batch, n, 1)),
+        "trsm": (factor, x),
+        "potrs": (factor, x),
+        **({} if batch else {"gemv": (x, signed(n)), "syrk": (x,)}),
+        **({} if batch or n > 100 else {"syev": (definite,), "gesvd": (x,)}),
+    }.items():
+        yield f"linalg.{op}", ("contiguous", operands, 0)
+
+
+def matrix_calls() -> Iterator[tuple[str, Form]]:
+    for n in 3, 6, 13, 20, 32, 50, 100, 300:
+        yield from square_calls((), n)
+
+
+def batch_calls() -> Iterator[tuple[str, Form]]:
+    for count, n in (1_000, 3), (1_000, 4), (1_000, 6), (300, 13), (50, 30):
+        yield from square_calls((count,), n)
+    for tokens, width in (20, 32), (100, 32), (300, 64):
+        yield from products((12,), tokens, width, tokens)
+        yield from products((12,), tokens, tokens, width)
+        yield "attention", ("contiguous", (Operand((1, 12, tokens, width)),) * 3, 0)
+
+
+def few_row_calls() -> Iterator[tuple[str, Form]]:
+    for rows, (k, n) in product((1, 3, 8, 20, 50), ((100, 300), (384, 1_536), (2_000, 500))):
+        yield from products((), rows, k, n)
+        yield "linear", ("contiguous", (signed(rows, k), signed(n, k), signed(n)), 0)
+
+
+def tall_calls() -> Iterator[tuple[str, Form]]:
+    for rows, n in tables():
+        if rows < 10 * n:
+            continue
+        x, wide = signed(rows, n), signed(n, rows, view="transposed")
+        yield "linalg.gemm", ("contiguous", (x, signed(n, n)), 0)
+        yield "linalg.gemm", ("first transposed", (wide, x), 0)
+        yield "linalg.gemv", ("contiguous", (x, signed(n)), 0)
+        yield "linalg.gemv", ("first transposed", (wide, signed(rows)), 0)
+        yield "linalg.syrk", ("contiguous", (x,), 0)
+        yield "linalg.trsm", ("transposed", (Operand((n, n), "factor"), wide), 0)
+
+
+def all_cases(ops: dict[str, Any]) -> Iterator[Case]:
+    yield from table_cases(ops)
+    for kind, calls in {
+        "softmax and norms": row_calls,
+        "distances": distance_calls,
+        "square matrices": matrix_calls,
+        "batches": batch_calls,
+        "few rows": few_row_calls,
+        "tall matrices": tall_calls,
+    }.items():
+        for (op, form), dtype in product(calls(), FLOATS):
+            yield Case(kind, op, dtype, *form)
+
+
+def sample(cases: list[Case], most: int, seed: int) -> list[Case]:
+    """Draws up to `most` cases of each kind, all with the same chance."""
+    kinds: dict[str, list[Case]] = {}
+    for case in cases:
+        kinds.setdefault(case.kind, []).append(case)
+    generator = random.Random(seed)
+    return [case for each in kinds.values() for case in generator.sample(each, min(most, len(each)))]

@@ -1,157 +1,137 @@
-"""Lists where opx is slowest beside NumPy, on one thread, over the op table, dtypes, layouts and sizes."""
+"""Lists where opx is slowest beside the fastest of NumPy, PyTorch and Eigen, with its diagnostics off."""
 
 import argparse
 import ctypes
 import json
-import math
+import os
 import re
 import statistics
-import time
+import sys
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from itertools import repeat, starmap
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from cases import DTYPES, Array, Case, Values, cases
+from cases import LEAST_SIZE, all_cases, sample
 
-TARGET = 0.7
-TURN_NS = 200_000
-NAMES = {dtype: name for name, dtype in DTYPES.items()}
-# Results are compared up to this size. Past it, that would take longer than the timing.
-COMPARED = 4096
+Timing = dict[str, Any]
 
-
-class Timing(NamedTuple):
-    speed: float  # NumPy's time over opx's.
-    op: str
-    dtype: str
-    layout: str
-    size: int
-    opx_ns: float
+MEAN_TARGET = 1.3
+WORST_TARGET = 0.8
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
-def described(array: Array) -> dict[str, Any]:
-    strides = [stride // array.itemsize for stride in array.strides]
-    return {
-        "address": array.ctypes.data,
-        "dtype": NAMES[array.dtype],
-        "shape": array.shape,
-        "strides": strides,
-    }
+def run_cases(arguments: argparse.Namespace, threads: int) -> tuple[str, list[Timing]]:
+    """This needs a new process, since the libraries read their settings when they are loaded."""
+    if threads == 1:
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    # Idle threads spin for under a millisecond, so that one library's don't slow the next one's turn.
+    os.environ.update(OMP_NUM_THREADS=str(threads), GOMP_SPINCOUNT="15000", OPENBLAS_THREAD_TIMEOUT="20")
+    # Freed memory is kept, as in opx's pool, or the peers would spend most of their time on page faults.
+    for option, value in (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1):
+        ctypes.CDLL(None).mallopt(option, value)
+    library = ctypes.CDLL(str(arguments.library.resolve()))
+    # Some machines set these two for an old OpenBLAS, and they slow the one in NumPy's wheel.
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+        os.environ.pop(name, None)
+    from measure import Sweeper
+
+    warnings.simplefilter("ignore")
+    sweeper = Sweeper(library, threads)
+    wanted = [case for case in all_cases(sweeper.ops) if re.search(arguments.filter, f"{case.kind}/{case}")]
+    chosen = sample(wanted, arguments.cases or len(wanted), arguments.seed)
+    # Cases of one dtype share their operands' memory.
+    chosen.sort(key=lambda case: case.dtype)
+    timings = {case: timing for case in chosen if (timing := sweeper.measure(case))}
+    # A case takes only milliseconds, and so may fall wholly into a spell when the machine is busy.
+    for case, timing in timings.items():
+        if timing["speed"] < WORST_TARGET and case.size() >= LEAST_SIZE:
+            timing |= sweeper.measure(case, with_errors=True) or {}
+    drawn = f"{len(chosen)} of {len(wanted)} cases were drawn, with the seed {arguments.seed}."
+    return f"{sweeper.setting}\n{drawn}", list(timings.values())
 
 
-class Opx:
-    def __init__(self, path: Path) -> None:
-        self.library = ctypes.CDLL(str(path))
-        self.library.opx_sweep_ops.restype = self.library.opx_sweep_load.restype = ctypes.c_char_p
-        self.library.opx_sweep_time.restype = ctypes.c_int64
-        self.library.opx_sweep_time.argtypes = [ctypes.c_int64]
-        self.ops: dict[str, list[str]] = json.loads(self.library.opx_sweep_ops())
-
-    def load(self, op: str, case: Case, **more: Array) -> bytes | None:
-        request = {"op": op, "operands": case.operands, "options": case.options, **more}
-        problem: bytes | None = self.library.opx_sweep_load(json.dumps(request, default=described).encode())
-        return problem
+def speeds_by_kind(timings: list[Timing]) -> dict[str, list[float]]:
+    kinds: dict[str, list[float]] = {}
+    for timing in sorted(timings, key=lambda timing: timing["kind"]):
+        kinds.setdefault(timing["kind"], []).append(timing["speed"])
+    return kinds
 
 
-def numpy_timer(call: Callable[[], Any]) -> Callable[[int], int]:
-    def time_calls(count: int) -> int:
-        calls = starmap(call, repeat((), count))
-        start = time.perf_counter_ns()
-        deque(calls, maxlen=0)
-        return time.perf_counter_ns() - start
-
-    return time_calls
+def count_slow(speeds: list[float]) -> int:
+    return sum(speed < WORST_TARGET for speed in speeds)
 
 
-def means_the_same(opx: Opx, op: str, case: Case) -> bool:
-    """Returns False if the dtypes differ, as for the quotient of integers. Different values raise."""
-    expected = np.array(case.in_numpy())
-    actual = np.zeros_like(expected)
-    if opx.load(op, case, result=actual) is not None:
-        return False
-    # NumPy adds up f16 in f16.
-    if case.operands[-1].dtype != np.float16:
-        np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-6, err_msg=f"{op}, {case.layout}")
-    return True
+def print_summary(timings: list[Timing]) -> None:
+    kinds = speeds_by_kind([timing for timing in timings if timing["size"] >= LEAST_SIZE])
+    small = [timing["speed"] for timing in timings if timing["size"] < LEAST_SIZE]
+    print(f"| kind | cases | geometric mean | under {WORST_TARGET} | worst |\n|---|---|---|---|---|")
+    for kind, speeds in (kinds | {f"under {LEAST_SIZE:,} elements, with no target": small}).items():
+        if speeds:
+            mean = statistics.geometric_mean(speeds)
+            print(f"| {kind} | {len(speeds)} | {mean:.2f} | {count_slow(speeds)} | {min(speeds):.2f} |")
+    if not kinds:
+        return
+    mean = statistics.geometric_mean(map(statistics.geometric_mean, kinds.values()))
+    slow, total = sum(map(count_slow, kinds.values())), sum(map(len, kinds.values()))
+    verdicts = {True: "met", False: "**missed**"}
+    print(f"\n| from {LEAST_SIZE:,} elements | measured | target | result |\n|---|---|---|---|")
+    print(f"| geometric mean of the kinds | {mean:.2f} | ≥ {MEAN_TARGET} | {verdicts[mean >= MEAN_TARGET]} |")
+    print(f"| cases under {WORST_TARGET} | {slow} of {total} | 0 | {verdicts[slow == 0]} |")
 
 
-def race(timers: list[Callable[[int], int]]) -> tuple[float, float]:
-    """Returns the second's time over the first's, and the first's time. Only a close case is repeated."""
-    once = [timer(1) for timer in timers]
-    counts = [max(TURN_NS // max(ns, 1), 1) for ns in once]
-    rounds: list[list[float]] = [[*once]] if min(once) > TURN_NS else []
-    while not rounds or (len(rounds) < 5 and rounds[-1][1] < 1.2 * rounds[-1][0]):
-        rounds.append([timer(count) / count for timer, count in zip(timers, counts, strict=True)])
-    return statistics.median(theirs / ours for ours, theirs in rounds), min(ours for ours, _ in rounds)
+def print_slowest(timings: list[Timing], rows: int) -> None:
+    slow: dict[tuple[str, str], list[Timing]] = {}
+    for timing in sorted(timings, key=lambda timing: timing["speed"]):
+        if timing["speed"] < WORST_TARGET and timing["size"] >= LEAST_SIZE:
+            slow.setdefault((timing["kind"], timing["op"]), []).append(timing)
+    if not slow:
+        return
+    print("\n| kind | an op's worst case | its slow cases | speed | opx's time | peer | errors: opx, peer |")
+    print("|---" * 7 + "|")
+    for worst, *others in list(slow.values())[:rows]:
+        errors = ", ".join(f"{error:.1e}" for error in worst["errors"] or [])
+        figures = f"{worst['speed']:.2f} | {worst['opx_ns'] / 1000:.4g} µs | {worst['peer']} | {errors}"
+        print(f"| {worst['kind']} | {worst['case']} | {1 + len(others)} | {figures} |")
 
 
-def sweep(opx: Opx, ops: list[str], dtype: str, sizes: list[int]) -> Iterator[Timing]:
-    small = Values(DTYPES[dtype], COMPARED)
-    shared = {
-        (op, case.layout)
-        for op in ops
-        if dtype in opx.ops[op]
-        for case in cases(op, small)
-        if means_the_same(opx, op, case)
-    }
-    for size in sizes:
-        values = Values(DTYPES[dtype], size)
-        for op in sorted({op for op, _ in shared}):
-            for case in cases(op, values):
-                if (op, case.layout) not in shared:
-                    continue
-                if problem := opx.load(op, case):
-                    raise RuntimeError(problem.decode())
-                speed, opx_ns = race([opx.library.opx_sweep_time, numpy_timer(case.in_numpy)])
-                yield Timing(speed, op, dtype, case.layout, size, opx_ns)
-
-
-def report(timings: list[Timing], ops: list[str], rows: int) -> None:
-    print(f"NumPy {np.__version__}. A speed is NumPy's time over opx's, which is called by name.\n")
-    print(f"| size | cases | geometric mean | under {TARGET} | worst |\n|---|---|---|---|---|")
-    for size in sorted({timing.size for timing in timings}):
-        speeds = [timing.speed for timing in timings if timing.size == size]
-        mean, under = statistics.geometric_mean(speeds), sum(speed < TARGET for speed in speeds)
-        print(f"| {size} | {len(speeds)} | {mean:.2f} | {under} | {min(speeds):.2f} |")
-
-    slow = defaultdict(list)
-    for timing in sorted(timings):
-        if timing.speed < TARGET:
-            slow[timing.op].append(timing)
-    print(f"\n| op | cases under {TARGET} | the worst | speed | opx's time |\n|---|---|---|---|---|")
-    for op, (worst, *others) in list(slow.items())[:rows]:
-        case = f"{worst.dtype}, {worst.layout}, {worst.size}"
-        print(f"| {op} | {1 + len(others)} | {case} | {worst.speed:.2g} | {worst.opx_ns / 1000:.3g} µs |")
-    compared = {timing.op for timing in timings}
-    left_out = ", ".join(sorted(set(ops) - compared)) or "none"
-    print(f"\n{len(compared)} ops were compared. These weren't: {left_out}.")
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev sweep", description=__doc__)
+    parser.add_argument("--library", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "filter", nargs="?", default="", help="a regular expression for KIND/CASE, as in 'tall.*syrk: f32'"
+    )
+    parser.add_argument("--threads", nargs="+", type=int, help="by default, one and then all")
+    parser.add_argument("--cases", type=int, default=150, help="how many to draw of each kind, or 0 for all")
+    parser.add_argument("--seed", type=int, default=1, help="the seed of that draw")
+    parser.add_argument("--rows", type=int, default=30, help="how many slow ops to list")
+    parser.add_argument("--out", type=Path, help="also write every case to this JSON file")
+    arguments = parser.parse_args()
+    if arguments.cases < 0 or min(arguments.threads or [1]) < 1:
+        parser.error("--cases must be at least 0, and --threads at least 1")
+    return arguments
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev sweep", description=__doc__)
-    parser.add_argument("--library", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression for the ops")
-    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
-    parser.add_argument(
-        "--sizes", nargs="+", type=int, default=[16, 2**12, 2**18, 2**24], help="even squares"
-    )
-    parser.add_argument("--rows", type=int, default=30, help="how many ops to list")
-    parser.add_argument("--out", type=Path, help="also write every case to this JSON file")
-    arguments = parser.parse_args()
-    if any(size < 4 or size % 4 or math.isqrt(size) ** 2 != size for size in arguments.sizes):
-        parser.error("each size must be the square of an even number")
-
-    warnings.simplefilter("ignore")
-    opx = Opx(arguments.library)
-    ops = [op for op in opx.ops if re.search(arguments.filter, op)]
-    timings = [timing for dtype in arguments.dtypes for timing in sweep(opx, ops, dtype, arguments.sizes)]
-    report(timings, ops, arguments.rows)
+    arguments = parse_arguments()
+    runs: dict[int, list[Timing]] = {}
+    for threads in arguments.threads or sorted({1, len(os.sched_getaffinity(0))}):
+        with ProcessPoolExecutor(1) as process:
+            setting, runs[threads] = process.submit(run_cases, arguments, threads).result()
+        if not runs[threads]:
+            sys.exit(f"No case that a peer has too matches '{arguments.filter}'.")
+        print(f"## {'One thread' if threads == 1 else f'{threads} threads'}\n\n{setting}")
+        print("A speed is the fastest peer's time over opx's.\n")
+        print_summary(runs[threads])
+        print_slowest(runs[threads], arguments.rows)
+        print(flush=True)
     if arguments.out:
-        arguments.out.write_text(json.dumps([timing._asdict() for timing in timings]))
+        arguments.out.write_text(json.dumps(runs))
+    wrong = {
+        f"{each['case']} in {peer}" for run in runs.values() for each in run for peer in each["differing"]
+    }
+    if wrong:
+        sys.exit("\n  ".join(["These results differ from opx's:", *sorted(wrong)]))
 
 
 if __name__ == "__main__":
