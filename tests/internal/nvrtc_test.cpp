@@ -105,7 +105,8 @@ INSTANTIATE_TEST_SUITE_P(Nvrtc, EveryKernel,
                          });
 
 TEST_P(EveryKernel, CompilesAndSpillsNoRegister) {
-  constexpr std::size_t in_a_program = 16;
+  // Each program parses the common source again.
+  constexpr std::size_t in_a_program = 32;
   const auto [architecture, shard] = GetParam();
   const Compiler compiler(architecture, real_nvrtc());
   ASSERT_THAT(compiler.options(), testing::Contains("--gpu-architecture=sm_" + std::to_string(architecture)));
@@ -162,6 +163,7 @@ TEST(Nvrtc, ASumShufflesAndAddsNoFloatAtomically) {
 TEST(Nvrtc, AFusedChainRoundsEachStep) {
   using Kind = FusedValue::Kind;
   FusedPlan plan;
+  plan.arrays.resize(1);
   plan.values = {{},
                  {.kind = Kind::number},
                  {.kind = Kind::formula, .operands = {0, 0}, .formula = formula_id<formulas::Multiply>},
@@ -175,6 +177,54 @@ TEST(Nvrtc, AFusedChainRoundsEachStep) {
     EXPECT_THAT(ptx, HasSubstr("mul.rn.f32"));
     EXPECT_THAT(ptx, Not(HasSubstr("fma.rn.f32")));
   }
+}
+
+/// Returns a plan that multiplies so many arrays.
+FusedPlan product_of(std::size_t arrays, DType dtype) {
+  FusedPlan plan;
+  for (std::size_t i = 0; i < arrays; ++i) {
+    plan.arrays.emplace_back().view.dtype = dtype;
+    plan.values.push_back({.dtype = dtype, .array = i});
+  }
+  for (std::size_t i = 1; i < arrays; ++i) {
+    plan.values.push_back({.kind = FusedValue::Kind::formula,
+                           .dtype = dtype,
+                           .operands = {i == 1 ? 0 : plan.values.size() - 1, i},
+                           .formula = formula_id<formulas::Multiply>});
+  }
+  return plan;
+}
+
+/// Counts the 128-bit loads that come before a kernel's first product of floats.
+std::size_t packs_loaded_first(const std::string& ptx) {
+  const std::size_t entry = ptx.find(".entry");
+  const std::string start = ptx.substr(entry, ptx.find("mul.rn.f32", entry) - entry);
+  std::size_t loads = 0;
+  for (auto at = start.find("ld.global.v4"); at != std::string::npos; at = start.find("ld.global.v4", at + 1))
+    ++loads;
+  return loads;
+}
+
+TEST(Nvrtc, AFusedChainLoadsAllItsPacksBeforeItComputes) {
+  for (const DType dtype : {DType::bf16, DType::f32}) {
+    const std::string ptx = ptx_of(fused_kernel(product_of(3, dtype)).id);
+    EXPECT_EQ(packs_loaded_first(ptx), 3 * 2) << dtype;
+    EXPECT_THAT(ptx, ContainsRegex(R"(st\.global\.v4\..32)")) << dtype;
+  }
+  ReducePlan sum;
+  FusedPlan plan = product_of(2, DType::f32);
+  plan.closing = &sum;
+  EXPECT_EQ(packs_loaded_first(ptx_of(fused_kernel(plan).id)), 2 * 4);
+}
+
+// The fake CUDA can't run these instructions. A modifier such as .ftz or .sat would come between their parts.
+TEST(Nvrtc, NarrowsTo16BitsInOneInstructionWhereTheCardHasIt) {
+  const KernelId to_bf16 = map_kernel({}, DType::f32, DType::bf16);
+  EXPECT_THAT(ptx_of(to_bf16), HasSubstr("cvt.rn.bf16x2.f32"));
+  EXPECT_THAT(ptx_of(map_kernel({}, DType::f32, DType::f16)), HasSubstr("cvt.rn.f16.f32"));
+  // sm_75 has none for bf16, so ptxas would refuse it.
+  EXPECT_NO_THROW(
+      static_cast<void>(Compiler(75, real_nvrtc()).compile(common_source + to_bf16.entry_source())));
 }
 
 TEST(Nvrtc, DivisionRoundsCorrectlyAndKeepsSubnormals) {

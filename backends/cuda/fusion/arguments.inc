@@ -23,7 +23,11 @@ struct ChainArguments {
   std::int64_t* non_finite_flag;
 };
 
-inline constexpr int fused_thread_elements = 4;
+/// In `fused_map`, this many neighbouring threads take neighbouring packs, which fill a cache line.
+inline constexpr int fused_crew_threads = 8;
+
+/// A thread holds up to this many bytes of a chain's arrays at once, so that they stay in registers.
+inline constexpr int most_chain_bytes = 192;
 
 struct FusedMapArguments {
   ChainArguments chain;

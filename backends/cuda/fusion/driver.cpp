@@ -52,7 +52,7 @@ Outcome run(const FusedPlan& plan, const RunOptions& options) {
       submission.launch(function, blocks, FusedReduceArguments{chain, reduction});
     });
   } else {
-    submission.launch(function, divide_up(plan.size, std::int64_t{block_threads} * fused_thread_elements),
+    submission.launch(function, divide_up(plan.size, block_threads * kernel.thread_elements),
                       FusedMapArguments{chain, fused_operand(submission, plan.z, Access::write), plan.size});
   }
   return {submission.finish()};

@@ -1,6 +1,7 @@
-// These functions emulate PTX's cvt.f32.f16 and cvt.rn.f16.f32.
+// These functions emulate PTX's cvt.f32.f16, cvt.rn.f16.f32 and cvt.rn.bf16x2.f32.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -38,4 +39,10 @@ unsigned short opx_fake_cuda_narrow(float value) {
   // Rounding up to the next binade, or to infinity, carries into the exponent.
   const long steps = std::lrint(std::ldexp(magnitude, fraction_bits - exponent));
   return sign | (((exponent - least_exponent) << fraction_bits) + steps);
+}
+
+unsigned short opx_fake_cuda_narrow_to_bf16(float value) {
+  if (std::isnan(value)) return nan_bits;
+  const auto bits = std::bit_cast<unsigned>(value);
+  return (bits + 0x7FFF + (bits >> 16U & 1U)) >> 16U;
 }

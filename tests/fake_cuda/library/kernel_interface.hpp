@@ -30,4 +30,5 @@ void opx_fake_cuda_barrier(int line);
 unsigned opx_fake_cuda_shuffle_down(unsigned mask, unsigned value, unsigned delta);
 float opx_fake_cuda_widen(unsigned short half);
 unsigned short opx_fake_cuda_narrow(float value);
+unsigned short opx_fake_cuda_narrow_to_bf16(float value);
 }

@@ -127,9 +127,11 @@ double hypot(double, double) noexcept;
 double pow(double, double) noexcept;
 }
 
-// Under the real NVRTC, these two are inline PTX.
+// Under the real NVRTC, these are inline PTX.
+#define OPX_NARROWS_TO_BF16
 inline float f16_to_f32(unsigned short half) { return opx_fake_cuda_widen(half); }
 inline unsigned short f32_to_f16(float value) { return opx_fake_cuda_narrow(value); }
+inline unsigned short f32_to_bf16(float value) { return opx_fake_cuda_narrow_to_bf16(value); }
 
 namespace fake_cuda {
 

@@ -22,6 +22,18 @@ template void reduce<Position<formulas::MaxFold, double>, double>(const ReduceAr
 template void reduce<Summing<double>, double>(const ReduceArguments&);
 template void reduce<Matches<double>, double>(const ReduceArguments&);
 
+struct Chain {
+  using Out = BFloat16;
+  static constexpr int array_bytes = 2;
+
+  template <class AnyRun>
+  static auto at(const ChainArguments& chain, const AnyRun& run, bool& /*all_finite*/) {
+    return chain_array<Out>(chain, 0, run);
+  }
+};
+template void fused_map<Chain, 2, 8>(const FusedMapArguments&);
+template void fused_reduce<Chain, Folding<formulas::SumFold, float>, BFloat16>(const FusedReduceArguments&);
+
 template void scan<formulas::SumScan<double>>(const ScanArguments&);
 template void scan<formulas::ProductScan<formulas::ScannedComplex>>(const ScanArguments&);
 template void move_by_index<>(const GatherArguments&);

@@ -54,6 +54,18 @@ struct Run {
   int count;
 };
 
+/// Returns how many of a run's elements exist, if `left` elements of the row do from its first on.
+template <int packs, int width>
+__forceinline__ int elements_in_run(int left, int gap) {
+  int count = 0;
+#pragma unroll
+  for (int pack = 0; pack < packs; ++pack) {
+    const int in_pack = left - pack * gap;
+    count += in_pack < 0 ? 0 : in_pack < width ? in_pack : width;
+  }
+  return count;
+}
+
 /// A run at the end of a row may be empty.
 template <int packs, int width>
 __forceinline__ Run<packs, width> find_run(const Runs& runs, std::uint64_t number) {
@@ -64,11 +76,7 @@ __forceinline__ Run<packs, width> find_run(const Runs& runs, std::uint64_t numbe
   for (int slot = 0; slot < offset_count; ++slot)
     run.offsets[slot] = span.offsets[slot] + start * runs.strides[slot];
   const int left = available(span.column * (packs * run.gap), runs.row_length, packs * run.gap) - start;
-#pragma unroll
-  for (int pack = 0; pack < packs; ++pack) {
-    const int in_pack = left - pack * run.gap;
-    run.count += in_pack < 0 ? 0 : in_pack < width ? in_pack : width;
-  }
+  run.count = elements_in_run<packs, width>(left, run.gap);
   return run;
 }
 
@@ -100,27 +108,51 @@ __forceinline__ void step_through(T* element, std::int64_t stride, const Run<pac
   }
 }
 
-/// The elements that don't exist are 1, so that they make no NaN and divide by no zero.
+/// Narrow elements stay in 32-bit words until all of a thread's loads are issued, since taking a word apart
+/// waits for its load.
+template <class T, int width>
+using PackWord = std::conditional_t<sizeof(T) < 4 && sizeof(T) * width >= 4, unsigned, T>;
+
 template <class T, int packs, int width>
-__forceinline__ Values<T, packs * width> load(const Operand& operand, std::int64_t offset,
-                                              std::int64_t stride, const Run<packs, width>& run) {
+using Packs = Values<Values<PackWord<T, width>, sizeof(T) * width / sizeof(PackWord<T, width>)>, packs>;
+
+/// The elements that don't exist are 1, so that they make no NaN and divide by no zero. The compiler can't
+/// fold a conversion to 16 bits, so those are spelt out.
+template <class T>
+T padding() {
+  if constexpr (Half<T>) {
+    return {std::is_same_v<T, Float16> ? 0x3C00 : 0x3F80};
+  } else {
+    return convert<T>(1.0F);
+  }
+}
+
+template <class T, int packs, int width>
+__forceinline__ Packs<T, packs, width> load_packs(const Operand& operand, std::int64_t offset,
+                                                  std::int64_t stride, const Run<packs, width>& run) {
   const T* const first = static_cast<const T*>(operand.data) + offset;
   if constexpr (width > 1) {
     if (has_whole_packs(first, stride, run)) {
-      Values<Values<T, width>, packs> whole;
+      Packs<T, packs, width> whole;
 #pragma unroll
       for (int pack = 0; pack < packs; ++pack)
-        whole.values[pack] = *reinterpret_cast<const Values<T, width>*>(first + pack * run.gap);
-      return std::bit_cast<Values<T, packs * width>>(whole);
+        whole.values[pack] = reinterpret_cast<const Packs<T, 1, width>*>(first + pack * run.gap)->values[0];
+      return whole;
     }
   }
   Values<T, packs * width> loaded;
 #pragma unroll
   for (T& value : loaded.values)
-    value = operand.data == nullptr ? from_bits<T>(operand.number_bits) : convert<T>(1.0F);
+    value = operand.data == nullptr ? from_bits<T>(operand.number_bits) : padding<T>();
   if (operand.data != nullptr)
     step_through(first, stride, run, [&](T element, int i) { loaded.values[i] = element; });
-  return loaded;
+  return std::bit_cast<Packs<T, packs, width>>(loaded);
+}
+
+template <class T, int packs, int width>
+__forceinline__ Values<T, packs * width> load(const Operand& operand, std::int64_t offset,
+                                              std::int64_t stride, const Run<packs, width>& run) {
+  return std::bit_cast<Values<T, packs * width>>(load_packs<T>(operand, offset, stride, run));
 }
 
 template <class T, int packs, int width>

@@ -12,6 +12,16 @@ inline unsigned short f32_to_f16(float value) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 }
+
+#if __CUDA_ARCH__ >= 800
+#define OPX_NARROWS_TO_BF16
+/// The instruction for a pair has a far higher throughput than the one for a single value.
+inline unsigned short f32_to_bf16(float value) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(value), "f"(0.0F));
+  return static_cast<unsigned short>(pair >> 16U);
+}
+#endif
 #endif
 
 /// NVRTC has no standard library, so `opx::std` supplies the few names that shared source takes from it.

@@ -9,6 +9,7 @@
 
 namespace opx {
 #include "array/elements/convert.inc"
+#include "backends/cuda/runtime/kernels/halves.inc"
 }  // namespace opx
 
 namespace opx::formulas {
