@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "opx/opx.hpp"
 #include "support/sweep/random_calls.hpp"
 #include "support/targets.hpp"
@@ -185,6 +187,82 @@ TEST_F(CudaPaths, RandomCallsPanicLateAsTheyWouldAtOnce) {
     });
   }
   profiler::reset();
+}
+
+// On a card, this runs the instructions that the fake CUDA imitates. Half of the products are ties.
+TEST_F(CudaPaths, Every16BitValueIsMultipliedAndRoundedToEven) {
+  Values patterns(65536);
+  std::iota(patterns.begin(), patterns.end(), 0);
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    View x = vector_of(DType::u16, patterns);
+    x.dtype = dtype;
+    Values wanted = x.read();
+    for (Real& value : wanted) value = round_to(dtype, value * 1.5);
+    const auto scale = [](const Array& a) { return a * 1.5; };
+    EXPECT_TRUE(holds(scale(x.array()), dtype, wanted));
+    EXPECT_TRUE(holds(fuse(scale)(x.array()), dtype, wanted));
+  }
+}
+
+// A reduction takes this many arrays in pieces. They differ in width, and those that repeat end within a
+// pack.
+TEST_F(CudaPaths, AFusedChainTakesPacksOfAnyWidthAndAlignmentAcrossTheEndsOfRows) {
+  const auto chain = [](const Array& x, const Array& bytes, const Array& row, const Array& column,
+                        const Array& wide) {
+    return (x * bytes.astype(DType::f32) + row) * column - wide.astype(DType::f32);
+  };
+  const auto total = [&](const Array& x, const Array& bytes, const Array& row, const Array& column,
+                         const Array& wide) { return sum(chain(x, bytes, row, column, wide)); };
+  for (const std::int64_t length : {1, 3, 16, 31, 64, 259}) {
+    for (const std::int64_t margin : {0, 1}) {
+      const auto draw = [&](DType dtype, const Shape& shape) {
+        Values values(size_of(shape));
+        for (Real& value : values) value = random_.below(8);
+        return view_of(dtype, values, shape, {}, margin);
+      };
+      const Shape shape{9, length};
+      const std::array in{draw(DType::f32, shape), draw(DType::u8, shape), draw(DType::f32, {length}),
+                          draw(DType::f32, {9, 1}), draw(DType::f64, shape)};
+      const std::array values{in[0].read(), in[1].read(), in[2].read(), in[3].read(), in[4].read()};
+      Values wanted(size_of(shape));
+      for (std::int64_t i = 0; i < size_of(shape); ++i)
+        wanted[i] =
+            (values[0][i] * values[1][i] + values[2][i % length]) * values[3][i / length] - values[4][i];
+      const std::array a{in[0].array(), in[1].array(), in[2].array(), in[3].array(), in[4].array()};
+      const Array padded = zeros({9, length + 4}, {.dtype = DType::f32});
+      const Array out = padded.slice(1, {.stop = length});
+      EXPECT_TRUE(holds(fuse(chain)(a[0], a[1], a[2], a[3], a[4], {.out = out}), DType::f32, wanted));
+      EXPECT_EQ(padded.slice(1, {.start = length}).to_vector<float>(), std::vector<float>(36));
+      EXPECT_EQ(fuse(total)(a[0], a[1], a[2], a[3], a[4]).item<double>(),
+                std::accumulate(wanted.begin(), wanted.end(), Real{0}));
+    }
+  }
+}
+
+// With the identity for factors, getrs only swaps. Unlike getrf's, these pivots name earlier rows too.
+TEST_F(CudaPaths, RowsAreSwappedAsIfInTurnByAnyPivots) {
+  constexpr std::int64_t items = 2;
+  for (const auto& [rows, columns] : {std::pair{1, 1}, {5, 40}, {270, 3}}) {
+    std::vector<std::int64_t> pivots(items * rows);
+    for (std::int64_t& pivot : pivots) pivot = random_.below(rows);
+    std::vector<double> before(items * rows * columns);
+    std::iota(before.begin(), before.end(), 1);
+    const Array identity = eye(rows, {.dtype = DType::f64}).broadcast_to({items, rows, rows});
+    for (const bool trans : {false, true}) {
+      std::vector<double> wanted = before;
+      for (std::int64_t turn = 0; turn < items * rows; ++turn) {
+        const std::int64_t row = trans ? items * rows - 1 - turn : turn;
+        for (std::int64_t column = 0; column < columns; ++column)
+          std::swap(wanted[row * columns + column],
+                    wanted[(row / rows * rows + pivots[row]) * columns + column]);
+      }
+      const Array by_rows = array(before, {items, rows, columns});
+      for (const Array& b : {by_rows.copy(), by_rows.swapaxes(1, 2).copy().swapaxes(1, 2)}) {
+        linalg::getrs(identity, array(pivots, {items, rows}), b, {.trans = trans, .out = b});
+        EXPECT_EQ(b.to_vector<double>(), wanted) << rows << " rows";
+      }
+    }
+  }
 }
 
 // No float is added atomically, so the order in which blocks happen to run doesn't show.

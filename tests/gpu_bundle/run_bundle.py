@@ -62,7 +62,7 @@ SKELETONS = (
     *("map", "transpose", "reduce", "write", "draw", "sample"),
     *("scan", "compact", "move_by_index", "accumulate_by_index", "check_indices"),
     *("edit_matrix", "find_in_matrix", "survey_matrix", "classify_matrix"),
-    *("count_pivots_from_zero", "swap_rows"),
+    *("count_pivots_from_zero", "trace_swaps", "copy_rows", "list_items"),
     *("fused_map", "fused_reduce", "code_gradient", "put_by_index", "scatter_add"),
     *("sort_tiles", "merge_runs", "search_sorted"),
     *("normalise_rows", "finish_linear", "weigh_keys", "finish_attention"),

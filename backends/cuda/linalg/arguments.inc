@@ -79,17 +79,38 @@ struct ClassifyArguments {
   Checker checker;
 };
 
+/// The pivots of all items are dense.
 struct PivotArguments {
   std::int64_t* pivots;
   std::int64_t count;
-  std::int64_t stride;
-  /// The remaining fields are for `swap_rows`, which measures elements and strides in 32-bit words.
-  unsigned* words;
-  std::int64_t element_words;
-  std::int64_t columns;
-  std::int64_t items;
-  /// The step from one item's pivots to the next one's.
-  std::int64_t item_stride;
+  /// If this isn't null, the library wrote the pivots here.
+  const int* narrow_pivots;
+};
+
+struct TraceArguments {
+  const std::int64_t* pivots;
+  /// The pivots are a column of each item.
   MatrixSteps strides;
+  int rows;
+  std::int64_t items;
   bool backwards;
+  /// Gets, for each row of each item, the row that the swaps bring there.
+  int* sources;
+};
+
+struct CopyRowsArguments {
+  MatrixArguments from;
+  MatrixArguments to;
+  /// The row of `from` that each row gets, as in `TraceArguments`. If this is null, it gets the same row.
+  const int* sources;
+  /// The step from one item's sources to the next one's.
+  std::int64_t item_stride;
+};
+
+struct ItemListArguments {
+  char* first;
+  std::int64_t step_bytes;
+  std::int64_t items;
+  /// Gets the address of each item, as the libraries' batched routines want them.
+  void** addresses;
 };

@@ -30,6 +30,10 @@ struct CublasRoutines {
   OPX_CUBLAS_ROUTINE(trsm);
   OPX_ENTRY_POINT(cherk, cublasCherk_v2);
   OPX_ENTRY_POINT(zherk, cublasZherk_v2);
+  OPX_ENTRY_POINT(strsm_batched, cublasStrsmBatched);
+  OPX_ENTRY_POINT(dtrsm_batched, cublasDtrsmBatched);
+  OPX_ENTRY_POINT(ctrsm_batched, cublasCtrsmBatched);
+  OPX_ENTRY_POINT(ztrsm_batched, cublasZtrsmBatched);
 
   /// This gemm serves batches and 16-bit floats. The header overloads its name, so its type is spelt out.
   using GeneralGemm = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
@@ -116,8 +120,19 @@ class Arguments {
          CUBLAS_GEMM_DEFAULT);
   }
 
+  void call_batched_trsm(Submission& submission) const {
+    const auto items_of = [&](const Matrix& matrix) {
+      return reinterpret_cast<Native<T>**>(list_items(submission, matrix, plan_.batch.items));
+    };
+    Native<T>** const triangles = items_of(plan_.a);
+    call(in_precision<T>(cublas_.strsm_batched, cublas_.dtrsm_batched, cublas_.ctrsm_batched,
+                         cublas_.ztrsm_batched),
+         side_mode(plan_.side), uplo_, a_.trans, diagonal_, m_, n_, &alpha_, triangles, a_.leading,
+         items_of(plan_.c), c_.leading, to_blas(plan_.batch.items));
+  }
+
   void call_level_3() const {
-    const cublasSideMode_t side = plan_.side == Side::left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;
+    const cublasSideMode_t side = side_mode(plan_.side);
     switch (plan_.routine) {
       case Routine::gemm:
         return call(in_precision<T>(cublas_.sgemm, cublas_.dgemm, cublas_.cgemm, cublas_.zgemm), a_.trans,
@@ -189,6 +204,11 @@ CallKind kind_of(const BlasPlan& plan, bool allows_tf32) {
                    size_class(plan.a.columns), plan.a.view.dtype);
 }
 
+bool takes_batched_trsm(const BlasPlan& plan) {
+  return plan.routine == Routine::trsm &&
+         suits_batched_call(plan.batch.items, std::max(plan.c.rows, plan.c.columns));
+}
+
 void call_cublas(Gpu& gpu, Submission& submission, const BlasPlan& plan, bool allows_tf32) {
   const LinalgCalls calls(gpu);
   const CallKind kind = kind_of(plan, allows_tf32);
@@ -200,12 +220,12 @@ void call_cublas(Gpu& gpu, Submission& submission, const BlasPlan& plan, bool al
         return Arguments<T>(submission, calls, kind, *line, {*line, true}).call_level_2();
       const BlasPlan turned = part.in_column_major();
       const Arguments<T> arguments(submission, calls, kind, turned, {turned, false});
+      if (takes_batched_trsm(part)) return arguments.call_batched_trsm(submission);
       if (part.batch.items > 1 || part.has_halves()) return arguments.call_general_gemm(allows_tf32);
       arguments.call_level_3();
     });
   };
-  if (plan.routine == Routine::gemm) return call(plan);
-  // Only gemm has a routine for items that are a stride apart.
+  if (plan.routine == Routine::gemm || takes_batched_trsm(plan)) return call(plan);
   BlasPlan one = plan;
   one.batch = {};
   for (std::int64_t item = 0; item < plan.batch.items; ++item) {
@@ -232,6 +252,7 @@ template <>
 Outcome run(const BlasPlan& plan, const RunOptions& options) {
   Gpu& gpu = GpuBuffer::of(plan.c.view).gpu;
   if (plan.only_scales() || plan.mirror) gpu.kernel({&skeletons::edit_matrix});
+  if (takes_batched_trsm(plan)) gpu.kernel({&skeletons::list_items});
   BlasCheck::get_ready(gpu, options.watch);
   loaded<CublasRoutines>();  // A missing symbol must be found before anything is queued.
   make_handle(gpu, &LinalgHandles::blas, loaded<Cublas>().create);

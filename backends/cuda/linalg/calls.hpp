@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <set>
 
 #include "backends/cuda/runtime/gpu.hpp"
@@ -24,6 +25,13 @@ constexpr CallKind call_kind(Parts... parts) {
 
 /// Rounds an extent to its bit width, so that calls of about the same size have the same `CallKind`.
 constexpr auto size_class(std::int64_t extent) { return std::bit_width(static_cast<std::uint64_t>(extent)); }
+
+/// Returns whether one batched call should take all the items. A larger matrix has enough work for a call of
+/// its own.
+constexpr bool suits_batched_call(std::int64_t items, std::int64_t order) {
+  constexpr std::int64_t greatest_order = 256;
+  return items > 1 && items <= std::numeric_limits<int>::max() && order <= greatest_order;
+}
 
 /// Each handle is made at its first use. The device's lock keeps two threads from using one at once.
 struct LinalgHandles {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,27 +16,41 @@ namespace opx::cuda {
 
 namespace {
 
-/// The status that the host reads back after a step. Each item has one.
-struct Verdict {
-  /// The result of a search, as in `FindArguments`. The first item's is for all.
-  unsigned long long elements_left;
-  int info;
+/// The status that the host reads back after a step. The second part follows the first in memory.
+struct Verdicts {
+  /// The result of a search of all the items, as in `FindArguments`.
+  unsigned long long* elements_left;
+  /// Each item of a factorisation has one.
+  int* infos;
+
+  static Verdicts at(std::byte* bytes) {
+    return {reinterpret_cast<unsigned long long*>(bytes),
+            reinterpret_cast<int*>(bytes + sizeof(unsigned long long))};
+  }
 };
 
 /// cuSOLVER may use a call's workspace on the host until its work is done, so each item has its own.
 using HostWorkspaces = std::deque<std::vector<std::byte>>;
 
+/// The libraries have batched routines for potrf, and for getrf of square matrices.
+bool is_batched(const LapackPlan& plan) {
+  const Matrix& a = plan.region.matrix;
+  return (plan.step == LapackStep::potrf || (plan.step == LapackStep::getrf && a.rows == a.columns)) &&
+         suits_batched_call(plan.items, a.rows);
+}
+
 CallKind kind_of(const LapackPlan& plan) {
   const Region region = plan.column_major_region();
-  return call_kind('L', plan.step, plan.dtype(), region.triangle == Uplo::upper, plan.left_job(),
+  const bool is_upper = region.triangle == Uplo::upper && plan.step != LapackStep::potrf;
+  return call_kind('L', plan.step, plan.dtype(), is_upper, plan.left_job(), is_batched(plan),
                    size_class(region.matrix.rows), size_class(region.matrix.columns));
 }
 
-/// Queues one cuSOLVER call for each item, between the kernels that prepare their input and tidy their
-/// results.
+/// Queues a library call for the batch or for each item, between the kernels that prepare their input and
+/// tidy their results.
 class Factorisation {
  public:
-  Factorisation(Gpu& gpu, Submission& submission, const LapackPlan& plan, Verdict* verdicts,
+  Factorisation(Gpu& gpu, Submission& submission, const LapackPlan& plan, Verdicts verdicts,
                 HostWorkspaces& host_workspaces)
       : submission_(submission),
         calls_(gpu),
@@ -50,21 +65,59 @@ class Factorisation {
     const LapackStep step = plan_.step;
     if (step == LapackStep::potrf || step == LapackStep::syevd)
       make_diagonal_real(submission_, region_.matrix, plan_.items);
-    for (item_ = 0; item_ < plan_.items; ++item_) queue_item();
-    if (step == LapackStep::getrf) count_from_zero(submission_, plan_.numbers, plan_.items);
-    if (step != LapackStep::potrf) return;
-    // cuSOLVER's docs don't say what it makes of a NaN pivot, so the diagonal is searched too.
-    find(submission_, {region_.matrix.diagonal()}, Sought::nan, &verdicts_->elements_left, plan_.items);
-    scale(submission_, {region_.matrix, opposite(*region_.triangle), true}, 0, plan_.items);
+    if (step == LapackStep::potrf) return queue_potrf();
+    queue_calls();
+    if (step == LapackStep::getrf) count_from_zero(submission_, plan_.numbers, plan_.items, narrow_pivots_);
   }
 
  private:
+  /// cuSOLVER is reported to take up to twice as long over an upper triangle. The transpose of such a matrix
+  /// has the transpose of its factor, so the triangle is mirrored into the other, which is cleared anyway.
+  void queue_potrf() {
+    const Matrix& a = region_.matrix;
+    const Region other{a, opposite(*region_.triangle), true};
+    const bool is_upper = region_.triangle == Uplo::upper;
+    if (is_upper) edit(submission_, other, Edit::mirror, plan_.items);
+    queue_calls();
+    if (is_upper) edit(submission_, {a, Uplo::upper, true}, Edit::mirror, plan_.items);
+    // cuSOLVER's docs don't say what it makes of a NaN pivot, so the diagonal is searched too.
+    find(submission_, {a.diagonal()}, Sought::nan, verdicts_.elements_left, plan_.items);
+    scale(submission_, other, 0, plan_.items);
+  }
+
+  void queue_calls() {
+    if (is_batched(plan_))
+      return visit_blas_dtype(plan_.dtype(), [this]<class T>(T /*type*/) { queue_batch<T>(); });
+    for (item_ = 0; item_ < plan_.items; ++item_) queue_item();
+  }
+
+  template <class T>
+  void queue_batch() {
+    auto** const items = reinterpret_cast<Native<T>**>(list_items(submission_, region_.matrix, plan_.items));
+    if (plan_.step == LapackStep::potrf) {
+      return calls_.run(kind_of(plan_), true,
+                        in_precision<T>(cusolver_.spotrf_batched, cusolver_.dpotrf_batched,
+                                        cusolver_.cpotrf_batched, cusolver_.zpotrf_batched),
+                        handles_.solver, CUBLAS_FILL_MODE_LOWER, to_blas(n_), items, to_blas(leading_),
+                        verdicts_.infos, to_blas(plan_.items));
+    }
+    const Cublas& cublas = loaded<Cublas>();
+    narrow_pivots_ = submission_.scratch_for<int>(plan_.items * n_);
+    calls_.set_up(cublas.set_stream, handles_.blas, submission_.stream());
+    calls_.set_up(cublas.set_math_mode, handles_.blas, CUBLAS_DEFAULT_MATH);
+    calls_.run(kind_of(plan_), true,
+               in_precision<T>(cublas.sgetrf_batched, cublas.dgetrf_batched, cublas.cgetrf_batched,
+                               cublas.zgetrf_batched),
+               handles_.blas, to_blas(n_), items, to_blas(leading_), narrow_pivots_, verdicts_.infos,
+               to_blas(plan_.items));
+  }
+
   void queue_item() {
     a_ = address_of_item(region_.matrix);
     numbers_ = address_of_item(plan_.numbers);
     switch (plan_.step) {
       case LapackStep::potrf:
-        return call(cusolver_.potrf_workspace, cusolver_.potrf, fill_mode(*region_.triangle), n_, type_, a_,
+        return call(cusolver_.potrf_workspace, cusolver_.potrf, CUBLAS_FILL_MODE_LOWER, n_, type_, a_,
                     leading_, type_);
       case LapackStep::getrf: return getrf();
       case LapackStep::geqrf:
@@ -102,7 +155,7 @@ class Factorisation {
   void call_sized(const Routine& routine, Values... values) {
     calls_.run(kind_of(plan_), true, routine, handles_.solver, handles_.solver_params, values...,
                device_workspace(device_bytes_), device_bytes_,
-               host_workspaces_.emplace_back(host_bytes_).data(), host_bytes_, &verdicts_[item_].info);
+               host_workspaces_.emplace_back(host_bytes_).data(), host_bytes_, verdicts_.infos + item_);
   }
 
   void getrf() {
@@ -129,7 +182,7 @@ class Factorisation {
                in_precision<T>(cusolver_.sorgqr, cusolver_.dorgqr, cusolver_.cungqr, cusolver_.zungqr),
                handles_.solver, to_blas(m_), to_blas(n_), k, a, to_blas(leading_), scales,
                reinterpret_cast<Native<T>*>(device_workspace(device_bytes_)),
-               static_cast<int>(device_bytes_ / sizeof(T)), &verdicts_[item_].info);
+               static_cast<int>(device_bytes_ / sizeof(T)), verdicts_.infos + item_);
   }
 
   /// cuSOLVER checks the leading dimensions of u and vt even if it isn't to write them.
@@ -152,7 +205,7 @@ class Factorisation {
   const LinalgHandles& handles_ = calls_.handles();
   const LapackPlan& plan_;
   Region region_;
-  Verdict* verdicts_;
+  Verdicts verdicts_;
   HostWorkspaces& host_workspaces_;
   /// The item that is being queued, and where its matrix and numbers are.
   std::int64_t item_ = 0;
@@ -163,6 +216,8 @@ class Factorisation {
   std::int64_t leading_ = region_.matrix.leading_dimension();
   cudaDataType type_ = data_type(plan_.dtype());
   cudaDataType real_type_ = data_type(part_dtype(plan_.dtype()));
+  /// The batched getrf writes its pivots here, in 32 bits.
+  int* narrow_pivots_ = nullptr;
   std::byte* device_workspace_ = nullptr;
   std::size_t device_bytes_ = 0;
   std::size_t host_bytes_ = 0;
@@ -177,13 +232,17 @@ void get_ready(Gpu& gpu, const LapackPlan& plan, Watch watch) {
                   step == LapackStep::clear || step == LapackStep::potrf || hermitian},
         {&skeletons::find_in_matrix, plan.searches() || step == LapackStep::potrf},
         {&skeletons::count_pivots_from_zero, step == LapackStep::getrf},
-        {&skeletons::swap_rows, step == LapackStep::swap_rows}}) {
+        {&skeletons::list_items, is_batched(plan)},
+        {&skeletons::trace_swaps, step == LapackStep::swap_rows},
+        {&skeletons::copy_rows, step == LapackStep::swap_rows}}) {
     if (needed) gpu.kernel({skeleton});
   }
   BlasCheck::get_ready(gpu, watch);
   if (step < LapackStep::potrf) return;
   make_handle(gpu, &LinalgHandles::solver, loaded<Cusolver>().create);
   make_handle(gpu, &LinalgHandles::solver_params, loaded<Cusolver>().create_params);
+  if (step == LapackStep::getrf && is_batched(plan))
+    make_handle(gpu, &LinalgHandles::blas, loaded<Cublas>().create);
 }
 
 void order_writes(Submission& submission, const LapackPlan& plan) {
@@ -203,25 +262,29 @@ Outcome queue_only(Gpu& gpu, const LapackPlan& plan, const RunOptions& options) 
   return {submission.finish()};
 }
 
-std::int64_t info_of(const Verdict& verdict, const LapackPlan& plan) {
-  if (verdict.info < 0) throw DeviceFault(fmt::format("cuSOLVER refused argument {}.", -verdict.info));
-  if (verdict.elements_left == 0) return verdict.info;
+std::int64_t info_of(const Verdicts& verdicts, std::int64_t infos, const LapackPlan& plan) {
+  std::int64_t info = 0;
+  for (const int of_item : std::span(verdicts.infos, infos)) {
+    if (of_item < 0) throw DeviceFault(fmt::format("cuSOLVER refused argument {}.", -of_item));
+    info = std::max<std::int64_t>(info, of_item);
+  }
+  if (*verdicts.elements_left == 0) return info;
   const Matrix& a = plan.region.matrix;
   const std::int64_t searched = plan.searches() ? a.rows * a.columns : a.rows;
-  const std::int64_t found = searched - static_cast<std::int64_t>(verdict.elements_left) + 1;
-  return verdict.info == 0 ? found : std::min<std::int64_t>(verdict.info, found);
+  const std::int64_t found = searched - static_cast<std::int64_t>(*verdicts.elements_left) + 1;
+  return info == 0 ? found : std::min(info, found);
 }
 
 Outcome run_and_wait(Gpu& gpu, const LapackPlan& plan, const RunOptions& options) {
-  std::vector<Verdict> verdicts(static_cast<std::size_t>(plan.searches() ? 1 : plan.items));
-  const std::size_t verdict_bytes = verdicts.size() * sizeof(Verdict);
+  const std::int64_t infos = plan.searches() ? 0 : plan.items;
+  const std::size_t verdict_bytes =
+      sizeof(unsigned long long) + static_cast<std::size_t>(infos) * sizeof(int);
+  std::vector<std::byte> on_host(verdict_bytes);
   GpuBuffer verdict_buffer(gpu, verdict_bytes);
   verdict_buffer.take_memory();
   HostWorkspaces host_workspaces;
   std::unique_ptr<GpuTicket> ticket;
-  const auto wait_for_verdict = [&] {
-    verdict_buffer.download(0, reinterpret_cast<std::byte*>(verdicts.data()), verdict_bytes);
-  };
+  const auto wait_for_verdict = [&] { verdict_buffer.download(0, on_host.data(), verdict_bytes); };
   try {
     Submission submission(gpu, options);
     order_writes(submission, plan);
@@ -229,10 +292,10 @@ Outcome run_and_wait(Gpu& gpu, const LapackPlan& plan, const RunOptions& options
     BlasCheck check(submission, dependencies, options.watch);
     std::byte* const bytes = submission.use(verdict_buffer, Access::write);
     submission.clear(bytes, verdict_bytes);
-    auto* const on_device = reinterpret_cast<Verdict*>(bytes);
+    const Verdicts on_device = Verdicts::at(bytes);
     if (plan.searches()) {
       find(submission, plan.region, plan.step == LapackStep::find_zero ? Sought::zero : Sought::non_finite,
-           &on_device->elements_left, plan.items);
+           on_device.elements_left, plan.items);
     } else {
       Factorisation(gpu, submission, plan, on_device, host_workspaces).queue();
     }
@@ -243,18 +306,17 @@ Outcome run_and_wait(Gpu& gpu, const LapackPlan& plan, const RunOptions& options
     throw;
   }
   wait_for_verdict();
-  std::int64_t info = 0;
-  for (const Verdict& verdict : verdicts) info = std::max(info, info_of(verdict, plan));
+  const std::int64_t info = info_of(Verdicts::at(on_host.data()), infos, plan);
   if (info != 0 && ticket) ticket->disregard_findings();
   return {std::move(ticket), {}, info, true};
 }
 
 void warm_up_cusolver(Gpu& gpu, LapackPlan plan) {
   warm_up(gpu, [&](WarmUpMatrices& matrices) {
-    plan.items = 1;
+    plan.items = is_batched(plan) ? WarmUpMatrices::most_items : 1;
     plan.region = plan.column_major_region();
     for (Matrix* const matrix : {&plan.region.matrix, &plan.numbers, &plan.u, &plan.vt})
-      *matrix = matrices.zeros_for(*matrix, Order::f);
+      *matrix = matrices.zeros_for(*matrix, Order::f, plan.items);
     run_and_wait(gpu, plan, {});
   });
 }

@@ -148,3 +148,8 @@ __forceinline__ void classify_matrix(const ClassifyArguments& arguments) {
     report(arguments.checker, suspect);
   });
 }
+
+__forceinline__ void list_items(const ItemListArguments& arguments) {
+  const std::int64_t item = std::int64_t{blockIdx.x} * block_threads + threadIdx.x;
+  if (item < arguments.items) arguments.addresses[item] = arguments.first + item * arguments.step_bytes;
+}

@@ -38,20 +38,24 @@ MatrixArguments arguments_of(Submission& submission, const Region& region, std::
 }
 
 template <class Arguments>
-void launch_on_matrix(Submission& submission, const Skeleton& skeleton, const Arguments& arguments) {
-  const MatrixArguments& matrix = arguments.matrix;
+void launch_on_patches(Submission& submission, const Skeleton& skeleton, const MatrixArguments& matrix,
+                       const Arguments& arguments) {
   const std::int64_t patches = divide_up<std::int64_t>(matrix.rows, patch_side) *
                                divide_up<std::int64_t>(matrix.columns, patch_side) * matrix.items;
   if (patches > 0)
     submission.launch(submission.kernel({&skeleton}), std::min(patches, most_blocks), arguments);
 }
 
-PivotArguments pivot_arguments(Submission& submission, const Matrix& pivots) {
-  PivotArguments arguments{};
-  arguments.pivots = static_cast<std::int64_t*>(submission.use(pivots.view, Access::read));
-  arguments.count = pivots.rows;
-  arguments.stride = pivots.row_stride;
-  return arguments;
+template <class Arguments>
+void launch_on_matrix(Submission& submission, const Skeleton& skeleton, const Arguments& arguments) {
+  launch_on_patches(submission, skeleton, arguments.matrix, arguments);
+}
+
+template <class Arguments>
+void launch_threads(Submission& submission, const Skeleton& skeleton, std::int64_t threads,
+                    const Arguments& arguments) {
+  submission.launch(submission.kernel({&skeleton}), divide_up<std::int64_t>(threads, block_threads),
+                    arguments);
 }
 
 }  // namespace
@@ -78,26 +82,40 @@ void find(Submission& submission, const Region& region, Sought sought, unsigned 
                    FindArguments{arguments_of(submission, region, items), sought, elements_left});
 }
 
-void count_from_zero(Submission& submission, Matrix pivots, std::int64_t items) {
-  pivots.rows *= items;
-  pivots.row_stride = 1;
-  submission.launch(submission.kernel({&skeletons::count_pivots_from_zero}),
-                    divide_up<std::int64_t>(pivots.rows, block_threads), pivot_arguments(submission, pivots));
+void** list_items(Submission& submission, const Matrix& matrix, std::int64_t items) {
+  const ItemListArguments arguments{static_cast<char*>(submission.use(matrix.view, Access::read)),
+                                    matrix.item_stride * size_of(matrix.view.dtype), items,
+                                    submission.scratch_for<void*>(items)};
+  launch_threads(submission, skeletons::list_items, items, arguments);
+  return arguments.addresses;
+}
+
+void count_from_zero(Submission& submission, const Matrix& pivots, std::int64_t items,
+                     const int* narrow_pivots) {
+  const PivotArguments arguments{static_cast<std::int64_t*>(submission.use(pivots.view, Access::read)),
+                                 pivots.rows * items, narrow_pivots};
+  launch_threads(submission, skeletons::count_pivots_from_zero, arguments.count, arguments);
 }
 
 void swap_rows(Submission& submission, const Matrix& matrix, const Matrix& pivots, bool backwards,
                std::int64_t items) {
-  PivotArguments arguments = pivot_arguments(submission, pivots);
-  const std::int64_t words = size_of(matrix.view.dtype) / size_of(DType::u32);
-  arguments.words = static_cast<unsigned*>(submission.use(matrix.view, Access::read));
-  arguments.element_words = words;
-  arguments.columns = matrix.columns;
-  arguments.strides = {matrix.row_stride * words, matrix.column_stride * words, matrix.item_stride * words};
-  arguments.items = items;
-  arguments.item_stride = pivots.item_stride;
-  arguments.backwards = backwards;
-  submission.launch(submission.kernel({&skeletons::swap_rows}),
-                    divide_up<std::int64_t>(items * matrix.columns * words, block_threads), arguments);
+  const std::int64_t pivot_items = pivots.item_stride != 0 ? items : 1;
+  const TraceArguments trace{static_cast<const std::int64_t*>(submission.use(pivots.view, Access::read)),
+                             {pivots.row_stride, 0, pivots.item_stride},
+                             to_blas(matrix.rows),
+                             pivot_items,
+                             backwards,
+                             submission.scratch_for<int>(pivot_items * matrix.rows)};
+  // The rows come back from a dense copy, since one may be overwritten before another has read it.
+  const MatrixArguments own = arguments_of(submission, {matrix}, items);
+  const std::int64_t size = matrix.rows * matrix.columns;
+  MatrixArguments copy = own;
+  copy.data = submission.scratch_for<std::byte>(items * size * size_of(matrix.view.dtype));
+  copy.strides = own.across ? MatrixSteps{matrix.columns, 1, size} : MatrixSteps{1, matrix.rows, size};
+  launch_threads(submission, skeletons::trace_swaps, pivot_items * matrix.rows, trace);
+  launch_on_patches(submission, skeletons::copy_rows, own, CopyRowsArguments{own, copy, nullptr, 0});
+  launch_on_patches(submission, skeletons::copy_rows, own,
+                    CopyRowsArguments{copy, own, trace.sources, pivot_items > 1 ? matrix.rows : 0});
 }
 
 BlasCheck::BlasCheck(Submission& submission, const BlasDependencies& dependencies, Watch watch)

@@ -20,8 +20,12 @@ void make_diagonal_real(Submission& submission, const Matrix& matrix, std::int64
 void find(Submission& submission, const Region& region, Sought sought, unsigned long long* elements_left,
           std::int64_t items);
 
-/// The pivots of all items are dense.
-void count_from_zero(Submission& submission, Matrix pivots, std::int64_t items);
+/// Returns the addresses of the items, in device memory.
+void** list_items(Submission& submission, const Matrix& matrix, std::int64_t items);
+
+/// The pivots of all items are dense. `narrow_pivots` is as in `PivotArguments`.
+void count_from_zero(Submission& submission, const Matrix& pivots, std::int64_t items,
+                     const int* narrow_pivots);
 void swap_rows(Submission& submission, const Matrix& matrix, const Matrix& pivots, bool backwards,
                std::int64_t items);
 

@@ -1,26 +1,37 @@
 // These kernels handle the pivots of an LU factorisation.
 
-/// cuSOLVER counts from 1.
+/// The libraries count from 1.
 __forceinline__ void count_pivots_from_zero(const PivotArguments& arguments) {
   const std::int64_t i = std::int64_t{blockIdx.x} * block_threads + threadIdx.x;
-  if (i < arguments.count) --arguments.pivots[i * arguments.stride];
+  if (i >= arguments.count) return;
+  arguments.pivots[i] =
+      (arguments.narrow_pivots != nullptr ? arguments.narrow_pivots[i] : arguments.pivots[i]) - 1;
 }
 
-/// The swaps depend on each other, so a thread makes them all, for one word of one item's column.
-__forceinline__ void swap_rows(const PivotArguments& arguments) {
+/// Turns swaps, which depend on each other, into a permutation. A thread follows one row back through all of
+/// them in a register, so no step waits for a store.
+__forceinline__ void trace_swaps(const TraceArguments& arguments) {
   const std::int64_t thread = std::int64_t{blockIdx.x} * block_threads + threadIdx.x;
-  const std::int64_t column = thread / arguments.element_words % arguments.columns;
-  const std::int64_t item = thread / arguments.element_words / arguments.columns;
+  const int rows = arguments.rows;
+  const std::int64_t item = thread / rows;
   if (item >= arguments.items) return;
-  const std::int64_t* const pivots = arguments.pivots + item * arguments.item_stride;
-  unsigned* const words = arguments.words + item * arguments.strides.item +
-                          column * arguments.strides.column + thread % arguments.element_words;
-  for (std::int64_t turn = 0; turn < arguments.count; ++turn) {
-    const std::int64_t row = arguments.backwards ? arguments.count - 1 - turn : turn;
-    unsigned& one = words[row * arguments.strides.row];
-    unsigned& other = words[pivots[row * arguments.stride] * arguments.strides.row];
-    const unsigned held = one;
-    one = other;
-    other = held;
+  const std::int64_t* const pivots = arguments.pivots + item * arguments.strides.item;
+  const int step = arguments.backwards ? 1 : -1;
+  int row = arguments.backwards ? 0 : rows - 1;
+  auto source = static_cast<int>(thread - item * rows);
+#pragma unroll 16
+  for (int turn = 0; turn < rows; ++turn, row += step) {
+    const auto other = static_cast<int>(pivots[row * arguments.strides.row]);
+    source = source == row ? other : source == other ? row : source;
   }
+  arguments.sources[thread] = source;
+}
+
+__forceinline__ void copy_rows(const CopyRowsArguments& arguments) {
+  for_each_place(arguments.to, [&](const MatrixPlace& place) {
+    MatrixPlace source = place;
+    if (arguments.sources != nullptr)
+      source.row = arguments.sources[place.item * arguments.item_stride + place.row];
+    set_element(arguments.to, place, element_at(arguments.from, source));
+  });
 }

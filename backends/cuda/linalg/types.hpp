@@ -33,4 +33,8 @@ constexpr cublasFillMode_t fill_mode(Uplo uplo) {
   return uplo == Uplo::lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER;
 }
 
+constexpr cublasSideMode_t side_mode(Side side) {
+  return side == Side::left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;
+}
+
 }  // namespace opx::cuda

@@ -25,6 +25,10 @@ class Submission {
   void* use(const View& view, Access access);
   /// Returns device memory that only this work uses.
   std::byte* scratch(std::size_t bytes);
+  template <class T>
+  T* scratch_for(std::int64_t count) {
+    return reinterpret_cast<T*>(scratch(static_cast<std::size_t>(count) * sizeof(T)));
+  }
 
   template <class T, int inline_capacity>
   void fill(Table<T, inline_capacity>& table, std::span<const T> entries) {

@@ -253,20 +253,62 @@ cublasStatus_t trmm(Call call, cublasSideMode_t side, cublasFillMode_t uplo, cub
                   " lda=", lda, " ldb=", ldb, " ldc=", ldc);
 }
 
+Product trsm_of(Call call, cublasSideMode_t side, cublasFillMode_t uplo, cublasOperation_t trans,
+                cublasDiagType_t diag, int m, int n, const void* alpha, const void* a, int lda, void* b,
+                int ldb) {
+  const auto compute = [=, side = to_cblas(side), op = to_cblas(trans), diag = to_cblas(diag),
+                        alpha = call.factor(alpha)](Dense& a, Dense& /*b*/, Dense& x) {
+    call_for(call.type, cblas_dtrsm, cblas_ztrsm, CblasColMajor, side, to_cblas(uplo), op, diag, m, n, alpha,
+             a, a.leading_dimension, x, x.leading_dimension);
+  };
+  return {call.triangle(a, side == CUBLAS_SIDE_LEFT ? m : n, lda, uplo), call.none(),
+          call.matrix(b, m, n, ldb), compute};
+}
+
 cublasStatus_t trsm(Call call, cublasSideMode_t side, cublasFillMode_t uplo, cublasOperation_t trans,
                     cublasDiagType_t diag, int m, int n, const void* alpha, const void* a, int lda, void* b,
                     int ldb) {
-  const auto body = [&] {
-    const auto compute = [=, side = to_cblas(side), op = to_cblas(trans), diag = to_cblas(diag),
-                          alpha = call.factor(alpha)](Dense& a, Dense& /*b*/, Dense& x) {
-      call_for(call.type, cblas_dtrsm, cblas_ztrsm, CblasColMajor, side, to_cblas(uplo), op, diag, m, n,
-               alpha, a, a.leading_dimension, x, x.leading_dimension);
-    };
-    call.queue({call.triangle(a, side == CUBLAS_SIDE_LEFT ? m : n, lda, uplo), call.none(),
-                call.matrix(b, m, n, ldb), compute});
-  };
+  const auto body = [&] { call.queue(trsm_of(call, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)); };
   return call.run(body, " side=", side, " uplo=", uplo, " trans=", trans, " diag=", diag, " m=", m, " n=", n,
                   " lda=", lda, " ldb=", ldb);
+}
+
+cublasStatus_t trsm_batched(Call call, cublasSideMode_t side, cublasFillMode_t uplo, cublasOperation_t trans,
+                            cublasDiagType_t diag, int m, int n, const void* alpha, const void* a, int lda,
+                            const void* b, int ldb, int count) {
+  const auto body = [&] {
+    const cublasContext& state = handles.find(call.handle);
+    const Product model = trsm_of(call, side, uplo, trans, diag, m, n, alpha, nullptr, lda, nullptr, ldb);
+    const Items triangles{a, count, model.a};
+    const Items sides{b, count, model.c};
+    triangles.check(*state.context);
+    sides.check(*state.context);
+    const bool tf32 = state.mode == CUBLAS_TF32_TENSOR_OP_MATH;
+    enqueue_routine(own_stream(state.stream), [=](const Work& work) {
+      const SerialBlas serial;
+      for (int i = 0; i < count; ++i)
+        Product{triangles.used(i, work), model.b, sides.used(i, work), model.compute}.run(tf32);
+    });
+  };
+  return call.run(body, " side=", side, " uplo=", uplo, " trans=", trans, " diag=", diag, " m=", m, " n=", n,
+                  " lda=", lda, " ldb=", ldb, " items=", count);
+}
+
+cublasStatus_t getrf_batched(Call call, int n, const void* a, int lda, int* pivots, int* infos, int count) {
+  const auto body = [&] {
+    const cublasContext& state = handles.find(call.handle);
+    const Items items{a, count, call.matrix(nullptr, n, n, as_received(lda))};
+    const std::array results{vector_of(pivots, CUDA_R_32I, int64_t{n} * count),
+                             vector_of(infos, CUDA_R_32I, count)};
+    items.check(*state.context);
+    for (const Matrix& result : results) result.check(*state.context);
+    enqueue_routine(own_stream(state.stream), [=](const Work& work) {
+      for (const Matrix& result : results) use(result.span(), work);
+      const SerialBlas serial;
+      for (int i = 0; i < count; ++i) infos[i] = factorise_lu(items.used(i, work), pivots + int64_t{n} * i);
+    });
+  };
+  return call.run(body, " n=", n, " lda=", lda, " items=", count);
 }
 
 /// Accepts the rows of cuBLAS's table of types in which all three matrices have the same type.
@@ -407,6 +449,17 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
       cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t uplo, cublasOperation_t trans,          \
       cublasDiagType_t diag, int m, int n, const T* alpha, const T* a, int lda, T* b, int ldb) {             \
     return trsm({__func__, handle, type}, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb);             \
+  }                                                                                                          \
+  cublasStatus_t cublas##letter##trsmBatched(                                                                \
+      cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t uplo, cublasOperation_t trans,          \
+      cublasDiagType_t diag, int m, int n, const T* alpha, const T* const a[], int lda, T* const b[],        \
+      int ldb, int items) {                                                                                  \
+    return trsm_batched({__func__, handle, type}, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb,      \
+                        items);                                                                              \
+  }                                                                                                          \
+  cublasStatus_t cublas##letter##getrfBatched(cublasHandle_t handle, int n, T* const a[], int lda,           \
+                                              int* pivots, int* infos, int items) {                          \
+    return getrf_batched({__func__, handle, type}, n, a, lda, pivots, infos, items);                         \
   }
 ROUTINES(S, float, CUDA_R_32F)
 ROUTINES(D, double, CUDA_R_64F)

@@ -65,10 +65,6 @@ Matrix first_matrix(cusolverDnParams_t params, int64_t m, int64_t n, cudaDataTyp
   return {a, type, m, n, as_received(lda)};
 }
 
-Matrix vector_of(const void* first, cudaDataType type, int64_t length) {
-  return {first, type, length, 1, std::max<int64_t>(length, 1)};
-}
-
 /// The routines that iterate destroy their input. Their docs promise nothing for a NaN or Inf, so here that
 /// is a fault.
 Dense consume(const Matrix& whole, const Matrix& read) {
@@ -101,12 +97,9 @@ Problem getrf(cusolverDnParams_t params, int64_t m, int64_t n, cudaDataType type
               int64_t lda, int64_t* pivots, cudaDataType compute_type) {
   const Matrix a = first_matrix(params, m, n, type, first, lda, compute_type);
   return {{a, vector_of(pivots, CUDA_R_64I, std::min(m, n))}, [=] {
-            Dense values(a);
-            std::vector<lapack_int> rows(std::min(m, n));
-            const int info = call_for(type, LAPACKE_dgetrf_work, LAPACKE_zgetrf_work, LAPACK_COL_MAJOR, m, n,
-                                      values, values.leading_dimension, rows.data());
+            std::vector<int> rows(std::min(m, n));
+            const int info = factorise_lu(a, rows.data());
             std::ranges::copy(rows, pivots);
-            values.store(a);
             return info;
           }};
 }
@@ -228,7 +221,36 @@ struct Workspaces {
   }
 };
 
+/// Only the lower triangle is accepted, which is all that some releases support.
+cusolverStatus_t potrf_batched(const char* name, cusolverDnHandle_t handle, cudaDataType type,
+                               cublasFillMode_t uplo, int n, const void* addresses, int lda, int* infos,
+                               int count) {
+  const auto body = [&] {
+    REQUIRE_ARGUMENT(uplo == CUBLAS_FILL_MODE_LOWER);
+    Stream& stream = own_stream(solvers.find(handle).stream);
+    const Items items{addresses, count, {nullptr, type, n, n, lda}};
+    const Matrix statuses = vector_of(infos, CUDA_R_32I, count);
+    items.check(*stream.context);
+    statuses.check(*stream.context);
+    enqueue_routine(stream, [=](const Work& work) {
+      use(statuses.span(), work);
+      const SerialBlas serial;
+      for (int i = 0; i < count; ++i)
+        infos[i] = potrf(nullptr, uplo, n, type, items.used(i, work).first, lda, type).solve();
+    });
+  };
+  return solver_status(enter_library(name, body, " uplo=", uplo, " n=", n, " lda=", lda, " items=", count));
+}
+
 }  // namespace
+
+int fake_cuda::factorise_lu(const Matrix& a, int* pivots) {
+  Dense values(a);
+  const int info = call_for(a.type, LAPACKE_dgetrf_work, LAPACKE_zgetrf_work, LAPACK_COL_MAJOR, a.rows,
+                            a.columns, values, values.leading_dimension, pivots);
+  values.store(a);
+  return info;
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers' names aren't in our style.
 
@@ -381,5 +403,16 @@ ORGQR(Dorgqr, double, CUDA_R_64F)
 ORGQR(Cungqr, cuComplex, CUDA_C_32F)
 ORGQR(Zungqr, cuDoubleComplex, CUDA_C_64F)
 #undef ORGQR
+
+#define POTRF_BATCHED(letter, T, type)                                                                       \
+  cusolverStatus_t cusolverDn##letter##potrfBatched(cusolverDnHandle_t handle, cublasFillMode_t uplo, int n, \
+                                                    T* a[], int lda, int* infos, int items) {                \
+    return potrf_batched(__func__, handle, type, uplo, n, a, lda, infos, items);                             \
+  }
+POTRF_BATCHED(S, float, CUDA_R_32F)
+POTRF_BATCHED(D, double, CUDA_R_64F)
+POTRF_BATCHED(C, cuComplex, CUDA_C_32F)
+POTRF_BATCHED(Z, cuDoubleComplex, CUDA_C_64F)
+#undef POTRF_BATCHED
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -4,6 +4,7 @@
 
 #include <cublas_v2.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <complex>
@@ -71,11 +72,10 @@ inline double load_part(const std::byte* address, cudaDataType type) {
 
 inline void store_part(std::byte* address, cudaDataType type, double value) {
   const auto single = static_cast<float>(value);
-  const auto bits = std::bit_cast<unsigned>(single);
   auto& half = *reinterpret_cast<unsigned short*>(address);
   switch (type) {
     case CUDA_R_16F: half = opx_fake_cuda_narrow(single); return;
-    case CUDA_R_16BF: half = std::isnan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16U & 1U)) >> 16U; return;
+    case CUDA_R_16BF: half = opx_fake_cuda_narrow_to_bf16(single); return;
     case CUDA_R_32F: *reinterpret_cast<float*>(address) = single; return;
     default: *reinterpret_cast<double*>(address) = value;
   }
@@ -148,6 +148,36 @@ struct Matrix {
     check_extents();
     REQUIRE_ARGUMENT(span().begin % width_of(type) == 0);
     require_device_memory(span(), context);
+  }
+};
+
+inline Matrix vector_of(const void* first, cudaDataType type, std::int64_t length) {
+  return {first, type, length, 1, std::max<std::int64_t>(length, 1)};
+}
+
+/// The matrices of a batched routine. Their addresses are in device memory, so they are known only as it
+/// runs.
+struct Items {
+  const void* addresses;
+  int count;
+  /// Every item is like this one, but for its address.
+  Matrix model;
+
+  [[nodiscard]] Span span() const { return Span::of(addresses, count * sizeof(void*)); }
+
+  void check(const Context& context) const {
+    REQUIRE_ARGUMENT(count >= 1 && span().begin % sizeof(void*) == 0);
+    model.check_extents();
+    require_device_memory(span(), context);
+  }
+
+  [[nodiscard]] Matrix used(int index, const Work& work) const {
+    use(span(), work);
+    Matrix item = model;
+    item.first = static_cast<const void* const*>(addresses)[index];
+    require(item.span().begin % width_of(item.type) == 0, CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned item");
+    use(item.span(), work);
+    return item;
   }
 };
 

@@ -55,6 +55,9 @@ class SerialBlas {
   int callers_threads_;
 };
 
+/// Runs getrf, which both libraries have, and returns its `info`.
+int factorise_lu(const Matrix& a, int* pivots);
+
 /// Calls the routine that suits the type.
 template <class Real, class Complex, class... Arguments>
 auto call_for(cudaDataType type, Real real, Complex complex, Arguments&&... arguments) {

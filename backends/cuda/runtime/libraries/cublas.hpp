@@ -9,7 +9,7 @@ namespace opx::cuda {
 template <>
 [[noreturn]] void throw_failure(const char* entry_point, cublasStatus_t status);
 
-/// The calls that set cuBLAS up. Its routines are in blas_driver.cpp, beside their use.
+/// The calls that set cuBLAS up, and its one factorisation. Its other routines are in blas_driver.cpp.
 struct Cublas {
   Library library = toolkit_library("cuBLAS", "libcublas.so.13", "libcublas.so.12");
 
@@ -17,6 +17,11 @@ struct Cublas {
   OPX_ENTRY_POINT(create, cublasCreate_v2);
   OPX_ENTRY_POINT(set_stream, cublasSetStream_v2);
   OPX_ENTRY_POINT(set_math_mode, cublasSetMathMode);
+
+  OPX_ENTRY_POINT(sgetrf_batched, cublasSgetrfBatched);
+  OPX_ENTRY_POINT(dgetrf_batched, cublasDgetrfBatched);
+  OPX_ENTRY_POINT(cgetrf_batched, cublasCgetrfBatched);
+  OPX_ENTRY_POINT(zgetrf_batched, cublasZgetrfBatched);
 };
 
 }  // namespace opx::cuda

@@ -28,6 +28,11 @@ struct Cusolver {
   OPX_ENTRY_POINT(syevd_workspace, cusolverDnXsyevd_bufferSize);
   OPX_ENTRY_POINT(syevd, cusolverDnXsyevd);
 
+  OPX_ENTRY_POINT(spotrf_batched, cusolverDnSpotrfBatched);
+  OPX_ENTRY_POINT(dpotrf_batched, cusolverDnDpotrfBatched);
+  OPX_ENTRY_POINT(cpotrf_batched, cusolverDnCpotrfBatched);
+  OPX_ENTRY_POINT(zpotrf_batched, cusolverDnZpotrfBatched);
+
   OPX_ENTRY_POINT(sorgqr_workspace, cusolverDnSorgqr_bufferSize);
   OPX_ENTRY_POINT(sorgqr, cusolverDnSorgqr);
   OPX_ENTRY_POINT(dorgqr_workspace, cusolverDnDorgqr_bufferSize);
