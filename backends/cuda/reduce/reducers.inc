@@ -229,14 +229,32 @@ struct Matches {
   }
 };
 
+/// These summations take a logarithm or a power of each element, so unrolling them only slows the compile.
+template <class F>
+inline constexpr bool has_long_terms =
+    F::takes_powers || std::is_same_v<F, formulas::Entropy> || std::is_same_v<F, formulas::LogEntropy> ||
+    std::is_same_v<F, formulas::ShannonEntropy>;
+
+template <class F, class T, int size>
+__noinline__ formulas::Sums<T> sums_of_long_terms(Values<T, size> x, int count, T p) {
+  formulas::Sums<T> sums;
+#pragma unroll 1
+  for (int i = 0; i < count; ++i) sums = F::join(sums, F::terms(x.values[i], T{}, p));
+  return sums;
+}
+
 template <class F, class T, class Walk>
 __forceinline__ formulas::Sums<T> sums_of(const Walk& x, const Walk& y, T p) {
-  formulas::Sums<T> sums;
+  if constexpr (has_long_terms<F>) {
+    return sums_of_long_terms<F>(values_of(x), x.count, p);
+  } else {
+    formulas::Sums<T> sums;
 #pragma unroll
-  for (int i = 0; i < Walk::size; ++i) {
-    if (i < x.count) sums = F::join(sums, F::terms(x.values[i], y.values[i], p));
+    for (int i = 0; i < Walk::size; ++i) {
+      if (i < x.count) sums = F::join(sums, F::terms(x.values[i], y.values[i], p));
+    }
+    return sums;
   }
-  return sums;
 }
 
 /// Runs any summation of backends/formulas/reduce/summations.inc whose steps can't overflow or underflow.

@@ -34,6 +34,12 @@ set(flags -std=c++20 -O1 -pipe -w -shared -fPIC -nostdinc -nostdlib -fno-plt -fv
     -fno-rtti -fno-asynchronous-unwind-tables -fno-stack-protector -ffp-contract=off -fno-math-errno
     -fno-strict-aliasing -fno-gnu-unique -fsanitize=kernel-address,alignment,bounds
     -fno-sanitize-recover=alignment,bounds)
+# A kernel spends its time in those reports, so these passes of -O1 would slow its compile for nothing.
+foreach(pass tree-loop-optimize tree-dominator-opts thread-jumps tree-pta tree-ch tree-slsr tree-reassoc tree-sink
+        tree-bit-ccp ipa-modref ipa-pure-const dse forward-propagate move-loop-invariants if-conversion
+        if-conversion2 shrink-wrap cprop-registers)
+  list(APPEND flags -fno-${pass})
+endforeach()
 
 # A third of each compile would go on the text that all kernels share, so it is precompiled.
 set(prelude ${CMAKE_CURRENT_SOURCE_DIR}/prelude.hpp)
@@ -44,6 +50,7 @@ add_custom_command(OUTPUT ${precompiled}.gch COMMAND ${OPX_KERNEL_COMPILER} ${fl
                    DEPENDS ${prelude} kernel_interface.hpp ${common_source})
 target_sources(opx_fake_cuda PRIVATE ${precompiled}.gch)
 
+list(APPEND flags -fno-use-linker-plugin)
 foreach(size 1 2 4 8 16 N)
   list(APPEND flags -Wl,--wrap=__asan_load${size}_noabort,--wrap=__asan_store${size}_noabort)
 endforeach()
