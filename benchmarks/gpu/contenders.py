@@ -11,9 +11,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import encoder
 from nvidia_calls import (
     CUBLAS_FILL_MODE_LOWER,
     CUBLAS_FILL_MODE_UPPER,
+    TYPE_CODES,
     BarePotrf,
     BareSyrk,
     Card,
@@ -42,7 +44,7 @@ def repeated(call: Callable[[], object], last: deque[object] | None = None) -> C
 class Opx:
     def __init__(self, library: Path) -> None:
         self._library = ctypes.CDLL(str(library))
-        for name in ("start", "load", "queue", "finish"):
+        for name in ("start", "load", "add_weight", "load_encoder", "queue", "finish"):
             getattr(self._library, f"opx_bench_{name}").restype = c_char_p
         self._stream = 0
 
@@ -59,8 +61,17 @@ class Opx:
 
     def contender(self, task: Task, mode: str) -> Contender:
         """Loads the task, which invalidates the contenders of any earlier one."""
-        operands = (task.x.pointer, task.y.pointer, task.out.pointer)
-        self._call("load", task.problem.name.encode(), c_int64(task.x.shape[0]), *operands)
+        if task.weights:
+            for name, weight in task.weights.items():
+                shape = (c_int64 * len(weight.shape))(*weight.shape)
+                self._call("add_weight", name.encode(), weight.pointer, shape, c_int64(len(shape)))
+            sizes = map(c_int64, (*task.x.shape, task.out.shape[1]))
+            self._call("load_encoder", *sizes, task.x.pointer, task.out.pointer)
+        else:
+            dtype = task.problem.dtype
+            names = (task.problem.name.removesuffix(f"_{dtype}").encode(), dtype.encode())
+            operands = (task.x.pointer, task.y.pointer, task.out.pointer)
+            self._call("load", *names, c_int64(task.x.shape[0]), *operands)
         return Contender(
             mode,
             self._stream,
@@ -79,7 +90,11 @@ class Peer:
 
     def contender(self, task: Task, idiom: str) -> Contender:
         x, y, out = map(self.borrow, (task.x, task.y, task.out))
-        call = eval(f"lambda: {idiom}", {"xp": self.module, "x": x, "y": y, "out": out})
+        names = {"xp": self.module, "x": x, "y": y, "out": out}
+        if task.weights:
+            weights = {name: self.borrow(weight) for name, weight in task.weights.items()}
+            names["encoder"] = encoder.in_pytorch(self.module, weights)
+        call = eval(f"lambda: {idiom}", names)
         last = deque[object](maxlen=1)
 
         def finish() -> None:
@@ -99,7 +114,12 @@ def start_pytorch() -> Peer:
     torch.cuda.set_stream(stream)
     inference = torch.inference_mode()  # With no autograd, a call costs the host least.
     inference.__enter__()
-    return Peer(torch, partial(torch.as_tensor, device="cuda"), stream.cuda_stream, (stream, inference))
+
+    def borrow(array: DeviceArray) -> object:
+        tensor = torch.as_tensor(array, device="cuda")
+        return tensor.view(torch.bfloat16) if array.dtype == TYPE_CODES["bf16"] else tensor
+
+    return Peer(torch, borrow, stream.cuda_stream, (stream, inference))
 
 
 def start_cupy() -> Peer:

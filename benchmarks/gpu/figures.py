@@ -66,7 +66,8 @@ def findings(
         for problem in problems
         for measure in problem.measures
     ]
-    copies = [seconds for raced in results.values() for seconds in raced.seconds.get(COPY, [])]
+    in_f32 = [results[each.name] for each in problems if each.dtype == "f32" and each.name in results]
+    copies = [seconds for raced in in_f32 for seconds in raced.seconds.get(COPY, [])]
     copied_bytes = 2 * side * side * np.dtype(np.float32).itemsize
     faults = [f"{name}: {text}" for name, text in started.faults.items()]
     faults += [
@@ -100,7 +101,7 @@ def cells(row: Mapping[str, Any]) -> list[str]:
 
 def markdown(found: Mapping[str, Any]) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in found["versions"].items())
-    lines = [f"{found['description']}.", f"With {versions}. Large ops are on {found['side']}² f32 elements."]
+    lines = [f"{found['description']}.", f"With {versions}. Large ops are on {found['side']}² elements."]
     if not found["timed"]:
         lines.append("This is the fake CUDA, so there is no speed figure.")
     else:

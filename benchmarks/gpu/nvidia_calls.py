@@ -12,6 +12,9 @@ CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER = 0, 1
 CUBLAS_OP_T = 1
 CUDA_R_32F = 0
 
+# NumPy has no bf16, so such an array holds its bits as integers.
+TYPE_CODES = {"f32": "<f4", "f16": "<f2", "bf16": "<i2", "i64": "<i8"}
+
 
 class Library:
     """Its functions give a status. ctypes passes a plain int as C's int, so wrap whatever is wider."""
@@ -107,8 +110,8 @@ class Card:
     def wait(self, stream: int) -> None:
         self._driver("cuStreamSynchronize", c_void_p(stream))
 
-    def upload(self, values: NDArray[np.float32]) -> DeviceArray:
-        array = DeviceArray(self.allocate(values.nbytes), values.shape)
+    def upload(self, values: NDArray[Any]) -> DeviceArray:
+        array = DeviceArray(self.allocate(values.nbytes), values.shape, values.dtype.str)
         self._transfer("cuMemcpyHtoDAsync_v2", array.address, values.ctypes.data, values.nbytes)
         return array
 

@@ -5,12 +5,12 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
-#include <opx/config.hpp>
-#include <opx/cuda.hpp>
-#include <opx/elementwise.hpp>
-#include <opx/linalg.hpp>
-#include <opx/reduce.hpp>
+#include <opx/opx.hpp>
+
+#include "examples/encoder.hpp"
 
 namespace {
 
@@ -30,11 +30,11 @@ Loop loop(const Array& out, const Call& call) {
   };
 }
 
-/// problems.py has the same names.
+/// problems.py has the same names, followed by the dtype if that has 16 bits.
 Loop loop_for(std::string_view name, const Array& x, const Array& y, void* result) {
-  const Array matrix = opx::cuda::wrap(result, DType::f32, x.shape());
-  const Array vector = opx::cuda::wrap(result, DType::f32, {x.shape()[0]});
-  const Array number = opx::cuda::wrap(result, DType::f32, opx::Dims{});
+  const Array matrix = opx::cuda::wrap(result, x.dtype(), x.shape());
+  const Array vector = opx::cuda::wrap(result, x.dtype(), {x.shape()[0]});
+  const Array number = opx::cuda::wrap(result, x.dtype(), opx::Dims{});
   const Array integer = opx::cuda::wrap(result, DType::i64, opx::Dims{});
   const auto add_to_x = [&](const auto& other) {
     return loop(matrix, [x, other](const Array& out) { return opx::add(x, other, {.out = out}); });
@@ -59,6 +59,22 @@ Loop loop_for(std::string_view name, const Array& x, const Array& y, void* resul
   if (name == "count")
     return loop(integer,
                 [x](const Array& out) { return opx::count(x, opx::cond::greater(0), {.out = out}); });
+  if (name == "fused_chain") {
+    const auto chain = opx::fuse([](const Array& a, const Array& b) { return opx::tanh(a * b + 1); });
+    return loop(matrix, [chain, x, y](const Array& out) { return chain(x, y, {.out = out}); });
+  }
+  if (name == "fused_sum") {
+    const auto total =
+        opx::fuse([](const Array& a, const Array& b) { return opx::sum(opx::square(a - b), {.axes = {1}}); });
+    return loop(vector, [total, x, y](const Array& out) { return total(x, y, {.out = out}); });
+  }
+  if (name == "softmax")
+    return loop(matrix, [x](const Array& out) { return opx::softmax(x, {.axes = {1}, .out = out}); });
+  if (name == "layer_norm") {
+    return loop(matrix, [x, gain = y[0], bias = y[1]](const Array& out) {
+      return opx::layer_norm(x, {.gain = gain, .bias = bias, .out = out});
+    });
+  }
   if (name == "small_add_new") return loop(matrix, [x, y](const Array&) { return x + y; });
   if (name == "syrk")
     return loop(matrix, [x](const Array& out) { return opx::linalg::syrk(x, {.out = out}); });
@@ -69,7 +85,13 @@ Loop loop_for(std::string_view name, const Array& x, const Array& y, void* resul
 
 Mode mode_named(std::string_view name) {
   if (name == "any_panic") return Mode::any_panic;
+  if (name == "all,any_panic") return Mode::all | Mode::any_panic;
   return name == "all" ? Mode::all : Mode::disabled;
+}
+
+DType dtype_named(std::string_view name) {
+  if (name == "f16") return DType::f16;
+  return name == "bf16" ? DType::bf16 : DType::f32;
 }
 
 struct State {
@@ -77,6 +99,8 @@ struct State {
   Array result;
   /// Where the result is to be copied, if the op makes a new array.
   Array destination;
+  /// The weights for the next encoder.
+  opx::NamedArrays weights;
   std::string text;
 };
 
@@ -109,13 +133,32 @@ const char* opx_bench_start(const char** description, opx::cuda::Stream* stream)
 }
 
 /// `x` and `y` are square matrices in C order.
-const char* opx_bench_load(const char* problem, std::int64_t side, const float* x, const float* y,
-                           void* out) {
+const char* opx_bench_load(const char* problem, const char* dtype, std::int64_t side, const void* x,
+                           const void* y, void* out) {
   return error_of([&] {
     const opx::Dims shape{side, side};
-    state.loop = loop_for(problem, opx::cuda::wrap(x, shape), opx::cuda::wrap(y, shape), out);
+    const DType type = dtype_named(dtype);
+    state.loop = loop_for(problem, opx::cuda::wrap(x, type, shape), opx::cuda::wrap(y, type, shape), out);
     const bool makes_array = std::string_view(problem).ends_with("_new");
-    state.destination = makes_array ? opx::cuda::wrap(out, DType::f32, shape) : Array();
+    state.destination = makes_array ? opx::cuda::wrap(out, type, shape) : Array();
+  });
+}
+
+const char* opx_bench_add_weight(const char* name, const float* weight, const std::int64_t* shape,
+                                 std::int64_t rank) {
+  return error_of([&] {
+    state.weights.push_back({name, opx::cuda::wrap(weight, std::vector(shape, shape + rank))});
+  });
+}
+
+/// Takes the weights that were added since the last encoder.
+const char* opx_bench_load_encoder(std::int64_t batch, std::int64_t tokens, std::int64_t width,
+                                   const std::int64_t* ids, float* out) {
+  return error_of([&] {
+    const example::Encoder encoder{std::exchange(state.weights, {})};
+    const Array x = opx::cuda::wrap(ids, {batch, tokens});
+    state.destination = opx::cuda::wrap(out, {batch, tokens, width});
+    state.loop = loop(state.destination, [encoder, x](const Array&) { return encoder.forward(x); });
   });
 }
 

@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-OPX, PANIC, PROFILED = "opx", "opx any_panic", "opx all"
+OPX, PANIC, PROFILED, DIAGNOSED = "opx", "opx any_panic", "opx all", "opx all,any_panic"
 PYTORCH, CUPY = "PyTorch", "CuPy"
 COPY, BARE = "copy", "bare call"
 
 Matrix = NDArray[np.float32]
 Rows = NDArray[np.intp]
+DType = Literal["f32", "f16", "bf16"]
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,18 @@ class Problem:
     name: str
     measures: Sequence[Measure]
     # Computes NumPy's answer from x and y; for a matrix, only the given rows. NaN elements aren't checked.
-    expected: Callable[[Matrix, Matrix, Rows], Any]
+    # The encoder has none here, since encoder.py computes its answer.
+    expected: Callable[[Matrix, Matrix, Rows], Any] | None
     # Each peer's ways to write it, of which the fastest races.
     idioms: Mapping[str, Sequence[str]] = field(default_factory=dict)
     result: Literal["matrix", "vector", "number", "integer"] = "matrix"
     # The greatest error, as a share of the answer's greatest magnitude.
     tolerance: float = 1e-6
     # "small" is timed by the host's clock. "potrf" works in place on out, which starts as x.
-    kind: Literal["large", "small", "syrk", "potrf"] = "large"
+    kind: Literal["large", "small", "syrk", "potrf", "encoder"] = "large"
+    dtype: DType = "f32"
+    # The encoder's batch and number of tokens.
+    ids_shape: tuple[int, int] = (0, 0)
 
     @property
     def contenders(self) -> list[str]:
@@ -61,6 +66,11 @@ HOST_COST = [
     Measure("host", "opx / PyTorch", OPX, PYTORCH, 0.5),
     Measure("host_panic", "any_panic / PyTorch", PANIC, PYTORCH),
     Measure("host_profile", "all / PyTorch", PROFILED, PYTORCH),
+]
+MODEL_COST = [
+    Measure("pytorch", "opx / PyTorch", OPX, PYTORCH, 1, "at most, within noise"),
+    Measure("diagnosed", "all,any_panic / PyTorch", DIAGNOSED, PYTORCH, 1, "at most, within noise"),
+    Measure("diagnostics", "all,any_panic / disabled", DIAGNOSED, OPX),
 ]
 LIBRARY_COST = [Measure("library", "opx / bare call", OPX, BARE, 1.03)]
 
@@ -96,6 +106,67 @@ def axis_sum(axis: int) -> Problem:
 
 def small_add(name: str, *idioms: str) -> Problem:
     return Problem(name, HOST_COST, lambda x, y, _: x + y, {PYTORCH: idioms}, kind="small")
+
+
+# These allow for a rounding at each of a few steps.
+TOLERANCES = {"f32": 1e-5, "f16": 2e-3, "bf16": 2e-2}
+
+
+def beside_pytorch(
+    name: str,
+    dtype: DType,
+    passes: int,
+    expected: Callable[[Matrix, Matrix, Rows], Any],
+    *idioms: str,
+    result: Literal["matrix", "vector"] = "matrix",
+) -> Problem:
+    """CuPy has no bf16, softmax or layer_norm."""
+    return Problem(
+        name if dtype == "f32" else f"{name}_{dtype}",
+        [measure for measure in streaming(passes) if measure.under != CUPY],
+        expected,
+        {PYTORCH: idioms},
+        result,
+        TOLERANCES[dtype],
+        dtype=dtype,
+    )
+
+
+def narrow_add(dtype: DType) -> Problem:
+    return beside_pytorch("add", dtype, 3, lambda x, y, rows: x[rows] + y[rows], "xp.add(x, y, out=out)")
+
+
+def fused_chain(dtype: DType) -> Problem:
+    idiom = "xp.mul(x, y, out=out).add_(1).tanh_()"
+    return beside_pytorch("fused_chain", dtype, 3, lambda x, y, rows: np.tanh(x[rows] * y[rows] + 1), idiom)
+
+
+def softmax(dtype: DType) -> Problem:
+    def expected(x: Matrix, _: Matrix, rows: Rows) -> NDArray[Any]:
+        powers = np.exp(x[rows], dtype=float)
+        return np.asarray(powers / powers.sum(1, keepdims=True))
+
+    return beside_pytorch("softmax", dtype, 2, expected, "xp.softmax(x, 1)")
+
+
+def layer_norm(dtype: DType) -> Problem:
+    def expected(x: Matrix, y: Matrix, rows: Rows) -> NDArray[Any]:
+        centred = x[rows] - x[rows].mean(1, float, keepdims=True)
+        return np.asarray(centred / np.sqrt(centred.var(1, keepdims=True) + 1e-5) * y[0] + y[1])
+
+    return beside_pytorch("layer_norm", dtype, 2, expected, "xp.layer_norm(x, x.shape[1:], y[0], y[1])")
+
+
+def encoder(batch: int, tokens: int) -> Problem:
+    return Problem(
+        f"encoder_{batch}x{tokens}",
+        MODEL_COST,
+        None,
+        {PYTORCH: ["encoder(x)"]},
+        tolerance=1e-3,
+        kind="encoder",
+        ids_shape=(batch, tokens),
+    )
 
 
 # Some of CuPy's reductions keep a few running f32 totals, which drift over millions of values.
@@ -137,9 +208,32 @@ PROBLEMS = [
         "integer",
         0,
     ),
+    fused_chain("f32"),
+    beside_pytorch(
+        "fused_sum",
+        "f32",
+        2,
+        lambda x, y, _: np.square(x - y).sum(1, dtype=float),
+        "(x - y).square_().sum(1)",
+        result="vector",
+    ),
+    softmax("f32"),
+    layer_norm("f32"),
+    narrow_add("f16"),
+    narrow_add("bf16"),
+    beside_pytorch("exp", "bf16", 2, lambda x, y, rows: np.exp(x[rows]), "xp.exp(x, out=out)"),
+    beside_pytorch(
+        "sum_axis1", "bf16", 1, lambda x, y, _: x.sum(1, dtype=float), "x.sum(1)", result="vector"
+    ),
+    fused_chain("bf16"),
+    softmax("bf16"),
+    layer_norm("bf16"),
     small_add("small_add", "xp.add(x, y, out=out)"),
     small_add("small_add_new", "x + y", "xp.add(x, y)"),
     Problem("syrk", LIBRARY_COST, gram, tolerance=1e-4, kind="syrk"),
     Problem("potrf_f", LIBRARY_COST, factor_in_f_order, tolerance=1e-5, kind="potrf"),
     Problem("potrf_c", LIBRARY_COST, factor_in_c_order, tolerance=1e-5, kind="potrf"),
+    encoder(1, 16),
+    encoder(8, 128),
+    encoder(1, 512),
 ]

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import nvidia_calls
 from contenders import PEERS, Contender, Opx, Peer, bare_contender, copy_contender
-from problems import BARE, COPY, OPX, PANIC, PROBLEMS, PROFILED, Problem
+from problems import BARE, COPY, DIAGNOSED, OPX, PANIC, PROBLEMS, PROFILED, Problem
 from workbench import Task, Workbench
 
 # This text is in the name of the tests' fake device, which runs kernels on the CPU.
 FAKE_CUDA = "fake GPU"
-MODES = {OPX: "disabled", PANIC: "any_panic", PROFILED: "all"}
+MODES = {OPX: "disabled", PANIC: "any_panic", PROFILED: "all", DIAGNOSED: "all,any_panic"}
 TURN_SECONDS = 5e-3
 MOST_CALLS = 16
 # This is far fewer than the driver or opx can queue, so that the host never waits for the device.

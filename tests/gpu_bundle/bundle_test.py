@@ -136,7 +136,9 @@ class Benchmark(WithScratch):
 
         self.assertEqual(ran.returncode, 3, ran.stdout + ran.stderr)
         found = json.loads((self.scratch / "benchmarks.json").read_text())
-        self.assertGreater(len(found["rows"]), 50)
+        self.assertGreater(len(found["rows"]), 90)
+        agreed = {row["name"].partition("/")[2] for row in found["rows"] if row["result"] == "ran and agreed"}
+        self.assertLessEqual({"add_bf16", "fused_chain", "softmax", "layer_norm", "encoder_8x128"}, agreed)
         for row in found["rows"]:
             needs_peer = "PyTorch" in row["measure"] or "CuPy" in row["measure"]
             self.assertEqual(row["result"], "not measured" if needs_peer else "ran and agreed", row["name"])
