@@ -1,5 +1,6 @@
 // `attention` takes the queries a block at a time, so it holds only one block's scores. A block takes four
-// steps: the product with k, the softmax, the product with v, and a checked pass that writes the result.
+// steps: the product with k, the softmax, the product with v, and a checked pass that writes the result. The
+// CPU first tries to fuse them.
 
 #include <fmt/ranges.h>
 
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/cpu/neural/fused_layers.hpp"
 #include "backends/plans/layers.hpp"
 #include "executioner/dispatch.hpp"
 #include "executioner/movement.hpp"
@@ -141,16 +143,20 @@ class AttentionRun {
     }
     whole_.scale = scale;
     find_batch_axes();
-    choose_block();
   }
 
-  void run() const {
+  void run() {
     const BatchAxis& inner = axes_.front();
     std::int64_t items = 1;
     for (const BatchAxis& axis : axes_) items *= axis.extent;
     for (std::int64_t done = 0; done < items;) {
-      const AttentionBlock some =
-          items_from(done, std::min(block_items_, inner.extent - done % inner.extent));
+      const std::int64_t rest = inner.extent - done % inner.extent;
+      if (rest == inner.extent && try_fused(items_from(done, rest))) {
+        done += rest;
+        continue;
+      }
+      if (!scores_.has_value()) choose_block();
+      const AttentionBlock some = items_from(done, std::min(block_items_, rest));
       for (std::int64_t first = 0; first < some.z.rows; first += block_rows_)
         run_block(queries_from(some, first, std::min(block_rows_, some.z.rows - first)));
       done += some.batch.items;
@@ -250,6 +256,11 @@ class AttentionRun {
     block.scores = {block.scores.view, count, keys, pitch, 1, count * pitch};
     block.sums = {block.sums.view, count, block.z.columns, block.z.columns, 1, count * block.z.columns};
     return block;
+  }
+
+  [[nodiscard]] bool try_fused(const AttentionBlock& items) const {
+    return is_cpu(execution_.device()) &&
+           cpu::try_fused_attention(queries_from(items, 0, items.z.rows), threads());
   }
 
   void run_block(const AttentionBlock& block) const {

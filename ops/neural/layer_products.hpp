@@ -1,6 +1,6 @@
 #pragma once
 
-// `linear` and `attention` leave their products to BLAS.
+// `linear` and `attention` leave their products to `BlasPlan`s, unless the CPU fuses the whole layer.
 
 #include "backends/plans/blas.hpp"
 #include "executioner/execution.hpp"

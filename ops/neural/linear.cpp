@@ -1,8 +1,9 @@
 // `linear` is an unchecked product in the compute dtype, and then one checked pass for the bias, the
-// activation and the rounding.
+// activation and the rounding. The CPU first tries to fuse the two.
 
 #include <algorithm>
 
+#include "backends/cpu/neural/fused_layers.hpp"
 #include "backends/plans/layers.hpp"
 #include "executioner/dispatch.hpp"
 #include "executioner/movement.hpp"
@@ -124,23 +125,32 @@ Array weighted_sums(Execution& execution, const Array& x, const Array& weight, c
 /// z isn't empty.
 void run_linear(Execution& execution, const LinearOptions& options, const Array& z) {
   const Array given = execution.resident(*execution.call().inputs[0].array);
-  const Array weight = execution.resident(*execution.call().inputs[1].array);
+  Array weight = execution.resident(*execution.call().inputs[1].array);
   const Array bias = resident_option(execution, options.bias);
   const std::int64_t rows = z.size() / z.shape()[-1];
-  const Array x = reshaped_or_copied(execution, given, {rows, given.shape()[-1]});
+  Array x = reshaped_or_copied(execution, given, {rows, given.shape()[-1]});
   Array target = as_rows(z, rows);
   Array scratch;
   if (!target.has_value() || overlaps_any(z, {&x, &weight, &bias})) {
     scratch = execution.temporary(z.dtype(), z.shape(), Order::c);
     target = as_rows(scratch, rows);
   }
-  const Array sums = weighted_sums(execution, x, weight, target);
-  execution.run(LinearPlan{.x = matrix_of(x),
-                           .weight = matrix_of(weight),
-                           .bias = bias.has_value() ? matrix_of(bias).transposed() : Matrix(),
-                           .sums = sums.has_value() ? matrix_of(sums) : Matrix(),
-                           .z = matrix_of(target),
-                           .activation = options.activation});
+  const bool may_fuse = is_cpu(execution.device()) && x.size() > 0;
+  if (may_fuse) {
+    x = for_blas(execution, x, x.dtype());
+    weight = for_blas(execution, weight, weight.dtype());
+  }
+  LinearPlan plan{.x = matrix_of(x),
+                  .weight = matrix_of(weight),
+                  .bias = bias.has_value() ? matrix_of(bias).transposed() : Matrix(),
+                  .sums = {},
+                  .z = matrix_of(target),
+                  .activation = options.activation};
+  if (!may_fuse || !cpu::try_fused_linear(plan, threads())) {
+    const Array sums = weighted_sums(execution, x, weight, target);
+    if (sums.has_value()) plan.sums = matrix_of(sums);
+    execution.run(plan);
+  }
   if (!scratch.has_value()) return;
   execution.copy(scratch, z);
   execution.note_copy(scratch);

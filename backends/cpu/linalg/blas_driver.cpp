@@ -9,6 +9,7 @@
 #include "backends/cpu/linalg/blas_range.hpp"
 #include "backends/cpu/linalg/half_product.hpp"
 #include "backends/cpu/linalg/narrow_product.hpp"
+#include "backends/cpu/linalg/weight_product.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
 #include "backends/precision.hpp"
@@ -268,11 +269,7 @@ Outcome run(const BlasPlan& plan, const RunOptions& options) {
               });
             })};
   }
-  if (has_few_rows(plan)) {
-    return {.findings = run_items(plan, options.watch, 0, 1, [&](const BlasPlan& only) {
-              if (!try_few_rows(only, options.threads)) call_widened(only, BlasThreads(1));
-            })};
-  }
+  if (const auto own = WeightProduct::of(plan); own && own->try_run(options.threads)) return {};
   // Either BLAS shares out each item, or the team shares out the items.
   const int within_items = threads_for(of_one_item);
   constexpr int most_callers = 32;  // OpenBLAS has a limited number of buffers, and prints if it runs out.

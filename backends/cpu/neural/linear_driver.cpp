@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "backends/cpu/linalg/blas_check.hpp"
+#include "backends/cpu/linalg/weight_product.hpp"
 #include "backends/cpu/neural/formulas.hpp"
+#include "backends/cpu/neural/fused_layers.hpp"
 #include "backends/cpu/neural/tile_check.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
 #include "backends/cpu/runtime/threads.hpp"
@@ -129,6 +131,18 @@ class LinearTiles {
 };
 
 }  // namespace
+
+bool try_fused_linear(const LinearPlan& plan, int threads) {
+  const BlasPlan gemm{.a = plan.x, .b = plan.weight.transposed(), .c = plan.z, .order = Order::c};
+  const std::optional<WeightProduct> product = WeightProduct::of(gemm);
+  if (!product || !product->has_weight_in_b()) return false;
+  const float* bias = nullptr;
+  if (plan.bias.view.buffer != nullptr) {
+    TiledOperand operand(plan.bias.view, {0, plan.bias.column_stride}, DType::f32, Scratch::w_tile);
+    bias = reinterpret_cast<const float*>(operand.read(0, {1, plan.z.columns}).data);
+  }
+  return product->try_run(threads, bias, activation_kernel(plan.activation, DType::f32));
+}
 
 template <>
 Outcome run(const LinearPlan& plan, const RunOptions& options) {

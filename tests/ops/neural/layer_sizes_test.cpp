@@ -1,5 +1,7 @@
 // These tests cover what the sweep's small operands can't: several tiles, panels, blocks and threads.
 
+#include <cmath>
+
 #include "ops/neural/references.hpp"
 #include "support/profile.hpp"
 #include "support/targets.hpp"
@@ -21,8 +23,8 @@ TEST_P(LayerSizes, LinearIsRightInAnyLayout) {
   set_threads(3);
   for_all("linear", by_device(40, 12), [](Random& random) {
     Trial trial("linear", random.coin() ? DType::f32 : random.pick(float_dtypes), random);
-    LinearCase one =
-        trial.pick<LinearCase>({{{2, 3}, 4200}, {{3, 150}, 70}, {{50, 2, 3}, 90}, {{26, 40}, 33}});
+    LinearCase one = trial.pick<LinearCase>(
+        {{{2, 3}, 4200}, {{3, 150}, 70}, {{50, 2, 3}, 90}, {{26, 40}, 33}, {{16, 130}, 70}, {{4, 150}, 300}});
     one.weight = trial.dtype == DType::f32 ? trial.pick({DType::bf16, DType::f16, DType::f32}) : trial.dtype;
     one.transposed = trial.coin();
     if (trial.coin()) one.bias = trial.coin() ? *one.weight : trial.dtype;
@@ -66,6 +68,12 @@ TEST_P(LayerSizes, AWeightOfSeveralPanelsIsRight) {
   const Array half = weight.astype(DType::bf16);
   EXPECT_EQ(bytes_of(linear(x, half)), bytes_of(linalg::gemm(x, weight.transpose())));
   EXPECT_EQ(bytes_of(linear(x, half.transpose())), bytes_of(linalg::gemm(x, weight)));
+  // A NaN leaves the product to BLAS, which needs widened panels.
+  const Array holed = x.copy();
+  holed[24].assign(full({side}, std::nan(""), {.dtype = DType::f32}));
+  const auto clean_rows = [](const Array& result) { return bytes_of(result.slice(0, {.stop = 24})); };
+  EXPECT_EQ(clean_rows(linear(holed, half)), clean_rows(linear(x, half)));
+  EXPECT_EQ(clean_rows(linear(holed, half.transpose())), clean_rows(linear(x, half.transpose())));
 }
 
 /// Returns the bytes of all the arrays that the call makes.
@@ -78,10 +86,12 @@ std::int64_t bytes_taken_by(const Call& call) {
 }
 
 TEST_P(LayerSizes, AttentionTakesMemoryInProportionToTheTokens) {
-  const auto bytes_for = [](std::int64_t tokens) {
-    const Array zero = zeros({tokens, 1}, {.dtype = DType::f32});
-    const Array v = arange(tokens, {.dtype = DType::f32}).reshape({tokens, 1});
-    const Array out = empty({tokens, 1}, {.dtype = DType::f32});
+  const DType dtype = on_gpu() ? DType::f32 : DType::f64;
+  const auto bytes_for = [dtype](std::int64_t tokens) {
+    // In f32, the CPU would hold its scores outside the workspace.
+    const Array zero = zeros({tokens, 1}, {.dtype = dtype});
+    const Array v = arange(tokens, {.dtype = dtype}).reshape({tokens, 1});
+    const Array out = empty({tokens, 1}, {.dtype = dtype});
     const std::int64_t bytes =
         bytes_taken_by([&] { attention(zero, zero, v, {.causal = true, .out = out}); });
     EXPECT_NEAR(max(abs(out - v / 2)).item<double>(), 0, 0.25);  // Each query gives the mean of what it sees.
@@ -103,15 +113,16 @@ TEST_P(LayerSizes, AFewRowsWidenNoPartOfAWeightInMemory) {
     return opx_test::total(pool, "hits") + opx_test::total(pool, "misses");
   };
   for (const Array& stored : {weight, weight.transpose()}) {
-    for (const std::int64_t rows : {2, 25}) {
+    for (const std::int64_t rows : {2, 24}) {
       const Array x = whole_numbers({rows, 300}, DType::f32);
       const Array out = empty({rows, 300}, {.dtype = DType::f32});
       const auto call = [&] { linear(x, stored, {.out = out}); };
-      // A panel shows as a temporary on a GPU, and as a block of the pool on the CPU.
+      // A panel shows as a temporary on a GPU. On the CPU, BLAS's shows as a block of the pool.
       if (on_gpu()) {
         EXPECT_EQ(bytes_taken_by(call) == 0, rows == 2);
       } else if (GetParam() != HWY_EMU128 && GetParam() != HWY_SCALAR) {
-        EXPECT_EQ(pooled_blocks(call) == 0, rows == 2);
+        call();  // The thread keeps the scratch memory that the first call takes.
+        EXPECT_EQ(pooled_blocks(call), 0);
       }
     }
   }

@@ -64,7 +64,7 @@ void leave_a_task_for_the_exit() {
 
 /// Exits from within a gemm, which therefore never ends. The thread that takes the signal does little else.
 [[noreturn]] void exit_from_a_handler() {
-  const Array ones = opx::ones({600, 600});
+  const Array ones = opx::ones({600, 600}, {.dtype = opx::DType::f64});
   const Array out = opx::linalg::gemm(ones, ones);
   std::cout << "done\n";
   // NOLINTNEXTLINE(bugprone-signal-handler): real programs call exit from a handler.

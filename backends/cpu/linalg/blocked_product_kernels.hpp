@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "array/elements/dtypes.hpp"
+
+namespace opx::cpu {
+
+/// The rows of a and c that a kernel keeps in registers.
+inline constexpr std::int64_t strip_rows = 6;
+
+/// Walks through the next block of b in the order of memory, while a kernel works on the present one.
+class Prefetcher {
+ public:
+  Prefetcher() = default;
+  /// The block has `runs` contiguous runs, `pitch` bytes apart. It is spread over `tiles` of `depth` steps.
+  Prefetcher(const std::byte* first, std::int64_t runs, std::int64_t run_bytes, std::int64_t pitch,
+             std::int64_t tiles, std::int64_t depth);
+
+  [[nodiscard]] bool is_idle() const { return runs_ == 0; }
+
+  /// Prefetches a few lines, and returns how many steps the kernel is to take before it calls again.
+  [[gnu::always_inline]] std::int64_t advance() {
+    for (std::int64_t i = 0; i < lines_ && runs_ > 0; ++i) {
+      __builtin_prefetch(reinterpret_cast<const void*>(run_ + offset_), 0, 2);
+      if ((offset_ += line) < run_bytes_) continue;
+      offset_ = 0;
+      run_ += pitch_;
+      --runs_;
+    }
+    return interval_;
+  }
+
+ private:
+  static constexpr std::int64_t line = 64;
+
+  std::uintptr_t run_ = 0;
+  std::int64_t offset_ = 0;
+  std::int64_t runs_ = 0;
+  std::int64_t run_bytes_ = 0;
+  std::int64_t pitch_ = 0;
+  std::int64_t lines_ = 0;
+  std::int64_t interval_ = std::numeric_limits<std::int64_t>::max();
+};
+
+/// One kernel call's share of c = alpha * a * b + bias. a and c are f32, with contiguous rows.
+struct ProductPart {
+  const float* a;
+  std::int64_t a_pitch;
+  const std::byte* b;
+  /// The step between b's contiguous lines, which are its rows or its columns.
+  std::int64_t b_pitch = 0;
+  float* c;
+  std::int64_t c_pitch;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  /// c holds the sums of earlier parts.
+  bool adds = false;
+  /// No part follows, so the kernel applies alpha and the bias, and checks what it writes.
+  bool finishes = false;
+  float alpha = 1;
+  /// It is null, or has an element for each column.
+  const float* bias = nullptr;
+};
+
+/// Copies `depth` rows and `columns` columns of b into f32 panels, and pads the last one with zeros.
+using PackKernel = void (*)(const std::byte* b, std::int64_t pitch, std::int64_t depth, std::int64_t columns,
+                            float* panels);
+
+/// The kernels for one dtype of b. Those that return a `bool` return false if they finish a NaN or Inf.
+struct ProductKernels {
+  /// The columns of a panel, which are two vectors. It is 0 if this instruction set has no kernels.
+  std::int64_t panel_columns;
+  /// Whether packed panels are as fast as BLAS, however many rows a has.
+  bool rivals_blas;
+  /// b is what a `PackKernel` wrote.
+  bool (*multiply_by_panels)(const ProductPart& part, Prefetcher& prefetcher);
+  // These two read b where it lies, and write plain sums. The hardware prefetches fastest from a few long
+  // runs that are far apart, so they take their lines from different parts of b.
+  /// b's rows are contiguous.
+  void (*multiply_by_rows)(const ProductPart& part);
+  /// b's columns are contiguous, and no shorter than a panel is wide.
+  void (*multiply_by_columns)(const ProductPart& part);
+  /// Writes sums that are known already, whose rows are `pitch` apart. They may be c itself.
+  bool (*store)(const ProductPart& part, const float* sums, std::int64_t pitch);
+  PackKernel pack_rows;
+  PackKernel pack_columns;
+};
+
+/// The dtype must be f32, f16 or bf16.
+ProductKernels product_kernels(DType dtype);
+
+}  // namespace opx::cpu
