@@ -104,6 +104,13 @@ class Execution {
     return run(plan, options_);
   }
 
+  /// Runs work that only the CPU has. `work(options)` returns its findings, whose operands are the sources.
+  template <class Work>
+  void run_on_cpu(const Sources& sources, const Work& work) {
+    blame(sources);
+    findings_.merge(work(options_));
+  }
+
   /// These add to the op's record in the profile. `routine` must live until `finish`.
   void note_tad(AxisMask axes) { observation_.tad_axes = axes; }
   void note_blas(const profiler::BlasCall& routine) { observation_.blas = &routine; }

@@ -4,9 +4,10 @@
 #include <cmath>
 #include <type_traits>
 
-#include "backends/cpu/reduce/softmax_rows.hpp"
+#include "backends/cpu/neural/softmax_rows.hpp"
 #include "backends/formula_id.hpp"
 #include "executioner/dispatch.hpp"
+#include "executioner/movement.hpp"
 #include "executioner/options/by_name.hpp"
 #include "opx/neural.hpp"
 #include "opx/reduce.hpp"
@@ -34,23 +35,37 @@ Normalisers normalisers(Execution& execution, const Array& x, AxisMask axes) {
   return found;
 }
 
+/// Returns false unless the TADs are contiguous in both arrays, and short enough.
+bool plan_softmax_rows(const ArrayState& x, const ArrayState& z, AxisMask axes, cpu::SoftmaxRows& softmax) {
+  point_at(softmax.x, x);
+  point_at(softmax.z, z);
+  Loop along;
+  for (std::size_t axis = x.layout.rank(); axis-- > 0;) {
+    (has_axis(axes, axis) ? along : softmax.rows)
+        .add({x.layout.shape[axis],
+              {x.layout.strides[axis], 0, 0, z.layout.strides[axis]},
+              along.size * softmax.rows.size});
+  }
+  sort_and_merge(along, z_slot, true);
+  sort_and_merge(softmax.rows, z_slot, true);
+  softmax.along = along.rank > 0 ? along.axes[0] : Axis{1, {1, 0, 0, 1}, 0};
+  return along.rank <= 1 && along.size <= cpu::longest_softmax_row && softmax.along.strides[x_slot] == 1 &&
+         softmax.along.strides[z_slot] == 1;
+}
+
 /// Tries the CPU's kernel for contiguous rows. Returns false if the general steps have to run instead.
-bool run_by_rows(Execution& execution, const Array& x, const Array& z, AxisMask axes) {
-  const Layout& layout = layout_of(x);
-  if (!is_cpu(execution.device()) || dtypes::halves.has(x.dtype()) || !layout.dense_c) return false;
-  std::int64_t columns = 1;
-  for (std::size_t end = layout.rank(); end > 0 && has_axis(axes, end - 1); --end)
-    columns *= layout.shape[end - 1];
-  if (columns != tad_layout(layout, axes).size) return false;
-  // The general steps may still need x, so the kernel must not overwrite it.
-  const bool is_direct = layout_of(z).dense_c && !may_overlap(state_of(x), state_of(z));
-  const Array target = is_direct ? z : execution.temporary(z.dtype(), z.shape(), Order::c);
-  View input;
-  View result;
-  point_at(input, state_of(x));
-  point_at(result, state_of(target));
-  if (!cpu::try_softmax_rows(input, result, layout.size / columns, columns, threads())) return false;
+bool run_by_rows(Execution& execution, const Array& x, const Array& z, AxisMask axes, bool takes_logarithm) {
+  if (!is_cpu(execution.device())) return false;
+  const bool clashes = may_overlap(x, z) && !same_elements(state_of(x), state_of(z));
+  const Array target = clashes ? execution.temporary(z.dtype(), z.shape(), z.order()) : z;
+  cpu::SoftmaxRows softmax;
+  softmax.takes_logarithm = takes_logarithm;
+  if (!plan_softmax_rows(state_of(x), state_of(target), axes, softmax)) return false;
+  execution.run_on_cpu({x, x, x},
+                       [&](const RunOptions& options) { return cpu::run_softmax(softmax, options); });
+  if (!clashes) return true;
   execution.copy(target, z);
+  execution.note_copy(target);
   return true;
 }
 
@@ -61,7 +76,7 @@ Array run_softmax(const Call& call, const SoftmaxOptions& options) {
     const AxisMask axes = call.checked_axes(options.axes, given.shape().size());
     const Array& z = execution.prepare(given.dtype(), given.shape());
     if (given.size() > 0 &&
-        !(std::is_same_v<Last, formulas::Softmax> && run_by_rows(execution, given, z, axes))) {
+        !run_by_rows(execution, given, z, axes, std::is_same_v<Last, formulas::LogSoftmax>)) {
       const Array x = execution.resident(given);
       const auto [top, total] = normalisers<Total>(execution, x, axes);
       execution.map(mapping_of<Last>(), {x, top, total});

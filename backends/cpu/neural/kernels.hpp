@@ -7,21 +7,6 @@
 
 namespace opx::cpu {
 
-/// Whole rows to normalise, in the compute dtype. z may be x.
-struct NormRows {
-  Tile x;
-  /// Each of these two is one row, or null.
-  const std::byte* gain;
-  const std::byte* bias;
-  Tile z;
-  std::int64_t rows;
-  std::int64_t columns;
-  bool centres;
-  double epsilon;
-  /// For each row, the kernel writes a NaN or Inf that x had, or else 0.
-  double* worst;
-};
-
 /// One query's scores, which become its weights as `KeyWeightsPlan` says.
 struct ScoreRow {
   std::byte* scores;
@@ -35,7 +20,6 @@ struct ScoreRow {
 };
 
 struct LayerKernels {
-  void (*normalise)(const NormRows& rows);
   void (*weigh)(const ScoreRow& row);
 };
 
