@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "backends/backend.hpp"
@@ -18,17 +19,25 @@ struct FusedArray {
 
 /// A value that a pass has for each element: an input, or a step's result rounded to its dtype.
 struct FusedValue {
-  enum class Kind : std::uint8_t { array, number, formula, cast };
+  enum class Kind : std::uint8_t { array, number, formula, cast, reduction };
 
   Kind kind = Kind::array;
   DType dtype = DType::f32;
-  /// The index in the plan's `arrays`.
+  /// The index in the plan's `arrays` or, for a reduction, in its `row_reductions`.
   std::size_t array = 0;
   Constant number{};
   /// A step's operands are earlier values, in the order of a `MapPlan`'s slots.
   std::vector<std::size_t> operands{};
   FormulaId formula = 0;
   Parameters parameters{};
+  /// There is one value for each row, and the loop of its array steps from row to row.
+  bool per_row = false;
+};
+
+struct FusedResult {
+  /// The index in the plan's `values`.
+  std::size_t value = 0;
+  FusedArray z;
 };
 
 /// A chain of maps in one pass. The last value is a step's, and is written to z or else reduced.
@@ -44,6 +53,20 @@ struct FusedPlan {
   const ReducePlan* closing = nullptr;
   /// An i64, if it has a buffer. It becomes 1 if a step may have given a NaN or Inf, and else 0.
   View non_finite_flag;
+
+  // A GPU takes one result, and no reduction but the closing one. A CPU's pass with no `closing` may have
+  // more.
+
+  /// The pass's elements lie in rows of this many.
+  std::int64_t row_length = 1;
+  /// Each reduces all the rows of a dense array to a dense array. The views have no buffers.
+  std::vector<ReducePlan> row_reductions;
+  /// These steps are written too. What holds for z holds for each, and they don't overlap each other or z.
+  std::vector<FusedResult> more_results;
+
+  /// A back end may keep here what it has compiled, for later runs of this object. Only the views, loops,
+  /// numbers and parameters change between runs, and one thread makes them all.
+  mutable std::shared_ptr<void> compiled;
 
   [[nodiscard]] bool checks_results() const { return non_finite_flag.buffer != nullptr; }
   [[nodiscard]] std::array<const View*, 2> written() const {

@@ -6,6 +6,8 @@
 
 #include "array/state.hpp"
 #include "executioner/config/settings.hpp"
+#include "executioner/fusion/trace.hpp"
+#include "opx/fuse.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
@@ -22,7 +24,7 @@ class TracerScope {
   ~TracerScope() { active_tracer = nullptr; }
 };
 
-Array placeholder(DType dtype) {
+[[gnu::noinline]] Array new_placeholder(DType dtype) {
   struct NoElements {
     std::shared_ptr<Buffer> buffer = std::make_shared<Buffer>(nullptr, Device::cpu());
   };
@@ -30,139 +32,210 @@ Array placeholder(DType dtype) {
                     {.device_agnostic = true, .guarded = true, .is_traced = true});
 }
 
+/// The earlier trace's placeholder serves again unless the program has kept it, in which case its use must
+/// stay an error.
+Array placeholder_for(TracedValue& value) {
+  const ArrayState* const earlier = detail::ArrayAccess::state(value.handle);
+  if (earlier == nullptr || earlier->handles.load(std::memory_order_acquire) > 1)
+    value.handle = new_placeholder(value.dtype);
+  return detail::ArrayAccess::copy(value.handle);
+}
+
+bool is_same_reduction(const ReduceStep& left, const ReduceStep& right) {
+  // The op and the dtypes settle the other fields.
+  return left.reducing.ddof == right.reducing.ddof && left.reducing.parameter == right.reducing.parameter &&
+         left.keep_dims == right.keep_dims && left.axes.listed() == right.axes.listed() &&
+         left.condition.inverted == right.condition.inverted && left.condition.ends == right.condition.ends;
+}
+
 }  // namespace
 
-FusionTrace Tracer::trace(const std::function<Array(std::span<const Array>)>& function,
-                          std::span<const Array> arguments, const Site& site) {
+/// Returns the earlier trace's next value if that `matches`, or else replaces it and all after it.
+template <class Matches, class Make>
+TracedValue& Tracer::next(const Matches& matches, const Make& make) {
+  std::vector<TracedValue>& values = trace_.values;
+  if (size_ == values.size() || !matches(values[size_])) [[unlikely]] {
+    has_changed_ = true;
+    values.resize(size_);
+    make(values.emplace_back());
+  }
+  return values[size_++];
+}
+
+bool Tracer::trace(const Function& function, std::span<const Array> arguments, std::span<Array> results,
+                   const Site& site, FusionTrace& trace) {
   static constexpr Op fuse_op{.name = "fuse"};
-  const Call call{&fuse_op, site, {}};
-  Tracer tracer;
-  tracer.mode_ = mode();
-  constexpr std::size_t usual_values = 16;
-  tracer.trace_.values.reserve(usual_values);
-  tracer.handles_.reserve(usual_values);
-  std::vector<Array> placeholders;
-  for (const Array& argument : arguments) {
-    TracedValue value{{.dtype = argument.dtype()}};
-    value.argument = placeholders.size();
-    placeholders.push_back(tracer.add(std::move(value)));
+  Tracer tracer(trace, current_mode(settings()));
+  trace.runs_stepwise = false;
+  std::array<Array, detail::most_fused_arguments> placeholders;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const DType dtype = state_of(arguments[i]).dtype;
+    placeholders.at(i) = placeholder_for(tracer.next(
+        [&](const TracedValue& value) {
+          return value.kind == FusedValue::Kind::array && !value.is_captured && value.dtype == dtype;
+        },
+        [&](TracedValue& value) { value.dtype = dtype; }));
   }
   const TracerScope scope(tracer);
-  Array result;
   try {
-    result = function(placeholders);
+    function(std::span(placeholders).first(arguments.size()), results);
   } catch (const ScopeError& error) {
     // `shape` and similar methods don't know their call site.
     if (error.what() == fmt::format("Array: {}", traced_problem))
       opx::refuse<ScopeError>("fused", site, traced_problem);
     throw;
   }
-  if (!result.has_value()) call.refuse<ScopeError>("the function gave a handle to nothing.");
-  const auto place = [&] {
-    const bool is_reduced =
-        tracer.reduced_ && &state_of(result) == &state_of(tracer.handles_[*tracer.reduced_]);
-    return is_reduced ? *tracer.reduced_ : tracer.place_of(call, result);
-  };
-  if (const std::size_t given = place(); tracer.trace_.values[given].op == nullptr)
-    result = result.astype(result.dtype(), site);
-  tracer.trace_.result = place();
-  if (tracer.trace_.result != tracer.reduced_) tracer.trace_.closing.reset();
-  return std::move(tracer.trace_);
+  tracer.note_results({&fuse_op, site, {}}, results);
+  return tracer.has_changed_;
+}
+
+void Tracer::note_results(const Call& call, std::span<Array> results) {
+  if (trace_.results.size() != results.size()) has_changed_ = true;
+  trace_.results.resize(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Array result = std::move(results[i]);
+    if (!result.has_value()) call.refuse<ScopeError>("the function gave a handle to nothing.");
+    std::size_t place = place_of(call, result);
+    const std::span<const std::size_t> earlier = std::span(trace_.results).first(i);
+    if (!trace_.values[place].is_step() || std::ranges::count(earlier, place) > 0)
+      place = place_of(call, result.astype(result.dtype(), call.site));
+    if (std::exchange(trace_.results[i], place) != place) has_changed_ = true;
+  }
+  if (size_ == trace_.values.size()) return;
+  has_changed_ = true;
+  trace_.values.resize(size_);
 }
 
 void Tracer::refuse(const Call& call) {
   call.refuse<ConfigError>(
-      "{} can't be fused. Arithmetic, math, comparisons such as greater, where, astype and one closing "
-      "reduction can.\n"
+      "{} can't be fused. Arithmetic, math, comparisons such as greater, where, astype and reductions can.\n"
       "Do it outside the function, and pass its result in.",
       call.op->by_name.run != nullptr ? call.op->name : "making an array");
 }
 
 Array Tracer::note_map(const Observation& observation, const Mapping& mapping, DType dtype, DType result) {
   const Call& call = observation.call;
+  const Op& op = *call.op;
   if (!dtypes::storable.has(result)) call.refuse<DTypeError>("numbers can't become {}.", to_string(result));
-  std::array<Input, input_slots> slots = call.inputs;
-  if (call.op->has_own_dtype(0)) std::rotate(slots.begin(), slots.begin() + 1, slots.end());
-  TracedValue step = step_of(observation, result);
-  step.kind = mapping.kind == MapKind::formula ? FusedValue::Kind::formula : FusedValue::Kind::cast;
-  step.formula = mapping.formula;
-  if (mapping.parameters != nullptr) step.parameters = *mapping.parameters;
-  for (const Input& input : std::span(slots).first(mapping.inputs)) {
+  check_step(observation);
+  std::array<std::size_t, input_slots> places{};
+  for (std::size_t i = 0; i < mapping.inputs; ++i) {
+    const Input& input = call.inputs[i];
     if (input.array != nullptr) {
-      step.operands.push_back(place_of(call, *input.array));
+      places[i] = place_of(call, *input.array);
       continue;
     }
-    step.operands.push_back(trace_.values.size());
-    add({{.kind = FusedValue::Kind::number,
-          .dtype = number_dtype(dtype),
-          .number = call.operand(*input.scalar, dtype, call.op->gives == Gives::mask, "a number")}});
+    places[i] = size_;
+    const auto matches = [&](const TracedValue& value) {
+      return value.kind == FusedValue::Kind::number && value.dtype == number_dtype(dtype);
+    };
+    const auto make = [&](TracedValue& value) {
+      value.kind = FusedValue::Kind::number;
+      value.dtype = number_dtype(dtype);
+    };
+    next(matches, make).number = call.operand(*input.scalar, dtype, op.gives == Gives::mask, "a number");
   }
+  std::array<std::size_t, input_slots> slots = places;
+  if (op.has_own_dtype(0)) slots = {places[1], places[2], places[0]};
+  const std::span<const std::size_t> operands = std::span(slots).first(mapping.inputs);
+
+  TracedValue& step = next(
+      [&](const TracedValue& value) {
+        return value.op == &op && value.dtype == result && value.formula == mapping.formula &&
+               std::ranges::equal(value.operands, operands);
+      },
+      [&](TracedValue& value) {
+        value.kind = mapping.kind == MapKind::formula ? FusedValue::Kind::formula : FusedValue::Kind::cast;
+        value.dtype = result;
+        value.formula = mapping.formula;
+        value.operands.assign(operands.begin(), operands.end());
+        value.op = &op;
+        value.attributes = observation.attributes();
+        for (std::size_t i = 0; i < mapping.inputs; ++i) {
+          if (call.inputs[i].array != nullptr) value.arrays.push_back(places[i]);
+        }
+      });
+  const auto same_bytes = [](const Constant& left, const Constant& right) {
+    return left.bytes == right.bytes;
+  };
+  if (mapping.parameters != nullptr &&
+      !std::ranges::equal(*mapping.parameters, step.parameters, same_bytes)) {
+    step.parameters = *mapping.parameters;
+    step.attributes = observation.attributes();
+  }
+  for (std::size_t i = 0; i < mapping.inputs; ++i) {
+    if (call.inputs[i].scalar != nullptr) step.scalars[i] = *call.inputs[i].scalar;
+  }
+
   // Such an op must see all of y before it writes anything.
-  if (call.op->refuses != Refuses::nothing && dtypes::integers.has(dtype)) {
-    const Scalar* const y = slots[1].scalar;
+  if (op.refuses != Refuses::nothing && dtypes::integers.has(dtype)) {
+    const Scalar* const y = call.inputs[1].scalar;
     const std::optional<Constant> whole = y != nullptr ? to_constant(*y, DType::u64) : std::nullopt;
     if (!whole || whole->as<std::uint64_t>() == 0) trace_.runs_stepwise = true;
   }
-  return add(std::move(step));
+  // Such a test of integers is a fill, and has no kernel.
+  if (op.of_integers && !dtypes::inexact.has(dtype)) trace_.runs_stepwise = true;
+  return finish_step(observation, step);
 }
 
 Array Tracer::note_reduction(const Observation& observation, const ReduceStep& reduction) {
-  if (reduced_)
-    observation.call.refuse<ConfigError>("a fused function has one reduction at most. Fuse each apart.");
-  TracedValue step = step_of(observation, reduction.dtype);
-  step.operands = step.arrays;
-  if (dtypes::complexes.has(trace_.values[step.operands[0]].dtype)) trace_.runs_stepwise = true;
-  trace_.closing = reduction;
-  reduced_ = trace_.values.size();
-  return add(std::move(step));
-}
-
-Array Tracer::add(TracedValue value) {
-  handles_.push_back(value.captured.has_value() ? value.captured : placeholder(value.dtype));
-  trace_.values.push_back(std::move(value));
-  return handles_.back();
+  const Call& call = observation.call;
+  check_step(observation);
+  const std::size_t operand = place_of(call, *call.inputs[0].array);
+  if (dtypes::complexes.has(trace_.values[operand].dtype)) trace_.runs_stepwise = true;
+  TracedValue& step = next(
+      [&](const TracedValue& value) {
+        return value.op == call.op && value.dtype == reduction.dtype && value.reduce_step &&
+               value.operands[0] == operand && is_same_reduction(*value.reduce_step, reduction);
+      },
+      [&](TracedValue& value) {
+        value.kind = FusedValue::Kind::reduction;
+        value.dtype = reduction.dtype;
+        value.operands = value.arrays = {operand};
+        value.reduce_step = reduction;
+        value.op = call.op;
+        value.attributes = observation.attributes();
+      });
+  return finish_step(observation, step);
 }
 
 std::size_t Tracer::place_of(const Call& call, const Array& array) {
-  const auto is_it = [&](const Array& handle) { return &state_of(handle) == &state_of(array); };
-  const auto place = static_cast<std::size_t>(std::ranges::find_if(handles_, is_it) - handles_.begin());
-  if (place == reduced_) {
-    call.refuse<ConfigError>(
-        "it takes the result of a reduction, which must be a fused function's last op.\nReduce outside the "
-        "function, and pass the result in.");
+  const ArrayState& state = state_of(array);
+  for (std::size_t place = size_; place-- > 0;) {
+    if (detail::ArrayAccess::state(trace_.values[place].handle) == &state) return place;
   }
-  if (place < handles_.size()) return place;
-  if (state_of(array).is_traced) call.refuse<ScopeError>("{}", traced_problem);
-  TracedValue value{{.dtype = array.dtype()}};
-  value.captured = array;
-  add(std::move(value));
-  return place;
+  if (state.is_traced) call.refuse<ScopeError>("{}", traced_problem);
+  const auto matches = [&](const TracedValue& value) {
+    return value.is_captured && value.dtype == state.dtype;
+  };
+  const auto make = [&](TracedValue& value) {
+    value.dtype = state.dtype;
+    value.is_captured = true;
+  };
+  next(matches, make).handle = array;
+  return size_ - 1;
 }
 
-TracedValue Tracer::step_of(const Observation& observation, DType result) {
-  const Call& call = observation.call;
+void Tracer::check_step(const Observation& observation) const {
   if (observation.has_out) {
-    call.refuse<ConfigError>(
-        "an op in a fused function can't have an out, or work in place.\nWrite x = x + y for x += y, and "
-        "give "
-        "the out to the fused function.");
+    observation.call.refuse<ConfigError>(
+        "an op in a fused function can't have an out, or work in place.\n"
+        "Write x = x + y for x += y, and give the out to the fused function.");
   }
-  if (trace_.values.size() >= most_traced_values) {
-    call.refuse<ConfigError>("a fused function has {} ops and operands at most. Split it.",
-                             most_traced_values);
+  if (size_ >= most_traced_values) {
+    observation.call.refuse<ConfigError>("a fused function has {} ops and operands at most. Split it.",
+                                         most_traced_values);
   }
-  TracedValue step{{.dtype = result}};
-  step.op = call.op;
-  step.attributes = observation.attributes();
-  step.site = call.site;
+}
+
+Array Tracer::finish_step(const Observation& observation, TracedValue& step) {
+  step.site = observation.call.site;
+  step.mode.reset();
   if (observation.mode != mode_) {
     step.mode = observation.mode;
     trace_.runs_stepwise = true;  // A pass has only one mode.
   }
-  for (const Input& input : call.inputs) {
-    if (input.array != nullptr) step.arrays.push_back(place_of(call, *input.array));
-  }
-  return step;
+  return placeholder_for(step);
 }
 
 }  // namespace opx

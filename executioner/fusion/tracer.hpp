@@ -4,44 +4,26 @@
 
 #include <cstddef>
 #include <functional>
-#include <optional>
 #include <span>
-#include <vector>
 
-#include "backends/plans/fused.hpp"
 #include "executioner/profiling/observer.hpp"
 #include "executioner/steps.hpp"
 
 namespace opx {
 
-struct TracedValue : FusedValue {
-  /// An array is the argument at this position, unless it was captured.
-  std::size_t argument = 0;
-  Array captured{};
+struct FusionTrace;
+struct TracedValue;
 
-  // `execute` needs these to run a step alone.
-  const Op* op = nullptr;
-  std::vector<std::size_t> arrays{};
-  Attributes attributes{};
-  Site site{};
-  /// The mode of a `ModeScope` inside the function.
-  std::optional<Mode> mode{};
-};
-
-struct FusionTrace {
-  std::vector<TracedValue> values;
-  /// The index in `values` of the function's result, which is always a step.
-  std::size_t result = 0;
-  /// This is set if that step is a reduction.
-  std::optional<ReduceStep> closing;
-  /// The steps must run one by one, since no fused pass would do the same.
-  bool runs_stepwise = false;
-};
-
+/// Writes over an earlier trace. Where the ops are the same as before, it only updates their numbers and
+/// sites, which allocates nothing.
 class Tracer {
  public:
-  static FusionTrace trace(const std::function<Array(std::span<const Array>)>& function,
-                           std::span<const Array> arguments, const Site& site);
+  using Function = std::function<void(std::span<const Array>, std::span<Array>)>;
+
+  /// Returns whether the trace differs from the earlier one by more than that. `results` is scratch space for
+  /// the function's results. If this throws, the trace can't be used again.
+  static bool trace(const Function& function, std::span<const Array> arguments, std::span<Array> results,
+                    const Site& site, FusionTrace& trace);
 
   // Each of these notes a validated call, and returns a placeholder for its result.
 
@@ -53,19 +35,21 @@ class Tracer {
   [[noreturn]] static void refuse(const Call& call);
 
  private:
-  Tracer() = default;
+  Tracer(FusionTrace& trace, Mode mode) : trace_(trace), mode_(mode) {}
 
-  Array add(TracedValue value);
+  template <class Matches, class Make>
+  TracedValue& next(const Matches& matches, const Make& make);
   std::size_t place_of(const Call& call, const Array& array);
-  TracedValue step_of(const Observation& observation, DType result);
+  void check_step(const Observation& observation) const;
+  Array finish_step(const Observation& observation, TracedValue& step);
+  void note_results(const Call& call, std::span<Array> results);
 
+  FusionTrace& trace_;
   /// The mode under which the fused function was called.
-  Mode mode_ = Mode::disabled;
-  FusionTrace trace_;
-  /// The placeholder for each value, or the array that was captured.
-  std::vector<Array> handles_;
-  /// The index of the reduction among the values, if there has been one.
-  std::optional<std::size_t> reduced_;
+  Mode mode_;
+  /// The number of values so far. Those after them are left from the earlier trace.
+  std::size_t size_ = 0;
+  bool has_changed_ = false;
 };
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local Tracer* active_tracer = nullptr;

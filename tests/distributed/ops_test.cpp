@@ -128,6 +128,14 @@ TEST(Sharded, TakesOutsViewsCopiesAndFusedFunctions) {
   const Array out = empty({70});
   total(x, {.out = out});
   EXPECT_TRUE(same(out, sum(whole * whole, {.axes = {0}})));
+  const auto centre = fuse([](const Array& a) {
+    const Array top = max(a, {.axes = {0}});
+    return std::pair(a - top, top);
+  });
+  const auto [centred, top] = centre(x, {.out = {y, {}}});
+  EXPECT_TRUE(same(top, max(whole, {.axes = {0}})));
+  EXPECT_TRUE(same(centred, whole - top));
+  EXPECT_TRUE(same(y, whole - top));
   EXPECT_THAT(message_of<ShapeError>([&] { exp(x, {.out = whole}); }), HasSubstr("out must be too"));
   EXPECT_THAT(message_of<ShapeError>([&] { return x + ones({5, 70}); }), HasSubstr("all 6 rows"));
   const auto captures = fuse([&](const Array& a) { return a + exp(x); });

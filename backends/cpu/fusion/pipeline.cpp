@@ -1,23 +1,23 @@
 #include "backends/cpu/fusion/pipeline.hpp"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
-#include "array/elements/convert.hpp"
+#include "backends/cpu/map/span_runner.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
 
 namespace opx::cpu {
 namespace {
 
-constexpr std::int64_t stage_bytes = 2048;
+using StageKind = Program::Stage::Kind;
+
 /// A transposed array is read in runs of this many bytes, if that fits the window.
 constexpr std::int64_t window_run_bytes = 128;
 constexpr std::int64_t window_bytes = std::int64_t{2} << 20U;
-
-/// Returns the dtype that kernels use. A bool needs no conversion, since its byte is a u8 already.
-DType kernel_dtype(DType stored) { return stored == DType::boolean ? stored : compute_dtype(stored); }
 
 Axis axis_of(const Loop& loop, std::size_t axis) {
   return axis < loop.rank ? loop.axes[axis] : Axis{1, {}, 0};
@@ -51,8 +51,11 @@ void for_each_block(const FusedArray& array, std::int64_t first, std::int64_t co
   }
 }
 
-}  // namespace
+bool is_one_run(const FusedArray& array) {
+  return array.loop.rank == 0 || (array.loop.rank == 1 && array.loop.axes[0].strides[x_slot] == 1);
+}
 
+/// Moves `count` elements of the pass, from `first` on, from an array to a row.
 void gather_elements(const FusedArray& array, std::int64_t first, std::int64_t count, std::byte* row) {
   const std::int64_t size = size_of(array.view.dtype);
   for_each_block(array, first, count,
@@ -69,158 +72,143 @@ void scatter_elements(const FusedArray& array, std::int64_t first, std::int64_t 
                  });
 }
 
-Program::Program(const FusedPlan& fused) : plan(fused) {
-  std::vector<std::size_t> homes;
-  for (const FusedValue& value : plan.values) {
-    if (!value.operands.empty()) {
-      homes.push_back(add_step(value, homes));
-      continue;
-    }
-    homes.push_back(registers.size());
-    const bool is_array = value.kind == FusedValue::Kind::array;
-    registers.push_back(
-        {value.dtype, is_array ? &plan.arrays[value.array] : nullptr, is_array ? nullptr : &value.number});
+}  // namespace
+
+Pipeline::Pipeline(const Program& program, std::atomic<bool>& found_non_finite)
+    : program_(program), found_non_finite_(found_non_finite), operands_(program.registers.size()) {
+  for (std::size_t place = 0; place < program.registers.size(); ++place) {
+    if (program.registers[place].array != nullptr) windows_.push_back({place});
+    if (program.registers[place].result != nullptr) targets_.push_back({place});
   }
-  std::int64_t widest = 1;
-  for (const Register& each : registers) widest = std::max(widest, size_of(each.dtype));
-  tile = stage_bytes / widest;
-  pair_stages();
-  share_scratch_tiles();
-}
-
-std::size_t Program::add_step(const FusedValue& step, const std::vector<std::size_t>& homes) {
-  const DType dtype = registers[homes[step.operands[0]]].dtype;
-  std::size_t result = homes[step.operands[0]];
-  if (step.kind == FusedValue::Kind::formula) {
-    Stage stage{formula_kernel(step.formula, compute_dtype(dtype)), {}, 0, &step.parameters, true};
-    stage.formula = step.formula;
-    for (const std::size_t operand : step.operands)
-      stage.inputs.push_back(converted(homes[operand], kernel_dtype(dtype)));
-    result = add_stage(std::move(stage), kernel_dtype(step.dtype));
-  } else if (dtype == step.dtype) {
-    return add_stage({copy_kernel(dtype), {result}, 0}, dtype);
+  for (const Program::Stage& stage : program.stages) {
+    Step& step = steps_.emplace_back(Step{&stage, std::vector<Instruction>(stage.code.size())});
+    if (stage.kind == StageKind::reduction)
+      step.reduction = make_row_reduction(program.plan.row_reductions[stage.step->array]);
   }
-  result = converted(result, step.dtype);
-  stages.back().watches_input = step.kind == FusedValue::Kind::cast && hides_non_finite(dtype, step.dtype);
-  stages.back().is_watched = dtypes::inexact.has(step.dtype) || stages.back().watches_input;
-  return result;
-}
-
-std::size_t Program::add_stage(Stage stage, DType result) {
-  stage.output = registers.size();
-  registers.push_back({result});
-  return stages.emplace_back(std::move(stage)).output;
-}
-
-std::size_t Program::converted(std::size_t source, DType dtype) {
-  const Register given = registers[source];
-  if (given.dtype == dtype) return source;
-  if (given.number == nullptr) return add_stage({cast_kernel(given.dtype, dtype), {source}, 0}, dtype);
-  Constant& number = numbers_.emplace_back();
-  convert_element(given.number->bytes.data(), given.dtype, number.bytes.data(), dtype);
-  registers.push_back({dtype, nullptr, &number});
-  return registers.size() - 1;
-}
-
-std::vector<int> Program::count_uses() const {
-  std::vector<int> uses(registers.size());
-  for (const Stage& stage : stages) {
-    for (const std::size_t input : stage.inputs) ++uses[input];
+  for (Step& step : steps_) {
+    const bool is_arithmetic = step.stage->kind == StageKind::arithmetic;
+    const bool can_fetch = is_arithmetic || step.stage->kind == StageKind::formula;
+    // The first of several stages has its own loads to wait for.
+    const bool has_time = &step != steps_.data() || (is_arithmetic && steps_.size() == 1);
+    if (can_fetch && has_time && !step.stage->per_row) fetchers_.push_back(&step);
   }
-  return uses;
+  // A function of one operand, such as exp, is the likeliest to be slow.
+  std::stable_partition(fetchers_.begin(), fetchers_.end(),
+                        [](const Step* step) { return step->stage->inputs.size() == 1; });
 }
 
-void Program::pair_stages() {
-  const std::vector<int> uses = count_uses();
-  std::vector<Stage*> makers(registers.size());
-  for (Stage& outer : stages) {
-    makers[outer.output] = &outer;
-    for (std::size_t side = 0; side < 2 && outer.formula && outer.inputs.size() == 2; ++side) {
-      Stage* const inner = makers[outer.inputs[side]];
-      if (inner == nullptr || !inner->formula || uses[inner->output] != 1) continue;
-      const MapKernel paired =
-          paired_kernel(*inner->formula, *outer.formula, side == 0, registers[inner->output].dtype);
-      if (paired == nullptr) continue;
-      outer.kernel = paired;
-      outer.inputs = {inner->inputs[0], inner->inputs[1], outer.inputs[1 - side]};
-      outer.formula.reset();
-      inner->kernel = nullptr;
-    }
-  }
-  std::erase_if(stages, [](const Stage& stage) { return stage.kernel == nullptr; });
-}
-
-void Program::share_scratch_tiles() {
-  std::vector<int> uses = count_uses();
-  std::vector<std::size_t> vacant;
-  for (const Stage& stage : stages) {
-    if (vacant.empty()) vacant.push_back(scratch_tiles++);
-    registers[stage.output].scratch_tile = vacant.back();
-    vacant.pop_back();
-    for (const std::size_t input : stage.inputs) {
-      const Register& used = registers[input];
-      if (--uses[input] == 0 && used.array == nullptr && used.number == nullptr)
-        vacant.push_back(used.scratch_tile);
-    }
-  }
-}
-
-Pipeline::Pipeline(const Program& program) : program_(program), watches_(program.plan.checks_results()) {
-  const std::vector<Program::Register>& registers = program.registers;
+void Pipeline::start() {
+  const std::vector<Program::Register>& registers = program_.registers;
+  watches_ = program_.plan.checks_results();
+  is_direct_ = steps_.size() == 1 && steps_[0].stage->outputs.size() == targets_.size();
   const auto bytes_of = [&](const Window& window) {
-    return round_up((window.reach + 2 * program.tile) * size_of(registers[window.place].dtype),
+    return round_up((window.reach + 2 * program_.tile) * size_of(registers[window.place].dtype),
                     max_vector_bytes);
   };
-  std::vector<std::size_t> streams;
-  std::int64_t bytes = static_cast<std::int64_t>(program.scratch_tiles) * stage_bytes;
-  for (std::size_t place = 0; place < registers.size(); ++place) {
-    if (registers[place].array == nullptr) continue;
-    const Loop& loop = registers[place].array->loop;
-    const auto needs_all = [place](const Program::Stage& stage) {
-      return !stage.is_formula && stage.inputs[0] == place;
-    };
-    windows_.push_back(
-        {place, reach_of(*registers[place].array),
-         axis_of(loop, 0).strides[x_slot] == 0 && std::ranges::none_of(program.stages, needs_all)});
-    bytes += bytes_of(windows_.back());
-    if (loop.rank == 1 && loop.axes[0].strides[x_slot] == 1) streams.push_back(place);
+  std::int64_t bytes = static_cast<std::int64_t>(program_.scratch_tiles) * program_.tile_bytes;
+  for (Window& window : windows_) {
+    const Program::Register& own = registers[window.place];
+    window = {window.place, reach_of(*own.array),
+              axis_of(own.array->loop, 0).strides[x_slot] == 0 && !own.is_read_whole};
+    bytes += bytes_of(window);
+    is_direct_ = is_direct_ && (is_one_run(*own.array) || (own.array->loop.rank == 1 && window.may_repeat));
   }
   std::byte* free = scratch(Scratch::pipeline, bytes);
   for (Window& window : windows_) window.data = std::exchange(free, free + bytes_of(window));
-  for (const Program::Register& each : registers) {
+  const bool has_one_row = program_.tile == program_.plan.row_length;
+  for (std::size_t place = 0; place < registers.size(); ++place) {
+    const Program::Register& own = registers[place];
     // A number is only ever read.
-    operands_.push_back(each.number != nullptr
-                            ? Operand{reinterpret_cast<std::byte*>(const_cast<Constant*>(each.number)), true}
-                            : Operand{free + static_cast<std::int64_t>(each.scratch_tile) * stage_bytes});
+    operands_[place] = own.number != nullptr
+                           ? Operand{reinterpret_cast<std::byte*>(const_cast<Constant*>(own.number)), true}
+                           : Operand{free + static_cast<std::int64_t>(own.scratch_tile) * program_.tile_bytes,
+                                     own.per_row && has_one_row};
   }
-  operands_.push_back({nullptr});  // This placeholder fills the input slots that a stage lacks.
-  for (const Program::Stage& stage : program.stages) {
-    Step step{&stage, {}, {.parameters = stage.parameters}, {}};
-    step.inputs.fill(registers.size());
-    std::ranges::copy(stage.inputs, step.inputs.begin());
-    for (std::optional<std::size_t>& fetched : step.fetched) {
-      if (!stage.is_formula || steps_.empty() || streams.empty()) break;
-      fetched = streams.back();
-      streams.pop_back();
+  if (program_.plan.closing == nullptr) choose_targets();
+  choose_prefetches();
+}
+
+void Pipeline::choose_targets() {
+  streams_ = false;
+  for (Target& target : targets_) {
+    const Program::Register& own = program_.registers[target.place];
+    std::byte* const z = address_of(own.result->view);
+    const bool in_place = std::ranges::any_of(
+        program_.plan.arrays, [z](const FusedArray& array) { return address_of(array.view) == z; });
+    // A later stage may still read the input that an earlier result replaces.
+    const bool is_direct = is_one_run(*own.result) && (!in_place || target.place == program_.last);
+    target.direct = is_direct ? z : nullptr;
+    is_direct_ = is_direct_ && is_direct;
+    const std::int64_t size = size_of(own.dtype);
+    const bool streams = is_direct && !in_place && !own.per_row && own.readers == 0 &&
+                         program_.plan.size * size >= least_streamed_bytes &&
+                         reinterpret_cast<std::uintptr_t>(z) % max_vector_bytes == 0 &&
+                         program_.tile * size % max_vector_bytes == 0;
+    operands_[target.place].is_streamed = streams;
+    streams_ = streams_ || streams;
+  }
+}
+
+void Pipeline::choose_prefetches() {
+  auto window = windows_.begin();
+  for (Step* const step : fetchers_) {
+    for (std::optional<std::size_t>& fetched : step->fetched) {
+      window = std::find_if(window, windows_.end(), [&](const Window& each) {
+        const Program::Register& own = program_.registers[each.place];
+        return !own.per_row && is_one_run(*own.array);
+      });
+      fetched = window != windows_.end() ? std::optional((window++)->place) : std::nullopt;
     }
-    steps_.push_back(step);
   }
 }
 
-void Pipeline::produce(std::int64_t first, std::int64_t count, std::byte* target, bool stream) {
-  const std::size_t result = program_.stages.back().output;
-  const std::int64_t size = size_of(program_.registers[result].dtype);
-  steps_.back().span.stream = stream;
+void Pipeline::produce(std::int64_t first, std::int64_t count, std::byte* target) {
+  const std::int64_t size = size_of(program_.registers[program_.last].dtype);
   for (std::int64_t done = 0; done < count; done += program_.tile) {
-    const std::int64_t length = std::min(program_.tile, count - done);
-    const std::int64_t ahead = first + done + 2 * length <= program_.plan.size ? length : 0;
-    for (Window& window : windows_) operands_[window.place] = read(window, first + done, length);
-    operands_[result].data = target + done * size;
-    for (Step& step : steps_) run(step, length, ahead);
+    const Range elements{first + done, std::min(program_.tile, count - done)};
+    operands_[program_.last].data = target + done * size;
+    run_tile(elements, elements);
   }
 }
 
-Pipeline::Operand Pipeline::read(Window& window, std::int64_t first, std::int64_t count) const {
+void Pipeline::write(std::int64_t first, std::int64_t count) {
+  const std::int64_t tile = is_direct_ ? count : program_.tile;
+  for (std::int64_t done = 0; done < count; done += tile) {
+    const Range elements{first + done, std::min(tile, count - done)};
+    const Range rows = rows_of(elements);
+    for (const auto& [place, direct] : targets_) {
+      const Program::Register& own = program_.registers[place];
+      if (direct != nullptr)
+        operands_[place].data = direct + (own.per_row ? rows : elements).first * size_of(own.dtype);
+    }
+    run_tile(elements, rows);
+    for (const auto& [place, direct] : targets_) {
+      const Program::Register& own = program_.registers[place];
+      const Range range = own.per_row ? rows : elements;
+      if (direct == nullptr) scatter_elements(*own.result, range.first, range.count, operands_[place].data);
+    }
+  }
+  if (streams_) hwy::FlushStream();
+}
+
+Pipeline::Range Pipeline::rows_of(Range elements) const {
+  const std::int64_t length = program_.plan.row_length;
+  return length == 1 ? elements : Range{elements.first / length, elements.count / length};
+}
+
+void Pipeline::run_tile(Range elements, Range rows) {
+  const std::int64_t ahead = std::min(program_.tile, program_.plan.size - elements.first - 1);
+  for (Window& window : windows_)
+    operands_[window.place] = read(window, program_.registers[window.place].per_row ? rows : elements);
+  for (Step& step : steps_) {
+    if (!run_step(step, step.stage->per_row ? rows.count : elements.count, ahead)) continue;
+    watches_ = false;
+    found_non_finite_.store(true, std::memory_order_relaxed);
+  }
+}
+
+Pipeline::Operand Pipeline::read(Window& window, Range range) const {
+  const auto [first, count] = range;
   const FusedArray& array = *program_.registers[window.place].array;
   const std::int64_t size = size_of(array.view.dtype);
   const Axis row = axis_of(array.loop, 0);
@@ -252,36 +240,70 @@ Pipeline::Operand Pipeline::read(Window& window, std::int64_t first, std::int64_
   return {window.data + (first - window.begin) * size};
 }
 
-void Pipeline::run(Step& step, std::int64_t count, std::int64_t ahead) {
+bool Pipeline::run_step(Step& step, std::int64_t count, std::int64_t ahead) {
   const Program::Stage& stage = *step.stage;
-  const bool watches = watches_ && stage.is_watched;
-  MapSpan& span = step.span;
-  const auto take = [&](Slot slot, const std::byte*& data, bool& repeats) {
-    data = operands_[step.inputs[slot]].data;
-    repeats = operands_[step.inputs[slot]].repeats;
-  };
-  take(x_slot, span.x, span.x_repeats);
-  take(y_slot, span.y, span.y_repeats);
-  take(w_slot, span.w, span.w_repeats);
-  span.z = operands_[stage.output].data;
-  span.count = count;
-  span.watch = watches && stage.is_formula;
-  for (std::size_t i = 0; i < step.fetched.size(); ++i) {
+  std::array<const std::byte*, 2> fetched{};
+  for (std::size_t i = 0; i < fetched.size(); ++i) {
     if (const std::optional<std::size_t> place = step.fetched[i])
-      span.fetched[i] = operands_[*place].data + ahead * size_of(program_.registers[*place].dtype);
+      fetched[i] = operands_[*place].data + ahead * size_of(program_.registers[*place].dtype);
   }
-  const auto has_non_finite = [&] {
-    return stage.watches_input ? has_nonfinite(span.x, count, program_.registers[stage.inputs[0]].dtype)
-                               : has_nonfinite(span.z, count, program_.registers[stage.output].dtype);
+  if (stage.kind == StageKind::formula) return run_formula(step, count, fetched);
+  if (stage.kind == StageKind::arithmetic) return run_arithmetic(step, count, fetched);
+
+  std::byte* const x = operands_[stage.inputs[0]].data;
+  std::byte* const z = operands_[stage.outputs[0]].data;
+  const DType from = program_.registers[stage.inputs[0]].dtype;
+  const DType to = program_.registers[stage.outputs[0]].dtype;
+  if (stage.kind == StageKind::reduction) {
+    step.reduction->run(x, count, z);
+  } else if (stage.kind == StageKind::repetition) {
+    const std::int64_t length = program_.plan.row_length;
+    repeat_along_rows(x, z, count / length, length, size_of(to));
+  } else {
+    stage.kernel({.x = x, .z = z, .count = count});
+  }
+  return watches_ && stage.is_watched &&
+         (stage.watches_input ? has_nonfinite(x, count, from) : has_nonfinite(z, count, to));
+}
+
+bool Pipeline::run_formula(const Step& step, std::int64_t count,
+                           const std::array<const std::byte*, 2>& fetched) {
+  const Program::Stage& stage = *step.stage;
+  const auto input = [&](Slot slot) {
+    return slot < stage.inputs.size() ? operands_[stage.inputs[slot]] : Operand();
   };
-  if (stage.kernel(span) < count) {
-    span.watch = false;
-    stage.kernel(span);
-  } else if (!watches || stage.is_formula || !has_non_finite()) {
-    return;
+  const Operand x = input(x_slot);
+  const Operand y = input(y_slot);
+  const Operand w = input(w_slot);
+  const Operand& z = operands_[stage.outputs[0]];
+  MapSpan span{.x = x.data,
+               .y = y.data,
+               .w = w.data,
+               .z = z.data,
+               .count = count,
+               .parameters = &stage.step->parameters,
+               .x_repeats = x.repeats,
+               .y_repeats = y.repeats,
+               .w_repeats = w.repeats,
+               .stream = z.is_streamed,
+               .watch = watches_ && stage.is_watched,
+               .fetched = fetched};
+  if (stage.kernel(span) == count) return false;
+  span.watch = false;
+  stage.kernel(span);
+  return true;
+}
+
+bool Pipeline::run_arithmetic(Step& step, std::int64_t count,
+                              const std::array<const std::byte*, 2>& fetched) {
+  const Program::Stage& stage = *step.stage;
+  for (std::size_t i = 0; i < stage.code.size(); ++i) {
+    const auto& [opcode, place] = stage.code[i];
+    const Operand operand = place ? operands_[*place] : Operand();
+    const bool takes_variant = opcode == Opcode::store ? operand.is_streamed : operand.repeats;
+    step.code[i] = {takes_variant ? variant_of(opcode) : opcode, operand.data};
   }
-  watches_ = false;
-  program_.found_non_finite.store(true, std::memory_order_relaxed);
+  return stage.interpreter({step.code, count, watches_, fetched});
 }
 
 }  // namespace opx::cpu

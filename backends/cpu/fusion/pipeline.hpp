@@ -1,79 +1,30 @@
 #pragma once
 
-// A fused plan runs as calls of the kernels that its steps would use alone, and so gives the same bits. Each
-// call hands the next a tile that stays in L1.
-
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "backends/cpu/runtime/kernels.hpp"
-#include "backends/plans/fused.hpp"
+#include "backends/cpu/fusion/program.hpp"
+#include "backends/cpu/reduce/row_reduction.hpp"
 
 namespace opx::cpu {
 
-/// A fused plan compiled into stages, which all the threads of a pass share.
-class Program {
- public:
-  explicit Program(const FusedPlan& fused);
-
-  /// Where a value is, in one dtype: in one of the plan's arrays, in a number, or in a scratch tile.
-  struct Register {
-    DType dtype;
-    const FusedArray* array = nullptr;
-    const Constant* number = nullptr;
-    std::size_t scratch_tile = 0;
-  };
-
-  struct Stage {
-    MapKernel kernel;
-    std::vector<std::size_t> inputs;
-    std::size_t output;
-    const Parameters* parameters = nullptr;
-    /// The kernel can stream and watch.
-    bool is_formula = false;
-    bool is_watched = false;
-    /// The stage is a cast whose result can't show a NaN or Inf.
-    bool watches_input = false;
-    /// It is set if the kernel runs a single formula.
-    std::optional<FormulaId> formula{};
-  };
-
-  const FusedPlan& plan;
-  std::vector<Register> registers;
-  std::vector<Stage> stages;
-  std::size_t scratch_tiles = 0;
-  /// The length of a tile, in elements.
-  std::int64_t tile;
-  mutable std::atomic<bool> found_non_finite{false};
-
- private:
-  std::size_t add_step(const FusedValue& step, const std::vector<std::size_t>& homes);
-  std::size_t add_stage(Stage stage, DType result);
-  std::size_t converted(std::size_t source, DType dtype);
-  /// Returns how often each register is read.
-  [[nodiscard]] std::vector<int> count_uses() const;
-  void pair_stages();
-  void share_scratch_tiles();
-
-  std::deque<Constant> numbers_;
-};
-
-/// Moves `count` elements of the pass, from `first` on, between an array and a row.
-void gather_elements(const FusedArray& array, std::int64_t first, std::int64_t count, std::byte* row);
-void scatter_elements(const FusedArray& array, std::int64_t first, std::int64_t count, const std::byte* row);
-
-/// One thread's state for running a program. It holds scratch memory, so a thread has one at a time.
+/// One thread's state for running a program. It holds scratch memory, so a thread has one running at a time.
 class Pipeline {
  public:
-  explicit Pipeline(const Program& program);
+  /// `found_non_finite` is set if the plan asks for the check and a step may have given a NaN or Inf.
+  Pipeline(const Program& program, std::atomic<bool>& found_non_finite);
 
-  /// Computes `count` elements of the pass, from `first` on. To `stream`, `target` must be aligned.
-  void produce(std::int64_t first, std::int64_t count, std::byte* target, bool stream = false);
+  /// Readies a run of the plan as it is now, on the calling thread.
+  void start();
+  /// Computes `count` elements of the plan's last value, from `first` on.
+  void produce(std::int64_t first, std::int64_t count, std::byte* target);
+  /// Writes the plan's results for `count` elements of the pass, from `first` on, where a tile starts.
+  void write(std::int64_t first, std::int64_t count);
   /// Whether the plan asks for the NaN and Inf check, and this thread has found none yet.
   [[nodiscard]] bool watches() const { return watches_; }
 
@@ -82,37 +33,64 @@ class Pipeline {
   struct Window {
     std::size_t place;
     /// How many elements are gathered at once if the array is transposed, or else 0.
-    std::int64_t reach;
-    /// The array is broadcast along the pass's rows, and the stages that read it can repeat an element.
-    bool may_repeat;
+    std::int64_t reach = 0;
+    /// The array is broadcast along its first axis, and the stages that read it can repeat an element.
+    bool may_repeat = false;
     std::byte* data = nullptr;
     std::int64_t begin = 0;
     std::int64_t end = 0;
   };
 
+  struct Target {
+    std::size_t place;
+    /// The result's first element if its stage writes there, or null if it is copied from a scratch tile.
+    std::byte* direct = nullptr;
+  };
+
   struct Step {
     const Program::Stage* stage;
-    std::array<std::size_t, input_slots> inputs;
-    MapSpan span;
+    std::vector<Instruction> code{};
+    std::unique_ptr<RowReduction> reduction{};
     /// The arrays whose next tile this step prefetches, so that the first stage needn't wait for memory.
-    std::array<std::optional<std::size_t>, 2> fetched;
+    std::array<std::optional<std::size_t>, 2> fetched{};
   };
 
   /// Where a register's tile is.
   struct Operand {
-    std::byte* data;
+    std::byte* data = nullptr;
     /// The tile is one element, which is broadcast.
     bool repeats = false;
+    bool is_streamed = false;
   };
 
-  Operand read(Window& window, std::int64_t first, std::int64_t count) const;
-  void run(Step& step, std::int64_t count, std::int64_t ahead);
+  /// A tile's position and length in the pass, or among the rows.
+  struct Range {
+    std::int64_t first;
+    std::int64_t count;
+  };
+
+  void choose_targets();
+  void choose_prefetches();
+  [[nodiscard]] Range rows_of(Range elements) const;
+  void run_tile(Range elements, Range rows);
+  Operand read(Window& window, Range range) const;
+  /// Each of these returns whether it watches and the stage may have given a NaN or Inf.
+  bool run_step(Step& step, std::int64_t count, std::int64_t ahead);
+  bool run_formula(const Step& step, std::int64_t count, const std::array<const std::byte*, 2>& fetched);
+  bool run_arithmetic(Step& step, std::int64_t count, const std::array<const std::byte*, 2>& fetched);
 
   const Program& program_;
+  std::atomic<bool>& found_non_finite_;
   std::vector<Window> windows_;
+  std::vector<Target> targets_;
   std::vector<Step> steps_;
+  /// The steps that may prefetch, the slowest first.
+  std::vector<Step*> fetchers_;
   std::vector<Operand> operands_;
-  bool watches_;
+  bool watches_ = false;
+  bool streams_ = false;
+  /// No value goes through scratch memory, so the tiles may have any length.
+  bool is_direct_ = false;
 };
 
 }  // namespace opx::cpu

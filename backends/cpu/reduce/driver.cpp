@@ -8,11 +8,13 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "array/elements/convert.hpp"
 #include "backends/backend.hpp"
 #include "backends/cpu/reduce/partial_tree.hpp"
+#include "backends/cpu/reduce/row_reduction.hpp"
 #include "backends/cpu/reduce/suspect_results.hpp"
 #include "backends/cpu/reduce/tiling.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
@@ -46,6 +48,14 @@ class TiledReduction {
                 findings);
       return findings;
     });
+  }
+
+  /// Leaves only the first TADs of a plan that has one kept axis at most. Each is still cut as before.
+  void keep_first(std::int64_t tads) {
+    Loop& panels = tiling_.panels;
+    panels.axes[0] = tiling_.panel.whole;
+    panels.size = panels.axes[0].extent = tads;
+    tiling_.panel = Cut(panels, 0, widest_panel_);
   }
 
  private:
@@ -259,6 +269,27 @@ class TiledReduction {
   Watch watch_;
   const MakeTileSource* make_source_;
   ReductionTiling tiling_;
+  std::int64_t widest_panel_ = tiling_.panel.piece;
+};
+
+class TiledRowReduction final : public RowReduction {
+ public:
+  explicit TiledRowReduction(const ReducePlan& plan) : plan_(plan), reduction_(plan_, {}) {}
+
+  void run(std::byte* x, std::int64_t rows, std::byte* z) override {
+    Buffer input(x, Device::cpu());
+    Buffer result(z, Device::cpu());
+    plan_.x.buffer = &input;
+    plan_.z.buffer = &result;
+    if (std::exchange(rows_, rows) != rows) reduction_.keep_first(rows);
+    static_cast<void>(reduction_.run(Team(1)));
+    plan_.x.buffer = plan_.z.buffer = nullptr;
+  }
+
+ private:
+  ReducePlan plan_;
+  TiledReduction reduction_;
+  std::int64_t rows_ = 0;
 };
 
 }  // namespace
@@ -274,6 +305,10 @@ Outcome run(const ReducePlan& plan, const RunOptions& options) {
 void reduce_tiles(const ReducePlan& plan, int threads, const MakeTileSource& source) {
   const Team team(Team::worth(plan.kept.size * plan.reduced.size, threads));
   static_cast<void>(TiledReduction(plan, {}, &source).run(team));
+}
+
+std::unique_ptr<RowReduction> make_row_reduction(const ReducePlan& plan) {
+  return std::make_unique<TiledRowReduction>(plan);
 }
 
 }  // namespace opx::cpu

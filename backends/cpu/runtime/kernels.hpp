@@ -41,9 +41,6 @@ using MapKernel = std::int64_t (*)(const MapSpan& span);
 
 /// For a 16-bit float, the kernel reads and writes elements as they are stored. It is null if there is none.
 MapKernel formula_kernel(FormulaId formula, DType compute);
-/// Returns a kernel for two steps of float arithmetic, with the bits of each alone: `outer(inner(x, y), w)`
-/// if `inner_leads`, or else `outer(w, inner(x, y))`. Returns null if there is none.
-MapKernel paired_kernel(FormulaId inner, FormulaId outer, bool inner_leads, DType dtype);
 MapKernel copy_kernel(DType dtype);
 MapKernel match_kernel(DType compute);
 /// The dtypes must differ.

@@ -199,6 +199,7 @@ TEST_P(Fuse, TakesIntegersMasksCastsAndComplexNumbers) {
   EXPECT_EQ(values_of(opx::fuse([](const Array& x) { return opx::where(x > 1, 2, 3); })(bytes)),
             (Values{3, 2, 3, 2}));
   EXPECT_EQ(values_of(opx::fuse([](const Array& x) { return x; })(bytes)), (Values{1, 2, -1, 5}));
+  EXPECT_EQ(values_of(opx::fuse([](const Array& x) { return opx::isfinite(x); })(bytes)), Values(4, 1));
   const Array z = opx::array<std::complex<float>>({{1, 2}, {0, 1}});
   EXPECT_EQ(values_of(opx::fuse([](const Array& x) { return opx::imag(x * x); })(z)), (Values{4, 0}));
   EXPECT_EQ(opx::fuse([](const Array& x) { return opx::sum(x * x); })(z).item<std::complex<float>>(),
@@ -272,7 +273,6 @@ TEST_P(Fuse, RefusesWhatItCannotRunAndNamesTheLine) {
   const auto run = [&](const auto& function) { return opx::fuse(function)(x); };
   using A = const Array&;
   EXPECT_REFUSED(opx::ConfigError, run([](A a) { return opx::softmax(a); }), "softmax can't be fused");
-  EXPECT_REFUSED(opx::ConfigError, run([](A a) { return a - opx::mean(a); }), "last op");
   EXPECT_REFUSED(opx::ConfigError, run([](A a) { return a += 1; }), "in place");
   EXPECT_REFUSED(opx::ScopeError, run([](A a) { return a.reshape({6}); }), "placeholder");
   EXPECT_REFUSED(opx::DTypeError, run([](A a) { return a + (a > 0); }), "doesn't promote");
