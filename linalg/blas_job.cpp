@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "array/elements/convert.hpp"
+#include "backends/cpu/linalg/tall_routines.hpp"
 #include "executioner/movement.hpp"
 #include "executioner/panic/panic.hpp"
 #include "executioner/planner.hpp"
@@ -35,6 +36,16 @@ Order order_to_pack(const Array& array) { return array.rank() > 2 ? Order::c : a
 Dims first_item_of(const Run& run) {
   const Dims item = unravel(run.first, run.batch_shape);
   return rank_link() != nullptr ? rank_link()->global_index(item) : item;
+}
+
+/// A tall trsm on the CPU reads its right-hand sides where they lie, so copying them to the result is
+/// needless.
+bool solves_from_start(const BlasJob& job, const BlasPlan& plan, const Array& start) {
+  if (plan.routine != Routine::trsm || !is_cpu(job.execution.device())) return false;
+  BlasPlan whole = plan;
+  whole.c = job.as_written(start);
+  whole.batch.items = job.items();
+  return cpu::is_tall(whole) && !may_overlap(state_of(start), state_of(job.output_array()));
 }
 
 }  // namespace
@@ -232,7 +243,7 @@ BlasPlan triangular_plan(const BlasJob& job, Routine routine, const TrsmOptions&
 }
 
 void run_plan(BlasJob& job, BlasPlan& plan, const Array& start) {
-  plan.c = job.output(start);
+  plan.c = job.output(solves_from_start(job, plan, start) ? Array() : start);
   plan.order = job.order();
   const std::int64_t item_size = plan.c.rows * plan.c.columns;
   plan.batch = {job.items(), job.first_item() * item_size, item_size};

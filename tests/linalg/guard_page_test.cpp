@@ -241,6 +241,27 @@ TEST_F(GuardPages, ATransposedComplexGemvReadsNothingPastX) {
   }
 }
 
+TEST_F(GuardPages, TallTablesAndAllPairsStayInsideTheirOperands) {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>{257, 3}, {384, 13}, {259, 37}}) {
+      for (unsigned choices = 0; choices < 4; ++choices) {
+        const auto table = [&, m = rows, n = columns](std::size_t slot) {
+          void* const first = memories[slot].place(m * n * widths.at(dtype), choices % 2 == 1);
+          Array placed = opx::wrap(first, dtype, {m, n}, choices / 2 == 1 ? Dims{1, m} : Dims{n, 1});
+          placed.assign(1);
+          return placed;
+        };
+        const Array square = place(2, dtype, {columns, columns}, false, 0, choices % 2 == 1);
+        opx::linalg::trsm(square, table(0), {.side = opx::Side::right, .out = table(1)});
+        opx::euclidean_distance(table(0), square, {.all_pairs = true, .out = table(1)});
+        opx::linalg::syrk(table(0), {.trans = true, .out = square});
+        for (GuardedMemory& memory : memories)
+          EXPECT_FALSE(memory.was_touched()) << dtype << columns << ' ' << choices;
+      }
+    }
+  }
+}
+
 TEST_F(GuardPages, NoRoutineLeavesItsOperands) {
   Random random(1);
   // Kernels are unrolled by up to 32, and trsv takes blocks of 64.

@@ -9,6 +9,7 @@
 #include "backends/cpu/linalg/blas_range.hpp"
 #include "backends/cpu/linalg/half_product.hpp"
 #include "backends/cpu/linalg/narrow_product.hpp"
+#include "backends/cpu/linalg/tall_routines.hpp"
 #include "backends/cpu/linalg/weight_product.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
@@ -259,6 +260,8 @@ Outcome run(const BlasPlan& plan, const RunOptions& options) {
   const auto threads_for = [&](double multiplications) {
     return multiplications >= least_multiplications_for_threads ? options.threads : 1;
   };
+  if (is_tall(plan))
+    return {.findings = run_tall(plan, options.watch, threads_for(of_one_item), call_unguarded)};
   if (const std::optional<NarrowProduct> narrow = NarrowProduct::of(plan)) {
     return {.findings = run_items(plan, options.watch, 0, 1, [&](const BlasPlan& /*only*/) {
               const RangeGuard guard(plan);

@@ -16,6 +16,8 @@ constexpr std::int64_t shortest_long_side = 1024;
 constexpr std::int64_t most_deep_bytes = 4096;
 /// Fewer rows would cut a transposed operand into runs that are too short for the prefetcher.
 constexpr std::int64_t block_rows = 256;
+/// A column-major result is prefetched this many rows at a time.
+constexpr std::int64_t prefetched_rows = 32;
 /// A deep product is cut into this many partial products, however many threads share them.
 constexpr std::int64_t deep_parts = 16;
 
@@ -62,10 +64,19 @@ void NarrowProduct::run_tall(const Team& team, std::atomic<RangeFlags>& flags) c
          first += block_rows) {
       const std::int64_t rows = std::min(block_rows, c_.rows - first);
       const Tile c = writes_c ? Tile{element_at(c_, first, 0), c_.row_stride} : Tile{piece_results, width()};
-      multiplier_.multiply({element_at(a_, first, 0), strides_of(a_), b.data, b.pitch, c.data, c.pitch, rows,
-                            width(), b_.rows, alpha_, false,
-                            element_at(a_, std::min(first + rows, a_.rows - 1), 0),
-                            rows * a_.row_stride * size()});
+      // The stores of c's columns would all wait for memory, unless the arithmetic overlaps their prefetches.
+      const std::int64_t step = c_.row_stride == 1 ? prefetched_rows : rows;
+      for (std::int64_t top = 0; top < rows; top += step) {
+        const std::int64_t height = std::min(step, rows - top);
+        for (std::int64_t column = 0; step < rows && column < c_.columns; ++column) {
+          for (std::int64_t byte = 0; byte < height * size(); byte += 64)
+            __builtin_prefetch(element_at(c_, first + top, column) + byte, 0, 2);
+        }
+        multiplier_.multiply({element_at(a_, first + top, 0), strides_of(a_), b.data, b.pitch,
+                              c.data + top * c.pitch * size(), c.pitch, height, width(), b_.rows, alpha_,
+                              false, element_at(a_, std::min(first + top + rows, a_.rows - 1), 0),
+                              height * a_.row_stride * size()});
+      }
       if (!writes_c) store(piece_results, first, rows);
     }
     flags |= take_range_flags();
