@@ -13,8 +13,10 @@
 
 #include "array/elements/convert.hpp"
 #include "backends/backend.hpp"
+#include "backends/cpu/reduce/all_pairs.hpp"
 #include "backends/cpu/reduce/partial_tree.hpp"
 #include "backends/cpu/reduce/row_reduction.hpp"
+#include "backends/cpu/reduce/simpler_plan.hpp"
 #include "backends/cpu/reduce/suspect_results.hpp"
 #include "backends/cpu/reduce/tiling.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
@@ -158,10 +160,12 @@ class TiledReduction {
       const Reducer::BlockKernel kernel = as_records      ? tiling_.reducer.across_records
                                           : tiling_.along ? tiling_.reducer.along
                                                           : tiling_.reducer.across;
+      const bool is_whole = tiling_.blocks.size == 1 && tiling_.axis_split.ways == 1;
+      const bool updates = tiling_.updates_in_place && i > begin;
       kernel({x.data, x.pitch, shape.rows, shape.columns, block.index, tiling_.block.whole.index_stride,
-              &tiling_.reducing, y.data, y.pitch, tree.largest(),
-              tiling_.blocks.size == 1 ? &operands.is_trusted : nullptr},
-             tree.next());
+              &tiling_.reducing, y.data, y.pitch, tree.largest(), is_whole ? &operands.is_trusted : nullptr},
+             updates ? *tree.largest() : tree.next());
+      if (updates) continue;
       const bool is_settled =
           tiling_.reducer.is_settled != nullptr && tiling_.reducer.is_settled(tree.next(), width);
       tree.push(length);
@@ -298,6 +302,12 @@ template <>
 Outcome run(const ReducePlan& plan, const RunOptions& options) {
   const Team team(Team::worth(plan.kept.size * plan.reduced.size, options.threads));
   Outcome outcome;
+  if (plan.has_y() && try_all_pairs(plan, team)) return outcome;
+  if (has_simpler_plan(plan)) {
+    // The simpler plan would count the NaNs and Infs of complex numbers by their parts.
+    const ReducePlan simpler = simpler_plan(plan);
+    if (!TiledReduction(simpler, {.nan = true, .inf = true}).run(team).any()) return outcome;
+  }
   outcome.findings = TiledReduction(plan, options.watch).run(team);
   return outcome;
 }

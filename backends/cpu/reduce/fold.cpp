@@ -6,6 +6,9 @@
 // Highway itself must follow foreach_target.h.
 #include <hwy/highway.h>
 
+#include <cmath>
+#include <numbers>
+
 #include "backends/cpu/reduce/walk-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,12 +18,12 @@ namespace {
 template <class Fold, class T>
 struct FoldKernel {
   static constexpr std::int64_t planes = 1;
-  static constexpr bool takes_records = true;
+  static constexpr bool has_all_walks = true;
 
   template <class Walk>
   static HWY_INLINE void reduce(const Walk& walk, const Block& /*block*/, const Partials& results,
                                 std::int64_t place) {
-    Walk::store(walk.fold(Fold()), results.plane<T>(0) + place);
+    Walk::store(walk.fold(Quickest<Fold, T>()), results.plane<T>(0) + place);
   }
 
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {
@@ -55,7 +58,8 @@ struct ArithmeticKernel : FoldKernel<Fold, T> {
   }
 };
 
-/// Keeps a sample of the first block beside each sum. `merge` leaves the sample alone.
+/// Keeps a sample of the first block beside each sum. `merge` leaves the sample alone. A sample of Inf says
+/// that the values differ, and one of NaN that the mean stands in the place of the sum.
 template <class T>
 struct MeanKernel : FoldKernel<SumFold, T> {
   static constexpr std::int64_t planes = 2;
@@ -63,8 +67,24 @@ struct MeanKernel : FoldKernel<SumFold, T> {
   template <class Walk>
   static HWY_INLINE void reduce(const Walk& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
-    FoldKernel<SumFold, T>::reduce(walk, block, results, place);
-    if (block.rivals == nullptr) Walk::store(common_of_ends(walk), results.plane<T>(1) + place);
+    using V = Vector<T>;
+    V total = walk.fold(SumFold());
+    if (block.is_trusted != nullptr) {
+      // The TADs are whole and in the cache, so this is the time to see whether their values are all equal.
+      const V first = walk.first();
+      const V gap = mul_add(first, constant<V>(-static_cast<double>(walk.count)), total);
+      const auto is_near = abs(gap) < abs(total) * constant<V>(rounding_reach<V>);
+      V sample = constant<V>(HUGE_VAL);
+      if (HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), is_near))) {
+        const auto are_equal = both(is_near, is_zero(walk.fold(DistanceFold<V>{{}, first})));
+        total = select(are_equal, first, total);
+        sample = select(are_equal, constant<V>(NAN), sample);
+      }
+      Walk::store(sample, results.plane<T>(1) + place);
+    } else if (block.rivals == nullptr) {
+      Walk::store(common_of_ends(walk), results.plane<T>(1) + place);
+    }
+    Walk::store(total, results.plane<T>(0) + place);
   }
 
   static HWY_INLINE auto may_be_suspect(const Partials& results, std::int64_t place) {
@@ -95,8 +115,11 @@ struct MeanKernel : FoldKernel<SumFold, T> {
     T* const totals = results.plane<T>(0);
     const auto count = static_cast<double>(results.count);
     if (static_cast<T>(count) == count) {
-      for (std::int64_t i = 0; i < width; i += lanes_of<T>)
-        hn::Store(hn::Load(Tag<T>(), totals + i) / constant<Vector<T>>(count), Tag<T>(), totals + i);
+      for (std::int64_t i = 0; i < width; i += lanes_of<T>) {
+        const Vector<T> total = hn::Load(Tag<T>(), totals + i);
+        const auto is_mean = is_nan(hn::Load(Tag<T>(), results.plane<T>(1) + i));
+        hn::Store(select(is_mean, total, total / constant<Vector<T>>(count)), Tag<T>(), totals + i);
+      }
     } else {
       for (std::int64_t i = 0; i < width; ++i) totals[i] = static_cast<T>(totals[i] / count);
     }
@@ -114,6 +137,35 @@ struct RangeKernel {
                                 std::int64_t place) {
     const Fold grading{constant<Vector<T>>(block.reducing->skips_nan ? Fold::harmless : Fold::not_a_number)};
     Walk::store(walk.fold(grading), results.plane<T>(0) + place);
+  }
+};
+
+/// Adds up bounds from above on log2 of the magnitudes, by two tangents of the logarithm: the one at 1, and
+/// the one that runs parallel to the number's bits.
+struct ExponentFold : SumFold {
+  template <class V>
+  static HWY_INLINE V step(V total, V x) {
+    const hn::DFromV<V> d;
+    const V size = abs(x);
+    const V as_integer = hn::ConvertTo(d, hn::BitCast(hn::RebindToSigned<decltype(d)>(), size));
+    const V by_bits = mul_add(as_integer, constant<V>(is_f32<V> ? 0x1p-23 : 0x1p-52),
+                              constant<V>(0.087 - (is_f32<V> ? 127 : 1023)));
+    const V bound = hn::Min(by_bits, (size - constant<V>(1)) * constant<V>(std::numbers::log2e));
+    // The margin outweighs the rounding errors of the sum.
+    return total +
+           select(is_zero(x), constant<V>(-HUGE_VAL), mul_add(abs(bound), constant<V>(0x1p-10), bound));
+  }
+};
+
+template <class T>
+struct ExponentKernel {
+  static constexpr std::int64_t planes = 1;
+  static constexpr auto merge = FoldKernel<SumFold, T>::merge;
+
+  template <class Walk>
+  static HWY_INLINE void reduce(const Walk& walk, const Block& block, const Partials& results,
+                                std::int64_t place) {
+    FoldKernel<ExponentFold, T>::reduce(walk, block, results, place);
   }
 };
 
@@ -150,6 +202,11 @@ Reducer find_range(DType compute) {
                                : make_reducer<RangeKernel<double>, double>(compute);
 }
 
+Reducer find_product_exponent(DType compute) {
+  return compute == DType::f32 ? make_reducer<ExponentKernel<float>, float>(compute)
+                               : make_reducer<ExponentKernel<double>, double>(compute);
+}
+
 Reducer find_common_value(DType compute) {
   return compute == DType::f32 ? reducer_of<CommonValueFold, float>(compute)
                                : reducer_of<CommonValueFold, double>(compute);
@@ -164,6 +221,7 @@ namespace opx::cpu {
 
 HWY_EXPORT(find_fold);
 HWY_EXPORT(find_range);
+HWY_EXPORT(find_product_exponent);
 HWY_EXPORT(find_common_value);
 
 Reducer fold_reducer(Reduction reduction, DType compute) {
@@ -171,6 +229,9 @@ Reducer fold_reducer(Reduction reduction, DType compute) {
 }
 
 Reducer range_reducer(DType compute) { return HWY_DYNAMIC_DISPATCH(find_range)(compute); }
+Reducer product_exponent_reducer(DType compute) {
+  return HWY_DYNAMIC_DISPATCH(find_product_exponent)(compute);
+}
 Reducer common_value_reducer(DType compute) { return HWY_DYNAMIC_DISPATCH(find_common_value)(compute); }
 
 }  // namespace opx::cpu

@@ -20,7 +20,7 @@ struct IndexKernel {
 
   static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
-    const V best = walk.fold(Fold());
+    const V best = walk.fold(Quickest<Fold, T>());
     std::int64_t found = 0;
     if (std::isnan(hn::GetLane(best))) {
       found = walk.find([](V x) HWY_ATTR { return is_nan(x); });
@@ -31,26 +31,32 @@ struct IndexKernel {
     Along<T>::store(best, results.plane<T>(key) + place);
   }
 
+  /// If `results` are the block's rivals, they are of earlier positions, and are updated where it beats them.
   static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
-    using Count = hwy::MakeUnsigned<T>;
+    const V best = walk.fold(Quickest<Fold, T>());
+    T* const keys = results.plane<T>(key) + place;
+    auto wins = hn::FirstN(Tag<T>(), lanes_of<T>);
+    if (block.rivals != nullptr && block.rivals->data == results.data) {
+      const V held = Across<T>::load(keys);
+      wins = either(is_behind(held, best), hn::AndNot(is_nan(held), is_nan(best)));
+      if (hn::AllFalse(Tag<T>(), wins)) return;
+      Across<T>::store(select(wins, best, held), keys);
+    } else {
+      Across<T>::store(best, keys);
+    }
     const Tag<Count> d;
-    const V best = walk.fold(Fold());
-    auto passed = hn::Zero(d);  // It counts the rows before the first that equals `best`.
-    auto searching = hn::Set(d, 1);
-    const std::int64_t searched =
-        block.rivals != nullptr && all_lose(best, block.rivals->plane<T>(key) + place) ? 0 : walk.count;
-    for (std::int64_t row = 0; row + 1 < searched; ++row) {
-      searching = hn::IfThenZeroElse(hn::RebindMask(d, reaches(walk.row(row), best)), searching);
-      passed = passed + searching;
-    }
+    constexpr std::int64_t lost = max_rows_across;
     std::array<Count, lanes_of<T>> rows;
-    hn::StoreU(passed, d, rows.data());
+    hn::StoreU(select(hn::RebindMask(d, wins), rows_before(walk, best), hn::Set(d, Count{lost})), d,
+               rows.data());
     std::int64_t* const positions = results.plane<std::int64_t>(position) + place;
+#pragma GCC unroll 1  // Unrolled, it wouldn't be vectorised.
     for (std::int64_t i = 0; i < lanes_of<T>; ++i) {
-      positions[i] = block.first_index + static_cast<std::int64_t>(rows[i]) * block.index_stride;
+      const auto row = static_cast<std::int64_t>(rows[i]);
+      const std::int64_t keeps = -static_cast<std::int64_t>(row == lost);
+      positions[i] = (positions[i] & keeps) | ((block.first_index + row * block.index_stride) & ~keeps);
     }
-    Across<T>::store(best, results.plane<T>(key) + place);
   }
 
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {
@@ -59,17 +65,26 @@ struct IndexKernel {
   }
 
  private:
-  static HWY_INLINE bool all_lose(V keys, const T* rivals) {
-    const V others = hn::LoadU(Tag<T>(), rivals);
-    return hn::AllTrue(Tag<T>(), Fold::wants_greatest ? others > keys : others < keys);
+  using Count = hwy::MakeUnsigned<T>;
+
+  static HWY_INLINE auto is_behind(V keys, V others) {
+    return Fold::wants_greatest ? keys < others : keys > others;
   }
 
-  static HWY_INLINE auto reaches(V x, V best) {
-    if constexpr (is_float<V>) {
-      return hn::Or(Fold::key(x) == best, hn::IsNaN(x));
-    } else {
-      return Fold::key(x) == best;
+  /// Counts the rows before the first whose key is `best`.
+  static HWY_INLINE Vector<Count> rows_before(const Across<T>& walk, V best) {
+    const Tag<Count> d;
+    const bool has_nan = !hn::AllFalse(Tag<T>(), is_nan(best));
+    auto passed = hn::Zero(d);
+    auto searching = hn::Set(d, 1);
+    for (std::int64_t row = 0; row + 1 < walk.count; ++row) {
+      const V x = walk.row(row);
+      auto reaches = Fold::key(x) == best;
+      if (HWY_UNLIKELY(has_nan)) reaches = either(reaches, is_nan(x));
+      searching = hn::IfThenZeroElse(hn::RebindMask(d, reaches), searching);
+      passed = passed + searching;
     }
+    return passed;
   }
 
   /// Has no branch, so that the calling loop is vectorised.

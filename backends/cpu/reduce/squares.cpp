@@ -7,6 +7,7 @@
 #include <hwy/highway.h>
 
 #include <cmath>
+#include <limits>
 
 #include "backends/cpu/reduce/walk-inl.hpp"
 
@@ -38,12 +39,13 @@ struct DeviationsFold {
   }
 };
 
-/// Makes up to two passes over each block while it is in the cache, and so one pass over memory.
+/// Makes up to two passes over each block while it is in the cache, and so one pass over memory. The
+/// squared deviations are 0 only if the values are all equal, so a 0 is never suspect.
 template <class T>
 struct MomentsKernel {
   using V = Vector<T>;
   static constexpr std::int64_t planes = 3;
-  static constexpr bool takes_records = true;
+  static constexpr bool has_all_walks = true;
 
   template <class Walk>
   static HWY_INLINE void reduce(const Walk& walk, const Block& /*block*/, const Partials& results,
@@ -52,6 +54,12 @@ struct MomentsKernel {
     Moments<V> moments{};
     if (!in_one_pass(walk, moments))
       moments = Moments<V>::of(walk, constant<V>(count), constant<V>(1 / count));
+    const auto vanished = at_most(moments.squared_deviations, constant<V>(0));
+    if (HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), vanished))) {
+      const auto values_differ = walk.fold(DistanceFold<V>{{}, walk.first()}) > constant<V>(0);
+      moments.squared_deviations =
+          hn::IfThenElse(both(vanished, values_differ), least(), moments.squared_deviations);
+    }
     Walk::store(moments.squared_deviations, results.plane<T>(0) + place);
     Walk::store(moments.pivot, results.plane<T>(1) + place);
     Walk::store(moments.offset, results.plane<T>(2) + place);
@@ -63,16 +71,19 @@ struct MomentsKernel {
     const double share = static_cast<double>(later.count) / static_cast<double>(into.count + later.count);
     const double weight = share * static_cast<double>(into.count);
     for (std::int64_t i = 0; i < width; i += lanes_of<T>) {
-      const auto joined =
-          Moments<V>::join(load(into, i), load(later, i), constant<V>(share), constant<V>(weight));
-      hn::Store(joined.squared_deviations, Tag<T>(), into.plane<T>(0) + i);
+      const Moments<V> left = load(into, i);
+      const Moments<V> right = load(later, i);
+      const auto joined = Moments<V>::join(left, right, constant<V>(share), constant<V>(weight));
+      const auto vanished = hn::AndNot(left.pivot == right.pivot, is_zero(joined.squared_deviations));
+      hn::Store(hn::IfThenElse(vanished, least(), joined.squared_deviations), Tag<T>(), into.plane<T>(0) + i);
       hn::Store(joined.offset, Tag<T>(), into.plane<T>(2) + i);
     }
   }
 
   static std::int64_t next_suspect(const Partials& results, std::int64_t from, std::int64_t width) {
     return next_where<T>(from, width, [&](std::int64_t place) HWY_ATTR {
-      return may_have_left_range(hn::Load(Tag<T>(), results.plane<T>(0) + place));
+      const V squares = hn::Load(Tag<T>(), results.plane<T>(0) + place);
+      return hn::AndNot(is_zero(squares), may_have_left_range(squares));
     });
   }
 
@@ -87,6 +98,13 @@ struct MomentsKernel {
   }
 
  private:
+  static HWY_INLINE V least() { return hn::Set(Tag<T>(), std::numeric_limits<T>::denorm_min()); }
+
+  template <class Walk>
+  static HWY_INLINE bool in_one_pass(const Walk& /*walk*/, Moments<V>& /*moments*/) {
+    return false;
+  }
+
   /// Columns always take two passes. The second delays the loads, so distant rows are prefetched.
   static HWY_INLINE bool in_one_pass(const Across<T>& walk, Moments<V>& /*moments*/) {
     constexpr std::int64_t page_elements = 4096 / sizeof(T);
@@ -123,7 +141,7 @@ template <class T>
 struct NormKernel {
   using V = Vector<T>;
   static constexpr std::int64_t planes = 3;
-  static constexpr bool takes_records = true;
+  static constexpr bool has_all_walks = true;
   enum Plane : std::uint8_t { plain, magnified, shrunk };
 
   template <class Walk>

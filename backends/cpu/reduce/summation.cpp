@@ -32,6 +32,7 @@ struct SummationKernel {
     constexpr std::int64_t chain_count = F::sum_count == 1 ? 4 : 2;
     const T* const y = reinterpret_cast<const T*>(block.y) + place * block.y_pitch;
     const V p = constant<V>(block.reducing->parameter);
+    const LastVector<T> last(walk.count - walk.count % lanes, walk.count);
     Sums<V> total = zeros();
     std::int64_t i = 0;
     while (i + chain_count * lanes <= walk.count) {
@@ -46,10 +47,14 @@ struct SummationKernel {
     }
 #pragma GCC unroll 1
     for (; i < walk.count; i += lanes) {
-      const LastVector<T> next(i, std::min(i + lanes, walk.count));
-      const Sums<V> more = terms(walk.x + next.position, y + next.position, p);
-      const auto unseen = [&](V term) HWY_ATTR { return hn::IfThenElseZero(next.unseen, term); };
-      total = F::join(total, Sums<V>{unseen(more.first), unseen(more.second), unseen(more.third)});
+      const bool is_whole = i + lanes <= walk.count;
+      const std::int64_t position = is_whole ? i : last.position;
+      Sums<V> more = terms(walk.x + position, y + position, p);
+      if (!is_whole) {
+        const auto unseen = [&](V term) HWY_ATTR { return hn::IfThenElseZero(last.unseen, term); };
+        more = {unseen(more.first), unseen(more.second), unseen(more.third)};
+      }
+      total = F::join(total, more);
     }
     for_each_sum(total, [&](V sum, std::int64_t plane)
                             HWY_ATTR { results.plane<T>(plane)[place] = join_lanes<SumFold>(sum); });

@@ -8,9 +8,11 @@
 #include <complex>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/reduce/extended_reduction.hpp"
+#include "backends/cpu/reduce/reducers.hpp"
 #include "backends/cpu/reduce/tiling.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
 
@@ -100,24 +102,47 @@ class Correction {
     }
   }
 
-  /// Runs a reducer whose result doesn't depend on the order, over one operand.
-  [[nodiscard]] Numbers fold(const Reducer& reducer, Places group, Slot slot) const {
+  /// Runs a reducer of one plane over one operand, and calls `visit(results)` for each piece.
+  template <class Visitor>
+  void reduce_pieces(const Reducer& reducer, Places group, Slot slot, Visitor visit) const {
     const std::int64_t width = width_of(group);
-    Numbers total;
-    Numbers next;
-    bool is_first = true;
+    Numbers numbers;
     for_each_piece(group, [&](const auto& read, std::int64_t length) {
       const Tile tile = read(slot);
-      const Partials results{(is_first ? total : next).bytes.data(), 0, 0};
+      const Partials results{numbers.bytes.data(), 0, 0};
       if (width > 1) {
         reducer.across({tile.data, tile.pitch, length, width, 0, 0, &plan_, nullptr, 0}, results);
       } else {
         reducer.along({tile.data, tile.pitch, 1, length, 0, 0, &plan_, nullptr, 0}, results);
       }
-      if (!is_first) reducer.merge({total.bytes.data(), 0, 0}, results, width);
-      is_first = false;
+      visit(numbers);
     });
-    return total;
+  }
+
+  /// The reducer's result must not depend on the order.
+  [[nodiscard]] Numbers fold(const Reducer& reducer, Places group, Slot slot) const {
+    std::optional<Numbers> total;
+    reduce_pieces(reducer, group, slot, [&](Numbers& next) {
+      if (total)
+        return reducer.merge({total->bytes.data(), 0, 0}, {next.bytes.data(), 0, 0}, width_of(group));
+      total = next;
+    });
+    return *total;
+  }
+
+  /// Leaves out the products that are rightly 0, as those of many probabilities are.
+  Places without_true_zeros(Places group) {
+    std::array<double, widest_group> exponents{};
+    reduce_pieces(product_exponent_reducer(plan_.compute), group, x_slot, [&](const Numbers& next) {
+      for (std::int64_t i = 0; i < width_of(group); ++i) exponents[i] += number_at(next.bytes.data(), i);
+    });
+    const double rounds_to_zero = plan_.compute == DType::f32 ? -151 : -1076;
+    doubtful_.clear();
+    for (const std::int64_t place : group) {
+      if (!(answer(place, 0) == 0 && exponents[place - group.front()] < rounds_to_zero))
+        doubtful_.push_back(place);
+    }
+    return doubtful_;
   }
 
   [[nodiscard]] bool is_finite(std::int64_t place) const {
@@ -129,6 +154,8 @@ class Correction {
     if (reductions_[0]->is_mean() &&
         std::ranges::all_of(group, [this](auto place) { return is_finite(place); }))
       return;
+    if (plan_.reduction == Reduction::prod) group = without_true_zeros(group);
+    if (group.empty()) return;
     const Numbers x_grades = fold(grader_, group, x_slot);
     const Numbers y_grades = plan_.has_y() ? fold(grader_, group, y_slot) : x_grades;
     needy_.clear();
@@ -186,6 +213,7 @@ class Correction {
   Reducer grader_ = range_reducer(plan_.compute);
   /// There is one for each TAD that is being reduced at the same time, and always at least one.
   std::vector<std::unique_ptr<ExtendedReduction>> reductions_;
+  std::vector<std::int64_t> doubtful_;
   std::vector<std::int64_t> needy_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
+#include "backends/cpu/reduce/reducers.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 
 namespace opx::cpu {
@@ -14,19 +16,52 @@ constexpr std::int64_t short_axis = 16;
 constexpr std::int64_t vectors_in_a_row = 16384;
 /// A gathered block fits L1.
 constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
+/// A larger operand is taken to come from memory.
+constexpr std::int64_t most_cached_bytes = std::int64_t{4} << 20U;
+constexpr std::int64_t shortest_searched_bytes = 192;
 
-/// Turns an extreme of bools into a search for a match, which can stop early.
+/// Whether a condition on bools holds just for those that are true.
+bool tests_truth(const Intervals& condition) {
+  const auto holds = [&](std::int64_t value) {
+    bool inside = false;
+    for (std::size_t i = 0; i < condition.ends.size(); i += 2) {
+      inside = inside || static_cast<std::uint8_t>(value - condition.ends[i]) <=
+                             static_cast<std::uint8_t>(condition.ends[i + 1] - condition.ends[i]);
+    }
+    return inside != condition.inverted;
+  };
+  return holds(1) && !holds(0);
+}
+
+/// Along a long row of bools, an extreme is a search for a match, which can stop early. Elsewhere `any` and
+/// `all` are extremes, which take one instruction for each vector.
 Reducing as_run(const ReducePlan& plan) {
+  constexpr std::int64_t shortest_searched = 256;
   static const Intervals& is_false = *new Intervals{{0, 0}};
   static const Intervals& is_true = *new Intervals{{0, 0}, true};
   if (plan.x.dtype != DType::boolean || plan.compute != DType::u8) return plan;
+  const bool searches = plan.reduced.size >= shortest_searched &&
+                        (plan.kept.rank == 0 || plan.kept.axes[0].strides[x_slot] != 1);
   switch (plan.reduction) {
-    case Reduction::max: return {Reduction::any, plan.compute, 0, &is_true};
-    case Reduction::min: return {Reduction::all, plan.compute, 0, &is_true};
+    case Reduction::max: return {searches ? Reduction::any : Reduction::max, plan.compute, 0, &is_true};
+    case Reduction::min: return {searches ? Reduction::all : Reduction::min, plan.compute, 0, &is_true};
+    case Reduction::any:
+    case Reduction::all:
+      if (searches || !tests_truth(*plan.condition)) return plan;
+      return {plan.reduction == Reduction::any ? Reduction::max : Reduction::min, plan.compute};
     case Reduction::argmax: return {plan.reduction, plan.compute, 0, &is_true};
     case Reduction::argmin: return {plan.reduction, plan.compute, 0, &is_false};
     default: return plan;
   }
+}
+
+bool are_all_true(const Partials& results, std::int64_t width) {
+  return std::memchr(results.data, 0, static_cast<std::size_t>(width)) == nullptr;
+}
+
+bool are_all_false(const Partials& results, std::int64_t width) {
+  return *results.data == std::byte{0} &&
+         std::memcmp(results.data, results.data + 1, static_cast<std::size_t>(width - 1)) == 0;
 }
 
 Reducer find_reducer(const Reducing& plan, DType stored) {
@@ -79,18 +114,36 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
   const bool some_short =
       kept.extent < (kept_is_inner ? short_axis / 2 : short_axis) || reduced.extent < short_axis;
   along = some_short ? reduced.extent >= kept.extent || reduced.extent >= short_axis : !kept_is_inner;
-
   const std::int64_t area = block_bytes / size_of(plan.compute);
   const auto serves_directly = [&](const Axis& axis) {
     return stored == plan.compute && axis.strides[x_slot] == 1 &&
            (!plan.has_y() || axis.strides[y_slot] == 1);
+  };
+  const bool finds_best_key = finds_extreme(plan.reduction) && plan.x.dtype != DType::boolean;
+  if (finds_best_key) {
+    // Searching a short row for its extreme takes branches that can't be predicted, so it is transposed.
+    const std::int64_t size = size_of(plan.compute);
+    if (!some_short && size >= 4 && reduced.extent * size < shortest_searched_bytes) along = false;
+  } else if (dtypes::floats.has(stored) && serves_directly(reduced)) {
+    // A row that fills a vector is quicker to fold in place than to transpose.
+    if (reduced.extent >= std::max(reducer.lanes, max_record_fields + 1)) along = true;
+  }
+
+  // Rows that come from memory are each a stream to the prefetcher, and rows far apart may share a cache set.
+  const auto rows_across = [&](std::int64_t columns) {
+    const bool are_distant = plan.kept.size * plan.reduced.size > most_cached_bytes / size_of(stored) ||
+                             reduced_step * size_of(stored) % 1024 == 0;
+    const std::int64_t fewest = are_distant                        ? distant_rows
+                                : reduced.extent > max_rows_across ? max_rows_across / 2
+                                                                   : max_rows_across;
+    return std::clamp(area / columns, fewest, max_rows_across);
   };
   std::int64_t length = 0;
   std::int64_t width = 0;
   if (axis_split.ways > 1) {
     along = false;
     width = std::min(kept.extent, widest_panel / axis_split.ways);
-    length = std::clamp<std::int64_t>(area / (width * axis_split.ways), 8, max_rows_across);
+    length = rows_across(width * axis_split.ways);
   } else if (along) {
     // Interleaved TADs are taken together, so that memory is read once.
     const std::int64_t together = kept_is_inner ? kept.extent : 1;
@@ -101,8 +154,7 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
     width = std::min(width, std::max(together, widest_panel));
   } else {
     const bool direct = serves_directly(kept);
-    // Rows far apart are each a stream to the prefetcher, and may share a cache set.
-    length = std::min(reduced.extent, std::clamp<std::int64_t>(area / kept.extent, 8, max_rows_across));
+    length = std::min(reduced.extent, kept_is_inner ? rows_across(kept.extent) : max_rows_across);
     // Memory wants long runs more than a converted block needs L1.
     width = kept.strides[x_slot] == 1 ? widest_panel
                                       : std::min(widest_panel, round_up(area / length, max_vector_bytes));
@@ -116,6 +168,11 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
                kept.strides[x_slot] == reduced.extent && reduced.extent > 1;
   reduces_into_z = blocks.size == 1 && axis_split.ways == 1 && reducer.planes == 1 &&
                    reducer.finish == nullptr && reducer.answer == plan.z.dtype && kept.strides[z_slot] == 1;
+  updates_in_place = finds_best_key && !along && blocks.rank == 1;
+  if (plan.x.dtype == DType::boolean && reducing.compute == DType::u8) {
+    if (reducing.reduction == Reduction::max) reducer.is_settled = are_all_true;
+    if (reducing.reduction == Reduction::min) reducer.is_settled = are_all_false;
+  }
   // Later blocks may have earlier positions, unless the TAD is one line.
   if (gives_index(plan.reduction) && blocks.rank > 1) reducer.is_settled = nullptr;
 }

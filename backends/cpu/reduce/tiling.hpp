@@ -30,6 +30,8 @@ struct ReductionTiling {
   bool is_records;
   /// Each panel has one block, whose partial results are final and go straight into z.
   bool reduces_into_z;
+  /// Each later block's kernel updates the first one's results, which are exact, so there is no tree.
+  bool updates_in_place;
   InnerAxisSplit axis_split;
   std::int64_t plane_bytes;
 };

@@ -1,4 +1,4 @@
-// A block is walked either along its rows or across them. A reducer is written once, for both walks.
+// A block is walked either along its rows or across them. A reducer is written once, for all the walks.
 #if defined(OPX_WALK_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_WALK_INL
 #undef OPX_WALK_INL
@@ -13,8 +13,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/cpu/reduce/reducers.hpp"
 #include "backends/cpu/runtime/fetch.hpp"
 #include "backends/cpu/runtime/formulas-inl.hpp"
+#include "backends/cpu/runtime/in_register-inl.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -52,6 +54,68 @@ HWY_INLINE Lane<V> join_lanes(V partial) {
   }
 }
 
+/// The best key so far, and a sum of magnitudes, which is NaN exactly if an element is.
+template <class V>
+struct Leader {
+  V key;
+  V magnitudes;
+};
+
+template <class Mask, class V>
+HWY_INLINE Leader<V> select(Mask holds, Leader<V> yes, Leader<V> no) {
+  return {hn::IfThenElse(holds, yes.key, no.key), hn::IfThenElse(holds, yes.magnitudes, no.magnitudes)};
+}
+
+/// An `ExtremeFold` of floats by the processor's own maximum or minimum, which is quicker but loses a NaN.
+template <class Fold>
+struct LeaderFold {
+  template <class V>
+  static HWY_INLINE Leader<V> start(V element) {
+    return {Fold::key(element), abs(element)};
+  }
+  template <class V>
+  static HWY_INLINE Leader<V> step(Leader<V> leader, V x) {
+    return join(leader, start(in_register(x)));
+  }
+  template <class V>
+  static HWY_INLINE Leader<V> join(Leader<V> left, Leader<V> right) {
+    return {Fold::wants_greatest ? hn::Max(left.key, right.key) : hn::Min(left.key, right.key),
+            left.magnitudes + right.magnitudes};
+  }
+  template <class V>
+  static HWY_INLINE V join(V left, V right) {
+    return Fold::join(left, right);
+  }
+};
+
+template <class Fold>
+inline constexpr bool is_extreme_fold = requires {
+  Fold::wants_greatest;
+};
+
+/// The fold that a kernel runs in place of `Fold`, for the same result.
+template <class Fold, class T>
+using Quickest =
+    std::conditional_t<std::is_floating_point_v<T> && is_extreme_fold<Fold>, LeaderFold<Fold>, Fold>;
+
+/// Turns a fold's partial result into one vector.
+template <class V>
+HWY_INLINE V as_vector(V partial) {
+  return partial;
+}
+
+template <class V>
+HWY_INLINE V as_vector(Leader<V> leader) {
+  return select(is_nan(leader.magnitudes), leader.magnitudes, leader.key);
+}
+
+/// The sum is 0 exactly if all the elements equal `center`.
+template <class V>
+struct DistanceFold : SumFold {
+  V center;
+  [[nodiscard]] HWY_INLINE V step(V total, V x) const { return total + abs(x - center); }
+};
+
 /// One TAD's elements, lying in a row. Every lane of a result holds the same value.
 template <class T>
 struct Along {
@@ -59,6 +123,9 @@ struct Along {
 
   /// Rounding errors grow with a chain's length.
   static constexpr std::int64_t longest_chain = 64;
+  /// A shorter row is folded in one chain, so that `Abreast` can match its bits.
+  static constexpr std::int64_t shortest_unrolled =
+      (std::is_floating_point_v<T> ? 192 / sizeof(T) : 8) * lanes_of<T>;
   static constexpr std::int64_t least_quartered_bytes = std::int64_t{16} << 10U;
 
   const T* x;
@@ -68,7 +135,7 @@ struct Along {
 
   template <class Fold>
   [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
-    return hn::Set(Tag<T>(), join_lanes<Fold>(fold_in_lanes(formula)));
+    return hn::Set(Tag<T>(), join_lanes<Fold>(as_vector(fold_in_lanes(formula))));
   }
 
   /// Returns each lane's share of the fold, whose partial result may be one vector or a pair of them.
@@ -81,7 +148,7 @@ struct Along {
     Partial total = start;
     // Eight registers hide the latency of a step. A long row is read in four quarters at once, since memory
     // serves several streams faster than one.
-    const std::int64_t steps = count / (8 * lanes);
+    const std::int64_t steps = count < shortest_unrolled ? 0 : count / (8 * lanes);
     const bool in_quarters = count * std::int64_t{sizeof(T)} >= least_quartered_bytes;
     const std::int64_t gap = in_quarters ? steps * 2 * lanes : 2 * lanes;
     const std::int64_t advance = in_quarters ? 2 * lanes : 8 * lanes;
@@ -135,6 +202,122 @@ struct Along {
   static HWY_INLINE void store(V result, T* to) { *to = hn::GetLane(result); }
 };
 
+#if HWY_TARGET != HWY_SCALAR
+/// A few short rows, walked in step so that they share the loop and the work on their results. Each has the
+/// bits that `Along` gives it. Every 128 bits of a result hold the rows' values.
+template <class T>
+struct Abreast {
+  using V = Vector<T>;
+  static constexpr std::int64_t rows = 16 / sizeof(T);
+
+  const T* x;
+  std::int64_t count;
+  std::int64_t pitch;
+
+  [[nodiscard]] HWY_INLINE V column(std::int64_t index) const {
+    const Narrow d;
+    const auto at = [&](std::int64_t row) HWY_ATTR { return hn::Set(d, x[row * pitch + index]); };
+    if constexpr (rows == 2) {
+      return repeated(hn::InterleaveLower(d, at(0), at(1)));
+    } else {
+      return repeated(
+          hn::InterleaveLower(d, hn::InterleaveLower(d, at(0), at(2)), hn::InterleaveLower(d, at(1), at(3))));
+    }
+  }
+  [[nodiscard]] HWY_INLINE V first() const { return column(0); }
+
+  template <class Fold>
+  [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
+    const Tag<T> d;
+    const std::array<Fold, 4> formulas{in_row<0>(formula), in_row<1>(formula), in_row<2 % rows>(formula),
+                                       in_row<3 % rows>(formula)};
+    std::array<decltype(formula.start(V())), rows> totals;
+#pragma GCC unroll 4
+    for (std::int64_t row = 0; row < rows; ++row) totals[row] = formula.start(hn::Set(d, x[row * pitch]));
+    std::int64_t i = 0;
+#pragma GCC unroll 1
+    for (; i + lanes_of<T> <= count; i += lanes_of<T>) {
+      // The hardware prefetcher doesn't follow rows that are so close together.
+      fetch_ahead<rows * sizeof(V)>(x + rows * i, rows * pitch * sizeof(T) + 2048);
+#pragma GCC unroll 4
+      for (std::int64_t row = 0; row < rows; ++row)
+        totals[row] = formulas[row].step(totals[row], hn::LoadU(d, x + row * pitch + i));
+    }
+    if (i < count) {
+      const LastVector<T> last(count - count % lanes_of<T>, count);
+#pragma GCC unroll 4
+      for (std::int64_t row = 0; row < rows; ++row) {
+        totals[row] = select(last.unseen,
+                             formulas[row].step(totals[row], hn::LoadU(d, x + row * pitch + last.position)),
+                             totals[row]);
+      }
+    }
+    const auto total = [&](std::int64_t row) HWY_ATTR { return narrowed<Fold>(as_vector(totals[row])); };
+    if constexpr (rows == 2) {
+      return repeated(join_halves<Fold>(total(0), total(1)));
+    } else {
+      return repeated(
+          join_halves<Fold>(join_halves<Fold>(total(0), total(2)), join_halves<Fold>(total(1), total(3))));
+    }
+  }
+
+  static HWY_INLINE void store(V result, T* to) { hn::StoreU(narrowed<Lower>(result), Narrow(), to); }
+
+ private:
+  using Narrow = hn::FixedTag<T, rows>;
+  using NarrowVector = hn::Vec<Narrow>;
+
+  struct Lower {
+    template <class Half>
+    static HWY_INLINE Half join(Half lower, Half /*upper*/) {
+      return lower;
+    }
+  };
+
+  /// Gives every lane of a formula's number the value that it has for one row.
+  template <int row, class Fold>
+  static HWY_INLINE Fold in_row(Fold formula) {
+    if constexpr (requires { formula.center; }) {
+      formula.center = hn::Broadcast<row>(formula.center);
+    } else if constexpr (!std::is_empty_v<Fold>) {
+      formula.scale = hn::Broadcast<row>(formula.scale);
+    }
+    return formula;
+  }
+
+  /// Takes the first steps of `join_lanes`, down to 128 bits.
+  template <class Fold, class Wide>
+  static HWY_INLINE NarrowVector narrowed(Wide partial) {
+    if constexpr (sizeof(Wide) == sizeof(NarrowVector)) {
+      return partial;
+    } else {
+      const hn::Half<hn::DFromV<Wide>> half;
+      return narrowed<Fold>(Fold::join(hn::LowerHalf(half, partial), hn::UpperHalf(half, partial)));
+    }
+  }
+
+  /// Takes one more step for two vectors at once, and interleaves their results.
+  template <class Fold>
+  static HWY_INLINE NarrowVector join_halves(NarrowVector even, NarrowVector odd) {
+    return Fold::join(hn::InterleaveLower(Narrow(), even, odd), hn::InterleaveUpper(Narrow(), even, odd));
+  }
+
+  template <class Part>
+  static HWY_INLINE V repeated(Part part) {
+    if constexpr (sizeof(Part) == sizeof(V)) {
+      return part;
+    } else {
+      return repeated(hn::Combine(hn::Twice<hn::DFromV<Part>>(), part, part));
+    }
+  }
+};
+
+template <class T>
+HWY_INLINE Vector<T> common_of_ends(const Abreast<T>& walk) {
+  return CommonValueFold::join(walk.first(), walk.column(walk.count - 1));
+}
+#endif
+
 /// A TAD in each lane, its elements going down the rows.
 template <class T>
 struct Across {
@@ -149,15 +332,28 @@ struct Across {
 
   template <class Fold>
   [[nodiscard]] HWY_INLINE V fold(const Fold& formula) const {
-    V even = formula.start(first());
-    V odd = even;
+    auto even = formula.start(first());
+    auto odd = even;
     std::int64_t i = 0;
+    if (std::is_floating_point_v<T> && count > distant_rows) {  // Two chains would wait for their additions.
+      auto third = even;
+      auto fourth = even;
+#pragma GCC unroll 1
+      for (; i + 4 <= count; i += 4) {
+        even = formula.step(even, row(i));
+        odd = formula.step(odd, row(i + 1));
+        third = formula.step(third, row(i + 2));
+        fourth = formula.step(fourth, row(i + 3));
+      }
+      even = Fold::join(even, third);
+      odd = Fold::join(odd, fourth);
+    }
     for (; i + 2 <= count; i += 2) {
       even = formula.step(even, row(i));
       odd = formula.step(odd, row(i + 1));
     }
     if (i < count) even = formula.step(even, row(i));
-    return Fold::join(even, odd);
+    return as_vector(Fold::join(even, odd));
   }
 
   static HWY_INLINE V load(const T* from) { return hn::LoadU(Tag<T>(), from); }
@@ -166,11 +362,29 @@ struct Across {
 
 // `Kernel::reduce(walk, block, results, place)` writes the partial results of a walk's TADs from `place` on.
 
+/// Only the common reductions of floats get more than the two plain walks, which keeps the build short.
+template <class Kernel, class T>
+inline constexpr bool takes_any_walk = std::is_floating_point_v<T>&& requires {
+  Kernel::has_all_walks;
+};
+
 template <class Kernel, class T>
 HWY_FLATTEN void reduce_along(const Block& given, const Partials& given_results) {
   const Block block = given;  // Local copies can't alias the stores.
   const Partials results = given_results;
   const T* const x = reinterpret_cast<const T*>(block.x);
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (takes_any_walk<Kernel, T>) {
+    if (constexpr std::int64_t group = Abreast<T>::rows;
+        block.rows >= group && block.columns < Along<T>::shortest_unrolled) {
+      for (std::int64_t next = 0; next < block.rows; next += group) {
+        const std::int64_t row = std::min(next, block.rows - group);  // The last group does some rows again.
+        Kernel::reduce(Abreast<T>{x + row * block.pitch, block.columns, block.pitch}, block, results, row);
+      }
+      return;
+    }
+  }
+#endif
   for (std::int64_t row = 0; row < block.rows; ++row) {
     Kernel::reduce(Along<T>{x + row * block.pitch, block.columns}, block, results, row);
   }
@@ -182,6 +396,15 @@ HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results
   const Partials results = given_results;
   const T* const x = reinterpret_cast<const T*>(block.x);
   const std::int64_t last = std::max<std::int64_t>(block.columns - lanes_of<T>, 0);
+  if constexpr (takes_any_walk<Kernel, T> && lanes_of < T >> 1) {
+    if (block.rows == distant_rows) {  // With a known count, the rows stay in registers.
+      for (std::int64_t next = 0; next < block.columns; next += lanes_of<T>) {
+        const std::int64_t column = std::min(next, last);
+        Kernel::reduce(Across<T>{x + column, distant_rows, block.pitch}, block, results, column);
+      }
+      return;
+    }
+  }
   for (std::int64_t next = 0; next < block.columns; next += lanes_of<T>) {
     const std::int64_t column = std::min(next, last);  // The last vector does some columns again.
     Kernel::reduce(Across<T>{x + column, block.rows, block.pitch}, block, results, column);
@@ -267,11 +490,14 @@ HWY_INLINE Vector<T> common_of_ends(const Across<T>& walk) {
   return CommonValueFold::join(walk.first(), walk.row(walk.count - 1));
 }
 
+/// No element passes through a thousand additions, each of which may lose half an ULP.
+template <class V>
+inline constexpr double rounding_reach = is_f32<V> ? 0x1p-14 : 0x1p-43;
+
 /// Whether a mean is so near to a sample that the values may all be equal, and the gap only rounding error.
 template <class V>
 HWY_INLINE auto is_within_rounding(V mean, V sample) {
-  // No element passes through a thousand additions, each of which may lose half an ULP.
-  const V reach = abs(sample) * constant<V>(is_f32<V> ? 0x1p-14 : 0x1p-43);
+  const V reach = abs(sample) * constant<V>(rounding_reach<V>);
   return both(at_most(abs(abs(mean) - abs(sample)), reach), invert(is_inf(sample)));
 }
 
@@ -284,8 +510,7 @@ Reducer make_reducer(DType answer, decltype(Reducer::finish) finish = nullptr) {
                   Kernel::planes,
                   lanes_of<T>,
                   answer};
-  if constexpr (std::is_floating_point_v<T> && requires { Kernel::takes_records; })
-    reducer.across_records = reduce_records<Kernel, T>;
+  if constexpr (takes_any_walk<Kernel, T>) reducer.across_records = reduce_records<Kernel, T>;
   if constexpr (requires { Kernel::next_suspect(Partials(), 0, 0); })
     reducer.next_suspect = Kernel::next_suspect;
   return reducer;
