@@ -1,10 +1,11 @@
-// One thread adds all the values of an element, in the order of their positions. The method depends only on
-// the shapes and the indices, so the bits don't depend on the thread count.
+// One thread adds all the values of an element, or of a fixed part of them, in the order of their positions.
+// The method depends only on the operands, so the bits don't depend on the thread count.
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 #include "array/elements/convert.hpp"
@@ -145,6 +146,7 @@ class ScatterAdder {
     const DType dtype = plan_.z.dtype;
     const ScatterKernels kernels = scatter_kernels(dtype);
     if (row_.extent > 1) {
+      if (try_summing_rows(kernels)) return {};
       return for_each_group_range([&](const Odometer& place, const IndexGroups& groups, std::int64_t begin,
                                       std::int64_t end, Findings& findings) {
         const auto leave = [&](std::int64_t group, std::int64_t column) {
@@ -171,6 +173,50 @@ class ScatterAdder {
                                     std::int64_t end, Findings& findings) {
       for (; begin < end; ++begin) add_group(place, groups, begin, 0, findings);
     });
+  }
+
+  /// Reads many rows in their own order, if the target is so small that its sums stay in the cache. Returns
+  /// false, with nothing written, if it isn't, or at a bad index, a NaN or an Inf.
+  bool try_summing_rows(const ScatterKernels& kernels) {
+    constexpr std::int64_t most_parts = 8;
+    constexpr std::int64_t fewest_rows_for_an_index = 32;
+    const std::int64_t size = plan_.extent * row_.extent;
+    if (kernels.sum_rows == nullptr || lines_.size > 1 || row_.strides[x_slot] != 1 || size == 0 ||
+        size > most_cached_f64_sums)
+      return false;
+    const std::int64_t parts = std::min(plan_.count / plan_.extent / fewest_rows_for_an_index, most_parts);
+    if (parts == 0) return false;
+    const ScatterLine line = line_at(Odometer(lines_, 0));
+    const std::int64_t pitch = round_up(size, max_vector_bytes);
+    const std::shared_ptr<Buffer> memory =
+        allocate_host_buffer(static_cast<std::size_t>(parts * pitch) * sizeof(double));
+    auto* const sums = reinterpret_cast<double*>(memory->address());
+    std::atomic<bool> are_in_range = true;
+    team_.for_each_range(parts, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t part = begin; part < end; ++part) {
+        std::fill_n(sums + part * pitch, size, -0.0);  // Adding this zero changes no sign.
+        if (!kernels.sum_rows(plan_, line, plan_.count * part / parts, plan_.count * (part + 1) / parts,
+                              sums + part * pitch))
+          are_in_range = false;
+      }
+    });
+    if (!are_in_range) return false;
+    for (std::int64_t part = 1; part < parts; ++part) {
+      for (std::int64_t i = 0; i < size; ++i) sums[i] += sums[part * pitch + i];
+    }
+    auto* const z = reinterpret_cast<float*>(line.z);
+    for (std::int64_t index = 0; index < plan_.extent; ++index) {
+      for (std::int64_t column = 0; column < row_.extent; ++column) {
+        double& total = sums[index * row_.extent + column];
+        total += z[index * plan_.z_step + column];
+        if (!(std::abs(total) <= std::numeric_limits<float>::max())) return false;
+      }
+    }
+    for (std::int64_t index = 0; index < plan_.extent; ++index) {
+      std::transform(sums + index * row_.extent, sums + (index + 1) * row_.extent, z + index * plan_.z_step,
+                     [](double total) { return static_cast<float>(total); });
+    }
+    return true;
   }
 
   Findings add_in_sums(const ScatterKernels& kernels) {

@@ -308,11 +308,37 @@ void add_rows(const ScatterAddPlan& plan, const ScatterLine& line, const IndexGr
   }
 }
 
+bool sum_rows(const ScatterAddPlan& plan, const ScatterLine& line, std::int64_t begin, std::int64_t end,
+              double* sums) {
+  const hn::ScalableTag<double> d;
+  const hn::Rebind<float, decltype(d)> narrow;
+  constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<double>());
+  const std::int64_t width = plan.slice.axes[0].extent;
+  const std::int64_t extent = plan.extent;
+  const std::int64_t value_step = plan.value_step;
+  const std::int64_t* const indices = line.indices;
+  const auto* const values = reinterpret_cast<const float*>(line.values);
+  for (std::int64_t i = begin; i < end; ++i) {
+    std::int64_t index = indices[i];
+    if (!wrap_into(extent, index)) return false;
+    const float* const terms = values + i * value_step;
+    double* const row = sums + index * width;
+    fetch_ahead<128>(terms);
+    std::int64_t column = 0;
+    for (; column + lanes <= width; column += lanes)
+      hn::StoreU(hn::LoadU(d, row + column) + hn::PromoteTo(d, hn::LoadU(narrow, terms + column)), d,
+                 row + column);
+    for (; column < width; ++column) row[column] += terms[column];
+  }
+  return true;
+}
+
 ScatterKernels find_scatter_kernels(DType dtype) {
   switch (dtype) {
     case DType::f16: return {add_in_sums<Float16>, nullptr, nullptr, add_rows<Float16>};
     case DType::bf16: return {add_in_sums<BFloat16>, nullptr, nullptr, add_rows<BFloat16>};
-    case DType::f32: return {add_in_sums<float>, add_in_place<float>, add_and_count<float>, add_rows<float>};
+    case DType::f32:
+      return {add_in_sums<float>, add_in_place<float>, add_and_count<float>, add_rows<float>, sum_rows};
     default: return {add_in_sums<double>, add_in_place<double>, add_and_count<double>, add_rows<double>};
   }
 }

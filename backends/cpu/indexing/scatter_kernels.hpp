@@ -83,6 +83,10 @@ struct ScatterKernels {
   void (*add_rows)(const ScatterAddPlan& plan, const ScatterLine& line, const IndexGroups& groups,
                    std::int64_t begin, std::int64_t end,
                    const std::function<void(std::int64_t, std::int64_t)>& leave);
+  /// Adds the contiguous rows at the positions from `begin` to `end` to `sums`, which has a row for each
+  /// index. Returns false at a bad index. Only f32 has it.
+  bool (*sum_rows)(const ScatterAddPlan& plan, const ScatterLine& line, std::int64_t begin, std::int64_t end,
+                   double* sums) = nullptr;
 };
 
 ScatterKernels scatter_kernels(DType dtype);
