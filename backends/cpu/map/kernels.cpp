@@ -20,12 +20,23 @@ namespace {
 /// The size is a power of two, so that indexing the table is a shift.
 using KernelsByDType = std::array<MapKernel, std::bit_ceil(storable_dtype_count)>;
 
+template <class Formula, class T>
+constexpr MapKernel float_kernel() {
+  if constexpr (std::is_same_v<Formula, Gelu>) {
+    return map_gelu<T>;
+  } else if constexpr (std::is_same_v<Formula, Power>) {
+    return map_power<T>;
+  } else {
+    return map_span<Formula, T>;
+  }
+}
+
 template <class Formula, class... Integers>
 constexpr KernelsByDType kernels_of() {
   KernelsByDType kernels{};
   if constexpr (Formula::has(floats)) {
-    kernels[index_of(DType::f32)] = map_span<Formula, float>;
-    kernels[index_of(DType::f64)] = map_span<Formula, double>;
+    kernels[index_of(DType::f32)] = float_kernel<Formula, float>();
+    kernels[index_of(DType::f64)] = float_kernel<Formula, double>();
   }
   // Only cheap formulas get 16-bit kernels, since the others spend little of their time on converting a tile.
   constexpr bool is_cheap =

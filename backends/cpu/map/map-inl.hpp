@@ -14,55 +14,15 @@
 #include <cstring>
 
 #include "array/elements/convert.hpp"
-#include "backends/cpu/runtime/formulas-inl.hpp"
+#include "backends/cpu/map/shortcuts-inl.hpp"
 #include "backends/cpu/runtime/halves-inl.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 
-#include "backends/formulas/elementwise/all.inc"
-
 /// The number of vectors that a hot formula computes, checks and stores together.
 inline constexpr std::int64_t group = 4;
-
-/// A faster way to the same bits for inputs that it `covers`, whose results are known to be finite.
-template <class Formula, class V>
-struct Shortcut {
-  static constexpr bool exists = false;
-};
-
-template <class V>
-struct Shortcut<Exp, V> {
-  static constexpr bool exists = true;
-
-  static HWY_INLINE bool covers(V x0, V x1, V x2, V x3) {
-    const auto largest = hn::Max(hn::Max(rank(x0), rank(x1)), hn::Max(rank(x2), rank(x3)));
-    return hn::AllTrue(Signed(), largest < rank(constant<V>(Exponential<V>::tame_limit)));
-  }
-  static HWY_INLINE V apply(V x) { return Exponential<V>::tame(x); }
-
- private:
-  using Signed = hn::RebindToSigned<hn::DFromV<V>>;
-  /// Orders magnitudes, with NaN above them all.
-  static HWY_INLINE auto rank(V x) { return hn::BitCast(Signed(), abs(x)); }
-};
-
-template <class V>
-requires std::is_same_v < Lane<V>,
-float > struct Shortcut<Log, V> {
-  static constexpr bool exists = true;
-
-  static HWY_INLINE bool covers(V x0, V x1, V x2, V x3) {
-    const auto largest = hn::Max(hn::Max(rank(x0), rank(x1)), hn::Max(rank(x2), rank(x3)));
-    return hn::AllTrue(hn::RebindToUnsigned<hn::DFromV<V>>(), largest < rank(hn::Inf(hn::DFromV<V>())));
-  }
-  static HWY_INLINE V apply(V x) { return log_of_normal(x, constant<V>(0)); }
-
- private:
-  /// Wraps around, so that all but the normal, positive numbers rank at or above Inf.
-  static HWY_INLINE auto rank(V x) { return bits(x) - bits(constant<V>(0x1p-126)); }
-};
 
 /// The vector type, loads and stores for elements of type T.
 template <class T>
@@ -169,11 +129,34 @@ HWY_INLINE void store_group(V z0, V z1, V z2, V z3, T* z, bool stream) {
   }
 }
 
+/// Under a sanitizer, shortcuts take one vector at a time. Instrumenting a `VectorPair` takes too long.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || HWY_IS_ASAN || HWY_IS_TSAN
+inline constexpr bool pairs_vectors = false;
+#else
+inline constexpr bool pairs_vectors = true;
+#endif
+
+/// Only real floats have shortcuts.
+template <class Formula, class T>
+using ShortcutFor = Shortcut<std::conditional_t<std::is_floating_point_v<T>, Formula, void>, T>;
+
+/// Computes one vector. Beside a shortcut this is the rare way, so one copy serves.
+template <class Formula, class T, class V, class... Values>
+HWY_INLINE auto apply_formula(const V* parameters, Values... values) {
+  if constexpr (std::is_same_v<Formula, Exp> && ShortcutFor<Formula, T>::exists) {
+    return exp_of_masked(values...);
+  } else if constexpr (ShortcutFor<Formula, T>::exists) {
+    return apply_with_shortcut<Formula>(values...);
+  } else {
+    return evaluate<Formula>(parameters, values...);
+  }
+}
+
 /// Returns the number of elements done: all that fill whole groups, unless a group looked bad.
 template <class Formula, class T, class... Sources>
 HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... sources) {
   using V = typename Vectors<T>::V;
-  using Quick = Shortcut<Formula, V>;
+  using Quick = ShortcutFor<Formula, T>;
   constexpr std::int64_t lanes = Vectors<T>::lanes;
   T* const z = reinterpret_cast<T*>(span.z);
   const std::int64_t count = span.count;
@@ -194,18 +177,21 @@ HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... source
   for (; i + group * lanes <= count; i += group * lanes) {
     fetch(fetched, i);
     fetch(also_fetched, i);
-    if constexpr (Quick::exists && !Half<T>) {
-      if (HWY_LIKELY(Quick::covers(sources.load(i, 0)..., sources.load(i, 1)..., sources.load(i, 2)...,
-                                   sources.load(i, 3)...))) {
-        store_group(Quick::apply(sources.load(i, 0)...), Quick::apply(sources.load(i, 1)...),
-                    Quick::apply(sources.load(i, 2)...), Quick::apply(sources.load(i, 3)...), z + i, stream);
+    if constexpr (Quick::exists && pairs_vectors) {
+      const auto covers = [&](std::int64_t vector)
+                              HWY_ATTR { return Quick::covers(sources.load(i, vector)...); };
+      if (HWY_LIKELY(covers(0).with(covers(1)).with(covers(2).with(covers(3))).is_whole())) {
+        const auto results = Quick::apply(pair_of(pair_of(sources.load(i, 0), sources.load(i, 1)),
+                                                  pair_of(sources.load(i, 2), sources.load(i, 3)))...);
+        store_group(results.low.low, results.low.high, results.high.low, results.high.high, z + i, stream);
         continue;
       }
     }
-    const V z0 = Formula::apply(sources.load(i, 0)...);
-    const V z1 = Formula::apply(sources.load(i, 1)...);
-    const V z2 = Formula::apply(sources.load(i, 2)...);
-    const V z3 = Formula::apply(sources.load(i, 3)...);
+    constexpr const V* no_parameters = nullptr;
+    const V z0 = apply_formula<Formula, T>(no_parameters, sources.load(i, 0)...);
+    const V z1 = apply_formula<Formula, T>(no_parameters, sources.load(i, 1)...);
+    const V z2 = apply_formula<Formula, T>(no_parameters, sources.load(i, 2)...);
+    const V z3 = apply_formula<Formula, T>(no_parameters, sources.load(i, 3)...);
     if (is_float<V> && watch &&
         HWY_UNLIKELY(looks_bad((witness(z0) + witness(z1)) + (witness(z2) + witness(z3)))))
       return i;
@@ -220,7 +206,8 @@ using ResultOf = std::conditional_t<
     std::conditional_t<Formula::has(gives_part) && ComplexElement<T>, hn::TFromD<typename Vectors<T>::D>, T>>;
 
 template <class Formula, class T>
-inline constexpr bool is_unrolled = Formula::has(hot) && !ComplexElement<T>;
+inline constexpr bool is_unrolled =
+    (Formula::has(hot) && !ComplexElement<T>) || ShortcutFor<Formula, T>::exists;
 
 /// Returns the number of elements done: all that fill whole vectors, unless a vector looked bad.
 template <class Formula, class T, class... Sources>
@@ -242,7 +229,7 @@ HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sourc
       Vectors<T>::of(given[0].as<T>()), Vectors<T>::of(given[1].as<T>()), Vectors<T>::of(given[2].as<T>())};
 #pragma GCC unroll 1
   for (; i + lanes <= count; i += lanes) {
-    const auto result = evaluate<Formula>(parameters, sources.load(i, 0)...);
+    const auto result = apply_formula<Formula, T>(parameters, sources.load(i, 0)...);
     if constexpr (Formula::has(gives_mask)) {
       store_mask(typename Vectors<T>::D(), result, z + i);
     } else {
@@ -253,12 +240,26 @@ HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sourc
   return i;
 }
 
-/// Runs the kernel once more, for the elements after `done`, which don't fill a vector. The other lanes
-/// repeat them, so they add no NaN or Inf of their own. One copy of this serves all formulas.
+/// Runs the kernel once more, for the elements after `done`, which don't fill a vector. The other lanes hold
+/// earlier elements or repeat these, so they add no NaN or Inf of their own. One copy of this serves all
+/// formulas.
 HWY_NOINLINE inline std::int64_t map_last(MapKernel kernel, const MapSpan& span, std::int64_t done,
                                           std::int64_t lanes, std::int64_t size, std::int64_t result_size) {
-  HWY_ALIGN std::array<std::array<std::byte, 2 * max_vector_bytes>, slot_count> storage;
   const std::int64_t rest = span.count - done;
+  if (done > 0 && span.z != span.x && span.z != span.y && span.z != span.w) {
+    const std::int64_t start = span.count - lanes;
+    const auto end_of = [&](const std::byte* input, bool repeats) {
+      return input == nullptr || repeats ? input : input + start * size;
+    };
+    MapSpan last = span;
+    last.x = end_of(span.x, span.x_repeats);
+    last.y = end_of(span.y, span.y_repeats);
+    last.w = end_of(span.w, span.w_repeats);
+    last.z += start * result_size;
+    last.count = lanes;
+    return kernel(last) < lanes ? done : span.count;
+  }
+  HWY_ALIGN std::array<std::array<std::byte, 2 * max_vector_bytes>, slot_count> storage;
   const auto pad = [&](Slot slot, const std::byte* input, bool repeats) -> const std::byte* {
     if (input == nullptr || repeats) return input;
     std::byte* const padded = storage[slot].data();
@@ -296,6 +297,32 @@ HWY_NOINLINE HWY_FLATTEN std::int64_t map_span(const MapSpan& span) {
   }
   if (done == span.count || done + lanes <= span.count) return done;
   return map_last(map_span<Formula, T>, span, done, lanes, sizeof(T), sizeof(ResultOf<Formula, T>));
+}
+
+/// Picks the loop of the form that the parameter names.
+template <class T>
+std::int64_t map_gelu(const MapSpan& span) {
+  const auto chosen = span.parameters != nullptr ? static_cast<int>((*span.parameters)[0].as<T>()) : 0;
+  if (chosen == Gelu::by_tanh) return map_span<PreciseGelu, T>(span);
+  return chosen == Gelu::by_sigmoid ? map_span<SigmoidGelu, T>(span) : map_span<ExactGelu, T>(span);
+}
+
+/// Picks a quicker loop with the same bits, if the exponent is one number that has one.
+template <class T>
+std::int64_t map_power(const MapSpan& span) {
+  T exponent = 0;
+  if (span.y_repeats) std::memcpy(&exponent, span.y, sizeof(T));
+  if (exponent == 3) return map_span<ThirdPower, T>(span);
+  if (exponent == T{0.5}) return map_span<HalfPower, T>(span);
+  if (exponent != 2 && exponent != -1) return map_span<FloatPower, T>(span);
+  MapSpan arithmetic = span;
+  arithmetic.y = span.x;
+  arithmetic.y_repeats = span.x_repeats;
+  if (exponent == 2) return map_span<Multiply, T>(arithmetic);
+  const T one = 1;
+  arithmetic.x = reinterpret_cast<const std::byte*>(&one);
+  arithmetic.x_repeats = true;
+  return map_span<Divide, T>(arithmetic);
 }
 
 }  // namespace opx::cpu::HWY_NAMESPACE

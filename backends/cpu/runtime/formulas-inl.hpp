@@ -8,8 +8,10 @@
 
 #include <hwy/highway.h>
 
+#include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -50,11 +52,6 @@ HWY_INLINE bool either_anywhere(Mask left, Mask right) {
 template <class Mask, class V>
 HWY_INLINE V select(Mask mask, V yes, V no) {
   return hn::IfThenElse(mask, yes, no);
-}
-
-template <class V>
-HWY_INLINE V mul_add(V x, V y, V addend) {
-  return hn::MulAdd(x, y, addend);
 }
 
 template <class V>
@@ -286,14 +283,28 @@ HWY_INLINE V tanh(V x) {
   }
 }
 
+/// Holds each set of 8 bits as 8 `bool`s.
+inline constexpr auto bools_of_bits = [] {
+  std::array<std::array<std::uint8_t, 8>, 256> table{};
+  for (std::size_t set = 0; set < table.size(); ++set) {
+    for (std::size_t bit = 0; bit < 8; ++bit) table[set][bit] = (set >> bit) & 1U;
+  }
+  return table;
+}();
+
 /// Stores a comparison's result as `bool`s.
 template <class D>
-HWY_INLINE void store_mask(D /*d*/, hn::Mask<D> mask, std::uint8_t* z) {
+HWY_INLINE void store_mask(D d, hn::Mask<D> mask, std::uint8_t* z) {
   const hn::RebindToUnsigned<D> whole;
   const hn::Rebind<std::uint8_t, D> bytes;
   const auto flags = hn::IfThenElseZero(hn::RebindMask(whole, mask), hn::Set(whole, 1));
   if constexpr (sizeof(hn::TFromD<D>) == 1) {
     hn::StoreU(flags, bytes, z);
+  } else if constexpr (HWY_TARGET == HWY_AVX2 && sizeof(hn::TFromD<D>) >= 4) {
+    // AVX2 takes several shuffles to narrow lanes, and one instruction to collect their signs.
+    std::array<std::uint8_t, 8> set{};
+    hn::StoreMaskBits(d, mask, set.data());
+    std::memcpy(z, bools_of_bits[set[0]].data(), hn::MaxLanes(D()));
   } else {
     hn::StoreU(hn::TruncateTo(bytes, flags), bytes, z);
   }

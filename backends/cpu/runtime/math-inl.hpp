@@ -13,29 +13,10 @@
 #include <limits>
 #include <type_traits>
 
+#include "backends/cpu/runtime/vectors-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <class V>
-using Lane = hn::TFromV<V>;
-
-template <class V>
-HWY_INLINE V constant(double value) {
-  return hn::Set(hn::DFromV<V>(), static_cast<Lane<V>>(value));
-}
-
-/// The lanes' bits as unsigned integers.
-template <class V>
-HWY_INLINE auto bits(V x) {
-  return hn::BitCast(hn::RebindToUnsigned<hn::DFromV<V>>(), x);
-}
-
-template <class V, class Bits>
-HWY_INLINE V from_bits(Bits x) {
-  return hn::BitCast(hn::DFromV<V>(), x);
-}
 
 /// Applies a scalar function to each lane, for what has no vector instruction.
 template <class Function, class V, class... More>
@@ -62,38 +43,33 @@ HWY_INLINE V lanewise(V x, More... more) {
   return lanewise([](auto... values) HWY_ATTR { return function(values...); }, x, more...);
 }
 
-/// Evaluates by Horner's rule. The coefficients start with the constant term.
-template <class V, class... Higher>
-HWY_INLINE V polynomial(V x, double coefficient, Higher... higher) {
-  if constexpr (sizeof...(higher) == 0) {
-    return constant<V>(coefficient);
-  } else {
-    return hn::MulAdd(polynomial(x, higher...), x, constant<V>(coefficient));
-  }
-}
-
 /// exp(x) = 2^n * exp(r), with r within ln(2) / 2 of zero.
 template <class V>
 class Exponential {
   static constexpr bool single = std::is_same_v<Lane<V>, float>;
   static constexpr int fraction_bits = std::numeric_limits<Lane<V>>::digits - 1;
-  /// Adding this rounds a number to an integer, and leaves that in the low bits.
-  static constexpr double rounder = single ? 0x1.8p23 : 0x1.8p52;
 
  public:
+  /// Adding this rounds a number to an integer, and leaves that in the low bits.
+  static constexpr double rounder = single ? 0x1.8p23 : 0x1.8p52;
+  /// The high part of ln(2) is short enough for its product with an exponent to be exact.
+  static constexpr double ln2_high = single ? 0x1.62e4p-1 : 0x1.62e42feep-1;
+  static constexpr double ln2_low = single ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33;
   /// Below this magnitude of x, the result is a normal number.
   static constexpr double tame_limit = single ? 86 : 700;
+
+  /// Below this x, the result is 0.
+  static constexpr double vanishing_limit = single ? -104 : -746;
 
   /// Gives the same bits as `anywhere`, for x within `tame_limit`.
   static HWY_INLINE V tame(V x) {
     const V shifted = nearest_power(x);
-    return from_bits<V>(bits(remainder(x, shifted - constant<V>(rounder))) +
-                        hn::ShiftLeft<fraction_bits>(bits(shifted)));
+    return scaled(remainder(x, shifted - constant<V>(rounder)), shifted);
   }
 
   static HWY_INLINE V anywhere(V x) {
     // Clamping by comparisons lets a NaN through.
-    const V low = constant<V>(single ? -104 : -746);
+    const V low = constant<V>(vanishing_limit);
     const V high = constant<V>(single ? 89 : 710);
     x = hn::IfThenElse(x < low, low, hn::IfThenElse(x > high, high, x));
     // 2^n may not fit where the result does, so it is applied in two halves.
@@ -104,19 +80,22 @@ class Exponential {
     return remainder(x, n) * power_of_two(half) * power_of_two(rest);
   }
 
- private:
+  /// Returns n + `rounder`.
   static HWY_INLINE V nearest_power(V x) {
-    return hn::MulAdd(x, constant<V>(1.4426950408889634), constant<V>(rounder));
+    return mul_add(x, constant<V>(1.4426950408889634), constant<V>(rounder));
   }
 
-  static HWY_INLINE V power_of_two(V shifted) {
-    return from_bits<V>(hn::ShiftLeft<fraction_bits>(bits(shifted)) + bits(constant<V>(1)));
+  /// Returns x * 2^n, which must be a normal number, given n + `rounder`.
+  static HWY_INLINE V scaled(V x, V shifted) {
+    return from_bits<V>(bits(x) + bits_shifted_left<fraction_bits>(shifted));
   }
 
-  /// exp(x - n * ln(2)). The high part of ln(2) is short enough for its product to be exact.
+ private:
+  static HWY_INLINE V power_of_two(V shifted) { return scaled(constant<V>(1), shifted); }
+
+  /// exp(x - n * ln(2))
   static HWY_INLINE V remainder(V x, V n) {
-    V r = hn::NegMulAdd(n, constant<V>(single ? 0x1.62e4p-1 : 0x1.62e42feep-1), x);
-    r = hn::NegMulAdd(n, constant<V>(single ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33), r);
+    const V r = neg_mul_add(n, constant<V>(ln2_low), neg_mul_add(n, constant<V>(ln2_high), x));
     if constexpr (single) {  // The coefficients are a minimax fit.
       return polynomial(r, 1, 1, 0.49999994, 0.166665211, 0.0416682623, 0.00836867467, 0.00138210552);
     } else {  // The coefficients are Taylor's.
@@ -126,21 +105,44 @@ class Exponential {
   }
 };
 
-/// log(x * 2^-bias) for a normal, positive f32: k * ln(2) + log(1 + f), with 1 + f between sqrt(1/2) and
-/// sqrt(2).
+/// A normal, positive number as 2^k * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+template <class V>
+struct Binade {
+  V k;
+  V f;
+};
+
+template <class V>
+HWY_INLINE Binade<V> binade_of(V x) {
+  if constexpr (is_pair<V>) {
+    const auto low = binade_of(x.low);
+    const auto high = binade_of(x.high);
+    return {{low.k, high.k}, {low.f, high.f}};
+  } else if constexpr (sizeof(Lane<V>) == 4) {
+    const auto above_root_half =
+        hn::BitCast(hn::RebindToSigned<hn::DFromV<V>>(), bits(x) - bits(constant<V>(0.70710678)));
+    const auto exponent = hn::ShiftRight<23>(above_root_half);
+    return {hn::ConvertTo(hn::DFromV<V>(), exponent),
+            from_bits<V>(bits(x) - hn::ShiftLeft<23>(bits(exponent))) - constant<V>(1)};
+  } else {
+    // AVX2 can neither convert signed 64-bit integers nor shift them, so the exponent keeps its bias.
+    const auto one = bits(constant<V>(1));
+    const auto exponent = hn::ShiftRight<52>(bits(x) + (one - bits(constant<V>(0.70710678))));
+    return {from_bits<V>(exponent + bits(constant<V>(0x1p52))) - constant<V>(0x1p52 + 1023),
+            from_bits<V>(bits(x) + one - hn::ShiftLeft<52>(exponent)) - constant<V>(1)};
+  }
+}
+
+/// log(x * 2^-bias) for a normal, positive f32.
 template <class V>
 HWY_INLINE V log_of_normal(V x, V bias) {
-  const hn::DFromV<V> d;
-  const auto above_root_half =
-      hn::BitCast(hn::RebindToSigned<hn::DFromV<V>>(), bits(x) - bits(constant<V>(0.70710678)));
-  const auto exponent = hn::ShiftRight<23>(above_root_half);
-  const V f = from_bits<V>(bits(x) - hn::ShiftLeft<23>(bits(exponent))) - constant<V>(1);
-  const V k = hn::ConvertTo(d, exponent) - bias;
+  const Binade<V> binade = binade_of(x);
+  const V k = binade.k - bias;
   // This is a minimax fit of (log(1 + f) - f) / f^2.
-  const V curve = polynomial(f, -0.499999881, 0.333333254, -0.250016093, 0.200020045, -0.166084111,
+  const V curve = polynomial(binade.f, -0.499999881, 0.333333254, -0.250016093, 0.200020045, -0.166084111,
                              0.14180854, -0.132480666, 0.12912932, -0.0761903971);
-  const V small = hn::MulAdd(f * f, curve, k * constant<V>(0x1.7f7d1cp-20));
-  return hn::MulAdd(k, constant<V>(0x1.62e4p-1), f + small);
+  const V small = mul_add(binade.f * binade.f, curve, k * constant<V>(Exponential<V>::ln2_low));
+  return mul_add(k, constant<V>(Exponential<V>::ln2_high), binade.f + small);
 }
 
 template <class V>

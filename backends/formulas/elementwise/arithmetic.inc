@@ -219,8 +219,13 @@ struct ImaginaryPart : Unary<floats | complexes | gives_part> {
 
 struct Angle : Unary<floats | complexes | gives_part> {
   template <class V>
-  static auto apply(V x) {
-    return atan2(as_complex(x).im, as_complex(x).re);
+  static V apply(V x) {
+    const auto points_back = is_negative(copy_sign(constant<V>(1), x));
+    return select(is_nan(x), x, select(points_back, constant<V>(3.141592653589793), constant<V>(0)));
+  }
+  template <class V>
+  static V apply(Complex<V> x) {
+    return atan2(x.im, x.re);
   }
 };
 

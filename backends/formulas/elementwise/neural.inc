@@ -54,8 +54,12 @@ V gated(V x, V t) {
 
 struct Swish : Unary<floats> {
   template <class V>
+  static V argument(V x) {
+    return x;
+  }
+  template <class V>
   static V apply(V x) {
-    return gated<Sigmoid>(x, x);
+    return gated<Sigmoid>(x, argument(x));
   }
 };
 
@@ -76,16 +80,28 @@ struct Mish : Unary<floats> {
 /// (1 + tanh(u)) / 2 is sigmoid(2 * u), which doesn't cancel for a negative u.
 struct PreciseGelu : Unary<floats> {
   template <class V>
-  static V apply(V x) {
+  static V argument(V x) {
     constexpr double scale = 1.5957691216057308;  // 2 * sqrt(2 / pi)
-    return gated<Sigmoid>(x, x * mul_add(x * x, constant<V>(scale * 0.044715), constant<V>(scale)));
+    return x * mul_add(x * x, constant<V>(scale * 0.044715), constant<V>(scale));
+  }
+  template <class V>
+  static V apply(V x) {
+    return gated<Sigmoid>(x, argument(x));
   }
 };
 
-struct Gelu : Unary<floats> {
-  /// The values of the parameter `approximate`.
-  enum Approximation : std::uint8_t { none, by_tanh, by_sigmoid };
+struct SigmoidGelu : Unary<floats> {
+  template <class V>
+  static V argument(V x) {
+    return constant<V>(1.702) * x;
+  }
+  template <class V>
+  static V apply(V x) {
+    return gated<Sigmoid>(x, argument(x));
+  }
+};
 
+struct ExactGelu : Unary<floats> {
   /// Returns a times the standard normal distribution's mass above a. Using `erfc` would magnify the rounding
   /// of its argument by a^2, and underflow before the product does.
   template <class V>
@@ -115,12 +131,21 @@ struct Gelu : Unary<floats> {
   }
 
   template <class V>
+  static V apply(V x) {
+    const V below = tail(abs(x));
+    return select(is_negative(x), negate(below), x - below);
+  }
+};
+
+struct Gelu : Unary<floats> {
+  /// The values of the parameter `approximate`.
+  enum Approximation : std::uint8_t { none, by_tanh, by_sigmoid };
+
+  template <class V>
   static V apply(V x, V approximate) {
     const auto chosen = static_cast<int>(lane_of(approximate, 0));
     if (chosen == by_tanh) return PreciseGelu::apply(x);
-    if (chosen == by_sigmoid) return gated<Sigmoid>(x, constant<V>(1.702) * x);
-    const V below = tail(abs(x));
-    return select(is_negative(x), negate(below), x - below);
+    return chosen == by_sigmoid ? SigmoidGelu::apply(x) : ExactGelu::apply(x);
   }
 };
 
