@@ -1,3 +1,6 @@
+#include <array>
+#include <utility>
+
 #include "opx/opx.hpp"
 #include "support/sweep/random_calls.hpp"
 #include "support/targets.hpp"
@@ -6,6 +9,7 @@ namespace opx::test {
 namespace {
 
 OPX_SUITE_ON_EACH_TARGET(Elementwise);
+OPX_SUITE_ON_EACH_CPU_TARGET(ElementwiseOnCpu);
 
 TEST_P(Elementwise, MatchesTheReferenceOnAnyLayoutAndOverlapOrRefusesTheDType) {
   for (const std::string& op : typical_elementwise_ops()) {
@@ -186,6 +190,56 @@ TEST_P(Elementwise, BroadcastsAlongShortAndLongAxes) {
     for (const std::vector<View>& inputs : {std::vector{table, row}, {column, table}, {row, column}}) {
       call.inputs = inputs;
       ASSERT_TRUE(agrees(call));
+    }
+  }
+}
+
+// These widths lie around one and two vectors, and around the limits at which the driver joins rows.
+constexpr std::array row_widths{3, 4, 7, 8, 9, 16, 17, 31, 47, 48, 255, 513, 2047};
+
+TEST_P(ElementwiseOnCpu, BroadcastsAlongRowsOfAnyWidthAndFindsANanInThem) {
+  Random random;
+  for (const std::int64_t width : row_widths) {
+    for (const DType dtype : {DType::f32, DType::f64, DType::i16}) {
+      // One operand is a table, and the other a table, a row or a column, on either side.
+      for (int form = 0; form < 6; ++form) {
+        const Shape shape{random.pick({0, 100, 5000}) / width + 2, width};
+        const std::string op = random.pick({"add", "subtract", "multiply", "divide", "maximum"});
+        Call call = plain_call(random, op, dtype, shape, {width + random.pick({0, 0, 3}), 1});
+        if (form % 3 != 0)
+          call.inputs[1] =
+              plain_call(random, op, dtype, form % 3 == 1 ? Shape{width} : Shape{shape[0], 1}).inputs[1];
+        call.out =
+            random.coin() ? call.inputs[0] : allocate(dtype, shape, {width + random.pick({0, 1}), 1}, 16);
+        if (dtype != DType::i16 && random.coin()) {
+          Values values = call.inputs[0].read();
+          values[random.coin() ? std::ssize(values) - 1 : random.below(std::ssize(values))] = not_a_number;
+          call.inputs[0].write(values);
+          call.mode = Mode::nan_panic;
+        }
+        if (form >= 3) std::swap(call.inputs[0], call.inputs[1]);
+        ASSERT_TRUE(agrees(call));
+      }
+    }
+  }
+}
+
+TEST_P(ElementwiseOnCpu, CopiesPermutedAndBroadcastRowsOfAnyWidth) {
+  Random random;
+  for (const std::int64_t width : row_widths) {
+    for (const DType dtype : {DType::u8, DType::f32, DType::f64}) {
+      const Shape shape{2, width < 100 ? 19 : 3, width};
+      const Values values = random_values(random, dtype, size_of(shape), Data::positive);
+      View x = view_of(dtype, values, shape, {width, 2 * width, 1});
+      for (const Shape& strides : {x.strides, Shape{width, 0, 1}, Shape{1, 2, 0}}) {
+        x.strides = strides;
+        const std::int64_t pitch = width + random.pick({0, 0, 2});
+        const View z = allocate(dtype, shape, {shape[1] * pitch, pitch, 1}, 32);
+        const View expected = allocate(dtype, shape, z.strides, 32);
+        expected.write(x.read());
+        z.array().assign(x.array());
+        ASSERT_TRUE(*z.memory == *expected.memory) << x.text() << " to " << z.text();
+      }
     }
   }
 }

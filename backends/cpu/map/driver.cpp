@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/backend.hpp"
+#include "backends/cpu/map/arithmetic.hpp"
 #include "backends/cpu/map/span_runner.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
 #include "backends/cpu/runtime/threads.hpp"
@@ -22,6 +23,12 @@ constexpr std::int64_t transposed_tile_bytes = std::int64_t{256} << 10U;
 constexpr std::int64_t transposed_run_bytes = 512;
 /// Shorter rows are joined into one span.
 constexpr std::int64_t short_row = 48;
+/// Shorter rows are joined too, if that takes little more gathering.
+constexpr std::int64_t medium_row_bytes = 2048;
+/// From this length on, a call for each row costs next to nothing.
+constexpr std::int64_t long_span = 2048;
+/// A copy that transposes up to this many bytes stays in the cache, and needs no tile in between.
+constexpr std::int64_t directly_transposed_bytes = std::int64_t{256} << 10U;
 
 /// Returns the element count to give `Team::worth`. A map does more work for each element than a reduction
 /// does, unless the elements are narrow.
@@ -38,6 +45,44 @@ bool runs_in_place(const MapPlan& plan, const SpanRunner& runner, const Axis& ax
   return plan.views[z_slot].dtype == runner.output && axis.strides[z_slot] == 1;
 }
 
+/// Whether each operand has its rows one after another, is broadcast, or has to be gathered anyway.
+bool rows_join_cheaply(const MapPlan& plan, const Axis& along, const Axis& down) {
+  const auto joins = [&](std::size_t slot) {
+    return along.strides[slot] != 1 || down.strides[slot] == 0 || down.strides[slot] == along.extent;
+  };
+  for (std::size_t slot = 0; slot < plan.inputs; ++slot) {
+    if (!joins(slot)) return false;
+  }
+  return down.extent > 1 && joins(z_slot);
+}
+
+bool is_in_place(const MapPlan& plan) {
+  for (std::size_t slot = 0; slot < plan.inputs; ++slot) {
+    if (address_of(plan.views[slot]) == address_of(plan.views[z_slot])) return true;
+  }
+  return false;
+}
+
+/// Returns a kernel that takes all of a tile's rows at once, or null if spans serve the plan better.
+RowsKernel choose_rows_kernel(const MapPlan& plan, const SpanRunner& runner, const Axis& along,
+                              const Axis& down) {
+  if (plan.kind != MapKind::formula || plan.inputs != 2 || down.extent == 1 || along.extent >= long_span)
+    return nullptr;
+  if (along.extent * size_of(runner.input) < least_row_bytes || !runs_in_place(plan, runner, along))
+    return nullptr;
+  if (runner.stream && along.extent * size_of(runner.input) >= medium_row_bytes) return nullptr;
+  // Its results are classified only after they are stored, a row at a time.
+  if (runner.watch.any() && (runner.watch.intended != 0 || is_in_place(plan))) return nullptr;
+  const bool x_repeats = along.strides[x_slot] == 0;
+  const bool y_repeats = along.strides[y_slot] == 0;
+  // A short row that is broadcast down many tiles is gathered only once.
+  if (along.extent < short_row && !x_repeats && !y_repeats &&
+      along.extent * down.extent * size_of(runner.input) > 2 * gathered_tile_bytes &&
+      rows_join_cheaply(plan, along, down))
+    return nullptr;
+  return rows_kernel(plan.formula, runner.input, x_repeats, y_repeats);
+}
+
 /// A plan cut into two-dimensional tiles, whose columns follow the result's innermost axis.
 class TiledMap {
  public:
@@ -45,17 +90,31 @@ class TiledMap {
     Cut::ensure_axis(tiles_, 1);
     const std::size_t transposed = transposed_axis(tiles_);
     const std::size_t row_axis = std::max<std::size_t>(transposed, 1);
-    const std::int64_t width = tiles_.axes[0].extent;
-    flat_ = width < short_row;
-
+    const Axis& along = tiles_.axes[0];
+    const Axis& down = tiles_.axes[row_axis];
+    const std::int64_t width = along.extent;
     const std::int64_t gathered_tile =
         gathered_tile_bytes / std::max(size_of(runner.input), size_of(runner.output));
-    std::int64_t area = !flat_ && runs_in_place(plan, runner, tiles_.axes[0]) ? direct_tile : gathered_tile;
+    const std::int64_t medium_row = medium_row_bytes / size_of(runner.input);
+    const bool has_spans = runs_in_place(plan, runner, along);
+
+    rows_kernel_ = choose_rows_kernel(plan, runner, along, down);
+    copies_blocks_ = plan.kind == MapKind::convert && runner.is_formula && !runner.stream &&
+                     !(has_spans && width >= medium_row) && !is_in_place(plan) &&
+                     (transposed == 0 || plan.loop.size * size_of(runner.input) <= directly_transposed_bytes);
+    // The check of masks costs more for each span than a kernel does.
+    const std::int64_t widest_joined =
+        std::min(gathered_tile / 2, runner.watch.intended != 0 ? gathered_tile : medium_row - 1);
+    const bool has_whole_rows = transposed == 0 || width * down.extent <= gathered_tile;
+    flat_ = rows_kernel_ == nullptr && (width < short_row || (width <= widest_joined && has_whole_rows &&
+                                                              rows_join_cheaply(plan, along, down)));
+
+    std::int64_t area = !flat_ && (has_spans || copies_blocks_) ? direct_tile : gathered_tile;
     std::int64_t columns = area;
     if (transposed != 0) {
       const std::int64_t size = size_of(runner.input);
       const std::int64_t rows =
-          std::min(tiles_.axes[row_axis].extent, transposed_run_bytes / size_of(plan.views[x_slot].dtype));
+          std::min(down.extent, transposed_run_bytes / size_of(plan.views[x_slot].dtype));
       // A short side brings the runs of the other together.
       if (!flat_ && rows >= short_row) area = transposed_tile_bytes / size;
       columns = round_up(area / rows, max_vector_bytes);
@@ -67,6 +126,8 @@ class TiledMap {
   [[nodiscard]] std::int64_t tile_count() const { return tiles_.size; }
 
   Findings operator()(std::int64_t begin, std::int64_t end) const {
+    if (copies_blocks_) return copy_tiles(begin, end);
+    if (rows_kernel_ != nullptr) return run_rows(begin, end);
     std::array<TiledOperand, slot_count> operands{
         operand(x_slot, Scratch::x_tile), operand(y_slot, Scratch::y_tile), operand(w_slot, Scratch::w_tile),
         operand(z_slot, Scratch::z_tile)};
@@ -78,13 +139,55 @@ class TiledMap {
   }
 
  private:
+  [[nodiscard]] Strides strides_of(Slot slot) const {
+    return {rows_.whole.strides[slot], columns_.whole.strides[slot]};
+  }
+
+  [[nodiscard]] std::byte* corner(Slot slot, const Odometer& place) const {
+    return address_of(plan_.views[slot]) + place.offsets[slot] * size_of(runner_.input);
+  }
+
+  [[nodiscard]] SpanIndex index_at(const Odometer& place, std::int64_t row) const {
+    return {place.index + row * rows_.whole.index_stride,
+            columns_.length_at(place),
+            {rows_.whole.index_stride, columns_.whole.index_stride}};
+  }
+
+  [[nodiscard]] Findings copy_tiles(std::int64_t begin, std::int64_t end) const {
+    Odometer place(tiles_, begin);
+    for (std::int64_t tile = begin; tile < end; ++tile, place.advance()) {
+      copy_block(corner(x_slot, place), strides_of(x_slot), corner(z_slot, place), strides_of(z_slot),
+                 rows_.length_at(place), columns_.length_at(place), size_of(runner_.input));
+    }
+    return {};
+  }
+
+  [[nodiscard]] Findings run_rows(std::int64_t begin, std::int64_t end) const {
+    const std::int64_t size = size_of(runner_.input);
+    Findings findings;
+    Odometer place(tiles_, begin);
+    for (std::int64_t tile = begin; tile < end; ++tile, place.advance()) {
+      const MapRows block{corner(x_slot, place),  corner(y_slot, place),    corner(z_slot, place),
+                          strides_of(x_slot).row, strides_of(y_slot).row,   strides_of(z_slot).row,
+                          rows_.length_at(place), columns_.length_at(place)};
+      if (rows_kernel_(block) || !runner_.watch.any()) continue;
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        runner_.classify_stored({.x = block.x + row * block.x_pitch * size,
+                                 .y = block.y + row * block.y_pitch * size,
+                                 .z = block.z + row * block.z_pitch * size,
+                                 .count = block.columns,
+                                 .x_repeats = repeats(x_slot),
+                                 .y_repeats = repeats(y_slot)},
+                                runner_.output, index_at(place, row), findings);
+      }
+    }
+    return findings;
+  }
+
   [[nodiscard]] TiledOperand operand(Slot slot, Scratch kind) const {
     View view = plan_.views[slot];
     if (view.buffer == nullptr && plan_.has_wide_numbers) view.dtype = DType::f32;
-    return {view,
-            {rows_.whole.strides[slot], columns_.whole.strides[slot]},
-            slot == z_slot ? runner_.output : runner_.input,
-            kind};
+    return {view, strides_of(slot), slot == z_slot ? runner_.output : runner_.input, kind};
   }
 
   [[nodiscard]] bool repeats(Slot slot) const {
@@ -124,18 +227,13 @@ class TiledMap {
                      .w_repeats = repeats(w_slot),
                      .stream = stream};
     };
-    const auto index_at = [&](std::int64_t row) {
-      return SpanIndex{place.index + row * rows_.whole.index_stride,
-                       shape.columns,
-                       {rows_.whole.index_stride, columns_.whole.index_stride}};
-    };
     for (std::int64_t row = 0; writes && row < spans; ++row)
-      runner_.run(span_at(row, z, runner_.output), index_at(row), findings);
+      runner_.run(span_at(row, z, runner_.output), index_at(place, row), findings);
 
     const Tile stored = writes ? result.commit(z, place.offsets[z_slot], shape) : z;
     const DType dtype = plan_.views[z_slot].dtype;
     for (std::int64_t row = 0; runner_.watch_after && row < spans; ++row) {
-      runner_.classify_stored(span_at(row, stored, dtype), dtype, index_at(row), findings);
+      runner_.classify_stored(span_at(row, stored, dtype), dtype, index_at(place, row), findings);
     }
   }
 
@@ -145,6 +243,9 @@ class TiledMap {
   Cut columns_;
   Cut rows_;
   bool flat_;
+  /// The plan is a copy, whose tiles go straight from x to z.
+  bool copies_blocks_;
+  RowsKernel rows_kernel_;
 };
 
 [[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const RunOptions& options) {

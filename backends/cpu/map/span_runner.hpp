@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstring>
+#include <optional>
 
+#include "backends/cpu/map/arithmetic.hpp"
+#include "backends/cpu/map/masks.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
 #include "backends/plans/plan.hpp"
@@ -18,7 +20,8 @@ inline constexpr std::int64_t least_streamed_bytes = std::int64_t{16} << 20U;
 /// Chooses a plan's kernel, and runs it on one span at a time.
 class SpanRunner {
  public:
-  SpanRunner(const MapPlan& plan, Watch watched) : watch(watched) {
+  SpanRunner(const MapPlan& plan, Watch watched)
+      : watch(watched), w_is_inexact_(plan.inputs > 2 && dtypes::inexact.has(plan.views[w_slot].dtype)) {
     const DType x = plan.views[x_slot].dtype;
     const DType z = plan.views[z_slot].dtype;
     input = output = compute_dtype(x);
@@ -47,6 +50,7 @@ class SpanRunner {
     if (x == DType::boolean) input = x;  // A bool's byte is a u8 already.
     if (z == DType::boolean) output = z;
     watch_in_kernel_ = watch.any() && is_formula && output == z;
+    if (watch_in_kernel_ && plan.kind == MapKind::formula) masked_ = masked_kernel(plan.formula, input);
     watch_after = watch.any() && !watch_in_kernel_;
     stream = is_formula && output == z && !dtypes::complexes.has(z) &&
              plan.loop.size * size_of(z) >= least_streamed_bytes;
@@ -59,24 +63,32 @@ class SpanRunner {
       resume(span, done, index, position, findings);
   }
 
-  /// Continues after the kernel stopped at a suspect group. That piece is computed into scratch memory and
-  /// classified before it is stored, while an in-place op still has its operands.
+  /// Continues after the kernel stopped at a suspect group. From there on, each piece is computed unwatched
+  /// and then classified, until one is clean. An in-place op stores a piece only after that, since the check
+  /// needs its operands.
   [[gnu::noinline]] void resume(MapSpan& span, std::int64_t done, const SpanIndex& index,
                                 std::int64_t position, Findings& findings) const {
-    for (; done < span.count; done = kernel_(span)) {
-      skip(span, done, output);
-      position += done;
-      auto& piece_results = PerThread<std::array<double, 2 * checked_piece>>::get();
+    const bool stores_later = span.stream || span.z == span.x || span.z == span.y || span.z == span.w;
+    const auto advance = [&](std::int64_t count) {
+      skip(span, count, output);
+      position += count;
+    };
+    advance(done);
+    // The suspect group may show the masked kernel all that it needs to take over.
+    std::int64_t bytes = masked_ != nullptr ? 4 * max_vector_bytes : masked_piece_bytes;
+    for (; span.count > 0; bytes = masked_piece_bytes) {
+      advance(run_masked(span, findings.sources_seen));
+      if (span.count == 0) return;
       MapSpan piece = span;
-      piece.z = reinterpret_cast<std::byte*>(piece_results.data());
-      piece.count = std::min(span.count, checked_piece);
+      if (stores_later) piece.z = piece_memory();
+      piece.count = std::min(span.count, bytes / size_of(output));
       piece.watch = piece.stream = false;
       kernel_(piece);
-      classify_non_finite(piece, input, output, index, position, watch, findings);
-      std::memcpy(span.z, piece.z, static_cast<std::size_t>(piece.count * size_of(output)));
-      skip(span, piece.count, output);
-      position += piece.count;
-      if (span.count == 0) return;
+      const bool is_clean = !classify_piece(piece, output, index, position, findings);
+      if (stores_later)
+        copy_kernel(output)({.x = piece.z, .z = span.z, .count = piece.count, .stream = span.stream});
+      advance(piece.count);
+      if (is_clean && span.count > 0) advance(kernel_(span));
     }
   }
 
@@ -87,9 +99,12 @@ class SpanRunner {
       stored = input;
     }
     if (!has_nonfinite(span.z, span.count, stored)) return;
-    for (std::int64_t position = 0; span.count > 0; position += checked_piece) {
-      classify_non_finite(span, input, stored, index, position, watch, findings);
-      skip(span, std::min(span.count, checked_piece), stored);
+    for (std::int64_t position = 0; span.count > 0;) {
+      MapSpan piece = span;
+      piece.count = std::min(span.count, masked_piece_bytes / size_of(input));
+      classify_piece(piece, stored, index, position, findings);
+      skip(span, piece.count, stored);
+      position += piece.count;
     }
   }
 
@@ -102,6 +117,57 @@ class SpanRunner {
   bool stream;
 
  private:
+  static std::byte* piece_memory() {
+    return reinterpret_cast<std::byte*>(
+        PerThread<std::array<double, masked_piece_bytes / sizeof(double)>>::get().data());
+  }
+
+  /// Computes the elements that have nothing to add to the findings, and returns their number.
+  [[nodiscard]] std::int64_t run_masked(const MapSpan& span, NonFiniteSources seen) const {
+    const auto masks = [&](Slot slot) {
+      return may_mask(slot, watch) &&
+             seen.has(NonFiniteKind::negative_inf, NonFiniteSources::source_of(slot, true));
+    };
+    if (masked_ == nullptr || !(masks(x_slot) || masks(y_slot))) return 0;
+    // A -Inf that both operands hold is put down to x, so y may have no source on record.
+    const Masking unrecorded_y = may_mask(y_slot, watch) ? Masking::ignored : Masking::finite;
+    return masked_(span, masks(x_slot) ? Masking::masks : Masking::finite,
+                   masks(y_slot) ? Masking::masks : unrecorded_y);
+  }
+
+  /// Returns whether the piece holds a NaN or Inf.
+  [[gnu::noinline]] bool classify_piece(MapSpan piece, DType stored, const SpanIndex& index,
+                                        std::int64_t position, Findings& findings) const {
+    if (const std::optional<NonFiniteSources> sources = masks_in(piece, stored)) {
+      findings.sources_seen.bits |= sources->bits;
+      return sources->bits != 0;
+    }
+    bool found = false;
+    for (; piece.count > 0; position += checked_piece) {
+      const std::int64_t count = std::min(piece.count, checked_piece);
+      if (has_nonfinite(piece.z, count, stored)) {
+        classify_non_finite(piece, input, stored, index, position, watch, findings);
+        found = true;
+      }
+      skip(piece, count, stored);
+    }
+    return found;
+  }
+
+  /// Does what `sources_of_masks` does, for any piece.
+  [[nodiscard]] std::optional<NonFiniteSources> masks_in(MapSpan piece, DType stored) const {
+    if (!dtypes::floats.has(input) || !dtypes::floats.has(stored)) return std::nullopt;
+    if (w_is_inexact_ && has_nonfinite(piece.w, piece.w_repeats ? 1 : piece.count, input))
+      return std::nullopt;
+    // Casting keeps each NaN and Inf. Only `classify_stored` comes here, and it has no other use for the
+    // memory.
+    if (stored != input) {
+      cast_kernel(stored, input)({.x = piece.z, .z = piece_memory(), .count = piece.count});
+      piece.z = piece_memory();
+    }
+    return sources_of_masks(piece, input, watch);
+  }
+
   void skip(MapSpan& span, std::int64_t count, DType result) const {
     if (span.x != nullptr && !span.x_repeats) span.x += count * size_of(input);
     if (span.y != nullptr && !span.y_repeats) span.y += count * size_of(input);
@@ -125,6 +191,8 @@ class SpanRunner {
   }
 
   MapKernel kernel_ = nullptr;
+  MaskedKernel masked_ = nullptr;
+  bool w_is_inexact_;
   bool watch_in_kernel_;
   bool checks_input_ = false;
 };

@@ -98,6 +98,74 @@ HWY_NOINLINE void move_by_rows(Move<T> move) {
   }
 }
 
+/// Up to this size, a row is copied sooner than `memcpy` gets started.
+constexpr std::int64_t short_row_bytes = 1024;
+
+/// Copies rows of at least `width` bytes. The last step may overlap the one before.
+template <std::int64_t width>
+void copy_rows(const Move<std::byte>& move, std::int64_t size) {
+  using D = hn::CappedTag<std::uint8_t, width>;
+  const auto step = [](const std::byte* from, std::byte* to) HWY_ATTR {
+    if constexpr (hn::MaxLanes(D()) == width) {
+      hn::StoreU(hn::LoadU(D(), reinterpret_cast<const std::uint8_t*>(from)), D(),
+                 reinterpret_cast<std::uint8_t*>(to));
+    } else {
+      std::memcpy(to, from, width);
+    }
+  };
+  const std::int64_t last = move.columns * size - width;
+  const std::int64_t from_pitch = move.from_strides.row * size;
+  const std::int64_t to_pitch = move.to_strides.row * size;
+  const Move<std::byte> block =
+      move;  // The stores could change the original, for all that the compiler knows.
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const std::byte* const from = block.from + row * from_pitch;
+    std::byte* const to = block.to + row * to_pitch;
+    for (std::int64_t i = 0; i < last; i += width) step(from + i, to + i);
+    step(from + last, to + last);
+  }
+}
+
+/// Copies a block whose rows are contiguous on both sides. Returns false if `move_elements` does that better.
+bool copy_short_rows(const Move<std::byte>& move, std::int64_t size) {
+  const std::int64_t bytes = move.columns * size;
+  if (move.from_strides.row == 0 && move.to_strides.row == move.columns && bytes < 64 && move.rows > 16) {
+    // Each round doubles the copies of the one row.
+    std::memcpy(move.to, move.from, static_cast<std::size_t>(bytes));
+    for (std::int64_t done = bytes, total = move.rows * bytes; done < total; done *= 2)
+      std::memcpy(move.to + done, move.to, static_cast<std::size_t>(std::min(done, total - done)));
+    return true;
+  }
+  if (bytes < 8 || bytes > short_row_bytes) return false;
+  (bytes >= 32 ? copy_rows<32> : bytes >= 16 ? copy_rows<16> : copy_rows<8>)(move, size);
+  return true;
+}
+
+/// Fills each contiguous row of the target with one element, by stores of `width` bytes.
+template <std::size_t width, class T>
+void fill_rows(Move<T> move) {
+  using D = hn::CappedTag<T, width / sizeof(T)>;
+  constexpr std::int64_t lanes = hn::MaxLanes(D());
+  const std::int64_t last = move.columns - lanes;
+  const auto element = [&](std::int64_t row)
+                           HWY_ATTR { return hn::Set(D(), move.from[row * move.from_strides.row]); };
+  std::int64_t row = 0;
+  if (last > 0) {
+    for (; row < move.rows; ++row) {
+      const auto copies = element(row);
+      T* const to = move.to + row * move.to_strides.row;
+      for (std::int64_t i = 0; i < last; i += lanes) hn::StoreU(copies, D(), to + i);
+      hn::StoreU(copies, D(), to + last);
+    }
+  } else if (move.to_strides.row == move.columns) {
+    // A store runs on into the next rows, which are written after it. The last rows have no room for that.
+    const std::int64_t rows = move.rows - (lanes - 1) / move.columns;
+#pragma GCC unroll 2
+    for (; row < rows; ++row) hn::StoreU(element(row), D(), move.to + row * move.columns);
+  }
+  if (row < move.rows) move_by_rows(move.from_corner(row, 0));
+}
+
 /// Splits records of a few fields, such as points in space, into a row for each field.
 template <std::int64_t fields, class T>
 void split_records(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t pitch, std::int64_t count) {
@@ -204,6 +272,10 @@ void move_elements(const Move<std::byte>& bytes) {
                      bytes.columns};
   if constexpr (std::is_integral_v<T>) {
     const std::int64_t step = move.from_strides.column;
+    if (step == 0 && move.to_strides.column == 1 && move.columns > 0) {
+      // Wider stores would mostly straddle two cache lines, since these rows are seldom aligned.
+      return move.columns * std::int64_t{sizeof(T)} <= 16 ? fill_rows<16>(move) : fill_rows<32>(move);
+    }
     if (move.from_strides.row == 1 && move.to_strides.column == 1 && std::abs(step) > 1) {
       if (move.rows == 2 && step == 2)
         return split_records<2>(move.from, move.to, move.to_strides.row, move.columns);
@@ -218,6 +290,7 @@ void move_elements(const Move<std::byte>& bytes) {
 void move_block(const std::byte* from, Strides from_strides, std::byte* to, Strides to_strides,
                 std::int64_t rows, std::int64_t columns, std::int64_t element_size) {
   const Move<std::byte> move{from, from_strides, to, to_strides, rows, columns};
+  if (from_strides.column == 1 && to_strides.column == 1 && copy_short_rows(move, element_size)) return;
   switch (element_size) {
     case 1: return move_elements<std::uint8_t>(move);
     case 2: return move_elements<std::uint16_t>(move);

@@ -59,7 +59,11 @@ std::byte* scratch(Scratch kind, std::int64_t bytes) {
 Tile TiledOperand::read(std::int64_t offset, const TileShape& shape) {
   const Tile source = in_place(offset);
   if (serves_directly(shape)) return source;
-  if (gathered_.data != nullptr && gathered_offset_ == offset && gathered_shape_ == shape) return gathered_;
+  // A tile with fewer rows, such as the last one, is the start of the one that has been gathered.
+  TileShape extended = shape;
+  extended.rows = std::max(shape.rows, gathered_shape_.rows);
+  if (gathered_.data != nullptr && gathered_offset_ == offset && gathered_shape_ == extended)
+    return gathered_;
 
   gathered_ = scratch_tile(kind_, shape, compute_);
   gathered_offset_ = offset;
