@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "array/small_buffer.hpp"
 #include "array/spare_headers.hpp"
-#include "support/arithmetic.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
@@ -46,15 +46,53 @@ struct Block {
   }
 };
 
+/// There are eight sizes to each doubling, so that nearly equal arrays share blocks.
+std::size_t block_size_for(std::size_t wanted) {
+  const std::size_t step = std::bit_floor(wanted) / 8;
+  return (wanted + step - 1) & ~(step - 1);
+}
+
+/// The last few blocks that a thread has freed, of those too small for the pool. If `free` had them, it would
+/// often give the top of the heap back to the system, and each round of a loop would fault it in again.
+class RecentBlocks {
+ public:
+  RecentBlocks() = default;
+  RecentBlocks(const RecentBlocks&) = delete;
+  RecentBlocks& operator=(const RecentBlocks&) = delete;
+  ~RecentBlocks() {
+    while (count_ > 0) std::free(blocks_[--count_].allocation);
+  }
+
+  Block take(std::size_t bytes) {
+    for (std::size_t i = count_; i-- > 0;) {
+      if (blocks_[i].bytes == bytes) return remove(i);
+    }
+    return Block::allocate(bytes);
+  }
+
+  void give_back(const Block& block) {
+    if (count_ == blocks_.size()) std::free(remove(0).allocation);
+    blocks_[count_++] = block;
+  }
+
+ private:
+  Block remove(std::size_t place) {
+    const Block block = blocks_[place];
+    for (--count_; place < count_; ++place) blocks_[place] = blocks_[place + 1];
+    return block;
+  }
+
+  std::array<Block, 8> blocks_;
+  std::size_t count_ = 0;
+};
+
 class Pool {
  public:
   Pool() {
     idle_.reserve(pool_limit_blocks + 1);  // `give_back` must not throw.
   }
 
-  Block take(std::size_t wanted) {
-    // There are eight sizes to each doubling, so that nearly equal arrays share blocks.
-    const std::size_t bytes = round_up(wanted, std::bit_floor(wanted) / 8);
+  Block take(std::size_t bytes) {
     const std::lock_guard lock(mutex);
     const auto found =
         std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& idle) { return idle.bytes == bytes; });
@@ -112,13 +150,14 @@ const LockedAcrossFork<Pool> pool_fork_lock;
 
 class OwnedBuffer final : public Buffer {
  public:
-  explicit OwnedBuffer(std::size_t bytes)
-      : OwnedBuffer(bytes < least_pooled_bytes ? Block::allocate(bytes) : process_wide<Pool>().take(bytes)) {}
+  explicit OwnedBuffer(std::size_t bytes) : OwnedBuffer(take_block(bytes)) {}
   ~OwnedBuffer() override {
-    if (block_.bytes < least_pooled_bytes) {
-      std::free(block_.allocation);
-    } else {
+    if (block_.bytes >= least_pooled_bytes) {
       process_wide<Pool>().give_back(block_);
+    } else if (RecentBlocks* const recent = PerThread<RecentBlocks>::existing()) {
+      recent->give_back(block_);
+    } else {
+      std::free(block_.allocation);
     }
   }
 
@@ -127,22 +166,13 @@ class OwnedBuffer final : public Buffer {
     if (block.allocation == nullptr) throw std::bad_alloc();
   }
 
-  Block block_;
-};
-
-/// A buffer that holds its few elements inside itself, to save an allocation.
-class SmallBuffer final : public Buffer {
- public:
-  static constexpr std::size_t most_bytes = 256;
-
-  SmallBuffer() : Buffer(nullptr, Device::cpu()) {
-    void* address = storage_.data();
-    std::size_t space = storage_.size();
-    set_address(static_cast<std::byte*>(std::align(cache_line, most_bytes, address, space)));
+  static Block take_block(std::size_t wanted) {
+    const std::size_t bytes = block_size_for(wanted);
+    if (bytes >= least_pooled_bytes) return process_wide<Pool>().take(bytes);
+    return keeps_freed_blocks ? PerThread<RecentBlocks>::get().take(bytes) : Block::allocate(wanted);
   }
 
- private:
-  std::array<std::byte, most_bytes + cache_line> storage_;
+  Block block_;
 };
 
 class BorrowedBuffer final : public Buffer {
@@ -156,13 +186,11 @@ class BorrowedBuffer final : public Buffer {
 
 }  // namespace
 
-void Buffer::account(std::int64_t bytes, MemoryGauge* gauge) {
-  bytes_ = bytes;
-  gauge_ = gauge;
-  if (gauge == nullptr) return;
-  gauge->allocations.fetch_add(1, std::memory_order_relaxed);
-  const std::int64_t held = gauge->held.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-  for (std::int64_t peak = gauge->peak; held > peak && !gauge->peak.compare_exchange_weak(peak, held);) {
+void Buffer::add_to(MemoryGauge& gauge) {
+  gauge_ = &gauge;
+  gauge.allocations.fetch_add(1, std::memory_order_relaxed);
+  const std::int64_t held = gauge.held.fetch_add(bytes_, std::memory_order_relaxed) + bytes_;
+  for (std::int64_t peak = gauge.peak; held > peak && !gauge.peak.compare_exchange_weak(peak, held);) {
   }
 }
 
@@ -176,8 +204,8 @@ std::shared_ptr<Buffer> piece_of_host_buffer(std::shared_ptr<Buffer> whole, std:
 }
 
 std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes) {
-  if (bytes <= SmallBuffer::most_bytes) return std::make_shared<SmallBuffer>();
-  return std::make_shared<OwnedBuffer>(bytes);
+  if (bytes <= most_small_buffer_bytes) return new_small_buffer(bytes);
+  return std::allocate_shared<OwnedBuffer>(HeaderAllocator<OwnedBuffer>(), bytes);
 }
 
 CacheStatistics host_pool_statistics() { return process_wide<Pool>().statistics(); }

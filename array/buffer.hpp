@@ -28,7 +28,8 @@ class Buffer {
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   virtual ~Buffer() {
-    if (gauge_ != nullptr) gauge_->held.fetch_sub(bytes_, std::memory_order_relaxed);
+    if (gauge_ != nullptr) [[unlikely]]
+      gauge_->held.fetch_sub(bytes_, std::memory_order_relaxed);
   }
 
   /// The address is null until a device's or compressed buffer takes its memory, and then never changes.
@@ -47,7 +48,11 @@ class Buffer {
   /// The size is 0 unless opx allocated the buffer.
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
   /// Records the size, and adds it to `gauge` unless that is null. Call it before the buffer is shared.
-  void account(std::int64_t bytes, MemoryGauge* gauge);
+  void account(std::int64_t bytes, MemoryGauge* gauge) {
+    bytes_ = bytes;
+    if (gauge != nullptr) [[unlikely]]
+      add_to(*gauge);
+  }
 
   /// These are set before the buffer is shared.
   WorkspaceRef workspace_ref;
@@ -63,6 +68,8 @@ class Buffer {
   void set_address(std::byte* address) { address_.store(address, std::memory_order_relaxed); }
 
  private:
+  void add_to(MemoryGauge& gauge);
+
   std::atomic<std::byte*> address_;
   Device device_;
   std::int64_t bytes_ = 0;

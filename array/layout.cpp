@@ -85,6 +85,38 @@ Layout::Layout(Dims extents, Dims steps) : shape(std::move(extents)), strides(st
   if (rank() > 1) order = derive_order(*this);
 }
 
+Layout::Layout(const Dims& extents, Order dense_order) : shape(extents), strides(extents) {
+  const std::span<std::int64_t> steps(strides);
+  std::int64_t step = 1;
+  std::int64_t count = 1;
+  std::size_t moving = 0;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const std::int64_t extent =
+        std::exchange(steps[dense_order == Order::f ? i : steps.size() - 1 - i], step);
+    step *= std::max<std::int64_t>(extent, 1);
+    count *= extent;
+    moving += extent > 1 ? 1 : 0;
+  }
+  size = count;
+  if (count <= 1) return;
+  highest = count - 1;
+  dense_c = dense_order == Order::c || moving == 1;
+  if (steps.front() != steps.back()) order = dense_order == Order::c ? StrideOrder::c : StrideOrder::f;
+}
+
+Layout::Layout(Transposed /*tag*/, const Layout& matrix)
+    : shape{matrix.shape.begin()[1], matrix.shape.begin()[0]},
+      strides{matrix.strides.begin()[1], matrix.strides.begin()[0]},
+      size(matrix.size),
+      ews(matrix.ews),
+      lowest(matrix.lowest),
+      highest(matrix.highest),
+      order(matrix.order == StrideOrder::c   ? StrideOrder::f
+            : matrix.order == StrideOrder::f ? StrideOrder::c
+                                             : StrideOrder::either),
+      dense_c(ews == 1 &&
+              (order == StrideOrder::c || matrix.shape.begin()[0] <= 1 || matrix.shape.begin()[1] <= 1)) {}
+
 Layout compact_layout(const Layout& layout) {
   Dims axes;
   for (std::size_t axis = layout.rank(); axis-- > 0;) axes.push_back(static_cast<std::int64_t>(axis));
@@ -101,15 +133,7 @@ Layout compact_layout(const Layout& layout) {
   return {layout.shape, std::move(strides)};
 }
 
-Layout dense_layout(const Dims& shape, Order order) {
-  Dims strides = shape;
-  std::int64_t step = 1;
-  const std::span<std::int64_t> entries(strides);
-  for (std::size_t i = 0; i < entries.size(); ++i)
-    step *= std::max<std::int64_t>(
-        std::exchange(entries[order == Order::f ? i : entries.size() - 1 - i], step), 1);
-  return {shape, std::move(strides)};
-}
+Layout dense_layout(const Dims& shape, Order order) { return {shape, order}; }
 
 std::optional<std::string> shape_problem(const Dims& shape) {
   if (shape.size() > max_rank) {

@@ -20,10 +20,30 @@ constexpr bool has_axis(AxisMask mask, std::size_t axis) { return ((mask >> axis
 /// ND4J's order, derived from the strides. `either` conflicts with nothing.
 enum class StrideOrder : std::uint8_t { either, c, f };
 
+struct RowMajor {};
+struct Transposed {};
+
 /// A shape and its strides, with the facts that every op asks about worked out once.
 struct Layout {
   /// The shape must have passed `shape_problem`.
   Layout(Dims extents, Dims steps);
+
+  // The other constructors are quicker ways to what that one would give.
+
+  /// Makes a layout with no gaps.
+  Layout(const Dims& extents, Order dense_order);
+  /// These three make one of rank 0, 1 or 2. It must have elements.
+  explicit Layout(RowMajor /*tag*/) {}
+  Layout(RowMajor /*tag*/, std::int64_t length)
+      : shape{length}, strides{1}, size(length), highest(length - 1) {}
+  Layout(RowMajor /*tag*/, std::int64_t rows, std::int64_t columns)
+      : shape{rows, columns},
+        strides{columns, 1},
+        size(rows * columns),
+        highest(size - 1),
+        order(columns > 1 ? StrideOrder::c : StrideOrder::either) {}
+  /// `matrix` has rank 2.
+  Layout(Transposed /*tag*/, const Layout& matrix);
 
   [[nodiscard]] std::size_t rank() const { return shape.size(); }
 

@@ -56,6 +56,9 @@ struct Origins {
 class BufferProvenance {
  public:
   [[nodiscard]] Origins get() const { return {{each_[0], each_[1], each_[2]}}; }
+  [[nodiscard]] bool has_no_origin() const {
+    return each_[0] == nullptr && each_[1] == nullptr && each_[2] == nullptr;
+  }
   void set(const Origins& origins) {
     for (std::size_t i = 0; i < each_.size(); ++i) {
       // Skipping a needless store keeps threads from contending for the cache line.

@@ -35,13 +35,15 @@ struct ArrayFlags {
 
 /// What an `Array` points at. Nothing in it changes but the count of handles and the profiler's mark.
 struct detail::ArrayState : ArrayFlags {
-  ArrayState(std::shared_ptr<Buffer> memory, DType type, Layout&& arrangement, std::int64_t first,
-             ArrayFlags flags)
+  /// The last arguments are those of a constructor of `Layout`, since moving one takes as long as making it.
+  template <class... Arguments>
+  ArrayState(std::shared_ptr<Buffer> memory, DType type, std::int64_t first, ArrayFlags flags,
+             Arguments&&... of_layout)
       : ArrayFlags(flags),
         dtype(type),
         offset(first),
         buffer(std::move(memory)),
-        layout(std::move(arrangement)) {
+        layout(std::forward<Arguments>(of_layout)...) {
     if (layout.size == 0) return;
     span_begin = (offset + layout.lowest) * size_of(dtype);
     span_end = (offset + layout.highest + 1) * size_of(dtype);
@@ -114,13 +116,21 @@ inline const Layout& layout_of(const Array& array) { return state_of(array).layo
 inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layout, std::int64_t offset,
                         ArrayFlags flags) {
   return detail::ArrayAccess::adopt(
-      new ArrayState(std::move(buffer), dtype, std::move(layout), offset, flags));
+      new ArrayState(std::move(buffer), dtype, offset, flags, std::move(layout)));
 }
 
-/// Makes an array that covers the whole of a new buffer.
+inline ArrayFlags flags_of_new(const Buffer& buffer) {
+  return {.device = buffer.device(), .guarded = buffer.workspace_ref.cycle != nullptr};
+}
+
+/// These two make an array that covers the whole of a new buffer.
 inline Array make_array(std::shared_ptr<Buffer> buffer, DType dtype, Layout layout) {
-  const ArrayFlags flags{.device = buffer->device(), .guarded = buffer->workspace_ref.cycle != nullptr};
+  const ArrayFlags flags = flags_of_new(*buffer);
   return make_array(std::move(buffer), dtype, std::move(layout), 0, flags);
+}
+inline Array make_dense_array(std::shared_ptr<Buffer> buffer, DType dtype, const Dims& shape, Order order) {
+  const ArrayFlags flags = flags_of_new(*buffer);
+  return detail::ArrayAccess::adopt(new ArrayState(std::move(buffer), dtype, 0, flags, shape, order));
 }
 
 /// Another view of `parent`'s buffer, whose element 0 is `shift` elements from the parent's.

@@ -56,6 +56,10 @@ Array with_axes(const char* view, const Array& x, const std::vector<std::size_t>
   return make_view(x, {std::move(shape), std::move(strides)});
 }
 
+[[gnu::flatten]] Array transposed_matrix(const ArrayState& x) {
+  return detail::ArrayAccess::adopt(new ArrayState(x.buffer, x.dtype, x.offset, x, Transposed(), x.layout));
+}
+
 std::vector<std::size_t> axes_in_order(std::size_t rank) {
   std::vector<std::size_t> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
@@ -105,6 +109,8 @@ Array reshaped_view(const Array& x, const Dims& shape, const Site& site) {
 }
 
 Array Array::transpose() const {
+  if (const ArrayState& state = state_of(*this); !state.guarded && state.layout.rank() == 2)
+    return transposed_matrix(state);
   if (const Shard* const shard = shard_of(*this))
     return make_sharded({shard->part.transpose(), shape().size() - 1 - shard->axis, shard->partition});
   Dims reversed_shape = shape();
@@ -126,9 +132,19 @@ Array Array::permute(const Dims& axes, Site site) const {
 }
 
 Array Array::swapaxes(std::int64_t first, std::int64_t second, Site site) const {
-  std::vector<std::size_t> order = axes_in_order(shape_for("swapaxes", *this, site).size());
-  std::swap(order[axis_of("swapaxes", *this, first, order.size(), site)],
-            order[axis_of("swapaxes", *this, second, order.size(), site)]);
+  const std::size_t count = shape_for("swapaxes", *this, site).size();
+  const std::size_t one = axis_of("swapaxes", *this, first, count, site);
+  const std::size_t other = axis_of("swapaxes", *this, second, count, site);
+  if (!state_->is_sharded) {
+    if (count == 2 && one != other) return transposed_matrix(*state_);
+    Dims new_shape = shape();
+    Dims new_strides = strides();
+    std::swap(new_shape[one], new_shape[other]);
+    std::swap(new_strides[one], new_strides[other]);
+    return make_view(*this, {std::move(new_shape), std::move(new_strides)});
+  }
+  std::vector<std::size_t> order = axes_in_order(count);
+  std::swap(order[one], order[other]);
   return with_axes("swapaxes", *this, order, site);
 }
 

@@ -19,7 +19,8 @@ class Dispatcher {
   [[gnu::always_inline]] static Array dispatch(const Call& call, const Array& out, OptionsRef options,
                                                const Body& body) {
     constexpr bool gives_step = !std::is_void_v<std::invoke_result_t<Body, Execution&>>;
-    if (!gives_step && active_tracer != nullptr) Tracer::refuse(call);
+    if (!gives_step && active_tracer != nullptr) [[unlikely]]
+      Tracer::refuse(Call(call));
     if (has_shards.load(std::memory_order_relaxed) && goes_across_ranks(call, out, options)) [[unlikely]]
       return run_across_ranks(call, out, options);
     Execution execution(call, out, options);

@@ -8,7 +8,9 @@
 #include "array/elements/convert.hpp"
 #include "array/elements/strings.hpp"
 #include "array/shard.hpp"
+#include "array/small_buffer.hpp"
 #include "executioner/fusion/tracer.hpp"
+#include "executioner/memory/workspaces.hpp"
 #include "executioner/panic/panic.hpp"
 #include "executioner/profiling/range_watch.hpp"
 #include "support/process/lifetime.hpp"
@@ -42,6 +44,10 @@ namespace {
   call.refuse<DTypeError>("{} is {} and {} is {}, and opx doesn't promote.\n{}.", names[0],
                           to_string(types[0]), names[1], to_string(types[1]),
                           advice.empty() ? "Give both one of: " + to_string(call.op->dtypes) : advice);
+}
+
+bool is_in_f_order(const ArrayState* array) {
+  return array != nullptr && array->layout.order == StrideOrder::f;
 }
 
 /// Returns the advice for an operand whose dtype the op doesn't take.
@@ -170,7 +176,21 @@ void Execution::fail(const LinalgError& error) {
   throw error;
 }
 
-void Execution::observe() {
+[[gnu::always_inline]] inline bool Execution::leaves_no_origin() const {
+  return watches() && !findings_.any() && !findings_.first && call().op->panics == Panics::always &&
+         observation_.result != nullptr &&
+         state_of(*observation_.result).buffer->provenance().has_no_origin();
+}
+
+[[gnu::flatten]] void Execution::observe() {
+  // Under a panic mode alone, nearly every op has found its result finite, and has no origin to replace.
+  if ((observation_.mode | Mode::any_panic) != Mode::any_panic || device_run_ ||
+      observation_.intended.places != 0 || !leaves_no_origin()) [[unlikely]]
+    return observe_in_full();
+  add_to_op_history(call());
+}
+
+void Execution::observe_in_full() {
   observation_.watched = watches();
   if (observation_.intended.places != 0) pass_on_intended_infs();
   if (device_run_) {
@@ -184,6 +204,7 @@ void Execution::observe() {
 
 [[gnu::noinline]] void Execution::trace_non_finites() {
   const HistoryEntry step = add_to_op_history(call());
+  if (leaves_no_origin()) return;
   const OperandOrigins operand_origins = pass_on(observation_, provenances_of(observation_),
                                                  fills_buffer(observation_), findings_.sources_seen, step.op);
   if (!findings_.first) return;
@@ -273,20 +294,45 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
   call().check_writable(result_, "out");
 }
 
-Order Execution::order_of_operands(const Dims& shape) const {
-  const auto full_sized = [&](const ArrayState* input) {
-    return input != nullptr && input->layout.shape == shape;
-  };
-  const bool any_full_sized = std::any_of(inputs_.begin(), inputs_.end(), full_sized);
+[[gnu::noinline]] Order Execution::order_of_operands(const Dims& shape) const {
+  bool any_full_sized = false;
+  bool all_are_f = true;
   for (const ArrayState* const input : inputs_) {
-    const bool counts = any_full_sized ? full_sized(input) : input != nullptr;
-    if (counts && input->layout.order != StrideOrder::f) return Order::c;
+    if (input == nullptr) continue;
+    const bool is_full_sized = input->layout.shape == shape;
+    if (is_full_sized && !is_in_f_order(input)) return Order::c;
+    any_full_sized = any_full_sized || is_full_sized;
+    all_are_f = all_are_f && is_in_f_order(input);
   }
-  return inputs_ == decltype(inputs_){} ? Order::c : Order::f;
+  return any_full_sized || all_are_f ? Order::f : Order::c;
 }
 
-void Execution::allocate_result(DType dtype, const Dims& shape, std::optional<Order> order) {
-  result_ = temporary(dtype, shape, order ? *order : order_of_operands(shape));
+// A small result in C order is made with its rank known, which takes a quarter of the instructions.
+[[gnu::flatten]] void Execution::allocate_result(DType dtype, const Dims& shape, std::optional<Order> order) {
+  if (!order) {
+    const bool may_be_f = is_in_f_order(inputs_[0]) || is_in_f_order(inputs_[1]) || is_in_f_order(inputs_[2]);
+    order = may_be_f ? order_of_operands(shape) : Order::c;
+  }
+  const std::size_t rank = shape.size();
+  const std::int64_t rows = rank == 2 ? shape.begin()[0] : 1;
+  const std::int64_t columns = rank > 0 ? shape.begin()[rank - 1] : 1;
+  constexpr std::int64_t most_bytes = most_small_buffer_bytes;
+  if (rank > 2 || order != Order::c || device_run_ || in_workspace() || !dtypes::storable.has(dtype) ||
+      rows < 1 || rows > most_bytes || columns < 1 || columns > most_bytes ||
+      rows * columns * size_of(dtype) > most_bytes) [[unlikely]]
+    return allocate_any_result(dtype, shape, *order);
+  const std::int64_t bytes = rows * columns * size_of(dtype);
+  std::shared_ptr<Buffer> buffer = new_small_buffer(static_cast<std::size_t>(bytes));
+  buffer->account(bytes, options_.timed ? &profiler::memory_gauge(Device::cpu()) : nullptr);
+  const ArrayState* const made =
+      rank == 2   ? new ArrayState(std::move(buffer), dtype, 0, {}, RowMajor(), rows, columns)
+      : rank == 1 ? new ArrayState(std::move(buffer), dtype, 0, {}, RowMajor(), columns)
+                  : new ArrayState(std::move(buffer), dtype, 0, {}, RowMajor());
+  result_ = detail::ArrayAccess::adopt(made);
+}
+
+void Execution::allocate_any_result(DType dtype, const Dims& shape, Order order) {
+  result_ = temporary(dtype, shape, order);
 }
 
 void Execution::blame(const Sources& sources) {

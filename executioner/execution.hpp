@@ -53,6 +53,8 @@ class Execution {
   /// Returns the dtype of the array operands or, if there is none, of `out`.
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] Device device() const { return observation_.device; }
+  /// Returns the most threads that the op may use.
+  [[nodiscard]] int threads() const { return options_.threads; }
   /// Whether a NaN or Inf in the result may be a panic.
   [[nodiscard]] bool watches() const { return options_.watch.any(); }
 
@@ -83,7 +85,8 @@ class Execution {
   /// Maps the call's own inputs, of which there are at most `inputs`.
   template <std::size_t inputs = input_slots>
   void map(const Mapping& mapping) {
-    map_to_result(mapping, {source(0), inputs > 1 ? source(1) : Source(), inputs > 2 ? source(2) : Source()});
+    map_to_result(mapping, {source(0), inputs > 1 ? source(1) : Source(), inputs > 2 ? source(2) : Source()},
+                  observation_.has_out);
   }
   void map(const Mapping& mapping, const Sources& sources);
   /// x and y are resident, and y is a handle to nothing or has x's shape.
@@ -185,18 +188,23 @@ class Execution {
   void pass_on_intended_infs() const;
   void watch_whole_numbers();
   void allocate_result(DType dtype, const Dims& shape, std::optional<Order> order);
-  void map_to_result(const Mapping& mapping, const Sources& sources);
+  [[gnu::noinline]] void allocate_any_result(DType dtype, const Dims& shape, Order order);
+  void map_to_result(const Mapping& mapping, const Sources& sources, bool may_clash = true);
   void map_into(const ArrayState& z, const Mapping& mapping, const Sources& sources,
                 const RunOptions& options);
   /// The arguments are passed by value, so that the usual path needn't keep them in memory.
   void map_around_overlap(Mapping mapping, Source x, Source y, Source w);
   void blame(const Sources& sources);
+  /// At least one input is in F order.
   [[nodiscard]] Order order_of_operands(const Dims& shape) const;
   void reduce_nothing();
   void enter_device();
   void bring_operands();
   void call_listeners();
   void observe();
+  [[gnu::noinline]] void observe_in_full();
+  /// Whether the op has checked all that it wrote and found it finite, in a buffer that has no `Origin`.
+  [[nodiscard]] bool leaves_no_origin() const;
   void trace_non_finites();
   [[nodiscard]] RunOptions unchecked_options() const {
     return {.timed = options_.timed, .threads = options_.threads};
@@ -204,9 +212,11 @@ class Execution {
 
   template <class Plan>
   [[gnu::always_inline]] std::int64_t run(const Plan& plan, const RunOptions& options) {
-    if (device_run_) return device_run_->run(plan, options);
+    if (device_run_) [[unlikely]]
+      return device_run_->run(plan, options);
     Outcome outcome = cpu::run(plan, options);
-    if (outcome.findings.any()) findings_.merge(outcome.findings);
+    if (outcome.findings.any()) [[unlikely]]
+      findings_.merge(outcome.findings);
     return outcome.info;
   }
 
@@ -235,8 +245,10 @@ class Execution {
 inline Execution::Execution(const Call& call, const Array& out, OptionsRef options)
     : observation_{.call = call, .options = options}, result_(detail::ArrayAccess::copy(out)) {
   const Settings& current = settings();
-  if (has_queued) observe_queued(Wait::no);
-  if (current.trace) log_call(this->call());
+  if (has_queued) [[unlikely]]
+    observe_queued(Wait::no);
+  if (current.trace) [[unlikely]]
+    log_call(this->call());
   const Mode mode = observation_.mode = current_mode(current);
   observation_.has_out = result_.has_value();
   options_.timed = records(mode);
@@ -258,19 +270,23 @@ inline Execution::Execution(const Call& call, const Array& out, OptionsRef optio
   const ArrayState* const second = inputs_[1] = state(y.array);
   inputs_[2] = state(w.array);
   const ArrayState* const target = state(&result_);
-  const bool plainly_valid = first != nullptr && w.array == nullptr && call.op->own_dtype_mask == 0 &&
-                             call.op->dtypes.has(first->dtype) &&
-                             (y.array == nullptr || (second != nullptr && second->dtype == first->dtype &&
-                                                     second->device == first->device)) &&
-                             (target == nullptr || target->device == first->device);
+  const bool plainly_valid = __builtin_expect(
+      first != nullptr && w.array == nullptr && call.op->own_dtype_mask == 0 &&
+          call.op->dtypes.has(first->dtype) &&
+          (y.array == nullptr ||
+           (second != nullptr && second->dtype == first->dtype && second->device == first->device)) &&
+          (target == nullptr || target->device == first->device),
+      true);
   dtype_ = plainly_valid ? first->dtype : check_operands();
-  observation_.device = plainly_valid ? first->device : call.checked_device(result_);
+  observation_.device = plainly_valid ? first->device : this->call().checked_device(result_);
   if (!plainly_valid || first->guarded || (second != nullptr && second->guarded) ||
-      (target != nullptr && target->guarded))
+      (target != nullptr && target->guarded)) [[unlikely]]
     pass_guards();
   if (x.scalar != nullptr || y.scalar != nullptr || w.scalar != nullptr) convert_numbers();
-  if (!is_cpu(observation_.device)) enter_device();
-  if (has_intended_infs.load(std::memory_order_relaxed)) watch_intended_infs();
+  if (!is_cpu(observation_.device)) [[unlikely]]
+    enter_device();
+  if (has_intended_infs.load(std::memory_order_relaxed)) [[unlikely]]
+    watch_intended_infs();
 }
 
 inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::optional<Order> order) {
@@ -280,10 +296,12 @@ inline const Array& Execution::prepare(DType dtype, const Dims& shape, std::opti
     check_out(dtype, shape);
   }
   // Not `dtype`, which g++ spills as a byte and reloads as a word: that stalls the CPU.
-  if (watches() && !dtypes::inexact.has(state_of(result_).dtype)) watch_whole_numbers();
+  if (watches() && !dtypes::inexact.has(state_of(result_).dtype)) [[unlikely]]
+    watch_whole_numbers();
   observation_.result = &result_;
   announce();
-  if (device_run_) bring_operands();
+  if (device_run_) [[unlikely]]
+    bring_operands();
   return result_;
 }
 
@@ -295,14 +313,14 @@ inline Source Execution::source(std::size_t place) const {
   return source;
 }
 
-inline void Execution::map_to_result(const Mapping& mapping, const Sources& sources) {
+inline void Execution::map_to_result(const Mapping& mapping, const Sources& sources, bool may_clash) {
   const ArrayState& z = state_of(result_);
   if (z.layout.size == 0) return;
   const auto clashes = [&z](const Source& source) {
     const ArrayState* const input = source.array;
     return input != nullptr && input != &z && may_overlap(*input, z) && !same_elements(*input, z);
   };
-  if (clashes(sources[0]) || clashes(sources[1]) || clashes(sources[2]))
+  if (may_clash && (clashes(sources[0]) || clashes(sources[1]) || clashes(sources[2])))
     return map_around_overlap(mapping, sources[0], sources[1], sources[2]);
   map_into(z, mapping, sources, options_);
 }

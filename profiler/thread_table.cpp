@@ -42,7 +42,15 @@ void ThreadTable::record(const CallRecord& call, std::uint64_t epoch) {
 
 void ThreadTable::record(const BlasCall& call, const Counts& counts, std::uint64_t epoch) {
   if (epoch != epoch_) clear(epoch);
-  if (const auto found = blas_.find(call); found != blas_.end()) return found->second.add(counts);
+  std::uint64_t mixed =
+      reinterpret_cast<std::uintptr_t>(call.routine.data()) + call.orders[0] + 4 * call.orders[1];
+  for (const std::int64_t size : call.sizes) mixed = mixed * 131 + static_cast<std::uint64_t>(size);
+  auto*& cached = blas_cache_[mixed * 0x9E3779B97F4A7C15U >> (64 - blas_cache_bits)];
+  if (cached != nullptr && cached->first == call) return cached->second.add(counts);
+  if (const auto found = blas_.find(call); found != blas_.end()) {
+    cached = &*found;
+    return found->second.add(counts);
+  }
   const std::lock_guard lock(mutex_);
   blas_row(blas_, call).add(counts);
 }
@@ -154,6 +162,7 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
   for (std::unique_ptr<Row>& row : slots_) row.reset();
   row_count_ = 0;
   blas_.clear();
+  blas_cache_ = {};
   durations_.clear();
   pairs_.clear();
   link_count_ = 0;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "profiler/totals.hpp"
@@ -107,6 +108,7 @@ class ThreadTable {
 
   static constexpr std::size_t initial_slots = 64;
   static constexpr std::size_t most_links = 4096;
+  static constexpr unsigned blas_cache_bits = 7;
 
   std::mutex mutex_;
   std::uint64_t epoch_ = 0;
@@ -114,6 +116,8 @@ class ThreadTable {
   std::vector<std::unique_ptr<Row>> slots_{initial_slots};
   std::size_t row_count_ = 0;
   std::map<BlasCall, SharedCounts> blas_;
+  /// It spares most calls the search of that map, which compares texts.
+  std::array<std::pair<const BlasCall, SharedCounts>*, std::size_t{1} << blas_cache_bits> blas_cache_{};
   std::map<const char*, SharedDurations> durations_;
   std::map<Pair, Counter> pairs_;
   std::size_t link_count_ = 0;

@@ -42,6 +42,13 @@ void naming(Device device, const char* use, Action open) {
   }
 }
 
+[[gnu::noinline]] std::shared_ptr<Buffer> new_gpu_buffer(std::size_t bytes, Device device, Take take) {
+  const DefaultFloatMode float_mode;
+  std::shared_ptr<DeviceBuffer> made = open_gpu(device).make_buffer(bytes, device);
+  if (take == Take::now) made->take_memory();
+  return made;
+}
+
 }  // namespace
 
 DeviceBackend& gpu_backend() {
@@ -79,15 +86,8 @@ std::optional<std::string> device_problem(Device device, bool with_linalg) {
 }
 
 std::shared_ptr<Buffer> new_buffer(std::size_t bytes, Device device, Take take) {
-  std::shared_ptr<Buffer> buffer;
-  if (is_cpu(device)) {
-    buffer = allocate_host_buffer(bytes);
-  } else {
-    const DefaultFloatMode float_mode;
-    std::shared_ptr<DeviceBuffer> made = open_gpu(device).make_buffer(bytes, device);
-    if (take == Take::now) made->take_memory();
-    buffer = std::move(made);
-  }
+  std::shared_ptr<Buffer> buffer =
+      is_cpu(device) ? allocate_host_buffer(bytes) : new_gpu_buffer(bytes, device, take);
   buffer->account(static_cast<std::int64_t>(bytes),
                   records(current_mode(settings())) ? &profiler::memory_gauge(device) : nullptr);
   return buffer;
@@ -97,8 +97,8 @@ Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::
                const Site& site, Take take) {
   if (!dtypes::storable.has(dtype)) refuse<DTypeError>(asked, site, unstorable_problem(dtype));
   if (const auto problem = shape_problem(shape)) refuse<ShapeError>(asked, site, *problem);
-  Layout layout = dense_layout(shape, order);
-  const auto bytes = static_cast<std::size_t>(layout.size * size_of(dtype));
+  auto bytes = static_cast<std::size_t>(size_of(dtype));
+  for (const std::int64_t extent : shape) bytes *= static_cast<std::size_t>(extent);
   const auto refuse_size = [&](std::string_view rest) {
     refuse<DeviceError>(asked, site,
                         fmt::format("{} is out of memory: {}{} needs {} bytes. {}", to_string(device),
@@ -115,7 +115,7 @@ Array allocate(DType dtype, const Dims& shape, Order order, Device device, std::
     wait_if_exiting();
     refuse<DeviceError>(asked, site, fault.what());
   }
-  return make_array(std::move(buffer), dtype, std::move(layout));
+  return make_dense_array(std::move(buffer), dtype, shape, order);
 }
 
 void note_queued(Device device) {

@@ -25,9 +25,12 @@ class OpHistory {
  public:
   /// Returns the site's origin and its count of calls.
   HistoryEntry& at(Origin::Kind kind, const char* name, const Site& site) {
-    HistoryEntry& step = known_[{name, site.file, site.line, kind}];
-    if (step.op == nullptr) step.op = shared_origin(kind, name, site);
-    return step;
+    const Key key{name, site.file, site.line, kind};
+    Known::value_type*& cached =
+        cache_[std::uint64_t{Hash()(key)} * 0x9E3779B97F4A7C15U >> (64 - cache_bits)];
+    if (cached == nullptr || cached->first != key) [[unlikely]]
+      cached = &find_or_add(kind, name, site);
+    return cached->second;
   }
 
   void push(const Origin* op) {
@@ -55,6 +58,16 @@ class OpHistory {
     }
   };
 
+  using Known = std::unordered_map<Key, HistoryEntry, Hash>;
+
+  static constexpr unsigned cache_bits = 9;
+
+  [[gnu::noinline]] Known::value_type& find_or_add(Origin::Kind kind, const char* name, const Site& site) {
+    Known::value_type& entry = *known_.try_emplace({name, site.file, site.line, kind}).first;
+    if (entry.second.op == nullptr) entry.second.op = shared_origin(kind, name, site);
+    return entry;
+  }
+
   static const Origin* shared_origin(Origin::Kind kind, const char* name, const Site& site) {
     const Origin origin{kind, lasting_text(name), {lasting_text(site.file), site.line, ""}};
     auto& origins = process_wide<AllOrigins>();
@@ -62,7 +75,9 @@ class OpHistory {
     return &origins.all.try_emplace({kind, origin.name, origin.site.file, site.line}, origin).first->second;
   }
 
-  std::unordered_map<Key, HistoryEntry, Hash> known_;
+  Known known_;
+  /// It spares most calls the map's division.
+  std::array<Known::value_type*, std::size_t{1} << cache_bits> cache_{};
   std::array<const Origin*, 8> recent_{};
   std::size_t count_ = 0;
 };

@@ -31,17 +31,24 @@ class Dims {
   using const_iterator = const std::int64_t*;
 
   Dims() = default;
-  Dims(std::initializer_list<Integer> values) {
-    for (const Integer entry : values) push_back(entry.value);
+  [[gnu::always_inline]] Dims(std::initializer_list<Integer> values) {
+    if (values.size() > inline_.size()) {
+      for (const Integer entry : values) push_back(entry.value);
+      return;
+    }
+    // A short list compiles to a few stores.
+    std::size_t count = 0;
+    for (const Integer entry : values) inline_[count++] = entry.value;
+    inline_size_ = count;
   }
   Dims(const std::vector<std::int64_t>& values) {
     for (const std::int64_t entry : values) push_back(entry);
   }
 
-  [[nodiscard]] std::size_t size() const { return spilled_.empty() ? inline_size_ : spilled_.size(); }
+  [[nodiscard]] std::size_t size() const { return is_inline() ? inline_size_ : spilled_.size(); }
   [[nodiscard]] bool empty() const { return size() == 0; }
-  [[nodiscard]] iterator begin() { return spilled_.empty() ? inline_.data() : spilled_.data(); }
-  [[nodiscard]] const_iterator begin() const { return spilled_.empty() ? inline_.data() : spilled_.data(); }
+  [[nodiscard]] iterator begin() { return is_inline() ? inline_.data() : spilled_.data(); }
+  [[nodiscard]] const_iterator begin() const { return is_inline() ? inline_.data() : spilled_.data(); }
   [[nodiscard]] iterator end() { return begin() + size(); }
   [[nodiscard]] const_iterator end() const { return begin() + size(); }
   /// A negative position counts from the end, and one out of range is a `ShapeError`.
@@ -49,7 +56,7 @@ class Dims {
   std::int64_t operator[](Integer position) const { return begin()[place_of(position.value)]; }
 
   void push_back(std::int64_t entry) {
-    if (spilled_.empty()) {
+    if (is_inline()) {
       if (inline_size_ < inline_.size()) {
         inline_[inline_size_++] = entry;
         return;
@@ -60,7 +67,7 @@ class Dims {
   }
 
   friend bool operator==(const Dims& left, const Dims& right) {
-    if (!left.spilled_.empty() || !right.spilled_.empty()) return left.spilled_ == right.spilled_;
+    if (!left.is_inline() || !right.is_inline()) return left.spilled_ == right.spilled_;
     if (left.inline_size_ != right.inline_size_) return false;
     for (std::size_t i = 0; i < left.inline_size_; ++i) {
       if (left.inline_[i] != right.inline_[i]) return false;
@@ -69,6 +76,10 @@ class Dims {
   }
 
  private:
+  /// Unless it is told, a compiler expects the vector to have entries, and moves the usual code out of line.
+  [[nodiscard, gnu::always_inline]] bool is_inline() const {
+    return __builtin_expect(spilled_.empty(), true);
+  }
   [[nodiscard]] std::size_t place_of(std::int64_t position) const {
     const std::size_t place = static_cast<std::size_t>(position) + (position < 0 ? size() : 0);
     if (place >= size()) refuse_position(position);

@@ -207,7 +207,7 @@ Array take(const Array& x, const Array& indices, const TakeOptions& options, Sit
 
 std::vector<Array> tear(const Array& x, const Axes& axes, Site site) {
   const Call call{&row(rearrange_rows, "tear"), site, {x}};
-  Layout piece({}, {});
+  Layout piece(Dims{}, Dims{});
   std::int64_t count = 0;
   const Array all = dispatch(call, {}, {no_options, axes}, [&](Execution& execution) {
     const Layout& layout = layout_of(x);

@@ -30,7 +30,8 @@ class DefaultLongDoubleMode {
 class DefaultFloatMode {
  public:
   DefaultFloatMode() : saved_(_mm_getcsr()) {
-    if ((saved_ & ~flag_bits) != default_mode) _mm_setcsr(default_mode);
+    if ((saved_ & ~flag_bits) != default_mode) [[unlikely]]
+      _mm_setcsr(default_mode);
   }
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
