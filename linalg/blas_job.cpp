@@ -14,7 +14,7 @@
 namespace opx::linalg {
 namespace {
 
-char order_letter(const Array& array) { return array.order() == Order::f ? 'F' : 'C'; }
+char order_letter(const Array& array) { return layout_of(array).order == StrideOrder::f ? 'F' : 'C'; }
 
 bool batch_runs_forwards(const Array& array) {
   const Dims& strides = layout_of(array).strides;
@@ -51,11 +51,14 @@ bool solves_from_start(const BlasJob& job, const BlasPlan& plan, const Array& st
 }  // namespace
 
 BlasJob::BlasJob(const Run& run, Array result)
-    : execution(run.whole.execution), run_(&run), result_(std::move(result)) {
-  choose_order(run.whole.written_);
-}
+    : execution(run.whole.execution),
+      run_(&run),
+      result_(std::move(result)),
+      written_(run.whole.written_),
+      order_(std::nullopt) {}
 
-void BlasJob::require_rank(std::size_t place, std::size_t least, std::size_t most, const char* kind) const {
+void BlasJob::check_rank_and_extents(std::size_t place, std::size_t least, std::size_t most,
+                                     const char* kind) const {
   const Dims& shape = layout_of(operand(place)).shape;
   if (shape.size() < least || shape.size() > most) {
     call().refuse<ShapeError>("{} has rank {}, but must be {}. Give it {} with reshape.", name(place),
@@ -67,7 +70,7 @@ void BlasJob::require_rank(std::size_t place, std::size_t least, std::size_t mos
 void BlasJob::require_square(std::size_t place, Batched batched) const {
   batched == Batched::yes ? require_matrices(place) : require_matrix(place);
   const Dims& shape = layout_of(operand(place)).shape;
-  if (shape[-2] != shape[-1])
+  if (shape.end()[-2] != shape.end()[-1])
     call().refuse<ShapeError>("{} is {}, but must be square.", name(place), to_string(shape));
 }
 
@@ -97,7 +100,7 @@ void BlasJob::require_beside(std::size_t place, Side side, Batched batched) cons
   }
 }
 
-std::complex<double> BlasJob::factor(const Scalar& number, const char* name, bool real) const {
+std::complex<double> BlasJob::rounded_factor(const Scalar& number, const char* name, bool real) const {
   const DType dtype = compute_dtype(real ? part_dtype(execution.dtype()) : execution.dtype());
   std::complex<double> value;
   convert_element(call().constant(number, dtype, name).bytes.data(), dtype, &value, DType::c128);
@@ -114,26 +117,26 @@ std::complex<double> BlasJob::beta(const Scalar& number, bool real) const {
 }
 
 void BlasJob::describe(const Names& names, std::array<std::int64_t, 3> sizes, Side side) {
-  constexpr std::array named{DType::f32, DType::f64, DType::c64, DType::c128, DType::f16, DType::bf16};
-  record_ = {names[std::find(named.begin(), named.end(), execution.dtype()) - named.begin()], sizes};
+  static constexpr auto places = [] {
+    std::array<std::uint8_t, storable_dtype_count> of_dtypes{};
+    std::uint8_t place = 0;
+    for (const DType dtype : {DType::f32, DType::f64, DType::c64, DType::c128, DType::f16, DType::bf16})
+      of_dtypes[index_of(dtype)] = place++;
+    return of_dtypes;
+  }();
+  record_.routine = names[places[index_of(execution.dtype())]];
+  record_.sizes = sizes;
   on_right_ = side == Side::right;
 }
 
-const Array& BlasJob::prepare(const Dims& shape, Written written) {
-  prepare_plain(execution.dtype(), shape);
-  choose_order(written);
-  return result_;
-}
-
-void BlasJob::choose_order(Written written) {
-  written_ = written;
-  order_ = written.column_major ? Order::f
-                                : order_in_place(as_written(result_), {}).value_or(order_to_pack(result_));
+Order BlasJob::choose_order() const {
+  return written_.column_major ? Order::f
+                               : order_in_place(as_written(result_), {}).value_or(order_to_pack(result_));
 }
 
 Matrix BlasJob::input(const Array& operand, Taken taken) {
   taken.conjugated = taken.conjugated && dtypes::complexes.has(operand.dtype());
-  if (taken.conjugated && !taken.order) taken.order = opposite(order_);
+  if (taken.conjugated && !taken.order) taken.order = opposite(order());
   const std::optional<Order> stored = taken.order && taken.transposed ? opposite(*taken.order) : taken.order;
 
   const Array resident = execution.resident(operand);
@@ -153,8 +156,8 @@ Matrix BlasJob::output(const Array& start) {
   const bool clashes = std::any_of(inputs_.begin(), inputs_.begin() + input_count_, [&](const Array& input) {
     return may_overlap(state_of(input), state_of(result_));
   });
-  if (clashes || !matrix().lies_in(order_) || !batch_runs_forwards(result_)) {
-    scratch_ = storage_for(result_, order_);
+  if (clashes || !matrix().lies_in(order()) || !batch_runs_forwards(result_)) {
+    scratch_ = storage_for(result_, order());
     if (initial.has_value()) pack(initial, scratch_);
   } else if (initial.has_value()) {
     execution.copy(initial, output_array());  // No layout forced this copy, so it isn't counted.
@@ -191,12 +194,10 @@ void BlasJob::pack(const Array& from, const Array& to) {
   execution.note_copy(to);
 }
 
-void BlasJob::write_back() {
-  if (scratch_.has_value()) pack(scratch_, result_);
-  if (record_.routine.empty()) return;
+void BlasJob::complete_record() {
   const std::size_t operands = call().op->operand_count();
   for (std::size_t i = 0; i < operands; ++i) record_.orders[i] = order_letter(operand(i));
-  if (result_.rank() > 0) record_.orders[operands] = order_letter(result_);
+  if (layout_of(result_).rank() > 0) record_.orders[operands] = order_letter(result_);
   if (record_.routine.ends_with("_batch")) {
     const Dims& shape = result_.shape();
     record_.items = std::accumulate(shape.begin(), shape.end() - 2, std::int64_t{1}, std::multiplies());
@@ -207,7 +208,6 @@ void BlasJob::write_back() {
         op.flops({static_cast<double>(m), static_cast<double>(n), static_cast<double>(k), on_right_}) *
         static_cast<double>(record_.items) * (dtypes::complexes.has(execution.dtype()) ? op.complex_cost : 1);
   }
-  execution.note_blas(record_);
 }
 
 void BlasJob::fail(std::int64_t info, std::string_view problem, double jitter) {

@@ -7,6 +7,7 @@
 #include <new>
 #include <optional>
 #include <string_view>
+#include <variant>
 
 #include "backends/plans/blas.hpp"
 #include "executioner/matrices.hpp"
@@ -74,14 +75,23 @@ class BlasJob {
   void require_matrices(std::size_t place) const {
     require_rank(place, 2, max_rank, "a matrix, or a batch of them");
   }
-  void require_rank(std::size_t place, std::size_t least, std::size_t most, const char* kind) const;
+  void require_rank(std::size_t place, std::size_t least, std::size_t most, const char* kind) const {
+    const Layout& layout = layout_of(operand(place));
+    if (layout.rank() < least || layout.rank() > most || layout.size == 0 || layout.size > max_blas_extent)
+      check_rank_and_extents(place, least, most, kind);
+  }
   void require_square(std::size_t place, Batched batched = Batched::no) const;
   void require_same_shape(std::size_t place, std::size_t other) const;
   /// Requires a square first operand that can multiply operand `place`, a matrix or a vector, from that side.
   void require_beside(std::size_t place, Side side, Batched batched = Batched::no) const;
 
   /// Rounds a number to the dtype that the routine computes in or, if `real`, to that of its parts.
-  [[nodiscard]] std::complex<double> factor(const Scalar& number, const char* name, bool real = false) const;
+  [[nodiscard]] std::complex<double> factor(const Scalar& number, const char* name, bool real = false) const {
+    // The defaults, 0 and 1, need no rounding.
+    const auto* const whole = std::get_if<std::int64_t>(&detail::ScalarAccess::value(number));
+    if (whole != nullptr && (*whole == 0 || *whole == 1)) return static_cast<double>(*whole);
+    return rounded_factor(number, name, real);
+  }
   [[nodiscard]] std::complex<double> beta(const Scalar& number, bool real = false) const;
 
   /// Records the routine's name and its sizes m, n and k for the profile.
@@ -89,11 +99,15 @@ class BlasJob {
 
   /// Prepares a result that isn't written through `output`.
   const Array& prepare_plain(DType dtype, const Dims& shape, std::optional<Order> order = std::nullopt) {
-    return result_ = execution.prepare(dtype, shape, order);
+    return result_ = detail::ArrayAccess::copy(execution.prepare(dtype, shape, order));
   }
-  const Array& prepare(const Dims& shape, Written written = {});
+  const Array& prepare(const Dims& shape, Written written = {}) {
+    written_ = written;
+    order_.reset();
+    return prepare_plain(execution.dtype(), shape);
+  }
   /// Returns the order in which the routine must write the result.
-  [[nodiscard]] Order order() const { return order_; }
+  [[nodiscard]] Order order() const { return order_ ? *order_ : order_.emplace(choose_order()); }
 
   /// Returns an operand, packed if need be, that the routine reads while it writes the result.
   Matrix input(const Array& operand, Taken taken = {});
@@ -124,7 +138,7 @@ class BlasJob {
   [[nodiscard]] Dims index_in(std::size_t place, std::int64_t row, std::int64_t column) const;
 
   /// Makes a copy that a layout has forced, which the profile counts.
-  void pack(const Array& from, const Array& to);
+  [[gnu::noinline]] void pack(const Array& from, const Array& to);
 
   /// Returns the plan's `info`.
   template <class Plan>
@@ -139,7 +153,13 @@ class BlasJob {
   }
 
   /// Copies any scratch array into the result, and records the routine for the profile.
-  void write_back();
+  void write_back() {
+    if (scratch_.has_value()) pack(scratch_, result_);
+    if (record_.routine.empty()) return;
+    if (records(execution.observation().mode)) complete_record();
+    execution.note_blas(record_);
+  }
+  [[nodiscard]] const profiler::BlasCall& record() const { return record_; }
   /// Isolates the item, and ends the op with a `LinalgError` that names it.
   [[noreturn]] void fail(std::int64_t info, std::string_view problem, double jitter = 0);
 
@@ -149,12 +169,18 @@ class BlasJob {
   /// Allocates an array of the same shape and dtype, whose matrices have that order.
   [[nodiscard]] Array storage_for(const Array& array, Order order) const;
 
-  void choose_order(Written written);
+  [[gnu::noinline]] void check_rank_and_extents(std::size_t place, std::size_t least, std::size_t most,
+                                                const char* kind) const;
+  [[nodiscard, gnu::noinline]] std::complex<double> rounded_factor(const Scalar& number, const char* name,
+                                                                   bool real) const;
+  [[nodiscard]] Order choose_order() const;
+  [[gnu::noinline]] void complete_record();
 
   const Run* run_ = nullptr;
   Array result_;
   Written written_;
-  Order order_ = Order::f;
+  /// `prepare` leaves it to be chosen at first use, since a small call never needs it.
+  mutable std::optional<Order> order_ = Order::f;
   /// The array that the routine writes if it can't write the result directly.
   Array scratch_;
   std::array<Array, 2> inputs_;
@@ -169,15 +195,22 @@ BlasPlan triangular_plan(const BlasJob& job, Routine routine, const TrsmOptions&
 /// handle.
 void run_plan(BlasJob& job, BlasPlan& plan, const Array& start);
 
+/// Runs `body(job)`. The profile reads `record` after the job has gone.
+template <class Body>
+void run_job(Execution& execution, profiler::BlasCall& record, const Body& body) {
+  BlasJob job(execution);
+  body(job);
+  job.write_back();
+  if (execution.observation().blas == &job.record()) execution.note_blas(record = job.record());
+}
+
 /// Calls `dispatch` for a body that takes a `BlasJob`. A routine with several results gives their `places`.
 template <class Body, std::same_as<ResultPlaces>... Places>
 auto dispatch_job(const Call& call, const Array& out, OptionsRef options, const Body& body,
                   const Places&... places) {
-  std::optional<BlasJob> job;  // The profile reads its record after the body has returned.
-  return dispatch(call, out, options, places..., [&](Execution& execution) {
-    body(job.emplace(execution));
-    job->write_back();
-  });
+  profiler::BlasCall record;
+  return dispatch(call, out, options, places...,
+                  [&](Execution& execution) { run_job(execution, record, body); });
 }
 
 template <class Body>

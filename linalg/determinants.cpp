@@ -9,6 +9,7 @@
 #include "linalg/equilibration.hpp"
 #include "linalg/lapack_steps.hpp"
 #include "linalg/rows.hpp"
+#include "linalg/small_calls.hpp"
 
 namespace opx::linalg {
 namespace {
@@ -135,12 +136,13 @@ Array det(const Array& a, const MatrixOptions& options, Site site) {
     begin_determinants(job);
     const BatchAxes batch(job);
     job.prepare_plain(a.dtype(), batch.shape_with({}), Order::c);
-    batch.for_each_run([&](BlasJob& run) {
-      const DefaultLongDoubleMode float_mode;
-      const Determinants found(run);
-      write_numbers(run, run.output_array(), [&](std::int64_t item) { return found.of(item).value(); });
-    });
-    inspect_result(job);
+    const bool took_general_path =
+        solve_each_run(batch, {.routine = cpu::SmallRoutine::det}, [&](BlasJob& run) {
+          const DefaultLongDoubleMode float_mode;
+          const Determinants found(run);
+          write_numbers(run, run.output_array(), [&](std::int64_t item) { return found.of(item).value(); });
+        });
+    if (took_general_path) inspect_result(job);
   });
 }
 

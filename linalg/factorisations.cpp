@@ -9,6 +9,7 @@
 #include "linalg/pivots.hpp"
 #include "linalg/potrf_failure.hpp"
 #include "linalg/rows.hpp"
+#include "linalg/small_calls.hpp"
 #include "linalg/svd.hpp"
 
 namespace opx::linalg {
@@ -142,6 +143,19 @@ Eigensystem diagonalise(const Call& call, const SyevOptions& options) {
   return system;
 }
 
+/// Works on one run of a potrf.
+[[gnu::noinline]] void factorise_or_explain(BlasJob& run, Uplo uplo, std::optional<double> rcond,
+                                            bool watched) {
+  // A failure is explained from a. After a call in place, only the CPU's LAPACK leaves enough to rebuild a.
+  Array intact = run.resident(0);
+  if (!is_cpu(run.execution.device()) && may_overlap(intact, run.output_array()))
+    intact = dense_copy(run.execution, intact, intact.dtype());
+  run.output(run.operand(0));
+  const std::int64_t info = factorise_cholesky(run, run.output_array(), uplo, rcond, watched);
+  if (info == 0) return;
+  explain_potrf_failure(run, may_overlap(intact, run.output_array()) ? Array() : intact, uplo, info, rcond);
+}
+
 void factorise_lu(BlasJob& job, const Array& pivots, std::optional<double> rcond) {
   const Array a = job.resident(0);
   const auto factorise = [&](const Array& matrix) {
@@ -192,28 +206,23 @@ Array factorise_qr(BlasJob& job, std::int64_t inner) {
 }  // namespace
 
 Array potrf(const Array& a, const PotrfOptions& options, Site site) {
+  static constexpr Names names{"spotrf", "dpotrf", "cpotrf", "zpotrf"};
   return dispatch_routine({&row(lapack_rows, "linalg.potrf"), site, {a}}, options, [&](BlasJob& job) {
     job.require_square(0, Batched::yes);
     const BatchAxes batch(job);
     const std::optional<double> rcond = checked_rcond(job, options.rcond);
-    job.describe({"spotrf", "dpotrf", "cpotrf", "zpotrf"}, {no_size, a.shape()[-1], no_size});
-    job.prepare(a.shape());
-    batch.for_each_run([&](BlasJob& run) {
-      // A failure is explained from a. After a call in place, only the CPU's LAPACK leaves enough to rebuild
-      // a.
-      Array intact = run.resident(0);
-      const bool on_cpu = is_cpu(run.execution.device());
-      if (!on_cpu && may_overlap(intact, run.output_array()))
-        intact = dense_copy(run.execution, intact, a.dtype());
-      run.output(run.operand(0));
-      const std::int64_t info =
-          factorise_cholesky(run, run.output_array(), options.uplo, rcond, batch.empty());
-      if (info == 0) return;
-      explain_potrf_failure(run, may_overlap(intact, run.output_array()) ? Array() : intact, options.uplo,
-                            info, rcond);
-    });
+    const Dims& shape = layout_of(a).shape;
+    job.describe(names, {no_size, shape[-1], no_size});
+    job.prepare(shape);
+    const bool is_upper = options.uplo == Uplo::upper;
+    const SystemCall system{.routine = cpu::SmallRoutine::potrf,
+                            .transposes_a = is_upper,
+                            .transposes_b = is_upper,
+                            .rcond = rcond.value_or(0)};
+    const bool took_general_path = solve_each_run(
+        batch, system, [&](BlasJob& run) { factorise_or_explain(run, options.uplo, rcond, batch.empty()); });
     // A factor that didn't fail can have an Inf only on its diagonal, where a has one.
-    if (!batch.empty()) job.execution.inspect(job.output_array(), {job.resident(0)});
+    if (took_general_path && !batch.empty()) job.execution.inspect(job.output_array(), {job.resident(0)});
   });
 }
 

@@ -6,6 +6,7 @@
 #include "backends/formula_id.hpp"
 #include "executioner/device/residence.hpp"
 #include "executioner/movement.hpp"
+#include "linalg/small_calls.hpp"
 
 namespace opx::linalg {
 
@@ -202,7 +203,7 @@ Array working_copy(BlasJob& job, const Array& a, std::int64_t columns) {
 
 void multiply_items(BlasJob& job, BlasPlan plan) {
   plan.batch.items = job.items_of(plan.c);
-  if (plan.c.rows > 0 && plan.c.columns > 0) job.run(plan, false);
+  if (plan.c.rows > 0 && plan.c.columns > 0 && !try_small_product(job, plan)) job.run(plan, false);
 }
 
 Array host_array(const BlasJob& job, const Dims& shape, std::optional<DType> dtype) {

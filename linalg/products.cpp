@@ -5,7 +5,9 @@
 
 #include "executioner/movement.hpp"
 #include "linalg/blas_job.hpp"
+#include "linalg/plain_product.hpp"
 #include "linalg/rows.hpp"
+#include "linalg/small_calls.hpp"
 
 namespace opx::linalg {
 namespace {
@@ -148,15 +150,23 @@ Array triangle_update(const Call& call, Routine routine, const SyrkOptions& opti
     job.require_matrix(0);
     if (routine == Routine::syr2k) job.require_same_shape(0, 1);
     const bool hermitian = routine == Routine::herk;
-    BlasPlan plan{.routine = routine,
-                  .uplo = options.uplo,
-                  .mirror = !options.out.has_value(),
-                  .alpha = job.factor(options.alpha, "alpha", hermitian),
-                  .beta = job.beta(options.beta, hermitian)};
+    const std::complex<double> alpha = job.factor(options.alpha, "alpha", hermitian);
+    const std::complex<double> beta = job.beta(options.beta, hermitian);
+    const bool mirrors = !options.out.has_value();
     const Array& a = job.operand(0);
-    const std::int64_t n = a.shape()[options.trans ? 1 : 0];
-    job.describe(names, {no_size, n, a.shape()[options.trans ? 0 : 1]});
+    const std::int64_t n = layout_of(a).shape[options.trans ? 1 : 0];
+    job.describe(names, {no_size, n, layout_of(a).shape[options.trans ? 0 : 1]});
     job.prepare({n, n});
+    // The small kernels add up the same terms in the same order for both triangles.
+    if (routine == Routine::syrk &&
+        try_small_product(job, {.b = a,
+                                .transposes_a = options.trans,
+                                .transposes_b = !options.trans,
+                                .alpha = alpha.real(),
+                                .beta = beta.real(),
+                                .part = mirrors ? cpu::SmallPart::whole : small_part(options.uplo)}))
+      return;
+    BlasPlan plan{.routine = routine, .uplo = options.uplo, .mirror = mirrors, .alpha = alpha, .beta = beta};
     Taken taken{.transposed = options.trans, .conjugated = hermitian && options.trans};
     if (hermitian && !options.trans) taken.order = job.order();
     plan.a = job.input(a, taken);
@@ -171,12 +181,13 @@ Array triangle_update(const Call& call, Routine routine, const SyrkOptions& opti
 }
 
 Dims product_shape(const BlasJob& job) {
-  const Dims& a = job.operand(0).shape();
-  const Dims& b = job.operand(1).shape();
+  const Dims& a = layout_of(job.operand(0)).shape;
+  const Dims& b = layout_of(job.operand(1)).shape;
   if (a[-1] != b[-2]) {
     job.call().refuse<ShapeError>(
         "a has {} columns, but b has {} rows. They must be equal; transpose() costs nothing.", a[-1], b[-2]);
   }
+  if (a.size() == 2 && b.size() == 2) return {a[0], b[1]};
   const auto leading = [](const Dims& shape) {
     Dims axes;
     for (std::size_t axis = 0; axis + 2 < shape.size(); ++axis) axes.push_back(shape[axis]);
@@ -223,7 +234,10 @@ void run_batches(BlasJob& job, const BlasPlan& first) {
     loop.add({z.shape[axis], {stride(0), stride(1), 0, z.strides[axis]}, loop.size * item_size});
   }
   sort_and_merge(loop, z_slot, true);
-  if (loop.rank == 0) return static_cast<void>(job.run(first));
+  if (loop.rank == 0) {
+    if (!try_small_product(job, first)) job.run(first);
+    return;
+  }
   std::iter_swap(loop.begin(),
                  std::max_element(loop.begin(), loop.end(), [](const Axis& left, const Axis& right) {
                    return left.extent < right.extent;
@@ -245,25 +259,62 @@ void run_batches(BlasJob& job, const BlasPlan& first) {
     plan.c.item_stride = inner.strides[z_slot];
     plan.batch.index_stride = inner.index_stride;
     done += plan.batch.items = std::min(inner.extent - done % inner.extent, max_blas_extent);
+    if (try_small_product(job, plan)) continue;
     stack_items(plan);
     job.run(plan);
   }
 }
 
+void multiply_matrices(BlasJob& job, const GemmOptions& options) {
+  static constexpr Names single{"sgemm", "dgemm", "cgemm", "zgemm", "hgemm", "bgemm"};
+  static constexpr Names batched{"sgemm_batch", "dgemm_batch", "cgemm_batch",
+                                 "zgemm_batch", "hgemm_batch", "bgemm_batch"};
+  const Array& a = job.operand(0);
+  const Array& b = job.operand(1);
+  job.require_matrices(0);
+  job.require_matrices(1);
+  const Dims shape = product_shape(job);
+  const std::complex<double> alpha = job.factor(options.alpha, "alpha");
+  const std::complex<double> beta = job.beta(options.beta);
+  job.describe(shape.size() > 2 ? batched : single, {shape[-2], shape[-1], layout_of(a).shape[-1]});
+  job.prepare(shape);
+  if (shape.size() <= 3 && try_small_product(job, {.b = b, .alpha = alpha.real(), .beta = beta.real()}))
+    return;
+  BlasPlan plan{.alpha = alpha, .beta = beta};
+  plan.a = job.input(a, {.conjugated = options.conjugate_a});
+  plan.b = job.input(b, {.conjugated = options.conjugate_b});
+  if (shape.size() == 2) return run_plan(job, plan, if_read(plan, options.out));
+  plan.c = job.output(if_read(plan, options.out));
+  plan.order = job.order();
+  if (job.output_array().size() > 0) run_batches(job, plan);
+}
+
+/// It isn't inlined, so that the way of a plain product stays short.
+[[gnu::noinline]] void run_gemm_job(Execution& execution, const GemmOptions& options,
+                                    profiler::BlasCall& record) {
+  run_job(execution, record, [&](BlasJob& job) { multiply_matrices(job, options); });
+}
+
 }  // namespace
 
 Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
+  static constexpr Names names{"sgemv", "dgemv", "cgemv", "zgemv", "hgemv", "bgemv"};
   return dispatch_routine({&row(product_rows, "linalg.gemv"), site, {a, x}}, options, [&](BlasJob& job) {
     job.require_matrix(0);
     job.require_vector(1);
-    if (const std::int64_t extent = a.shape()[options.trans ? 0 : 1]; extent != x.size()) {
+    const Dims& shape = layout_of(a).shape;
+    if (const std::int64_t extent = shape[options.trans ? 0 : 1]; extent != layout_of(x).size) {
       job.call().refuse<ShapeError>("a has {} {}, but x has {} elements. They must be equal.", extent,
                                     options.trans ? "rows" : "columns", x.size());
     }
-    BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
-    job.describe({"sgemv", "dgemv", "cgemv", "zgemv", "hgemv", "bgemv"},
-                 {a.shape()[0], a.shape()[1], no_size});
-    job.prepare({a.shape()[options.trans ? 1 : 0]});
+    const std::complex<double> alpha = job.factor(options.alpha, "alpha");
+    const std::complex<double> beta = job.beta(options.beta);
+    job.describe(names, {shape[0], shape[1], no_size});
+    job.prepare({shape[options.trans ? 1 : 0]});
+    if (try_small_product(
+            job, {.b = x, .transposes_a = options.trans, .alpha = alpha.real(), .beta = beta.real()}))
+      return;
+    BlasPlan plan{.alpha = alpha, .beta = beta};
     plan.a = job.input(a, {options.trans, options.conjugate});
     plan.b = job.input(x);
     run_plan(job, plan, if_read(plan, options.out));
@@ -292,23 +343,12 @@ Array gerc(const Array& x, const Array& y, const Array& a, const GerOptions& opt
                          {"", "", "cgerc", "zgerc"}, true);
 }
 
-Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site) {
-  static constexpr Names single{"sgemm", "dgemm", "cgemm", "zgemm", "hgemm", "bgemm"};
-  static constexpr Names batched{"sgemm_batch", "dgemm_batch", "cgemm_batch",
-                                 "zgemm_batch", "hgemm_batch", "bgemm_batch"};
-  return dispatch_routine({&row(product_rows, "linalg.gemm"), site, {a, b}}, options, [&](BlasJob& job) {
-    for (const std::size_t place : {0, 1})
-      job.require_rank(place, 2, max_rank, "a matrix, or a batch of them");
-    const Dims shape = product_shape(job);
-    BlasPlan plan{.alpha = job.factor(options.alpha, "alpha"), .beta = job.beta(options.beta)};
-    job.describe(shape.size() > 2 ? batched : single, {shape[-2], shape[-1], a.shape()[-1]});
-    job.prepare(shape);
-    plan.a = job.input(a, {.conjugated = options.conjugate_a});
-    plan.b = job.input(b, {.conjugated = options.conjugate_b});
-    if (shape.size() == 2) return run_plan(job, plan, if_read(plan, options.out));
-    plan.c = job.output(if_read(plan, options.out));
-    plan.order = job.order();
-    if (job.output_array().size() > 0) run_batches(job, plan);
+[[gnu::flatten]] Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site) {
+  profiler::BlasCall record;
+  return dispatch({&row(product_rows, "linalg.gemm"), site, {a, b}}, options, [&](Execution& execution) {
+    if (!try_plain_product(execution, state_of(a), state_of(b), options)) [[unlikely]]
+      run_gemm_job(execution, options, record);
+    execution.note_blas(record);
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "linalg/batch_axes.hpp"
 #include "linalg/rows.hpp"
+#include "linalg/small_calls.hpp"
 
 namespace opx::linalg {
 namespace {
@@ -32,9 +33,18 @@ constexpr std::array substitution_rows{
 const OpFamily substitution_family(substitution_rows);
 
 void solve_triangular(BlasJob& job, const BatchAxes& batch, const TrsmOptions& options) {
-  BlasPlan plan = triangular_plan(job, Routine::trsm, options);
-  batch.prepare_like(1, {.as_row = batch.item_rank(1) == 1 && options.side == Side::right});
-  batch.for_each_run([&](BlasJob& run) {
+  // A system on the right is the transpose of one on the left.
+  const bool on_right = options.side == Side::right;
+  const bool transposes_a = options.trans != on_right;
+  const SystemCall system{.routine = cpu::SmallRoutine::trsm,
+                          .transposes_a = transposes_a,
+                          .transposes_b = on_right && batch.item_rank(1) > 1,
+                          .uplo = transposes_a ? opposite(options.uplo) : options.uplo,
+                          .unit_diagonal = options.unit_diagonal,
+                          .alpha = job.factor(options.alpha, "alpha").real()};
+  batch.prepare_like(1, {.as_row = batch.item_rank(1) == 1 && on_right});
+  solve_each_run(batch, system, [&](BlasJob& run) {
+    BlasPlan plan = triangular_plan(job, Routine::trsm, options);
     plan.a = run.input(run.operand(0), {options.trans, options.conjugate});
     run_plan(run, plan, run.operand(1));
   });

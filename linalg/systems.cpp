@@ -9,6 +9,7 @@
 #include "linalg/lapack_steps.hpp"
 #include "linalg/pivots.hpp"
 #include "linalg/rows.hpp"
+#include "linalg/small_calls.hpp"
 #include "linalg/triangles.hpp"
 
 namespace opx::linalg {
@@ -164,11 +165,25 @@ void scale_and_solve(BlasJob& job, bool inverts, double limit, const std::option
   write_result(job, host_x);
 }
 
+/// Solves one run of a potrs.
+[[gnu::noinline]] void solve_by_factor(BlasJob& run, Uplo uplo) {
+  if (check_factor_and_sides(run, uplo) || run.operand(1).size() == 0) {
+    const Matrix adjoint = run.input(run.operand(0), {.transposed = true, .conjugated = true});
+    return Triangles::of_cholesky(adjoint, uplo).solve(run, run.output(run.operand(1)), run.order());
+  }
+  const Array host_factor = operand_on_host(run, 0);
+  const Array x = operand_on_host(run, 1);
+  Matrix adjoint = matrix_of(host_factor).transposed();
+  adjoint.conjugated = true;
+  solve_wide(Triangles::of_cholesky(adjoint, uplo), matrix_of(x));
+  write_result(run, x);
+}
+
 /// Records the call, and prepares a result whose items have the shape of the last operand's.
 void prepare_solutions(BlasJob& job, const BatchAxes& batch, const Names& names) {
   const std::size_t place = job.call().op->operand_count() - 1;
-  const Matrix sides = matrix_of(job.operand(place));
-  job.describe(names, {sides.rows, sides.columns, no_size});
+  const Dims& shape = layout_of(job.operand(place)).shape;
+  job.describe(names, {shape[shape.size() > 1 ? -2 : -1], shape.size() > 1 ? shape[-1] : 1, no_size});
   batch.prepare_like(place);
 }
 
@@ -176,9 +191,13 @@ void prepare_solutions(BlasJob& job, const BatchAxes& batch, const Names& names)
 void solve_systems(BlasJob& job, const SolveOptions& options) {
   const BatchAxes batch(job);
   const std::optional<double> rcond = checked_rcond(job, options.rcond);
-  prepare_solutions(job, batch, {"sgesv", "dgesv", "cgesv", "zgesv"});
-  batch.for_each_run([&](BlasJob& run) { factorise_and_solve(run, rcond); });
-  inspect_result(job);
+  static constexpr Names names{"sgesv", "dgesv", "cgesv", "zgesv"};
+  prepare_solutions(job, batch, names);
+  const bool inverts = job.call().op->operand_count() == 1;
+  const SystemCall system{.routine = inverts ? cpu::SmallRoutine::inverse : cpu::SmallRoutine::solve,
+                          .rcond = rcond.value_or(0)};
+  if (solve_each_run(batch, system, [&](BlasJob& run) { factorise_and_solve(run, rcond); }))
+    inspect_result(job);
 }
 
 }  // namespace
@@ -199,24 +218,14 @@ void factorise_and_solve(BlasJob& job, std::optional<double> rcond) {
 }
 
 Array potrs(const Array& factor, const Array& b, const PotrsOptions& options, Site site) {
+  static constexpr Names names{"spotrs", "dpotrs", "cpotrs", "zpotrs"};
   return dispatch_routine({&row(system_rows, "linalg.potrs"), site, {factor, b}}, options, [&](BlasJob& job) {
     job.require_beside(1, Side::left, Batched::yes);
     const BatchAxes batch(job);
-    prepare_solutions(job, batch, {"spotrs", "dpotrs", "cpotrs", "zpotrs"});
-    batch.for_each_run([&](BlasJob& run) {
-      if (check_factor_and_sides(run, options.uplo) || b.size() == 0) {
-        const Matrix adjoint = run.input(run.operand(0), {.transposed = true, .conjugated = true});
-        return Triangles::of_cholesky(adjoint, options.uplo)
-            .solve(run, run.output(run.operand(1)), run.order());
-      }
-      const Array host_factor = operand_on_host(run, 0);
-      const Array x = operand_on_host(run, 1);
-      Matrix adjoint = matrix_of(host_factor).transposed();
-      adjoint.conjugated = true;
-      solve_wide(Triangles::of_cholesky(adjoint, options.uplo), matrix_of(x));
-      write_result(run, x);
-    });
-    inspect_result(job);
+    prepare_solutions(job, batch, names);
+    const SystemCall system{.routine = cpu::SmallRoutine::potrs, .transposes_a = options.uplo == Uplo::upper};
+    if (solve_each_run(batch, system, [&](BlasJob& run) { solve_by_factor(run, options.uplo); }))
+      inspect_result(job);
   });
 }
 

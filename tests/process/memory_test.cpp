@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <cmath>
 #include <cstdlib>
 
 #include "process/allocations/count.hpp"
@@ -22,6 +23,7 @@ using Memory = FreshSettings;
 TEST_F(Memory, ASmallAddIntoOutTakesNone) {
   if (sanitized()) GTEST_SKIP() << "a sanitizer replaces malloc";
   const std::int64_t at_start = allocations;
+  const Array many_axes = opx::ones({1, 1, 1, 1, 1, 1, 1});  // Only this one is sure to take from the heap.
   const Array x = opx::ones({16});
   const Array out = opx::zeros({16});
   const Array square = x.reshape({4, 4});
@@ -42,6 +44,21 @@ TEST_F(Memory, ASmallAddIntoOutTakesNone) {
     EXPECT_EQ(allocations - before, 0) << opx::to_string(mode);
   }
   EXPECT_EQ(values_of(out), Values(16, 4));
+}
+
+TEST_F(Memory, AWarmLoopOfSmallResultsTakesNone) {
+  if (sanitized()) GTEST_SKIP() << "a sanitizer replaces malloc";
+  for (const std::int64_t side : {3, 11, 16, 32}) {
+    const Array a = opx::eye(side) * 4;
+    const auto step = [&] {
+      const Array gram = opx::linalg::gemm(a, a.transpose()) + a;
+      return opx::linalg::solve(opx::linalg::potrf(gram), a).at<float>({0, 0});
+    };
+    step();
+    const std::int64_t before = allocations;
+    for (int i = 0; i < 5; ++i) EXPECT_NEAR(step(), 4 / std::sqrt(20.0), 1e-6);
+    EXPECT_EQ(allocations - before, 0) << side;
+  }
 }
 
 TEST_F(Memory, ALoopInAWarmWorkspaceTakesNone) {

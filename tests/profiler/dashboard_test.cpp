@@ -137,7 +137,7 @@ TEST_P(Dashboard, ShowsHiddenCopies) {
   opx::add(square, square.transpose(), {.out = square}, app_line(1));
   static_cast<void>(square.transpose().reshape({64}, app_line(2)));
   static_cast<void>(square.copy(Order::f, app_line(3)));
-  opx::linalg::gemm(square, square.slice(1, {.step = 2}), {}, app_line(4));
+  opx::linalg::gemm(opx::ones({64, 8}), square.slice(1, {.step = 2}), {}, app_line(4));
   const Json sites = profile().at("sites");
   for (const auto& [line, bytes] : {std::pair{1, 256}, {2, 256}, {3, 0}, {4, 128}})
     expect_row(sites, {{"line", line}, {"copied_bytes", bytes}});

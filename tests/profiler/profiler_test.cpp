@@ -266,9 +266,13 @@ TEST_P(Profile, ListsEachBlasCallWithItsSizesAndOrders) {
   EXPECT_EQ(total(report.at("ops"), "calls"), 10) << "an op's inner copies are no ops of their own";
 }
 
+/// The CPU's own kernels take smaller matrices, in any layout.
+constexpr std::int64_t blas_order = 50;
+
 TEST_P(Profile, ShowsNoCopyForCAndFOrderPaddedOrNot) {
-  const std::vector<Strides> direct{{6, 1}, {1, 6}, {9, 1}, {1, 8}};
-  const auto eye = [](const Strides& strides) { return identity(6, DType::f64, strides); };
+  const std::vector<Strides> direct{
+      {blas_order, 1}, {1, blas_order}, {blas_order + 3, 1}, {1, blas_order + 2}};
+  const auto eye = [](const Strides& strides) { return identity(blas_order, DType::f64, strides); };
   for (const Strides& a : direct) {
     for (const Strides& out : direct) {
       SCOPED_TRACE(testing::Message() << "a " << opx::Dims(a) << ", out " << opx::Dims(out));
@@ -287,10 +291,11 @@ TEST_P(Profile, ShowsNoCopyForCAndFOrderPaddedOrNot) {
 }
 
 TEST_P(Profile, ShowsTheBytesOfWhatWasPacked) {
-  constexpr std::int64_t bytes = sizeof(float) * 6 * 6;
-  const Array c = identity(6, DType::f32, {6, 1});
-  for (const Strides& strides : {Strides{13, 2}, Strides{-6, 1}, Strides{-1, -6}}) {
-    const auto odd = [&] { return identity(6, DType::f32, strides); };
+  constexpr std::int64_t bytes = sizeof(float) * blas_order * blas_order;
+  const Array c = identity(blas_order, DType::f32, {blas_order, 1});
+  for (const Strides& strides :
+       {Strides{2 * blas_order + 1, 2}, Strides{-blas_order, 1}, Strides{-1, -blas_order}}) {
+    const auto odd = [&] { return identity(blas_order, DType::f32, strides); };
     linalg::gemm(odd(), c);
     EXPECT_EQ(take_copied_bytes(), bytes);
     linalg::gemm(odd(), odd());
@@ -304,7 +309,7 @@ TEST_P(Profile, ShowsTheBytesOfWhatWasPacked) {
     linalg::potrf(c, {.out = odd()});
     EXPECT_GT(take_copied_bytes(), 0);
   }
-  linalg::gemm(ones({6}).broadcast_to({6, 6}), c);
+  linalg::gemm(ones({blas_order}).broadcast_to({blas_order, blas_order}), c);
   EXPECT_GT(take_copied_bytes(), 0);
 }
 

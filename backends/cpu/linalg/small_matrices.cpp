@@ -1,0 +1,195 @@
+#include "backends/cpu/linalg/small_matrices.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <memory>
+#include <new>
+#include <utility>
+
+#include "backends/cpu/linalg/range_flags.hpp"
+#include "backends/cpu/linalg/small_kernels.hpp"
+#include "backends/cpu/runtime/kernels.hpp"
+#include "backends/cpu/runtime/threads.hpp"
+
+namespace opx::cpu {
+namespace {
+
+/// Shares the items among threads, as calls of `work(begin, end)`, and returns whether all gave true.
+template <class Work>
+[[gnu::noinline]] bool share_small_items(std::int64_t items, std::int64_t work_of_one, int threads,
+                                         const Work& work) {
+  // Whole groups make each item's neighbours, and so the verdict, the same on any thread count.
+  const std::int64_t groups = std::max<std::int64_t>(items / max_small_group, 1);
+  constexpr std::int64_t plenty = std::int64_t{1} << 32;
+  std::atomic<bool> is_done{true};
+  Team(Team::worth(std::min(items, plenty) * work_of_one, threads))
+      .for_each_range(groups, [&](std::int64_t begin, std::int64_t end) {
+        if (!work(begin * max_small_group, end == groups ? items : end * max_small_group)) is_done = false;
+      });
+  return is_done;
+}
+
+/// A dense stand-in for a result that must stay as it is until the kernel has succeeded.
+class StagedResult {
+ public:
+  StagedResult(const SmallMatrix& result, DType dtype, std::int64_t items, SmallPart part)
+      : result_(result), dtype_(dtype), items_(items), part_(part) {
+    const std::int64_t size = result.rows * result.columns;
+    const auto bytes = static_cast<std::size_t>(items * size * size_of(dtype));
+    if (bytes > room_.size()) memory_ = allocate_host_buffer(bytes);
+    matrix = {
+        memory_ ? memory_->address() : room_.data(), result.rows, result.columns, result.columns, 1, size};
+  }
+  StagedResult(const StagedResult&) = delete;
+  StagedResult& operator=(const StagedResult&) = delete;
+  ~StagedResult() = default;
+
+  /// Adds a multiple of what the result holds, and returns whether the sum is finite.
+  [[nodiscard]] bool add_result(double factor) const {
+    for_each_pair([factor]<class T>(T& staged, const T& old) { staged += static_cast<T>(factor) * old; });
+    return !has_nonfinite(matrix.data, items_ * matrix.item_stride, dtype_);
+  }
+  void commit() const {
+    for_each_pair([]<class T>(const T& staged, T& result) { result = staged; });
+  }
+
+  SmallMatrix matrix;
+
+ private:
+  template <class Visitor>
+  void for_each_pair(const Visitor& visit) const {
+    dtype_ == DType::f32 ? for_each_pair_of<float>(visit) : for_each_pair_of<double>(visit);
+  }
+
+  template <class T, class Visitor>
+  void for_each_pair_of(const Visitor& visit) const {
+    for (std::int64_t item = 0; item < items_; ++item) {
+      for (std::int64_t i = 0; i < matrix.rows; ++i) {
+        T* const __restrict staged = matrix.item<T>(item) + i * matrix.columns;
+        T* const __restrict result = result_.item<T>(item) + i * result_.row_stride;
+        const std::int64_t end = part_ == SmallPart::lower ? i + 1 : matrix.columns;
+        for (std::int64_t j = part_ == SmallPart::upper ? i : 0; j < end; ++j)
+          visit(staged[j], result[j * result_.column_stride]);
+      }
+    }
+  }
+
+  SmallMatrix result_;
+  DType dtype_;
+  std::int64_t items_;
+  SmallPart part_;
+  std::shared_ptr<Buffer> memory_;
+  alignas(max_vector_bytes) std::array<std::byte, sizeof(double) * max_small_order * max_small_order> room_;
+};
+
+/// Whether the kernels are faster on the transposed equation. They run along the rows of b and c.
+bool is_better_transposed(const SmallProduct& product) {
+  const SmallMatrix& c = product.c;
+  // Packing costs as much as a product with a vector, unless many items share what is packed.
+  const auto is_shared = [&](const SmallMatrix& matrix) {
+    return product.items > 1 && matrix.item_stride == 0;
+  };
+  if (c.columns == 1) return c.row_stride == 1 && (product.a.row_stride == 1 || is_shared(product.a));
+  if (c.rows == 1) return c.column_stride != 1 || !(product.b.column_stride == 1 || is_shared(product.b));
+  return c.column_stride != 1 && c.row_stride == 1;
+}
+
+/// Items that share their b are one taller product, if all their rows are evenly spaced.
+void stack_small_items(SmallProduct& product) {
+  SmallMatrix& a = product.a;
+  SmallMatrix& c = product.c;
+  if (product.b.item_stride != 0) return;
+  if (c.rows == 1) {
+    a.row_stride = a.item_stride;
+    c.row_stride = c.item_stride;
+  }
+  if (a.item_stride != a.rows * a.row_stride || c.item_stride != c.rows * c.row_stride) return;
+  a.rows = c.rows *= std::exchange(product.items, 1);
+}
+
+bool multiply_small_items(const SmallProduct& product, std::int64_t begin, std::int64_t end) {
+  // A chunk's a stays in the cache while the kernels go through c's columns.
+  const std::int64_t b_size = product.b.item_stride != 0 ? product.b.rows * product.b.columns : 0;
+  const std::int64_t most_items = max_chunk_size / std::max(product.a.rows * product.a.columns, b_size);
+  for (std::int64_t first = begin; first < end; first += most_items) {
+    SmallProduct chunk = product;
+    for (SmallMatrix* const matrix : {&chunk.a, &chunk.b, &chunk.c})
+      matrix->data += first * matrix->item_stride * size_of(product.dtype);
+    chunk.items = std::min(most_items, end - first);
+    stack_small_items(chunk);
+    if (!multiply_small_chunk(chunk)) return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] bool multiply_small_batch(const SmallProduct& product, int threads) {
+  const std::int64_t size = product.c.rows * product.c.columns;
+  return share_small_items(
+      product.items, size + size * product.a.columns / 8, threads,
+      [&](std::int64_t begin, std::int64_t end) { return multiply_small_items(product, begin, end); });
+}
+
+bool multiply_into_rows(SmallProduct& product, int threads) {
+  return product.items == 1 ? multiply_small_chunk(product) : multiply_small_batch(product, threads);
+}
+
+[[gnu::noinline]] bool multiply_staged(SmallProduct& product, int threads) try {
+  const StagedResult staged(product.c, product.dtype, product.items, product.part);
+  product.c = staged.matrix;
+  if (!multiply_into_rows(product, threads) || (product.beta != 0 && !staged.add_result(product.beta)))
+    return false;
+  staged.commit();
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;  // The general path needs less room.
+}
+
+bool solve_small_batch(const SmallSystem& system, int threads) {
+  const auto solve = [&](std::int64_t begin, std::int64_t end) {
+    take_range_flags();
+    return solve_small_items(system, begin, end) && take_range_flags() == 0;
+  };
+  if (system.items == 1) return solve(0, 1);
+  const std::int64_t n = system.a.rows;
+  return share_small_items(system.items, n * n * (n + system.x.columns), threads, solve);
+}
+
+[[gnu::noinline]] bool solve_staged(SmallSystem system, int threads) {
+  const StagedResult staged(system.x, system.dtype, system.items, SmallPart::whole);
+  system.x = staged.matrix;
+  if (!solve_small_batch(system, threads)) return false;
+  staged.commit();
+  return true;
+}
+
+}  // namespace
+
+bool try_small_product(SmallProduct& product, int threads) {
+  // With alpha = 0 the operands must not be read, and a large one would magnify what a tiny sum has lost.
+  constexpr double largest_alpha = 4;
+  if (product.alpha == 0 || !(std::abs(product.alpha) <= largest_alpha)) return false;
+  if (is_better_transposed(product)) {
+    const SmallMatrix a = product.a;
+    product.a = product.b.transposed();
+    product.b = a.transposed();
+    product.c = product.c.transposed();
+    if (product.part != SmallPart::whole)
+      product.part = product.part == SmallPart::lower ? SmallPart::upper : SmallPart::lower;
+  }
+  const bool is_direct = product.beta == 0 && !product.overlaps && product.part == SmallPart::whole &&
+                         product.c.column_stride == 1;
+  return is_direct ? multiply_into_rows(product, threads) : multiply_staged(product, threads);
+}
+
+bool try_small_system(const SmallSystem& system, int threads) {
+  // The kernels factorise each item, where the general path factorises a shared matrix once.
+  constexpr std::int64_t largest_repeated_order = 12;
+  const bool repeats_much = system.routine == SmallRoutine::solve && system.a.item_stride == 0 &&
+                            system.items > max_small_group && system.a.rows > largest_repeated_order;
+  if (system.alpha == 0 || repeats_much) return false;
+  return system.overlaps ? solve_staged(system, threads) : solve_small_batch(system, threads);
+}
+
+}  // namespace opx::cpu
