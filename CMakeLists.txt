@@ -61,6 +61,8 @@ set_target_properties(opx_objects opx_common PROPERTIES POSITION_INDEPENDENT_COD
 # sparse.cpp overloads the routines whose addresses vectors.cpp takes, so it is compiled alone. So is
 # elementwise_op.cpp: beside its callers, g++ would clone its functions and not flatten the clones.
 set_source_files_properties(linalg/sparse.cpp ops/elementwise/elementwise_op.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# It has no arithmetic, and joining fields that were just stored into vectors would stall the CPU.
+set_property(SOURCE ops/elementwise/elementwise_op.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
 opx_compile_in_batches(opx_objects)
 
 add_library(opx SHARED $<TARGET_OBJECTS:opx_objects>)

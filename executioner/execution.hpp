@@ -242,8 +242,23 @@ class Execution {
 
 // What a small elementwise op runs is inline, since calls would take most of its time.
 
+/// A wide copy of what has only just been written would stall the CPU.
+[[gnu::always_inline]] inline Call copy_by_fields(const Call& call) {
+  const auto input = [&call](std::size_t place) __attribute__((always_inline)) {
+    Input copy;
+    copy.array = call.inputs[place].array;
+    copy.scalar = call.inputs[place].scalar;
+    return copy;
+  };
+  return {call.op,
+          {call.site.file, call.site.line, call.site.function},
+          {input(0), input(1), input(2)},
+          call.more_inputs};
+}
+
 inline Execution::Execution(const Call& call, const Array& out, OptionsRef options)
-    : observation_{.call = call, .options = options}, result_(detail::ArrayAccess::copy(out)) {
+    : observation_{.call = copy_by_fields(call), .options = options},
+      result_(detail::ArrayAccess::copy(out)) {
   const Settings& current = settings();
   if (has_queued) [[unlikely]]
     observe_queued(Wait::no);
