@@ -1,6 +1,8 @@
 // These tests cover what the sweep's small operands can't: several tiles, panels, blocks and threads.
 
+#include <array>
 #include <cmath>
+#include <vector>
 
 #include "ops/neural/references.hpp"
 #include "support/profile.hpp"
@@ -137,6 +139,28 @@ TEST_P(LayersOnThreads, OwnKernelsIgnoreTheThreadCount) {
   EXPECT_TRUE(bits_ignore_threads([&] { return rms_norm(weight.transpose()); }));
   EXPECT_TRUE(bits_ignore_threads([&] { return linear(x.slice(0, {.stop = 3}), weight); }));
   EXPECT_TRUE(bits_ignore_threads([&] { return linear(x.transpose()[0], weight.transpose()); }));
+}
+
+// A sanitizer's build has no internal tests, so these shapes take each of the CPU's ways to cut up a product.
+TEST_P(LayersOnThreads, LinearIsExactHoweverItIsCut) {
+  const std::vector<std::array<std::int64_t, 3>> shapes{
+      {1, 521, 531}, {5, 17, 8201}, {31, 125, 133}, {97, 157, 389}, {1031, 29, 17}};
+  for (const auto& [rows, outputs, inputs] : shapes) {
+    const Array x = whole_numbers({rows, inputs}, DType::f32);
+    const Array weight = whole_numbers({outputs, inputs}, DType::f32);
+    const Array bias = arange(outputs, {.dtype = DType::f32});
+    const Array wanted =
+        linalg::gemm(x.astype(DType::f64), weight.astype(DType::f64).transpose()) + bias.astype(DType::f64);
+    const Array turned = empty({inputs, outputs}, {.dtype = DType::f32}).transpose();
+    turned.assign(weight);
+    for (const Array& stored : {weight, turned, weight.astype(DType::bf16)}) {
+      for (const int count : {1, 3}) {
+        set_threads(count);
+        const Array got = linear(x, stored, {.bias = bias}).astype(DType::f64);
+        EXPECT_EQ(max(abs(got - wanted)).item<double>(), 0) << rows << " rows on " << count << " threads";
+      }
+    }
+  }
 }
 
 }  // namespace
