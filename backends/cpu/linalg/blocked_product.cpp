@@ -14,6 +14,8 @@ constexpr std::int64_t deepest_packed_block = 384;
 constexpr std::int64_t cached_product_elements = std::int64_t{48} << 10U;
 /// b is packed again for each block of this many rows of a, so that a and c stay in the last cache.
 constexpr std::int64_t tallest_packed_block = 1024;
+/// A dot product at least twice this long is added up in pieces, which keeps its rounding errors down.
+constexpr std::int64_t dot_piece = 4096;
 
 /// Returns the size of the fewest equal pieces of `extent` that are at most `most`, rounded up to `unit`.
 std::int64_t even_piece(std::int64_t extent, std::int64_t most, std::int64_t unit) {
@@ -56,11 +58,21 @@ float* product_scratch(std::int64_t elements) {
 bool multiply_in_place(const BlockedProduct& product, const ProductKernels& kernels) {
   const std::int64_t width =
       even_piece(product.columns, cached_product_elements / product.rows, kernels.panel_columns);
+  const std::int64_t pieces = product.b.by_columns ? std::max<std::int64_t>(product.depth / dot_piece, 1) : 1;
+  float* const piece_sums = pieces > 1 ? product_scratch(product.rows * width) : nullptr;
   for (std::int64_t left = 0; left < product.columns; left += width) {
-    const ProductPart part = part_of(product, 0, product.depth, left, width);
-    (product.b.by_columns ? kernels.multiply_by_columns : kernels.multiply_by_rows)(part);
-    if (!kernels.store(part, part.c, part.c_pitch)) return false;
-    activate_part(product.activation, part);
+    for (std::int64_t piece = 0; piece < pieces; ++piece) {
+      const ProductPart part =
+          part_of(product, piece * dot_piece, piece + 1 < pieces ? dot_piece : product.depth, left, width);
+      ProductPart sums = part;
+      if (part.adds) {
+        sums.c = piece_sums;
+        sums.c_pitch = width;
+      }
+      (product.b.by_columns ? kernels.multiply_by_columns : kernels.multiply_by_rows)(sums);
+      if (!kernels.store(part, sums.c, sums.c_pitch)) return false;
+      activate_part(product.activation, part);
+    }
   }
   return true;
 }

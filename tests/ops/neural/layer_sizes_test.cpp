@@ -163,5 +163,14 @@ TEST_P(LayersOnThreads, LinearIsExactHoweverItIsCut) {
   }
 }
 
+OPX_SUITE_ON(std::vector{cpu_targets().front()}, LongLayers, OnEachTarget);
+
+TEST_P(LongLayers, ALongRowOfAWeightAddsUpAccurately) {
+  constexpr std::int64_t inputs = (1 << 18) + 5;
+  const Array sums =
+      linear(full({inputs}, 0.1, {.dtype = DType::f32}), ones({3, inputs}, {.dtype = DType::bf16}));
+  EXPECT_NEAR(sums[2].item<double>() / inputs, 0.1, 3e-6);
+}
+
 }  // namespace
 }  // namespace opx::test::layers
