@@ -64,12 +64,17 @@ class FusedAttention {
     if (!multiply({rows.scores, pitch_, as_right_factor(block_.v.item(item)), sums,
                    queries > 1 ? tile.pitch : 0, queries, shape.columns, rows.keys}))
       return false;
+    // A weighted mean of f16 values fits f16, but the rounding errors of a long sum could take it past the
+    // end.
+    constexpr float greatest_f16 = 65504;
+    const bool clamps = block_.z.view.dtype == DType::f16;
     for (std::int64_t row = 0; row < queries; ++row) {
       const float factor = factors[row];
-      for (std::int64_t column = 0; column < shape.columns; ++column)
-        sums[row * tile.pitch + column] *= factor;
+      float* const means = sums + row * tile.pitch;
+      for (std::int64_t column = 0; column < shape.columns; ++column) means[column] *= factor;
+      for (std::int64_t column = 0; clamps && column < shape.columns; ++column)
+        means[column] = std::clamp(means[column], -greatest_f16, greatest_f16);
     }
-    // A weighted mean of 16-bit values can't overflow as it is rounded.
     static_cast<void>(z_.commit(tile, offset, shape));
     return true;
   }

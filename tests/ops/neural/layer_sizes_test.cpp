@@ -172,5 +172,13 @@ TEST_P(LongLayers, ALongRowOfAWeightAddsUpAccurately) {
   EXPECT_NEAR(sums[2].item<double>() / inputs, 0.1, 3e-6);
 }
 
+TEST_P(LongLayers, AMeanOfTheGreatestF16IsFinite) {
+  if (GetParam() == HWY_EMU128 || GetParam() == HWY_SCALAR) GTEST_SKIP() << "This target leaves it to BLAS.";
+  constexpr std::int64_t keys = 200000;
+  const Array k = zeros({keys, 1}, {.dtype = DType::f16});
+  const Array v = full({keys, 2}, 65504, {.dtype = DType::f16});
+  EXPECT_NEAR(attention(k.slice(0, {.stop = 1}), k, v)[0][0].item<double>(), 65504, 256);
+}
+
 }  // namespace
 }  // namespace opx::test::layers
