@@ -194,19 +194,20 @@ cublasMath_t math_mode(DType dtype, bool allows_tf32) {
   return allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH;
 }
 
+bool takes_batched_trsm(const BlasPlan& plan) {
+  return plan.routine == Routine::trsm &&
+         suits_batched_call(plan.batch.items, std::max(plan.c.rows, plan.c.columns));
+}
+
 CallKind kind_of(const BlasPlan& plan, bool allows_tf32) {
+  const bool is_batched = plan.routine == Routine::trsm ? takes_batched_trsm(plan) : plan.batch.items > 1;
   const auto orientation = [](const Matrix& matrix) {
     return matrix.conjugated ? 2 : matrix.column_major() ? 0 : 1;
   };
   return call_kind('B', plan.routine, plan.dtype(), allows_tf32, orientation(plan.a), orientation(plan.b),
                    plan.order, plan.uplo, plan.side, plan.unit_diagonal, plan.alpha == 1.0, plan.beta == 0.0,
-                   plan.batch.items > 1, size_class(plan.c.rows), size_class(plan.c.columns),
+                   is_batched, size_class(plan.c.rows), size_class(plan.c.columns),
                    size_class(plan.a.columns), plan.a.view.dtype);
-}
-
-bool takes_batched_trsm(const BlasPlan& plan) {
-  return plan.routine == Routine::trsm &&
-         suits_batched_call(plan.batch.items, std::max(plan.c.rows, plan.c.columns));
 }
 
 void call_cublas(Gpu& gpu, Submission& submission, const BlasPlan& plan, bool allows_tf32) {
