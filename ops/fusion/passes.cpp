@@ -30,6 +30,7 @@ bool PassRunner::run(std::span<Array> results) {
   prepare_more(results);
   if (has_out) avoid_overlap();
   for (Pass& pass : schedule_.passes) {
+    if (!backups_.empty() && &pass == &schedule_.passes.back()) read_backups(pass);
     if (!run_pass(pass)) return false;
     for (const std::size_t place : pass.last_read) traced_.resident[place] = {};
   }
@@ -97,13 +98,16 @@ void PassRunner::avoid_overlap() {
                                            is_read_back ? schedule_.extents[place].order : out.order());
     execution_.note_copy(out);
   }
-  if (backups_.empty()) return;
-  // A checked pass can't work in place, so it reads the backup.
-  for (const std::size_t place : traced_.needed_inputs) {
-    const auto is_written = [&](std::size_t result) {
-      return may_overlap(resident[place], resident[result]);
+}
+
+void PassRunner::read_backups(const Pass& last) {
+  std::vector<Array>& resident = traced_.resident;
+  for (const PassArray& input : last.inputs) {
+    const auto is_written = [&](const PassArray& output) {
+      return resident[output.place].has_value() && may_overlap(resident[input.place], resident[output.place]);
     };
-    if (std::ranges::any_of(results, is_written)) resident[place] = *traced_.inputs[place];
+    const Array* const backup = traced_.inputs[input.place];
+    if (backup != nullptr && std::ranges::any_of(last.outputs, is_written)) resident[input.place] = *backup;
   }
 }
 

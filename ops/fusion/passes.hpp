@@ -28,6 +28,9 @@ class PassRunner {
   void back_up_inputs();
   void prepare_more(std::span<Array> results);
   void avoid_overlap();
+  /// A checked pass can't work in place, so the last one reads the backups of the inputs that it writes. The
+  /// earlier ones read the inputs themselves, since a reduction's bits depend on its operand's strides.
+  void read_backups(const Pass& last);
   [[nodiscard]] bool can_write_directly(std::size_t result) const;
   [[nodiscard]] bool run_pass(Pass& pass);
   void bind(const Pass& pass, const PassArray& array, FusedArray& bound) const;

@@ -213,6 +213,19 @@ TEST_P(FusedStages, WriteOutsThatOverlapTheOperandsAsIfThoseWereCopied) {
   }
 }
 
+TEST_P(FusedStages, ReduceAReversedOperandInPlaceToTheSameBitsInAnyMode) {
+  const auto function = [](const Array& x) { return x * opx::sum(x); };
+  const auto fused = opx::fuse(function);
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    for (const Mode mode : {Mode::disabled, Mode::any_panic}) {
+      const Array x = drawn({100}, seed).flip({0});
+      const Array wanted = function(x);
+      const opx::ModeScope scope(mode);
+      EXPECT_EQ(values_of(fused(x, {.out = x})), values_of(wanted));
+    }
+  }
+}
+
 TEST_P(FusedStages, GiveDistinctArraysAndRefuseABadOutBeforeWriting) {
   const auto fused = opx::fuse([](const Array& x) {
     const Array twice = x * 2;
