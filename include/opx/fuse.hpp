@@ -46,6 +46,22 @@ class OPX_API FusedFunction {
   std::shared_ptr<const Function> function_;
 };
 
+template <std::size_t place>
+using ArrayAt = Array;
+
+template <class Places>
+struct FusedOuts;
+
+/// It has constructors, since a plain `std::array` would take the `{}` in `{{}, out}` for all of its entries.
+template <std::size_t... places>
+struct FusedOuts<std::index_sequence<places...>> : std::array<Array, sizeof...(places)> {
+  using Entries = std::array<Array, sizeof...(places)>;
+
+  FusedOuts() = default;
+  FusedOuts(Entries entries) : Entries(std::move(entries)) {}
+  FusedOuts(ArrayAt<places>... entries) : Entries{std::move(entries)...} {}
+};
+
 }  // namespace detail
 
 /// `fuse` returns this, as in `Fused<Array, Array>`. Copies share the function, and any thread may call one.
@@ -71,7 +87,7 @@ class Fused {
 /// Each entry of `out` is for the result at that position, and is left empty to get a new array.
 template <std::size_t count>
 struct FusedOptions {
-  std::array<Array, count> out{};
+  detail::FusedOuts<std::make_index_sequence<count>> out{};
 };
 
 /// `fuse` returns this for a function of `count` results, as in `FusedMany<2, Array>`.
@@ -106,6 +122,9 @@ auto fuse_with(Function function) {
     return Fused<Arrays...>(std::move(function), std::in_place);
   } else if constexpr (std::is_invocable_v<Function&, const Arrays&...>) {
     using Results = std::decay_t<std::invoke_result_t<Function&, const Arrays&...>>;
+    static_assert(
+        requires { std::tuple_size<Results>::value; },
+        "A fused function gives an array, or several in a std::array, std::tuple or std::pair.");
     return FusedMany<std::tuple_size_v<Results>, Arrays...>(std::move(function), std::in_place);
   } else {
     constexpr bool may_take_more = sizeof...(Arrays) < most_fused_arguments;

@@ -244,6 +244,7 @@ TEST_P(FusedStages, GiveDistinctArraysAndRefuseABadOutBeforeWriting) {
     EXPECT_EQ(values_of(x), (Values{1, 2}));
     EXPECT_REFUSED(opx::ShapeError, fused(x, {.out = {out, {}, wrong}}), "out is [3]");
     EXPECT_REFUSED(opx::DTypeError, fused(x, {.out = {out, wide, {}}}), "out is f64");
+    EXPECT_REFUSED(opx::ShapeError, fused(x, {.out = {{}, out, wrong}}), "out is [3]");
     EXPECT_EQ(values_of(out), (Values{0, 0}));
   }
 }
