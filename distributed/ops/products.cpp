@@ -100,6 +100,23 @@ Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vect
     check_plain_out(call, dtype, product.shape());
     return product;
   };
+  // Either the product or beta * out may overflow where their sum fits.
+  const auto plus_old = [&](const Array& product) {
+    const Array old = widened(call.out);
+    const Array total = product + multiply(old, beta);
+    const bool product_fits = is_all_finite(product);
+    if (product_fits && is_all_finite(total)) return total;
+    const auto again = [&](Offer& offer) {
+      offer.topic = topic_of(call, rows);
+      return own.downscaled();
+    };
+    const auto as_it_is = [](const Array& sum, const Collective& /*collective*/) { return sum; };
+    const double factor = downscale_for(product.dtype());
+    const Array small = product_fits
+                            ? product * factor
+                            : sum_across(*rows.group, std::string(call.op), call.site, {again}, as_it_is);
+    return with_overflows_mended(total, small + multiply(old * factor, beta));
+  };
   const auto finish = [&](const Array& sum, const Collective& collective) {
     Array result = sum;
     Array checked;
@@ -107,7 +124,7 @@ Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vect
       const Unobserved unobserved;
       // The library may have added the two triangles up in different orders.
       if (is_syrk) result = where(triangle_of(sum, true), sum, sum.transpose());
-      if (reads_out) result = result + multiply(widened(call.out), beta);
+      if (reads_out) result = plus_old(result);
       checked = result = result.astype(dtype);
       if (call.out.has_value() && is_syrk) {
         const Array written = triangle_of(sum, given<std::string>(call, "uplo") == "lower");

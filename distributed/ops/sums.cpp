@@ -17,6 +17,13 @@ bool is_all_finite(const Array& term) {
   return !dtypes::inexact.has(term.dtype()) || all(isfinite(term)).item<bool>();
 }
 
+Array with_overflows_mended(const Array& plain, const Array& downscaled) {
+  const Unobserved unobserved;
+  const Array restored = downscaled * (1 / downscale_for(downscaled.dtype()));
+  // A tiny factor of an Inf vanishes in downscaling, which makes a NaN that the true sum lacks.
+  return where(logical_or(isfinite(plain), isnan(restored)), plain, restored);
+}
+
 namespace {
 
 Array downscaled_term(const Term& term) {
@@ -74,10 +81,7 @@ Array sum_across(Group& group, const std::string& op, const Site& site, const Te
       return downscaled_term(term);
     };
     const auto restore = [&](const Array& small, const Collective& /*second*/) {
-      const Unobserved unobserved;
-      const Array restored = small * (1 / downscale_for(small.dtype()));
-      // A tiny factor of an Inf vanishes in downscaling, which makes a NaN that the true sum lacks.
-      return where(logical_or(isfinite(sum), isnan(restored)), sum, restored);
+      return with_overflows_mended(sum, small);
     };
     return finish(sum_once(group, op, site, {again}, restore), collective);
   });

@@ -16,6 +16,10 @@ double downscale_for(DType dtype);
 /// Returns whether a term is free of NaN and Inf.
 bool is_all_finite(const Array& term);
 
+/// Returns `plain`, in which each NaN or Inf is replaced by the same element of `downscaled`, scaled up
+/// again.
+Array with_overflows_mended(const Array& plain, const Array& downscaled);
+
 /// One rank's term of a sum over the ranks.
 struct Term {
   /// Computes the term, and may panic for anything but the term's own overflow.

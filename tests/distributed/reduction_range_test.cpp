@@ -68,10 +68,12 @@ TEST(ShardedRange, AProductThatFitsSurvivesSharesThatDoNot) {
   }
 }
 
-TEST(ShardedRange, AProductThatDoesNotFitStillPanics) {
+TEST(ShardedRange, AProductThatDoesNotFitPanicsUnlessBetaCancelsIt) {
   const Array row = mpi::scatter(all_ranks(), full({24, 1}, 0x1p1023, {.dtype = DType::f64})).transpose();
   const Array weights = ones({24, 1}, {.dtype = DType::f64});
   EXPECT_EQ(linalg::gemm(row, weights).item<double>(), HUGE_VAL);
+  const Array old = array<double>({0x1p1023}, {1, 1});
+  EXPECT_EQ(linalg::gemm(row, weights, {.beta = -23, .out = old}).item<double>(), 0x1p1023);
   const ModeScope scope(Mode::any_panic);
   EXPECT_THROW(linalg::gemm(row, weights), Panic);
 }
