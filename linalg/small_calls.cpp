@@ -101,7 +101,8 @@ bool try_small_product(BlasJob& job, const BlasPlan& plan) {
   system.overlaps = run.execution.observation().has_out && (may_overlap(a, x) || may_overlap(b, x));
   if (std::max(system.a.rows, system.x.columns) > cpu::max_small_order) return false;
   if (cpu::try_small_system(system, run.execution.threads())) return true;
-  if (run.items() > longest_unsplit_run) run.isolate();
+  // The general path would check and factorise a shared matrix again for each piece.
+  if (run.items() > longest_unsplit_run && system.a.item_stride != 0) run.isolate();
   return false;
 }
 

@@ -46,8 +46,8 @@ struct SystemCall {
   double rcond = 0;
 };
 
-/// Returns whether the run's result is written, and so finite. If the kernels give up on a long run, it
-/// starts again in pieces, so that a few unusual items don't slow all the others.
+/// Returns whether the run's result is written, and so finite. If the kernels give up on a long run of
+/// different matrices, it starts again in pieces, so that a few unusual items don't slow all the others.
 bool try_small_system(BlasJob& run, const SystemCall& call);
 
 /// Calls `general(run)` for each run that the small kernels leave undone. Returns whether there was one.

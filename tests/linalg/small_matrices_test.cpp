@@ -334,6 +334,14 @@ TEST_P(SmallMatrices, AnUnusualItemTakesOnlyItsNeighboursToTheGeneralPath) {
   EXPECT_EQ(thrown_by<LinalgError>([&] { linalg::inverse(a); }).value().item(), Dims{1777});
 }
 
+TEST_P(SmallMatrices, ASharedMatrixThatTheyLeaveIsFactorisedOnce) {
+  constexpr int64_t order = 16;
+  const Array a = eye(order, {.dtype = DType::f64}) * 4;
+  const Array x = linalg::solve(a, ones({300, order, 1}, {.dtype = DType::f64}));
+  EXPECT_EQ(copied_bytes(), order * order * 8);
+  EXPECT_THAT(x.to_vector<double>(), testing::Each(0.25));
+}
+
 TEST_P(SmallMatrices, ABatchHasTheSameBitsOnAnyThreadCount) {
   const Array a = uniform({3001, 6, 6}, {.generator = Generator(4), .dtype = DType::f32}) +
                   eye(6, {.dtype = DType::f32}) * 6;
