@@ -169,7 +169,7 @@ class OwnedBuffer final : public Buffer {
   static Block take_block(std::size_t wanted) {
     const std::size_t bytes = block_size_for(wanted);
     if (bytes >= least_pooled_bytes) return process_wide<Pool>().take(bytes);
-    return keeps_freed_blocks ? PerThread<RecentBlocks>::get().take(bytes) : Block::allocate(wanted);
+    return keeps_freed_blocks() ? PerThread<RecentBlocks>::get().take(bytes) : Block::allocate(wanted);
   }
 
   Block block_;
@@ -204,7 +204,7 @@ std::shared_ptr<Buffer> piece_of_host_buffer(std::shared_ptr<Buffer> whole, std:
 }
 
 std::shared_ptr<Buffer> allocate_host_buffer(std::size_t bytes) {
-  if (bytes <= most_small_buffer_bytes) return new_small_buffer(bytes);
+  if (bytes <= most_small_buffer_bytes()) return new_small_buffer(bytes);
   return std::allocate_shared<OwnedBuffer>(HeaderAllocator<OwnedBuffer>(), bytes);
 }
 

@@ -7,12 +7,11 @@
 
 namespace opx {
 
-/// A thread keeps no freed blocks under AddressSanitizer, which couldn't see that they are freed.
-#if defined(__SANITIZE_ADDRESS__)
-inline constexpr bool keeps_freed_blocks = false;
-#else
-inline constexpr bool keeps_freed_blocks = true;
-#endif
+[[gnu::weak, gnu::visibility("default")]] void start_address_sanitizer() __asm__("__asan_init");
+
+/// A thread keeps no freed blocks under AddressSanitizer, which couldn't see that they are freed. It is asked
+/// at run time, since a program may have the sanitizer though opx was built without.
+inline bool keeps_freed_blocks() { return __builtin_expect(&start_address_sanitizer == nullptr, true); }
 
 /// Keeps freed blocks of one size for reuse. They come from `operator new`, so a block may go back to any
 /// list of its size, on any thread.
@@ -57,11 +56,11 @@ struct ThreadBlocks {
   static void* take() { return PerThread<FreeList<bytes>>::get().take(); }
   static void give_back(void* block) noexcept {
     FreeList<bytes>* const list = PerThread<FreeList<bytes>>::existing();
-    list != nullptr ? list->give_back(block, most_kept) : ::operator delete(block);
+    list != nullptr&& keeps_freed_blocks() ? list->give_back(block, most_kept) : ::operator delete(block);
   }
 
  private:
-  static constexpr std::size_t most_kept = keeps_freed_blocks ? 32 : 0;
+  static constexpr std::size_t most_kept = 32;
 };
 
 /// An allocator that lets `std::allocate_shared` use such blocks.

@@ -30,12 +30,13 @@ class SmallBuffer final : public Buffer {
   std::array<std::byte, most_bytes + alignment> storage_;
 };
 
-inline constexpr std::size_t most_small_buffer_bytes = 1024;
+/// The larger sizes gain only by being kept, and their spare room would hide an overrun from a sanitizer.
+inline std::size_t most_small_buffer_bytes() { return keeps_freed_blocks() ? 1024 : 256; }
 
-/// `bytes` is at most `most_small_buffer_bytes`.
+/// `bytes` is at most `most_small_buffer_bytes()`.
 inline std::shared_ptr<Buffer> new_small_buffer(std::size_t bytes) {
   if (bytes <= 256) return SmallBuffer<256>::make();
-  return bytes <= 512 ? SmallBuffer<512>::make() : SmallBuffer<most_small_buffer_bytes>::make();
+  return bytes <= 512 ? SmallBuffer<512>::make() : SmallBuffer<1024>::make();
 }
 
 }  // namespace opx

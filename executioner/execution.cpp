@@ -316,7 +316,7 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
   const std::size_t rank = shape.size();
   const std::int64_t rows = rank == 2 ? shape.begin()[0] : 1;
   const std::int64_t columns = rank > 0 ? shape.begin()[rank - 1] : 1;
-  constexpr std::int64_t most_bytes = most_small_buffer_bytes;
+  const auto most_bytes = static_cast<std::int64_t>(most_small_buffer_bytes());
   if (rank > 2 || order != Order::c || device_run_ || in_workspace() || !dtypes::storable.has(dtype) ||
       rows < 1 || rows > most_bytes || columns < 1 || columns > most_bytes ||
       rows * columns * size_of(dtype) > most_bytes) [[unlikely]]
