@@ -245,7 +245,7 @@ void gram(const TableRows& table, std::byte* sums, std::int64_t padded_order) {
     steps += divide_up(table.columns - left, strip_rows) * (depth / strip_rows);
 
   // Dense rows are read in place, unless a column falls into few cache sets. What lies past a row's end only
-  // reaches sums that are dropped.
+  // reaches sums that are dropped, but it must be part of the table, so the last rows are copied.
   const bool has_usable_rows = table.strides.column == 1 && table.strides.row == table.columns &&
                                table.columns * size % (4 * line_bytes) != 0;
   auto* const totals = reinterpret_cast<T*>(sums);
@@ -254,7 +254,8 @@ void gram(const TableRows& table, std::byte* sums, std::int64_t padded_order) {
   for (std::int64_t first = 0; first < table.rows; first += depth) {
     const TableRows block = rows_from<T>(table, first, depth);
     Tile source{block.first, block.columns};
-    if (!has_usable_rows || first + depth + lanes < T >> table.rows) {
+    const bool is_near_end = table.rows < first + depth + lanes<T>;
+    if (!has_usable_rows || is_near_end) {
       if (has_usable_rows || first == 0 || block.rows < depth)
         std::memset(tile.data, 0, static_cast<std::size_t>(depth * tile.pitch * size));
       copy_block(block.first, block.strides, tile.data, {tile.pitch, 1}, block.rows, block.columns, size);

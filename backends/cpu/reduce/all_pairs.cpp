@@ -1,5 +1,5 @@
 // The results are cut into blocks. A block's column TADs are packed into panels that stay in the cache, and
-// its row TADs are read where they lie. A result's bits depend on its two TADs alone.
+// its row TADs are read where they lie. The bits of a result don't depend on the blocks.
 
 #include "backends/cpu/reduce/all_pairs.hpp"
 

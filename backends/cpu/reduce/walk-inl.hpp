@@ -396,7 +396,7 @@ HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results
   const Partials results = given_results;
   const T* const x = reinterpret_cast<const T*>(block.x);
   const std::int64_t last = std::max<std::int64_t>(block.columns - lanes_of<T>, 0);
-  if constexpr (takes_any_walk<Kernel, T> && lanes_of < T >> 1) {
+  if constexpr (takes_any_walk<Kernel, T> && HWY_TARGET != HWY_SCALAR) {
     if (block.rows == distant_rows) {  // With a known count, the rows stay in registers.
       for (std::int64_t next = 0; next < block.columns; next += lanes_of<T>) {
         const std::int64_t column = std::min(next, last);
