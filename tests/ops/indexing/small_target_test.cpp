@@ -40,6 +40,17 @@ TEST_P(ScatteringToFewRows, AddsEveryRowAndLeavesTheRestAlone) {
   }));
 }
 
+// In one running sum the 1 would be lost, so this shows that the rows went through the parts.
+TEST_P(ScatteringToFewRows, SumsTheFirstRowsApartFromTheLast) {
+  const Array values = zeros({count, width}, {.dtype = DType::f32});
+  values[0].assign(1);
+  values[count - 2].assign(0x1p60);
+  values[count - 1].assign(-0x1p60);
+  const Array target = zeros({4, width}, {.dtype = DType::f32});
+  scatter_add(target, zeros({count}, {.dtype = DType::i64}), values, {.axis = 0});
+  EXPECT_EQ(target[0].to_vector<float>(), std::vector<float>(width, 1));
+}
+
 TEST_P(ScatteringToFewRows, RefusesABadIndexAndPanicsAtAnOverflow) {
   const Array target = zeros({4, width}, {.dtype = DType::f32});
   const Array values = ones({count, width}, {.dtype = DType::f32});
