@@ -32,7 +32,7 @@ struct MapSpan {
   bool stream = false;
   /// The kernel stops before it stores a group of vectors that may hold a NaN or Inf.
   bool watch = false;
-  /// Each is null, or points to as many bytes as z has, which a hot formula prefetches.
+  /// Each is null, or points to as many bytes as z has, which an unrolled loop prefetches.
   std::array<const std::byte*, 2> fetched{};
 };
 
