@@ -103,7 +103,7 @@ Array sum_of_products(const ShardedCall& call, const Rows& rows, const std::vect
   // Either the product or beta * out may overflow where their sum fits.
   const auto plus_old = [&](const Array& product) {
     const Array old = widened(call.out);
-    const Array total = product + multiply(old, beta);
+    Array total = product + multiply(old, beta);
     const bool product_fits = is_all_finite(product);
     if (product_fits && is_all_finite(total)) return total;
     const auto again = [&](Offer& offer) {

@@ -68,7 +68,7 @@ TEST_P(Shortcuts, AreWithinOneUlp) {
 TEST_P(Shortcuts, SineAndCosineKeepTheirDigitsBesideTheirZeros) {
   for (const DType dtype : {DType::f32, DType::f64}) {
     Values angles;
-    for (Real turns = 1; turns < 3e6; turns = std::ceil(turns * 1.005L))
+    for (int turns = 1; turns < 3'000'000; turns += turns / 200 + 1)
       angles.push_back(round_to(dtype, turns * std::numbers::pi_v<Real> / 2));
     const Array x = vector_of(dtype, angles).array();
     EXPECT_LE(worst_ulps(opx::sin(x), [&](std::size_t i) { return std::sin(angles[i]); }), 2) << dtype;

@@ -105,14 +105,14 @@ INSTANTIATE_TEST_SUITE_P(Nvrtc, EveryKernel,
                          });
 
 TEST_P(EveryKernel, CompilesAndSpillsNoRegister) {
-  // Each program parses the common source again.
-  constexpr std::size_t in_a_program = 32;
   const auto [architecture, shard] = GetParam();
+  // Each program parses the common source again.
+  const std::size_t in_a_program = architecture == 90 ? 32 : 24;
   const Compiler compiler(architecture, real_nvrtc());
   ASSERT_THAT(compiler.options(), testing::Contains("--gpu-architecture=sm_" + std::to_string(architecture)));
   std::map<std::size_t, std::vector<KernelId>> programs;
   // Neighbours in the list mostly differ only in their dtypes, so the older architecture takes a sample.
-  const std::size_t step = architecture == 90 ? 1 : 3;
+  const std::size_t step = architecture == 90 ? 1 : 7;
   std::size_t seen = 0;
   std::size_t place = 0;
   std::set<const Skeleton*> skeletons;

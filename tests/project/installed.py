@@ -50,7 +50,8 @@ class Installed(ProjectTest):
 
     def test_blas_and_lapacke_reach_the_linked_openblas(self) -> None:
         example = self.build_example(self.install())
-        bindings = run(example, self.planted_table(), env={"LD_DEBUG": "bindings"}).stderr
+        # The example's matrices are too small to reach BLAS, so every symbol is bound at the start.
+        bindings = run(example, self.planted_table(), env={"LD_DEBUG": "bindings", "LD_BIND_NOW": "1"}).stderr
         for symbol in ("cblas_dsyrk", "dpotrf_"):
             # The system's default may be this very file, so the folder has to match too.
             providers = re.findall(rf" to (\S+) \[\d+\]: normal symbol `{symbol}'", bindings)
