@@ -142,7 +142,7 @@ HWY_NOINLINE bool multiply_strip(const ProductPart& part, std::int64_t top, std:
     }
 #pragma GCC unroll 6
     for (std::int64_t i = 0; i < height; ++i) __builtin_prefetch(c + i * part.c_pitch, 1);
-    std::array<Vector, 2 * height> sums;
+    std::array<Vector, 2 * height> sums{};
 #pragma GCC unroll 12
     for (Vector& sum : sums) sum = hn::Zero(d);
     const float* a = first;
@@ -200,7 +200,7 @@ struct StreamedRows {
 template <std::int64_t height, class D, class T>
 HWY_INLINE void add_rows(D d, const ProductPart& part, std::int64_t top, const StreamedRows<T>& rows,
                          std::int64_t left, std::int64_t right) {
-  std::array<hn::Vec<D>, height * row_streams> factors;
+  std::array<hn::Vec<D>, height * row_streams> factors{};
 #pragma GCC unroll 12
   for (std::int64_t i = 0; i < height * row_streams; ++i) {
     const std::int64_t p = rows.places[i % row_streams];
@@ -210,7 +210,7 @@ HWY_INLINE void add_rows(D d, const ProductPart& part, std::int64_t top, const S
   float* const c = part.c + top * part.c_pitch;
   const std::int64_t c_pitch = part.c_pitch;
   for (; left < right; left += static_cast<std::int64_t>(hn::MaxLanes(D()))) {
-    std::array<hn::Vec<D>, height> sums;
+    std::array<hn::Vec<D>, height> sums{};
 #pragma GCC unroll 2
     for (std::int64_t i = 0; i < height; ++i) sums[i] = hn::Zero(d);
 #pragma GCC unroll 6
@@ -296,7 +296,7 @@ HWY_INLINE void multiply_dots(const ProductPart& part, std::int64_t top, const D
                               const T* next) {
   const Whole d;
   const float* const a = part.a + top * part.a_pitch;
-  std::array<Vector, height * dot_columns> sums;
+  std::array<Vector, height * dot_columns> sums{};
 #pragma GCC unroll 12
   for (Vector& sum : sums) sum = hn::Zero(d);
   const auto add = [&](std::int64_t p, const auto& factor) HWY_ATTR {

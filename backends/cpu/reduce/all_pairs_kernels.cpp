@@ -45,10 +45,10 @@ HWY_INLINE V add_term(V sum, V x, V y) {
 /// pairs' products, so a TAD's cosine with its equal is exactly 1.
 template <class T, std::int64_t count, class Element>
 HWY_INLINE std::array<Vector<T>, count> sums_of_squares(std::int64_t depth, const Element& element) {
-  std::array<Vector<T>, count> totals;
+  std::array<Vector<T>, count> totals{};
   totals.fill(hn::Zero(Tag<T>()));
   for (std::int64_t p = 0; p < depth;) {
-    std::array<Vector<T>, count> chains;
+    std::array<Vector<T>, count> chains{};
     chains.fill(hn::Zero(Tag<T>()));
     for (const std::int64_t end = std::min(p + pair_chain_length, depth); p < end; ++p) {
 #pragma GCC unroll 6
@@ -77,7 +77,7 @@ template <class F, class T>
 HWY_INLINE void sum_strip(const StripRows<T>& rows, const T* panel, std::int64_t depth, PairSums<T>& totals) {
   const Tag<T> d;
   for (std::int64_t begin = 0; begin < depth; begin += pair_chain_length) {
-    PairSums<T> chains;
+    PairSums<T> chains{};
     chains.fill(hn::Zero(d));
     const std::int64_t end = std::min(begin + pair_chain_length, depth);
     for (std::int64_t p = begin; p < end; ++p) {
@@ -120,7 +120,7 @@ HWY_FLATTEN PairOutcome sum_pairs(const PairBlock& given) {
     for (std::int64_t next = 0; next < block.columns; next += panel_columns) {
       // The last panel comes first, so that its spare lanes may spill into the results that follow a row.
       const std::int64_t left = next == 0 ? last_left : next - panel_columns;
-      PairSums<T> totals;
+      PairSums<T> totals{};
       sum_strip<F>(rows, reinterpret_cast<const T*>(block.panels) + left * block.depth, block.depth, totals);
       const std::int64_t width = std::min(panel_columns, block.columns - left);
       std::array<V, panel_vectors> column_squares{};

@@ -231,7 +231,7 @@ struct Abreast {
     const Tag<T> d;
     const std::array<Fold, 4> formulas{in_row<0>(formula), in_row<1>(formula), in_row<2 % rows>(formula),
                                        in_row<3 % rows>(formula)};
-    std::array<decltype(formula.start(V())), rows> totals;
+    std::array<decltype(formula.start(V())), rows> totals{};
 #pragma GCC unroll 4
     for (std::int64_t row = 0; row < rows; ++row) totals[row] = formula.start(hn::Set(d, x[row * pitch]));
     std::int64_t i = 0;
