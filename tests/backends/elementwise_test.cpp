@@ -282,6 +282,20 @@ void expect_streamed_result(std::int64_t shift) {
   EXPECT_TRUE(out == expected) << dtype_of<T> << " shifted by " << shift;
 }
 
+TEST_P(ElementwiseOnCpu, StreamsAHugeUnalignedSumWithATransposedOperand) {
+  constexpr std::int64_t side = 1451;
+  std::vector<double> x(side * side);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = static_cast<double>(i);
+  const Array table = wrap(x.data(), {side, side});
+  const std::vector found = subtract(table, table.transpose()).to_vector<double>();
+  std::int64_t wrong = 0;
+  for (std::int64_t row = 0; row < side; ++row) {
+    for (std::int64_t column = 0; column < side; ++column)
+      wrong += found[row * side + column] != static_cast<double>((row - column) * (side - 1)) ? 1 : 0;
+  }
+  EXPECT_EQ(wrong, 0);
+}
+
 TEST_P(Elementwise, AHugeUnalignedOutIsWrittenExactly) {
   for (const int count : {1, 3}) {
     set_threads(count);

@@ -18,9 +18,13 @@ constexpr std::int64_t direct_tile = 16384;
 /// The bytes of one gathered operand's tile, chosen so that all the tiles fit L1.
 constexpr std::int64_t gathered_tile_bytes = 8192;
 /// A transposed operand is read down a tile's columns while the others are read along its rows, and memory
-/// wants long runs both ways. So these tiles fit L2 rather than L1.
-constexpr std::int64_t transposed_tile_bytes = std::int64_t{256} << 10U;
+/// wants long runs both ways. So such a tile stays in L2, beside what passes through it meanwhile.
+constexpr std::int64_t transposed_tile_bytes = std::int64_t{128} << 10U;
 constexpr std::int64_t transposed_run_bytes = 512;
+/// The rows of such a tile are too short for the hardware to prefetch, so a kernel fetches this far ahead.
+constexpr std::int64_t rows_fetched_ahead = 2;
+/// From this length on, a call for each row costs less than filling the rows with a broadcast column.
+constexpr std::int64_t least_repeating_row_bytes = 1536;
 /// Shorter rows are joined into one span.
 constexpr std::int64_t short_row = 48;
 /// Shorter rows are joined too, if that takes little more gathering.
@@ -47,7 +51,9 @@ bool runs_in_place(const MapPlan& plan, const SpanRunner& runner, const Axis& ax
 
 /// Whether each operand has its rows one after another, is broadcast, or has to be gathered anyway.
 bool rows_join_cheaply(const MapPlan& plan, const Axis& along, const Axis& down) {
+  const bool is_long = along.extent * size_of(plan.views[x_slot].dtype) >= least_repeating_row_bytes;
   const auto joins = [&](std::size_t slot) {
+    if (is_long && along.strides[slot] == 0) return down.strides[slot] == 0;
     return along.strides[slot] != 1 || down.strides[slot] == 0 || down.strides[slot] == along.extent;
   };
   for (std::size_t slot = 0; slot < plan.inputs; ++slot) {
@@ -81,6 +87,14 @@ RowsKernel choose_rows_kernel(const MapPlan& plan, const SpanRunner& runner, con
       rows_join_cheaply(plan, along, down))
     return nullptr;
   return rows_kernel(plan.formula, runner.input, x_repeats, y_repeats);
+}
+
+/// A row that isn't aligned begins and ends with ordinary stores, which would hold up the streaming ones.
+void fetch_unstreamed_ends(const std::byte* row, std::int64_t bytes) {
+  if (reinterpret_cast<std::uintptr_t>(row) % max_vector_bytes == 0) return;
+  __builtin_prefetch(row);
+  for (std::int64_t i = bytes - 1; i >= std::max<std::int64_t>(bytes - 2 * max_vector_bytes, 0); i -= 64)
+    __builtin_prefetch(row + i);
 }
 
 /// A plan cut into two-dimensional tiles, whose columns follow the result's innermost axis.
@@ -117,6 +131,7 @@ class TiledMap {
           std::min(down.extent, transposed_run_bytes / size_of(plan.views[x_slot].dtype));
       // A short side brings the runs of the other together.
       if (!flat_ && rows >= short_row) area = transposed_tile_bytes / size;
+      fetches_rows_ = !flat_ && rows >= short_row && width > area / rows;
       columns = round_up(area / rows, max_vector_bytes);
     }
     columns_ = Cut(tiles_, 0, columns);
@@ -227,8 +242,19 @@ class TiledMap {
                      .w_repeats = repeats(w_slot),
                      .stream = stream};
     };
-    for (std::int64_t row = 0; writes && row < spans; ++row)
-      runner_.run(span_at(row, z, runner_.output), index_at(place, row), findings);
+    const auto lies_in_place = [&](Slot slot) { return operands[slot].serves_directly(shape); };
+    const Tile fetched = lies_in_place(x_slot) ? x : plan_.inputs > 1 && lies_in_place(y_slot) ? y : Tile{};
+    const bool fetches_result = !stream && lies_in_place(z_slot);
+    for (std::int64_t row = 0; writes && row < spans; ++row) {
+      MapSpan span = span_at(row, z, runner_.output);
+      if (const std::int64_t later = row + rows_fetched_ahead; fetches_rows_ && later < spans) {
+        const std::byte* const target = z.data + later * z.pitch * size_of(runner_.output);
+        span.fetched = {fetched.data + later * fetched.pitch * size_of(runner_.input), nullptr};
+        if (fetches_result) span.fetched[fetched.data != nullptr ? 1 : 0] = target;
+        if (stream) fetch_unstreamed_ends(target, span.count * size_of(runner_.output));
+      }
+      runner_.run(span, index_at(place, row), findings);
+    }
 
     const Tile stored = writes ? result.commit(z, place.offsets[z_slot], shape) : z;
     const DType dtype = plan_.views[z_slot].dtype;
@@ -243,6 +269,7 @@ class TiledMap {
   Cut columns_;
   Cut rows_;
   bool flat_;
+  bool fetches_rows_ = false;
   /// The plan is a copy, whose tiles go straight from x to z.
   bool copies_blocks_;
   RowsKernel rows_kernel_;

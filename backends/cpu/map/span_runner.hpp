@@ -56,7 +56,8 @@ class SpanRunner {
              plan.loop.size * size_of(z) >= least_streamed_bytes;
   }
 
-  void run(MapSpan&& span, const SpanIndex& index, Findings& findings) const {
+  /// It may move the span on as it goes.
+  void run(MapSpan& span, const SpanIndex& index, Findings& findings) const {
     span.watch = watch_in_kernel_;
     const std::int64_t position = span.stream ? run_to_alignment(span, index, findings) : 0;
     if (const std::int64_t done = kernel_(span); done < span.count)

@@ -99,7 +99,7 @@ HWY_NOINLINE void move_by_rows(Move<T> move) {
 }
 
 /// Up to this size, a row is copied sooner than `memcpy` gets started.
-constexpr std::int64_t short_row_bytes = 1024;
+constexpr std::int64_t short_row_bytes = 2048;
 
 /// Copies rows of at least `width` bytes. The last step may overlap the one before.
 template <std::int64_t width>
@@ -116,11 +116,17 @@ void copy_rows(const Move<std::byte>& move, std::int64_t size) {
   const std::int64_t last = move.columns * size - width;
   const std::int64_t from_pitch = move.from_strides.row * size;
   const std::int64_t to_pitch = move.to_strides.row * size;
+  const std::int64_t rows_ahead = 1024 / (last + width) + 1;
   const Move<std::byte> block =
       move;  // The stores could change the original, for all that the compiler knows.
   for (std::int64_t row = 0; row < block.rows; ++row) {
     const std::byte* const from = block.from + row * from_pitch;
     std::byte* const to = block.to + row * to_pitch;
+    // The hardware fetches ahead badly for stores, and across gaps.
+    for (std::int64_t i = 0; width == 32 && i < last + width; i += 64) {
+      fetch_ahead<1>(from + i, static_cast<std::uintptr_t>(rows_ahead * from_pitch));
+      fetch_ahead<1>(to + i, static_cast<std::uintptr_t>(rows_ahead * to_pitch));
+    }
     for (std::int64_t i = 0; i < last; i += width) step(from + i, to + i);
     step(from + last, to + last);
   }
@@ -191,23 +197,31 @@ void split_records(const T* HWY_RESTRICT from, T* HWY_RESTRICT to, std::int64_t 
 template <class T>
 constexpr std::int64_t square_side = 1;
 
-template <class T>
-HWY_INLINE void transpose_square(const T* from, std::int64_t /*from_pitch*/, T* to,
-                                 std::int64_t /*to_pitch*/) {
+template <std::int64_t width, class T>
+HWY_INLINE void transpose_squares(const T* from, std::int64_t /*from_pitch*/, T* to,
+                                  std::int64_t /*to_pitch*/) {
   *to = *from;
 }
 #else
 template <class T>
 constexpr std::int64_t square_side = 16 / sizeof(T);
 
-/// log2(n) perfect shuffles transpose n vectors. 128-bit vectors are faster than memory already, and
-/// interleave alike on every target.
-template <class T>
-HWY_INLINE void transpose_square(const T* from, std::int64_t from_pitch, T* to, std::int64_t to_pitch) {
+/// Fills `width` columns of the target from one square, or from two side by side. log2(n) perfect shuffles
+/// transpose n vectors, and each 128 bits of a vector interleave on their own.
+template <std::int64_t width, class T>
+HWY_INLINE void transpose_squares(const T* from, std::int64_t from_pitch, T* to, std::int64_t to_pitch) {
   constexpr std::int64_t side = square_side<T>;
-  const hn::FixedTag<T, side> d;
+  const hn::FixedTag<T, side> square;
+  const hn::FixedTag<T, width> d;
   hn::Vec<decltype(d)> lines[side];
-  for (std::int64_t i = 0; i < side; ++i) lines[i] = hn::LoadU(d, from + i * from_pitch);
+  for (std::int64_t i = 0; i < side; ++i) {
+    const auto first = hn::LoadU(square, from + i * from_pitch);
+    if constexpr (width == side) {
+      lines[i] = first;
+    } else {
+      lines[i] = hn::Combine(d, hn::LoadU(square, from + (side + i) * from_pitch), first);
+    }
+  }
   for (std::int64_t round = 1; round < side; round *= 2) {
     hn::Vec<decltype(d)> before[side];
     for (std::int64_t i = 0; i < side; ++i) before[i] = lines[i];
@@ -220,39 +234,87 @@ HWY_INLINE void transpose_square(const T* from, std::int64_t from_pitch, T* to, 
 }
 #endif
 
+/// Prefetches runs of bytes that are a pitch apart, in the order of their addresses. Memory serves that order
+/// far better than one that takes a line from each run, above all if the pitch is a power of two.
+class RunFetcher {
+ public:
+  RunFetcher(std::uintptr_t first, std::int64_t bytes, std::int64_t pitch)
+      : run_(first), bytes_(static_cast<std::uintptr_t>(bytes)), pitch_(static_cast<std::uintptr_t>(pitch)) {}
+
+  HWY_INLINE void fetch_line() {
+    __builtin_prefetch(reinterpret_cast<const void*>(run_ + offset_));
+    offset_ += 64;
+    if (offset_ < bytes_) return;
+    // A run that isn't aligned ends in one more line.
+    __builtin_prefetch(reinterpret_cast<const void*>(run_ + bytes_ - 1));
+    run_ += pitch_;
+    offset_ = 0;
+  }
+
+ private:
+  std::uintptr_t run_;
+  std::uintptr_t bytes_;
+  std::uintptr_t pitch_;
+  std::uintptr_t offset_ = 0;
+};
+
+/// A smaller block is likely to be in the cache, and the hardware predicts runs that are closer together.
+constexpr std::int64_t least_fetched_bytes = std::int64_t{96} << 10U;
+constexpr std::int64_t least_fetched_pitch_bytes = 1024;
+
+/// The block has at least `width` columns and a square's rows. Its last squares may overlap those before.
+template <std::int64_t width, class T>
+HWY_NOINLINE void transpose_by(Move<T> move) {
+  constexpr std::int64_t size = sizeof(T);
+  constexpr std::int64_t side = square_side<T>;
+  constexpr std::int64_t line = 64 / size;
+  // Eight runs fit one set of L1. A strip of narrow elements has more, to fill the target's cache lines.
+  constexpr std::int64_t strip = size >= 4 ? 8 : line;
+  const std::int64_t from_pitch = move.from_strides.column;
+  const std::int64_t to_pitch = move.to_strides.row;
+  const std::int64_t last_row = move.rows - side;
+  const std::int64_t last_column = move.columns - width;
+  const bool fetches = move.columns >= 4 * strip && move.rows * move.columns * size >= least_fetched_bytes &&
+                       std::abs(from_pitch) * size >= least_fetched_pitch_bytes;
+  // The last strip fetches for the block that is likely to follow.
+  RunFetcher next_strip(
+      reinterpret_cast<std::uintptr_t>(move.from) + static_cast<std::uintptr_t>(strip * from_pitch * size),
+      move.rows * size, from_pitch * size);
+  for (std::int64_t left = 0; left < move.columns; left += strip) {
+    const std::int64_t right = std::min(left + strip, move.columns);
+    for (std::int64_t top = 0; top < move.rows; top += line) {
+      for (std::int64_t next = left; next < right; next += width) {
+        for (std::int64_t i = 0; fetches && i < width; ++i) next_strip.fetch_line();
+        const std::int64_t column = std::min(next, last_column);
+        const T* const from = move.from + column * from_pitch;
+        const auto transpose_at = [&](std::int64_t row) HWY_ATTR __attribute__((always_inline)) {
+          transpose_squares<width>(from + row, from_pitch, move.to + row * to_pitch + column, to_pitch);
+        };
+        const std::int64_t bottom = std::min(top + line, move.rows);
+        std::int64_t row = top;
+        for (; row + side <= bottom; row += side) transpose_at(row);
+        if (row < bottom) transpose_at(last_row);
+      }
+    }
+  }
+}
+
 /// The source's columns and the target's rows must be contiguous.
 template <class T>
 void transpose(const Move<T>& move) {
   constexpr std::int64_t side = square_side<T>;
-  constexpr std::int64_t line = 64 / sizeof(T);
-  const std::int64_t from_pitch = move.from_strides.column;
-  const std::int64_t to_pitch = move.to_strides.row;
-  const std::int64_t rows = move.rows / side * side;
-  const std::int64_t columns = move.columns / side * side;
-  // The squares are one cache line wide, so that each line is finished while it is in L1.
-  for (std::int64_t left = 0; left < columns; left += line) {
-    const std::int64_t right = std::min(left + line, columns);
-    for (std::int64_t top = 0; top < rows; top += line) {
-      const std::int64_t bottom = std::min(top + line, rows);
-      for (std::int64_t column = left; column < right; column += side) {
-        const T* const from = move.from + column * from_pitch;
-        // The hardware prefetcher doesn't predict so many short runs.
-        if (column + line < columns) {
-          for (std::int64_t i = 0; i < side; ++i)
-            __builtin_prefetch(from + (line + i) * from_pitch + top, 0, 2);
-        }
-        for (std::int64_t row = top; row < bottom; row += side) {
-          transpose_square(from + row, from_pitch, move.to + row * to_pitch + column, to_pitch);
-        }
-      }
+  if (move.rows < side || move.columns < side) return move_by_rows(move);
+  if constexpr (sizeof(T) >= 4 && hn::MaxLanes(hn::ScalableTag<T>()) >= 2 * side) {
+    if (move.columns >= 2 * side) {
+      const std::int64_t rest = move.columns % (2 * side);
+      if (rest == 0 || rest > side) return transpose_by<2 * side>(move);
+      Move<T> most = move;
+      most.columns -= rest;
+      transpose_by<2 * side>(most);
+      return transpose_by<side>(move.from_corner(0, move.columns - side));
     }
   }
-  if (rows < move.rows) move_by_rows(move.from_corner(rows, 0));
-  if (columns < move.columns) {
-    Move<T> edge = move.from_corner(0, columns);
-    edge.rows = rows;
-    move_by_rows(edge);
-  }
+  transpose_by<side>(move);
 }
 
 /// A complex number may be aligned only as its parts are.
