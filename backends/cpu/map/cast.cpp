@@ -11,6 +11,7 @@
 #include <limits>
 
 #include "array/elements/convert.hpp"
+#include "backends/cpu/runtime/fetch.hpp"
 #include "backends/cpu/runtime/halves-inl.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
 
@@ -72,6 +73,76 @@ HWY_NOINLINE void truncate_run(const From* HWY_RESTRICT from, To* HWY_RESTRICT t
   }
 }
 
+#if HWY_TARGET == HWY_AVX2
+/// Converts eight floats to i32, and saturates them from above for `To`. What is too low for an i32 gives the
+/// lowest one, and so does a NaN that gets as far as the conversion.
+template <class To, class From>
+HWY_INLINE __m256i capped_integers(const From* from) {
+  const hn::ScalableTag<From> d;
+  const auto capped = [&](const From* first) HWY_ATTR {
+    const auto x = hn::LoadU(d, first);
+    // If either is NaN, x86 returns the second operand.
+    return hn::Min(hn::Set(d, std::numeric_limits<To>::max()),
+                   std::is_signed_v<To> ? hn::IfThenZeroElse(hn::IsNaN(x), x) : x);
+  };
+  if constexpr (std::is_same_v<From, float>) {
+    return _mm256_cvttps_epi32(capped(from).raw);
+  } else {
+    return _mm256_set_m128i(_mm256_cvttpd_epi32(capped(from + 4).raw), _mm256_cvttpd_epi32(capped(from).raw));
+  }
+}
+
+/// Returns a whole vector of `To`. Packing saturates from below. It keeps each half of a vector apart, and
+/// Highway would put them in order after every step, not just the last.
+template <class To, class From>
+HWY_INLINE __m256i packed_integers(const From* from) {
+  const auto part = [from](std::int64_t i) HWY_ATTR { return capped_integers<To>(from + 8 * i); };
+  if constexpr (sizeof(To) == 4) {
+    return part(0);
+  } else if constexpr (sizeof(To) == 2) {
+    const __m256i words =
+        std::is_signed_v<To> ? _mm256_packs_epi32(part(0), part(1)) : _mm256_packus_epi32(part(0), part(1));
+    return _mm256_permute4x64_epi64(words, _MM_SHUFFLE(3, 1, 2, 0));
+  } else {
+    const __m256i low = _mm256_packs_epi32(part(0), part(1));
+    const __m256i high = _mm256_packs_epi32(part(2), part(3));
+    const __m256i bytes =
+        std::is_signed_v<To> ? _mm256_packs_epi16(low, high) : _mm256_packus_epi16(low, high);
+    return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  }
+}
+
+template <class To, class From>
+HWY_NOINLINE void truncate_by_packing(const From* from, To* to, std::int64_t count) {
+  constexpr std::int64_t lanes = sizeof(__m256i) / sizeof(To);
+  if (count < lanes) {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);
+    return;
+  }
+  const auto step = [&](std::int64_t i) HWY_ATTR {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), packed_integers<To>(from + i));
+  };
+  for (std::int64_t i = 0; i + lanes < count; i += lanes) {
+    fetch_ahead<lanes * sizeof(From)>(from + i);
+    step(i);
+  }
+  step(count - lanes);  // It may overlap the vector before.
+}
+#endif
+
+template <class To, class From>
+void integers_from_floats(const From* from, To* to, std::int64_t count) {
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (sizeof(To) < sizeof(From) && !std::is_same_v<To, std::uint32_t>) {
+    truncate_by_packing(from, to, count);
+  } else {
+    truncate_run(from, to, count);
+  }
+#else
+  truncate_run(from, to, count);
+#endif
+}
+
 template <class From>
 HWY_NOINLINE void round_run_to_odd(const From* HWY_RESTRICT from, float* HWY_RESTRICT to,
                                    std::int64_t count) {
@@ -91,10 +162,10 @@ std::int64_t cast(const MapSpan& span) {
     for (std::int64_t first = 0; first < span.count; first += piece) {
       const std::int64_t count = std::min(piece, span.count - first);
       for (std::int64_t i = 0; i < count; ++i) reals[i] = from[first + i].real();
-      truncate_run(reals.data(), to + first, count);
+      integers_from_floats(reals.data(), to + first, count);
     }
   } else if constexpr (std::is_floating_point_v<From> && PlainInteger<To>) {
-    truncate_run(from, to, span.count);
+    integers_from_floats(from, to, span.count);
   } else if constexpr (ComplexElement<From> || ComplexElement<To>) {
     for (std::int64_t i = 0; i < span.count; ++i) to[i] = convert<To>(from[i]);
   } else if constexpr ((Half<From> || Half<To>)&&!std::is_same_v<From, float> && !std::is_same_v<To, float>) {

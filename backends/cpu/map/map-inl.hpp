@@ -82,7 +82,7 @@ class Source {
   using Copies = std::array<std::byte, vectors * lanes * sizeof(T)>;
 
   HWY_INLINE Source(const std::byte* elements, bool repeats, Copies& storage)
-      : first_(reinterpret_cast<const T*>(elements)), position_mask_(repeats ? 0 : -1) {
+      : first_(reinterpret_cast<const T*>(elements)), step_(repeats ? 0 : 1) {
     if (!repeats) return;
     auto* const copies = reinterpret_cast<T*>(storage.data());
     for (std::int64_t i = 0; i < vectors; ++i) Vectors<T>::store(Vectors<T>::of(*first_), copies + i * lanes);
@@ -90,12 +90,12 @@ class Source {
   }
 
   [[nodiscard]] HWY_INLINE auto load(std::int64_t position, std::int64_t vector) const {
-    return Vectors<T>::load(first_ + (position & position_mask_) + vector * lanes);
+    return Vectors<T>::load(first_ + position * step_ + vector * lanes);
   }
 
  private:
   const T* first_;
-  std::int64_t position_mask_;
+  std::int64_t step_;
 };
 
 /// A sum is finite only if its terms are. One that overflows is a false positive, which the driver dismisses.
@@ -116,7 +116,8 @@ HWY_INLINE bool looks_bad(Complex<V> value) {
 template <class V, class T>
 HWY_INLINE void store_group(V z0, V z1, V z2, V z3, T* z, bool stream) {
   constexpr std::int64_t lanes = Vectors<T>::lanes;
-  if (stream) {
+  // A loop that waits for memory can spare a jump, and one in the cache can't.
+  if (HWY_UNLIKELY(stream)) {
     Vectors<T>::stream(z0, z);
     Vectors<T>::stream(z1, z + lanes);
     Vectors<T>::stream(z2, z + 2 * lanes);
@@ -167,7 +168,7 @@ HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... source
   if (fetched == 0 && !stream) fetched = reinterpret_cast<std::uintptr_t>(z) + ahead;
   const auto also_fetched = reinterpret_cast<std::uintptr_t>(span.fetched[1]);
   const auto fetch = [](std::uintptr_t first, std::int64_t position) HWY_ATTR __attribute__((always_inline)) {
-    for (std::uintptr_t byte = 0; first != 0 && byte + 64 <= group * lanes * sizeof(T); byte += 64)
+    for (std::uintptr_t byte = 0; byte + 64 <= group * lanes * sizeof(T); byte += 64)
       __builtin_prefetch(reinterpret_cast<const void*>(first + position * sizeof(T) + byte));
   };
   const auto witness = [](V values) HWY_ATTR { return Vectors<T>::witness(values); };
@@ -175,8 +176,8 @@ HWY_INLINE std::int64_t map_groups(const MapSpan& span, const Sources&... source
 
   std::int64_t i = 0;
   for (; i + group * lanes <= count; i += group * lanes) {
-    fetch(fetched, i);
-    fetch(also_fetched, i);
+    if (fetched != 0) fetch(fetched, i);
+    if (__builtin_expect_with_probability(also_fetched != 0, 0, 0.99)) fetch(also_fetched, i);
     if constexpr (Quick::exists && pairs_vectors) {
       const auto covers = [&](std::int64_t vector)
                               HWY_ATTR { return Quick::covers(sources.load(i, vector)...); };
@@ -209,6 +210,31 @@ template <class Formula, class T>
 inline constexpr bool is_unrolled =
     (Formula::has(hot) && !ComplexElement<T>) || ShortcutFor<Formula, T>::exists;
 
+/// AVX2 narrows the masks of a group of vectors for little more than it takes for one.
+template <class Formula, class T>
+inline constexpr bool unrolls_masks =
+    HWY_TARGET == HWY_AVX2&& Formula::has(gives_mask) && std::is_floating_point_v<T>;
+
+#if HWY_TARGET == HWY_AVX2
+/// Stores a group of vectors as `bool`s. Each lane has all of its bits set, or none. Packing keeps each half
+/// of a vector apart, and Highway would put them in order after every step, not just the last.
+template <class V>
+HWY_INLINE void store_masks(V z0, V z1, V z2, V z3, std::uint8_t* z) {
+  const __m256i low = _mm256_packs_epi32(bits(z0).raw, bits(z1).raw);
+  const __m256i high = _mm256_packs_epi32(bits(z2).raw, bits(z3).raw);
+  if constexpr (sizeof(Lane<V>) == 4) {
+    const __m256i flags = _mm256_abs_epi8(_mm256_packs_epi16(low, high));
+    const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(z), _mm256_permutevar8x32_epi32(flags, order));
+  } else {
+    const __m256i words = _mm256_packs_epi32(low, high);
+    const __m256i flags = _mm256_abs_epi8(_mm256_packs_epi16(words, words));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(z),
+                     _mm_unpacklo_epi16(_mm256_castsi256_si128(flags), _mm256_extracti128_si256(flags, 1)));
+  }
+}
+#endif
+
 /// Returns the number of elements done: all that fill whole vectors, unless a vector looked bad.
 template <class Formula, class T, class... Sources>
 HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sources) {
@@ -227,6 +253,17 @@ HWY_INLINE std::int64_t map_vectors(const MapSpan& span, const Sources&... sourc
   const Parameters& given = span.parameters != nullptr ? *span.parameters : none;
   const typename Vectors<T>::V parameters[]{
       Vectors<T>::of(given[0].as<T>()), Vectors<T>::of(given[1].as<T>()), Vectors<T>::of(given[2].as<T>())};
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (unrolls_masks<Formula, T>) {
+    for (; i + group * lanes <= count; i += group * lanes) {
+      const auto test = [&](std::int64_t vector) HWY_ATTR {
+        return hn::VecFromMask(typename Vectors<T>::D(),
+                               apply_formula<Formula, T>(parameters, sources.load(i, vector)...));
+      };
+      store_masks(test(0), test(1), test(2), test(3), z + i);
+    }
+  }
+#endif
 #pragma GCC unroll 1
   for (; i + lanes <= count; i += lanes) {
     const auto result = apply_formula<Formula, T>(parameters, sources.load(i, 0)...);
@@ -282,7 +319,7 @@ HWY_NOINLINE inline std::int64_t map_last(MapKernel kernel, const MapSpan& span,
 
 template <class Formula, class T>
 HWY_NOINLINE HWY_FLATTEN std::int64_t map_span(const MapSpan& span) {
-  using Input = Source<T, is_unrolled<Formula, T> ? group : 1>;
+  using Input = Source<T, is_unrolled<Formula, T> || unrolls_masks<Formula, T> ? group : 1>;
   constexpr std::int64_t lanes = Vectors<T>::lanes;
   HWY_ALIGN std::array<typename Input::Copies, Formula::inputs> copies;
   const Input x(span.x, span.x_repeats, copies[0]);
