@@ -39,7 +39,7 @@ Real worst_ulps(const Array& result, const Exact& exact) {
 }
 
 // The general formulas are outside most of these bounds, so they also show that the shortcuts ran.
-TEST_P(Shortcuts, AreWithinOneUlp) {
+TEST_P(Shortcuts, AreWithinAboutOneUlp) {
   if (!has_fma(GetParam())) GTEST_SKIP() << "This target has only the general formulas.";
   struct Example {
     const char* op;
@@ -57,11 +57,54 @@ TEST_P(Shortcuts, AreWithinOneUlp) {
                               {"erf", erfl, DType::f32, 4.1, 1e30, 0.76},
                               {"erf", erfl, DType::f64, 6.1, 1e300, 0.76},
                               {"tanh", tanhl, DType::f64, 2, 30, 0.85},
-                              {"log", logl, DType::f64, 2, 1e300, 0.57}}) {
-    const Values x = spread_values(random, each.dtype, each.middle, each.top, each.exact != logl);
+                              {"log", logl, DType::f64, 2, 1e300, 0.57},
+                              {"log2", log2l, DType::f32, 2, 1e30, 0.6},
+                              {"log2", log2l, DType::f64, 2, 1e300, 0.56},
+                              {"expm1", expm1l, DType::f64, 2, 36, 0.9},
+                              {"erfc", erfcl, DType::f32, 10.6, 1e30, 0.56},
+                              {"erfc", erfcl, DType::f64, 26, 26, 1.4}}) {
+    const bool is_signed = each.exact != logl && each.exact != log2l;
+    const Values x = spread_values(random, each.dtype, each.middle, each.top, is_signed);
     const Array z = execute(each.op, {vector_of(each.dtype, x).array()}).at(0);
     EXPECT_LE(worst_ulps(z, [&](std::size_t i) { return each.exact(x[i]); }), each.ulps)
         << each.op << " of " << each.dtype;
+  }
+}
+
+TEST_P(Shortcuts, Log1pLosesNoBitOfItsArgument) {
+  if (!has_fma(GetParam())) GTEST_SKIP() << "This target has only the general formulas.";
+  Random random;
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    Values x = spread_values(random, dtype, 0.99, 0.99);
+    for (const Real each : spread_values(random, dtype, 6, 0x1p23, false)) x.push_back(each);
+    // Around these, the reduction of the argument changes, or the argument's own last place does.
+    for (const Real edge : {-0.5, -0.2929, -0.25, 0.5, 2.0}) {
+      for (int i = 0; i < 200; ++i) x.push_back(round_to(dtype, edge + random.uniform(-1e-3, 1e-3)));
+    }
+    const Array z = opx::log1p(vector_of(dtype, x).array());
+    EXPECT_LE(worst_ulps(z, [&](std::size_t i) { return std::log1p(x[i]); }), 0.57) << dtype;
+  }
+}
+
+TEST_P(Shortcuts, FmodIsExactBesideEveryMultipleOfTheDivisor) {
+  Random random;
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    Values x;
+    Values y;
+    // The quotients rise, so that whole vectors are on each side of the limit.
+    for (Real quotient = 1; quotient < 0x1p56; quotient *= 1.1) {
+      for (int i = 0; i < 9; ++i) {
+        const Real scale = i % 4 == 0 ? std::exp2(Real{-3} + format_of(dtype).min_exponent) : 1;
+        y.push_back(round_to(dtype, random.pick({-1, 1}) * random.uniform(1, 9) * scale));
+        const Real multiple = round_to(dtype, random.pick({-1, 1}) * std::trunc(quotient) * y.back());
+        x.push_back(round_to(dtype, multiple + (i % 3 - 1) * ulp(dtype, multiple)));
+      }
+    }
+    const Values found = values_of(opx::fmod(vector_of(dtype, x).array(), vector_of(dtype, y).array()));
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      ASSERT_EQ(found[i], std::fmod(x[i], y[i])) << x[i] << " by " << y[i] << " in " << dtype;
+      ASSERT_EQ(std::signbit(found[i]), std::signbit(x[i]));
+    }
   }
 }
 
@@ -129,7 +172,8 @@ TEST_P(Shortcuts, BitsIgnoreTheNeighbours) {
       [](const Array& x) { return gelu(x, {.approximate = Gelu::tanh}); },
       [](const Array& x) { return gelu(x, {.approximate = Gelu::sigmoid}); },
       [](const Array& x) { return power(x, x); }, [](const Array& x) { return power(x, 3); }};
-  for (const char* op : {"exp", "log", "tanh", "erf", "sin", "cos", "sigmoid", "swish", "softplus", "gelu"})
+  for (const char* op : {"exp", "log", "tanh", "erf", "sin", "cos", "sigmoid", "swish", "softplus", "gelu",
+                         "log2", "log1p", "expm1", "erfc"})
     functions.emplace_back([op](const Array& x) { return execute(op, {x}).at(0); });
   Random random;
   for (const DType dtype : {DType::f32, DType::f64}) {

@@ -170,6 +170,44 @@ struct Shortcut<Log, double> : ShortcutWith<true> {
   static HWY_INLINE auto apply(auto x) { return with_fma::log_f64(x); }
 };
 
+template <class T>
+struct Shortcut<Log2, T> : ShortcutWith<true> {
+  static HWY_INLINE auto covers(auto x) { return normal_and_positive(x); }
+  static HWY_INLINE auto apply(auto x) { return with_fma::binary_log(x); }
+};
+
+template <class T>
+struct Shortcut<Log1p, T> : ShortcutWith<true> {
+  template <class V>
+  static HWY_INLINE auto covers(V x) {
+    return marked_by<V>(both(x > constant<V>(-1), x < constant<V>(is_f32<V> ? 0x1p23 : 0x1p52)));
+  }
+  static HWY_INLINE auto apply(auto x) { return with_fma::log_of_one_plus(x); }
+};
+
+template <>
+struct Shortcut<Expm1, double> : ShortcutWith<true> {
+  /// Further out, subtracting 1 from a power of two would round.
+  static HWY_INLINE auto covers(auto x) { return magnitudes_below(x, 36, 36); }
+  static HWY_INLINE auto apply(auto x) {
+    const auto parts = with_fma::exp_less_one(x);
+    // A zero keeps its sign.
+    return with_fma::times_sign_of(with_fma::magnitude_of(parts.high + parts.low), x);
+  }
+};
+
+template <>
+struct Shortcut<Erfc, float> : ShortcutWith<true> {
+  static HWY_INLINE auto covers(auto x) { return magnitudes_below(x, HUGE_VAL, HUGE_VAL); }
+  static HWY_INLINE auto apply(auto x) { return with_fma::erfc_f32(x); }
+};
+
+template <>
+struct Shortcut<Erfc, double> : ShortcutWith<true> {
+  static HWY_INLINE auto covers(auto x) { return magnitudes_below(x, 26, 26); }
+  static HWY_INLINE auto apply(auto x) { return with_fma::erfc_f64(x); }
+};
+
 template <>
 struct Shortcut<Tanh, double> : ShortcutWith<true> {
   static HWY_INLINE auto covers(auto x) { return magnitudes_below(x, HUGE_VAL, HUGE_VAL); }

@@ -147,30 +147,86 @@ HWY_INLINE TwoFloats<V> plus_binades(V x, V k) {
   return exact_sum(k * constant<V>(Exponential<V>::ln2_high), x);
 }
 
+/// Returns the `curve` of `log_beyond`, for the f of a `Binade`.
+template <class V>
+HWY_INLINE V binade_log_curve(V u) {
+  if constexpr (sizeof(Lane<V>) == 4) {  // The coefficients are Taylor's.
+    return polynomial(u * u, 1. / 12, 1. / 80, 1. / 448, 1. / 2304);
+  } else {
+    return polynomial(u * u, 0.08333333333333419, 0.012499999999815747, 0.002232142870569657,
+                      0.0004340273141196856, 8.878695780437582e-05, 1.869376519241034e-05,
+                      4.515727020632964e-06);
+  }
+}
+
+/// Does the same for f from -0.5 to 1.
+template <class V>
+HWY_INLINE V wide_log_curve(V u) {
+  if constexpr (sizeof(Lane<V>) == 4) {
+    return polynomial(u * u, 0.0833333433, 0.0124996714, 0.0022355637, 0.000418824522, 0.000118386997);
+  } else {
+    return polynomial(u * u, 0.08333333333333288, 0.01250000000004883, 0.002232142855308456,
+                      0.00043402781181852405, 8.877804714989534e-05, 1.878241898956385e-05,
+                      4.059142541384811e-06, 9.236088067730921e-07, 1.5908582401974526e-07,
+                      8.114673401947042e-08);
+  }
+}
+
+/// Returns k * ln(2) + log(1 + f), given f's `atanh_argument`.
+template <class V>
+HWY_INLINE V log_from_parts(V k, TwoFloats<V> u, V curve) {
+  const TwoFloats<V> sum = plus_binades(u.high, k);
+  return sum.high + log_beyond(u, curve, mul_add(k, constant<V>(Exponential<V>::ln2_low), sum.low));
+}
+
 template <class V>
 HWY_INLINE V log_f64(V x) {
   const Binade<V> binade = binade_of(x);
   const TwoFloats<V> u = atanh_argument(binade.f);
-  const V curve =
-      polynomial(u.high * u.high, 0.08333333333333419, 0.012499999999815747, 0.002232142870569657,
-                 0.0004340273141196856, 8.878695780437582e-05, 1.869376519241034e-05, 4.515727020632964e-06);
-  const TwoFloats<V> sum = plus_binades(u.high, binade.k);
-  return sum.high + log_beyond(u, curve, mul_add(binade.k, constant<V>(Exponential<V>::ln2_low), sum.low));
+  return log_from_parts(binade.k, u, binade_log_curve(u.high));
 }
 
 /// log(1 + f), for f from 0 to 1.
 template <class V>
 HWY_INLINE V log1p_of_fraction(V f) {
   const TwoFloats<V> u = atanh_argument(f);
-  const V square = u.high * u.high;
-  const V curve =
-      sizeof(Lane<V>) == 4
-          ? polynomial(square, 0.0833333433, 0.0124996714, 0.0022355637, 0.000418824522, 0.000118386997)
-          : polynomial(square, 0.08333333333333288, 0.01250000000004883, 0.002232142855308456,
-                       0.00043402781181852405, 8.877804714989534e-05, 1.878241898956385e-05,
-                       4.059142541384811e-06, 9.236088067730921e-07, 1.5908582401974526e-07,
-                       8.114673401947042e-08);
-  return u.high + log_beyond(u, curve, constant<V>(0));
+  return u.high + log_beyond(u, wide_log_curve(u.high), constant<V>(0));
+}
+
+/// Writes 1 + x as 2^k * (1 + f). f is exact, since k is 0 wherever x has finer bits than f could hold.
+template <class V>
+HWY_INLINE V log_of_one_plus(V x) {
+  const V one = constant<V>(1);
+  // With this factor, k is 0 from x = -0.29 to just past 0.5.
+  const V shift = constant<V>(0.9713) - times_sign_of(constant<V>(0.0287), x);
+  const V k = binade_of(mul_add(x, shift, shift)).k;
+  const V scale = Exponential<V>::scaled(one, constant<V>(Exponential<V>::rounder) - k);
+  const TwoFloats<V> u = atanh_argument(mul_add(x, scale, scale - one));
+  // A zero keeps its sign.
+  return times_sign_of(magnitude_of(log_from_parts(k, u, wide_log_curve(u.high))), x);
+}
+
+template <class V>
+HWY_INLINE V binary_log(V x) {
+  constexpr auto high = static_cast<Lane<V>>(std::numbers::log2e);
+  constexpr double low = (std::numbers::log2e - high) + 2.0355273740931033e-17;
+  const Binade<V> binade = binade_of(x);
+  const TwoFloats<V> u = atanh_argument(binade.f);
+  const TwoFloats<V> sum = exact_mul_add(u.high, constant<V>(high), binade.k);
+  const V beyond = log_beyond(u, binade_log_curve(u.high), constant<V>(0));
+  return sum.high + mul_add(beyond, constant<V>(high), mul_add(u.high, constant<V>(low), sum.low));
+}
+
+/// For x = n * ln(2) + r, this is (2^n - 1) + 2^n * expm1(r). The second part may be a quarter of the sum.
+template <class V>
+HWY_INLINE TwoFloats<V> exp_less_one(V x) {
+  const V one = constant<V>(1);
+  const V shifted = Exponential<V>::nearest_power(x);
+  const TwoFloats<V> r = exp_remainder<V>({x, constant<V>(0)}, shifted);
+  const V scale = Exponential<V>::scaled(one, shifted);
+  const TwoFloats<V> line = exact_sum(scale - one, scale * r.high);
+  const V rest = mul_add(r.high * r.high, exp_curve(r.high), mul_add(r.low, r.high, r.low));
+  return {line.high, mul_add(scale, rest, line.low)};
 }
 
 /// Returns log(x) to about 64 bits, since a power magnifies its error.
@@ -196,6 +252,17 @@ HWY_INLINE TwoFloats<V> long_log(V x) {
   return exact_sum(sum.high, mul_add(cube, curve, rest));
 }
 
+/// Returns 2^x in f64, with the digits that an f32 needs.
+template <class V>
+HWY_INLINE V short_exp2(V x) {
+  const V rounder = constant<V>(Exponential<V>::rounder);
+  const V shifted = x + rounder;
+  const V fraction =
+      polynomial(x - (shifted - rounder), 1, 0.6931472028571222, 0.2402264791383423, 0.05550332468344185,
+                 0.009618437329974968, 0.0013398875232240345, 0.00015353370022479654);
+  return Exponential<V>::scaled(fraction, shifted);
+}
+
 /// x must be positive. An f32 is computed in f64, with polynomials that are just long enough.
 template <class V>
 HWY_INLINE V power_of_positive(V x, V y) {
@@ -206,13 +273,7 @@ HWY_INLINE V power_of_positive(V x, V y) {
     const Wide s = f / (f + constant<Wide>(2));
     const Wide ratio = polynomial(s * s, 2.8853900817901468, 0.9617966732762282, 0.5770835960683843,
                                   0.41167211704712064, 0.34074030715956516);
-    const Wide exponent = mul_add(s, ratio, to_f64(binade.k)) * to_f64(y);
-    const Wide rounder = constant<Wide>(Exponential<Wide>::rounder);
-    const Wide shifted = exponent + rounder;
-    const Wide fraction =
-        polynomial(exponent - (shifted - rounder), 1, 0.6931472028571222, 0.2402264791383423,
-                   0.05550332468344185, 0.009618437329974968, 0.0013398875232240345, 0.00015353370022479654);
-    return to_f32(Exponential<Wide>::scaled(fraction, shifted));
+    return to_f32(short_exp2(mul_add(s, ratio, to_f64(binade.k)) * to_f64(y)));
   } else {
     const TwoFloats<V> logarithm = long_log(x);
     const V exponent = y * logarithm.high;
@@ -246,13 +307,8 @@ HWY_INLINE V tanh_f64(V x) {
   const V one = constant<V>(1);
   const V two = constant<V>(2);
   const V magnitude = lesser_of(magnitude_of(x), constant<V>(20));  // From here on, the result is 1.
-  const V twice = magnitude + magnitude;
-  const V shifted = Exponential<V>::nearest_power(twice);
-  const TwoFloats<V> r = exp_remainder<V>({twice, constant<V>(0)}, shifted);
-  const V scale = Exponential<V>::scaled(one, shifted);
-  const TwoFloats<V> line = exact_sum(scale - one, scale * r.high);
-  const V rest = mul_add(r.high * r.high, exp_curve(r.high), mul_add(r.low, r.high, r.low));
-  const TwoFloats<V> above = exact_sum(line.high, mul_add(scale, rest, line.low));
+  const TwoFloats<V> parts = exp_less_one(magnitude + magnitude);
+  const TwoFloats<V> above = exact_sum(parts.high, parts.low);
   const TwoFloats<V> below = exact_sum(greater_of(above.high, two), lesser_of(above.high, two));
   const V reciprocal = one / below.high;
   const V guess = above.high * reciprocal;
@@ -413,6 +469,52 @@ HWY_INLINE V erf_f64(V x) {
   const V slope = entry(1);
   const V chord = mul_add(slope + below_one(one, constant<V>(0)), bend, slope);
   return times_sign_of(below_one(magnitude, one) + mul_add(step, chord, entry(0)), x);
+}
+
+/// erfc(|x|) is a Gaussian times a function that changes slowly. Both are computed in f64.
+template <class V>
+HWY_INLINE V erfc_f32(V x) {
+  using Wide = decltype(to_f64(x));
+  const Wide a = to_f64(lesser_of(magnitude_of(x), constant<V>(10.5)));  // From here on, the tail is 0.
+  const Wide three = constant<Wide>(3);
+  const Wide fit =
+      polynomial(three / (a + three), 2.4395840920901737e-06, 0.1879826652555902, 0.18919069993488652,
+                 0.16866492776158457, 0.20177776384139096, -0.024359654554488713, 0.4388557633494243,
+                 -0.478387713854635, 0.5608092409902287, -0.30193304985261815, 0.05739691895605824);
+  const Wide tail = fit * short_exp2(a * a * constant<Wide>(-std::numbers::log2e));
+  const Wide sign = to_f64(times_sign_of(constant<V>(1), x));
+  return to_f32(mul_add(sign, tail, constant<Wide>(1) - sign));
+}
+
+/// For a = |x|, erfc(a) is exp(-a^2) * (1 + p) / (1 + 2 * a), with a small p. The numerator is held as 1 and
+/// two smaller parts, and the quotient is corrected by its remainder.
+template <class V>
+HWY_INLINE V erfc_f64(V x) {
+  const V zero = constant<V>(0);
+  const V one = constant<V>(1);
+  const V a = magnitude_of(x);
+  const V ratio = a / (a + constant<V>(3.5));
+  // The polynomial interpolates at Chebyshev's nodes.
+  const V fit = polynomial(
+      ratio - constant<V>(0.5), 0.4846984897423088, -1.529433700035095, 2.974422629412448, -4.388539736372888,
+      5.094212331618327, -4.557502818420085, 2.865619931026967, -0.841811142811507, -0.47446791718457315,
+      0.6394136114821538, -0.12296756599583036, -0.25178176485879816, 0.153083096340278, 0.09135491173580118,
+      -0.1062952379655245, -0.03766728880504809, 0.06844171091889209, 0.022016696474044247,
+      -0.04210436767096122, -0.01828093086305288, 0.01884689481670902, 0.01258114335839507);
+  const V exponent = a * (zero - a);
+  const V shifted = Exponential<V>::nearest_power(exponent);
+  const TwoFloats<V> r = exp_remainder<V>({exponent, product_error(a, zero - a, exponent)}, shifted);
+  const V bend = mul_add(r.high * r.high, exp_curve(r.high), mul_add(r.low, r.high, r.low));
+  const V rest = mul_add(mul_add(ratio, r.high + bend, ratio), fit, bend);
+  const TwoFloats<V> below = exact_sum(greater_of(one, a + a), lesser_of(one, a + a));
+  const V reciprocal = one / below.high;
+  const TwoFloats<V> line = exact_sum(one, r.high);
+  const V guess = (line.high + rest) * reciprocal;
+  const V missed =
+      (neg_mul_add(guess, below.high, line.high) + rest) + neg_mul_add(guess, below.low, line.low);
+  const V tail = Exponential<V>::scaled(mul_add(missed, reciprocal, guess), shifted);
+  const V sign = times_sign_of(one, x);
+  return mul_add(sign, tail, one - sign);
 }
 
 /// gelu(x) is max(x, 0) less |x| times the normal distribution's mass above |x|. That mass is a Gaussian

@@ -102,14 +102,14 @@ HWY_INLINE auto extreme(V x, V y) {
         call_sleef(OPX_SLEEF_F32(function, grade, _##grade), OPX_SLEEF_F64(function, grade, _##grade), x); \
     return mended(outside, z, static_cast<double (*)(double)>(std::function), x);                          \
   }
-#define OPX_BINARY(name, grade, scalar_grade, outside)                                   \
-  extern "C" SleefF32 OPX_SLEEF_F32(name, grade, scalar_grade)(SleefF32, SleefF32);      \
-  extern "C" SleefF64 OPX_SLEEF_F64(name, grade, scalar_grade)(SleefF64, SleefF64);      \
-  template <class V>                                                                     \
-  HWY_NOINLINE V name(V x, V y) {                                                        \
-    const V z = call_sleef(OPX_SLEEF_F32(name, grade, scalar_grade),                     \
-                           OPX_SLEEF_F64(name, grade, scalar_grade), x, y);              \
-    return mended(outside, z, static_cast<double (*)(double, double)>(std::name), x, y); \
+#define OPX_BINARY(name, function, grade, scalar_grade, outside)                             \
+  extern "C" SleefF32 OPX_SLEEF_F32(function, grade, scalar_grade)(SleefF32, SleefF32);      \
+  extern "C" SleefF64 OPX_SLEEF_F64(function, grade, scalar_grade)(SleefF64, SleefF64);      \
+  template <class V>                                                                         \
+  HWY_NOINLINE V name(V x, V y) {                                                            \
+    const V z = call_sleef(OPX_SLEEF_F32(function, grade, scalar_grade),                     \
+                           OPX_SLEEF_F64(function, grade, scalar_grade), x, y);              \
+    return mended(outside, z, static_cast<double (*)(double, double)>(std::function), x, y); \
   }
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -132,14 +132,31 @@ OPX_UNARY(acosh, acosh, u10, extreme(x))
 OPX_UNARY(atanh, atanh, u10, extreme(x))
 OPX_UNARY(erf, erf, u10, extreme(x))
 OPX_UNARY(erfc, erfc, u15, x > constant<V>(sizeof(Lane<V>) == 4 ? 8 : 25))
-OPX_BINARY(atan2, u10, _u10, extreme(x, y))
-OPX_BINARY(pow, u10, _u10, hn::Or(extreme(x, y), hn::Or(extreme(z), hn::Not(hn::IsFinite(z)))))
-OPX_BINARY(fmod, , , hn::Or(extreme(x, y), hn::Not(hn::IsFinite(x + y + z))))
-OPX_BINARY(remainder, , ,
+OPX_BINARY(atan2, atan2, u10, _u10, extreme(x, y))
+OPX_BINARY(pow, pow, u10, _u10, hn::Or(extreme(x, y), hn::Or(extreme(z), hn::Not(hn::IsFinite(z)))))
+OPX_BINARY(library_fmod, fmod, , , hn::Or(extreme(x, y), hn::Not(hn::IsFinite(x + y + z))))
+OPX_BINARY(remainder, remainder, , ,
            hn::Or(hn::Or(extreme(x, y), z == constant<V>(0)), hn::Not(hn::IsFinite(x + y + z))))
 // NOLINTEND(readability-identifier-naming)
 #undef OPX_UNARY
 #undef OPX_BINARY
+
+/// While the floats around the quotient are at most 1 apart, its whole part is right or 1 too large, and a
+/// fused multiply-add leaves the exact remainder for either.
+template <class V>
+HWY_INLINE V fmod(V x, V y) {
+#if HWY_NATIVE_FMA
+  const hn::DFromV<V> d;
+  const V divisor = hn::Abs(y);
+  const V quotient = hn::Abs(x) / divisor;
+  const V limit = constant<V>(sizeof(Lane<V>) == 4 ? 0x1p24 : 0x1p53);
+  if (HWY_LIKELY(hn::AllTrue(d, hn::And(quotient < limit, divisor < hn::Inf(d))))) {
+    const V rest = hn::NegMulAdd(hn::Trunc(quotient), divisor, hn::Abs(x));
+    return hn::CopySignToAbs(rest + hn::IfThenElseZero(rest < hn::Zero(d), divisor), x);
+  }
+#endif
+  return library_fmod(x, y);
+}
 
 template <class V>
 HWY_NOINLINE V hypot(V x, V y) {
