@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "array/elements/strings.hpp"
+#include "backends/cpu/indexing/join_rows.hpp"
 #include "executioner/dispatch.hpp"
 #include "executioner/options/by_name.hpp"
 #include "executioner/panic/provenance.hpp"
@@ -121,9 +122,31 @@ void check_alike(const Execution& execution, const std::vector<Array>& arrays,
   }
 }
 
-/// `part(target, i)` is the view of the result that `arrays[i]` fills.
+/// Fills z, which isn't empty, in one pass. Returns false if the device or the layouts don't suit that.
+bool join_by_rows(const Execution& execution, const std::vector<Array>& sources, std::size_t axis,
+                  const Array& z) {
+  const auto is_row_major = [](const Array& array) { return array.size() == 0 || layout_of(array).dense_c; };
+  std::int64_t rows = 1;
+  for (std::size_t i = 0; i < axis; ++i) rows *= z.shape()[i];
+  if (!is_cpu(execution.device()) || !cpu::joins_by_rows(rows, z.size() / rows * size_of(z.dtype())) ||
+      !is_row_major(z) || !std::ranges::all_of(sources, is_row_major))
+    return false;
+  std::vector<cpu::JoinedPart> parts;
+  parts.reserve(sources.size());
+  for (const Array& source : sources) {
+    if (source.size() == 0) continue;
+    point_at(parts.emplace_back(cpu::JoinedPart{{}, source.size() / rows}).view, state_of(source));
+  }
+  View target;
+  point_at(target, state_of(z));
+  cpu::join_rows(parts, target, rows, execution.threads());
+  return true;
+}
+
+/// `part(target, i)` is the view of the result that `arrays[i]` fills, along `axis`.
 template <class Part>
-void join(Execution& execution, const std::vector<Array>& arrays, const Dims& shape, Part part) {
+void join(Execution& execution, const std::vector<Array>& arrays, const Dims& shape, std::size_t axis,
+          Part part) {
   const bool all_f = std::all_of(arrays.begin(), arrays.end(),
                                  [](const Array& array) { return layout_of(array).order == StrideOrder::f; });
   if (arrays.size() > input_slots) execution.note_all_inputs(arrays);
@@ -134,6 +157,7 @@ void join(Execution& execution, const std::vector<Array>& arrays, const Dims& sh
   for (const Array& array : arrays)
     clashes |= may_overlap(sources.emplace_back(as_movable(execution.resident(array))), z);
   write_clear(execution, z, clashes, [&](const Array& target) {
+    if (join_by_rows(execution, sources, axis, target)) return;
     for (std::size_t i = 0; i < sources.size(); ++i)
       execution.map_unchecked({}, {sources[i]}, part(target, i));
   });
@@ -162,7 +186,7 @@ Array concatenate(const std::vector<Array>& arrays, const JoinOptions& options, 
           if (const auto problem = shape_problem(shape)) call.refuse<ShapeError>("{}", *problem);
         }
         std::int64_t filled = 0;
-        join(execution, arrays, shape, [&](const Array& target, std::size_t i) {
+        join(execution, arrays, shape, axis, [&](const Array& target, std::size_t i) {
           const std::int64_t extent = arrays[i].shape()[axis];
           return stretch_of(target, axis, std::exchange(filled, filled + extent), extent);
         });
@@ -175,7 +199,7 @@ Array stack(const std::vector<Array>& arrays, const JoinOptions& options, Site s
         const Dims& each = arrays[0].shape();
         const std::size_t axis = checked_axis(execution.call(), options.axis, each.size() + 1);
         check_alike(execution, arrays, std::nullopt);
-        join(execution, arrays, spliced(each, axis, 0, {arrays.size()}),
+        join(execution, arrays, spliced(each, axis, 0, {arrays.size()}), axis,
              [&](const Array& target, std::size_t i) {
                return make_view(target, {each, spliced(target.strides(), axis, 1, {})},
                                 static_cast<std::int64_t>(i) * target.strides()[axis]);

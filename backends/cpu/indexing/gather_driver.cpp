@@ -18,6 +18,9 @@ namespace {
 constexpr std::int64_t task_elements = 4096;
 /// Below this length, a loop's set-up costs more than its elements.
 constexpr std::int64_t short_gathered_row = 8;
+/// The elements of a source that is too large to stay in the cache are prefetched, some indices early.
+constexpr std::int64_t least_fetched_source_bytes = std::int64_t{6} << 20U;
+constexpr std::int64_t indices_fetched_ahead = 48;
 
 const std::int64_t* indices_of(const GatherPlan& plan) {
   return reinterpret_cast<const std::int64_t*>(address_of(plan.indices));
@@ -38,9 +41,12 @@ void move_line(const GatherPlan& plan, const Axis& line, Run run, const T* x, co
   const auto strides = line.strides;
   const std::size_t bytes = static_cast<std::size_t>(run) * sizeof(T);
   if (z_step == 0 && strides[x_slot] == 0) {
+    const bool is_far = extent * std::abs(x_step) * std::int64_t{sizeof(T)} >= least_fetched_source_bytes;
 #pragma GCC unroll 2
     for (std::int64_t left = line.extent; left > 0;
          --left, indices += strides[y_slot], z += strides[z_slot]) {
+      if (is_far && left > indices_fetched_ahead)
+        __builtin_prefetch(x + resolve(indices[indices_fetched_ahead * strides[y_slot]], extent) * x_step);
       const std::int64_t index = *indices;
       if (static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(extent)) [[likely]] {
         std::memcpy(z, x + index * x_step, bytes);

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "support/sweep/movement_support.hpp"
 
 namespace opx::test::movement {
@@ -58,6 +60,46 @@ TEST_P(Rearranging, JoinsWrappedArraysOnTheOthersDevice) {
   EXPECT_EQ(doubles(joined), (Doubles{1, 1, 1, 9, 1}));
   const Array columns = zeros({2, 3}, {.order = Order::f});
   EXPECT_EQ(concatenate({columns, columns}).order(), Order::f);
+}
+
+TEST_P(Rearranging, JoinsRowsOfAnyWidthAcrossTilesAndThreads) {
+  set_threads(3);
+  for (const auto& [rows, widths] :
+       {std::pair{2, Integers{1, 5000}}, {701, {1, 0, 2, 3, 5, 200}}, {1500, {1, 1}}, {2, {3, 600}}}) {
+    const std::int64_t total = std::accumulate(widths.begin(), widths.end(), std::int64_t{0});
+    const Array whole = arange(rows * total).reshape({rows, total});
+    std::vector<Array> parts;
+    std::int64_t first = 0;
+    for (const std::int64_t width : widths) {
+      parts.push_back(whole.slice(1, {first, first + width}).copy());
+      first += width;
+    }
+    EXPECT_TRUE(doubles(concatenate(parts, {.axis = 1})) == doubles(whole)) << rows << " rows";
+  }
+}
+
+TEST_P(Rearranging, JoinsRowsIntoAHugeUnalignedOut) {
+  if (default_device() != Device::cpu()) GTEST_SKIP() << "Only the CPU streams such a result.";
+  set_threads(3);
+  constexpr std::int64_t rows = 30'000;
+  const Array whole = arange(rows * 71).astype(DType::f64).reshape({rows, 71});
+  const Array memory = zeros({rows * 71 + 2}, {.dtype = DType::f64});
+  const Array out = memory.slice(0, {1, -1}).reshape({rows, 71});
+  concatenate({whole.slice(1, {0, 30}).copy(), whole.slice(1, {30, 71}).copy()}, {.axis = 1, .out = out});
+  EXPECT_TRUE(all(equal(out, whole)).item<bool>());
+  EXPECT_EQ(memory.at<double>({-1}), 0);
+}
+
+TEST_P(Rearranging, TakesFromALargeSteppedSource) {
+  constexpr std::int64_t count = 500'000;
+  Integers positions;
+  Doubles wanted;
+  for (std::int64_t i = 0; i < 300; ++i) {
+    positions.push_back(i * 3333 - count);
+    wanted.push_back(static_cast<double>(2 * (i * 3333 % count)));
+  }
+  EXPECT_EQ(doubles(take(arange(2 * count).astype(DType::f64).slice(0, {.step = 2}), i64(positions))),
+            wanted);
 }
 
 TEST_P(Rearranging, TakeNamesTheFirstBadIndexAndWritesNothing) {
