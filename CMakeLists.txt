@@ -55,6 +55,7 @@ foreach(source IN LISTS cpu_sources)
 endforeach()
 # The loops over small matrices are too short to gain from what -O3 adds, which doubles their time to compile.
 set_property(SOURCE backends/cpu/linalg/small_product_kernels.cpp backends/cpu/linalg/small_system_kernels.cpp
+             backends/cpu/linalg/tiny_system_kernels.cpp backends/cpu/linalg/medium_system_kernels.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 set_target_properties(opx_objects opx_common PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                       VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)

@@ -1,6 +1,5 @@
 #include "linalg/small_calls.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace opx::linalg {
@@ -99,7 +98,7 @@ bool try_small_product(BlasJob& job, const BlasPlan& plan) {
   system.part = small_part(call.uplo);
   system.unit_diagonal = call.unit_diagonal;
   system.overlaps = run.execution.observation().has_out && (may_overlap(a, x) || may_overlap(b, x));
-  if (std::max(system.a.rows, system.x.columns) > cpu::max_small_order) return false;
+  if (!cpu::is_small_system(system)) return false;
   if (cpu::try_small_system(system, run.execution.threads())) return true;
   // The general path would check and factorise a shared matrix again for each piece.
   if (run.items() > longest_unsplit_run && system.a.item_stride != 0) run.isolate();

@@ -262,6 +262,33 @@ TEST_F(GuardPages, TallTablesAndAllPairsStayInsideTheirOperands) {
   }
 }
 
+TEST_F(GuardPages, BatchesOfTinyMatricesStayInsideTheirOperands) {
+  constexpr int64_t items = 11;
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const int64_t n : {2, 3, 4, 6}) {
+      for (const int64_t m : {1, 3, 5}) {
+        for (const bool at_end : {false, true}) {
+          const auto batch = [&](std::size_t slot, int64_t columns) {
+            void* const first = memories[slot].place(items * n * columns * widths.at(dtype), at_end);
+            Array placed = opx::wrap(first, dtype, {items, n, columns});
+            placed.assign(1);
+            return placed;
+          };
+          const Array a = batch(0, n);
+          a.diagonal() += 4;
+          opx::linalg::gemm(a, batch(1, m), {.out = batch(2, m)});
+          opx::linalg::potrs(a, batch(1, m), {.out = batch(2, m)});
+          opx::linalg::solve(a, batch(1, m), {.out = batch(2, m)});
+          opx::linalg::inverse(a, {.out = batch(2, n)});
+          opx::linalg::det(a);
+          for (GuardedMemory& memory : memories)
+            EXPECT_FALSE(memory.was_touched()) << dtype << ' ' << n << ' ' << m;
+        }
+      }
+    }
+  }
+}
+
 TEST_F(GuardPages, NoRoutineLeavesItsOperands) {
   Random random(1);
   // Kernels are unrolled by up to 32, and trsv takes blocks of 64.

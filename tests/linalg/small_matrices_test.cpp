@@ -2,6 +2,7 @@
 // shows no copied bytes for stepped or reversed operands proves that they ran.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "support/checks.hpp"
@@ -185,6 +186,26 @@ TEST_P(SmallMatrices, ALongBatchIsMultipliedInChunksAndInPlace) {
   EXPECT_EQ(linalg::gemm(right, right, {.out = right}).to_vector<double>(), (shared * shared).values);
 }
 
+TEST_P(SmallMatrices, ABatchOfShallowProductsIsExactAndPanicsAtAnInf) {
+  Random random(5);
+  for (int64_t depth = 2; depth <= 7; ++depth) {
+    for (int64_t columns = 1; columns <= 9; ++columns) {
+      for (const DType dtype : {DType::f32, DType::f64}) {
+        const Matrices a = Matrices::draw(random, 3, random.between(1, 7), depth);
+        const Matrices b = Matrices::draw(random, random.pick({1, 3}), depth, columns);
+        const Array left = array<double>(a.values, {3, a.rows, depth}).astype(dtype);
+        ASSERT_EQ(linalg::gemm(left, b.place(random, dtype).array()).to_vector<double>(), (a * b).values);
+        const Array right = zeros({3, depth, columns}, {.dtype = dtype});
+        const Dims place{random.between(0, 2), random.between(0, a.rows - 1), random.between(0, columns - 1)};
+        const double large = dtype == DType::f32 ? 1e30 : 1e300;
+        left[place[0]][place[1]][0].assign(large);
+        right[place[0]][0][place[2]].assign(large);
+        ASSERT_EQ(thrown_by<Panic>([&] { linalg::gemm(left, right); }).value().index(), place);
+      }
+    }
+  }
+}
+
 TEST_P(SmallMatrices, AProductPanicsAtAnInfInAnyPlace) {
   for (const Mode mode : {Mode::any_panic, Mode::all | Mode::any_panic}) {
     const ModeScope scope(mode);
@@ -211,22 +232,39 @@ Matrices draw_factors(Random& random, int64_t items, int64_t order) {
   return factors;
 }
 
+struct Extents {
+  int64_t items;
+  int64_t order;
+  int64_t sides;
+};
+
+/// Draws the extents of a small system, of a long batch of tiny ones, or of a medium one.
+Extents draw_system(Random& random) {
+  const int64_t kind = random.between(0, 8);
+  if (kind < 3) return {random.pick<int64_t>({8, 13, 139}), random.between(2, 4), draw_extent(random, 32)};
+  if (kind == 3) return {random.between(1, 2), random.between(33, 52), draw_extent(random, 41)};
+  const int64_t items = draw_items(random);
+  return {items, draw_extent(random, items > 3 ? 14 : 32), draw_extent(random, items > 3 ? 9 : 32)};
+}
+
 TEST_P(SmallMatrices, CholeskyAndSubstitutionAreExactOnWholeNumbers) {
-  for_all("a system", 60, [](Random& random) {
+  for_all("a system", 90, [](Random& random) {
     const DType dtype = draw_dtype(random);
-    const int64_t items = draw_items(random);
-    const int64_t order = draw_extent(random, items > 3 ? 14 : 32);
-    const Matrices lower = draw_factors(random, random.coin() ? items : 1, order);
+    const auto [items, order, columns] = draw_system(random);
+    const bool is_medium = order > 32;
+    const Matrices lower = draw_factors(random, is_medium || random.coin() ? items : 1, order);
     const Matrices definite = lower * lower.transposed();
-    const Matrices x = Matrices::draw(random, items, order, draw_extent(random, items > 3 ? 9 : 32));
+    const Matrices x = Matrices::draw(random, items, order, columns);
     const Uplo uplo = draw_uplo(random);
     const Matrices factor = uplo == Uplo::lower ? lower : lower.transposed();
     const View a = definite.triangle(uplo, nan).place(random, dtype);
     // A batch in place is always copied.
     const bool in_place = items == 1 && random.coin();
     const View factored = in_place ? a : definite.place(random, dtype);
-    linalg::potrf(a.array(), {.uplo = uplo, .out = factored.array()});
-    expect_only(factored, factor);
+    if (!is_medium) {
+      linalg::potrf(a.array(), {.uplo = uplo, .out = factored.array()});
+      expect_only(factored, factor);
+    }
 
     const Array given = factor.triangle(uplo, nan).place(random, dtype).array();
     const View b = (definite * x).place(random, dtype);
@@ -252,10 +290,11 @@ TEST_P(SmallMatrices, CholeskyAndSubstitutionAreExactOnWholeNumbers) {
 }
 
 TEST_P(SmallMatrices, EachItemPivotsInItsOwnWay) {
-  for_all("a system", 50, [](Random& random) {
+  for_all("a system", 70, [](Random& random) {
     const DType dtype = draw_dtype(random);
-    const int64_t items = draw_items(random);
-    const int64_t order = draw_extent(random, items > 3 ? 14 : 32);
+    const Extents extents = draw_system(random);
+    const int64_t items = extents.items;
+    const int64_t order = extents.order;
     // Each item is a product of triangles, whose rows are then exchanged.
     Matrices lower = draw_factors(random, items, order);
     for (double& value : lower.values) value /= 32;
@@ -268,7 +307,7 @@ TEST_P(SmallMatrices, EachItemPivotsInItsOwnWay) {
       for (int64_t j = 0; j < order; ++j) std::swap(a(item, row, j), a(item, other, j));
       determinants[item] *= lower(item, row, row) * lower(item, row, row) * (other == row ? 1 : -1);
     }
-    const Matrices x = Matrices::draw(random, items, order, draw_extent(random, items > 3 ? 9 : 32));
+    const Matrices x = Matrices::draw(random, items, order, extents.sides);
     const Array given = a.place(random, dtype).array();
     const double tolerance = 200 * (dtype == DType::f32 ? 0x1p-23 : 0x1p-52);
     const auto expect_near = [&](const std::vector<double>& got, const std::vector<double>& expected) {
@@ -294,11 +333,121 @@ TEST_P(SmallMatrices, AConditionThatTheQuickBoundOverstatesIsMeasured) {
   EXPECT_EQ(copied_bytes(), 0);
 }
 
+TEST_P(SmallMatrices, TheLargestMediumSystemIsSolved) {
+  constexpr int64_t order = 128;
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    // The inverse of a triangle of ones has two diagonals. Reversing the rows makes each step pivot.
+    const Array a = triu(ones({order, order}, {.dtype = dtype})).flip({0});
+    const Array identity = eye(order, {.dtype = dtype});
+    const auto inverse =
+        (identity - diag(ones({order - 1}, {.dtype = dtype}), {.k = 1})).flip({1}).to_vector<double>();
+    EXPECT_EQ(linalg::inverse(a).to_vector<double>(), inverse);
+    EXPECT_EQ(linalg::solve(a, identity).to_vector<double>(), inverse);
+    EXPECT_EQ(linalg::det(a).item<double>(), 1);
+  }
+  EXPECT_EQ(copied_bytes(), 0);
+}
+
+TEST_P(SmallMatrices, AMediumMatrixThatIsSingularUpToRoundingIsRefused) {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const int64_t row : {0, 17, 40}) {
+      const Array a = normal({41, 41}, {.generator = Generator(row), .dtype = dtype});
+      a[row].assign(a[5] * 0.1 + a[23] * 0.7);
+      EXPECT_TRUE(thrown_by<LinalgError>([&] { linalg::solve(a, ones({41}, {.dtype = dtype})); }));
+      EXPECT_TRUE(thrown_by<LinalgError>([&] { linalg::inverse(a); }));
+    }
+  }
+}
+
+TEST_P(SmallMatrices, CofactorsOfNearlyParallelRowsLoseNothing) {
+  if (GetParam() == HWY_SCALAR || GetParam() == HWY_EMU128) GTEST_SKIP() << "They need a fused multiply-add.";
+  // Products of these elements don't fit f32, and elimination gets the determinant wrong.
+  constexpr float k = 5001;
+  const Array a = array<float>({1, 0, 0, 0, k + 1, k, 0, k, k - 1}, {3, 3}).broadcast_to({9, 3, 3}).copy();
+  EXPECT_THAT(linalg::det(a).to_vector<float>(), testing::Each(-1));
+}
+
+TEST_P(SmallMatrices, ADeterminantOfOrderFourIsAccurateHoweverMuchItsExpansionCancels) {
+  Random random(8);
+  constexpr int64_t items = 203;
+  // Every third item is near to a matrix of rank 2. Whole numbers make the reference exact.
+  Matrices a = Matrices::draw(random, items, 4, 4);
+  const Matrices low_rank = Matrices::draw(random, items, 4, 2) * Matrices::draw(random, items, 2, 4);
+  std::vector<double> expected(items);
+  for (int64_t item = 0; item < items; ++item) {
+    for (int64_t at = 0; at < 16; ++at) {
+      a(item, at / 4, at % 4) +=
+          (at % 5 == 0 ? 11 : 0) + (item % 3 == 0 ? 333 * low_rank.first_of(item)[at] : 0);
+    }
+    std::array<int64_t, 4> columns{0, 1, 2, 3};
+    do {
+      double term = 1;
+      for (int64_t i = 0; i < 4; ++i) {
+        term *= a(item, i, columns[i]);
+        for (int64_t k = 0; k < i; ++k) term *= columns[k] > columns[i] ? -1 : 1;
+      }
+      expected[item] += term;
+    } while (std::next_permutation(columns.begin(), columns.end()));
+  }
+  const auto found =
+      linalg::det(array<double>(a.values, {items, 4, 4}).astype(DType::f32)).to_vector<double>();
+  for (int64_t item = 0; item < items; ++item) {
+    ASSERT_NEAR(found[item] / expected[item], 1, item % 3 == 0 ? 1e-3 : 1e-6) << item;
+  }
+}
+
+TEST_P(SmallMatrices, AnIllConditionedTinyInverseHasSmallResiduals) {
+  constexpr int64_t items = 40;
+  constexpr double epsilon = 0x1p-23;
+  for (const int64_t order : {2, 3, 4}) {
+    // Each item is near to a matrix of rank 1, so that plain cofactors would cancel.
+    const auto draw = [&](int seed, int64_t rows, int64_t columns) {
+      return uniform({items, rows, columns},
+                     {.low = 1, .high = 2, .generator = Generator(seed), .dtype = DType::f32});
+    };
+    const Array a = draw(1, order, 1) * draw(2, 1, order) + eye(order, {.dtype = DType::f32}) * 1e-3;
+    const Matrices given{items, order, order, a.to_vector<double>()};
+    const Matrices inverse{items, order, order, linalg::inverse(a).to_vector<double>()};
+    Matrices product = given * inverse;
+    for (int64_t at = 0; at < items * order * order; ++at) {
+      const int64_t row = at / order % order;
+      // No row of a sums to more than 4 * order, and no element of the inverse is much above 1e3.
+      ASSERT_NEAR(product.values[at], row == at % order ? 1 : 0, epsilon * 4 * order * 1e3);
+    }
+  }
+  EXPECT_EQ(copied_bytes(), 0);
+}
+
+TEST_P(SmallMatrices, CofactorsThatLeaveTheRangeGiveWayToElimination) {
+  for (const double scale : {0x1p-70, 0x1p70}) {
+    const Array identity = eye(3, {.dtype = DType::f32}).broadcast_to({9, 3, 3});
+    EXPECT_EQ(linalg::inverse(identity * scale).to_vector<double>(), (identity / scale).to_vector<double>());
+  }
+  EXPECT_EQ(copied_bytes(), 0);
+}
+
+TEST_P(SmallMatrices, ASingularTinyItemIsFoundInAnyLane) {
+  constexpr int64_t items = 11;
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (int64_t order = 2; order <= 4; ++order) {
+      for (int64_t item = 0; item < items; ++item) {
+        const Array a = uniform({items, order, order}, {.generator = Generator(6), .dtype = dtype}) +
+                        eye(order, {.dtype = dtype}) * 4;
+        a[item][item % order].assign(a[item][(item + 1) % order] * 0.3);
+        EXPECT_EQ(thrown_by<LinalgError>([&] { linalg::inverse(a, {.rcond = 1e-5}); }).value().item(),
+                  Dims{item});
+        EXPECT_EQ(thrown_by<LinalgError>([&] { linalg::solve(a, a, {.rcond = 1e-5}); }).value().item(),
+                  Dims{item});
+      }
+    }
+  }
+}
+
 TEST_P(SmallMatrices, ANanOrInfInAnyPlaceIsRefused) {
-  constexpr int64_t order = 3;
-  for (const int64_t items : {1, 9}) {
+  for (const auto& [items, order] :
+       {std::pair<int64_t, int64_t>{1, 3}, {9, 2}, {9, 3}, {9, 4}, {9, 5}, {1, 35}}) {
     for (const double bad : {nan, inf}) {
-      for (int64_t at = 0; at < order * order; ++at) {
+      for (int64_t at = 0; at<order * order; at += order> 9 ? 68 : 1) {
         const Array good = (eye(order, {.dtype = DType::f64}) * 4).broadcast_to({items, order, order}).copy();
         const Array a = good.copy();
         a[at % items][at / order][at % order].assign(bad);
@@ -347,6 +496,18 @@ TEST_P(SmallMatrices, ABatchHasTheSameBitsOnAnyThreadCount) {
                   eye(6, {.dtype = DType::f32}) * 6;
   EXPECT_TRUE(bits_ignore_threads([&] { return linalg::solve(a, linalg::gemm(a, a)); }));
   EXPECT_EQ(copied_bytes(), 0);
+}
+
+TEST_P(SmallMatrices, OpsThatFollowABatchOntoItsTeamKeepTheirBitsAndPanics) {
+  const Array a = uniform({3001, 3, 3}, {.generator = Generator(7), .dtype = DType::f64}) +
+                  eye(3, {.dtype = DType::f64}) * 3;
+  EXPECT_TRUE(bits_ignore_threads(
+      [&] { return linalg::det(sin(linalg::inverse(a) + a[0]) - a.swapaxes(1, 2) * 2); }));
+  set_threads(2);
+  const Array divisors = ones(a.shape(), {.dtype = DType::f64});
+  divisors[2500][1][2].assign(0);
+  const auto panic = thrown_by<Panic>([&] { return linalg::inverse(a) / divisors; });
+  EXPECT_EQ(panic.value().index(), (Dims{2500, 1, 2}));
 }
 
 }  // namespace

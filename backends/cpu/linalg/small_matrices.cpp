@@ -11,23 +11,44 @@
 #include "backends/cpu/linalg/range_flags.hpp"
 #include "backends/cpu/linalg/small_kernels.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
+#include "backends/cpu/runtime/split_results.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 
 namespace opx::cpu {
 namespace {
 
+/// What decides how a batch is shared among threads.
+struct SmallBatch {
+  DType dtype;
+  std::int64_t items;
+  /// An item takes about as long as adding this many elements in the cache.
+  std::int64_t work_of_one;
+  /// Whole groups make each item's neighbours, and so the verdict, the same on any thread count.
+  std::int64_t group;
+  const std::byte* a;
+  const std::byte* b;
+  const std::byte* result;
+};
+
 /// Shares the items among threads, as calls of `work(begin, end)`, and returns whether all gave true.
 template <class Work>
-[[gnu::noinline]] bool share_small_items(std::int64_t items, std::int64_t work_of_one, int threads,
-                                         const Work& work) {
-  // Whole groups make each item's neighbours, and so the verdict, the same on any thread count.
-  const std::int64_t groups = std::max<std::int64_t>(items / max_small_group, 1);
+[[gnu::noinline]] bool share_small_items(const SmallBatch& batch, int threads, const Work& work) {
+  const std::int64_t groups = batch.items / batch.group;
+  const auto allowed = static_cast<int>(std::min<std::int64_t>(groups, threads));
+  if (allowed <= 1) return work(0, batch.items);
   constexpr std::int64_t plenty = std::int64_t{1} << 32;
+  const std::int64_t elements = std::min(batch.items, plenty) * batch.work_of_one;
+  // A batch takes threads sooner than other ops do, since the ops that read its result follow it onto them.
+  constexpr std::int64_t eagerness = 4;
+  const int worth = Team::worth(eagerness * elements, allowed);
+  SplitResults& split = split_results();
+  const Team team(
+      std::max(worth, split.team_for(batch.a, batch.b, elements * size_of(batch.dtype), allowed)));
   std::atomic<bool> is_done{true};
-  Team(Team::worth(std::min(items, plenty) * work_of_one, threads))
-      .for_each_range(groups, [&](std::int64_t begin, std::int64_t end) {
-        if (!work(begin * max_small_group, end == groups ? items : end * max_small_group)) is_done = false;
-      });
+  team.for_each_range(groups, [&](std::int64_t begin, std::int64_t end) {
+    if (!work(begin * batch.group, end == groups ? batch.items : end * batch.group)) is_done = false;
+  });
+  worth > 1 ? split.note_leader(batch.result, team.size()) : split.note_follower(batch.result, team.size());
   return is_done;
 }
 
@@ -119,16 +140,18 @@ bool multiply_small_items(const SmallProduct& product, std::int64_t begin, std::
       matrix->data += first * matrix->item_stride * size_of(product.dtype);
     chunk.items = std::min(most_items, end - first);
     stack_small_items(chunk);
-    if (!multiply_small_chunk(chunk)) return false;
+    if (!multiply_shallow_chunk(chunk)) return false;
   }
   return true;
 }
 
 [[gnu::noinline]] bool multiply_small_batch(const SmallProduct& product, int threads) {
   const std::int64_t size = product.c.rows * product.c.columns;
-  return share_small_items(
-      product.items, size + size * product.a.columns / 8, threads,
-      [&](std::int64_t begin, std::int64_t end) { return multiply_small_items(product, begin, end); });
+  return share_small_items({product.dtype, product.items, size + size * product.a.columns / 8,
+                            max_small_group, product.a.data, product.b.data, product.c.data},
+                           threads, [&](std::int64_t begin, std::int64_t end) {
+                             return multiply_small_items(product, begin, end);
+                           });
 }
 
 bool multiply_into_rows(SmallProduct& product, int threads) {
@@ -146,14 +169,35 @@ bool multiply_into_rows(SmallProduct& product, int threads) {
   return false;  // The general path needs less room.
 }
 
-bool solve_small_batch(const SmallSystem& system, int threads) {
-  const auto solve = [&](std::int64_t begin, std::int64_t end) {
-    take_range_flags();
-    return solve_small_items(system, begin, end) && take_range_flags() == 0;
+using SystemKernel = bool (*)(const SmallSystem& system, std::int64_t begin, std::int64_t end);
+
+bool solve_in_range(SystemKernel kernel, const SmallSystem& system, std::int64_t begin, std::int64_t end) {
+  take_range_flags();
+  return kernel(system, begin, end) && take_range_flags() == 0;
+}
+
+[[gnu::noinline]] bool solve_several(const SmallSystem& system, int threads) {
+  const auto solve = [&](SystemKernel kernel, std::int64_t work_of_one, std::int64_t group) {
+    return share_small_items(
+        {system.dtype, system.items, work_of_one, group, system.a.data, system.b.data, system.x.data},
+        threads,
+        [&](std::int64_t begin, std::int64_t end) { return solve_in_range(kernel, system, begin, end); });
   };
-  if (system.items == 1) return solve(0, 1);
   const std::int64_t n = system.a.rows;
-  return share_small_items(system.items, n * n * (n + system.x.columns), threads, solve);
+  const std::int64_t work = n * n * (n + system.x.columns);
+  if (n > max_small_order) return solve(solve_medium_items, work / 8, 1);
+  if (system.items >= max_small_group && n >= 2 && n <= max_tiny_order) {
+    if (solve(solve_tiny_items, n * n + 3 * system.x.rows * system.x.columns, max_small_group)) return true;
+    // A product of cofactors may leave the range where elimination doesn't.
+    if (system.routine != SmallRoutine::det && system.routine != SmallRoutine::inverse) return false;
+  }
+  return solve(solve_small_items, work, max_small_group);
+}
+
+bool solve_small_batch(const SmallSystem& system, int threads) {
+  if (system.items > 1) return solve_several(system, threads);
+  return system.a.rows > max_small_order ? solve_in_range(solve_medium_items, system, 0, 1)
+                                         : solve_in_range(solve_small_items, system, 0, 1);
 }
 
 [[gnu::noinline]] bool solve_staged(SmallSystem system, int threads) {

@@ -15,6 +15,8 @@ namespace opx::cpu {
 inline constexpr std::int64_t max_small_extent = 48;
 /// The most equations and right-hand sides of a small system.
 inline constexpr std::int64_t max_small_order = 32;
+/// The same for a medium system, which has more equations than a small one.
+inline constexpr std::int64_t max_medium_order = 128;
 
 constexpr bool is_small_product(std::int64_t rows, std::int64_t columns, std::int64_t depth) {
   const auto is_small = [](std::int64_t extent) { return extent >= 1 && extent <= max_small_extent; };
@@ -89,8 +91,16 @@ struct SmallSystem {
 /// makes it an operand. Every extent must be small. The call may rearrange `product`.
 [[nodiscard]] bool try_small_product(SmallProduct& product, int threads);
 
-/// Does the same for a system. It also gives up if a step leaves the normal range, or if a matrix comes near
-/// to what the general path would refuse.
+/// Whether there is a kernel for the system's routine and extents.
+constexpr bool is_small_system(const SmallSystem& system) {
+  if (system.a.rows <= max_small_order) return system.x.columns <= max_small_order;
+  // The general path takes all the items that share a matrix at once.
+  return system.routine != SmallRoutine::potrf && system.a.rows <= max_medium_order &&
+         system.x.columns <= max_medium_order && (system.items == 1 || system.a.item_stride != 0);
+}
+
+/// Does for a system what `try_small_product` does. It also gives up if a step leaves the normal range, or if
+/// a matrix comes near to what the general path would refuse.
 [[nodiscard]] bool try_small_system(const SmallSystem& system, int threads);
 
 }  // namespace opx::cpu

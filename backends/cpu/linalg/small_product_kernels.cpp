@@ -213,6 +213,76 @@ bool multiply_chunk(SmallProduct& product) {
   return product.b.column_stride == 1 ? multiply_in_place<double>(product) : multiply_packed<double>(product);
 }
 
+/// Keeps all of an item's b in registers. Its rows are contiguous, and take one vector or two that may
+/// overlap.
+template <class D, std::int64_t depth, std::int64_t vectors>
+bool multiply_by_held(const SmallProduct& product) {
+  using T = hn::TFromD<D>;
+  using V = hn::Vec<D>;
+  const D d;
+  const SmallMatrix a = product.a;
+  const SmallMatrix b = product.b;
+  const SmallMatrix c = product.c;
+  const std::int64_t second = c.columns - hn::MaxLanes(d);
+  V probe = hn::Zero(d);
+  for (std::int64_t item = 0, items = product.items; item < items; ++item) {
+    V held[depth * vectors];
+#pragma GCC unroll 12
+    for (std::int64_t i = 0; i < depth * vectors; ++i)
+      held[i] = hn::LoadU(d, b.item<T>(item) + i / vectors * b.row_stride + i % vectors * second);
+    const T* from = a.item<T>(item);
+    T* to = c.item<T>(item);
+    for (std::int64_t left = c.rows; left > 0; --left, from += a.row_stride, to += c.row_stride) {
+      V sums[vectors];
+#pragma GCC unroll 12
+      for (std::int64_t i = 0; i < depth * vectors; ++i) {
+        sums[i % vectors] = hn::MulAdd(hn::Set(d, from[i / vectors * a.column_stride]), held[i],
+                                       i < vectors ? hn::Zero(d) : sums[i % vectors]);
+      }
+      hn::StoreU(sums[0], d, to);
+      if constexpr (vectors == 2) hn::StoreU(sums[1], d, to + second);
+      probe = probe_with(probe, vectors == 2 ? hn::Add(sums[0], sums[vectors - 1]) : sums[0]);
+    }
+  }
+  return hn::AllFalse(d, hn::IsNaN(probe));
+}
+
+using HeldKernel = bool (*)(const SmallProduct& product);
+
+template <class T, std::size_t width>
+HeldKernel held_kernel_of_width(std::int64_t depth, std::int64_t columns) {
+  using D = hn::CappedTag<T, width>;
+  constexpr std::int64_t lanes = hn::MaxLanes(D());
+  if constexpr (lanes > 1) {
+    static constexpr std::array<std::array<HeldKernel, 2>, 4> kernels{
+        {{multiply_by_held<D, 3, 1>, multiply_by_held<D, 3, 2>},
+         {multiply_by_held<D, 4, 1>, multiply_by_held<D, 4, 2>},
+         {multiply_by_held<D, 5, 1>, multiply_by_held<D, 5, 2>},
+         {multiply_by_held<D, 6, 1>, multiply_by_held<D, 6, 2>}}};
+    if (depth >= 3 && depth <= 6 && columns >= lanes && columns <= 2 * lanes)
+      return kernels[depth - 3][columns > lanes ? 1 : 0];
+  }
+  return nullptr;
+}
+
+/// The bits are those of `multiply_panel`, which adds up the terms in the same order.
+template <class T>
+HWY_INLINE bool multiply_shallow_of(SmallProduct& product) {
+  const std::int64_t columns = product.c.columns;
+  const HeldKernel kernel = columns >= 4 ? held_kernel_of_width<T, 4>(product.a.columns, columns)
+                                         : held_kernel_of_width<T, 2>(product.a.columns, columns);
+  if (kernel == nullptr || product.alpha != 1) return multiply_small_chunk(product);
+  HWY_ALIGN std::array<T, max_chunk_size> packed;
+  if (product.b.column_stride != 1)
+    pack(product.b, product.b.item_stride != 0 ? product.items : 1, packed.data());
+  return kernel(product);
+}
+
+bool multiply_shallow(SmallProduct& product) {
+  return product.dtype == DType::f32 ? multiply_shallow_of<float>(product)
+                                     : multiply_shallow_of<double>(product);
+}
+
 }  // namespace
 }  // namespace opx::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -223,6 +293,10 @@ namespace opx::cpu {
 HWY_EXPORT(multiply_chunk);
 
 bool multiply_small_chunk(SmallProduct& product) { return HWY_DYNAMIC_DISPATCH(multiply_chunk)(product); }
+
+HWY_EXPORT(multiply_shallow);
+
+bool multiply_shallow_chunk(SmallProduct& product) { return HWY_DYNAMIC_DISPATCH(multiply_shallow)(product); }
 
 }  // namespace opx::cpu
 #endif

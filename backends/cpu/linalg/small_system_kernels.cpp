@@ -9,8 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 
 #include "backends/cpu/linalg/small_kernels.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
@@ -48,11 +46,11 @@ class Solver {
 
  private:
   using V = hn::Vec<Tag<T>>;
+  using Triangle = SmallTriangle<T>;
   /// There is room for an element for each row.
   using Column = std::array<T, max_small_order * width>;
 
   static constexpr Tag<T> d{};
-  static constexpr T epsilon = std::numeric_limits<T>::epsilon();
 
   /// Rows of whole vectors. `span` is the length of each and `pitch` their distance, in numbers.
   struct Rows {
@@ -65,19 +63,6 @@ class Solver {
       return first + row * pitch + column * width;
     }
     [[nodiscard]] Rows reversed() const { return {at(count - 1, 0), count, span, -pitch}; }
-  };
-
-  /// A lower triangle. Its strides are in numbers.
-  struct Triangle {
-    const T* first;
-    std::int64_t row_stride;
-    std::int64_t column_stride;
-
-    /// Returns the upper triangle of the same memory, which is a lower one when both axes run backwards.
-    [[nodiscard]] Triangle reversed(std::int64_t order) const {
-      return {first + (order - 1) * (row_stride + column_stride), -row_stride, -column_stride};
-    }
-    [[nodiscard]] Triangle transposed() const { return {first, column_stride, row_stride}; }
   };
 
   static constexpr std::int64_t span_of(std::int64_t columns) {
@@ -320,8 +305,6 @@ class Solver {
   /// Serves solve and inverse. It measures the condition from the inverse if it `inverts`, and else bounds
   /// it.
   static HWY_NOINLINE bool solve(const SmallSystem& system, std::int64_t item, T* work, bool inverts) {
-    // The general path's estimate and this number both have rounding errors.
-    constexpr double margin = 32;
     const std::int64_t n = system.a.rows;
     const bool has_b = system.routine == SmallRoutine::solve;
     const std::int64_t b_span = has_b ? span_of(system.b.columns) : 0;
@@ -337,18 +320,15 @@ class Solver {
     eliminate({work, n, pitch, pitch}, bounds);
     if (!substitute(Triangle{work, pitch, width}.reversed(n), false, sides.reversed())) return false;
     const V condition = hn::Mul(norm, inverts ? norm_of(inverse) : bound_of_inverse(a, bounds));
-    const auto most = static_cast<T>(1 / (margin * std::max<double>(system.rcond, epsilon)));
-    if (!hn::AllTrue(d, hn::Lt(condition, hn::Set(d, most))))
+    if (!hn::AllTrue(d, hn::Lt(condition, hn::Set(d, greatest_condition<T>(system)))))
       return !inverts && solve(system, item, work, true);
     write(sides, system.x, item);
     return true;
   }
 
   static HWY_INLINE bool determinant(const SmallSystem& system, std::int64_t item, Rows a) {
-    // A pivot that may be a rounding error may be exactly 0 on the general path.
-    constexpr T least_share = 256 * epsilon;
     read(system.a, item, SmallPart::whole, a);
-    const V least = hn::Mul(norm_of(a), hn::Set(d, least_share));
+    const V least = hn::Mul(norm_of(a), hn::Set(d, least_determinant_share<T>));
     Column bounds;
     V product = eliminate(a, bounds);
     for (std::int64_t k = 0; k < a.count; ++k) {
@@ -389,8 +369,7 @@ class Solver {
     switch (system.routine) {
       case SmallRoutine::potrf:
         read(system.a.transposed(), item, SmallPart::upper, square);
-        // After a pivot has lost half its digits, rounding may decide whether a later one is refused.
-        if (!cholesky(square, std::max(static_cast<T>(2 * system.rcond), std::sqrt(epsilon)))) return false;
+        if (!cholesky(square, least_cholesky_share<T>(system))) return false;
         write(square, system.x.transposed(), item);
         return true;
       case SmallRoutine::potrs:

@@ -7,6 +7,7 @@
 #include "backends/cpu/map/arithmetic.hpp"
 #include "backends/cpu/map/span_runner.hpp"
 #include "backends/cpu/runtime/odometer.hpp"
+#include "backends/cpu/runtime/split_results.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
 
@@ -33,6 +34,9 @@ constexpr std::int64_t medium_row_bytes = 2048;
 constexpr std::int64_t long_span = 2048;
 /// A copy that transposes up to this many bytes stays in the cache, and needs no tile in between.
 constexpr std::int64_t directly_transposed_bytes = std::int64_t{256} << 10U;
+
+/// A smaller map never follows a team, and doesn't pay for asking.
+constexpr std::int64_t least_following_size = 4096;
 
 /// Returns the element count to give `Team::worth`. A map does more work for each element than a reduction
 /// does, unless the elements are narrow.
@@ -100,7 +104,9 @@ void fetch_unstreamed_ends(const std::byte* row, std::int64_t bytes) {
 /// A plan cut into two-dimensional tiles, whose columns follow the result's innermost axis.
 class TiledMap {
  public:
-  TiledMap(const MapPlan& plan, const SpanRunner& runner) : plan_(plan), runner_(runner), tiles_(plan.loop) {
+  /// The tiles are cut so that they can be shared evenly among that many `parts`.
+  TiledMap(const MapPlan& plan, const SpanRunner& runner, int parts)
+      : plan_(plan), runner_(runner), tiles_(plan.loop) {
     Cut::ensure_axis(tiles_, 1);
     const std::size_t transposed = transposed_axis(tiles_);
     const std::size_t row_axis = std::max<std::size_t>(transposed, 1);
@@ -124,6 +130,7 @@ class TiledMap {
                                                               rows_join_cheaply(plan, along, down)));
 
     std::int64_t area = !flat_ && (has_spans || copies_blocks_) ? direct_tile : gathered_tile;
+    if (parts > 1) area = divide_up(plan.loop.size, parts * divide_up(plan.loop.size, parts * area));
     std::int64_t columns = area;
     if (transposed != 0) {
       const std::int64_t size = size_of(runner.input);
@@ -275,10 +282,22 @@ class TiledMap {
   RowsKernel rows_kernel_;
 };
 
-[[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const RunOptions& options) {
+/// Returns the size of the team whose caches hold an operand, if the plan should follow it, or else 1.
+[[gnu::noinline]] int team_to_follow(const MapPlan& plan, int allowed) {
+  SplitResults& split = split_results();
+  if (split.is_empty() || plan.inputs == 0 || plan.kind == MapKind::inspect) return 1;
+  const View& x = plan.views[x_slot];
+  const View& y = plan.views[plan.inputs > 1 ? y_slot : x_slot];
+  const int size = split.team_for(address_of(x), address_of(y), plan.loop.size * size_of(x.dtype), allowed);
+  split.note_follower(address_of(plan.views[z_slot]), size);
+  return size;
+}
+
+[[gnu::noinline]] Findings run_tiled(const MapPlan& plan, const RunOptions& options, int followed) {
   const SpanRunner runner(plan, options.watch);
-  const TiledMap tiled(plan, runner);
-  return Team(Team::worth(work_of(plan), options.threads)).share(tiled.tile_count(), tiled);
+  const TiledMap tiled(plan, runner, followed);
+  return Team(std::max(followed, Team::worth(work_of(plan), options.threads)))
+      .share(tiled.tile_count(), tiled);
 }
 
 /// Returns false if the tiled path must do the conversion, or redo it to classify a NaN or Inf.
@@ -308,11 +327,13 @@ class TiledMap {
 template <>
 Outcome run(const MapPlan& plan, const RunOptions& options) {
   const DType dtype = plan.views[x_slot].dtype;
+  const bool may_follow = plan.loop.size >= least_following_size && options.threads > 1;
+  const int followed = may_follow ? team_to_follow(plan, options.threads) : 1;
   // Most small ops are one span for one thread, and cutting tiles would take longer than they do.
-  const bool is_small_line = plan.one_line && plan.loop.size < Team::least_share;
+  const bool is_small_line = plan.one_line && plan.loop.size < Team::least_share && followed == 1;
   if (!is_small_line || plan.kind != MapKind::formula || dtypes::halves.has(dtype) || plan.inputs > 2) {
     if (is_small_line && plan.kind == MapKind::convert && convert_line(plan, options.watch)) return {};
-    return {.findings = run_tiled(plan, options)};
+    return {.findings = run_tiled(plan, options, followed)};
   }
   const Axis& line = plan.loop.axes[0];
   MapSpan span{.x = address_of(plan.views[x_slot]),
