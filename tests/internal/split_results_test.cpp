@@ -32,6 +32,18 @@ TEST_F(SplitResultsTest, AResultThatOneThreadOverwritesIsNoLongerSplit) {
   EXPECT_EQ(team_for(0), 1);
 }
 
+TEST_F(SplitResultsTest, AStallKeepsShortOpsOffTheTeamForAWhile) {
+  using namespace std::chrono_literals;
+  const SplitResults::Clock::time_point start(1h);
+  split_.note_leader(arrays_.data(), 4);
+  split_.note_time(start, start + 50us);
+  EXPECT_FALSE(split_.is_paused(start + 60us));
+  split_.note_time(start, start + 4ms);
+  EXPECT_TRUE(split_.is_paused(start + 40ms));
+  EXPECT_EQ(team_for(0), 1);
+  EXPECT_FALSE(split_.is_paused(start + 1s));
+}
+
 TEST_F(SplitResultsTest, AChainOfFollowersEnds) {
   split_.note_leader(arrays_.data(), 4);
   split_.note_follower(&arrays_[1], team_for(0));

@@ -40,15 +40,24 @@ template <class Work>
   const std::int64_t elements = std::min(batch.items, plenty) * batch.work_of_one;
   // A batch takes threads sooner than other ops do, since the ops that read its result follow it onto them.
   constexpr std::int64_t eagerness = 4;
-  const int worth = Team::worth(eagerness * elements, allowed);
+  const int usual = Team::worth(elements, allowed);
+  const int eager = Team::worth(eagerness * elements, allowed);
   SplitResults& split = split_results();
-  const Team team(
-      std::max(worth, split.team_for(batch.a, batch.b, elements * size_of(batch.dtype), allowed)));
+  const int wanted =
+      std::max(eager, split.team_for(batch.a, batch.b, elements * size_of(batch.dtype), allowed));
+  const bool is_short = wanted > usual;
+  const auto start = is_short ? SplitResults::Clock::now() : SplitResults::Clock::time_point();
+  const Team team(is_short && !split.is_paused(start) ? wanted : usual);
   std::atomic<bool> is_done{true};
   team.for_each_range(groups, [&](std::int64_t begin, std::int64_t end) {
     if (!work(begin * batch.group, end == groups ? batch.items : end * batch.group)) is_done = false;
   });
-  worth > 1 ? split.note_leader(batch.result, team.size()) : split.note_follower(batch.result, team.size());
+  if (eager > 1 && team.size() > 1) {
+    split.note_leader(batch.result, team.size());
+  } else {
+    split.note_follower(batch.result, team.size());
+  }
+  if (team.size() > usual) split.note_time(start, SplitResults::Clock::now());
   return is_done;
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,6 +17,8 @@ class SplitResults {
  public:
   /// The fewest bytes of a thread's part that are worth following a team for.
   static constexpr std::int64_t least_share = 16384;
+
+  using Clock = std::chrono::steady_clock;
 
   [[nodiscard]] bool is_empty() const { return followers_left_ == 0; }
 
@@ -42,6 +45,19 @@ class SplitResults {
     record(result, writers);
   }
 
+  /// Whether short ops should stay off the team for now.
+  [[nodiscard]] bool is_paused(Clock::time_point now) const { return now < pause_end_; }
+
+  /// Records the time that a short op took on the team. A long one means that a thread had lost its core, as
+  /// on a busy machine, where each short op would wait for a whole time slice.
+  void note_time(Clock::time_point start, Clock::time_point end) {
+    constexpr std::chrono::milliseconds least_stall{1};
+    constexpr std::chrono::seconds longest_pause{1};
+    if (end - start < least_stall) return;
+    pause_end_ = end + std::min<Clock::duration>(16 * (end - start), longest_pause);
+    followers_left_ = 0;
+  }
+
  private:
   /// Waking the team for more short ops would cost more than bringing their data to one core once.
   static constexpr int most_followers = 12;
@@ -66,6 +82,7 @@ class SplitResults {
 
   std::array<Entry, 16> entries_{};
   int followers_left_ = 0;
+  Clock::time_point pause_end_;
 };
 
 inline SplitResults& split_results() {
