@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "backends/cpu/linalg/thin_product.hpp"
+
 namespace opx::linalg {
 namespace {
 
@@ -58,8 +60,9 @@ bool try_small_product(BlasJob& job, const ProductCall& call) {
   product.beta = call.beta;
   product.part = call.part;
   product.overlaps = job.execution.observation().has_out && (may_overlap(a, c) || may_overlap(b, c));
-  return cpu::is_small_product(product.c.rows, product.c.columns, product.a.columns) &&
-         cpu::try_small_product(product, job.execution.threads());
+  if (!cpu::is_small_product(product.c.rows, product.c.columns, product.a.columns))
+    return cpu::try_thin_product(product, job.execution.threads());
+  return cpu::try_small_product(product, job.execution.threads());
 }
 
 bool try_small_product(BlasJob& job, const BlasPlan& plan) {

@@ -7,11 +7,14 @@
 #include <sys/mman.h>
 
 #include <cmath>
+#include <cstring>
 #include <random>
 #include <vector>
 
 #include "array/elements/convert.hpp"
 #include "backends/cpu/linalg/blas_check.hpp"
+#include "backends/cpu/linalg/gemv_kernels.hpp"
+#include "backends/cpu/linalg/thin_product.hpp"
 #include "backends/cpu/neural/fused_layers.hpp"
 
 namespace opx::cpu {
@@ -59,6 +62,15 @@ class Operand {
   void set(int64_t row, int64_t column, double value) const {
     convert_element(&value, DType::f64, element_at(matrix, row, column), matrix.view.dtype);
   }
+  [[nodiscard]] std::byte* first() const { return address_of(matrix.view); }
+  [[nodiscard]] SmallMatrix small() const {
+    return {first(),
+            matrix.rows,
+            matrix.columns,
+            matrix.rows > 1 ? matrix.row_stride : 1,
+            matrix.columns > 1 ? matrix.column_stride : 1,
+            0};
+  }
 
   Matrix matrix;
 
@@ -98,22 +110,25 @@ class OwnProducts : public testing::TestWithParam<int64_t> {
   template <class Check>
   static void by_each_method(const Operand& a, const Operand& b, const Operand& bias, const Operand& c,
                              const Check& check) {
-    const ProductKernels kernels = product_kernels(b.matrix.view.dtype);
-    const BlockedProduct product{data_of<float>(a.matrix),   a.matrix.row_stride, as_right_factor(b.matrix),
-                                 data_of<float>(c.matrix),   c.matrix.row_stride, c.matrix.rows,
-                                 c.matrix.columns,           a.matrix.columns,    0.5F,
-                                 data_of<float>(bias.matrix)};
+    const ProductKernels& kernels = product_kernels(b.matrix.view.dtype);
+    const BlockedProduct product{
+        a.first(),     a.matrix.row_stride, as_right_factor(b.matrix), c.first(), c.matrix.row_stride,
+        c.matrix.rows, c.matrix.columns,    a.matrix.columns,          0.5,       bias.first()};
     std::vector methods{ProductMethod::packed};
     if (!product.b.by_columns) methods.push_back(ProductMethod::row_sums);
     if (product.b.by_columns && product.depth >= kernels.panel_columns)
       methods.push_back(ProductMethod::dots);
-    if (product.b.by_columns && product.b.dtype == DType::f32) methods.push_back(ProductMethod::transposed);
+    if (product.b.by_columns && product.b.dtype == a.matrix.view.dtype)
+      methods.push_back(ProductMethod::transposed);
+    const ProductMethod best = product.best_method(kernels);
+    if (best == ProductMethod::short_dots || best == ProductMethod::short_row_sums) methods.push_back(best);
     for (const ProductMethod method : methods) {
       SCOPED_TRACE(testing::Message()
                    << "method " << static_cast<int>(method) << " on " << product.rows << " x "
                    << product.columns << " x " << product.depth << " of " << product.b.dtype);
-      for (int64_t row = 0; row < product.rows; ++row)
-        std::fill_n(product.c + row * product.c_pitch, product.columns, std::nanf(""));
+      for (int64_t row = 0; row < product.rows; ++row)  // These bytes make NaNs.
+        std::memset(element_at(c.matrix, row, 0), 0xFF,
+                    static_cast<std::size_t>(product.columns * product.size()));
       check(product.run(method, kernels));
     }
   }
@@ -130,27 +145,28 @@ INSTANTIATE_TEST_SUITE_P(Target, OwnProducts, testing::ValuesIn(hwy::SupportedAn
 
 TEST_P(OwnProducts, EachMethodIsExactWithAnyTails) {
   const std::vector<std::array<int64_t, 3>> shapes{
-      {1, 1, 1},   {1, 67, 33},   {2, 3, 47},   {3, 64, 5},   {4, 37, 64},   {5, 32, 39},  {7, 97, 35},
-      {9, 17, 40}, {16, 401, 34}, {33, 65, 32}, {8, 70, 803}, {1030, 5, 33}, {100, 520, 3}};
+      {1, 1, 1},   {1, 67, 33},   {2, 3, 47},   {3, 64, 5},   {4, 37, 64},   {5, 32, 39},   {7, 97, 35},
+      {9, 17, 40}, {16, 401, 34}, {33, 65, 32}, {8, 70, 803}, {1030, 5, 33}, {100, 520, 3}, {2, 5, 6151}};
   for (const auto& [rows, columns, depth] : shapes) {
-    for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) {
+    for (const DType dtype : {DType::f32, DType::f64, DType::bf16, DType::f16}) {
       if (product_kernels(dtype).panel_columns == 0) continue;
       for (const Order order : {Order::c, Order::f}) {
-        const int64_t gap = dtype == DType::f32 && order == Order::f ? 0 : 3;
-        const Operand a(DType::f32, rows, depth, Order::c, 1, rows % 2);
+        const DType compute = compute_dtype(dtype);
+        const int64_t gap = dtype == compute && order == Order::f ? 0 : 3;
+        const Operand a(compute, rows, depth, Order::c, 1, rows % 2);
         const Operand b(dtype, depth, columns, order, 1, gap);
-        const Operand bias(DType::f32, 1, columns);
-        const Operand c(DType::f32, rows, columns);
+        const Operand bias(compute, 1, columns);
+        const Operand c(compute, rows, columns);
         std::vector<double> wanted = product_of(a.values(), b.values(), depth);
         const std::vector<double> added = bias.values();
         for (std::size_t i = 0; i < wanted.size(); ++i) wanted[i] = wanted[i] / 2 + added[i % added.size()];
         // This lies between two rows of c, unless there is only one.
-        const float* const between = data_of<float>(c.matrix) + (rows > 1 ? columns : -1);
-        const float untouched = *between;
+        const std::byte* const between = element_at(c.matrix, 0, rows > 1 ? columns : -1);
+        const double untouched = element_as_double(between, compute);
         by_each_method(a, b, bias, c, [&](bool is_finite) {
           EXPECT_TRUE(is_finite);
           EXPECT_TRUE(c.values() == wanted);
-          EXPECT_EQ(*between, untouched);
+          EXPECT_EQ(element_as_double(between, compute), untouched);
         });
       }
     }
@@ -206,6 +222,79 @@ TEST_P(OwnProducts, TakeTheShapesOfModelsOnAnyThreadCount) {
   }
 }
 
+bool try_thin(const Operand& a, const Operand& b, const Operand& c, int threads = 1) {
+  SmallProduct product{c.matrix.view.dtype, a.small(), b.small(), c.small(), 1, 1, 0,
+                       SmallPart::whole,    false};
+  return try_thin_product(product, threads);
+}
+
+TEST_P(OwnProducts, AMatrixOfShortLinesTimesAVectorIsExactAndNoticesAnInf) {
+  if (gemv_kernels(DType::f32) == nullptr) GTEST_SKIP() << "This target leaves these to BLAS.";
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const int64_t line : {2, 3, 4, 5, 7, 8, 9, 17, 24, 31, 37, 45, 53, 64, 65, 131}) {
+      for (const int64_t lines : {2, 9, 11, 50, 555}) {
+        for (const Order order : {Order::c, Order::f}) {
+          if (line > 64 && lines < 4) continue;
+          const int64_t rows = order == Order::c ? lines : line, depth = order == Order::c ? line : lines;
+          SCOPED_TRACE(testing::Message()
+                       << rows << " x " << depth << " of " << dtype << ", lines of " << line);
+          const Operand a(dtype, rows, depth, order, 1, line >= 8 ? lines % 2 : 0);
+          const Operand x(dtype, depth, 1, Order::f);
+          const Operand y(dtype, rows, 1, Order::f);
+          ASSERT_TRUE(try_thin(a, x, y));
+          EXPECT_EQ(y.values(), product_of(a.values(), x.values(), depth));
+          a.set(rows - 1, depth - 1, HUGE_VAL);
+          EXPECT_FALSE(try_thin(a, x, y));
+        }
+      }
+    }
+  }
+  // A vector would read the gaps between these rows.
+  EXPECT_FALSE(try_thin(Operand(DType::f32, 100, 3), Operand(DType::f32, 3, 1, Order::f),
+                        Operand(DType::f32, 100, 1, Order::f)));
+}
+
+TEST_P(OwnProducts, AProductWithOneLongExtentIsExactAndNoticesAnInf) {
+  if (!product_kernels(DType::f32).rivals_blas) GTEST_SKIP() << "This target leaves these to BLAS.";
+  for (const auto& [rows, columns, depth] :
+       {std::array<int64_t, 3>{49, 10, 10}, {1537, 3, 3}, {901, 37, 35}, {10, 11, 384}}) {
+    for (const DType dtype : {DType::f32, DType::f64}) {
+      const bool is_deep = depth > rows;
+      const Operand a(dtype, rows, depth, is_deep ? Order::f : Order::c);
+      const Operand b(dtype, depth, columns, is_deep || dtype == DType::f32 ? Order::c : Order::f);
+      const Operand c(dtype, rows, columns);
+      ASSERT_TRUE(try_thin(a, b, c, 2)) << rows;
+      EXPECT_TRUE(c.values() == product_of(a.values(), b.values(), depth)) << rows;
+      a.set(rows - 1, depth - 1, HUGE_VAL);
+      EXPECT_FALSE(try_thin(a, b, c, 2)) << rows;
+    }
+  }
+}
+
+TEST_P(OwnProducts, OneRowHasTheSameBitsOnAnyThreadCount) {
+  if (gemv_kernels(DType::f32) == nullptr) GTEST_SKIP() << "This target leaves these to BLAS.";
+  for (const auto& [lines, line] :
+       {std::array<int64_t, 2>{70'001, 3}, {7'107, 37}, {3, 90'001}, {401, 700}}) {
+    for (const Order order : {Order::c, Order::f}) {
+      const int64_t depth = order == Order::c ? lines : line, columns = order == Order::c ? line : lines;
+      if (depth < 4 && order == Order::c) continue;
+      const Operand a(DType::f64, 1, depth);
+      const Operand b(DType::f64, depth, columns, order, 1, 0);
+      for (int64_t p = 0; p < depth; ++p) a.set(0, p, 1 / (3.0 + static_cast<double>(p % 97)));
+      std::vector<double> alone;
+      for (const int threads : {1, 2, 3, 4}) {
+        const Operand c(DType::f64, 1, columns);
+        const BlasPlan plan{.a = a.matrix, .b = b.matrix, .c = c.matrix, .order = Order::c};
+        ASSERT_TRUE(WeightProduct::of(plan).value().try_run(threads));
+        if (threads == 1) alone = c.values();
+        EXPECT_TRUE(c.values() == alone) << depth << " x " << columns << " on " << threads;
+      }
+      EXPECT_TRUE(std::ranges::equal(alone, product_of(a.values(), b.values(), depth),
+                                     [](double x, double y) { return std::abs(x - y) < 1e-10; }));
+    }
+  }
+}
+
 TEST_P(OwnProducts, AnUpdateThatDoesNotFitLeavesCAsItWas) {
   const Operand a(DType::bf16, 2, 9, Order::f);
   const Operand b(DType::bf16, 9, 40);
@@ -224,11 +313,12 @@ TEST_P(OwnProducts, AnUpdateThatDoesNotFitLeavesCAsItWas) {
 }
 
 TEST_P(OwnProducts, LinearAddsItsBiasAndThenActivates) {
-  for (const int64_t rows : {1, 16, 23}) {
-    const Operand x(DType::f32, rows, 540);
-    const Operand weight(DType::f32, 540, 500, rows == 16 ? Order::f : Order::c);
-    const Operand bias(DType::bf16, 1, 500, Order::f);
-    const Operand z(DType::f32, rows, 500);
+  for (const int64_t rows : {1, 3, 16, 23}) {
+    const DType dtype = rows == 3 ? DType::f64 : DType::f32;
+    const Operand x(dtype, rows, 540);
+    const Operand weight(dtype, 540, 500, rows == 16 ? Order::f : Order::c);
+    const Operand bias(rows == 3 ? dtype : DType::bf16, 1, 500, Order::f);
+    const Operand z(dtype, rows, 500);
     ASSERT_TRUE(try_fused_linear(
         {x.matrix, weight.matrix.transposed(), bias.matrix, {}, z.matrix, Activation::relu}, 2));
     std::vector<double> wanted = product_of(x.values(), weight.values(), 540);

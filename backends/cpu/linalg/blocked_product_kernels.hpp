@@ -10,6 +10,8 @@ namespace opx::cpu {
 
 /// The rows of a and c that a kernel keeps in registers.
 inline constexpr std::int64_t strip_rows = 6;
+/// No kernel adds up many more terms than this one by one, which is also how BLAS bounds its errors.
+inline constexpr std::int64_t longest_serial_sum = 384;
 
 /// Walks through the next block of b in the order of memory, while a kernel works on the present one.
 class Prefetcher {
@@ -45,14 +47,24 @@ class Prefetcher {
   std::int64_t interval_ = std::numeric_limits<std::int64_t>::max();
 };
 
-/// One kernel call's share of c = alpha * a * b + bias. a and c are f32, with contiguous rows.
+/// A range of the terms of each sum. It starts at a multiple of `unit`, and ends at one or with the depth. A
+/// kernel may take other terms in their place, so long as ranges that cover the depth take each term once.
+struct Terms {
+  static constexpr std::int64_t unit = 48;
+
+  std::int64_t first;
+  std::int64_t last;
+};
+
+/// One kernel call's share of c = alpha * a * b + bias. a, c and the bias are in the compute dtype of b's,
+/// and their rows are contiguous.
 struct ProductPart {
-  const float* a;
+  const std::byte* a;
   std::int64_t a_pitch;
   const std::byte* b;
   /// The step between b's contiguous lines, which are its rows or its columns.
   std::int64_t b_pitch = 0;
-  float* c;
+  std::byte* c;
   std::int64_t c_pitch;
   std::int64_t rows;
   std::int64_t columns;
@@ -61,14 +73,17 @@ struct ProductPart {
   bool adds = false;
   /// No part follows, so the kernel applies alpha and the bias, and checks what it writes.
   bool finishes = false;
-  float alpha = 1;
+  double alpha = 1;
   /// It is null, or has an element for each column.
-  const float* bias = nullptr;
+  const std::byte* bias = nullptr;
+  /// Only the kernels that read b where it lies heed this.
+  Terms terms{};
 };
 
-/// Copies `depth` rows and `columns` columns of b into f32 panels, and pads the last one with zeros.
+/// Copies `depth` rows and `columns` columns of b into panels of the compute dtype, and pads the last one
+/// with zeros.
 using PackKernel = void (*)(const std::byte* b, std::int64_t pitch, std::int64_t depth, std::int64_t columns,
-                            float* panels);
+                            std::byte* panels);
 
 /// The kernels for one dtype of b. Those that return a `bool` return false if they finish a NaN or Inf.
 struct ProductKernels {
@@ -85,12 +100,12 @@ struct ProductKernels {
   /// b's columns are contiguous, and no shorter than a panel is wide.
   void (*multiply_by_columns)(const ProductPart& part);
   /// Writes sums that are known already, whose rows are `pitch` apart. They may be c itself.
-  bool (*store)(const ProductPart& part, const float* sums, std::int64_t pitch);
+  bool (*store)(const ProductPart& part, const std::byte* sums, std::int64_t pitch);
   PackKernel pack_rows;
   PackKernel pack_columns;
 };
 
-/// The dtype must be f32, f16 or bf16.
-ProductKernels product_kernels(DType dtype);
+/// The dtype must be a real float.
+const ProductKernels& product_kernels(DType dtype);
 
 }  // namespace opx::cpu

@@ -4,14 +4,13 @@
 #include <cstring>
 
 #include "backends/cpu/linalg/blas_check.hpp"
+#include "backends/cpu/linalg/pairwise_sum.hpp"
 #include "backends/formula_id.hpp"
 #include "support/arithmetic.hpp"
 
 namespace opx::cpu {
 namespace {
 
-constexpr std::int64_t longest_short_side = 32;
-constexpr std::int64_t shortest_long_side = 1024;
 /// The size limit for the result of a deep product.
 constexpr std::int64_t most_deep_bytes = 4096;
 /// Fewer rows would cut a transposed operand into runs that are too short for the prefetcher.
@@ -24,8 +23,8 @@ constexpr std::int64_t deep_parts = 16;
 Strides strides_of(const Matrix& matrix) { return {matrix.row_stride, matrix.column_stride}; }
 
 bool is_table(const Matrix& matrix) {
-  return matrix.rows >= shortest_long_side && matrix.columns <= longest_short_side &&
-         matrix.column_stride == 1;
+  return matrix.rows >= NarrowProduct::shortest_long_side &&
+         matrix.columns <= NarrowProduct::longest_short_side && matrix.column_stride == 1;
 }
 
 }  // namespace
@@ -91,15 +90,21 @@ void NarrowProduct::run_deep(const Team& team, std::atomic<RangeFlags>& flags) c
   const std::int64_t parts = divide_up(b_.rows, part_rows);
   std::byte* const sums = scratch(Scratch::partials, parts * elements * size());
   team.for_each_range(parts, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t first = begin * part_rows; first < std::min(end * part_rows, b_.rows); first += step) {
-      const std::int64_t depth = std::min(step, b_.rows - first);
-      const Tile b = padded_b(first, depth);
-      multiplier_.multiply({element_at(a_, 0, first), strides_of(a_), b.data, b.pitch,
-                            sums + first / part_rows * elements * size(), width(), c_.rows, width(), depth,
-                            alpha_, first % part_rows != 0,
-                            element_at(b_, std::min(first + depth, b_.rows - 1), 0),
-                            depth * b_.row_stride * size()});
-    }
+    const auto sum_piece = [&](std::int64_t top, std::int64_t bottom, std::byte* into) {
+      for (std::int64_t first = top; first < bottom; first += step) {
+        const std::int64_t depth = std::min(step, bottom - first);
+        const Tile b = padded_b(first, depth);
+        multiplier_.multiply({element_at(a_, 0, first), strides_of(a_), b.data, b.pitch, into, width(),
+                              c_.rows, width(), depth, alpha_, first > top,
+                              element_at(b_, std::min(first + depth, b_.rows - 1), 0),
+                              depth * b_.row_stride * size()});
+      }
+    };
+    const PairwiseSum tree{c_.view.dtype, elements, 32 * step};
+    std::byte* const spare = scratch(Scratch::z_tile, std::max<std::int64_t>(tree.spare_bytes(part_rows), 1));
+    for (std::int64_t part = begin; part < end; ++part)
+      tree.run(part * part_rows, std::min((part + 1) * part_rows, b_.rows), sums + part * elements * size(),
+               spare, sum_piece);
     flags |= take_range_flags();
   });
   const MapKernel add = formula_kernel(formula_id<formulas::Add>, c_.view.dtype);

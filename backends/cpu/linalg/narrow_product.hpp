@@ -15,6 +15,9 @@ namespace opx::cpu {
 /// most of its time on packing the table, each element of which serves only a few multiplications.
 class NarrowProduct {
  public:
+  static constexpr std::int64_t longest_short_side = 32;
+  static constexpr std::int64_t shortest_long_side = 1024;
+
   /// Returns nothing if the plan is better left to BLAS.
   static std::optional<NarrowProduct> of(const BlasPlan& plan);
 

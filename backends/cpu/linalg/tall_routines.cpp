@@ -6,6 +6,7 @@
 
 #include "backends/cpu/linalg/blas_check.hpp"
 #include "backends/cpu/linalg/blas_range.hpp"
+#include "backends/cpu/linalg/pairwise_sum.hpp"
 #include "backends/cpu/linalg/tall_kernels.hpp"
 #include "backends/cpu/runtime/threads.hpp"
 #include "support/arithmetic.hpp"
@@ -20,6 +21,8 @@ constexpr std::int64_t most_gram_columns = 128;
 constexpr std::int64_t tall_share_rows = 384;
 /// A Gram matrix is the sum of up to this many parts, however many threads share them.
 constexpr std::int64_t most_gram_parts = 16;
+/// The kernel adds up the blocks of this many rows one by one.
+constexpr std::int64_t gram_piece_rows = 4096;
 
 TableRows table_rows(const Matrix& table, std::int64_t begin, std::int64_t end) {
   return {element_at(table, begin, 0),
@@ -82,9 +85,14 @@ RangeFlags sum_gram_in_parts(const BlasPlan& plan, const Team& team) {
   T* const sums = reinterpret_cast<T*>(scratch(Scratch::partials, parts * pitch * pitch * sizeof(T)));
   std::atomic<RangeFlags> flags{0};
   team.for_each_range(parts, [&](std::int64_t begin, std::int64_t end) {
+    const PairwiseSum tree{plan.dtype(), pitch * pitch, gram_piece_rows};
+    std::byte* const spare = scratch(Scratch::z_tile, std::max<std::int64_t>(tree.spare_bytes(part_rows), 1));
     for (std::int64_t part = begin; part < end; ++part) {
-      kernels.gram(table_rows(table, part * part_rows, (part + 1) * part_rows),
-                   reinterpret_cast<std::byte*>(sums + part * pitch * pitch), pitch);
+      tree.run(part * part_rows, std::min((part + 1) * part_rows, table.rows),
+               reinterpret_cast<std::byte*>(sums + part * pitch * pitch), spare,
+               [&](std::int64_t first, std::int64_t last, std::byte* into) {
+                 kernels.gram(table_rows(table, first, last), into, pitch);
+               });
     }
     flags |= take_range_flags();
   });

@@ -8,7 +8,7 @@
 
 namespace opx::cpu {
 
-/// A gemm of the shapes that models have, in f32 or 16-bit floats: some rows times a weight, or a batch of
+/// A gemm of the shapes that models have, in any real floats: some rows times a weight, or a batch of
 /// heads. BLAS would spend much of such a call on packing, and on a pass that clears c.
 class WeightProduct {
  public:
@@ -20,7 +20,8 @@ class WeightProduct {
 
   /// Returns false if a result would be a NaN or Inf before the activation, or if memory ran out. The plan
   /// must then run by BLAS; a c that it reads is still as it was.
-  [[nodiscard]] bool try_run(int threads, const float* bias = nullptr, MapKernel activation = nullptr) const;
+  [[nodiscard]] bool try_run(int threads, const std::byte* bias = nullptr,
+                             MapKernel activation = nullptr) const;
 
  private:
   WeightProduct(const BlasPlan& plan, bool is_turned);
@@ -28,6 +29,8 @@ class WeightProduct {
   [[nodiscard]] bool is_faster_than_blas() const;
   [[nodiscard]] bool copies_a() const;
   [[nodiscard]] bool copies_c() const;
+  /// Returns the first item, for a and c as they are or for their copies.
+  [[nodiscard]] BlockedProduct first_item(const Matrix& a, const Matrix& c) const;
   /// Runs all the items, of which `first` is the first.
   [[nodiscard]] bool share(const BlockedProduct& first, int threads) const;
   /// Adds beta * c to dense sums. Returns whether they all fit c's dtype.
@@ -39,7 +42,7 @@ class WeightProduct {
   Matrix a_;
   Matrix b_;
   Matrix c_;
-  ProductKernels kernels_;
+  const ProductKernels* kernels_;
 };
 
 /// Returns the step between contiguous rows. The stride of a lone row may be anything.

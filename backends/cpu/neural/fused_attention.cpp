@@ -51,9 +51,9 @@ class FusedAttention {
     if (block_.mask.view.buffer != nullptr) read_mask(item, top, rows);
 
     const Matrix& q = block_.q;
-    if (!multiply({data_of<float>(q.item(item)) + top * q.row_stride, row_pitch(q),
-                   as_right_factor(block_.k.item(item).transposed()), rows.scores, pitch_, queries, rows.keys,
-                   q.columns, static_cast<float>(block_.scale)}) ||
+    if (!multiply({element_at(q.item(item), top, 0), row_pitch(q),
+                   as_right_factor(block_.k.item(item).transposed()), memory_->address(), pitch_, queries,
+                   rows.keys, q.columns, block_.scale}) ||
         !exponentiate_scores(rows))
       return false;
 
@@ -61,7 +61,7 @@ class FusedAttention {
     const std::int64_t offset = item * block_.z.item_stride + top * block_.z.row_stride;
     const Tile tile = z_.target(offset, shape);
     auto* const sums = reinterpret_cast<float*>(tile.data);
-    if (!multiply({rows.scores, pitch_, as_right_factor(block_.v.item(item)), sums,
+    if (!multiply({memory_->address(), pitch_, as_right_factor(block_.v.item(item)), tile.data,
                    queries > 1 ? tile.pitch : 0, queries, shape.columns, rows.keys}))
       return false;
     // A weighted mean of f16 values fits f16, but the rounding errors of a long sum could take it past the
@@ -113,7 +113,7 @@ class FusedAttention {
 
 bool try_fused_attention(const AttentionBlock& block, int threads) try {
   const Matrix& q = block.q;
-  const ProductKernels kernels = product_kernels(DType::f32);
+  const ProductKernels& kernels = product_kernels(DType::f32);
   // A larger scale could magnify what a score has lost by underflow until it changed a weight.
   constexpr double largest_scale = 0x1p64;
   constexpr std::int64_t most_keys = std::int64_t{1} << 20U;

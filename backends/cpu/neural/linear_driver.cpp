@@ -136,12 +136,13 @@ bool try_fused_linear(const LinearPlan& plan, int threads) {
   const BlasPlan gemm{.a = plan.x, .b = plan.weight.transposed(), .c = plan.z, .order = Order::c};
   const std::optional<WeightProduct> product = WeightProduct::of(gemm);
   if (!product || !product->has_weight_in_b()) return false;
-  const float* bias = nullptr;
+  const DType compute = compute_dtype(plan.z.view.dtype);
+  const std::byte* bias = nullptr;
   if (plan.bias.view.buffer != nullptr) {
-    TiledOperand operand(plan.bias.view, {0, plan.bias.column_stride}, DType::f32, Scratch::w_tile);
-    bias = reinterpret_cast<const float*>(operand.read(0, {1, plan.z.columns}).data);
+    TiledOperand operand(plan.bias.view, {0, plan.bias.column_stride}, compute, Scratch::w_tile);
+    bias = operand.read(0, {1, plan.z.columns}).data;
   }
-  return product->try_run(threads, bias, activation_kernel(plan.activation, DType::f32));
+  return product->try_run(threads, bias, activation_kernel(plan.activation, compute));
 }
 
 template <>

@@ -27,7 +27,7 @@ double product_of_ones(std::int64_t n) {
 
 [[noreturn]] void exit_amid_ops() {
   static std::atomic<int> running{0};
-  const std::array<void (*)(), 4> works{[] { product_of_ones(200); }, [] { product_of_ones(60); },
+  const std::array<void (*)(), 4> works{[] { product_of_ones(200); }, [] { product_of_ones(70); },
                                         [] { opx::linalg::potrf(opx::eye(200)); },
                                         [] { opx::sum(opx::exp(opx::ones({1 << 18}))); }};
   for (void (*const work)() : works) {

@@ -1,0 +1,80 @@
+#include "backends/cpu/linalg/thin_product.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <new>
+
+#include "backends/cpu/linalg/blocked_product.hpp"
+#include "backends/cpu/linalg/narrow_product.hpp"
+#include "backends/cpu/linalg/small_kernels.hpp"
+#include "backends/cpu/runtime/threads.hpp"
+#include "support/arithmetic.hpp"
+
+namespace opx::cpu {
+namespace {
+
+/// c and a are one row.
+bool multiply_row(DType dtype, const SmallMatrix& a, const SmallMatrix& b, const SmallMatrix& c,
+                  double alpha) try {
+  const bool by_columns = b.column_stride != 1;
+  const std::int64_t pitch = by_columns ? b.column_stride : b.row_stride;
+  // A larger b may be worth sharing among threads, which `WeightProduct` does.
+  if (a.column_stride != 1 || c.column_stride != 1 || (by_columns && b.row_stride != 1) ||
+      pitch < (by_columns ? b.rows : b.columns) || b.rows * b.columns >= Team::least_share * 2)
+    return false;
+  const BlockedProduct product{
+      a.data, b.rows, {b.data, dtype, by_columns, pitch}, c.data, c.columns, 1, c.columns, b.rows, alpha};
+  const ProductKernels& kernels = product_kernels(dtype);
+  if (!kernels.rivals_blas) return false;
+  const ProductMethod method = product.best_method(kernels);
+  return product.beats_gemv(method) && product.run(method, kernels);
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+bool multiply_tall(const SmallProduct& product, int threads) {
+  // A chunk of a stays in L1 while the kernels go through c's columns.
+  const std::int64_t height = round_up(max_chunk_size / product.a.columns, 4);
+  const std::int64_t chunks = divide_up(product.c.rows, height);
+  const std::int64_t work = product.c.rows * product.c.columns * (8 + product.a.columns) / 8;
+  std::atomic<bool> is_finite = true;
+  Team(Team::worth(work, threads)).for_each_range(chunks, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t top = begin * height; top < end * height && is_finite; top += height) {
+      SmallProduct chunk = product;
+      chunk.a.data += top * product.a.row_stride * size_of(product.dtype);
+      chunk.c.data += top * product.c.row_stride * size_of(product.dtype);
+      chunk.a.rows = chunk.c.rows = std::min(height, product.c.rows - top);
+      if (!multiply_small_chunk(chunk)) is_finite = false;
+    }
+  });
+  return is_finite;
+}
+
+}  // namespace
+
+bool try_thin_product(SmallProduct& product, int threads) {
+  // With alpha = 0 the operands must not be read, and a large one would magnify what a tiny sum has lost.
+  constexpr double largest_alpha = 4;
+  if (product.items != 1 || product.beta != 0 || product.overlaps || product.part != SmallPart::whole ||
+      product.alpha == 0 || !(std::abs(product.alpha) <= largest_alpha))
+    return false;
+  const SmallMatrix& a = product.a;
+  const SmallMatrix& b = product.b;
+  const SmallMatrix& c = product.c;
+  if (c.rows == 1) return multiply_row(product.dtype, a, b, c, product.alpha);
+  if (c.columns == 1)
+    return multiply_row(product.dtype, b.transposed(), a.transposed(), c.transposed(), product.alpha);
+  const ProductKernels& kernels = product_kernels(product.dtype);
+  if (c.column_stride != 1 || c.columns > max_small_extent || !kernels.rivals_blas) return false;
+  if (c.rows <= max_small_extent)
+    return a.columns <= longest_serial_sum && b.column_stride == 1 && multiply_small_chunk(product);
+  // `NarrowProduct` prefetches, and so is the faster where it needn't pad the rows of c.
+  const bool suits_narrow_product = c.rows >= NarrowProduct::shortest_long_side &&
+                                    std::max(a.columns, c.columns) <= NarrowProduct::longest_short_side &&
+                                    c.columns % (kernels.panel_columns / 2) == 0;
+  return a.columns <= max_small_extent && a.column_stride == 1 && !suits_narrow_product &&
+         multiply_tall(product, threads);
+}
+
+}  // namespace opx::cpu
