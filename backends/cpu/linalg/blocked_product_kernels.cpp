@@ -143,8 +143,8 @@ HWY_INLINE void add_products(const T*& a, const T* end, std::int64_t a_pitch, co
 }
 
 /// Multiplies `height` rows of a by each panel of b. Meanwhile, each panel prefetches `share` rows of the
-/// next strip.
-template <class T, std::int64_t height, bool streams_a = false>
+/// next strip. Unless `sums_in_blocks`, the depth must be short enough for one serial sum.
+template <class T, std::int64_t height, bool streams_a = false, bool sums_in_blocks = true>
 HWY_NOINLINE bool multiply_strip(const ProductPart& part, std::int64_t top, std::int64_t share,
                                  Prefetcher& prefetcher) {
   const Whole<T> d;
@@ -171,7 +171,7 @@ HWY_NOINLINE bool multiply_strip(const ProductPart& part, std::int64_t top, std:
     std::array<T, height * panel_columns> tile;
     for (const T* a = first;;) {
       const T* const start = a;
-      const T* const end = a + std::min<std::int64_t>(longest_serial_sum, last - a);
+      const T* const end = sums_in_blocks ? a + std::min<std::int64_t>(longest_serial_sum, last - a) : last;
 #pragma GCC unroll 12
       for (Vector<T>& sum : sums) sum = hn::Zero(d);
       if constexpr (streams_a) {
@@ -185,8 +185,9 @@ HWY_NOINLINE bool multiply_strip(const ProductPart& part, std::int64_t top, std:
         } while (a != end);
       }
       T* kept = tile.data();
-      asm("" : "+r"(kept));  // The compiler would keep the tile in registers, and spill the sums.
-      if (start != first) {
+      // The compiler would keep the tile in registers, and spill the sums.
+      if constexpr (sums_in_blocks) asm("" : "+r"(kept));
+      if (sums_in_blocks && start != first) {
 #pragma GCC unroll 12
         for (std::int64_t i = 0; i < 2 * height; ++i) sums[i] = sums[i] + hn::LoadU(d, kept + i * lanes);
       }
@@ -208,10 +209,14 @@ bool multiply_by_panels(const ProductPart& part, Prefetcher& prefetcher) {
   const std::int64_t panels = divide_up(part.columns, 2 * lanes_of<T>);
   const std::int64_t share =
       part.a_pitch == part.depth && prefetcher.is_idle() ? divide_up(strip_rows, panels) : 1;
-  const std::array<decltype(&multiply_strip<T, 1>), strip_rows> strips{
-      multiply_strip<T, 1>, multiply_strip<T, 2>,
-      multiply_strip<T, 3>, multiply_strip<T, 4>,
-      multiply_strip<T, 5>, share > 1 ? multiply_strip<T, 6, true> : multiply_strip<T, 6>};
+  // The loop over blocks slows a short sum, so the commonest strips also come without it.
+  auto full_strip =
+      share > 1 ? multiply_strip<T, strip_rows, true, false> : multiply_strip<T, strip_rows, false, false>;
+  if (part.depth > longest_serial_sum)
+    full_strip = share > 1 ? multiply_strip<T, strip_rows, true> : multiply_strip<T, strip_rows>;
+  const std::array<decltype(full_strip), strip_rows> strips{multiply_strip<T, 1>, multiply_strip<T, 2>,
+                                                            multiply_strip<T, 3>, multiply_strip<T, 4>,
+                                                            multiply_strip<T, 5>, full_strip};
   for (std::int64_t top = 0; top < part.rows;) {
     const std::int64_t rest = part.rows - top;
     // A strip of under four rows has too few sums to hide the latency of a multiply-add.
