@@ -14,15 +14,23 @@
 namespace opx::cpu {
 namespace {
 
+bool has_c_order(const SmallMatrix& matrix) {
+  return matrix.column_stride == 1 && (matrix.rows == 1 || matrix.row_stride >= matrix.columns);
+}
+
+/// The general path packs any other layout, and the profile tells the user so.
+bool has_either_order(const SmallMatrix& matrix) {
+  return has_c_order(matrix) || has_c_order(matrix.transposed());
+}
+
 /// c and a are one row.
 bool multiply_row(DType dtype, const SmallMatrix& a, const SmallMatrix& b, const SmallMatrix& c,
                   double alpha) try {
-  const bool by_columns = b.column_stride != 1;
-  const std::int64_t pitch = by_columns ? b.column_stride : b.row_stride;
   // A larger b may be worth sharing among threads, which `WeightProduct` does.
-  if (a.column_stride != 1 || c.column_stride != 1 || (by_columns && b.row_stride != 1) ||
-      pitch < (by_columns ? b.rows : b.columns) || b.rows * b.columns >= Team::least_share * 2)
+  if (a.column_stride != 1 || c.column_stride != 1 || b.rows * b.columns >= Team::least_share * 2)
     return false;
+  const bool by_columns = !has_c_order(b);
+  const std::int64_t pitch = by_columns ? b.column_stride : b.row_stride;
   const BlockedProduct product{
       a.data, b.rows, {b.data, dtype, by_columns, pitch}, c.data, c.columns, 1, c.columns, b.rows, alpha};
   const ProductKernels& kernels = product_kernels(dtype);
@@ -62,11 +70,12 @@ bool try_thin_product(SmallProduct& product, int threads) {
   const SmallMatrix& a = product.a;
   const SmallMatrix& b = product.b;
   const SmallMatrix& c = product.c;
+  if (!has_either_order(a) || !has_either_order(b)) return false;
   if (c.rows == 1) return multiply_row(product.dtype, a, b, c, product.alpha);
   if (c.columns == 1)
     return multiply_row(product.dtype, b.transposed(), a.transposed(), c.transposed(), product.alpha);
   const ProductKernels& kernels = product_kernels(product.dtype);
-  if (c.column_stride != 1 || c.columns > max_small_extent || !kernels.rivals_blas) return false;
+  if (!has_c_order(c) || c.columns > max_small_extent || !kernels.rivals_blas) return false;
   if (c.rows <= max_small_extent)
     return a.columns <= longest_serial_sum && b.column_stride == 1 && multiply_small_chunk(product);
   // `NarrowProduct` prefetches, and so is the faster where it needn't pad the rows of c.
