@@ -60,6 +60,14 @@ TEST_F(LongSums, AProductOfFewRowsIsAboutAsAccurateAsBlas) {
   }
 }
 
+TEST_F(LongSums, AProductOfTwoTablesIsAboutAsAccurateAsBlas) {
+  constexpr int64_t depth = 50'000;
+  const auto product = [](float value) {
+    return linalg::gemm(constant_matrix(depth, 37, value).transpose(), constant_matrix(depth, 5, value));
+  };
+  EXPECT_LT(worst_error(depth, product), allowed_error);
+}
+
 TEST_F(LongSums, TheErrorOfATallSyrkDoesNotGrowWithItsRows) {
   for (const int64_t rows : {4'000, 3'000'000}) {
     const auto product = [&](float value) {

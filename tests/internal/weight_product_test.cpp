@@ -256,9 +256,14 @@ TEST_P(OwnProducts, AMatrixOfShortLinesTimesAVectorIsExactAndNoticesAnInf) {
 
 TEST_P(OwnProducts, AProductWithOneLongExtentIsExactAndNoticesAnInf) {
   if (!product_kernels(DType::f32).rivals_blas) GTEST_SKIP() << "This target leaves these to BLAS.";
-  for (const auto& [rows, columns, depth] :
-       {std::array<int64_t, 3>{49, 10, 10}, {1537, 3, 3}, {901, 37, 35}, {10, 11, 384}}) {
+  for (const auto& [rows, columns, depth] : {std::array<int64_t, 3>{49, 10, 10},
+                                             {1537, 3, 3},
+                                             {901, 37, 35},
+                                             {10, 11, 384},
+                                             {37, 34, 385},
+                                             {5, 48, 4001}}) {
     for (const DType dtype : {DType::f32, DType::f64}) {
+      if (dtype == DType::f64 && depth > longest_serial_sum) continue;
       const bool is_deep = depth > rows;
       const Operand a(dtype, rows, depth, is_deep ? Order::f : Order::c);
       const Operand b(dtype, depth, columns, is_deep || dtype == DType::f32 ? Order::c : Order::f);

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <new>
 
 #include "backends/cpu/linalg/blocked_product.hpp"
 #include "backends/cpu/linalg/narrow_product.hpp"
+#include "backends/cpu/linalg/pairwise_sum.hpp"
 #include "backends/cpu/linalg/small_kernels.hpp"
 #include "backends/cpu/runtime/threads.hpp"
+#include "backends/cpu/runtime/tiles.hpp"
 #include "support/arithmetic.hpp"
 
 namespace opx::cpu {
@@ -59,6 +63,50 @@ bool multiply_tall(const SmallProduct& product, int threads) {
   return is_finite;
 }
 
+/// a's columns and b's rows are those of two long tables, which threads share by rows.
+bool multiply_deep(const SmallProduct& product, int threads) try {
+  const std::int64_t size = size_of(product.dtype);
+  const std::int64_t rows = product.c.rows;
+  const std::int64_t columns = product.c.columns;
+  const std::int64_t depth = product.a.columns;
+  // A piece of both tables stays in L1.
+  const PairwiseSum tree{product.dtype, rows * columns, 384 / size};
+  const std::int64_t bytes = tree.elements * size;
+  // The count ignores the threads, so the bits do too.
+  const auto parts = static_cast<std::int64_t>(
+      std::bit_floor(static_cast<std::uint64_t>(std::min<std::int64_t>(depth / (2 * tree.piece), 16))));
+  std::byte* const sums = scratch(Scratch::partials, parts * bytes);
+  const auto sum_piece = [&](std::int64_t first, std::int64_t last, std::byte* into) {
+    SmallProduct piece = product;
+    piece.a.data += first * product.a.column_stride * size;
+    piece.b.data += first * product.b.row_stride * size;
+    piece.a.columns = piece.b.rows = last - first;
+    piece.c = {into, rows, columns, columns, 1, 0};
+    piece.alpha = 1;
+    // The kernel may stop at a NaN or Inf. The last check then has to find one.
+    if (!multiply_small_chunk(piece)) std::memset(into, 0xFF, static_cast<std::size_t>(bytes));
+  };
+  Team(Team::worth(tree.elements * depth / 8, threads))
+      .for_each_range(parts, [&](std::int64_t begin, std::int64_t end) {
+        std::byte* const spare = scratch(Scratch::z_tile, tree.spare_bytes(depth));
+        for (std::int64_t part = begin; part < end; ++part)
+          tree.run(piece_start(part, parts, depth, 1), piece_start(part + 1, parts, depth, 1),
+                   sums + part * bytes, spare, sum_piece);
+      });
+  const BlockedProduct whole{product.a.data,
+                             0,
+                             {product.b.data, product.dtype, false, 0},
+                             product.c.data,
+                             product.c.row_stride,
+                             rows,
+                             columns,
+                             depth,
+                             product.alpha};
+  return whole.finish_from(sums, parts, product_kernels(product.dtype));
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
 }  // namespace
 
 bool try_thin_product(SmallProduct& product, int threads) {
@@ -76,8 +124,14 @@ bool try_thin_product(SmallProduct& product, int threads) {
     return multiply_row(product.dtype, b.transposed(), a.transposed(), c.transposed(), product.alpha);
   const ProductKernels& kernels = product_kernels(product.dtype);
   if (!has_c_order(c) || c.columns > max_small_extent || !kernels.rivals_blas) return false;
-  if (c.rows <= max_small_extent)
-    return a.columns <= longest_serial_sum && b.column_stride == 1 && multiply_small_chunk(product);
+  if (c.rows <= max_small_extent) {
+    if (b.column_stride != 1) return false;
+    if (a.columns <= longest_serial_sum) return multiply_small_chunk(product);
+    // `NarrowProduct` takes narrower tables, BLAS is faster in f64, and a tall syrk needs half the work.
+    const bool is_gram = a.data == b.data && c.rows == c.columns;
+    return product.dtype == DType::f32 && a.row_stride == 1 && !is_gram &&
+           std::max(c.rows, c.columns) > NarrowProduct::longest_short_side && multiply_deep(product, threads);
+  }
   // `NarrowProduct` prefetches, and so is the faster where it needn't pad the rows of c.
   const bool suits_narrow_product = c.rows >= NarrowProduct::shortest_long_side &&
                                     std::max(a.columns, c.columns) <= NarrowProduct::longest_short_side &&
