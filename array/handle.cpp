@@ -4,6 +4,7 @@
 
 #include "array/refusal.hpp"
 #include "array/shard.hpp"
+#include "array/spare_arrays.hpp"
 #include "array/state.hpp"
 
 namespace opx {
@@ -37,12 +38,19 @@ std::string describe(const Array& array) {
 // An atomic addition can take a fifth of a small op's time, and a process with one thread needs none.
 Array::Array(const Array& other) noexcept : state_(detail::ArrayAccess::retain(other.state_)) {}
 
+namespace {
+
+/// It isn't inlined, so that `release` needn't save any registers.
+[[gnu::noinline]] void delete_state(const ArrayState* state) noexcept { delete state; }
+
+}  // namespace
+
 void Array::release() noexcept {
   const std::int64_t handles = state_->handles.load(std::memory_order_acquire);
   if (handles > 1 && __libc_single_threaded != 0) {
     state_->handles.store(handles - 1, std::memory_order_relaxed);
   } else if (handles == 1 || state_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    delete state_;
+    if (!SpareArrays::keep(*state_)) delete_state(state_);
   }
 }
 

@@ -33,7 +33,7 @@ struct ArrayFlags {
   bool is_sharded = false;
 };
 
-/// What an `Array` points at. Nothing in it changes but the count of handles and the profiler's mark.
+/// What an `Array` points at. While it has handles, only their count and the profiler's mark change.
 struct detail::ArrayState : ArrayFlags {
   /// The last arguments are those of a constructor of `Layout`, since moving one takes as long as making it.
   template <class... Arguments>
@@ -55,6 +55,8 @@ struct detail::ArrayState : ArrayFlags {
   DType dtype;
   /// A recorded op has written it, so it isn't a new array at a dead one's address.
   mutable std::atomic<bool> was_result{false};
+  /// It is 0 unless the array covers a buffer of `SpareArrays`, which may then take both back.
+  std::uint8_t spare_class = 0;
   mutable std::atomic<std::int64_t> handles{1};
   /// The offset of element 0 from the buffer's address, in elements.
   std::int64_t offset;

@@ -57,7 +57,15 @@ Array with_axes(const char* view, const Array& x, const std::vector<std::size_t>
 }
 
 [[gnu::flatten]] Array transposed_matrix(const ArrayState& x) {
-  return detail::ArrayAccess::adopt(new ArrayState(x.buffer, x.dtype, x.offset, x, Transposed(), x.layout));
+  auto* const view = new ArrayState(x.buffer, x.dtype, x.offset, x, Transposed(), x.layout);
+  view->spare_class = x.spare_class;  // The view may outlive x.
+  return detail::ArrayAccess::adopt(view);
+}
+
+/// Returns a view with the same layout, which is quicker to copy than to work out again.
+[[gnu::flatten]] Array shifted_view(const ArrayState& x, std::int64_t shift) {
+  const std::int64_t offset = x.offset + (x.layout.size > 0 ? shift : 0);
+  return detail::ArrayAccess::adopt(new ArrayState(x.buffer, x.dtype, offset, x, x.layout));
 }
 
 std::vector<std::size_t> axes_in_order(std::size_t rank) {
@@ -281,7 +289,11 @@ std::vector<Array> Array::unstack(std::int64_t axis, Site site) const {
   check_view_count("unstack", *this, extent, site);
   std::vector<Array> slices;
   slices.reserve(static_cast<std::size_t>(extent));
-  for (std::int64_t index = 0; index < extent; ++index) slices.push_back(select(axis, index, site));
+  const std::int64_t step = state_->is_sharded ? 0 : state_->layout.strides[axis];
+  for (std::int64_t index = 0; index < extent; ++index) {
+    slices.push_back(index == 0 || state_->is_sharded ? select(axis, index, site)
+                                                      : shifted_view(state_of(slices[0]), index * step));
+  }
   return slices;
 }
 

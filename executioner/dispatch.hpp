@@ -9,6 +9,7 @@
 #include "array/shard.hpp"
 #include "executioner/execution.hpp"
 #include "executioner/fusion/tracer.hpp"
+#include "executioner/short_call.hpp"
 #include "executioner/steps.hpp"
 
 namespace opx {
@@ -33,6 +34,18 @@ class Dispatcher {
       body(execution);
     }
     return execution.finish();
+  }
+
+  template <class Work, class General>
+  [[gnu::always_inline]] static Array dispatch(const Call& call, const Array& out,
+                                               const ShortPath<Work>& short_path, const General& general) {
+    if (ShortCall short_call; short_call.begin(call, out)) [[likely]] {
+      const DefaultFloatMode float_mode;
+      if (short_path.work(short_call)) [[likely]]
+        return short_call.finish(call);
+    }
+    // It gets a copy, so that the short path needn't keep the call in memory.
+    return general(copy_by_fields(call));
   }
 
  private:
@@ -80,6 +93,14 @@ template <class Body>
 [[gnu::always_inline]] inline Array dispatch(const Call& call, const Array& out, OptionsRef options,
                                              const Body& body) {
   return Dispatcher::dispatch(call, out, options, body);
+}
+
+/// Runs an op that has a short path. If that isn't taken or gives up, `general(call)` calls the function
+/// above.
+template <class Work, class General>
+[[gnu::always_inline]] inline Array dispatch(const Call& call, const Array& out,
+                                             const ShortPath<Work>& short_path, const General& general) {
+  return Dispatcher::dispatch(call, out, short_path, general);
 }
 
 /// Returns the struct's `out`, or a handle to nothing if it has none.

@@ -9,6 +9,7 @@
 #include "array/elements/strings.hpp"
 #include "array/shard.hpp"
 #include "array/small_buffer.hpp"
+#include "array/spare_arrays.hpp"
 #include "executioner/fusion/tracer.hpp"
 #include "executioner/memory/workspaces.hpp"
 #include "executioner/panic/panic.hpp"
@@ -316,14 +317,19 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
   const std::size_t rank = shape.size();
   const std::int64_t rows = rank == 2 ? shape.begin()[0] : 1;
   const std::int64_t columns = rank > 0 ? shape.begin()[rank - 1] : 1;
-  const auto most_bytes = static_cast<std::int64_t>(most_small_buffer_bytes());
   if (rank > 2 || order != Order::c || device_run_ || in_workspace() || !dtypes::storable.has(dtype) ||
-      rows < 1 || rows > most_bytes || columns < 1 || columns > most_bytes ||
-      rows * columns * size_of(dtype) > most_bytes) [[unlikely]]
+      !SpareArrays::serves(dtype, rows) || !SpareArrays::serves(dtype, columns) ||
+      !SpareArrays::serves(dtype, rows * columns)) [[unlikely]]
     return allocate_any_result(dtype, shape, *order);
+  if (!options_.timed) {
+    result_ = detail::ArrayAccess::adopt(SpareArrays::make(dtype, shape, rows * columns));
+    if (result_.has_value()) return;
+  }
   const std::int64_t bytes = rows * columns * size_of(dtype);
+  if (!options_.timed || static_cast<std::size_t>(bytes) > most_small_buffer_bytes())
+    return allocate_any_result(dtype, shape, *order);
   std::shared_ptr<Buffer> buffer = new_small_buffer(static_cast<std::size_t>(bytes));
-  buffer->account(bytes, options_.timed ? &profiler::memory_gauge(Device::cpu()) : nullptr);
+  buffer->account(bytes, &profiler::memory_gauge(Device::cpu()));
   const ArrayState* const made =
       rank == 2   ? new ArrayState(std::move(buffer), dtype, 0, {}, RowMajor(), rows, columns)
       : rank == 1 ? new ArrayState(std::move(buffer), dtype, 0, {}, RowMajor(), columns)

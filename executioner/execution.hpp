@@ -242,18 +242,20 @@ class Execution {
 
 // What a small elementwise op runs is inline, since calls would take most of its time.
 
-/// A wide copy of what has only just been written would stall the CPU.
+/// A wide copy of what has only just been written would stall the CPU. The bindings fail to compile if one of
+/// the structs gains a field.
 [[gnu::always_inline]] inline Call copy_by_fields(const Call& call) {
-  const auto input = [&call](std::size_t place) __attribute__((always_inline)) {
+  const auto copy_input = [](const Input& input) __attribute__((always_inline)) {
+    const auto& [array, scalar] = input;
     Input copy;
-    copy.array = call.inputs[place].array;
-    copy.scalar = call.inputs[place].scalar;
+    copy.array = array;
+    copy.scalar = scalar;
     return copy;
   };
-  return {call.op,
-          {call.site.file, call.site.line, call.site.function},
-          {input(0), input(1), input(2)},
-          call.more_inputs};
+  const auto& [op, site, inputs, more_inputs] = call;
+  const auto& [file, line, function] = site;
+  const auto& [x, y, w] = inputs;
+  return {op, {file, line, function}, {copy_input(x), copy_input(y), copy_input(w)}, more_inputs};
 }
 
 inline Execution::Execution(const Call& call, const Array& out, OptionsRef options)

@@ -7,6 +7,7 @@
 #include "linalg/equilibration.hpp"
 #include "linalg/lapack_steps.hpp"
 #include "linalg/pivots.hpp"
+#include "linalg/plain_system.hpp"
 #include "linalg/potrf_failure.hpp"
 #include "linalg/rows.hpp"
 #include "linalg/small_calls.hpp"
@@ -207,7 +208,9 @@ Array factorise_qr(BlasJob& job, std::int64_t inner) {
 
 Array potrf(const Array& a, const PotrfOptions& options, Site site) {
   static constexpr Names names{"spotrf", "dpotrf", "cpotrf", "zpotrf"};
-  return dispatch_routine({&row(lapack_rows, "linalg.potrf"), site, {a}}, options, [&](BlasJob& job) {
+  const Call call{&row(lapack_rows, "linalg.potrf"), site, {a}};
+  const PlainSystem plain{cpu::SmallRoutine::potrf, options.uplo == Uplo::upper, !options.rcond};
+  return dispatch_system(call, options, plain, [&](BlasJob& job) {
     job.require_square(0, Batched::yes);
     const BatchAxes batch(job);
     const std::optional<double> rcond = checked_rcond(job, options.rcond);

@@ -1,7 +1,7 @@
 #pragma once
 
-// The commonest gemm has two small matrices and no factors. While nothing is recorded, it needs no `BlasJob`,
-// whose bookkeeping would take longer than its arithmetic.
+// The commonest gemm or gemv has small operands and no factors. It needs no `BlasJob`, whose bookkeeping
+// would take longer than its arithmetic.
 
 #include <cstdint>
 #include <variant>
@@ -28,37 +28,93 @@ namespace opx::linalg {
   matrix.item_stride = 0;
 }
 
-/// Returns whether the result is written, and so finite. If it isn't, the result may have been prepared,
-/// which can be done again while nothing is recorded.
-[[gnu::always_inline]] inline bool try_plain_product(Execution& execution, const ArrayState& a,
-                                                     const ArrayState& b, const GemmOptions& options) {
-  const DType dtype = execution.dtype();
+/// The sizes of a product that the small kernels take.
+struct PlainSizes {
+  std::int64_t rows;
+  std::int64_t depth;
+  std::int64_t columns;
+};
+
+/// Returns whether the call is such a gemm, and then sets `sizes`.
+[[gnu::always_inline]] inline bool is_plain_product(const ArrayState& a, const ArrayState& b,
+                                                    const GemmOptions& options, PlainSizes& sizes) {
   // Unless it is told, g++ takes the code behind so many tests for cold, and optimises it for size.
-  if (__builtin_expect(!has_small_kernels(execution, dtype) || records(execution.observation().mode) ||
-                           a.layout.rank() != 2 || b.layout.rank() != 2 ||
+  if (__builtin_expect(!has_small_kernels(a.dtype) || a.layout.rank() != 2 || b.layout.rank() != 2 ||
                            !is_whole_number(options.alpha, 1) || !is_whole_number(options.beta, 0),
                        false))
     return false;
-  const std::int64_t rows = a.layout.shape.begin()[0];
-  const std::int64_t depth = a.layout.shape.begin()[1];
-  const std::int64_t columns = b.layout.shape.begin()[1];
-  if (__builtin_expect(depth != b.layout.shape.begin()[0] || !cpu::is_small_product(rows, columns, depth),
-                       false))
-    return false;
-  const ArrayState& c = state_of(execution.prepare(dtype, {rows, columns}));
-  const std::int64_t size = size_of(dtype);
+  sizes = {a.layout.shape.begin()[0], a.layout.shape.begin()[1], b.layout.shape.begin()[1]};
+  return __builtin_expect(sizes.depth == b.layout.shape.begin()[0] &&
+                              cpu::is_small_product(sizes.rows, sizes.columns, sizes.depth),
+                          true);
+}
+
+/// The product's matrices are described already. Returns whether its result is written, and so finite.
+[[gnu::always_inline]] inline bool run_plain(cpu::SmallProduct& product, DType dtype, bool overlaps) {
   // The fields are set one by one, since g++ would first clear them with a string instruction.
-  cpu::SmallProduct product;
   product.dtype = dtype;
-  describe_plain(product.a, a, rows, depth, size);
-  describe_plain(product.b, b, depth, columns, size);
-  describe_plain(product.c, c, rows, columns, size);
   product.items = 1;
   product.alpha = 1;
   product.beta = 0;
   product.part = cpu::SmallPart::whole;
-  product.overlaps = execution.observation().has_out && (may_overlap(a, c) || may_overlap(b, c));
+  product.overlaps = overlaps;
   return cpu::try_small_product(product, 1);
+}
+
+[[gnu::always_inline]] inline bool multiply_plain(const ArrayState& a, const ArrayState& b,
+                                                  const ArrayState& c, const PlainSizes& sizes,
+                                                  bool overlaps) {
+  const DType dtype = a.dtype;
+  const std::int64_t size = size_of(dtype);
+  cpu::SmallProduct product;
+  describe_plain(product.a, a, sizes.rows, sizes.depth, size);
+  describe_plain(product.b, b, sizes.depth, sizes.columns, size);
+  describe_plain(product.c, c, sizes.rows, sizes.columns, size);
+  return run_plain(product, dtype, overlaps);
+}
+
+/// This is gemm's short path.
+[[gnu::always_inline]] inline bool try_plain_product(ShortCall& call, const GemmOptions& options) {
+  PlainSizes sizes;
+  if (!is_plain_product(*call.x(), *call.y(), options, sizes)) [[unlikely]]
+    return false;
+  const ArrayState* const c = call.prepare_matrix(sizes.rows, sizes.columns);
+  return c != nullptr && multiply_plain(*call.x(), *call.y(), *c, sizes, false);
+}
+
+/// This serves the other calls that aren't recorded, as in a workspace. If it returns false, the result may
+/// have been prepared, which can be done again.
+[[gnu::always_inline]] inline bool try_plain_product(Execution& execution, const ArrayState& a,
+                                                     const ArrayState& b, const GemmOptions& options) {
+  PlainSizes sizes;
+  if (!is_cpu(execution.device()) || records(execution.observation().mode) ||
+      !is_plain_product(a, b, options, sizes))
+    return false;
+  const ArrayState& c = state_of(execution.prepare(a.dtype, {sizes.rows, sizes.columns}));
+  return multiply_plain(a, b, c, sizes,
+                        execution.observation().has_out && (may_overlap(a, c) || may_overlap(b, c)));
+}
+
+/// This is gemv's short path.
+[[gnu::always_inline]] inline bool try_plain_product(ShortCall& call, const GemvOptions& options) {
+  const ArrayState& a = *call.x();
+  const ArrayState& x = *call.y();
+  if (__builtin_expect(!has_small_kernels(a.dtype) || a.layout.rank() != 2 || x.layout.rank() != 1 ||
+                           !is_whole_number(options.alpha, 1) || !is_whole_number(options.beta, 0),
+                       false))
+    return false;
+  cpu::SmallProduct product;
+  describe_plain(product.a, a, a.layout.shape.begin()[0], a.layout.shape.begin()[1], size_of(a.dtype));
+  if (options.trans) product.a = product.a.transposed();
+  const std::int64_t rows = product.a.rows;
+  const std::int64_t depth = product.a.columns;
+  if (__builtin_expect(depth != x.layout.size || !cpu::is_small_product(rows, 1, depth), false)) return false;
+  const ArrayState* const y = call.prepare(a.dtype, {rows}, rows);
+  if (y == nullptr) [[unlikely]]
+    return false;
+  product.b = {x.address(), depth, 1, depth > 1 ? x.layout.strides.begin()[0] : 1, 1, 0};
+  product.c = {y->address(), rows, 1, 1, 1, 0};
+  return run_plain(product, a.dtype, false);
 }
 
 }  // namespace opx::linalg

@@ -295,11 +295,21 @@ void multiply_matrices(BlasJob& job, const GemmOptions& options) {
   run_job(execution, record, [&](BlasJob& job) { multiply_matrices(job, options); });
 }
 
-}  // namespace
+[[gnu::flatten, gnu::noinline]] Array run_general_gemm(const Call& call, const GemmOptions& options) {
+  profiler::BlasCall record;
+  return dispatch(call, options, [&](Execution& execution) {
+    if (!try_plain_product(execution, state_of(*call.inputs[0].array), state_of(*call.inputs[1].array),
+                           options))
+      run_gemm_job(execution, options, record);
+    execution.note_blas(record);
+  });
+}
 
-Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
+[[gnu::noinline]] Array run_general_gemv(const Call& call, const GemvOptions& options) {
+  const Array& a = *call.inputs[0].array;
+  const Array& x = *call.inputs[1].array;
   static constexpr Names names{"sgemv", "dgemv", "cgemv", "zgemv", "hgemv", "bgemv"};
-  return dispatch_routine({&row(product_rows, "linalg.gemv"), site, {a, x}}, options, [&](BlasJob& job) {
+  return dispatch_routine(call, options, [&](BlasJob& job) {
     job.require_matrix(0);
     job.require_vector(1);
     const Dims& shape = layout_of(a).shape;
@@ -319,6 +329,14 @@ Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site
     plan.b = job.input(x);
     run_plan(job, plan, if_read(plan, options.out));
   });
+}
+
+}  // namespace
+
+[[gnu::flatten]] Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
+  return dispatch({&row(product_rows, "linalg.gemv"), site, {a, x}}, options.out,
+                  ShortPath{[&](ShortCall& call) { return try_plain_product(call, options); }},
+                  [&](const Call& call) { return run_general_gemv(call, options); });
 }
 
 Array symv(const Array& a, const Array& x, const SymvOptions& options, Site site) {
@@ -344,12 +362,9 @@ Array gerc(const Array& x, const Array& y, const Array& a, const GerOptions& opt
 }
 
 [[gnu::flatten]] Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site) {
-  profiler::BlasCall record;
-  return dispatch({&row(product_rows, "linalg.gemm"), site, {a, b}}, options, [&](Execution& execution) {
-    if (!try_plain_product(execution, state_of(a), state_of(b), options)) [[unlikely]]
-      run_gemm_job(execution, options, record);
-    execution.note_blas(record);
-  });
+  return dispatch({&row(product_rows, "linalg.gemm"), site, {a, b}}, options.out,
+                  ShortPath{[&](ShortCall& call) { return try_plain_product(call, options); }},
+                  [&](const Call& call) { return run_general_gemm(call, options); });
 }
 
 Array symm(const Array& a, const Array& b, const SymmOptions& options, Site site) {

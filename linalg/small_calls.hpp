@@ -10,8 +10,10 @@
 
 namespace opx::linalg {
 
+constexpr bool has_small_kernels(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+
 inline bool has_small_kernels(const Execution& execution, DType dtype) {
-  return is_cpu(execution.device()) && (dtype == DType::f32 || dtype == DType::f64);
+  return is_cpu(execution.device()) && has_small_kernels(dtype);
 }
 
 /// A call's product of its first operand with another, or with itself. They have at most one batch axis.

@@ -8,6 +8,7 @@
 #include "linalg/equilibration.hpp"
 #include "linalg/lapack_steps.hpp"
 #include "linalg/pivots.hpp"
+#include "linalg/plain_system.hpp"
 #include "linalg/rows.hpp"
 #include "linalg/small_calls.hpp"
 #include "linalg/triangles.hpp"
@@ -219,14 +220,17 @@ void factorise_and_solve(BlasJob& job, std::optional<double> rcond) {
 
 Array potrs(const Array& factor, const Array& b, const PotrsOptions& options, Site site) {
   static constexpr Names names{"spotrs", "dpotrs", "cpotrs", "zpotrs"};
-  return dispatch_routine({&row(system_rows, "linalg.potrs"), site, {factor, b}}, options, [&](BlasJob& job) {
-    job.require_beside(1, Side::left, Batched::yes);
-    const BatchAxes batch(job);
-    prepare_solutions(job, batch, names);
-    const SystemCall system{.routine = cpu::SmallRoutine::potrs, .transposes_a = options.uplo == Uplo::upper};
-    if (solve_each_run(batch, system, [&](BlasJob& run) { solve_by_factor(run, options.uplo); }))
-      inspect_result(job);
-  });
+  const Call call{&row(system_rows, "linalg.potrs"), site, {factor, b}};
+  return dispatch_system(
+      call, options, {cpu::SmallRoutine::potrs, options.uplo == Uplo::upper}, [&](BlasJob& job) {
+        job.require_beside(1, Side::left, Batched::yes);
+        const BatchAxes batch(job);
+        prepare_solutions(job, batch, names);
+        const SystemCall system{.routine = cpu::SmallRoutine::potrs,
+                                .transposes_a = options.uplo == Uplo::upper};
+        if (solve_each_run(batch, system, [&](BlasJob& run) { solve_by_factor(run, options.uplo); }))
+          inspect_result(job);
+      });
 }
 
 Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOptions& options, Site site) {
@@ -263,17 +267,20 @@ Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOpt
 }
 
 Array solve(const Array& a, const Array& b, const SolveOptions& options, Site site) {
-  return dispatch_routine({&row(system_rows, "linalg.solve"), site, {a, b}}, options, [&](BlasJob& job) {
+  const Call call{&row(system_rows, "linalg.solve"), site, {a, b}};
+  return dispatch_system(call, options, {cpu::SmallRoutine::solve, false, !options.rcond}, [&](BlasJob& job) {
     job.require_beside(1, Side::left, Batched::yes);
     solve_systems(job, options);
   });
 }
 
 Array inverse(const Array& a, const SolveOptions& options, Site site) {
-  return dispatch_routine({&row(system_rows, "linalg.inverse"), site, {a}}, options, [&](BlasJob& job) {
-    job.require_square(0, Batched::yes);
-    solve_systems(job, options);
-  });
+  const Call call{&row(system_rows, "linalg.inverse"), site, {a}};
+  return dispatch_system(call, options, {cpu::SmallRoutine::inverse, false, !options.rcond},
+                         [&](BlasJob& job) {
+                           job.require_square(0, Batched::yes);
+                           solve_systems(job, options);
+                         });
 }
 
 }  // namespace opx::linalg

@@ -24,17 +24,20 @@ const LockedAcrossFork<AllOrigins> origins_fork_lock;
 class OpHistory {
  public:
   /// Returns the site's origin and its count of calls.
-  HistoryEntry& at(Origin::Kind kind, const char* name, const Site& site) {
-    const Key key{name, site.file, site.line, kind};
+  HistoryEntry& at(Origin::Kind kind, const char* name, const char* file, int line) {
+    const Key key{name, file, line, kind};
     Known::value_type*& cached =
         cache_[std::uint64_t{Hash()(key)} * 0x9E3779B97F4A7C15U >> (64 - cache_bits)];
     if (cached == nullptr || cached->first != key) [[unlikely]]
-      cached = &find_or_add(kind, name, site);
+      cached = &find_or_add(kind, name, file, line);
     return cached->second;
   }
 
-  void push(const Origin* op) {
-    if (op != back(0)) recent_[++count_ % recent_.size()] = op;
+  const HistoryEntry& add(const char* name, const char* file, int line) {
+    HistoryEntry& step = at(Origin::Kind::op, name, file, line);
+    ++step.number;
+    if (step.op != back(0)) recent_[++count_ % recent_.size()] = step.op;
+    return step;
   }
   /// Step 0 is the latest.
   [[nodiscard]] const Origin* back(std::size_t steps) const {
@@ -62,9 +65,10 @@ class OpHistory {
 
   static constexpr unsigned cache_bits = 9;
 
-  [[gnu::noinline]] Known::value_type& find_or_add(Origin::Kind kind, const char* name, const Site& site) {
-    Known::value_type& entry = *known_.try_emplace({name, site.file, site.line, kind}).first;
-    if (entry.second.op == nullptr) entry.second.op = shared_origin(kind, name, site);
+  [[gnu::noinline]] Known::value_type& find_or_add(Origin::Kind kind, const char* name, const char* file,
+                                                   int line) {
+    Known::value_type& entry = *known_.try_emplace({name, file, line, kind}).first;
+    if (entry.second.op == nullptr) entry.second.op = shared_origin(kind, name, {file, line});
     return entry;
   }
 
@@ -85,7 +89,7 @@ class OpHistory {
 }  // namespace
 
 const Origin* origin_at(Origin::Kind kind, const char* name, const Site& site) {
-  return PerThread<OpHistory>::get().at(kind, name, site).op;
+  return PerThread<OpHistory>::get().at(kind, name, site.file, site.line).op;
 }
 
 const Origin* either_origin(const Origin* latest, const Origin* other) {
@@ -96,11 +100,11 @@ const Origin* either_origin(const Origin* latest, const Origin* other) {
 }
 
 HistoryEntry add_to_op_history(const Call& call) {
-  OpHistory& op_history = PerThread<OpHistory>::get();
-  HistoryEntry& step = op_history.at(Origin::Kind::op, call.op->name, call.site);
-  ++step.number;
-  op_history.push(step.op);
-  return step;
+  return PerThread<OpHistory>::get().add(call.op->name, call.site.file, call.site.line);
+}
+
+[[gnu::flatten]] void count_in_op_history(const char* name, const char* file, int line) {
+  PerThread<OpHistory>::get().add(name, file, line);
 }
 
 PanicContext context_of(HistoryEntry latest, CallStack stack) {

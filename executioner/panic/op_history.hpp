@@ -26,6 +26,8 @@ struct HistoryEntry {
 };
 
 HistoryEntry add_to_op_history(const Call& call);
+/// Does the same for a caller that has no `Call` in memory. `name` is the op's.
+void count_in_op_history(const char* name, const char* file, int line);
 
 /// The context of the thread's latest op.
 struct PanicContext {

@@ -1,12 +1,14 @@
 #include "ops/elementwise/elementwise_op.hpp"
 
 #include "executioner/dispatch.hpp"
+#include "ops/elementwise/short_map.hpp"
 
 namespace opx {
 namespace {
 
 template <std::uint8_t inputs>
-Array run_call(const Call& call, const Array& out, const FormulaOptions* options) {
+[[gnu::flatten, gnu::noinline]] Array run_call(const Call& call, const Array& out,
+                                               const FormulaOptions* options) {
   Parameters parameters;
   return dispatch(call, out, options != nullptr ? options->all : OptionsRef(),
                   [&](const Execution& execution) {
@@ -17,6 +19,15 @@ Array run_call(const Call& call, const Array& out, const FormulaOptions* options
                                             .parameters = options != nullptr ? &parameters : nullptr},
                                            result_dtype(call.op->gives, execution.dtype())};
                   });
+}
+
+template <std::uint8_t inputs>
+Array run_short_or_general(const Call& call, const Array& out, const FormulaOptions* options) {
+  const auto short_path = [&](ShortCall& short_call) {
+    return options == nullptr && try_short_map<inputs>(short_call, call);
+  };
+  return dispatch(call, out, ShortPath{short_path},
+                  [&](const Call& general) { return run_call<inputs>(general, out, options); });
 }
 
 }  // namespace
@@ -30,16 +41,16 @@ Array run_call(const Call& call, const Array& out, const FormulaOptions* options
 
 [[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, const Array& out, const Site& site,
                                                   const FormulaOptions* options) {
-  return run_call<1>({&op, site, {x}}, out, options);
+  return run_short_or_general<1>({&op, site, {x}}, out, options);
 }
 
 [[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, const Array& out,
                                                   const Site& site, const FormulaOptions* options) {
-  return run_call<2>({&op, site, {x, y}}, out, options);
+  return run_short_or_general<2>({&op, site, {x, y}}, out, options);
 }
 
-[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, Input w, const Array& out,
-                                                  const Site& site, const FormulaOptions* options) {
+Array run_formula(const Op& op, Input x, Input y, Input w, const Array& out, const Site& site,
+                  const FormulaOptions* options) {
   return run_call<3>({&op, site, {x, y, w}}, out, options);
 }
 

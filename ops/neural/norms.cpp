@@ -93,19 +93,56 @@ void run_norm(Execution& execution, const Array& given_gain, const Array& given_
   });
 }
 
+/// The short path takes a dense x, with a dense gain and bias of its own dtype.
+bool try_short_norm(ShortCall& call, const Array& gain, const Array& bias, const Scalar& given_epsilon,
+                    bool centres) {
+  const ArrayState& x = *call.x();
+  if (!x.layout.dense_c || x.layout.rank() == 0) return false;
+  const std::int64_t columns = x.layout.shape.end()[-1];
+  const std::optional<Constant> epsilon = to_constant(given_epsilon, DType::f64);
+  if (!epsilon || !(epsilon->as<double>() >= 0 && std::isfinite(epsilon->as<double>()))) return false;
+  NormPlan plan;
+  const auto take = [&](View& view, const Array& option) {
+    const ArrayState* const state = detail::ArrayAccess::state(option);
+    if (state == nullptr) return true;
+    if (!call.admits(*state)) return false;
+    point_at(view, *state);
+    return state->layout.rank() == 1 && state->layout.size == columns && state->layout.dense_c;
+  };
+  if (!take(plan.gain, gain) || !take(plan.bias, bias)) return false;
+  const ArrayState* const z = call.prepare(x.dtype, x.layout.shape, x.layout.size);
+  if (z == nullptr) return false;
+  point_at(plan.x, x);
+  point_at(plan.z, *z);
+  plan.along = {columns, {1, gain.has_value() ? 1 : 0, bias.has_value() ? 1 : 0, 1}, 1};
+  plan.rows.add({x.layout.size / columns, {columns, 0, 0, columns}, columns});
+  plan.centres = centres;
+  plan.epsilon = epsilon->as<double>();
+  return !cpu::run(plan, {.watch = {call.watches(), call.watches()}}).findings.any();
+}
+
+template <class Options>
+Array dispatch_norm(const Call& call, const Options& options, const Array& bias, bool centres) {
+  const auto short_path = [&](ShortCall& short_call) {
+    return try_short_norm(short_call, options.gain, bias, options.epsilon, centres);
+  };
+  return dispatch(call, options.out, ShortPath{short_path}, [&](const Call& general) {
+    return dispatch(general, options, [&](Execution& execution) {
+      run_norm(execution, options.gain, bias, options.epsilon, centres);
+    });
+  });
+}
+
 }  // namespace
 }  // namespace layers
 
 Array layer_norm(const Array& x, const LayerNormOptions& options, Site site) {
-  return dispatch({&row(layers::norm_rows, "layer_norm"), site, {x}}, options, [&](Execution& execution) {
-    layers::run_norm(execution, options.gain, options.bias, options.epsilon, true);
-  });
+  return layers::dispatch_norm({&row(layers::norm_rows, "layer_norm"), site, {x}}, options, options.bias,
+                               true);
 }
 
 Array rms_norm(const Array& x, const RmsNormOptions& options, Site site) {
-  return dispatch({&row(layers::norm_rows, "rms_norm"), site, {x}}, options, [&](Execution& execution) {
-    layers::run_norm(execution, options.gain, Array(), options.epsilon, false);
-  });
+  return layers::dispatch_norm({&row(layers::norm_rows, "rms_norm"), site, {x}}, options, Array(), false);
 }
 
 }  // namespace opx

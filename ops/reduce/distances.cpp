@@ -77,8 +77,12 @@ Array reduce_pairs(const Call& call, const DistanceOptions& options, OptionsRef 
       call.refuse<ConfigError>("eps is {}. Use a number from 0.", to_string(eps));
     execution.prepare(result, reduced_shape(pairing.shape, pairing.axes, options.keep_dims));
 
-    const Array left = make_view(operands[0], {pairing.shape, pairing.strides[0]});
-    const Array right = make_view(operands[1], {pairing.shape, pairing.strides[1]});
+    const auto paired = [&](std::size_t place) {
+      if (!options.all_pairs && layout_of(operands[place]).shape == pairing.shape) return operands[place];
+      return make_view(operands[place], {pairing.shape, pairing.strides[place]});
+    };
+    const Array left = paired(0);
+    const Array right = paired(1);
     if (op.formula == formula_id<formulas::Hamming> && dtypes::integers.has(input) && size_of(input) == 8) {
       // Neighbouring 64-bit integers could compare equal in f64.
       const Array unequal = execution.temporary(DType::boolean, pairing.shape, Order::c);
@@ -91,8 +95,18 @@ Array reduce_pairs(const Call& call, const DistanceOptions& options, OptionsRef 
   });
 }
 
-Array run_distance(const Call& call, const DistanceOptions& options) {
-  return reduce_pairs(call, options, OptionsRef(options), 0);
+[[gnu::noinline]] Array run_distance(const Call& call, const DistanceOptions& options) {
+  const auto short_path = [&](ShortCall& short_call) {
+    const DType dtype = short_call.dtype();
+    if (options.all_pairs || options.dtype || !dtypes::floats.has(dtype)) return false;
+    return try_short_reduction(
+        short_call,
+        {.reduction = Reduction::summation, .compute = compute_dtype(dtype), .summation = call.op->formula},
+        options.axes, options.keep_dims, dtype);
+  };
+  return dispatch(call, options.out, ShortPath{short_path}, [&](const Call& general) {
+    return reduce_pairs(general, options, OptionsRef(options), 0);
+  });
 }
 
 template <class Formula>

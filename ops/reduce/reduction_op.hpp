@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "executioner/call.hpp"
+#include "executioner/short_call.hpp"
 
 namespace opx {
 
@@ -17,5 +18,10 @@ constexpr DType float_arithmetic(DType input, DType result) {
   return dtypes::inexact.has(input) && dtypes::inexact.has(result) ? compute_dtype(part_dtype(result))
                                                                    : DType::f64;
 }
+
+/// The short path of a reduction of dense arrays of one shape, over all axes, the first ones or the last
+/// ones.
+bool try_short_reduction(ShortCall& call, const Reducing& reducing, const Axes& axes, bool keep_dims,
+                         DType result);
 
 }  // namespace opx

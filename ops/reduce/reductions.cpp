@@ -52,25 +52,38 @@ double checked_p(const Call& call, const Scalar& p, DType compute) {
       "p is {}. Use a finite number above 0, or else norm_max, norm_min or count_nonzero.", to_string(p));
 }
 
-Array run_request(const Call& call, const Request& asked) {
-  const Op& op = *call.op;
+Reducing reducing_for(const Op& op, DType input, DType result, std::int64_t ddof) {
+  const Reduction reduction = reduction_for(op, input);
+  return {.reduction = reduction,
+          .compute = arithmetic_dtype(reduction, op.gives, input, result),
+          .ddof = ddof,
+          .summation = op.formula,
+          .skips_nan = reduction == Reduction::summation && op.skips_nan};
+}
+
+[[gnu::noinline]] Array run_general_request(const Call& call, const Request& asked) {
   return dispatch(call, asked.out, asked.options, [&](const Execution& execution) {
     if (asked.ddof < 0)
       call.refuse<ConfigError>("ddof is {}. Use 0 for a population, or 1 for a sample.", asked.ddof);
     const DType input = execution.dtype();
     const DType result = reduced_dtype(call, input, asked.dtype);
-    const Reduction reduction = reduction_for(op, input);
-    const DType compute = arithmetic_dtype(reduction, op.gives, input, result);
-    const Reducing reducing{.reduction = reduction,
-                            .compute = compute,
-                            .ddof = asked.ddof,
-                            .summation = op.formula,
-                            .parameter = asked.p != nullptr ? checked_p(call, *asked.p, compute) : 0,
-                            .skips_nan = reduction == Reduction::summation && op.skips_nan};
+    Reducing reducing = reducing_for(*call.op, input, result, asked.ddof);
+    if (asked.p != nullptr) reducing.parameter = checked_p(call, *asked.p, reducing.compute);
     return ReduceStep{reducing,
                       asked.condition != nullptr ? compile(*asked.condition, input, call) : Intervals(),
                       asked.axes, asked.keep_dims, result};
   });
+}
+
+[[gnu::noinline]] Array run_request(const Call& call, const Request& asked) {
+  const auto short_path = [&](ShortCall& short_call) {
+    if (asked.dtype || asked.ddof < 0 || asked.condition != nullptr || asked.p != nullptr) return false;
+    const DType result = result_dtype(call.op->gives, short_call.dtype());
+    return try_short_reduction(short_call, reducing_for(*call.op, short_call.dtype(), result, asked.ddof),
+                               asked.axes, asked.keep_dims, result);
+  };
+  return dispatch(call, asked.out, ShortPath{short_path},
+                  [&](const Call& general) { return run_general_request(general, asked); });
 }
 
 Array run_reduction(const Call& call, const ReduceOptions& options) {

@@ -1,2 +1,2 @@
-opx_add_test_program(opx_array_tests opx_test_references nlohmann_json::nlohmann_json)
+opx_add_test_program(opx_array_tests opx_test_references nlohmann_json::nlohmann_json Threads::Threads)
 opx_run_on_fake_cuda(opx_array_tests)

@@ -17,6 +17,7 @@
 #include "backends/cpu/reduce/partial_tree.hpp"
 #include "backends/cpu/reduce/row_reduction.hpp"
 #include "backends/cpu/reduce/simpler_plan.hpp"
+#include "backends/cpu/reduce/small_reduction.hpp"
 #include "backends/cpu/reduce/suspect_results.hpp"
 #include "backends/cpu/reduce/tiling.hpp"
 #include "backends/cpu/runtime/non_finite.hpp"
@@ -300,6 +301,7 @@ class TiledRowReduction final : public RowReduction {
 
 template <>
 Outcome run(const ReducePlan& plan, const RunOptions& options) {
+  if (try_small_reduction(plan, options.watch.any())) return {};
   const Team team(Team::worth(plan.kept.size * plan.reduced.size, options.threads));
   Outcome outcome;
   if (plan.has_y() && try_all_pairs(plan, team)) return outcome;
