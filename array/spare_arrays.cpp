@@ -43,19 +43,27 @@ ArrayState* SpareArrays::allocate(DType dtype, std::int64_t bytes) noexcept try 
 
 void SpareArrays::make_rank_two(Layout& layout) { replace_layout(layout, RowMajor(), 1, 1); }
 
-[[gnu::flatten]] const ArrayState* SpareArrays::make(DType dtype, const Dims& shape, std::int64_t size) {
+[[gnu::flatten, gnu::hot]] const ArrayState* SpareArrays::make(DType dtype, const Dims& shape,
+                                                               std::int64_t size) {
   const std::size_t rank = shape.size();
   if (rank == 2) return make_matrix(dtype, shape.begin()[0], shape.begin()[1]);
-  std::unique_ptr<ArrayState> state(take(dtype, size));
+  if (rank > 2) return make_of_any_rank(dtype, dense_layout(shape, Order::c));
+  ArrayState* const state = take(dtype, size);
   if (state == nullptr) return nullptr;
-  if (rank == 1) {
-    replace_layout(state->layout, RowMajor(), size);
-  } else if (rank == 0) {
-    replace_layout(state->layout, RowMajor());
-  } else {
-    state->layout = dense_layout(shape, Order::c);
+  Layout& layout = state->layout;
+  if (layout.rank() != rank) {
+    rank == 1 ? replace_layout(layout, RowMajor(), size) : replace_layout(layout, RowMajor());
+  } else if (rank == 1) {
+    *layout.shape.begin() = layout.size = size;
+    layout.highest = size - 1;
   }
-  return state.release();
+  return state;
+}
+
+const ArrayState* SpareArrays::make_of_any_rank(DType dtype, Layout layout) {
+  ArrayState* const state = take(dtype, layout.size);
+  if (state != nullptr) state->layout = std::move(layout);
+  return state;
 }
 
 }  // namespace opx

@@ -64,9 +64,11 @@ class SpareArrays {
   /// Takes over a state that has lost its last handle, or returns false.
   [[gnu::always_inline]] static bool keep(const ArrayState& state) noexcept {
     SpareArrays* const spares = PerThread<SpareArrays>::existing();
-    if (state.spare_class == 0 || spares == nullptr) return false;
+    if (state.spare_class == 0 || spares == nullptr) [[unlikely]]
+      return false;
     Stack& stack = spares->stacks_[state.spare_class];
-    if (stack.count == stack.most || !is_only_owner(state.buffer)) return false;
+    if (stack.count == stack.most || !is_only_owner(state.buffer)) [[unlikely]]
+      return false;
     stack.states[stack.count++] = const_cast<ArrayState*>(&state);
     return true;
   }
@@ -87,8 +89,9 @@ class SpareArrays {
   static constexpr std::uint8_t first_large_class = 4;
   static constexpr std::size_t class_count = first_large_class + 4 * 8;
 
-  static constexpr SizeClass class_of(std::int64_t bytes) {
-    if (bytes <= 512) return bytes <= 256 ? SizeClass{1, 256} : SizeClass{2, 512};
+  [[gnu::always_inline]] static constexpr SizeClass class_of(std::int64_t bytes) {
+    if (bytes <= 512) [[likely]]
+      return bytes <= 256 ? SizeClass{1, 256} : SizeClass{2, 512};
     if (bytes <= 1024) return {3, 1024};
     const int shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(bytes - 1))) - 4;
     const std::int64_t steps = (bytes - 1) >> shift;
@@ -128,6 +131,7 @@ class SpareArrays {
   }
 
   [[gnu::noinline]] static ArrayState* allocate(DType dtype, std::int64_t bytes) noexcept;
+  [[gnu::noinline]] static const ArrayState* make_of_any_rank(DType dtype, Layout layout);
   [[gnu::noinline]] static void make_rank_two(Layout& layout);
 
   std::array<Stack, class_count> stacks_;

@@ -47,6 +47,8 @@ struct detail::ArrayState : ArrayFlags {
     if (layout.size == 0) return;
     span_begin = (offset + layout.lowest) * size_of(dtype);
     span_end = (offset + layout.highest + 1) * size_of(dtype);
+    if (!guarded && device == Device::cpu() && buffer != nullptr && buffer->device() == device)
+      plain_address = address();
   }
 
   static void* operator new(std::size_t /*bytes*/) { return SpareHeaders::take(); }
@@ -66,6 +68,8 @@ struct detail::ArrayState : ArrayFlags {
   /// The buffer is null in an array that only describes another, for messages and the profile.
   std::shared_ptr<Buffer> buffer;
   Layout layout;
+  /// It is `address()` if the array has elements, is on the CPU and isn't guarded, and else null.
+  std::byte* plain_address = nullptr;
 
   /// Returns the address of element 0, in the memory of the buffer's device.
   [[nodiscard]] std::byte* address() const { return buffer->address() + offset * size_of(dtype); }

@@ -44,8 +44,13 @@ class Dispatcher {
       if (short_path.work(short_call)) [[likely]]
         return short_call.finish(call);
     }
-    // It gets a copy, so that the short path needn't keep the call in memory.
-    return general(copy_by_fields(call));
+    // These get a copy, so that the short path needn't keep the call in memory.
+    const Call copy = copy_by_fields(call);
+    if (active_tracer != nullptr) [[unlikely]] {
+      if (Array placeholder = active_tracer->try_repeating(copy, out); placeholder.has_value())
+        return placeholder;
+    }
+    return general(copy);
   }
 
  private:

@@ -11,7 +11,6 @@
 #include "array/spare_arrays.hpp"
 #include "executioner/call.hpp"
 #include "executioner/config/settings.hpp"
-#include "executioner/device/devices.hpp"
 #include "executioner/device/queue.hpp"
 #include "executioner/fusion/tracer.hpp"
 #include "executioner/memory/workspaces.hpp"
@@ -20,7 +19,8 @@
 
 namespace opx {
 
-/// A call with one or two operands, whose arrays are on the CPU and have one dtype that the op takes.
+/// A call with one or two operands, whose arrays each have a `plain_address`, and one dtype that the op
+/// takes. The functions that inline it are marked hot: behind so many tests, g++ would optimise for size.
 class ShortCall {
  public:
   ShortCall(const ShortCall&) = delete;
@@ -53,7 +53,7 @@ class ShortCall {
                                      : SpareArrays::make(dtype, shape, size);
   }
   [[gnu::always_inline]] const ArrayState* prepare_matrix(std::int64_t rows, std::int64_t columns) {
-    const auto has_shape = [=](const ArrayState& array) {
+    const auto has_shape = [=](const ArrayState& array) __attribute__((always_inline)) {
       const Dims& shape = array.layout.shape;
       return shape.size() == 2 && shape.begin()[0] == rows && shape.begin()[1] == columns;
     };
@@ -91,8 +91,9 @@ class ShortCall {
     if (x == nullptr && y == nullptr) [[unlikely]]
       return false;
     dtype_ = (x != nullptr ? x_ : y_)->dtype;
-    return (y == nullptr || y_->dtype == dtype_) && call.op->dtypes.has(dtype_) &&
-           call.op->own_dtype_mask == 0;
+    return __builtin_expect(
+        (y == nullptr || y_->dtype == dtype_) && call.op->dtypes.has(dtype_) && call.op->own_dtype_mask == 0,
+        true);
   }
 
   [[gnu::always_inline]] Array finish(const Call& call) {
@@ -102,7 +103,7 @@ class ShortCall {
   }
 
   [[gnu::always_inline]] static bool is_plain(const ArrayState& array) {
-    return !array.guarded && is_cpu(array.device) &&
+    return __builtin_expect(array.plain_address != nullptr, true) &&
            (__builtin_expect(!has_intended_infs.load(std::memory_order_relaxed), true) ||
             !array.buffer->provenance().infs_are_intended());
   }
@@ -117,9 +118,11 @@ class ShortCall {
                                                    const HasShape& has_shape) const {
     if (!SpareArrays::serves(dtype, size) || (watches_ && !dtypes::inexact.has(dtype))) [[unlikely]]
       return false;
-    if (out_ == nullptr) return gives_c_order(has_shape);
-    const auto clashes = [this](const ArrayState* input) {
-      return input != nullptr && (input == out_ ? !works_in_place_ : may_overlap(*input, *out_));
+    if (out_ == nullptr) [[likely]]
+      return gives_c_order(has_shape);
+    const auto clashes = [this](const ArrayState* input) __attribute__((always_inline)) {
+      if (input == nullptr) return false;
+      return input == out_ ? !works_in_place_ : may_overlap(*input, *out_);
     };
     return out_->dtype == dtype && has_shape(*out_) && out_->layout.dense_c && !out_->read_only &&
            !clashes(x_) && !clashes(y_) && (!watches_ || out_->buffer->provenance().has_no_origin());

@@ -206,7 +206,7 @@ Array factorise_qr(BlasJob& job, std::int64_t inner) {
 
 }  // namespace
 
-Array potrf(const Array& a, const PotrfOptions& options, Site site) {
+[[gnu::hot]] Array potrf(const Array& a, const PotrfOptions& options, Site site) {
   static constexpr Names names{"spotrf", "dpotrf", "cpotrf", "zpotrf"};
   const Call call{&row(lapack_rows, "linalg.potrf"), site, {a}};
   const PlainSystem plain{cpu::SmallRoutine::potrf, options.uplo == Uplo::upper, !options.rcond};

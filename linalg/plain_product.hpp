@@ -15,12 +15,11 @@ namespace opx::linalg {
   return whole != nullptr && *whole == value;
 }
 
-/// The array has that shape, and elements of that size.
+/// The array has that shape, and its element 0 is at `data`.
 [[gnu::always_inline]] inline void describe_plain(cpu::SmallMatrix& matrix, const ArrayState& array,
-                                                  std::int64_t rows, std::int64_t columns,
-                                                  std::int64_t size) {
+                                                  std::byte* data, std::int64_t rows, std::int64_t columns) {
   const std::int64_t* const strides = array.layout.strides.begin();
-  matrix.data = array.buffer->address() + array.offset * size;
+  matrix.data = data;
   matrix.rows = rows;
   matrix.columns = columns;
   matrix.row_stride = rows > 1 ? strides[0] : 1;
@@ -61,25 +60,19 @@ struct PlainSizes {
   return cpu::try_small_product(product, 1);
 }
 
-[[gnu::always_inline]] inline bool multiply_plain(const ArrayState& a, const ArrayState& b,
-                                                  const ArrayState& c, const PlainSizes& sizes,
-                                                  bool overlaps) {
-  const DType dtype = a.dtype;
-  const std::int64_t size = size_of(dtype);
-  cpu::SmallProduct product;
-  describe_plain(product.a, a, sizes.rows, sizes.depth, size);
-  describe_plain(product.b, b, sizes.depth, sizes.columns, size);
-  describe_plain(product.c, c, sizes.rows, sizes.columns, size);
-  return run_plain(product, dtype, overlaps);
-}
-
 /// This is gemm's short path.
 [[gnu::always_inline]] inline bool try_plain_product(ShortCall& call, const GemmOptions& options) {
   PlainSizes sizes;
   if (!is_plain_product(*call.x(), *call.y(), options, sizes)) [[unlikely]]
     return false;
   const ArrayState* const c = call.prepare_matrix(sizes.rows, sizes.columns);
-  return c != nullptr && multiply_plain(*call.x(), *call.y(), *c, sizes, false);
+  if (c == nullptr) [[unlikely]]
+    return false;
+  cpu::SmallProduct product;
+  describe_plain(product.a, *call.x(), call.x()->plain_address, sizes.rows, sizes.depth);
+  describe_plain(product.b, *call.y(), call.y()->plain_address, sizes.depth, sizes.columns);
+  describe_plain(product.c, *c, c->plain_address, sizes.rows, sizes.columns);
+  return run_plain(product, call.dtype(), false);
 }
 
 /// This serves the other calls that aren't recorded, as in a workspace. If it returns false, the result may
@@ -91,8 +84,12 @@ struct PlainSizes {
       !is_plain_product(a, b, options, sizes))
     return false;
   const ArrayState& c = state_of(execution.prepare(a.dtype, {sizes.rows, sizes.columns}));
-  return multiply_plain(a, b, c, sizes,
-                        execution.observation().has_out && (may_overlap(a, c) || may_overlap(b, c)));
+  cpu::SmallProduct product;
+  describe_plain(product.a, a, a.address(), sizes.rows, sizes.depth);
+  describe_plain(product.b, b, b.address(), sizes.depth, sizes.columns);
+  describe_plain(product.c, c, c.address(), sizes.rows, sizes.columns);
+  return run_plain(product, a.dtype,
+                   execution.observation().has_out && (may_overlap(a, c) || may_overlap(b, c)));
 }
 
 /// This is gemv's short path.
@@ -104,7 +101,7 @@ struct PlainSizes {
                        false))
     return false;
   cpu::SmallProduct product;
-  describe_plain(product.a, a, a.layout.shape.begin()[0], a.layout.shape.begin()[1], size_of(a.dtype));
+  describe_plain(product.a, a, a.plain_address, a.layout.shape.begin()[0], a.layout.shape.begin()[1]);
   if (options.trans) product.a = product.a.transposed();
   const std::int64_t rows = product.a.rows;
   const std::int64_t depth = product.a.columns;
@@ -112,8 +109,8 @@ struct PlainSizes {
   const ArrayState* const y = call.prepare(a.dtype, {rows}, rows);
   if (y == nullptr) [[unlikely]]
     return false;
-  product.b = {x.address(), depth, 1, depth > 1 ? x.layout.strides.begin()[0] : 1, 1, 0};
-  product.c = {y->address(), rows, 1, 1, 1, 0};
+  product.b = {x.plain_address, depth, 1, depth > 1 ? x.layout.strides.begin()[0] : 1, 1, 0};
+  product.c = {y->plain_address, rows, 1, 1, 1, 0};
   return run_plain(product, a.dtype, false);
 }
 

@@ -33,13 +33,12 @@ struct PlainSystem {
   const ArrayState* const x = call.prepare_matrix(order, columns);
   if (x == nullptr) [[unlikely]]
     return false;
-  const std::int64_t size = size_of(dtype);
   cpu::SmallSystem system;
   system.routine = routine;
   system.dtype = dtype;
-  describe_plain(system.a, a, order, order, size);
-  describe_plain(system.b, b, order, columns, size);
-  describe_plain(system.x, *x, order, columns, size);
+  describe_plain(system.a, a, a.plain_address, order, order);
+  describe_plain(system.b, b, b.plain_address, order, columns);
+  describe_plain(system.x, *x, x->plain_address, order, columns);
   if (is_upper) [[unlikely]] {
     system.a = system.a.transposed();
     if (routine == cpu::SmallRoutine::potrf) system.x = system.x.transposed();

@@ -333,7 +333,7 @@ void multiply_matrices(BlasJob& job, const GemmOptions& options) {
 
 }  // namespace
 
-[[gnu::flatten]] Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
+[[gnu::flatten, gnu::hot]] Array gemv(const Array& a, const Array& x, const GemvOptions& options, Site site) {
   return dispatch({&row(product_rows, "linalg.gemv"), site, {a, x}}, options.out,
                   ShortPath{[&](ShortCall& call) { return try_plain_product(call, options); }},
                   [&](const Call& call) { return run_general_gemv(call, options); });
@@ -361,7 +361,7 @@ Array gerc(const Array& x, const Array& y, const Array& a, const GerOptions& opt
                          {"", "", "cgerc", "zgerc"}, true);
 }
 
-[[gnu::flatten]] Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site) {
+[[gnu::flatten, gnu::hot]] Array gemm(const Array& a, const Array& b, const GemmOptions& options, Site site) {
   return dispatch({&row(product_rows, "linalg.gemm"), site, {a, b}}, options.out,
                   ShortPath{[&](ShortCall& call) { return try_plain_product(call, options); }},
                   [&](const Call& call) { return run_general_gemm(call, options); });

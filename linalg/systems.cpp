@@ -218,7 +218,7 @@ void factorise_and_solve(BlasJob& job, std::optional<double> rcond) {
   plain->triangles().solve(job, x, job.order());
 }
 
-Array potrs(const Array& factor, const Array& b, const PotrsOptions& options, Site site) {
+[[gnu::hot]] Array potrs(const Array& factor, const Array& b, const PotrsOptions& options, Site site) {
   static constexpr Names names{"spotrs", "dpotrs", "cpotrs", "zpotrs"};
   const Call call{&row(system_rows, "linalg.potrs"), site, {factor, b}};
   return dispatch_system(
@@ -266,7 +266,7 @@ Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOpt
       });
 }
 
-Array solve(const Array& a, const Array& b, const SolveOptions& options, Site site) {
+[[gnu::hot]] Array solve(const Array& a, const Array& b, const SolveOptions& options, Site site) {
   const Call call{&row(system_rows, "linalg.solve"), site, {a, b}};
   return dispatch_system(call, options, {cpu::SmallRoutine::solve, false, !options.rcond}, [&](BlasJob& job) {
     job.require_beside(1, Side::left, Batched::yes);
@@ -274,7 +274,7 @@ Array solve(const Array& a, const Array& b, const SolveOptions& options, Site si
   });
 }
 
-Array inverse(const Array& a, const SolveOptions& options, Site site) {
+[[gnu::hot]] Array inverse(const Array& a, const SolveOptions& options, Site site) {
   const Call call{&row(system_rows, "linalg.inverse"), site, {a}};
   return dispatch_system(call, options, {cpu::SmallRoutine::inverse, false, !options.rcond},
                          [&](BlasJob& job) {

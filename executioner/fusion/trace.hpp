@@ -18,6 +18,8 @@ struct TracedValue : FusedValue {
   /// The placeholder that stands for the value, or the array that was captured. A number has none.
   Array handle{};
   bool is_captured = false;
+  /// The step is a formula that takes nothing but its operands.
+  bool is_plain_formula = false;
   /// This is set if the kind is `reduction`.
   std::optional<ReduceStep> reduce_step{};
 

@@ -8,6 +8,7 @@
 #include "executioner/config/settings.hpp"
 #include "executioner/fusion/trace.hpp"
 #include "opx/fuse.hpp"
+#include "support/process/float_mode.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
@@ -148,6 +149,7 @@ Array Tracer::note_map(const Observation& observation, const Mapping& mapping, D
         value.kind = mapping.kind == MapKind::formula ? FusedValue::Kind::formula : FusedValue::Kind::cast;
         value.dtype = result;
         value.formula = mapping.formula;
+        value.is_plain_formula = mapping.kind == MapKind::formula && mapping.parameters == nullptr;
         value.operands.assign(operands.begin(), operands.end());
         value.op = &op;
         value.attributes = observation.attributes();
@@ -176,6 +178,49 @@ Array Tracer::note_map(const Observation& observation, const Mapping& mapping, D
   // Such a test of integers is a fill, and has no kernel.
   if (op.of_integers && !dtypes::inexact.has(dtype)) trace_.runs_stepwise = true;
   return finish_step(observation, step);
+}
+
+Array Tracer::try_repeating(const Call& call, const Array& out) {
+  std::vector<TracedValue>& values = trace_.values;
+  const bool has_number = call.inputs[0].scalar != nullptr || call.inputs[1].scalar != nullptr;
+  const std::size_t place = size_ + (has_number ? 1 : 0);
+  const Settings& current = settings();
+  if (place >= values.size() || out.has_value() || current.trace || current_mode(current) != mode_) return {};
+  TracedValue& step = values[place];
+  if (step.op != call.op || !step.is_plain_formula) return {};
+
+  // The values before this step are as they were, so the same operands are still valid.
+  const Scalar* number = nullptr;
+  std::size_t number_slot = 0;
+  DType dtype = DType::boolean;
+  for (std::size_t slot = 0; slot < step.operands.size(); ++slot) {
+    const Input& input = call.inputs[slot];
+    const std::size_t operand = step.operands[slot];
+    if (input.array == nullptr) {
+      if (number != nullptr || operand != size_ || values[operand].kind != FusedValue::Kind::number)
+        return {};
+      number = input.scalar;
+      number_slot = slot;
+      continue;
+    }
+    const ArrayState* const state = detail::ArrayAccess::state(*input.array);
+    if (operand >= size_ || state == nullptr || !state->is_traced ||
+        state != detail::ArrayAccess::state(values[operand].handle))
+      return {};
+    dtype = state->dtype;
+  }
+  if (dtype != DType::f32 && dtype != DType::f64) return {};
+  if (number != nullptr) {
+    const DefaultFloatMode float_mode;
+    const std::optional<Constant> converted = to_constant(*number, dtype);
+    if (!converted || !is_finite(*number)) return {};
+    values[size_].number = *converted;
+    step.scalars[number_slot] = *number;
+  }
+  size_ = place + 1;
+  step.site = call.site;
+  step.mode.reset();
+  return placeholder_for(step);
 }
 
 Array Tracer::note_reduction(const Observation& observation, const ReduceStep& reduction) {

@@ -31,6 +31,10 @@ class Tracer {
   Array note_map(const Observation& observation, const Mapping& mapping, DType dtype, DType result);
   Array note_reduction(const Observation& observation, const ReduceStep& reduction);
 
+  /// Does the same for a call that hasn't been validated, if it is a formula of floats that the earlier trace
+  /// has at this place, with the same operands. For any other call it returns a handle to nothing.
+  Array try_repeating(const Call& call, const Array& out);
+
   /// Refuses an op that can't be fused.
   [[noreturn]] static void refuse(const Call& call);
 

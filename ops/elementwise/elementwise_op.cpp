@@ -7,8 +7,7 @@ namespace opx {
 namespace {
 
 template <std::uint8_t inputs>
-[[gnu::flatten, gnu::noinline]] Array run_call(const Call& call, const Array& out,
-                                               const FormulaOptions* options) {
+Array run_call(const Call& call, const Array& out, const FormulaOptions* options) {
   Parameters parameters;
   return dispatch(call, out, options != nullptr ? options->all : OptionsRef(),
                   [&](const Execution& execution) {
@@ -22,12 +21,18 @@ template <std::uint8_t inputs>
 }
 
 template <std::uint8_t inputs>
+[[gnu::flatten, gnu::noinline]] Array run_general_call(const Call& call, const Array& out,
+                                                       const FormulaOptions* options) {
+  return run_call<inputs>(call, out, options);
+}
+
+template <std::uint8_t inputs>
 Array run_short_or_general(const Call& call, const Array& out, const FormulaOptions* options) {
   const auto short_path = [&](ShortCall& short_call) {
     return options == nullptr && try_short_map<inputs>(short_call, call);
   };
   return dispatch(call, out, ShortPath{short_path},
-                  [&](const Call& general) { return run_call<inputs>(general, out, options); });
+                  [&](const Call& general) { return run_general_call<inputs>(general, out, options); });
 }
 
 }  // namespace
@@ -39,18 +44,18 @@ Array run_short_or_general(const Call& call, const Array& out, const FormulaOpti
   return converted;
 }
 
-[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, const Array& out, const Site& site,
-                                                  const FormulaOptions* options) {
+[[gnu::flatten, gnu::hot, gnu::noinline]] Array run_formula(const Op& op, Input x, const Array& out,
+                                                            const Site& site, const FormulaOptions* options) {
   return run_short_or_general<1>({&op, site, {x}}, out, options);
 }
 
-[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, const Array& out,
-                                                  const Site& site, const FormulaOptions* options) {
+[[gnu::flatten, gnu::hot, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, const Array& out,
+                                                            const Site& site, const FormulaOptions* options) {
   return run_short_or_general<2>({&op, site, {x, y}}, out, options);
 }
 
-Array run_formula(const Op& op, Input x, Input y, Input w, const Array& out, const Site& site,
-                  const FormulaOptions* options) {
+[[gnu::flatten, gnu::noinline]] Array run_formula(const Op& op, Input x, Input y, Input w, const Array& out,
+                                                  const Site& site, const FormulaOptions* options) {
   return run_call<3>({&op, site, {x, y, w}}, out, options);
 }
 

@@ -26,6 +26,13 @@ inline cpu::SmallMapInput small_map_input(const ArrayState* array, const std::by
   return {data, {broadcast_stride(array->layout, 0, 2), broadcast_stride(array->layout, 1, 2)}};
 }
 
+/// Converts a number, and returns false if it isn't finite or the dtype can't hold it.
+[[gnu::noinline]] inline bool convert_if_finite(const Scalar& number, DType dtype, Constant& converted) {
+  const std::optional<Constant> held = to_constant(number, dtype);
+  if (held) converted = *held;
+  return held && is_finite(number);
+}
+
 /// One operand must have the result's shape. Unless all are dense or have one element, that has rank 1 or 2.
 template <std::size_t inputs>
 [[gnu::always_inline]] inline bool try_short_map(ShortCall& short_call, const Call& call) {
@@ -40,7 +47,7 @@ template <std::size_t inputs>
   const Layout& layout = (x_leads ? x : y)->layout;
   const ArrayState* const other = x_leads ? y : x;
 
-  std::optional<Constant> number;
+  Constant number;
   bool other_repeats = true;
   bool is_line = layout.dense_c;
   if (other != nullptr) {
@@ -53,8 +60,7 @@ template <std::size_t inputs>
     }
   } else if (inputs > 1) {
     const Scalar& given = x_leads ? *call.inputs[1].scalar : *call.inputs[0].scalar;
-    number = to_constant(given, dtype);
-    if (!number || !is_finite(given)) [[unlikely]]
+    if (!convert_if_finite(given, dtype, number)) [[unlikely]]
       return false;
   }
 
@@ -75,18 +81,18 @@ template <std::size_t inputs>
     return false;
 
   const auto data_of = [&](const ArrayState* array) -> const std::byte* {
-    return array != nullptr ? array->address() : number->bytes.data();
+    return array != nullptr ? array->plain_address : number.bytes.data();
   };
   const std::byte* const x_data = data_of(x);
   const std::byte* const y_data = inputs > 1 ? data_of(y) : nullptr;
   if (!is_line) [[unlikely]] {
     return cpu::try_small_map({op.formula, dtype, short_call.watches(), small_map_input(x, x_data),
-                               small_map_input(y, y_data), z->address(), rows, columns});
+                               small_map_input(y, y_data), z->plain_address, rows, columns});
   }
   return cpu::try_small_line(op.formula, dtype,
                              {.x = x_data,
                               .y = y_data,
-                              .z = z->address(),
+                              .z = z->plain_address,
                               .count = size,
                               .x_repeats = !x_leads && other_repeats,
                               .y_repeats = x_leads && other_repeats,

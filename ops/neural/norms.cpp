@@ -94,8 +94,8 @@ void run_norm(Execution& execution, const Array& given_gain, const Array& given_
 }
 
 /// The short path takes a dense x, with a dense gain and bias of its own dtype.
-bool try_short_norm(ShortCall& call, const Array& gain, const Array& bias, const Scalar& given_epsilon,
-                    bool centres) {
+[[gnu::hot]] bool try_short_norm(ShortCall& call, const Array& gain, const Array& bias,
+                                 const Scalar& given_epsilon, bool centres) {
   const ArrayState& x = *call.x();
   if (!x.layout.dense_c || x.layout.rank() == 0) return false;
   const std::int64_t columns = x.layout.shape.end()[-1];

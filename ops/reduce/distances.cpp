@@ -95,7 +95,7 @@ Array reduce_pairs(const Call& call, const DistanceOptions& options, OptionsRef 
   });
 }
 
-[[gnu::noinline]] Array run_distance(const Call& call, const DistanceOptions& options) {
+[[gnu::hot, gnu::noinline]] Array run_distance(const Call& call, const DistanceOptions& options) {
   const auto short_path = [&](ShortCall& short_call) {
     const DType dtype = short_call.dtype();
     if (options.all_pairs || options.dtype || !dtypes::floats.has(dtype)) return false;

@@ -35,8 +35,8 @@ DType reduced_dtype(const Call& call, DType input, std::optional<DType> asked) {
   return *asked;
 }
 
-bool try_short_reduction(ShortCall& call, const Reducing& reducing, const Axes& axes, bool keep_dims,
-                         DType result) {
+[[gnu::flatten, gnu::hot]] bool try_short_reduction(ShortCall& call, const Reducing& reducing,
+                                                    const Axes& axes, bool keep_dims, DType result) {
   const Layout& layout = call.x()->layout;
   const ArrayState* const y = call.y();
   if (call.dtype() != reducing.compute || !layout.dense_c || layout.size < 2 ||
@@ -70,8 +70,8 @@ bool try_short_reduction(ShortCall& call, const Reducing& reducing, const Axes& 
   const ArrayState* const z = call.prepare(result, shape, tads);
   return z != nullptr &&
          cpu::try_small_reduction(reducing,
-                                  {call.dtype(), result, tads_are_rows, call.x()->address(),
-                                   y != nullptr ? y->address() : nullptr, z->address(), tads, length},
+                                  {call.dtype(), result, tads_are_rows, call.x()->plain_address,
+                                   y != nullptr ? y->plain_address : nullptr, z->plain_address, tads, length},
                                   call.watches());
 }
 

@@ -75,7 +75,7 @@ Reducing reducing_for(const Op& op, DType input, DType result, std::int64_t ddof
   });
 }
 
-[[gnu::noinline]] Array run_request(const Call& call, const Request& asked) {
+[[gnu::hot, gnu::noinline]] Array run_request(const Call& call, const Request& asked) {
   const auto short_path = [&](ShortCall& short_call) {
     if (asked.dtype || asked.ddof < 0 || asked.condition != nullptr || asked.p != nullptr) return false;
     const DType result = result_dtype(call.op->gives, short_call.dtype());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <functional>
 #include <string>
 #include <vector>
@@ -152,6 +153,28 @@ TEST_P(ShortPath, AReusedResultDoesNotKeepAnIntendedInf) {
     EXPECT_NO_THROW((x - INFINITY) + x);
     const Array overflowed = in_mode(Mode::disabled, [&] { return huge * huge; });
     EXPECT_THROW(overflowed + x, Panic);
+  }
+}
+
+TEST_P(ShortPath, AFusedFunctionFollowsChangesToItsNumbersAndOperands) {
+  int form = 0;
+  Scalar number = 3;
+  const auto function = fuse([&](const Array& x, const Array& y) {
+    return form == 0 ? x - number : form == 1 ? number - x : form == 2 ? x - y : y - x;
+  });
+  const Array x = full({4}, 10, {.dtype = DType::f64});
+  const Array y = full({4}, 1, {.dtype = DType::f64});
+  const auto first = [&] { return function(x, y).at<double>({0}); };
+  EXPECT_EQ(first(), 7);
+  number = 4;
+  EXPECT_EQ(first(), 6);
+  number = std::complex<double>(0, 1);
+  EXPECT_THROW(first(), DTypeError);
+  number = 4;
+  for (const double expected : {6, -6, 9, -9}) {
+    EXPECT_EQ(first(), expected);
+    EXPECT_EQ(first(), expected);
+    ++form;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backends/cpu/reduce/partial_tree.hpp"
+#include "backends/cpu/reduce/reducers.hpp"
 #include "backends/cpu/reduce/tiling.hpp"
 #include "backends/cpu/runtime/tiles.hpp"
 #include "support/process/lifetime.hpp"
@@ -44,7 +45,6 @@ struct SmallTiling {
   std::int64_t partials_bytes = 0;
   bool along = false;
   bool reduces_into_z = false;
-  bool updates_in_place = false;
 };
 
 using SmallTilings = std::array<SmallTiling, 64>;
@@ -66,6 +66,8 @@ using SmallTilings = std::array<SmallTiling, 64>;
   const ReductionTiling tiling(plan);
   const Reducer& reducer = tiling.reducer;
   if (tiling.panels.size != 1 || tiling.axis_split.ways != 1) return;
+  // Here each block is a leaf of the tree.
+  if (tiling.blocks.size > 1 && (tiling.updates_in_place || tiling.block.piece <= distant_rows)) return;
   const std::int64_t last_length = key.length - (tiling.blocks.size - 1) * tiling.block.piece;
   if ((tiling.along ? last_length : key.tads) < reducer.lanes) return;
   if (tiling.along != key.tads_are_rows && !tiling.is_records) return;
@@ -78,7 +80,6 @@ using SmallTilings = std::array<SmallTiling, 64>;
   small.partials_bytes = Tree::depth(tiling.blocks.size) * reducer.planes * tiling.plane_bytes;
   small.along = tiling.along;
   small.reduces_into_z = tiling.reduces_into_z;
-  small.updates_in_place = tiling.updates_in_place;
 }
 
 const SmallTiling& small_tiling_of(const Reducing& reducing, const SmallReduction& reduction) {
@@ -107,7 +108,7 @@ const SmallTiling& small_tiling_of(const Reducing& reducing, const SmallReductio
 
 }  // namespace
 
-bool try_small_reduction(const Reducing& reducing, const SmallReduction& reduction, bool watch) {
+[[gnu::hot]] bool try_small_reduction(const Reducing& reducing, const SmallReduction& reduction, bool watch) {
   const auto [dtype, result, tads_are_rows, x, given_y, z, tads, length] = reduction;
   if (dtype != reducing.compute || length < 2 || tads * length > max_small_reduction ||
       counts_matches(reducing.reduction) || finds_match(reducing.reduction))
@@ -126,12 +127,11 @@ bool try_small_reduction(const Reducing& reducing, const SmallReduction& reducti
   bool is_trusted = false;
   for (std::int64_t first = 0; first < length; first += tiling.block_length) {
     const std::int64_t count = std::min(tiling.block_length, length - first);
-    const bool updates = tiling.updates_in_place && first > 0;
     tiling.kernel({x + first * step_bytes, tiling.pitch, tiling.along ? tads : count,
                    tiling.along ? count : tads, first, 1, &tiling.reducing, y + first * step_bytes,
                    tiling.pitch, tree.largest(), count == length ? &is_trusted : nullptr},
-                  updates ? *tree.largest() : tree.next());
-    if (!updates) tree.push(count);
+                  tree.next());
+    tree.push(count);
   }
   const Partials results = tree.root();
   if (reducer.next_suspect != nullptr && !is_trusted && reducer.next_suspect(results, 0, tads) < tads)
