@@ -309,7 +309,8 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
 }
 
 // A small result in C order is made with its rank known, which takes a quarter of the instructions.
-[[gnu::flatten]] void Execution::allocate_result(DType dtype, const Dims& shape, std::optional<Order> order) {
+[[gnu::flatten, gnu::hot]] void Execution::allocate_result(DType dtype, const Dims& shape,
+                                                           std::optional<Order> order) {
   if (!order) {
     const bool may_be_f = is_in_f_order(inputs_[0]) || is_in_f_order(inputs_[1]) || is_in_f_order(inputs_[2]);
     order = may_be_f ? order_of_operands(shape) : Order::c;

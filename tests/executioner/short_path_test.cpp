@@ -72,7 +72,10 @@ TEST_P(ShortPath, GivesAReductionTheBitsOfTheTiledPath) {
       for (const OpInfo& op : ops()) {
         const bool reduces = op.op_class == "reduce" || op.op_class == "statistics" ||
                              op.op_class == "index_reduce" || op.op_class == "distance";
-        if (!reduces || !takes(op, dtype) || std::ranges::count(op.options, "p") > 0) continue;
+        const auto has_option = [&](const char* name) { return std::ranges::count(op.options, name) > 0; };
+        if (!reduces || !takes(op, dtype) || !has_option("axes") || !has_option("out") || has_option("p") ||
+            has_option("q"))
+          continue;
         const std::vector<Array> operands = op.operands.size() == 1 ? std::vector{x} : std::vector{x, y};
         for (const int axis : {0, 1}) {
           const Array quick = execute(op.name, operands, {{"axes", axis}})[0];

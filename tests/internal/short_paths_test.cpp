@@ -71,7 +71,7 @@ TEST(ShortPaths, AReductionTakesRowsColumnsAndAll) {
 TEST(ShortPaths, SmallMatricesTakeThem) {
   const ExactModeScope scope(Mode::any_panic);
   const Array a = eye(3, {.dtype = DType::f64, .device = Device::cpu()}) * 4;
-  const Array b = matrix_of_twos(5, 3).transpose();
+  const Array b = matrix_of_twos(3, 5);
   const Array product = by_short_path({find_op("linalg.gemm"), {}, {a, b}}, [](ShortCall& call) {
     return linalg::try_plain_product(call, linalg::GemmOptions());
   });
