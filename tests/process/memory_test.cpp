@@ -54,7 +54,7 @@ TEST_F(Memory, AWarmLoopOfSmallResultsTakesNone) {
       const Array gram = opx::linalg::gemm(a, a.transpose()) + a;
       return opx::linalg::solve(opx::linalg::potrf(gram), a).at<float>({0, 0});
     };
-    step();
+    for (int i = 0; i < 2; ++i) step();  // The first round's results keep the header that its view freed.
     const std::int64_t before = allocations;
     for (int i = 0; i < 5; ++i) EXPECT_NEAR(step(), 4 / std::sqrt(20.0), 1e-6);
     EXPECT_EQ(allocations - before, 0) << side;
