@@ -73,14 +73,15 @@ using StripRows = std::array<const T*, pair_strip_rows>;
 template <class T>
 using PairSums = std::array<Vector<T>, pair_strip_rows * panel_vectors>;
 
+/// `earlier` is room for the sums of the chains so far.
 template <class F, class T>
-HWY_INLINE void sum_strip(const StripRows<T>& rows, const T* panel, std::int64_t depth, PairSums<T>& totals) {
+HWY_INLINE PairSums<T> sum_strip(const StripRows<T>& rows, const T* panel, std::int64_t depth,
+                                 PairSums<T>& earlier) {
   const Tag<T> d;
-  for (std::int64_t begin = 0; begin < depth; begin += pair_chain_length) {
+  for (std::int64_t p = 0;;) {
     PairSums<T> chains{};
     chains.fill(hn::Zero(d));
-    const std::int64_t end = std::min(begin + pair_chain_length, depth);
-    for (std::int64_t p = begin; p < end; ++p) {
+    for (const std::int64_t end = std::min(p + pair_chain_length, depth); p < end; ++p) {
       const T* const step = panel + p * panel_vectors * lanes_of<T>;
       const std::array columns{in_register(hn::Load(d, step)), in_register(hn::Load(d, step + lanes_of<T>))};
 #pragma GCC unroll 12
@@ -88,11 +89,33 @@ HWY_INLINE void sum_strip(const StripRows<T>& rows, const T* panel, std::int64_t
         chains[i] =
             add_term<F>(chains[i], hn::Set(d, rows[i / panel_vectors][p]), columns[i % panel_vectors]);
     }
+    if (p > pair_chain_length) {
 #pragma GCC unroll 12
-    for (std::int64_t i = 0; i < pair_strip_rows * panel_vectors; ++i)
-      totals[i] = begin == 0 ? chains[i] : totals[i] + chains[i];
+      for (std::int64_t i = 0; i < pair_strip_rows * panel_vectors; ++i) chains[i] = earlier[i] + chains[i];
+    }
+    if (p == depth) return chains;
+#pragma GCC unroll 12
+    for (std::int64_t i = 0; i < pair_strip_rows * panel_vectors; ++i) earlier[i] = chains[i];
   }
 }
+
+/// What a cosine needs of a TAD, whichever it is paired with. A length of 0 is held as Inf, which gives the
+/// cosine of 0 that `CosineSimilarity` defines.
+template <class V>
+struct PairLength {
+  static HWY_INLINE PairLength of(V squares) {
+    const V nonzero = select(is_zero(squares), constant<V>(HUGE_VAL), squares);
+    return {nonzero, sqrt(nonzero)};
+  }
+
+  /// Rounded roots would keep a TAD's cosine with its equal from being 1.
+  [[nodiscard]] HWY_INLINE V times(const PairLength& other) const {
+    return select(squares == other.squares, squares, root * other.root);
+  }
+
+  V squares;
+  V root;
+};
 
 template <class F, class T>
 HWY_FLATTEN PairOutcome sum_pairs(const PairBlock& given) {
@@ -100,53 +123,72 @@ HWY_FLATTEN PairOutcome sum_pairs(const PairBlock& given) {
   const PairBlock block = given;  // A local copy can't alias the stores.
   const Tag<T> d;
   constexpr std::int64_t panel_columns = panel_vectors * lanes_of<T>;
+  const V one = constant<V>(1);
   const V count = constant<V>(static_cast<double>(block.depth));
   const std::int64_t last_left = (block.columns - 1) / panel_columns * panel_columns;
   const bool is_dense = block.results.pitch == block.columns;
   V check = hn::Zero(d);
+  // A sum that overflowed makes an answer that isn't finite, so only the least is tested as a suspect.
+  V least = one;
   auto suspects = hn::FirstN(d, 0);
+  const auto length_of = [&](V squares) HWY_ATTR {
+    suspects = either(suspects, may_have_left_range(squares));
+    return PairLength<V>::of(squares);
+  };
+  PairSums<T> earlier{};
+  std::array<PairLength<V>, pair_strip_rows> row_lengths{};
+  std::array<PairLength<V>, panel_vectors> column_lengths{};
+  std::array<T, pair_strip_rows * panel_columns> edge;
   for (std::int64_t top = 0; top < block.rows; top += pair_strip_rows) {
     const std::int64_t height = std::min(pair_strip_rows, block.rows - top);
     StripRows<T> rows;
     for (std::int64_t i = 0; i < pair_strip_rows; ++i) {  // Rows past the end repeat the last row.
       rows[i] = reinterpret_cast<const T*>(block.row_tads.data) +
                 (top + std::min(i, height - 1)) * block.row_tads.pitch;
+      // Where the columns are few, a strip is over before the hardware has fetched the next.
+      fetch_ahead<128>(rows[i], 2 * pair_strip_rows * block.row_tads.pitch * sizeof(T));
     }
-    std::array<V, pair_strip_rows> row_squares{};
     if constexpr (is_cosine<F>) {
-      row_squares = sums_of_squares<T, pair_strip_rows>(
+      const auto squares = sums_of_squares<T, pair_strip_rows>(
           block.depth, [&](std::int64_t i, std::int64_t p) HWY_ATTR { return hn::Set(d, rows[i][p]); });
+      for (std::int64_t i = 0; i < pair_strip_rows; ++i) row_lengths[i] = length_of(squares[i]);
     }
     for (std::int64_t next = 0; next < block.columns; next += panel_columns) {
       // The last panel comes first, so that its spare lanes may spill into the results that follow a row.
       const std::int64_t left = next == 0 ? last_left : next - panel_columns;
-      PairSums<T> totals{};
-      sum_strip<F>(rows, reinterpret_cast<const T*>(block.panels) + left * block.depth, block.depth, totals);
-      const std::int64_t width = std::min(panel_columns, block.columns - left);
-      std::array<V, panel_vectors> column_squares{};
       for (std::int64_t k = 0; is_cosine<F> && k < panel_vectors; ++k)
-        column_squares[k] = hn::Load(d, reinterpret_cast<const T*>(block.squares) + left + k * lanes_of<T>);
-      for (std::int64_t i = 0; i < height; ++i) {
-        // Where the columns are few, a strip is over before the hardware has fetched the next.
-        fetch_ahead<128>(rows[i], 2 * pair_strip_rows * block.row_tads.pitch * sizeof(T));
-        T* const results = reinterpret_cast<T*>(block.results.data) + (top + i) * block.results.pitch + left;
-        std::array<T, panel_columns> last;
-        const bool fits = width == panel_columns ||
-                          (is_dense && left + panel_columns <= (block.rows - top - i) * block.columns);
-        T* const target = fits ? results : last.data();
-#pragma GCC unroll 2
-        for (std::int64_t k = 0; k < panel_vectors; ++k) {
-          const Sums<V> sums{totals[i * panel_vectors + k], row_squares[i], column_squares[k]};
-          if constexpr (F::may_leave_range) suspects = either(suspects, F::is_suspect(sums));
-          const V answer = F::answer(sums, count, count);
-          check = hn::Or(check, answer * hn::Zero(d));  // Only a NaN or Inf makes this NaN.
-          hn::StoreU(answer, d, target + k * lanes_of<T>);
+        column_lengths[k] =
+            length_of(hn::Load(d, reinterpret_cast<const T*>(block.squares) + left + k * lanes_of<T>));
+      const PairSums<T> totals = sum_strip<F>(
+          rows, reinterpret_cast<const T*>(block.panels) + left * block.depth, block.depth, earlier);
+      const std::int64_t width = std::min(panel_columns, block.columns - left);
+      const std::int64_t room = (block.rows - top - (pair_strip_rows - 1)) * block.columns;
+      const bool fits =
+          height == pair_strip_rows && (width == panel_columns || (is_dense && left + panel_columns <= room));
+      T* const results = reinterpret_cast<T*>(block.results.data) + top * block.results.pitch + left;
+      T* const target = fits ? results : edge.data();
+      const std::int64_t pitch = fits ? block.results.pitch : panel_columns;
+#pragma GCC unroll 12
+      for (std::int64_t i = 0; i < pair_strip_rows * panel_vectors; ++i) {
+        V answer = totals[i];
+        if constexpr (is_cosine<F>) {
+          answer = answer / row_lengths[i / panel_vectors].times(column_lengths[i % panel_vectors]);
+        } else {
+          if constexpr (F::may_leave_range) least = hn::Min(least, abs(answer));
+          answer = F::answer(Sums<V>{answer}, count, count);
         }
-        if (!fits) std::memcpy(results, target, static_cast<std::size_t>(width) * sizeof(T));
+        check = hn::Or(check, answer * hn::Zero(d));  // Only a NaN or Inf makes this NaN.
+        if constexpr (is_cosine<F>) answer = hn::Max(hn::Min(answer, one), negate(one));
+        if constexpr (std::is_same_v<F, CosineDistance>) answer = one - answer;
+        hn::StoreU(answer, d, target + i / panel_vectors * pitch + i % panel_vectors * lanes_of<T>);
+      }
+      for (std::int64_t i = 0; !fits && i < height; ++i) {
+        std::memcpy(results + i * block.results.pitch, &edge[i * panel_columns],
+                    static_cast<std::size_t>(width) * sizeof(T));
       }
     }
   }
-  return {hn::AllFalse(d, is_nan(check)), !hn::AllFalse(d, suspects)};
+  return {hn::AllFalse(d, is_nan(check)), !hn::AllFalse(d, either(suspects, may_have_left_range(least)))};
 }
 
 template <class T>
