@@ -65,6 +65,39 @@ TEST(ReductionPaths, AnArgmaxDownManyBlocksUpdatesOneRow) {
   EXPECT_GT(tiling.blocks.size, 1);
 }
 
+TEST(ReductionPaths, BlocksOfRowsFromMemoryInterleaveAndShareLeaves) {
+  for (const Reduction reduction : {Reduction::sum, Reduction::var, Reduction::norm2, Reduction::argmax}) {
+    const ReductionTiling tiling(plan_for(reduction, DType::f32, {270, 4001}, 0));
+    EXPECT_EQ(tiling.block.whole.strides[x_slot], 34 * 4001);
+    EXPECT_EQ(tiling.full_blocks, 32);
+    EXPECT_EQ(tiling.leaf_blocks, reduction == Reduction::argmax ? 34 : 4);
+  }
+  const ReductionTiling cached(plan_for(Reduction::var, DType::f32, {250, 1024}, 0));
+  EXPECT_EQ(cached.full_blocks, 0);
+  EXPECT_EQ(cached.leaf_blocks, 4);
+}
+
+TEST(ReductionPaths, PanelsAreWidenedForStreamsUnlessTheirTilesAreComputed) {
+  const ReducePlan rows = plan_for(Reduction::mean, DType::f32, {4099, 1031}, 1);
+  EXPECT_GE(ReductionTiling(rows).panel.piece * 1031, least_streamed_elements);
+  EXPECT_LT(ReductionTiling(rows, true).panel.piece * 1031, least_streamed_elements);
+  const ReducePlan points = plan_for(Reduction::sum, DType::f32, {200'003, 3}, 1);
+  EXPECT_GT(ReductionTiling(points).panel.piece, widest_panel);
+  EXPECT_EQ(ReductionTiling(points, true).panel.piece, widest_panel);
+}
+
+TEST(ReductionPaths, TwoOperandsAreRecordsOnlyIfBothAre) {
+  ReducePlan plan = plan_for(Reduction::summation, DType::f64, {1003, 3}, 1);
+  plan.summation = formula_id<formulas::Dot>;
+  Buffer unread(nullptr, Device::cpu());
+  plan.y = View(&unread, 0, DType::f64);
+  plan.reduced.axes[0].strides[y_slot] = 1;
+  EXPECT_FALSE(ReductionTiling(plan).is_records);
+  plan.kept.axes[0].strides[y_slot] = 3;
+  const ReductionTiling tiling(plan);
+  EXPECT_EQ(tiling.is_records, tiling.reducer.lanes > 1);
+}
+
 TEST(ReductionPaths, AnyDownColumnsIsAMaximumThatStopsEarly) {
   const Intervals is_true{{0, 0}, true};
   const Intervals is_false{{0, 0}};

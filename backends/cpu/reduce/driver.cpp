@@ -31,15 +31,13 @@ namespace {
 class TiledReduction {
  public:
   TiledReduction(const ReducePlan& plan, Watch watch, const MakeTileSource* make_source = nullptr)
-      : plan_(plan), watch_(watch), make_source_(make_source), tiling_(plan) {}
+      : plan_(plan), watch_(watch), make_source_(make_source), tiling_(plan, make_source != nullptr) {}
 
   [[nodiscard]] Findings run(const Team& team) const {
     const std::int64_t enough_tasks = std::int64_t{team.size()} * 8;
     if (team.size() > 1 && tiling_.panels.size < enough_tasks && tiling_.blocks.size > 1) {
-      const std::int64_t even_share =
-          divide_up(tiling_.blocks.size, divide_up(enough_tasks, tiling_.panels.size));
-      return run_in_chunks(team,
-                           static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(even_share))));
+      if (const std::int64_t chunk = chunk_for(team, enough_tasks); chunk < tiling_.blocks.size)
+        return run_in_chunks(team, chunk);
     }
     return team.share(tiling_.panels.size, [this](std::int64_t begin, std::int64_t end) {
       Inputs operands = inputs();
@@ -74,6 +72,16 @@ class TiledReduction {
     const std::int64_t kept = tiling_.axis_split.ways > 1 ? 1 : tiling_.panel.whole.strides[slot];
     const std::int64_t reduced = tiling_.block.whole.strides[slot];
     return tiling_.along ? Strides{kept, reduced} : Strides{reduced, kept};
+  }
+
+  /// Returns how many of a panel's blocks make one task.
+  [[nodiscard]] std::int64_t chunk_for(const Team& team, std::int64_t enough_tasks) const {
+    // A leaf's first blocks often beat its results, which is slow, so each thread has one leaf of a panel.
+    if (tiling_.updates_in_place) return divide_up(tiling_.blocks.size, team.size());
+    const std::int64_t even_share =
+        divide_up(tiling_.blocks.size, divide_up(enough_tasks, tiling_.panels.size));
+    return std::max(static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(even_share))),
+                    tiling_.leaf_blocks);
   }
 
   /// There are too few panels to share, so each is cut into subtrees of `chunk` blocks.
@@ -144,8 +152,10 @@ class TiledReduction {
     Tree tree(tiling_.reducer, storage, width);
     operands.is_trusted = false;
     Odometer block(tiling_.blocks, begin);
+    Partials leaf = tree.next();
+    std::int64_t leaf_end = std::min(begin + tiling_.leaf_blocks, end);
     for (std::int64_t i = begin; i < end; ++i, block.advance()) {
-      const std::int64_t length = tiling_.block.length_at(block);
+      const std::int64_t length = tiling_.block_length_at(block);
       const TileShape shape{tiling_.along ? width : length, tiling_.along ? length : width, false,
                             tiling_.reducer.lanes};
       const auto read = [&](Slot slot) {
@@ -157,19 +167,24 @@ class TiledReduction {
       const Tile x = as_records
                          ? records(operands, panel.offsets[x_slot] + block.offsets[x_slot], length * width)
                          : read(x_slot);
-      const Tile y = plan_.has_y() ? read(y_slot) : x;
+      const Tile y = !plan_.has_y() ? x
+                     : as_records
+                         ? operands.arrays[y_slot].in_place(panel.offsets[y_slot] + block.offsets[y_slot])
+                         : read(y_slot);
       const Reducer::BlockKernel kernel = as_records      ? tiling_.reducer.across_records
                                           : tiling_.along ? tiling_.reducer.along
                                                           : tiling_.reducer.across;
       const bool is_whole = tiling_.blocks.size == 1 && tiling_.axis_split.ways == 1;
-      const bool updates = tiling_.updates_in_place && i > begin;
       kernel({x.data, x.pitch, shape.rows, shape.columns, block.index, tiling_.block.whole.index_stride,
               &tiling_.reducing, y.data, y.pitch, tree.largest(), is_whole ? &operands.is_trusted : nullptr},
-             updates ? *tree.largest() : tree.next());
-      if (updates) continue;
+             leaf);
+      leaf.count += length;
+      if (i + 1 < leaf_end) continue;
       const bool is_settled =
           tiling_.reducer.is_settled != nullptr && tiling_.reducer.is_settled(tree.next(), width);
-      tree.push(length);
+      tree.push(leaf.count);
+      leaf = tree.next();
+      leaf_end = std::min(leaf_end + tiling_.leaf_blocks, end);
       if (is_settled && !(operands.source && operands.source->is_watched())) break;
     }
     return tree.root();

@@ -26,6 +26,16 @@ struct FoldKernel {
     Walk::store(walk.fold(Quickest<Fold, T>()), results.plane<T>(0) + place);
   }
 
+  template <class Mask>
+  static HWY_INLINE void update(const Across<T>& walk, const Partials& results, std::int64_t place,
+                                Mask unseen) requires(std::is_floating_point_v<T> &&
+                                                      (std::is_same_v<Fold, SumFold> ||
+                                                       std::is_same_v<Fold, MaxFold> ||
+                                                       std::is_same_v<Fold, MinFold>)) {
+    T* const held = results.plane<T>(0) + place;
+    Across<T>::store_where(unseen, Fold::join(Across<T>::load(held), walk.fold(Quickest<Fold, T>())), held);
+  }
+
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {
     const Tag<T> d;
     T* const left = into.plane<T>(0);
@@ -58,6 +68,14 @@ struct ArithmeticKernel : FoldKernel<Fold, T> {
   }
 };
 
+template <class T>
+struct SumKernel : ArithmeticKernel<SumFold, T> {
+  static HWY_INLINE void keep_sum(const Along<T>& /*walk*/, Vector<T> total, const Block& /*block*/,
+                                  const Partials& results, std::int64_t place) {
+    Along<T>::store(total, results.plane<T>(0) + place);
+  }
+};
+
 /// Keeps a sample of the first block beside each sum. `merge` leaves the sample alone. A sample of Inf says
 /// that the values differ, and one of NaN that the mean stands in the place of the sum.
 template <class T>
@@ -67,8 +85,13 @@ struct MeanKernel : FoldKernel<SumFold, T> {
   template <class Walk>
   static HWY_INLINE void reduce(const Walk& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
+    keep_sum(walk, walk.fold(SumFold()), block, results, place);
+  }
+
+  template <class Walk>
+  static HWY_INLINE void keep_sum(const Walk& walk, Vector<T> total, const Block& block,
+                                  const Partials& results, std::int64_t place) {
     using V = Vector<T>;
-    V total = walk.fold(SumFold());
     if (block.is_trusted != nullptr) {
       // The TADs are whole and in the cache, so this is the time to see whether their values are all equal.
       const V first = walk.first();
@@ -178,7 +201,7 @@ template <class T>
 Reducer fold_in(Reduction reduction) {
   constexpr DType dtype = dtype_of<T>;
   if constexpr (std::is_floating_point_v<T>) {
-    if (reduction == Reduction::sum) return make_reducer<ArithmeticKernel<SumFold, T>, T>(dtype);
+    if (reduction == Reduction::sum) return make_reducer<SumKernel<T>, T>(dtype);
     if (reduction == Reduction::prod) return make_reducer<ArithmeticKernel<ProductFold, T>, T>(dtype);
     if (reduction == Reduction::mean) return make_reducer<MeanKernel<T>, T>(dtype, MeanKernel<T>::finish);
     if (reduction == Reduction::norm_min) return reducer_of<MinMagnitudeFold, T>(dtype);

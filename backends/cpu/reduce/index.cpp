@@ -15,8 +15,10 @@ namespace {
 template <class Fold, class T>
 struct IndexKernel {
   using V = Vector<T>;
-  static constexpr std::int64_t planes = 2;
-  enum Plane : std::uint8_t { position, key };
+  static constexpr std::int64_t planes = 3;
+  /// Across rows, `earlier_rows` counts the rows of each later block that lie before the position. Only
+  /// blocks that interleave have any.
+  enum Plane : std::uint8_t { position, key, earlier_rows };
 
   static HWY_INLINE void reduce(const Along<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
@@ -31,25 +33,32 @@ struct IndexKernel {
     Along<T>::store(best, results.plane<T>(key) + place);
   }
 
-  /// If `results` are the block's rivals, they are of earlier positions, and are updated where it beats them.
+  /// If `results` are those of earlier blocks, they are updated where this one beats them.
   static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
+    const Tag<Count> d;
     const V best = walk.fold(Quickest<Fold, T>());
     T* const keys = results.plane<T>(key) + place;
-    auto wins = hn::FirstN(Tag<T>(), lanes_of<T>);
-    if (block.rivals != nullptr && block.rivals->data == results.data) {
-      const V held = Across<T>::load(keys);
-      wins = either(is_behind(held, best), hn::AndNot(is_nan(held), is_nan(best)));
-      if (hn::AllFalse(Tag<T>(), wins)) return;
-      Across<T>::store(select(wins, best, held), keys);
-    } else {
-      Across<T>::store(best, keys);
-    }
-    const Tag<Count> d;
+    Count* const earlier = results.plane<Count>(earlier_rows) + place;
+    // The best wins if it is in one of this many leading rows.
     constexpr std::int64_t lost = max_rows_across;
+    auto winning_rows = hn::Set(d, Count{lost});
+    const V held = Across<T>::load(keys);
+    if (results.count > 0) {
+      if (HWY_LIKELY(hn::AllTrue(Tag<T>(), is_behind(best, held)))) return;
+      const auto leads = [&](V one, V other) HWY_ATTR {
+        return hn::RebindMask(d, either(is_behind(other, one), hn::AndNot(is_nan(other), is_nan(one))));
+      };
+      winning_rows = select(leads(best, held), winning_rows,
+                            hn::IfThenZeroElse(leads(held, best), hn::LoadU(d, earlier)));
+      if (hn::AllTrue(d, winning_rows == hn::Zero(d))) return;
+    }
+    const Vector<Count> found = rows_before(walk, best);
+    const auto wins = found < winning_rows;
+    Across<T>::store(select(hn::RebindMask(Tag<T>(), wins), best, held), keys);
+    Across<Count>::store_where(wins, block.index_stride > 1 ? found : hn::Zero(d), earlier);
     std::array<Count, lanes_of<T>> rows;
-    hn::StoreU(select(hn::RebindMask(d, wins), rows_before(walk, best), hn::Set(d, Count{lost})), d,
-               rows.data());
+    hn::StoreU(select(wins, found, hn::Set(d, Count{lost})), d, rows.data());
     std::int64_t* const positions = results.plane<std::int64_t>(position) + place;
 #pragma GCC unroll 1  // Unrolled, it wouldn't be vectorised.
     for (std::int64_t i = 0; i < lanes_of<T>; ++i) {

@@ -29,8 +29,8 @@ struct InnerAxisSplit {
     }
     // Each way keeps enough rows to outweigh the cost of joining the ways.
     const std::int64_t worth_joining = std::max(extent * tads.extent / widest_panel, 4 + 128 / tads.extent);
-    const std::int64_t ways =
-        std::min({widest_panel / tads.extent, extent / (8 * least_rows), worth_joining});
+    std::int64_t ways = std::min({widest_panel / tads.extent, extent / (8 * least_rows), worth_joining});
+    if (ways >= 64) ways -= ways % 16;  // Each row then starts at the same place in a cache line.
     if (reduced.rank > 1 || tads.strides[x_slot] != 1 || first.strides[x_slot] != tads.extent || ways < 4 ||
         ways * tads.extent < longest_inner)
       return {};

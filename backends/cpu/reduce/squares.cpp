@@ -65,6 +65,30 @@ struct MomentsKernel {
     Walk::store(moments.offset, results.plane<T>(2) + place);
   }
 
+  /// Measures the rows from the mean so far, in one pass. They are fewer than the rows that gave that mean,
+  /// or not many more, so little of their squares cancels.
+  template <class Mask>
+  static HWY_INLINE void update(const Across<T>& walk, const Partials& results, std::int64_t place,
+                                Mask unseen) {
+    const V zero = constant<V>(0);
+    const V held = Across<T>::load(results.plane<T>(0) + place);
+    const V pivot = Across<T>::load(results.plane<T>(1) + place);
+    const DeviationsFold<V> from_mean{Across<T>::load(results.plane<T>(2) + place)};
+    Deviations<V> deviations{zero, zero};
+    for (std::int64_t row = 0; row < walk.count; ++row) {
+      fetch_ahead<64>(walk.x + row * walk.pitch, 256);
+      deviations = from_mean.step(deviations, walk.row(row) - pivot);
+    }
+    const V shift = deviations.sum * constant<V>(1 / static_cast<double>(results.count + walk.count));
+    V squares = held + neg_mul_add(shift, deviations.sum, deviations.squares);
+    if (const auto vanished = at_most(squares, zero); HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), vanished))) {
+      const auto values_differ = held + walk.fold(DistanceFold<V>{{}, pivot}) > zero;
+      squares = hn::IfThenElse(both(vanished, values_differ), least(), squares);
+    }
+    Across<T>::store_where(unseen, squares, results.plane<T>(0) + place);
+    Across<T>::store_where(unseen, from_mean.center + shift, results.plane<T>(2) + place);
+  }
+
   static void merge(const Partials& given_into, const Partials& given_later, std::int64_t width) {
     const Partials into = given_into;
     const Partials later = given_later;
@@ -105,7 +129,7 @@ struct MomentsKernel {
     return false;
   }
 
-  /// Columns always take two passes. The second delays the loads, so distant rows are prefetched.
+  /// A leaf's first rows take two passes. The second delays the loads, so distant rows are prefetched.
   static HWY_INLINE bool in_one_pass(const Across<T>& walk, Moments<V>& /*moments*/) {
     constexpr std::int64_t page_elements = 4096 / sizeof(T);
     for (std::int64_t row = 0; walk.pitch >= page_elements && row < walk.count; ++row)
@@ -151,6 +175,20 @@ struct NormKernel {
     Walk::store(squares.plain, results.plane<T>(plain) + place);
     Walk::store(squares.magnified, results.plane<T>(magnified) + place);
     Walk::store(squares.shrunk, results.plane<T>(shrunk) + place);
+  }
+
+  template <class Mask>
+  static HWY_INLINE void update(const Across<T>& walk, const Partials& results, std::int64_t place,
+                                Mask unseen) {
+    const auto add = [&](Plane plane, V more) HWY_ATTR {
+      T* const held = results.plane<T>(plane) + place;
+      Across<T>::store_where(unseen, Across<T>::load(held) + more, held);
+    };
+    const auto squares = Squares<V>::of(walk);
+    add(plain, squares.plain);
+    if (HWY_LIKELY(hn::AllTrue(Tag<T>(), is_zero(squares.magnified + squares.shrunk)))) return;
+    add(magnified, squares.magnified);
+    add(shrunk, squares.shrunk);
   }
 
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {

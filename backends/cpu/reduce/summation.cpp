@@ -20,6 +20,10 @@ namespace {
 template <class F, class T>
 struct SummationKernel {
   using V = Vector<T>;
+  /// Only the common summations of two operands do, which keeps the build short.
+  static constexpr bool takes_records = std::is_same_v<F, Dot> || std::is_same_v<F, Manhattan> ||
+                                        std::is_same_v<F, Euclidean> ||
+                                        std::is_base_of_v<CosineSimilarity, F>;
   static constexpr bool is_complex = !std::is_same_v<decltype(F::answer(Sums<V>(), V(), V())), V>;
   static constexpr std::int64_t parts = is_complex ? 2 : 1;
   /// After the sums, a mean has a sample of each part's values. Complex answers are twice as wide as a sum,
@@ -63,15 +67,24 @@ struct SummationKernel {
 
   static HWY_INLINE void reduce(const Across<T>& walk, const Block& block, const Partials& results,
                                 std::int64_t place) {
-    const T* const y = reinterpret_cast<const T*>(block.y) + place;
+    const Across<T> y{reinterpret_cast<const T*>(block.y) + place, walk.count, block.y_pitch};
     const V p = constant<V>(block.reducing->parameter);
     Sums<V> total = zeros();
 #pragma GCC unroll 1
     for (std::int64_t row = 0; row < walk.count; ++row)
-      total = F::join(total, terms(walk.x + row * walk.pitch, y + row * block.y_pitch, p));
-    for_each_sum(total, [&](V sum, std::int64_t plane)
-                            HWY_ATTR { Across<T>::store(sum, results.plane<T>(plane) + place); });
-    keep_samples(walk, Across<T>{y, walk.count, block.y_pitch}, block, results, place);
+      total = F::join(total, F::terms(walk.row(row), y.row(row), p));
+    store_across(total, results, place);
+    keep_samples(walk, y, block, results, place);
+  }
+
+  /// Takes the fields of records, whose count is known.
+  static HWY_INLINE void reduce(const Across<T>& x, const Across<T>& y, const Block& block,
+                                const Partials& results, std::int64_t place) {
+    const V p = constant<V>(block.reducing->parameter);
+    Sums<V> total = zeros();
+    for (std::int64_t row = 0; row < x.count; ++row)
+      total = F::join(total, F::terms(x.row(row), y.row(row), p));
+    store_across(total, results, place);
   }
 
   static void merge(const Partials& into, const Partials& later, std::int64_t width) {
@@ -129,6 +142,11 @@ struct SummationKernel {
     return F::terms(hn::LoadU(Tag<T>(), x), hn::LoadU(Tag<T>(), y), p);
   }
 
+  static HWY_INLINE void store_across(const Sums<V>& total, const Partials& results, std::int64_t place) {
+    for_each_sum(total, [&](V sum, std::int64_t plane)
+                            HWY_ATTR { Across<T>::store(sum, results.plane<T>(plane) + place); });
+  }
+
   static HWY_INLINE Sums<V> sums_at(const Partials& results, std::int64_t place) {
     const auto sum = [&](std::int64_t plane) HWY_ATTR {
       return hn::Load(Tag<T>(), results.plane<T>(std::min<std::int64_t>(plane, F::sum_count - 1)) + place);
@@ -165,8 +183,11 @@ struct SummationKernel {
 template <class F, class T>
 Reducer reducer_of() {
   using Kernel = SummationKernel<F, T>;
-  return make_reducer<Kernel, T>(Kernel::is_complex ? dtype_of<std::complex<T>> : dtype_of<T>,
-                                 Kernel::finish);
+  Reducer reducer =
+      make_reducer<Kernel, T>(Kernel::is_complex ? dtype_of<std::complex<T>> : dtype_of<T>, Kernel::finish);
+  if constexpr (Kernel::takes_records && HWY_TARGET != HWY_SCALAR)
+    reducer.across_records = reduce_records<Kernel, T>;
+  return reducer;
 }
 
 template <class T, class... Formulas>

@@ -1,6 +1,7 @@
 #include "backends/cpu/reduce/tiling.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -18,6 +19,14 @@ constexpr std::int64_t vectors_in_a_row = 16384;
 constexpr std::int64_t block_bytes = std::int64_t{16} << 10U;
 /// A larger operand is taken to come from memory.
 constexpr std::int64_t most_cached_bytes = std::int64_t{4} << 20U;
+/// From this size, which is well beyond L2, few rows at a time pay for a kernel that can update its results.
+constexpr std::int64_t most_cached_updated_bytes = std::int64_t{2} << 20U;
+/// Rounding errors grow with a leaf's length.
+constexpr std::int64_t most_blocks_in_a_leaf = 16;
+/// Leaves are lengthened only while this many remain for the threads to share.
+constexpr std::int64_t fewest_long_leaves = 8;
+/// Panels are widened for long streams only while this many remain for the threads to share.
+constexpr std::int64_t fewest_wide_panels = 32;
 constexpr std::int64_t shortest_searched_bytes = 192;
 
 /// Whether a condition on bools holds just for those that are true.
@@ -78,6 +87,20 @@ Reducer find_reducer(const Reducing& plan, DType stored) {
   }
 }
 
+/// Whether the kernel has an `update` for the results of earlier blocks. See walk-inl.hpp.
+bool can_update(const Reducing& reducing) {
+  switch (reducing.reduction) {
+    case Reduction::sum:
+    case Reduction::mean:
+    case Reduction::max:
+    case Reduction::min:
+    case Reduction::var:
+    case Reduction::stddev:
+    case Reduction::norm2: return dtypes::floats.has(reducing.compute);
+    default: return false;
+  }
+}
+
 /// Prefers distant rows, each of which is a stream to the prefetcher. Close ones would confuse it.
 std::size_t farthest_axis(Loop& loop) {
   std::size_t axis = loop.rank - 1;
@@ -97,7 +120,17 @@ std::size_t main_axis(Loop& loop) {
   return static_cast<std::size_t>(best - loop.begin());
 }
 
-ReductionTiling::ReductionTiling(const ReducePlan& plan)
+/// Each row of a block then follows that row of the block before, so a panel is read as a few long streams.
+void ReductionTiling::interleave_blocks() {
+  Axis& steps = blocks.axes[0];
+  full_blocks = block.whole.extent - (block.piece - 1) * steps.extent;
+  steps.strides = block.whole.strides;
+  steps.index_stride = block.whole.index_stride;
+  for (std::int64_t& stride : block.whole.strides) stride *= steps.extent;
+  block.whole.index_stride *= steps.extent;
+}
+
+ReductionTiling::ReductionTiling(const ReducePlan& plan, bool x_is_computed)
     : reducing(as_run(plan)),
       reducer(find_reducer(reducing, plan.x.dtype)),
       stored(plan.x.dtype == DType::boolean ? DType::u8 : plan.x.dtype),
@@ -129,10 +162,12 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
     if (reduced.extent >= std::max(reducer.lanes, max_record_fields + 1)) along = true;
   }
 
+  const std::int64_t elements = plan.kept.size * plan.reduced.size;
+  const bool is_in_memory =
+      elements * size_of(stored) > (can_update(reducing) ? most_cached_updated_bytes : most_cached_bytes);
   // Rows that come from memory are each a stream to the prefetcher, and rows far apart may share a cache set.
   const auto rows_across = [&](std::int64_t columns) {
-    const bool are_distant = plan.kept.size * plan.reduced.size > most_cached_bytes / size_of(stored) ||
-                             reduced_step * size_of(stored) % 1024 == 0;
+    const bool are_distant = is_in_memory || reduced_step * size_of(stored) % 1024 == 0;
     const std::int64_t fewest = are_distant                        ? distant_rows
                                 : reduced.extent > max_rows_across ? max_rows_across / 2
                                                                    : max_rows_across;
@@ -151,6 +186,11 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
     length = std::min(reduced.extent, vectors_in_a_row * reducer.lanes);
     if (!direct) length = std::min(length, round_up(area / together, max_vector_bytes));
     width = std::max(together, (direct ? Team::least_share : area) / length);
+    if (direct && !x_is_computed && (plan.reduction == Reduction::sum || plan.reduction == Reduction::mean)) {
+      const std::int64_t share = std::min(elements / fewest_wide_panels, 8 * least_streamed_elements);
+      if (share >= least_streamed_elements && length < least_streamed_elements / row_streams)
+        width = std::max(width, round_up(divide_up(share, length), row_streams));
+    }
     width = std::min(width, std::max(together, widest_panel));
   } else {
     const bool direct = serves_directly(kept);
@@ -160,15 +200,35 @@ ReductionTiling::ReductionTiling(const ReducePlan& plan)
                                       : std::min(widest_panel, round_up(area / length, max_vector_bytes));
     if (!direct) width = std::min(width, widest_panel / 4);
   }
-  panel = Cut(panels, kept_axis, width);
   block = Cut(blocks, reduced_axis, length);
-  plane_bytes = round_up(panel.piece * axis_split.ways, max_vector_bytes) * 8 + max_vector_bytes;
   is_records = reducer.across_records != nullptr && !along && axis_split.ways == 1 &&
-               serves_directly(reduced) && reduced.extent <= max_record_fields &&
-               kept.strides[x_slot] == reduced.extent && reduced.extent > 1;
+               serves_directly(reduced) && reduced.extent <= max_record_fields && reduced.extent > 1 &&
+               kept.strides[x_slot] == reduced.extent &&
+               (!plan.has_y() || kept.strides[y_slot] == reduced.extent);
   reduces_into_z = blocks.size == 1 && axis_split.ways == 1 && reducer.planes == 1 &&
                    reducer.finish == nullptr && reducer.answer == plan.z.dtype && kept.strides[z_slot] == 1;
+  const std::int64_t columns = std::min(width, kept.extent) * axis_split.ways;
+  plane_bytes = round_up(columns, max_vector_bytes) * 8 + max_vector_bytes;
+  if (is_records && reduces_into_z && !x_is_computed) {  // Such a panel needs no planes.
+    const std::int64_t share = std::min(kept.extent / fewest_wide_panels, least_streamed_elements);
+    width = std::max(width, round_up(share, widest_panel));
+  }
+  panel = Cut(panels, kept_axis, width);
+
+  const bool has_distant_rows = !along && length == distant_rows;
+  const bool rows_adjoin = reduced_axis == 0 && reduced_step != 0 && reduced_step <= 2 * columns;
+  // A search for a match stops at the first block that has one, so its blocks stay in order.
+  if (has_distant_rows && is_in_memory && rows_adjoin && reduced.extent >= distant_rows * distant_rows &&
+      (finds_best_key || !gives_index(plan.reduction)))
+    interleave_blocks();
   updates_in_place = finds_best_key && !along && blocks.rank == 1;
+  if (has_distant_rows && can_update(reducing)) {
+    const std::int64_t share =
+        std::clamp<std::int64_t>(panels.size * blocks.size / fewest_long_leaves, 1, most_blocks_in_a_leaf);
+    // A thread's share of the blocks is a power of two too, and so is whole leaves.
+    leaf_blocks = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(share)));
+  }
+  if (updates_in_place) leaf_blocks = blocks.size;
   if (plan.x.dtype == DType::boolean && reducing.compute == DType::u8) {
     if (reducing.reduction == Reduction::max) reducer.is_settled = are_all_true;
     if (reducing.reduction == Reduction::min) reducer.is_settled = are_all_false;

@@ -18,6 +18,7 @@
 #include "backends/cpu/runtime/formulas-inl.hpp"
 #include "backends/cpu/runtime/in_register-inl.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
+#include "support/arithmetic.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
@@ -126,7 +127,13 @@ struct Along {
   /// A shorter row is folded in one chain, so that `Abreast` can match its bits.
   static constexpr std::int64_t shortest_unrolled =
       (std::is_floating_point_v<T> ? 192 / sizeof(T) : 8) * lanes_of<T>;
-  static constexpr std::int64_t least_quartered_bytes = std::int64_t{16} << 10U;
+  static constexpr std::int64_t shortest_long = (std::int64_t{16} << 10U) / sizeof(T);
+  /// Shorter sums get their streams from `sums_in_step` instead.
+  template <class Fold>
+  static constexpr std::int64_t shortest_quartered = (std::is_floating_point_v<T> &&
+                                                      std::is_same_v<Fold, SumFold>)
+                                                         ? least_streamed_elements / row_streams
+                                                         : shortest_long;
 
   const T* x;
   std::int64_t count;
@@ -149,27 +156,41 @@ struct Along {
     // Eight registers hide the latency of a step. A long row is read in four quarters at once, since memory
     // serves several streams faster than one.
     const std::int64_t steps = count < shortest_unrolled ? 0 : count / (8 * lanes);
-    const bool in_quarters = count * std::int64_t{sizeof(T)} >= least_quartered_bytes;
+    const bool in_quarters = count >= shortest_quartered<Fold>;
     const std::int64_t gap = in_quarters ? steps * 2 * lanes : 2 * lanes;
     const std::int64_t advance = in_quarters ? 2 * lanes : 8 * lanes;
     for (std::int64_t step = 0; step < steps;) {
       std::array<Partial, 8> chains{start, start, start, start, start, start, start, start};
       for (const std::int64_t end = std::min(step + longest_chain / width, steps); step < end; ++step) {
         // A short row is most likely followed in memory by the next row.
-        if (!in_quarters) fetch_ahead<8 * sizeof(V)>(x + step * advance, count * sizeof(T));
+        if (count < shortest_long) fetch_ahead<8 * sizeof(V)>(x + step * advance, count * sizeof(T));
 #pragma GCC unroll 8
         for (std::int64_t k = 0; k < 8; ++k) {
           chains[k / width] = formula.step(
               chains[k / width], hn::LoadU(Tag<T>(), x + step * advance + k / 2 * gap + k % 2 * lanes));
         }
       }
-      Partial joined = Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3]));
-      if constexpr (width == 1)
-        joined = Fold::join(joined,
-                            Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
-      total = Fold::join(total, joined);
+      total = Fold::join(total, join_chains<Fold>(chains));
     }
-    std::int64_t i = steps * 8 * lanes;
+    return fold_rest(formula, total, steps * 8 * lanes);
+  }
+
+  /// A pair of vectors has only four chains.
+  template <class Fold, class Partial>
+  static HWY_INLINE Partial join_chains(const std::array<Partial, 8>& chains) {
+    const Partial first = Fold::join(Fold::join(chains[0], chains[1]), Fold::join(chains[2], chains[3]));
+    if constexpr (std::is_same_v<Partial, V>) {
+      return Fold::join(first,
+                        Fold::join(Fold::join(chains[4], chains[5]), Fold::join(chains[6], chains[7])));
+    } else {
+      return first;
+    }
+  }
+
+  /// Takes in the elements from position i on, in one chain.
+  template <class Fold, class Partial>
+  [[nodiscard]] HWY_INLINE Partial fold_rest(const Fold& formula, Partial total, std::int64_t i) const {
+    constexpr std::int64_t lanes = lanes_of<T>;
 #pragma GCC unroll 1
     for (; i + lanes <= count; i += lanes) total = formula.step(total, hn::LoadU(Tag<T>(), x + i));
     if (i < count) {
@@ -201,6 +222,38 @@ struct Along {
   static HWY_INLINE V load(const T* from) { return hn::Set(Tag<T>(), *from); }
   static HWY_INLINE void store(V result, T* to) { *to = hn::GetLane(result); }
 };
+
+/// Sums rows that lie `distance` apart, each of which is then a stream from memory. Each sum has the bits
+/// that `Along` gives it, if the rows are long enough to be unrolled and too short to be quartered.
+template <class T>
+HWY_INLINE std::array<T, row_streams> sums_in_step(const T* x, std::int64_t count, std::int64_t distance) {
+  using V = Vector<T>;
+  constexpr std::int64_t lanes = lanes_of<T>;
+  const V zero = hn::Zero(Tag<T>());
+  const std::int64_t steps = count / (8 * lanes);
+  std::array<V, row_streams> totals{};
+  totals.fill(zero);
+  for (std::int64_t step = 0; step < steps;) {
+    std::array<std::array<V, 8>, row_streams> chains{};
+    for (std::array<V, 8>& of_row : chains) of_row.fill(zero);
+    for (const std::int64_t end = std::min(step + Along<T>::longest_chain, steps); step < end; ++step) {
+#pragma GCC unroll 32
+      for (std::int64_t i = 0; i < 8 * row_streams; ++i) {
+        V& chain = chains[i / 8][i % 8];
+        chain = chain + hn::LoadU(Tag<T>(), x + i / 8 * distance + (8 * step + i % 8) * lanes);
+      }
+    }
+    for (std::int64_t row = 0; row < row_streams; ++row)
+      totals[row] = totals[row] + Along<T>::template join_chains<SumFold>(chains[row]);
+  }
+  std::array<T, row_streams> sums{};
+#pragma GCC unroll 1
+  for (std::int64_t row = 0; row < row_streams; ++row) {
+    const Along<T> walk{x + row * distance, count};
+    sums[row] = join_lanes<SumFold>(walk.fold_rest(SumFold(), totals[row], steps * 8 * lanes));
+  }
+  return sums;
+}
 
 #if HWY_TARGET != HWY_SCALAR
 /// A few short rows, walked in step so that they share the loop and the work on their results. Each has the
@@ -318,6 +371,9 @@ HWY_INLINE Vector<T> common_of_ends(const Abreast<T>& walk) {
 }
 #endif
 
+/// Stands for a mask that holds in all lanes.
+struct EveryLane {};
+
 /// A TAD in each lane, its elements going down the rows.
 template <class T>
 struct Across {
@@ -358,9 +414,16 @@ struct Across {
 
   static HWY_INLINE V load(const T* from) { return hn::LoadU(Tag<T>(), from); }
   static HWY_INLINE void store(V result, T* to) { hn::StoreU(result, Tag<T>(), to); }
+  static HWY_INLINE void store_where(EveryLane /*holds*/, V result, T* to) { store(result, to); }
+  static HWY_INLINE void store_where(hn::Mask<Tag<T>> holds, V result, T* to) {
+    store(hn::IfThenElse(holds, result, load(to)), to);
+  }
 };
 
 // `Kernel::reduce(walk, block, results, place)` writes the partial results of a walk's TADs from `place` on.
+// Across rows, results whose count isn't 0 are those of earlier blocks, which the kernel must update.
+// `Kernel::update(walk, results, place, unseen)` does so, in the lanes of the mask. A kernel that starts
+// with a row's sum has `keep_sum` for the rest of its work.
 
 /// Only the common reductions of floats get more than the two plain walks, which keeps the build short.
 template <class Kernel, class T>
@@ -385,8 +448,44 @@ HWY_FLATTEN void reduce_along(const Block& given, const Partials& given_results)
     }
   }
 #endif
-  for (std::int64_t row = 0; row < block.rows; ++row) {
+  std::int64_t row = 0;
+  if constexpr (requires { Kernel::keep_sum(Along<T>(), Vector<T>(), block, results, 0); }) {
+    if (block.rows * block.columns >= least_streamed_elements &&
+        block.columns >= Along<T>::shortest_unrolled &&
+        block.columns < Along<T>::template shortest_quartered<SumFold>) {
+      const std::int64_t gap = block.rows / row_streams;
+      for (; row < gap; ++row) {
+        const auto sums = sums_in_step(x + row * block.pitch, block.columns, gap * block.pitch);
+#pragma GCC unroll 1
+        for (std::int64_t stream = 0; stream < row_streams; ++stream) {
+          const std::int64_t place = row + stream * gap;
+          Kernel::keep_sum(Along<T>{x + place * block.pitch, block.columns}, hn::Set(Tag<T>(), sums[stream]),
+                           block, results, place);
+        }
+      }
+      row *= row_streams;
+    }
+  }
+  for (; row < block.rows; ++row) {
     Kernel::reduce(Along<T>{x + row * block.pitch, block.columns}, block, results, row);
+  }
+}
+
+template <class Kernel, class T>
+HWY_INLINE void update_across(const Block& block, const Partials& results) {
+  const Tag<T> d;
+  constexpr std::int64_t lanes = lanes_of<T>;
+  const T* const x = reinterpret_cast<const T*>(block.x);
+  const std::int64_t last = std::max<std::int64_t>(block.columns - lanes, 0);
+  std::int64_t column = 0;
+  if (HWY_TARGET != HWY_SCALAR && block.rows == distant_rows) {
+    for (; column <= last; column += lanes)
+      Kernel::update(Across<T>{x + column, distant_rows, block.pitch}, results, column, EveryLane());
+  }
+  for (; column < block.columns; column += lanes) {
+    const std::int64_t place = std::min(column, last);
+    Kernel::update(Across<T>{x + place, block.rows, block.pitch}, results, place,
+                   invert(hn::FirstN(d, column - place)));
   }
 }
 
@@ -396,6 +495,9 @@ HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results
   const Partials results = given_results;
   const T* const x = reinterpret_cast<const T*>(block.x);
   const std::int64_t last = std::max<std::int64_t>(block.columns - lanes_of<T>, 0);
+  if constexpr (requires { Kernel::update(Across<T>(), results, 0, EveryLane()); }) {
+    if (results.count > 0) return update_across<Kernel, T>(block, results);
+  }
   if constexpr (takes_any_walk<Kernel, T> && HWY_TARGET != HWY_SCALAR) {
     if (block.rows == distant_rows) {  // With a known count, the rows stay in registers.
       for (std::int64_t next = 0; next < block.columns; next += lanes_of<T>) {
@@ -411,6 +513,24 @@ HWY_FLATTEN void reduce_across(const Block& given, const Partials& given_results
   }
 }
 
+/// Returns a vector's worth of records, as one row for each field.
+template <std::int64_t fields, class T>
+HWY_INLINE std::array<T, fields * lanes_of<T>> split_fields(const T* records) {
+  const Tag<T> d;
+  Vector<T> split[fields];
+  if constexpr (fields == 2) {
+    hn::LoadInterleaved2(d, records, split[0], split[1]);
+  } else if constexpr (fields == 3) {
+    hn::LoadInterleaved3(d, records, split[0], split[1], split[2]);
+  } else {
+    hn::LoadInterleaved4(d, records, split[0], split[1], split[2], split[3]);
+  }
+  std::array<T, fields * lanes_of<T>> rows;
+  for (std::int64_t field = 0; field < fields; ++field)
+    hn::StoreU(split[field], d, &rows[field * lanes_of<T>]);
+  return rows;
+}
+
 /// Gives the same bits as `reduce_across`, with the fields split in registers.
 template <class Kernel, class T, std::int64_t fields>
 HWY_INLINE void reduce_records_of(const Block& block, const Partials& results) {
@@ -420,22 +540,21 @@ HWY_INLINE void reduce_records_of(const Block& block, const Partials& results) {
   constexpr bool tests = requires { Kernel::may_be_suspect(results, 0); };
   const Partials counted{results.data, results.plane_bytes, fields};
   auto suspects = hn::FirstN(d, 0);
-  for (std::int64_t next = 0; next < block.columns; next += lanes) {
-    const std::int64_t column = std::min(next, block.columns - lanes);
-    const T* const records = reinterpret_cast<const T*>(block.x) + column * fields;
-    fetch_ahead<fields * sizeof(Vector<T>)>(records, 4096);
-    Vector<T> split[fields];
-    if constexpr (fields == 2) {
-      hn::LoadInterleaved2(d, records, split[0], split[1]);
-    } else if constexpr (fields == 3) {
-      hn::LoadInterleaved3(d, records, split[0], split[1], split[2]);
-    } else {
-      hn::LoadInterleaved4(d, records, split[0], split[1], split[2], split[3]);
+  const std::int64_t stream = round_up(divide_up(block.columns, row_streams), lanes);
+  for (std::int64_t first = 0; first < stream; first += lanes) {
+#pragma GCC unroll 1
+    for (std::int64_t next = first; next < block.columns; next += stream) {
+      const std::int64_t column = std::min(next, block.columns - lanes);
+      const auto x = split_fields<fields>(reinterpret_cast<const T*>(block.x) + column * fields);
+      const Across<T> walk{x.data(), fields, lanes};
+      if constexpr (requires { Kernel::reduce(walk, walk, block, results, column); }) {
+        const auto y = split_fields<fields>(reinterpret_cast<const T*>(block.y) + column * fields);
+        Kernel::reduce(walk, Across<T>{y.data(), fields, lanes}, block, results, column);
+      } else {
+        Kernel::reduce(walk, block, results, column);
+      }
+      if constexpr (tests) suspects = either(suspects, Kernel::may_be_suspect(counted, column));
     }
-    std::array<T, fields * lanes> rows;
-    for (std::int64_t field = 0; field < fields; ++field) hn::StoreU(split[field], d, &rows[field * lanes]);
-    Kernel::reduce(Across<T>{rows.data(), fields, lanes}, block, results, column);
-    if constexpr (tests) suspects = either(suspects, Kernel::may_be_suspect(counted, column));
   }
   if (tests && block.is_trusted != nullptr) *block.is_trusted = hn::AllFalse(d, suspects);
 }
