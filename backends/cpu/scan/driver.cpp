@@ -17,6 +17,7 @@ namespace opx::cpu {
 namespace {
 
 constexpr std::int64_t block_along = 1024;
+constexpr std::int64_t tile_of_whole_lines = 4096;
 /// Fewer lines than this don't pay for a loop across them.
 constexpr std::int64_t least_lines_across = 16;
 constexpr std::int64_t narrow_panel = 128;
@@ -30,7 +31,9 @@ struct Tiling {
     across = panels.axes[0].extent >= least_lines_across && plan.lines_interleave();
     block = std::min(across ? scan_leaf : block_along, length);
     blocks = divide_up(length, block);
-    const std::int64_t lines_along = plan.lines_interleave() ? least_lines_across : block_along / block;
+    const std::int64_t lines_along = plan.lines_interleave() ? least_lines_across
+                                     : blocks == 1           ? tile_of_whole_lines / block
+                                                             : 1;
     const std::int64_t lines_across = std::clamp(divide_up(panels.size, threads), narrow_panel, wide_panel);
     lines = Cut(panels, 0, across ? lines_across : lines_along);
   }

@@ -1,4 +1,5 @@
-// Running sums of contiguous rows use vectors of 64-bit lanes, and the other scans use plain loops.
+// Running sums of contiguous rows, and running products across them, use vectors of 64-bit lanes. The other
+// scans use plain loops.
 
 #include "backends/cpu/scan/kernels.hpp"
 
@@ -7,6 +8,9 @@
 #include <cmath>
 #include <limits>
 #include <type_traits>
+#include <utility>
+
+#include "backends/cpu/runtime/tiles.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/scan/kernels.cpp"
@@ -18,12 +22,33 @@ HWY_BEFORE_NAMESPACE();
 namespace opx::cpu::HWY_NAMESPACE {
 namespace {
 
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class D>
+HWY_INLINE bool are_moderate_in(D d, const hn::TFromD<D>* x, std::int64_t count) {
+  constexpr std::int64_t lanes = hn::MaxLanes(D());
+  const auto test = [&](std::int64_t position) HWY_ATTR {
+    const auto size = hn::Abs(hn::LoadU(d, x + position));
+    return hn::And(hn::Le(size, hn::Set(d, moderate_factor)),
+                   hn::Or(hn::Ge(size, hn::Set(d, 1 / moderate_factor)), hn::Eq(size, hn::Zero(d))));
+  };
+  auto all = test(count - lanes);
+  for (std::int64_t i = 0; i + lanes < count; i += lanes) all = hn::And(all, test(i));
+  return hn::AllTrue(d, all);
+}
+
+/// The run must fill the widest vector.
+bool is_moderate_run(const std::byte* x, std::int64_t count, DType dtype) {
+  if (dtype == DType::f32)
+    return are_moderate_in(hn::ScalableTag<float>(), reinterpret_cast<const float*>(x), count);
+  return are_moderate_in(hn::ScalableTag<double>(), reinterpret_cast<const double*>(x), count);
+}
+
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 // Plain loops are as fast here, and Highway's narrowing to f32 would saturate.
 ScanKernels find_sum_kernels(DType /*dtype*/, bool /*across*/) { return {}; }
+ScanKernels find_plain_products(DType /*dtype*/) { return {}; }
 #else
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// Vectors of up to `most` lanes, of the type in which `Stored` is added up.
 template <class Stored, std::size_t most>
@@ -158,6 +183,46 @@ ScanKernels find_sum_kernels(DType dtype, bool across) {
   return dtype == DType::f64 ? sum_kernels<double>(across) : sum_kernels<std::uint64_t>(across);
 }
 
+template <bool writes, class Lanes, class Stored>
+HWY_INLINE void multiply_lanes(Lanes& lanes, const ScanTile& tile, const Stored* x, Stored* z,
+                               std::int64_t line) {
+  const typename Lanes::D d;
+  double* const totals = reinterpret_cast<double*>(tile.totals) + line;
+  const auto total = hn::LoadU(d, totals) * Lanes::load(x + line);
+  hn::StoreU(total, d, totals);
+  if constexpr (writes) {
+    const double* const factors = reinterpret_cast<const double*>(tile.carries) + line;
+    lanes.store(total * hn::LoadU(d, factors) * hn::LoadU(d, factors + tile.columns) *
+                    hn::LoadU(d, factors + 2 * tile.columns),
+                z + line);
+  }
+}
+
+/// Multiplies across lines, in plain doubles. The tile's totals are doubles, and its carries three rows of
+/// factors, by which each result is multiplied in turn.
+template <class Stored, bool writes>
+bool multiply_plainly(const ScanTile& given) {
+  using Lanes = WholeLanes<Stored>;
+  const ScanTile tile = given;
+  std::fill_n(reinterpret_cast<double*>(tile.totals), tile.columns, 1.0);
+  Lanes lanes{tile.limit};
+  SumLanes<Stored, 1> lone{tile.limit};
+  for (std::int64_t position = 0; position < tile.rows; ++position) {
+    const Stored* const x = reinterpret_cast<const Stored*>(tile.x) + position * tile.x_strides.row;
+    Stored* const z = reinterpret_cast<Stored*>(tile.z) + position * tile.z_strides.row;
+    std::int64_t line = 0;
+    for (; line + Lanes::count <= tile.columns; line += Lanes::count)
+      multiply_lanes<writes>(lanes, tile, x, z, line);
+    for (; line < tile.columns; ++line) multiply_lanes<writes>(lone, tile, x, z, line);
+  }
+  return lanes.exceeded() || lone.exceeded();
+}
+
+ScanKernels find_plain_products(DType dtype) {
+  if (dtype == DType::f32) return {multiply_plainly<float, false>, multiply_plainly<float, true>};
+  return {multiply_plainly<double, false>, multiply_plainly<double, true>};
+}
+
 #endif
 
 }  // namespace
@@ -170,6 +235,8 @@ namespace opx::cpu {
 namespace {
 
 HWY_EXPORT(find_sum_kernels);
+HWY_EXPORT(find_plain_products);
+HWY_EXPORT(is_moderate_run);
 
 #include "backends/formulas/scans.inc"
 
@@ -177,33 +244,160 @@ bool exceeds(std::uint64_t /*value*/, double /*limit*/) { return false; }
 bool exceeds(double value, double limit) { return !(std::abs(value) <= limit); }
 bool exceeds(ScannedComplex value, double limit) { return exceeds(scanned_size(value), limit); }
 
-/// A row is a line, and may have any stride.
-template <class Scan, class Stored, bool writes>
-bool scan_along(const ScanTile& given) {
-  using Partial = typename Scan::Partial;
-  const ScanTile tile = given;  // A copy, which the stores can't be suspected of changing.
-  bool exceeded = false;
-  for (std::int64_t line = 0; line < tile.rows; ++line) {
-    const Stored* const x = reinterpret_cast<const Stored*>(tile.x) + line * tile.x_strides.row;
-    Stored* const z = reinterpret_cast<Stored*>(tile.z) + line * tile.z_strides.row;
-    const Partial carry = writes ? reinterpret_cast<const Partial*>(tile.carries)[line] : Scan::nothing();
-    Partial total = Scan::nothing();
-    for (std::int64_t first = 0; first < tile.columns; first += scan_leaf) {
-      const Partial before = Scan::join(carry, total);
-      Partial leaf = Scan::nothing();
-      for (std::int64_t i = first; i < std::min(first + scan_leaf, tile.columns); ++i) {
-        leaf = Scan::step(leaf, x[i * tile.x_strides.column]);
-        if constexpr (writes) {
-          const auto value = Scan::value(Scan::join(before, leaf));
-          z[i * tile.z_strides.column] = static_cast<Stored>(value);
+using RealProduct = ProductScan<double>;
+static_assert(scan_leaf == 16 && moderate_factor == 0x1p31F && 0x1p496 <= RealProduct::base);
+
+/// A partial product as three doubles. Multiplying a leaf's plain product by each in turn gives the bits that
+/// `RealProduct` gives, since the last two are powers of two.
+struct CarriedFactors {
+  explicit CarriedFactors(RealProduct::Partial carry) : digits(carry.digits) {
+    constexpr double base = RealProduct::base;
+    static constexpr std::array<double, 11> firsts{
+        0,    1 / base / base, 1 / base / base, 1 / base / base, 1 / base,   1,
+        base, base * base,     base * base,     base * base,     base * base};
+    static constexpr std::array<double, 11> seconds{1,    1 / base / base, 1 / base,   1, 1, 1, 1, 1,
+                                                    base, base * base,     base * base};
+    if (carry.exponent == 0 || !std::isfinite(digits)) return;
+    // Beyond these exponents, every product with a leaf is 0 or Inf.
+    const std::int64_t exponent = std::clamp<std::int64_t>(carry.exponent, -5, 5);
+    if (exponent == 5) digits *= base;
+    first = firsts[exponent + 5];
+    second = seconds[exponent + 5];
+  }
+
+  [[nodiscard]] double times(double leaf) const { return leaf * digits * first * second; }
+
+  double digits;
+  double first = 1;
+  double second = 1;
+};
+
+/// Multiplies a leaf of moderate factors, to the digits that `RealProduct` gives.
+struct PlainProduct {
+  using Value = double;
+  using Partial = double;
+
+  static double nothing() { return 1; }
+  static double step(double product, double x) { return product * x; }
+};
+
+template <class Stored>
+bool has_moderate_factors(const ScanTile& tile) {
+  std::int64_t runs = tile.rows;
+  std::int64_t length = tile.columns;
+  auto [pitch, stride] = tile.x_strides;
+  if (stride != 1 && pitch == 1) {
+    std::swap(runs, length);
+    std::swap(pitch, stride);
+  }
+  if (pitch == length * stride) length *= std::exchange(runs, 1);
+  for (std::int64_t run = 0; run < runs; ++run) {
+    const Stored* const x = reinterpret_cast<const Stored*>(tile.x) + run * pitch;
+    if (stride == 1 && length >= max_vector_bytes / std::int64_t{sizeof(Stored)}) {
+      if (!HWY_DYNAMIC_DISPATCH(is_moderate_run)(reinterpret_cast<const std::byte*>(x), length,
+                                                 dtype_of<Stored>))
+        return false;
+      continue;
+    }
+    for (std::int64_t i = 0; i < length; ++i) {
+      const Stored size = std::abs(x[i * stride]);
+      if (!(size <= moderate_factor && (size >= 1 / moderate_factor || size == 0))) return false;
+    }
+  }
+  return true;
+}
+
+/// Scans the leaves of a tile in which a row is a line, with any stride.
+template <class Stored, bool writes>
+struct LeafScanner {
+  /// Returns the leaf's total. `result(total)` gives the value that is written for a total so far.
+  template <class Scan, class Result>
+  [[gnu::always_inline]] typename Scan::Partial scan(std::int64_t line, std::int64_t first,
+                                                     const Result& result) {
+    const Stored* x = reinterpret_cast<const Stored*>(tile.x) + line * tile.x_strides.row;
+    Stored* z = reinterpret_cast<Stored*>(tile.z) + line * tile.z_strides.row;
+    typename Scan::Partial total = Scan::nothing();
+    typename Scan::Value value{};
+    double greatest = 0;
+    const std::int64_t end = std::min(first + scan_leaf, tile.columns);
+#pragma GCC unroll 2
+    for (std::int64_t i = first; i < end; ++i) {
+      total = Scan::step(total, x[i * tile.x_strides.column]);
+      if constexpr (writes) {
+        value = result(total);
+        z[i * tile.z_strides.column] = static_cast<Stored>(value);
+        if constexpr (std::is_same_v<typename Scan::Value, double>) {
+          greatest = std::max(greatest, std::abs(value));
+        } else {
           exceeded |= exceeds(value, tile.limit);
         }
       }
-      total = Scan::join(total, leaf);
     }
+    // The greatest may miss a NaN, but every value after one is NaN too.
+    if (writes && (exceeds(greatest, tile.limit) || exceeds(value, tile.limit))) exceeded = true;
+    return total;
+  }
+
+  /// A copy, which the stores can't be suspected of changing.
+  ScanTile tile;
+  bool exceeded = false;
+};
+
+/// `scan_leaf_at(line, first, before)` scans a leaf that follows a partial result, and returns its total.
+template <class Scan, bool writes, class ScanLeaf>
+[[gnu::always_inline]] inline void join_leaves(const ScanTile& tile, const ScanLeaf& scan_leaf_at) {
+  using Partial = typename Scan::Partial;
+  for (std::int64_t line = 0; line < tile.rows; ++line) {
+    const Partial carry = writes ? reinterpret_cast<const Partial*>(tile.carries)[line] : Scan::nothing();
+    Partial total = Scan::nothing();
+    for (std::int64_t first = 0; first < tile.columns; first += scan_leaf)
+      total = Scan::join(total, scan_leaf_at(line, first, Scan::join(carry, total)));
     reinterpret_cast<Partial*>(tile.totals)[line] = total;
   }
-  return exceeded;
+}
+
+/// A row is a line.
+template <class Scan, class Stored, bool writes>
+bool scan_along(const ScanTile& tile) {
+  using Partial = typename Scan::Partial;
+  LeafScanner<Stored, writes> leaves{tile};
+  join_leaves<Scan, writes>(leaves.tile, [&](std::int64_t line, std::int64_t first, Partial before) {
+    return leaves.template scan<Scan>(line, first,
+                                      [&](Partial leaf) { return Scan::value(Scan::join(before, leaf)); });
+  });
+  return leaves.exceeded;
+}
+
+/// Has the bits of `scan_along`.
+template <class Stored, bool writes>
+bool multiply_along(const ScanTile& tile) {
+  if (!has_moderate_factors<Stored>(tile)) return scan_along<RealProduct, Stored, writes>(tile);
+  LeafScanner<Stored, writes> leaves{tile};
+  join_leaves<RealProduct, writes>(
+      leaves.tile,
+      [&](std::int64_t line, std::int64_t first, RealProduct::Partial before) -> RealProduct::Partial {
+        if (before.exponent == 0)
+          return {leaves.template scan<PlainProduct>(line, first,
+                                                     [&](double leaf) { return leaf * before.digits; }),
+                  0};
+        const CarriedFactors factors(before);
+        return {
+            leaves.template scan<PlainProduct>(line, first, [&](double leaf) { return factors.times(leaf); }),
+            0};
+      });
+  return leaves.exceeded;
+}
+
+/// Each line is one leaf, so it has no carry and needs no total.
+template <class Scan, class Stored>
+bool scan_short_lines(const ScanTile& tile) {
+  if constexpr (std::is_same_v<Scan, PlainProduct>) {
+    if (!has_moderate_factors<Stored>(tile)) return scan_along<RealProduct, Stored, true>(tile);
+  }
+  LeafScanner<Stored, true> leaves{tile};
+  for (std::int64_t line = 0; line < leaves.tile.rows; ++line)
+    leaves.template scan<Scan>(line, 0, [](double total) { return total; });
+  return leaves.exceeded;
 }
 
 /// A column is a line, and rows are contiguous.
@@ -227,6 +421,31 @@ bool scan_across(const ScanTile& given) {
       }
     }
   }
+  return exceeded;
+}
+
+/// Has the bits of `scan_across`, so they don't depend on which lines share a tile.
+template <class Stored, bool writes>
+bool multiply_across(const ScanTile& tile) {
+  const ScanKernels plain = HWY_DYNAMIC_DISPATCH(find_plain_products)(dtype_of<Stored>);
+  if (plain.write == nullptr || !has_moderate_factors<Stored>(tile))
+    return scan_across<RealProduct, Stored, writes>(tile);
+  const std::int64_t lines = tile.columns;
+  auto* const factors =
+      reinterpret_cast<double*>(scratch(Scratch::w_tile, 4 * lines * std::int64_t{sizeof(double)}));
+  double* const totals = factors + 3 * lines;
+  for (std::int64_t line = 0; writes && line < lines; ++line) {
+    const CarriedFactors carried(reinterpret_cast<const RealProduct::Partial*>(tile.carries)[line]);
+    factors[line] = carried.digits;
+    factors[lines + line] = carried.first;
+    factors[2 * lines + line] = carried.second;
+  }
+  ScanTile in_doubles = tile;
+  in_doubles.carries = reinterpret_cast<const std::byte*>(factors);
+  in_doubles.totals = reinterpret_cast<std::byte*>(totals);
+  const bool exceeded = (writes ? plain.write : plain.total)(in_doubles);
+  for (std::int64_t line = 0; line < lines; ++line)
+    reinterpret_cast<RealProduct::Partial*>(tile.totals)[line] = {totals[line], 0};
   return exceeded;
 }
 
@@ -266,6 +485,16 @@ Scanner plain_scanner(const ScanPlan& plan, bool across) {
               : scanner_of<IntegerProductScan>(dtype, across);
 }
 
+/// Puts in the kernels that only real floats have.
+template <class Stored>
+void use_float_kernels(ScanKernels& kernels, const ScanPlan& plan, bool across) {
+  const bool sums = plan.scan == Scan::sum;
+  if (!sums && across) kernels = {multiply_across<Stored, false>, multiply_across<Stored, true>};
+  if (!sums && !across) kernels = {multiply_along<Stored, false>, multiply_along<Stored, true>};
+  if (!across && plan.along.extent <= scan_leaf)
+    kernels.write = sums ? scan_short_lines<SumScan<double>, Stored> : scan_short_lines<PlainProduct, Stored>;
+}
+
 }  // namespace
 
 constinit const double greatest_plain_term =
@@ -288,6 +517,8 @@ Scanner find_scanner(const ScanPlan& plan, bool across) {
         vectors.write != nullptr)
       scanner.kernels = vectors;
   }
+  if (scanner.dtype == DType::f32) use_float_kernels<float>(scanner.kernels, plan, across);
+  if (scanner.dtype == DType::f64) use_float_kernels<double>(scanner.kernels, plan, across);
   return scanner;
 }
 

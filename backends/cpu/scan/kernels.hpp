@@ -11,6 +11,10 @@ namespace opx::cpu {
 /// The length of a chain of dependent steps. The processor works on several such leaves at once.
 inline constexpr std::int64_t scan_leaf = 16;
 
+/// A factor is moderate if it is 0, or lies from this number's reciprocal to this number in magnitude. No
+/// product of a leaf of such factors needs an exponent of its own.
+inline constexpr float moderate_factor = 0x1p31F;
+
 /// One block of some lines. Each line has one partial result in `carries` and in `totals`.
 struct ScanTile {
   const std::byte* x;

@@ -61,6 +61,53 @@ TEST_P(Scans, AProductIsRightWhereverItFits) {
   EXPECT_EQ(doubles(cumprod(f64({0x1p-1000, 0x1p-1000, 0x1p-1000, inf}))).back(), inf);
 }
 
+TEST_P(Scans, AProductOfModerateFactorsLeavesTheRangeAndComesBack) {
+  // Each line's exponent goes out to 3,000 on one side, and then to the other side.
+  constexpr std::int64_t length = 301;
+  constexpr std::int64_t lines = 19;
+  Doubles factors(length * lines);
+  Doubles products(length * lines);
+  for (std::int64_t line = 0; line < lines; ++line) {
+    double digits = line == 5 ? 0 : 3;
+    int exponent = 0;
+    for (std::int64_t i = 0; i < length; ++i) {
+      const int step = static_cast<int>((30 - line / 2) * (line % 2 == 0 ? 1 : -1) * (i < 100 ? 1 : -1));
+      factors[i * lines + line] = i == 0 ? digits : -std::ldexp(1, step);
+      if (i > 0) exponent += step;
+      products[i * lines + line] = std::ldexp(i % 2 == 0 ? digits : -digits, exponent);
+    }
+  }
+  const Array x = f64(factors).reshape({length, lines});
+  EXPECT_EQ(doubles(cumprod(x, {.axis = 0})), products);
+  const Array rows = x.transpose().copy(Order::c);
+  cumprod(rows, {.axis = 1, .out = rows});
+  EXPECT_EQ(doubles(rows.transpose()), products);
+  EXPECT_EQ(doubles(cumprod(x.astype(DType::f32), {.axis = 0})), doubles(f64(products).astype(DType::f32)));
+  EXPECT_TRUE(says(panic_of(PanicOn::new_values, [&] { cumprod(x, {.axis = 0}); }), "made by this op"));
+}
+
+TEST_P(Scans, AProductHasTheSameBitsBesideAnExtremeFactor) {
+  // These products pass through the subnormals. The extreme factor takes its tile off the CPU's quick path.
+  for (const auto& [length, axis] : {std::pair{100, 0}, std::pair{100, 1}, std::pair{9, 1}}) {
+    const Dims shape = axis == 0 ? Dims{length, 21} : Dims{21, length};
+    const Array x = (uniform(shape, {.generator = Generator(3), .dtype = DType::f64}) + 0.5) * 0x1p-12;
+    const auto other_lines = [&, along = axis] {
+      return doubles(cumprod(x, {.axis = along}).slice(1 - along, {.start = 1}));
+    };
+    const Doubles plain = other_lines();
+    x.select(1 - axis, 0).assign(1e200);
+    EXPECT_EQ(other_lines(), plain) << length << " " << axis;
+  }
+}
+
+TEST_P(Scans, ShortLinesPanicAtWhatOverflowsOnTheWay) {
+  const Array x = f32({1, 2, 3, 3e38, 3e38, -3e38}).reshape({2, 3});
+  EXPECT_TRUE(says(panic_of(PanicOn::any, [&] { cumsum(x, {.axis = 1}); }), "0 NaN, 1 Inf from [1, 1]"));
+  const Array factors = f32({0x1p30, 0x1p30, 0x1p30, 0x1p30, 0x1p30, 0x1p-30});
+  EXPECT_TRUE(says(panic_of(PanicOn::any, [&] { cumprod(factors); }), "0 NaN, 1 Inf from [4]"));
+  EXPECT_EQ(doubles(cumprod(f64({0x1p1000, 0x1p1000, 0x1p-1000}))), (Doubles{0x1p1000, inf, 0x1p1000}));
+}
+
 TEST_P(Scans, KeepTheSignOfZeroAndTakeALoneElement) {
   EXPECT_TRUE(std::signbit(doubles(cumsum(f32({-0.0, -0.0})))[1]));
   EXPECT_FALSE(std::signbit(doubles(cumsum(f32({-0.0}), {.exclusive = true}))[0]));
