@@ -1,5 +1,5 @@
-// Running sums of contiguous rows, and running products across them, use vectors of 64-bit lanes. The other
-// scans use plain loops.
+// Running sums of contiguous rows, running products across them, and short lines use vectors of 64-bit lanes.
+// The other scans use plain loops.
 
 #include "backends/cpu/scan/kernels.hpp"
 
@@ -48,6 +48,7 @@ bool is_moderate_run(const std::byte* x, std::int64_t count, DType dtype) {
 // Plain loops are as fast here, and Highway's narrowing to f32 would saturate.
 ScanKernels find_sum_kernels(DType /*dtype*/, bool /*across*/) { return {}; }
 ScanKernels find_plain_products(DType /*dtype*/) { return {}; }
+ScanKernels find_short_scans(Scan /*scan*/, DType /*dtype*/) { return {}; }
 #else
 
 /// Vectors of up to `most` lanes, of the type in which `Stored` is added up.
@@ -223,6 +224,48 @@ ScanKernels find_plain_products(DType dtype) {
   return {multiply_plainly<double, false>, multiply_plainly<double, true>};
 }
 
+/// Scans two lines at a time. Each is one leaf, so it has no carry and needs no total.
+template <Scan scan, class Stored>
+bool scan_short_lines(const ScanTile& given) {
+  const ScanTile tile = given;
+  const hn::FixedTag<double, 2> d;
+  const hn::FixedTag<Stored, 2> stored;
+  auto greatest = hn::Zero(d);
+  auto nans = hn::FirstN(d, 0);
+  for (std::int64_t line = 0; line < tile.rows; line += 2) {
+    const Stored* const x = reinterpret_cast<const Stored*>(tile.x) + line * tile.x_strides.row;
+    Stored* const z = reinterpret_cast<Stored*>(tile.z) + line * tile.z_strides.row;
+    // A last line on its own takes both lanes.
+    const Stored* const next_x = line + 1 < tile.rows ? x + tile.x_strides.row : x;
+    Stored* const next_z = line + 1 < tile.rows ? z + tile.z_strides.row : z;
+    auto totals = hn::Set(d, scan == Scan::sum ? -0.0 : 1.0);
+    for (std::int64_t i = 0; i < tile.columns; ++i) {
+      const std::int64_t from = i * tile.x_strides.column;
+      auto pair = hn::InterleaveLower(stored, hn::Set(stored, x[from]), hn::Set(stored, next_x[from]));
+      if constexpr (std::is_same_v<Stored, double>) {
+        pair = totals = scan == Scan::sum ? totals + pair : totals * pair;
+      } else {
+        totals = scan == Scan::sum ? totals + hn::PromoteTo(d, pair) : totals * hn::PromoteTo(d, pair);
+        pair = hn::DemoteTo(stored, totals);
+      }
+      greatest = hn::Max(greatest, hn::Abs(totals));
+      z[i * tile.z_strides.column] = hn::GetLane(pair);
+      next_z[i * tile.z_strides.column] = hn::ExtractLane(pair, 1);
+    }
+    nans = hn::Or(nans, hn::IsNaN(totals));  // Every value after a NaN is NaN too.
+  }
+  return !hn::AllFalse(d, hn::Or(nans, hn::Gt(greatest, hn::Set(d, tile.limit))));
+}
+
+/// Gives only the kernel that writes. A product's factors must be moderate.
+ScanKernels find_short_scans(Scan scan, DType dtype) {
+  if (scan == Scan::sum)
+    return {nullptr,
+            dtype == DType::f32 ? scan_short_lines<Scan::sum, float> : scan_short_lines<Scan::sum, double>};
+  return {nullptr, dtype == DType::f32 ? scan_short_lines<Scan::product, float>
+                                       : scan_short_lines<Scan::product, double>};
+}
+
 #endif
 
 }  // namespace
@@ -236,6 +279,7 @@ namespace {
 
 HWY_EXPORT(find_sum_kernels);
 HWY_EXPORT(find_plain_products);
+HWY_EXPORT(find_short_scans);
 HWY_EXPORT(is_moderate_run);
 
 #include "backends/formulas/scans.inc"
@@ -388,16 +432,10 @@ bool multiply_along(const ScanTile& tile) {
   return leaves.exceeded;
 }
 
-/// Each line is one leaf, so it has no carry and needs no total.
-template <class Scan, class Stored>
-bool scan_short_lines(const ScanTile& tile) {
-  if constexpr (std::is_same_v<Scan, PlainProduct>) {
-    if (!has_moderate_factors<Stored>(tile)) return scan_along<RealProduct, Stored, true>(tile);
-  }
-  LeafScanner<Stored, true> leaves{tile};
-  for (std::int64_t line = 0; line < leaves.tile.rows; ++line)
-    leaves.template scan<Scan>(line, 0, [](double total) { return total; });
-  return leaves.exceeded;
+template <class Stored>
+bool multiply_short_lines(const ScanTile& tile) {
+  if (!has_moderate_factors<Stored>(tile)) return scan_along<RealProduct, Stored, true>(tile);
+  return HWY_DYNAMIC_DISPATCH(find_short_scans)(Scan::product, dtype_of<Stored>).write(tile);
 }
 
 /// A column is a line, and rows are contiguous.
@@ -491,8 +529,10 @@ void use_float_kernels(ScanKernels& kernels, const ScanPlan& plan, bool across) 
   const bool sums = plan.scan == Scan::sum;
   if (!sums && across) kernels = {multiply_across<Stored, false>, multiply_across<Stored, true>};
   if (!sums && !across) kernels = {multiply_along<Stored, false>, multiply_along<Stored, true>};
-  if (!across && plan.along.extent <= scan_leaf)
-    kernels.write = sums ? scan_short_lines<SumScan<double>, Stored> : scan_short_lines<PlainProduct, Stored>;
+  if (across || plan.along.extent > scan_leaf) return;
+  if (const ScanKernels pairs = HWY_DYNAMIC_DISPATCH(find_short_scans)(plan.scan, dtype_of<Stored>);
+      pairs.write != nullptr)
+    kernels.write = sums ? pairs.write : multiply_short_lines<Stored>;
 }
 
 }  // namespace

@@ -100,6 +100,15 @@ TEST_P(Scans, AProductHasTheSameBitsBesideAnExtremeFactor) {
   }
 }
 
+TEST_P(Scans, ShortLinesMayBeOddInNumberStridedAndInPlace) {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    const Array x = f64({1, 2, 3, 4, 5, 6, 7, 8, -9}).reshape({3, 3}).astype(dtype);
+    EXPECT_EQ(doubles(cumsum(x, {.axis = 0})), (Doubles{1, 2, 3, 5, 7, 9, 12, 15, 0}));
+    cumprod(x, {.axis = 1, .reverse = true, .out = x});
+    EXPECT_EQ(doubles(x), (Doubles{6, 6, 3, 120, 30, 6, -504, -72, -9}));
+  }
+}
+
 TEST_P(Scans, ShortLinesPanicAtWhatOverflowsOnTheWay) {
   const Array x = f32({1, 2, 3, 3e38, 3e38, -3e38}).reshape({2, 3});
   EXPECT_TRUE(says(panic_of(PanicOn::any, [&] { cumsum(x, {.axis = 1}); }), "0 NaN, 1 Inf from [1, 1]"));
