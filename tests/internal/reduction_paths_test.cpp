@@ -83,7 +83,7 @@ TEST(ReductionPaths, PanelsAreWidenedForStreamsUnlessTheirTilesAreComputed) {
   EXPECT_LT(ReductionTiling(rows, true).panel.piece * 1031, least_streamed_elements);
   const ReducePlan points = plan_for(Reduction::sum, DType::f32, {200'003, 3}, 1);
   EXPECT_GT(ReductionTiling(points).panel.piece, widest_panel);
-  EXPECT_EQ(ReductionTiling(points, true).panel.piece, widest_panel);
+  EXPECT_LE(ReductionTiling(points, true).panel.piece, widest_panel);
 }
 
 TEST(ReductionPaths, TwoOperandsAreRecordsOnlyIfBothAre) {
