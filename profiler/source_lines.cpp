@@ -4,6 +4,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "support/common/source_file.hpp"
 #include "support/process/debug_info.hpp"
 #include "support/process/side_thread.hpp"
 
@@ -26,23 +27,6 @@ FileTime latest_build() {
     latest = std::max(latest, std::filesystem::last_write_time(mapping.substr(path), deleted));
   }
   return std::min(latest, run_began_at);
-}
-
-std::vector<std::string> trimmed_lines(const std::filesystem::path& file, FileTime built_at) {
-  constexpr std::uintmax_t largest_file = std::uintmax_t{4} << 20U;
-  constexpr std::size_t longest_line = 200;
-  std::error_code error;
-  // The size of anything but a regular file is an error, and so the largest.
-  if (std::filesystem::file_size(file, error) > largest_file ||
-      std::filesystem::last_write_time(file, error) > built_at)
-    return {};
-  std::vector<std::string> lines;
-  std::ifstream stream(file);
-  for (std::string text; std::getline(stream, text);) {
-    text.erase(text.find_last_not_of(" \t\r") + 1);
-    lines.push_back(text.substr(std::min(text.find_first_not_of(" \t"), text.size()), longest_line));
-  }
-  return lines;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ target_link_libraries(opx_preload PRIVATE opx_common nlohmann_json::nlohmann_jso
                       opx_warnings)
 # The sizes of a call that BLAS will refuse may be anything, so products wrap. -O2 compiles faster than -O3.
 target_compile_options(opx_preload PRIVATE -fwrapv -ftls-model=initial-exec -fno-optimize-sibling-calls
-                       $<$<NOT:$<CONFIG:Debug>>:-O2 -ftree-vectorize>)
+                       $<$<NOT:$<CONFIG:Debug>>:-O2 -ftree-vectorize -fno-tree-slp-vectorize>)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)
 target_link_options(opx_preload PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:--gc-sections)
 set_target_properties(opx_preload PROPERTIES CXX_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports})
@@ -22,7 +22,9 @@ endif()
 file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
 add_executable(opx_command ${command_sources})
 add_dependencies(opx_command opx_preload)
-target_link_libraries(opx_command PRIVATE opx::opx opx_common CLI11::CLI11 fmt::fmt Threads::Threads opx_warnings)
+target_link_libraries(opx_command PRIVATE opx::opx opx_common CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+                      ${OPX_DW_LIBRARY} Threads::Threads opx_warnings)
+target_include_directories(opx_command SYSTEM PRIVATE ${OPX_DW_INCLUDE_DIR})
 # The command only waits for libopx and its child, and optimising CLI11 triples its compile time.
 target_compile_options(opx_command PRIVATE -O0)
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

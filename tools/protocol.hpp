@@ -10,5 +10,10 @@ inline constexpr const char* folder_variable = "OPX_RUN_FOLDER";
 inline constexpr const char* skip_variable = "OPX_RUN_SKIP";
 /// An empty file in that folder, made as the preload is loaded.
 inline constexpr const char* loaded_file = "loaded";
+/// The start of the name of a process's file there, which has a line for each BLAS that it never saw called.
+inline constexpr const char* uncalled_file = "uncalled-";
+/// Such a line is the library's path after one of these: another module links it, or it was opened by hand.
+inline constexpr char linked = 'L';
+inline constexpr char opened = 'O';
 
 }  // namespace opx::protocol

@@ -38,6 +38,10 @@ char32_t take_character(std::string_view& text) {
   return code;
 }
 
+void append_utf8(std::string& text, char32_t code) {
+  utf8::unchecked::append(code, std::back_inserter(text));
+}
+
 std::string plain_text(std::string_view text) { return without_controls(text, false); }
 
 std::string plain_lines(std::string_view text) { return without_controls(text, true); }

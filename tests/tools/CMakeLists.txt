@@ -4,20 +4,21 @@ endif()
 
 add_library(blas_mock MODULE blas_mock.cpp)
 target_link_libraries(blas_mock PRIVATE Threads::Threads opx_warnings)
-target_compile_options(blas_mock PRIVATE -O2)  # The mock needs a real tail call.
+target_compile_options(blas_mock PRIVATE -O2 -g)  # The mock needs a real tail call, and lines.
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 set(facts
   PROJECT_OPX=$<TARGET_FILE:opx_command> PROJECT_PRELOAD=$<TARGET_FILE:opx_preload>
   PROJECT_MOCK=$<TARGET_FILE:blas_mock> PROJECT_OUTLIERS=$<TARGET_FILE:outliers>
-  PROJECT_ENDINGS=$<TARGET_FILE:opx_test_endings>
+  PROJECT_ENDINGS=$<TARGET_FILE:opx_test_endings> PROJECT_WHEELS_PYTHON=${opx_venv}/bin/python
   PROJECT_OPENBLAS=${OPX_OPENBLAS_LIBRARY} PROJECT_NETLIB=/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas
   PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/project)
 
 # Each class is one test.
-foreach(module command_test endings_test preload_test run_test)
+foreach(module command_test endings_test preload_test run_test scripts_test)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${module}.py)
   file(STRINGS ${module}.py suites REGEX "^class .*ToolTest")
+  list(FILTER suites EXCLUDE REGEX "^class [A-Za-z]+ToolTest")
   list(TRANSFORM suites REPLACE "class ([A-Za-z]+).*" "\\1")
   foreach(suite IN LISTS suites)
     add_test(NAME Tools.${suite} COMMAND Python3::Interpreter -B -m unittest -v ${module}.${suite}

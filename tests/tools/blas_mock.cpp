@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cfenv>
+#include <chrono>
 #include <csetjmp>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <thread>
 
 using Integer = std::int64_t;
@@ -33,6 +35,31 @@ void dpotrf_(const char* /*uplo*/, const Integer* n, double* a, const Integer* s
   std::thread([&] {
     dscal_(n, a, a, step);
     *info = length == 1 ? 0 : static_cast<Integer>(length << 32U);
+  }).join();
+}
+
+double dasum_(const Integer* /*n*/, const double* /*x*/, const Integer* microseconds) {
+  std::this_thread::sleep_for(std::chrono::microseconds(*microseconds));
+  return 0;
+}
+
+/// It serves only products that have one element.
+void cblas_dgemm_batch(int /*layout*/, const int* /*trans*/, const int* /*trans_b*/, const Integer* /*m*/,
+                       const Integer* /*n*/, const Integer* k, const double* alpha, const double** a,
+                       const Integer* /*lda*/, const double** b, const Integer* /*ldb*/, const double* beta,
+                       double** c, const Integer* /*ldc*/, Integer groups, const Integer* sizes) {
+  for (Integer group = 0; group < groups; ++group) {
+    for (Integer item = 0; item < sizes[group]; ++item, ++a, ++b, ++c)
+      **c = alpha[group] * std::inner_product(*a, *a + k[group], *b, 0.0) + beta[group] * **c;
+  }
+}
+
+/// The thread has no Python frame.
+void scale_on_a_thread(const Integer* n, double* x) {
+  std::thread([=] {
+    const volatile auto scale = dscal_;
+    scale(n, x, x, n);  // The test looks for this line.
+    errno = 0;
   }).join();
 }
 

@@ -70,7 +70,7 @@ class NumPy(ToolTest):
         self.assertEqual([rows["dsyrk"][key] for key in ("n", "k", "calls", "flops")], [7, 50, 1, 7 * 8 * 50])
         self.assertEqual([rows["dpotrf"][key] for key in ("n", "calls")], [7, 1])
         (site,) = (row for row in report["sites"] if row["op"] == "dpotrf")
-        self.assertRegex(site["file"], r"_umath_linalg.*\.so\+0x[0-9a-f]+$")
+        self.assertEqual((site["file"], site["line"]), ("<string>", 2))
 
     def test_inf_times_zero_in_matmul_panics(self) -> None:
         code = "a = np.ones((3, 4)); a[1, 2] = np.inf; a @ np.zeros((4, 5))"
@@ -78,7 +78,7 @@ class NumPy(ToolTest):
             *self.numpy(code), status=ABORTED, OPX_MODE="nan_panic", OPX_PANIC_ON="new"
         )
         self.assertTrue(done.stderr.startswith(NAN_PANIC.format(5)), done.stderr)
-        for part in ("dgemm(m=3, n=5, k=4)", "_multiarray_umath", "c[1, 0] = nan", "a held an Inf"):
+        for part in ("dgemm(m=3, n=5, k=4)", "<string>:2", "c[1, 0] = nan", "a held an Inf"):
             self.assertIn(part, done.stderr)
         self.assertEqual([(row["op"], row["nan"]) for row in report["panics"]], [("dgemm", 5)])
 
@@ -123,6 +123,10 @@ class Panics(ToolTest):
         self.assertEqual(self.panics(code, OPX_PANIC_ON="new"), {"dscal": (0, 1)})
         self.assertEqual(self.panics(code, OPX_MODE="all"), {})
         self.assertEqual(self.panics(code, OPX_PANIC_SKIP="log, DSCAL"), {})
+
+    def test_a_missing_value_of_r_is_no_panic(self) -> None:
+        code = "import struct; na = struct.unpack('d', struct.pack('Q', 0x7FF00000000007A2))[0]\n"
+        self.assertEqual(self.panics(code + "fortran('dscal', 3, 2.0, [na, nan, na], 1)"), {"dscal": (1, 0)})
 
     def test_new_follows_each_element_to_what_was_read(self) -> None:
         code = (
@@ -175,7 +179,8 @@ class Calls(ToolTest):
         symbols = run("nm", "-Dj", "--defined-only", build_fact("PRELOAD")).stdout.split()
         real = run("nm", "-Dj", "--defined-only", build_fact("OPENBLAS")).stdout.split()
         self.assertGreater(len(symbols), 300)
-        self.assertEqual(set(symbols) - set(real), {"_exit"})
+        standard = {re.sub(r"^scipy_|64_$", "", symbol) for symbol in symbols}
+        self.assertEqual(standard - set(real) - {f"cblas_{x}gemm_batch" for x in "sdcz"}, {"_exit"})
         self.assertNotRegex(run("ldd", build_fact("PRELOAD")).stdout, "blas|lapack|libopx")
 
     def test_a_child_that_skips_the_exit_handlers_is_recorded(self) -> None:
@@ -206,11 +211,52 @@ class Calls(ToolTest):
             self.assertEqual(sum(calls for _, calls in op["durations"]), op["calls"])
             self.assertAlmostEqual(op["durations"][-1][0] / op["max_ns"], 1, delta=0.11)
 
-    def test_rows_are_bounded(self) -> None:
-        report, _ = self.profile(
-            *python("load(); x = doubles([0] * 1500)\nfor n in range(1500): fortran('dasum', n, x, 1)")
-        )
-        self.assertEqual((len(report["blas"]), calls_in(report)), (1025, {"dasum": 1500}))
+    def test_rows_are_bounded_and_the_costliest_sizes_stay(self) -> None:
+        # The mock's dasum waits for as many microseconds as its increment says.
+        code = """
+            load('MOCK'); x = doubles([0])
+            for n in range(3000): fortran('dasum', n, x, 300_000 if n == 1500 else 0)
+        """
+        report, _ = self.profile(*python(code))
+        self.assertEqual(calls_in(report), {"dasum": 3000})
+        self.assertLessEqual(len(report["blas"]), 1024)
+        self.assertIn(1500, [row.get("n") for row in report["blas"]])
+
+    def test_a_batch_is_recorded_by_group_and_checked_by_item(self) -> None:
+        code = """
+            load('MOCK')
+            array = lambda kind, *values: (kind * len(values))(*values)
+            integers = lambda *values: array(ctypes.c_int64, *values)
+            def batch(*matrices):
+                kept.extend(doubles(matrix) for matrix in matrices)
+                return array(ctypes.c_void_p, *map(ctypes.addressof, kept[-3:]))
+            kept, plain, ones = [], array(ctypes.c_int, 111, 111), integers(1, 1)
+            # The first item inherits a NaN from c, and the last makes one.
+            everywhere.cblas_dgemm_batch(
+                102, plain, plain, ones, ones, integers(1, 2), doubles([1, 1]),
+                batch([1], [2], [inf, 1]), ones,
+                batch([1], [3], [0, 1]), integers(1, 2), doubles([1, 0]), batch([nan], [1], [0]), ones,
+                ctypes.c_int64(2), integers(2, 1))
+            print(*(matrix[0] for matrix in kept[-3:]))
+        """
+        report, done = self.profile(*python(code), OPX_MODE="nan_panic", OPX_PANIC="log", OPX_PANIC_ON="new")
+        rows = {(row["routine"], row["k"], row.get("items", 1), row["flops"]) for row in report["blas"]}
+        self.assertEqual((done.stdout, rows), ("nan 7.0 nan\n", {("dgemm", 1, 2, 4), ("dgemm", 2, 1, 4)}))
+        self.assertIn("c[0, 0] = nan, in item 2", done.stderr)
+        self.assertEqual([row["count"] for row in report["panics"]], [1])
+
+    def test_a_native_site_is_the_line_in_the_debug_information(self) -> None:
+        code = "load('MOCK').scale_on_a_thread(by_reference(1), doubles([1]))"
+        (site,) = self.profile(*python(code))[0]["sites"]
+        source = Path(site["file"]).read_text().splitlines()[site["line"] - 1].strip()
+        self.assertEqual((Path(site["file"]).name, site["source"]), ("blas_mock.cpp", source))
+        self.assertIn("The test looks for this line", source)
+
+    def test_says_that_a_blas_is_called_unseen(self) -> None:
+        unseen = "load(mode=os.RTLD_LOCAL).dscal_(*map(by_reference, (1, 2.0, [1], 1)))"
+        self.assertRegex(self.profile(*python(unseen))[0]["notes"][-1], "libopenblas.* looks its routines up")
+        seen = "load(); fortran('dscal', 1, 2.0, [1], 1)"
+        self.assertEqual(self.profile(*python(seen))[0]["notes"], [])
 
     def test_lapacke_is_seen_through_and_its_query_not_counted(self) -> None:
         code = """

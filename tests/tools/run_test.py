@@ -81,7 +81,7 @@ class Run(ToolTest):
         self.assertEqual(cores, f"{os.sched_getaffinity(0)}\n")
 
     def test_says_why_no_call_was_seen(self) -> None:
-        self.assertRegex(self.profile("true")[0]["notes"][0], "statically.*scipy_openblas64_")
+        self.assertRegex(self.profile("true")[0]["notes"][0], "statically.*renamed")
         self.assertIn("signal 9", self.profile("sh", "-c", "kill -KILL $$", status=137)[0]["notes"][0])
         self.assertIn("disabled", self.profile("true", OPX_MODE="disabled")[0]["notes"][0])
 

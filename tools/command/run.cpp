@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view routine_names[] = {
 #define OPX_ROUTINE(name, type, signature, Result) #name,
-#define OPX_C_ROUTINE(symbol, name, type, signature, Result)
+#define OPX_C_ROUTINE(symbol, name, type, interface, signature, Result)
 #include "../preload/routines.inc"
 };
 

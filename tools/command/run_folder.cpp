@@ -6,9 +6,13 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <set>
 #include <system_error>
 
 #include "../protocol.hpp"
+#include "binary.hpp"
 #include "opx/error.hpp"
 #include "reports.hpp"
 #include "terminal.hpp"
@@ -21,11 +25,26 @@ std::string why_no_call(bool mode_is_disabled, bool preload_was_loaded, std::opt
   if (!ending) return "No BLAS, LAPACK or opx call has been seen yet.";
   std::string note = "No BLAS, LAPACK or opx call was seen. ";
   note += preload_was_loaded
-              ? "The program's BLAS may be linked statically, looked up with dlsym, or renamed, as is the "
-                "scipy_openblas64_ in the wheels of NumPy and SciPy."
+              ? "The program's BLAS may be linked statically, looked up with dlsym, or renamed."
               : "The program didn't load the preload: it may be static or setuid.";
   if (ending->signal == 0) return note;
   return note + fmt::format(" It was ended by signal {} ({}).", ending->signal, strsignal(ending->signal));
+}
+
+/// `lines` are those of the preload's files of uncalled libraries.
+std::vector<std::string> notes_on_unseen(const std::set<std::string>& lines) {
+  std::vector<std::string> notes;
+  for (const std::string& line : lines) {
+    const std::string path = line.substr(1);
+    const bool has_known_name = Binary(path).defines_any_of(
+        {"dgemm_", "cblas_dgemm", "dgemm_64_", "cblas_dgemm64_", "scipy_dgemm_", "scipy_dgemm_64_"});
+    if (has_known_name && line[0] == protocol::linked) continue;
+    notes.push_back(fmt::format("{} was loaded, but calls to it can't be seen: {}.", path,
+                                has_known_name
+                                    ? "nothing links it, so the program looks its routines up itself"
+                                    : "it has other names for its routines"));
+  }
+  return notes;
 }
 
 }  // namespace
@@ -45,25 +64,37 @@ RunFolder::~RunFolder() {
 }
 
 profiler::Report RunFolder::report(std::optional<Ending> ending) const {
-  std::vector<std::string> files;
+  std::set<std::filesystem::path> files;
+  std::set<std::string> uncalled;
   std::error_code gone;
   for (const auto& entry : std::filesystem::directory_iterator(path_, gone)) {
-    const std::string file = entry.path();
-    if (file.ends_with(".json") && !file.ends_with(".trace.json")) files.push_back(file);
+    const std::string name = entry.path().filename();
+    if (name.ends_with(".json") && !name.ends_with(".trace.json")) files.insert(entry.path());
+    if (!name.starts_with(protocol::uncalled_file)) continue;
+    std::ifstream stream(entry.path());
+    for (std::string line; std::getline(stream, line) && !line.empty();) uncalled.insert(line);
   }
-  std::ranges::sort(files);
   std::vector<profiler::Report> reports;
-  for (const std::string& file : files) {
+  for (const std::filesystem::path& file : files) {
     try {
       reports.push_back(read_report(file));
     } catch (const FormatError& error) {
       complain(fmt::format("one process's report is left out. {}", error.what()));
     }
   }
-  if (!reports.empty()) return profiler::Report::merge(reports);
-  return profiler::Report::from_json(fmt::format(
-      R"({{"format": "opx-profile", "version": 1, "ops": [], "sites": [], "blas": [], "panics": [], "notes": ["{}"]}})",
-      why_no_call(disabled_, std::filesystem::exists(path_ / protocol::loaded_file), ending)));
+  using Json = nlohmann::json;
+  Json report = Json::parse(
+      reports.empty()
+          ? R"({"format": "opx-profile", "version": 1, "ops": [], "sites": [], "blas": [], "panics": []})"
+          : profiler::Report::merge(reports).json());
+  if (reports.empty())
+    report["notes"].push_back(
+        why_no_call(disabled_, std::filesystem::exists(path_ / protocol::loaded_file), ending));
+  for (const std::string& note : notes_on_unseen(uncalled)) report["notes"].push_back(note);
+  source_sites_.complete(report);
+  // Several addresses may have turned out to be one line.
+  return profiler::Report::merge(
+      {profiler::Report::from_json(report.dump(-1, ' ', true, Json::error_handler_t::replace))});
 }
 
 }  // namespace opx::command

@@ -6,6 +6,7 @@
 #include "child.hpp"
 #include "opx/config.hpp"
 #include "opx/profiler.hpp"
+#include "source_sites.hpp"
 
 namespace opx::command {
 
@@ -26,6 +27,8 @@ class RunFolder {
  private:
   std::filesystem::path path_;
   bool disabled_;
+  /// Reading debug information is slow, and periodic reports ask for the same again.
+  mutable SourceSites source_sites_;
 };
 
 }  // namespace opx::command

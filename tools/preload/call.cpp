@@ -28,20 +28,17 @@ Call::Call(const Routine& called, const Arguments& arguments, bool wide)
   routine.signature(*this);
 }
 
-const void* Call::pointer() { return reinterpret_cast<const void*>(arguments_.words[next_word_++]); }
-
 Index Call::integer_at(const void* address) const {
   return wide_ ? *static_cast<const std::int64_t*>(address) : *static_cast<const std::int32_t*>(address);
 }
 
 Index Call::integer() {
-  if (!routine.is_cblas) {
-    // The pointer may be null, since a routine that returns early never reads it.
-    const void* const address = pointer();
-    return address == nullptr ? -2 : integer_at(address);
-  }
   const Word word = arguments_.words[next_word_++];
-  return wide_ ? static_cast<std::int64_t>(word) : static_cast<std::int32_t>(word);
+  Index value = wide_ ? static_cast<std::int64_t>(word) : static_cast<std::int32_t>(word);
+  // Fortran's pointer may be null, since a routine that returns early never reads it.
+  if (!routine.is_cblas()) value = word == 0 ? -2 : integer_at(reinterpret_cast<const void*>(word));
+  add_to_fingerprint(value);
+  return value;
 }
 
 Index Call::extent() {
@@ -52,25 +49,36 @@ Index Call::extent() {
 
 char Call::letter(std::string_view letters) {
   const auto given = static_cast<char>(*static_cast<const char*>(pointer()) & ~('a' - 'A'));
-  require(letters.find(given) != std::string_view::npos);
+  require(std::ranges::count(letters, given) > 0);
+  add_to_fingerprint(given);
   return given;
 }
 
 char Call::option(std::string_view letters, int first) {
-  if (!routine.is_cblas) return letter(letters);
+  if (!routine.is_cblas()) return letter(letters);
   const std::uint32_t place = static_cast<std::uint32_t>(arguments_.words[next_word_++]) - first;
   require(place < letters.size());
+  add_to_fingerprint(place);
   return letters[place < letters.size() ? place : 0];
+}
+
+Operand& Call::add_scalar(const char* name, const void* value, Type type, unsigned reach) {
+  static constexpr Shape single{1, 1, Storage::list};
+  Operand& operand = next_operand(name, value, type, reach);
+  operand.region.shape = single;
+  operand.region.stride = 1;
+  operand.is_scalar = true;
+  return operand;
 }
 
 Call::Factor Call::scalar(const char* name, Type type) {
   const Floats& floats = arguments_.floats;
-  const bool by_value = routine.is_cblas && !is_complex(type);
+  const bool by_value = routine.is_cblas() && !is_complex(type);
   const std::byte* const value =
       bytes_at(by_value ? (next_float_++ == 0 ? &floats.first : &floats.second) : pointer());
   require(value != nullptr);
   if (value == nullptr) return Factor::other;
-  add({.name = name, .region = {value, type, {1, 1, Storage::list}}, .reach = reach::all, .is_scalar = true});
+  add_scalar(name, value, type, reach::all);
   const auto factor = [&](auto one) {
     using Float = FloatBits<decltype(one)>;
     if (is_complex(type) && (Float::at(value, 1) & ~Float::sign) != 0) return Factor::other;
@@ -91,7 +99,7 @@ void Call::take_one(Argument argument) {
   // clang-format off
   switch (argument) {
     case Argument::layout:     has_layout_ = true;
-                               row_major_ = routine.is_cblas && option("RC", 101) == 'R'; break;
+                               row_major_ = routine.is_cblas() && option("RC", 101) == 'R'; break;
     case Argument::trans:      trans = option("NTC", 111); break;
     case Argument::trans_b:    trans_b = option("NTC", 111); break;
     case Argument::uplo:       upper = option("UL", 121) == 'U'; break;
@@ -117,30 +125,52 @@ void Call::take_one(Argument argument) {
   // clang-format on
 }
 
-Call& Call::take(std::initializer_list<Argument> arguments) {
+[[gnu::flatten]] Call& Call::take(std::initializer_list<Argument> arguments) {
   for (const Argument argument : arguments) take_one(argument);
   return *this;
 }
 
-Call& Call::array(Operand operand, Shape shape) {
-  if (row_major_ && shape.is_matrix()) shape = shape.by_rows();
-  operand.region = {bytes_at(pointer()), routine.type, shape};
-  Index& stride = operand.region.stride;
-  if (shape.storage != Storage::packed && shape.storage != Storage::list) stride = integer();
+Operand& Call::next_operand(const char* name, const void* first, Type type, unsigned reach) {
+  Operand& operand = operands_[operand_count_++];
+  operand.name = name;
+  operand.region.first = bytes_at(first);
+  operand.region.type = type;
+  operand.reach = reach;
+  operand.overwritten = operand.checked = operand.is_scalar = false;
+  return operand;
+}
+
+// The fields are copied one by one, since loading a whole struct that was just stored in parts stalls the
+// CPU.
+[[gnu::flatten]] Operand& Call::array(const char* name, const Shape& given, unsigned reach) {
+  Operand& operand = next_operand(name, pointer(), routine.type, reach);
+  Shape& shape = operand.region.shape;
+  const bool by_rows = row_major_ && given.is_matrix();
+  shape.rows = by_rows ? given.columns : given.rows;
+  shape.columns = by_rows ? given.rows : given.columns;
+  shape.storage = given.storage;
+  shape.below = by_rows ? given.above : given.below;
+  shape.above = by_rows ? given.below : given.above;
+  shape.skips_diagonal = given.skips_diagonal;
+  shape.flipped = given.flipped != by_rows;
+  const Index stride = shape.storage != Storage::packed && shape.storage != Storage::list ? integer() : 1;
+  operand.region.stride = stride;
   if (shape.storage == Storage::full) require(stride >= std::max<Index>(shape.rows, 1));
   if (shape.storage == Storage::band) require(stride > shape.below + shape.above);
   if (shape.storage == Storage::vector && has_layout_) require(stride != 0);
-  add(operand);
-  return *this;
+  return operand;
 }
 
 Call& Call::reads(const char* name, const Shape& shape, unsigned reach) {
   if (shape.rows == 0 || shape.columns == 0) alpha_ = Factor::zero;
-  return array({.name = name, .reach = alpha_ == Factor::zero ? 0 : reach}, shape);
+  array(name, shape, alpha_ == Factor::zero ? 0 : reach);
+  return *this;
 }
 
 Call& Call::writes(const char* name, const Shape& shape) {
-  return array({.name = name, .overwritten = true, .checked = true}, shape);
+  Operand& operand = array(name, shape, 0);
+  operand.overwritten = operand.checked = true;
+  return *this;
 }
 
 Call& Call::replaces(const char* name, const Shape& shape, unsigned reach) {
@@ -158,7 +188,8 @@ Call& Call::updates(const char* name, const Shape& shape) {
 }
 
 Call& Call::destroys(const char* name, const Shape& shape, unsigned reach) {
-  return array({.name = name, .reach = reach, .overwritten = true}, shape);
+  array(name, shape, reach).overwritten = true;
+  return *this;
 }
 
 Call& Call::real() {
@@ -175,9 +206,9 @@ Call& Call::rewrites(std::string_view name, const Shape& shape) {
 }
 
 Call& Call::returns(Type type) {
-  const void* const place = routine.is_cblas && is_complex(type) ? pointer() : &result_;
-  const Region region{bytes_at(place), type, {1, 1, Storage::list}};
-  add({.name = "result", .region = region, .overwritten = true, .checked = true, .is_scalar = true});
+  const void* const place = routine.is_cblas() && is_complex(type) ? pointer() : &result_;
+  Operand& result = add_scalar("result", place, type, 0);
+  result.overwritten = result.checked = true;
   return *this;
 }
 
@@ -189,9 +220,10 @@ void Call::set_result(const Floats& result) {
 #endif
 }
 
-Call& Call::flops(Index count) {
-  flops_ = is_complex(routine.type) ? 4 * count : count;
-  return *this;
+Index Call::flops() const {
+  if (!valid_) return 0;
+  const Index count = count_flops_ != nullptr ? flop_count(count_flops_, m, n, k, !left) : flops_;
+  return is_complex(routine.type) ? 4 * count : count;
 }
 
 Call& Call::unchecked_if(bool condition) {

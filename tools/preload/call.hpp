@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <initializer_list>
 #include <span>
 #include <string_view>
@@ -67,7 +68,8 @@ Index flop_count(flops::Count count, Index m, Index n, Index k = 0, bool on_righ
 /// One call, as its routine's signature takes its arguments from left to right.
 class Call {
  public:
-  static constexpr std::size_t most_operands = 6;
+  static constexpr std::size_t most_operands = 7;
+  static constexpr Word mixer = 0x9E3779B97F4A7C15;
 
   /// `wide` is whether the library's integers have 64 bits.
   Call(const Routine& called, const Arguments& arguments, bool wide);
@@ -79,7 +81,8 @@ class Call {
   char letter(std::string_view letters);
   /// Takes a real number that is only read.
   Call& real_scalar(const char* name);
-  const void* pointer();
+  const void* pointer() { return reinterpret_cast<const void*>(arguments_.words[next_word_++]); }
+  Index integer();
 
   // Each of these takes an array, and its leading dimension or increment if its storage has one.
   Call& reads(const char* name, const Shape& shape, unsigned reach = reach::all);
@@ -97,8 +100,14 @@ class Call {
   Call& rewrites(std::string_view name, const Shape& shape);
   Call& returns(Type type);
   /// Takes the count for the real routine. A complex one does four times as many.
-  Call& flops(Index count);
-  Call& flops(flops::Count count) { return flops(flop_count(count, m, n, k, !left)); }
+  Call& flops(Index count) {
+    flops_ = count;
+    return *this;
+  }
+  Call& flops(flops::Count count) {
+    count_flops_ = count;
+    return *this;
+  }
   /// Nothing is checked if `condition` holds, as when the routine returns at once.
   Call& unchecked_if(bool condition);
   /// The routine refuses its arguments unless `condition` holds.
@@ -114,7 +123,9 @@ class Call {
   [[nodiscard]] bool is_checked() const { return valid_ && !unchecked_; }
   /// Whether LAPACK's `info` isn't 0, which is known only after the call.
   [[nodiscard]] bool has_failed() const { return info_ != nullptr && integer_at(info_) != 0; }
-  [[nodiscard]] Index flops() const { return valid_ ? flops_ : 0; }
+  /// Calls of one routine with the same integers and options have the same fingerprint.
+  [[nodiscard]] Word fingerprint() const { return fingerprint_; }
+  [[nodiscard]] Index flops() const;
   [[nodiscard]] Index bytes() const;
 
   const Routine& routine;
@@ -135,12 +146,14 @@ class Call {
 
   void take_one(Argument argument);
   [[nodiscard]] Index integer_at(const void* address) const;
-  Index integer();
   Index extent();
+  void add_to_fingerprint(Word value) { fingerprint_ = (std::rotl(fingerprint_, 29) + value) * mixer; }
   /// `first` is CBLAS's number for the first letter.
   char option(std::string_view letters, int first);
   Factor scalar(const char* name, Type type);
-  Call& array(Operand operand, Shape shape);
+  Operand& next_operand(const char* name, const void* first, Type type, unsigned reach);
+  Operand& add_scalar(const char* name, const void* value, Type type, unsigned reach);
+  Operand& array(const char* name, const Shape& given, unsigned reach);
 
   const Arguments& arguments_;
   std::size_t next_word_ = 0;
@@ -155,10 +168,15 @@ class Call {
   Factor alpha_ = Factor::one;
   Factor beta_ = Factor::one;
   const void* info_ = nullptr;
+  Word fingerprint_ = 1;
   Index flops_ = 0;
+  flops::Count count_flops_ = nullptr;
   Floats result_{};
   std::size_t operand_count_ = 0;
-  std::array<Operand, most_operands> operands_;
+  // The union leaves them uninitialised, which spares a small call much of its cost.
+  union {
+    std::array<Operand, most_operands> operands_;
+  };
 };
 
 }  // namespace opx::preload

@@ -1,5 +1,6 @@
 #include "check.hpp"
 
+#include <cerrno>
 #include <string_view>
 #include <utility>
 
@@ -7,7 +8,11 @@ namespace opx::preload {
 namespace {
 
 void mark(std::vector<NonFiniteMask>& marks, Index place, NonFiniteMask non_finites) {
-  if (std::cmp_greater_equal(place, marks.size())) marks.resize(place + 1);
+  if (std::cmp_greater_equal(place, marks.size())) {
+    const int error = errno;
+    marks.resize(place + 1);
+    errno = error;
+  }
   marks[place] |= non_finites;
 }
 
@@ -49,49 +54,47 @@ NonFiniteMask Marks::reaching(const NonFiniteElement& element) const {
          mark_at(elements_, element.row * width_ + element.column);
 }
 
-PanicCheck::PanicCheck(const Call& call) : call_(call) { survey(true); }
-
-void PanicCheck::survey(bool overwritten) {
-  for (std::size_t i = 0; i < call_.operands().size(); ++i) {
-    const Operand& operand = call_.operands()[i];
+void PanicCheck::survey(const Call& call, bool overwritten) {
+  for (std::size_t i = 0; i < call.operands().size(); ++i) {
+    const Operand& operand = call.operands()[i];
     if (operand.reach != 0 && operand.overwritten == overwritten) marks_[i].survey(operand);
   }
 }
 
-NonFiniteMask PanicCheck::inherited(std::size_t source, const Operand& result,
+NonFiniteMask PanicCheck::inherited(const Call& call, std::size_t source, const Operand& result,
                                     const NonFiniteElement& element) const {
-  const Operand& operand = call_.operands()[source];
+  const Operand& operand = call.operands()[source];
   const bool is_out_of_reach =
       (operand.reach & reach::only_itself) != 0 && std::string_view(operand.name) != result.name;
   return is_out_of_reach ? 0 : marks_[source].reaching(element);
 }
 
 /// An operand that explains the element is preferred to one that merely wasn't finite.
-void PanicCheck::name_source(RoutineFindings& findings) const {
-  for (std::size_t i = 0; i < call_.operands().size(); ++i) {
-    const NonFiniteMask held = inherited(i, *findings.result, findings.first);
+void PanicCheck::name_source(const Call& call, RoutineFindings& findings) const {
+  for (std::size_t i = 0; i < call.operands().size(); ++i) {
+    const NonFiniteMask held = inherited(call, i, *findings.result, findings.first);
     if (inherited_from(held) <= inherited_from(findings.source_non_finites)) continue;
-    findings.source = &call_.operands()[i];
+    findings.source = &call.operands()[i];
     findings.source_non_finites = held;
   }
 }
 
-std::optional<RoutineFindings> PanicCheck::verdict(NonFiniteMask watched, bool only_new) {
+std::optional<RoutineFindings> PanicCheck::verdict(const Call& call, NonFiniteMask watched, bool only_new) {
   RoutineFindings findings;
   bool surveyed = false;
-  for (const Operand& result : call_.operands()) {
+  for (const Operand& result : call.operands()) {
     if (!result.checked) continue;
     result.region.for_each_non_finite_element([&](NonFiniteElement element) {
       element.non_finites &= watched;
       if (element.non_finites == 0) return;
-      if (!std::exchange(surveyed, true)) survey(false);
-      for (std::size_t i = 0; only_new && i < call_.operands().size(); ++i)
-        element.non_finites &= ~inherited_from(inherited(i, result, element));
+      if (!std::exchange(surveyed, true)) survey(call, false);
+      for (std::size_t i = 0; only_new && i < call.operands().size(); ++i)
+        element.non_finites &= ~inherited_from(inherited(call, i, result, element));
       if (element.non_finites != 0) count(findings, result, element);
     });
   }
   if (findings.result == nullptr) return std::nullopt;
-  name_source(findings);
+  name_source(call, findings);
   return findings;
 }
 

@@ -24,6 +24,9 @@ class Marks {
  public:
   void survey(const Operand& operand);
   [[nodiscard]] NonFiniteMask reaching(const NonFiniteElement& element) const;
+  [[nodiscard]] bool empty() const {
+    return all_ == 0 && rows_.empty() && columns_.empty() && elements_.empty();
+  }
 
  private:
   std::vector<NonFiniteMask> rows_;
@@ -36,17 +39,19 @@ class Marks {
 /// The panic check of one call.
 class PanicCheck {
  public:
+  /// This serves a call whose overwritten operands held no NaN or Inf.
+  PanicCheck() = default;
   /// Construct it before the call, since it scans the operands that will be overwritten.
-  explicit PanicCheck(const Call& call);
-  std::optional<RoutineFindings> verdict(NonFiniteMask watched, bool only_new);
+  explicit PanicCheck(const Call& call) { survey(call, true); }
+  [[nodiscard]] bool has_marks() const { return !std::ranges::all_of(marks_, &Marks::empty); }
+  std::optional<RoutineFindings> verdict(const Call& call, NonFiniteMask watched, bool only_new);
 
  private:
-  void survey(bool overwritten);
-  [[nodiscard]] NonFiniteMask inherited(std::size_t source, const Operand& result,
+  void survey(const Call& call, bool overwritten);
+  [[nodiscard]] NonFiniteMask inherited(const Call& call, std::size_t source, const Operand& result,
                                         const NonFiniteElement& element) const;
-  void name_source(RoutineFindings& findings) const;
+  void name_source(const Call& call, RoutineFindings& findings) const;
 
-  const Call& call_;
   std::array<Marks, Call::most_operands> marks_;
 };
 

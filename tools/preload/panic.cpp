@@ -5,6 +5,7 @@
 #include "profile.hpp"
 #include "program_state.hpp"
 #include "settings.hpp"
+#include "support/common/plain_text.hpp"
 
 namespace opx::preload {
 namespace {
@@ -46,24 +47,27 @@ std::string source_text(const RoutineFindings& findings) {
   return std::string(findings.source->name) + " held an Inf";
 }
 
-std::string explain(const PanicRecord& panic, const Call& call, const RoutineFindings& findings) {
+std::string explain(const PanicRecord& panic, const Call& call, const RoutineFindings& findings, Index item) {
   PanicText lines(panic.counts);
   lines.add("op", call_text(call));
-  lines.add_site(panic.site->place, panic.site->function);
-  lines.add("first", element_text(findings));
+  lines.add_site(panic.site->place(), panic.site->function);
+  lines.add("first", element_text(findings) + (item < 0 ? "" : ", in item " + to_string(item)));
   lines.add("origin", panic.origin);
   lines.add("source", panic.source);
   lines.add_inf_counts();
   lines.add_hint(is_inherited(findings), call.routine.name);
-  return lines.text() + '\n';
+  return plain_lines(lines.text()) + '\n';
 }
 
 }  // namespace
 
-void raise_panic(const Site& site, const Call& call, const RoutineFindings& findings) {
+void panic_if_found(const Site& site, const Call& call, PanicCheck& check, Index item) {
+  const auto found = check.verdict(call, settings().watched, settings().only_new);
+  if (!found) return;
+  const RoutineFindings& findings = *found;
   const KeepProgramState kept;
   const PanicRecord panic{&site, findings.counts, origin_text(findings), source_text(findings)};
-  if (record_panic(panic)) print(explain(panic, call, findings));
+  if (record_panic(panic)) print(explain(panic, call, findings, item));
   if (settings().logs) return;
   finish_profile();
   std::abort();
@@ -73,10 +77,10 @@ std::string panic_summary(const Totals& totals) {
   std::vector<LoggedSite> sites;
   sites.reserve(totals.panics.size());
   for (const PanicRecord& panic : totals.panics) {
-    sites.push_back({panic.site->routine->name + (" at " + panic.site->place), panic.times,
+    sites.push_back({panic.site->routine->name + (" at " + panic.site->place()), panic.times,
                      first_panic_text(panic.counts, "", panic.source)});
   }
-  return logged_summary(sites);
+  return plain_lines(logged_summary(sites));
 }
 
 }  // namespace opx::preload

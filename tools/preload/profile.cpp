@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <bit>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -14,16 +13,17 @@
 #include <utility>
 
 #include "../protocol.hpp"
+#include "libraries.hpp"
 #include "panic.hpp"
 #include "program_state.hpp"
 #include "settings.hpp"
+#include "support/common/clock.hpp"
 #include "support/common/ending_signals.hpp"
 #include "support/common/no_cancellation.hpp"
 
 namespace opx::preload {
 namespace {
 
-constexpr std::size_t most_blas_rows = 1024;
 constexpr std::size_t most_events = 65536;
 /// Drafts of the report take 1/5 of the time at first, and 1/100 later. A worker that is killed after moments
 /// needs frequent drafts.
@@ -32,11 +32,13 @@ constexpr Index later_time_per_draft = 100;
 constexpr Index early_ns = 200'000'000;
 
 struct Profile {
-  Totals totals{.start_ns = now_ns(), .program_json = json_string(program_invocation_short_name)};
+  Totals totals{.start_ns = Clock::nanoseconds(), .program_json = json_string(program_invocation_short_name)};
   /// When the next draft of the report is due.
-  Index due_ns = 0;
-  bool has_writer = false;
+  std::atomic<Index> due_tick = 0;
+  std::atomic<bool> has_calls = false;
+  std::atomic<bool> has_writer = false;
   bool finished = false;
+  bool is_forked = false;
   pid_t process = getpid();
   /// A process id outlives an exec, and may be used again.
   std::string file = settings().folder + "/blas-" + std::to_string(process) + '-' +
@@ -44,81 +46,121 @@ struct Profile {
   std::string unfinished_file = file + ".part";
 };
 
-/// A mutex that knows whether a signal has interrupted the thread that holds it.
+/// The profile is never destroyed, since other threads may call BLAS while the program exits.
+Profile*& current_profile() {
+  static auto* current = new Profile;
+  return current;
+}
+
+Profile& profile() { return *current_profile(); }
+
+constinit thread_local ThreadTotals* own_totals = nullptr;
+constinit thread_local std::atomic<bool> holds_lock = false;
+constinit thread_local std::atomic<int> postponed_signal = 0;
+
+/// Call it before taking a lock of the profile, so that a signal's handler knows not to wait for that.
+void begin_holding() {
+  holds_lock.store(true, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+void end_holding() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  holds_lock.store(false, std::memory_order_relaxed);
+  if (postponed_signal != 0) raise(postponed_signal.exchange(0));
+}
+
+/// Locks what the threads share, and each one's own counts.
 class ProfileMutex {
  public:
   void lock() {
-    is_held_here.store(true, std::memory_order_relaxed);
-    mutex_.lock();
+    begin_holding();
+    shared_.lock();
+    profile().totals.for_each_thread([](ThreadTotals& thread) { thread.mutex.lock(); });
   }
 
-  /// Gives up after a second, since the holder may be waiting for malloc's lock, which the caller may hold.
-  /// It fails at once if the caller is the holder.
+  /// Gives up after a second, since a holder may be waiting for malloc's lock, which the caller may hold.
+  /// It fails at once if the caller is a holder.
   bool try_lock() {
-    if (is_held_here.exchange(true)) return false;
-    for (int tries = 0; tries < 1000; ++tries) {
-      if (mutex_.try_lock()) return true;
-      usleep(1000);
+    if (holds_lock.exchange(true)) return false;
+    int tries = 1000;
+    const auto take = [&](std::mutex& mutex) {
+      for (; !mutex.try_lock(); usleep(1000)) {
+        if (--tries < 0) return false;
+      }
+      return true;
+    };
+    if (take(shared_)) {
+      ThreadTotals* refusing = profile().totals.threads;
+      while (refusing != nullptr && take(refusing->mutex)) refusing = refusing->next;
+      if (refusing == nullptr) return true;
+      unlock_until(refusing);
     }
-    release_signal();
+    end_holding();
     return false;
   }
 
   void unlock() {
-    mutex_.unlock();
-    release_signal();
+    unlock_until(nullptr);
+    end_holding();
   }
 
-  /// If this thread holds it, has the signal raised again at `unlock`, and returns true.
-  static bool postpone(int number) {
-    if (is_held_here) postponed_signal = number;
-    return is_held_here;
+  /// Runs `change`, which touches no thread's counts but may add a thread.
+  template <class Change>
+  void with_shared_part(const Change& change) {
+    begin_holding();
+    {
+      const std::lock_guard lock(shared_);
+      change();
+    }
+    end_holding();
   }
 
  private:
-  static void release_signal() {
-    is_held_here.store(false, std::memory_order_relaxed);
-    if (postponed_signal != 0) raise(postponed_signal.exchange(0));
+  void unlock_until(const ThreadTotals* end) {
+    for (ThreadTotals* thread = profile().totals.threads; thread != end; thread = thread->next)
+      thread->mutex.unlock();
+    shared_.unlock();
   }
 
-  static inline thread_local std::atomic<bool> is_held_here = false;
-  static inline thread_local std::atomic<int> postponed_signal = 0;
-  std::mutex mutex_;
+  std::mutex shared_;
 };
 
-ProfileMutex profile_mutex;
+constinit ProfileMutex profile_mutex;
 
-/// The profile is never destroyed, since other threads may call BLAS while the program exits.
-Profile& profile() {
-  static auto* const only = new Profile;
-  return *only;
-}
-
-BlasKey key_of(const Call& call) {
-  BlasKey key{.sizes = {call.m, call.n, call.k}, .routine = call.routine.name};
-  std::size_t matrices = 0;
-  for (const Operand& operand : call.operands()) {
-    const Shape& shape = operand.region.shape;
-    if (shape.storage == Storage::vector) key.increments[key.vectors++] = operand.region.stride;
-    if (shape.is_matrix() && shape.rows > 0) key.orders[matrices++] = shape.flipped ? 'C' : 'F';
-  }
-  return key;
-}
-
-/// The nearest whole number to 4 log2(ns), with no floating-point flag raised.
-int duration_step(Index ns) {
-  const auto bits = static_cast<Word>(std::max<Index>(ns, 1));
-  const int octave = static_cast<int>(std::bit_width(bits)) - 1;
-  const Word mantissa = (bits << 8U) >> octave;
-  // 256 times 2^(1/8), 2^(3/8) and so on.
-  return 4 * octave + (mantissa > 279) + (mantissa > 332) + (mantissa > 394) + (mantissa > 469);
+/// Takes over the counts of a thread that has ended, if there is one, so that memory doesn't grow with
+/// threads.
+[[gnu::noinline]] void join_profile() {
+  const KeepProgramState kept;
+  profile_mutex.with_shared_part([] {
+    static const pthread_key_t at_thread_exit = [] {
+      pthread_key_t key{};
+      pthread_key_create(&key, [](void* /*unused*/) {
+        if (own_totals != nullptr) std::exchange(own_totals, nullptr)->has_thread = false;
+      });
+      return key;
+    }();
+    Totals& totals = profile().totals;
+    totals.for_each_thread([](ThreadTotals& thread) {
+      if (own_totals == nullptr && !thread.has_thread.exchange(true)) own_totals = &thread;
+    });
+    if (own_totals == nullptr) {
+      own_totals = new ThreadTotals;
+      own_totals->next = totals.threads;
+      totals.threads = own_totals;
+    }
+    pthread_setspecific(at_thread_exit, own_totals);
+  });
 }
 
 /// The caller holds the lock. A failure is silent, since `opx run` removes the folder when its child ends.
 void write_report(Profile& state, Stage stage) {
-  if (state.finished || state.totals.sites.empty() || settings().folder.empty()) return;
+  if (!state.has_calls) return;
+  state.due_tick = INT64_MAX;
+  if (state.finished || settings().folder.empty()) return;
   const KeepProgramState kept;
-  const Index start_ns = now_ns();
+  const Index start_ns = Clock::nanoseconds();
+  const Index start_tick = Clock::ticks();
   const NoCancellation no_cancellation;
   const char* const unfinished = state.unfinished_file.c_str();
   if (const int file = open(unfinished, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666); file >= 0) {
@@ -126,7 +168,8 @@ void write_report(Profile& state, Stage stage) {
     if (close(file) == 0 && whole) std::rename(unfinished, state.file.c_str());
   }
   const bool is_early = start_ns - state.totals.start_ns < early_ns;
-  state.due_ns = start_ns + (is_early ? early_time_per_draft : later_time_per_draft) * (now_ns() - start_ns);
+  state.due_tick =
+      start_tick + (is_early ? early_time_per_draft : later_time_per_draft) * (Clock::ticks() - start_tick);
 }
 
 /// Writes the report of an ending process, maybe in a signal handler. Returns whether it was the last.
@@ -142,7 +185,10 @@ bool write_if_unlocked(Stage stage) {
 
 /// If the signal interrupted this thread while it held the lock, unlocking raises the signal again.
 bool write_before_ending(int number) {
-  if (ProfileMutex::postpone(number)) return false;
+  if (holds_lock) {
+    postponed_signal = number;
+    return false;
+  }
   write_if_unlocked(Stage::signalled);
   return true;
 }
@@ -177,45 +223,81 @@ void start_writer(Profile& state) {
   profile();
   pthread_atfork([] { profile_mutex.lock(); }, [] { profile_mutex.unlock(); },
                  [] {
-                   profile() = {};
                    profile_mutex.unlock();
+                   current_profile() = new Profile{.is_forked = true};
+                   own_totals = nullptr;
                  });
   if (settings().folder.empty()) return;
   const std::string loaded = settings().folder + '/' + protocol::loaded_file;
   if (const int file = open(loaded.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600); file >= 0) close(file);
 }
 
-[[gnu::destructor]] void finish_at_exit() { finish_profile(); }
+[[gnu::destructor]] void finish_at_exit() {
+  finish_profile();
+  // A forked child may have inherited the loader's lock, and has its parent's libraries.
+  if (settings().folder.empty() || settings().disabled || profile().is_forked) return;
+  const KeepProgramState kept;
+  try {
+    const std::string lines = uncalled_libraries();
+    if (lines.empty()) return;
+    const std::string name = settings().folder + '/' + protocol::uncalled_file + std::to_string(getpid());
+    if (const int file = open(name.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600); file >= 0) {
+      print(lines, file);
+      close(file);
+    }
+  } catch (const std::bad_alloc&) {
+    // The report does without this note.
+  }
+}
+
+/// Does what a call leaves for the whole process to do.
+[[gnu::noinline]] void tell_process(const Site& site, Index ticks, Index end_tick) {
+  const KeepProgramState kept;
+  Profile& state = profile();
+  profile_mutex.with_shared_part([&] {
+    // The hooks can't go in at load time: Python installs its own handler only over the default action.
+    if (!state.has_calls.exchange(true) && !settings().folder.empty())
+      hook_ending_signals({write_before_ending, write_before_handling});
+    if (!state.has_writer && settings().period.count() > 0) start_writer(state);
+    Totals& totals = state.totals;
+    if (settings().traces) totals.events.push_back({&site, gettid(), Clock::nanoseconds(), ticks});
+    if (totals.events.size() > most_events) {
+      totals.events.pop_front();
+      ++totals.dropped_events;
+    }
+  });
+  // Drafts let a process that is killed leave most of its counts.
+  if (end_tick < state.due_tick) return;
+  const std::lock_guard lock(profile_mutex);
+  if (end_tick >= state.due_tick) write_report(state, Stage::running);
+}
 
 }  // namespace
 
-Index now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+void set_in_call(bool is_in_call) {
+  if (own_totals == nullptr) join_profile();
+  own_totals->is_in_call.store(is_in_call, std::memory_order_relaxed);
 }
 
-void record_call(const Site& site, const Call& call, Index start_ns, Index end_ns) {
-  const Index ns = end_ns - start_ns;
-  const Counts counts{1, ns, call.bytes(), call.flops(), ns, ns};
-  BlasKey key = key_of(call);
-  const std::lock_guard lock(profile_mutex);
-  Profile& state = profile();
-  Totals& totals = state.totals;
-  // The hooks can't go in at load time: Python installs its own handler only over the default action.
-  if (totals.sites.empty() && !settings().folder.empty())
-    hook_ending_signals({write_before_ending, write_before_handling});
-  if (!state.has_writer && settings().period.count() > 0) start_writer(state);
-  totals.sites[&site] += counts;
-  if (totals.blas.size() >= most_blas_rows && !totals.blas.contains(key))
-    key = {.overflow = true, .routine = key.routine};
-  totals.blas[key] += counts;
-  ++totals.durations[{site.routine, duration_step(ns)}];
-  if (settings().traces) totals.events.push_back({&site, gettid(), start_ns, ns});
-  if (totals.events.size() > most_events) {
-    totals.events.pop_front();
-    ++totals.dropped_events;
+bool another_thread_is_in_call() {
+  bool found = false;
+  profile().totals.for_each_thread(
+      [&](const ThreadTotals& thread) { found |= &thread != own_totals && thread.is_in_call; });
+  return found;
+}
+
+void record_call(const Site& site, const Call& call, Index items, Index ticks, Index end_tick) {
+  // The routine may have forked.
+  if (own_totals == nullptr) join_profile();
+  begin_holding();
+  {
+    const std::lock_guard lock(own_totals->mutex);
+    own_totals->add(site, call, items, ticks);
   }
-  // Drafts let a process that is killed leave most of its counts.
-  if (end_ns >= state.due_ns) write_report(state, Stage::running);
+  end_holding();
+  const Profile& state = profile();
+  if (end_tick >= state.due_tick || settings().traces || (settings().period.count() > 0 && !state.has_writer))
+    tell_process(site, ticks, end_tick);
 }
 
 bool record_panic(const PanicRecord& panic) {

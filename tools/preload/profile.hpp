@@ -6,10 +6,12 @@
 
 namespace opx::preload {
 
-/// Reads the machine's steady clock.
-Index now_ns();
+/// Says whether this thread is in a wrapped call.
+void set_in_call(bool is_in_call);
+bool another_thread_is_in_call();
 
-void record_call(const Site& site, const Call& call, Index start_ns, Index end_ns);
+/// The thread is in a wrapped call, and `items` is the size of a batch, or 1.
+void record_call(const Site& site, const Call& call, Index items, Index ticks, Index end_tick);
 /// Returns whether this is the site's first panic.
 bool record_panic(const PanicRecord& panic);
 

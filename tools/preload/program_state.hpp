@@ -26,9 +26,9 @@ class KeepProgramState {
   std::fenv_t floats_{};
 };
 
-/// Prints to stderr in one write, bypassing the program's own buffers.
-inline void print(std::string_view text) {
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, text.data(), text.size());
+/// Prints in one write, bypassing the program's own buffers.
+inline void print(std::string_view text, int file = STDERR_FILENO) {
+  [[maybe_unused]] const auto written = write(file, text.data(), text.size());
 }
 
 }  // namespace opx::preload

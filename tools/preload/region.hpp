@@ -41,14 +41,7 @@ struct Shape {
   [[nodiscard]] bool is_matrix() const { return storage != Storage::vector && storage != Storage::list; }
 
   [[nodiscard]] Shape transposed_if(bool transposed) const {
-    Shape shape = *this;
-    shape.flipped = flipped != transposed;
-    return shape;
-  }
-
-  /// The same matrix, stored by rows.
-  [[nodiscard]] Shape by_rows() const {
-    return {columns, rows, storage, above, below, skips_diagonal, !flipped};
+    return {rows, columns, storage, below, above, skips_diagonal, flipped != transposed};
   }
 
   [[nodiscard]] Index size() const {
@@ -70,6 +63,9 @@ struct FloatBits {
     std::memcpy(&bits, first + place * static_cast<Index>(sizeof(Bits)), sizeof(Bits));
     return bits;
   }
+
+  /// R marks a missing value with a NaN whose lower half is this number, and arithmetic passes it on.
+  static bool is_missing(Bits bits) { return sizeof(Bits) == 8 && static_cast<std::uint32_t>(bits) == 1954; }
 
   static bool all_finite(const std::byte* first, Index count) {
     // An exponent of all ones carries into the sign.
@@ -134,7 +130,7 @@ struct Region {
       for (Index part = 0; part < parts; ++part) {
         const auto bits = Float::at(top, (row - begin) * step * parts + part);
         const auto magnitude = bits & ~Float::sign;
-        if (magnitude < Float::infinity) continue;
+        if (magnitude < Float::infinity || Float::is_missing(bits)) continue;
         element.non_finites |= magnitude == Float::infinity ? inf_bit : nan_bit;
         element.negative_inf |= bits == (Float::sign | Float::infinity);
       }

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "support/common/clock.hpp"
 #include "totals.hpp"
 
 namespace opx::preload {
@@ -26,6 +27,8 @@ class JsonFile {
   void put_item(const Parts&... parts) {
     put(last_ == '[' ? "" : ",", parts...);
   }
+
+  [[nodiscard]] Index ns_of(double ticks) const { return std::llround(ticks * ns_per_tick_); }
 
   /// Says whether all that was put has been written.
   bool flush() {
@@ -51,53 +54,41 @@ class JsonFile {
   static inline std::array<char, 1 << 16> buffer{};
 
   int descriptor_;
+  double ns_per_tick_ = Clock::nanoseconds_per_tick();
   std::size_t used_ = 0;
   char last_ = 0;
   bool is_whole_ = true;
 };
 
 void begin_site(JsonFile& file, const Site& site) {
-  file.put_item(R"({"file":)", site.place_json, R"(,"line":0,"function":)", site.function_json, R"(,"op":")",
-                site.routine->name, "\"");
+  file.put_item(R"({"file":)", site.file_json, R"(,"line":)", site.line, R"(,"function":)",
+                site.function_json, R"(,"op":")", site.routine->name, "\"");
 }
 
 void put_counts(JsonFile& file, const Counts& counts) {
-  file.put(R"(,"calls":)", counts.calls, R"(,"ns":)", counts.ns);
+  file.put(R"(,"calls":)", counts.calls, R"(,"ns":)", file.ns_of(counts.ticks));
 }
 
-void put_op(JsonFile& file, const Totals& totals, std::string_view name) {
+void put_op(JsonFile& file, const ThreadTotals& totals, std::string_view name, const Durations& by_step) {
   Counts counts;
   for (const auto& [site, own] : totals.sites) {
     if (site->routine->name == name) counts += own;
   }
   file.put_item(R"({"name":")", name, R"(","class":"linalg")");
   put_counts(file, counts);
-  file.put(R"(,"bytes":)", counts.bytes, R"(,"min_ns":)", counts.min_ns, R"(,"max_ns":)", counts.max_ns,
-           R"(,"durations":[)");
-  std::array<Index, duration_steps> by_step{};
-  for (const auto& [key, calls] : totals.durations) {
-    if (key.first->name == name) by_step[key.second] += calls;
-  }
-  for (int step = 0; step < duration_steps; ++step) {
-    if (by_step[step] > 0) file.put_item("[", std::llround(std::exp2(step / 4.0)), ",", by_step[step], "]");
+  file.put(R"(,"bytes":)", counts.bytes, R"(,"min_ns":)", file.ns_of(counts.least_ticks), R"(,"max_ns":)",
+           file.ns_of(counts.most_ticks), R"(,"durations":[)");
+  for (int step = 0; step < std::ssize(by_step); ++step) {
+    if (by_step[step] > 0) file.put_item("[", file.ns_of(std::exp2(step / 4.0)), ",", by_step[step], "]");
   }
   file.put("]}");
-}
-
-/// Returns the alphabetically next name after `name` among the routines called, or "" if there is none.
-std::string_view op_after(const Totals& totals, std::string_view name) {
-  std::string_view next;
-  for (const auto& entry : totals.sites) {
-    const std::string_view other = entry.first->routine->name;
-    if (other > name && (next.empty() || other < next)) next = other;
-  }
-  return next;
 }
 
 void put_blas(JsonFile& file, const BlasKey& key, const Counts& counts) {
   file.put_item(R"({"routine":")", key.routine, R"(","copied_bytes":0,"flops":)", counts.flops);
   put_counts(file, counts);
   if (key.overflow) file.put(R"(,"overflow":true)");
+  if (key.items != 1) file.put(R"(,"items":)", key.items);
   constexpr std::array size_names{"m", "n", "k"};
   for (std::size_t i = 0; i < key.sizes.size(); ++i) {
     if (key.sizes[i] >= 0) file.put(",\"", size_names[i], "\":", key.sizes[i]);
@@ -115,8 +106,9 @@ void put_events(JsonFile& file, const Totals& totals) {
   file.put(R"(,"dropped_events":)", totals.dropped_events, R"(,"events":[)");
   for (const Event& event : totals.events) {
     file.put_item(R"({"name":")", event.site->routine->name, R"(","class":"linalg","file":)",
-                  event.site->place_json, R"(,"line":0,"process":)", process, R"(,"thread":)", event.thread,
-                  R"(,"start_ns":)", event.start_ns, R"(,"ns":)", event.ns, "}");
+                  event.site->file_json, R"(,"line":)", event.site->line, R"(,"process":)", process,
+                  R"(,"thread":)", event.thread, R"(,"start_ns":)", event.end_ns - file.ns_of(event.ticks),
+                  R"(,"ns":)", file.ns_of(event.ticks), "}");
   }
   file.put("]");
 }
@@ -135,15 +127,21 @@ bool write_json_report(int descriptor, const Totals& totals, Index now_ns, Stage
         ", so its last BLAS calls may be missing.\"");
   }
   file.put(R"(],"ops":[)");
-  for (std::string_view name; !(name = op_after(totals, name)).empty();) put_op(file, totals, name);
+  totals.for_each_thread([&](const ThreadTotals& thread) {
+    for (const auto& [name, durations] : thread.durations) put_op(file, thread, name, durations);
+  });
   file.put(R"(],"sites":[)");
-  for (const auto& [site, counts] : totals.sites) {
-    begin_site(file, *site);
-    put_counts(file, counts);
-    file.put(R"(,"bytes":)", counts.bytes, R"(,"penalties":[]})");
-  }
+  totals.for_each_thread([&](const ThreadTotals& thread) {
+    for (const auto& [site, counts] : thread.sites) {
+      begin_site(file, *site);
+      put_counts(file, counts);
+      file.put(R"(,"bytes":)", counts.bytes, R"(,"penalties":[]})");
+    }
+  });
   file.put(R"(],"blas":[)");
-  for (const auto& [key, counts] : totals.blas) put_blas(file, key, counts);
+  totals.for_each_thread([&](const ThreadTotals& thread) {
+    for (const auto& [key, counts] : thread.blas) put_blas(file, key, counts);
+  });
   file.put(R"(],"panics":[)");
   for (const PanicRecord& panic : totals.panics) {
     begin_site(file, *panic.site);

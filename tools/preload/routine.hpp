@@ -24,19 +24,28 @@ struct Floats {
 };
 
 struct Arguments {
-  /// The longest routine, `zgesvd`, has 15 arguments and 2 string lengths.
-  std::array<Word, 17> words;
+  /// The longest routine, `zheevr`, has 23 arguments and 3 string lengths.
+  std::array<Word, 26> words;
   Floats floats;
 };
+
+/// The signature of a batch is that of each of its items.
+enum class Interface : std::uint8_t { fortran, cblas, cblas_batch };
+
+/// What a routine's symbol says of its integers: nothing, 32 bits or 64.
+enum class Integers : std::uint8_t { unknown, narrow, wide };
 
 struct Routine {
   /// The exported symbol, such as "cblas_dgemm" or "dgemm_".
   const char* symbol;
-  /// The name that both interfaces share, such as "dgemm".
+  /// The name that all its symbols share, such as "dgemm".
   const char* name;
   Type type;
-  bool is_cblas;
+  Interface interface;
+  Integers integers;
   void (*signature)(Call&);
+
+  [[nodiscard]] bool is_cblas() const { return interface != Interface::fortran; }
 };
 
 template <class Result>

@@ -235,6 +235,36 @@ inline void gesv(Call& c) {
   solves(c, flop_count(flops::getrf, c.n, c.n));
 }
 
+inline void pstrf(Call& c) {
+  c.take({uplo, n})
+      .replaces("a", triangle(c, c.n))
+      .take({other, other, other, work, info})
+      .flops(flops::potrf);
+}
+
+inline void sytrf(Call& c) {
+  c.take({uplo, n}).replaces("a", triangle(c, c.n)).take({other, work, lwork, info}).flops(flops::potrf);
+}
+
+inline void sytrs(Call& c) { solves(c.take({uplo, n, nrhs}).reads("a", triangle(c, c.n)).take({other}), 0); }
+
+inline void sysv(Call& c) {
+  c.take({uplo, n, nrhs}).replaces("a", triangle(c, c.n)).take({other});
+  c.replaces("b", general(c.n, c.k), column_j | only_itself).take({work, lwork, info});
+  c.flops(cube(c) / 3 + 2 * c.n * c.n * c.k);
+}
+
+inline void gtsv(Call& c) {
+  const Shape beside = contiguous(std::max<Index>(c.take({n, nrhs}).n - 1, 0));
+  c.destroys("dl", beside).destroys("d", contiguous(c.n)).destroys("du", beside);
+  solves(c, c.n * (3 + 5 * c.k), 0);
+}
+
+// These estimate a condition number, for which 0 and NaN are answers.
+inline void gecon(Call& c) { c.take({other, n}).reads("a", general(c.n, c.n)); }
+inline void pocon(Call& c) { c.take({uplo, n}).reads("a", triangle(c, c.n)); }
+inline void trcon(Call& c) { c.take({other, uplo, diag, n}).reads("a", triangle(c, c.n)); }
+
 inline void trtri(Call& c) {
   c.take({uplo, diag, n}).replaces("a", triangle(c, c.n)).take({info}).flops(flops::potrf);
 }
@@ -255,6 +285,20 @@ inline void orgqr(Call& c) {
   c.flops(4 * c.m * c.n * c.k - 2 * (c.m + c.n) * c.k * c.k + 4 * c.k * c.k * c.k / 3);
 }
 
+inline void geqp3(Call& c) {
+  c.take({m, n}).replaces("a", general(c.m, c.n)).take({other}).writes("tau", contiguous(shorter(c)));
+  c.take({work, lwork, rwork, info}).flops(2 * lu_flops(c));
+}
+
+inline void ormqr(Call& c) {
+  c.take({side});
+  c.trans = c.letter(is_complex(c.routine.type) ? "NC" : "NT");
+  const Index order = c.take({m, n, k}).left ? c.m : c.n;
+  c.require(c.k <= order).reads("a", {.rows = order, .columns = c.k, .above = 0, .skips_diagonal = true});
+  c.reads("tau", contiguous(c.k)).replaces("c", general(c.m, c.n), c.left ? column_j : row_i);
+  c.take({work, lwork, info}).flops(2 * c.k * (2 * order - c.k) * (c.left ? c.n : c.m));
+}
+
 inline void gels(Call& c) {
   c.trans = c.letter(is_complex(c.routine.type) ? "NC" : "NT");
   c.take({m, n, nrhs}).replaces("a", general(c.m, c.n));
@@ -263,11 +307,17 @@ inline void gels(Call& c) {
   c.flops(2 * lu_flops(c) + (4 * std::max(c.m, c.n) - shorter(c)) * shorter(c) * c.k);
 }
 
-inline void gelsd(Call& c) {
+inline Call& least_squares(Call& c) {
   c.take({m, n, nrhs}).destroys("a", general(c.m, c.n));
-  c.destroys("b", general(c.m, c.k), column_j | only_itself).rewrites("b", general(c.n, c.k));
-  c.writes("s", contiguous(shorter(c))).real().take({other, other, work, lwork, rwork, other, info});
+  return c.destroys("b", general(c.m, c.k), column_j | only_itself).rewrites("b", general(c.n, c.k));
 }
+
+inline Call& least_squares_by_svd(Call& c) {
+  return least_squares(c).writes("s", contiguous(shorter(c))).real().take({other, other, work, lwork, rwork});
+}
+inline void gelsd(Call& c) { least_squares_by_svd(c).take({other, info}); }
+inline void gelss(Call& c) { least_squares_by_svd(c).take({info}); }
+inline void gelsy(Call& c) { least_squares(c).take({other, other, other, work, lwork, rwork, info}); }
 
 /// Each job is 'A' for all the vectors, 'S' for the first ones, 'O' for those in place of `a`, or 'N'.
 inline Call& singular_values(Call& c, char u, char vt) {
@@ -303,14 +353,58 @@ inline Call& symmetric_eigenvalues(Call& c) {
 inline void syev(Call& c) { symmetric_eigenvalues(c).take({work, lwork, rwork, info}); }
 inline void syevd(Call& c) { symmetric_eigenvalues(c).take({work, lwork, rwork, lrwork, work, lwork, info}); }
 
-inline void geev(Call& c) {
+inline void syevr(Call& c) {
+  const bool vectors = c.letter("NV") == 'V';
+  const char range = c.letter("AVI");
+  c.take({uplo, n}).destroys("a", triangle(c, c.n)).take({other, other});
+  // Only the routine knows how many eigenvalues lie in a range of values, so those aren't checked.
+  Index found = range == 'A' ? c.n : 0;
+  if (range == 'I') {
+    const Index first = c.integer();
+    found = c.integer() - first + 1;
+  } else {
+    c.take({other, other});
+  }
+  c.require(found >= 0 && found <= c.n).take({other, other}).writes("w", contiguous(found)).real();
+  c.writes("z", general(vectors ? c.n : 0, found))
+      .take({other, work, lwork, rwork, lrwork, work, lwork, info});
+}
+
+inline void sygvd(Call& c) {
+  const bool vectors = c.take({other}).letter("NV") == 'V';
+  c.take({uplo, n}).destroys("a", triangle(c, c.n)).replaces("b", triangle(c, c.n));
+  c.writes("w", contiguous(c.n)).real().take({work, lwork, rwork, lrwork, work, lwork, info});
+  if (vectors) c.rewrites("a", general(c.n, c.n));
+}
+
+/// A real routine gives the two parts of its eigenvalues in separate arrays.
+inline Call& eigenvalues(Call& c, const char* whole, const char* real_parts, const char* imaginary_parts) {
+  return is_complex(c.routine.type)
+             ? c.writes(whole, contiguous(c.n))
+             : c.writes(real_parts, contiguous(c.n)).writes(imaginary_parts, contiguous(c.n));
+}
+
+inline void eigenvectors(Call& c, bool of_pencil) {
   const bool left = c.letter("NV") == 'V';
   const bool right = c.letter("NV") == 'V';
   c.take({n}).destroys("a", general(c.n, c.n));
-  is_complex(c.routine.type) ? c.writes("w", contiguous(c.n))
-                             : c.writes("wr", contiguous(c.n)).writes("wi", contiguous(c.n));
+  if (of_pencil) {
+    eigenvalues(c.destroys("b", general(c.n, c.n)), "alpha", "alphar", "alphai")
+        .writes("beta", contiguous(c.n));
+  } else {
+    eigenvalues(c, "w", "wr", "wi");
+  }
   c.writes("vl", general(left ? c.n : 0, c.n)).writes("vr", general(right ? c.n : 0, c.n));
   c.take({work, lwork, rwork, info});
+}
+inline void geev(Call& c) { eigenvectors(c, false); }
+inline void ggev(Call& c) { eigenvectors(c, true); }
+
+inline void gees(Call& c) {
+  const bool vectors = c.letter("NV") == 'V';
+  c.take({other, other, n}).replaces("a", general(c.n, c.n)).take({other});
+  eigenvalues(c, "w", "wr", "wi").writes("vs", general(vectors ? c.n : 0, c.n));
+  c.take({work, lwork, rwork, other, info});
 }
 
 }  // namespace opx::preload::signatures

@@ -81,7 +81,8 @@ void* symbol_anywhere(const Routine& routine) {
   for (const std::string& library : libraries) {
     void* const found = symbol_in(library.c_str(), routine.symbol);
     if (first == nullptr) first = found;
-    if (found != nullptr && found != first && has_wide_integers(found) != has_wide_integers(first))
+    if (found != nullptr && found != first && routine.integers == Integers::unknown &&
+        has_wide_integers(found) != has_wide_integers(first))
       give_up(routine, "it could be that of a library with 32-bit integers or of one with 64-bit ones.");
   }
   if (first == nullptr) give_up(routine, "no library that is loaded defines it.");
@@ -105,8 +106,7 @@ Caller kind_of(std::string_view path) {
     return std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
   };
   if (name.starts_with("libopx.so")) return Caller::opx;
-  if (starts_with_any({"libblas", "libcblas", "liblapack", "libopenblas", "libflexiblas", "libblis",
-                       "libRblas", "libRlapack", "libmkl_"}))
+  if (is_blas_library(path) || starts_with_any({"liblapack", "libRlapack", "libmkl_"}))
     return Caller::library;
   const bool starts_threads =
       starts_with_any({"libc.so", "libpthread", "libstdc++", "libgomp", "libomp", "libiomp"});
@@ -134,7 +134,7 @@ void name_caller(Site& site) {
   std::array<char, 20> offset{};
   std::to_chars(offset.begin(), offset.end(), reinterpret_cast<Word>(call) - module->l_addr, 16);
   site.caller = module->l_ld == _DYNAMIC ? Caller::preload : kind_of(module->l_name);
-  site.place = (*module->l_name == 0 ? program_path() : module->l_name) + "+0x" + offset.data();
+  site.file = (*module->l_name == 0 ? program_path() : module->l_name) + "+0x" + offset.data();
   if (info.dli_sname != nullptr) site.function = demangled(info.dli_sname);
 }
 
@@ -150,15 +150,16 @@ class SiteTable {
 
   /// Two threads may add the same site, which does no harm.
   const Site& add(Site site) {
-    if (size_ >= capacity) {
+    if (is_full()) {
       // Once the table is full, each routine of each library has one site, keyed by its own address.
       if (const Site* const shared = find(*site.routine, site.target)) return *shared;
       site.address = site.target;
       site.caller = Caller::program;
-      site.place = "(others)";
+      site.file = "(others)";
+      site.line = 0;
       site.function.clear();
     }
-    site.place_json = json_string(site.place);
+    site.file_json = json_string(site.file);
     site.function_json = json_string(site.function);
     const Site* const kept = new Site(std::move(site));
     ++size_;
@@ -167,6 +168,14 @@ class SiteTable {
       if (slots_[i].compare_exchange_strong(empty, kept)) return *kept;
     }
   }
+
+  [[nodiscard]] bool has_target_in(Word begin, Word end) const {
+    return std::ranges::any_of(slots_, [&](const Site* site) {
+      return site != nullptr && reinterpret_cast<Word>(site->target) - begin < end - begin;
+    });
+  }
+
+  [[nodiscard]] bool is_full() const { return size_ >= capacity; }
 
  private:
   static constexpr std::size_t capacity = 1 << 14;
@@ -220,11 +229,13 @@ const Site& site_of(const Routine& routine, const void* address, const Site* out
   if (const Site* const known = site_table.find(routine, address)) return *known;
   const KeepProgramState kept;
   Site site{.routine = &routine, .address = address, .target = find_target(routine, address, outer)};
-  site.wide = has_wide_integers(site.target);
+  site.wide = routine.integers == Integers::unknown ? has_wide_integers(site.target)
+                                                    : routine.integers == Integers::wide;
+  site.python = find_python();
   // Some of MKL's interfaces return a complex number through a hidden first argument.
-  site.opaque = !routine.is_cblas && is_complex(routine.type) &&
+  site.opaque = !routine.is_cblas() && is_complex(routine.type) &&
                 std::string_view(routine.name + 1).starts_with("dot") &&
-                symbol_near(site.target, "MKL_Get_Version") != nullptr;
+                symbol_near(site.target, "MKL_Get_Version_String") != nullptr;
   name_caller(site);
   dlerror();  // The program must not be told of these look-ups.
   return site_table.add(std::move(site));
@@ -242,6 +253,30 @@ const Site* site_behind(const Site& site) {
   name_caller(behind);
   return &site_table.add(std::move(behind));
 }
+
+const Site& script_site_of(const Site& site) {
+  const ScriptPlace place = site.python != nullptr ? script_place(*site.python) : ScriptPlace();
+  if (place.key == 0) return site;
+  const auto* const address = reinterpret_cast<const void*>(place.key);
+  if (const Site* const known = site_table.find(*site.routine, address)) return *known;
+  if (site_table.is_full()) return site;
+  const KeepProgramState kept;
+  Site in_script = site;
+  in_script.address = address;
+  in_script.file = file_of(*site.python, place);
+  in_script.line = place.line;
+  in_script.function = function_of(*site.python, place);
+  return site_table.add(std::move(in_script));
+}
+
+bool is_blas_library(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  constexpr std::array prefixes{"libblas",      "libcblas", "libopenblas", "libscipy_openblas",
+                                "libflexiblas", "libblis",  "libRblas",    "libmkl_rt"};
+  return std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+bool has_target_in(Word begin, Word end) { return site_table.has_target_in(begin, end); }
 
 bool is_under_wrapper(const Site& site) {
   // A shared site has lost its address.

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <compare>
 #include <deque>
 #include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,27 +17,29 @@
 
 namespace opx::preload {
 
+/// Times are in the ticks of `Clock`.
 struct Counts {
   Index calls = 0;
-  Index ns = 0;
+  Index ticks = 0;
   Index bytes = 0;
   Index flops = 0;
-  Index min_ns = INT64_MAX;
-  Index max_ns = 0;
+  Index least_ticks = INT64_MAX;
+  Index most_ticks = 0;
 
   void operator+=(const Counts& more) {
     *this = {calls + more.calls,
-             ns + more.ns,
+             ticks + more.ticks,
              bytes + more.bytes,
              flops + more.flops,
-             std::min(min_ns, more.min_ns),
-             std::max(max_ns, more.max_ns)};
+             std::min(least_ticks, more.least_ticks),
+             std::max(most_ticks, more.most_ticks)};
   }
 };
 
 /// What tells one row of `blas` from another.
 struct BlasKey {
   std::array<Index, 3> sizes{-1, -1, -1};
+  Index items = 1;
   std::array<Index, 2> increments{};
   std::size_t vectors = 0;
   /// 'C' or 'F' for each matrix, then 0.
@@ -59,31 +63,68 @@ struct PanicRecord {
 struct Event {
   const Site* site;
   Index thread;
-  Index start_ns;
-  Index ns;
+  Index end_ns;
+  Index ticks;
 };
 
-inline constexpr int duration_steps = 4 * 63;
+/// How many calls took about 2^(index / 4) ticks.
+using Durations = std::array<Index, 4 * 63 + 1>;
+
+/// The counts of one thread, and of those that had the same object before it.
+class ThreadTotals {
+ public:
+  void add(const Site& site, const Call& call, Index items, Index ticks);
+
+  std::map<const Site*, Counts> sites;
+  /// When there are too many rows, the cheaper half joins its routines' overflow rows.
+  std::map<BlasKey, Counts> blas;
+  /// The key is the routine's name.
+  std::map<std::string_view, Durations> durations;
+  /// Only its own thread and the report's writer take this.
+  std::mutex mutex;
+  std::atomic<bool> has_thread = true;
+  std::atomic<bool> is_in_call = false;
+  ThreadTotals* next = nullptr;
+
+ private:
+  /// Where a call is counted, and its amounts. It spares most calls the search of the maps.
+  struct Recent {
+    Word fingerprint = 0;
+    Index bytes = 0;
+    Index flops = 0;
+    Counts* site = nullptr;
+    Counts* blas = nullptr;
+    Durations* durations = nullptr;
+  };
+
+  void fold_cheaper_sizes();
+
+  std::array<Recent, 256> recent_{};
+};
 
 /// The counts of one process.
 struct Totals {
   Index start_ns = 0;
   std::string program_json{};
-  std::map<const Site*, Counts> sites{};
-  std::map<BlasKey, Counts> blas{};
-  /// How many calls of a routine took about 2^(step / 4) ns.
-  std::map<std::pair<const Routine*, int>, Index> durations{};
+  /// The list only grows, at its front.
+  std::atomic<ThreadTotals*> threads = nullptr;
   /// The sites are in the order of their first panics.
   std::vector<PanicRecord> panics{};
   std::deque<Event> events{};
   Index dropped_events = 0;
+
+  template <class Visit>
+  void for_each_thread(const Visit& visit) const {
+    for (ThreadTotals* thread = threads; thread != nullptr; thread = thread->next) visit(*thread);
+  }
 };
 
 /// How far the process has got.
 enum class Stage : std::uint8_t { running, signalled, exited };
 
 /// Returns whether the write succeeded. The report of a running process leaves the events out. This neither
-/// allocates nor locks, and only one thread at a time may call it.
+/// allocates nor locks, and only one thread at a time may call it. Each thread has rows of its own, which
+/// `opx run` merges.
 bool write_json_report(int descriptor, const Totals& totals, Index now_ns, Stage stage);
 
 }  // namespace opx::preload

@@ -1,35 +1,52 @@
 // This file defines the exported routines, which time and check each call around the real routine.
 
-#include <atomic>
+#include <bit>
 #include <cerrno>
-#include <optional>
+#include <map>
 #include <type_traits>
 
+#include "batch.hpp"
 #include "check.hpp"
 #include "panic.hpp"
 #include "profile.hpp"
 #include "settings.hpp"
 #include "signatures.hpp"
 #include "sites.hpp"
+#include "support/common/clock.hpp"
+
+// Each routine has four names: the standard one, that of SciPy's wheels, and those with 64-bit integers in
+// NumPy 1's and NumPy 2's wheels.
+#define OPX_NAMES(EACH, stem, ...)                   \
+  EACH(stem, Integers::unknown, __VA_ARGS__)         \
+  EACH("scipy_" stem, Integers::narrow, __VA_ARGS__) \
+  EACH(stem "64_", Integers::wide, __VA_ARGS__) EACH("scipy_" stem "64_", Integers::wide, __VA_ARGS__)
+#define OPX_ROUTINE(name, type, signature, Result) \
+  OPX_NAMES(OPX_SYMBOL, #name "_", name, type, fortran, signature, Result)
+#define OPX_C_ROUTINE(symbol, name, type, interface, signature, Result) \
+  OPX_NAMES(OPX_SYMBOL, #symbol, name, type, interface, signature, Result)
 
 namespace opx::preload {
 namespace {
 
-/// How many threads are in a wrapped call.
-std::atomic<int> open_calls = 0;
+constexpr Routine routines[] = {
+#define OPX_SYMBOL(symbol, integers, name, type, interface, signature, Result) \
+  {symbol, #name, Type::type, Interface::interface, integers, signatures::signature},
+#include "routines.inc"
+#undef OPX_SYMBOL
+};
 
 /// Marks its thread as being in a wrapped call.
 class OuterCall {
  public:
   explicit OuterCall(const Site& site) {
-    if (frame == nullptr) ++open_calls;
+    set_in_call(true);
     frame = this;
     outer_site = &site;
   }
   OuterCall(const OuterCall&) = delete;
   OuterCall& operator=(const OuterCall&) = delete;
   ~OuterCall() {
-    if (frame != nullptr) --open_calls;
+    set_in_call(false);
     frame = nullptr;
   }
 
@@ -44,40 +61,83 @@ class OuterCall {
 
 /// The site to count a call at, or null if it is part of one that is counted elsewhere.
 const Site* counted_site(const Site& site) {
-  if (settings().disabled || site.opaque) return nullptr;
+  if (site.opaque) return nullptr;
   const Site* const behind = site.caller == Caller::library ? site_behind(site) : nullptr;
   const Site& origin = behind != nullptr ? *behind : site;
   const bool by_worker = site.caller == Caller::library && origin.caller == Caller::threads;
-  if (origin.caller == Caller::opx || (by_worker && open_calls > 1)) return nullptr;
-  return by_worker ? &site : &origin;
+  if (origin.caller == Caller::opx || (by_worker && another_thread_is_in_call())) return nullptr;
+  return by_worker ? &site : &script_site_of(origin);
 }
 
-bool is_watched(const Call& call) {
-  return settings().watched != 0 && call.is_checked() &&
-         std::ranges::count(settings().skip, std::string_view(call.routine.name)) == 0;
+bool is_watched(const Routine& routine) {
+  return settings().watched != 0 && std::ranges::count(settings().skip, std::string_view(routine.name)) == 0;
+}
+
+/// Runs the real routine, and says when it ended and how long it took.
+template <class Result>
+Result run_timed(const Site& site, const Arguments& arguments, Index& end_tick, Index& ticks) {
+  const Index start = Clock::ticks();
+  const auto result = invoke<Result>(site.target, arguments);
+  end_tick = Clock::ticks();
+  // The thread may have moved to a core whose counter is behind.
+  ticks = std::max<Index>(end_tick - start, 0);
+  return result;
 }
 
 template <class Result>
 Result observe(const Site& site, const Site& counted, const Arguments& arguments) {
-  int error = errno;
   Call call(*site.routine, arguments, site.wide);
   if (call.is_query()) return invoke<Result>(site.target, arguments);
-  std::optional<PanicCheck> panic_check;
-  if (is_watched(call)) panic_check.emplace(call);
-
-  const Index start_ns = now_ns();
-  errno = error;
-  const auto result = invoke<Result>(site.target, arguments);
-  error = errno;
-  record_call(counted, call, start_ns, now_ns());
-
-  if constexpr (std::is_same_v<Result, Floats>) call.set_result(result);
-  if (panic_check && !call.has_failed()) {
-    if (const auto findings = panic_check->verdict(settings().watched, settings().only_new))
-      raise_panic(counted, call, *findings);
+  Index end_tick = 0;
+  Index ticks = 0;
+  if (!is_watched(call.routine) || !call.is_checked()) {
+    const auto result = run_timed<Result>(site, arguments, end_tick, ticks);
+    record_call(counted, call, 1, ticks, end_tick);
+    return result;
   }
-  errno = error;
+  PanicCheck check(call);
+  const auto result = run_timed<Result>(site, arguments, end_tick, ticks);
+  record_call(counted, call, 1, ticks, end_tick);
+  if constexpr (std::is_same_v<Result, Floats>) call.set_result(result);
+  if (!call.has_failed()) panic_if_found(counted, call, check);
   return result;
+}
+
+/// Each group counts as one call, with the share of the time that its flops have.
+[[gnu::noinline]] void observe_batch(const Site& site, const Site& counted, const Arguments& arguments) {
+  const Batch batch(*site.routine, arguments, site.wide);
+  const bool watched = is_watched(*site.routine);
+  std::map<Index, PanicCheck> marked;
+  if (watched) {
+    batch.for_each_item([&](const Arguments& product, Index item) {
+      const Call call(*site.routine, product, site.wide);
+      if (!call.is_checked()) return;
+      if (PanicCheck check(call); check.has_marks()) marked.emplace(item, std::move(check));
+    });
+  }
+  Index end_tick = 0;
+  Index ticks = 0;
+  run_timed<Floats>(site, arguments, end_tick, ticks);
+
+  Index flops = 0;
+  const auto weight = [](const Call& call, Index items) { return std::max<Index>(call.flops() * items, 1); };
+  batch.for_each_group([&](const Arguments& first, Index items) {
+    flops += weight(Call(*site.routine, first, site.wide), items);
+  });
+  batch.for_each_group([&](const Arguments& first, Index items) {
+    const Call call(*site.routine, first, site.wide);
+    __extension__ const auto share =
+        static_cast<__int128>(ticks) * weight(call, items) / std::max<Index>(flops, 1);
+    record_call(counted, call, items, static_cast<Index>(share), end_tick);
+  });
+  if (!watched) return;
+  batch.for_each_item([&](const Arguments& product, Index item) {
+    const Call call(*site.routine, product, site.wide);
+    PanicCheck unmarked;
+    const auto check = marked.find(item);
+    if (call.is_checked())
+      panic_if_found(counted, call, check == marked.end() ? unmarked : check->second, item);
+  });
 }
 
 template <class Result>
@@ -87,27 +147,44 @@ template <class Result>
   // A `longjmp` may also have left a mark that is above this call, so the stack decides where there is doubt.
   const bool is_nested = outer != nullptr && (site.caller == Caller::library ||
                                               site.caller == Caller::preload || is_under_wrapper(site));
-  if (is_nested || is_probing()) return invoke<Result>(site.target, arguments);
+  if (is_nested || is_probing() || settings().disabled) return invoke<Result>(site.target, arguments);
   const OuterCall mark(site);
   const Site* const counted = counted_site(site);
-  return counted == nullptr ? invoke<Result>(site.target, arguments)
-                            : observe<Result>(site, *counted, arguments);
+  if (counted == nullptr) return invoke<Result>(site.target, arguments);
+  if (routine.interface != Interface::cblas_batch) return observe<Result>(site, *counted, arguments);
+  observe_batch(site, *counted, arguments);
+  return {};
 }
 
 }  // namespace
 
-// See Note [One prototype].
-#define OPX_WRAPPER(symbol, name, type, is_cblas, signature, Result)                                  \
-  extern "C" [[gnu::visibility("default")]] Result symbol(                                            \
-      Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l, \
-      Word m, Word n, Word o, Word p, Word q, double x, double y) {                                   \
-    static constexpr Routine routine{#symbol, #name, Type::type, is_cblas, signatures::signature};    \
-    return intercept<Result>(routine, __builtin_return_address(0),                                    \
-                             {{a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q}, {x, y}});          \
+// See Note [One prototype]. `row` holds the bits of the routine's place in the table.
+#define OPX_ENTRY(entry, Result)                                                                            \
+  extern "C" [[gnu::used]] Result entry(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h,     \
+                                        Word i, Word j, Word k, Word l, Word m, Word n, Word o, Word p,     \
+                                        Word q, Word r, Word s, Word t, Word u, Word v, Word w, Word x,     \
+                                        Word y, Word z, double first, double second, float row) {           \
+    return intercept<Result>(                                                                               \
+        routines[std::bit_cast<std::uint32_t>(row)], __builtin_return_address(0),                           \
+        {{a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z}, {first, second}}); \
   }
-#define OPX_ROUTINE(name, type, signature, Result) OPX_WRAPPER(name##_, name, type, false, signature, Result)
-#define OPX_C_ROUTINE(symbol, name, type, signature, Result) \
-  OPX_WRAPPER(symbol, name, type, true, signature, Result)
-#include "routines.inc"  // NOLINT(readability-identifier-naming)
+OPX_ENTRY(opx_enter_floats, Floats)
+OPX_ENTRY(opx_enter_word, Word)
 
 }  // namespace opx::preload
+
+// A symbol only loads its row and jumps on. As C++ functions, the two thousand would each copy the arguments.
+#ifdef __aarch64__
+#define OPX_LOAD_AND_JUMP "hint 34\n mov w9, #.Lopx_row\n fmov s2, w9\n b "
+#else
+#define OPX_LOAD_AND_JUMP "endbr64\n mov $.Lopx_row, %r11d\n movd %r11d, %xmm2\n jmp "
+#endif
+#define OPX_ENTRY_Floats "opx_enter_floats"  // NOLINT(readability-identifier-naming)
+#define OPX_ENTRY_Word "opx_enter_word"      // NOLINT(readability-identifier-naming)
+#define OPX_SYMBOL(symbol, integers, name, type, interface, signature, Result)                         \
+  ".globl " symbol "\n.type " symbol ", %function\n" symbol ":\n" OPX_LOAD_AND_JUMP OPX_ENTRY_##Result \
+      "\n.size " symbol ", . - " symbol "\n.set .Lopx_row, .Lopx_row + 1\n"
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+asm(".pushsection .text\n.balign 4\n.set .Lopx_row, 0\n"
+#include "routines.inc"
+    ".popsection");

@@ -232,7 +232,6 @@ class Merger {
 
 Report Report::merge(const std::vector<Report>& reports) {
   if (reports.empty()) throw ConfigError("Report::merge: there is no report to merge. Pass at least one.");
-  if (reports.size() == 1) return reports[0];
   const DefaultFloatMode float_mode;
   views::Merger merger;
   for (const Report& report : reports) merger.add(views::Json::parse(report.json_));

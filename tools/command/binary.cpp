@@ -1,0 +1,82 @@
+#include "binary.hpp"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+namespace opx::command {
+namespace {
+
+// Only the debug information inside the file is read, since the standard search may go to the network.
+constexpr Dwfl_Callbacks offline_callbacks{nullptr, [](auto...) { return -1; }, dwfl_offline_section_address,
+                                           nullptr};
+
+bool is_systems(std::string_view file) {
+  return file.starts_with("/usr/include/") || file.starts_with("/usr/local/include/") ||
+         file.find("/include/c++/") != std::string_view::npos;
+}
+
+Dwarf_Word number_in(Dwarf_Die* entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(entry, name, &attribute), &value);
+  return value;
+}
+
+}  // namespace
+
+Binary::Binary(const std::string& path) : session_(dwfl_begin(&offline_callbacks), dwfl_end) {
+  std::error_code missing;
+  if (!session_ || !std::filesystem::is_regular_file(path, missing)) return;
+  module_ = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
+  dwfl_report_end(session_.get(), nullptr, nullptr);
+}
+
+bool Binary::defines_any_of(std::initializer_list<std::string_view> symbols) const {
+  const int count = dwfl_module_getsymtab(module_);
+  for (int i = 0; i < count; ++i) {
+    GElf_Sym symbol;
+    const char* const name = dwfl_module_getsym(module_, i, &symbol, nullptr);
+    if (name != nullptr && symbol.st_shndx != SHN_UNDEF && std::ranges::count(symbols, name) > 0) return true;
+  }
+  return false;
+}
+
+std::optional<SourcePlace> Binary::place_at(std::uint64_t offset) const {
+  if (module_ == nullptr) return std::nullopt;
+  SourcePlace place;
+  const char* file =
+      dwfl_lineinfo(dwfl_module_getsrc(module_, offset), nullptr, &place.line, nullptr, nullptr, nullptr);
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* const unit = dwfl_module_addrdie(module_, offset, &bias);
+  if (file == nullptr || unit == nullptr) return std::nullopt;
+  // The first list leads to where an inlined function was defined, and the second to where it was called.
+  Dwarf_Die* innermost = nullptr;
+  Dwarf_Die* scopes = nullptr;
+  const int count =
+      dwarf_getscopes(unit, offset - bias, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(unit, &files, nullptr);
+  for (int i = 0; i < count && file != nullptr; ++i) {
+    const int tag = dwarf_tag(&scopes[i]);
+    if (tag == DW_TAG_inlined_subroutine && is_systems(file)) {
+      file = dwarf_filesrc(files, number_in(&scopes[i], DW_AT_call_file), nullptr, nullptr);
+      place.line = static_cast<int>(number_in(&scopes[i], DW_AT_call_line));
+    } else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) {
+      if (const char* const name = dwarf_diename(&scopes[i])) place.function = name;
+      break;
+    }
+  }
+  std::free(scopes);
+  std::free(innermost);
+  if (file == nullptr || place.line < 1) return std::nullopt;
+  Dwarf_Attribute attribute;
+  const char* const folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+  place.file = (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal();
+  return place;
+}
+
+}  // namespace opx::command

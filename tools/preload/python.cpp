@@ -1,0 +1,229 @@
+#include "python.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "program_state.hpp"
+#include "support/common/plain_text.hpp"
+
+namespace opx::preload {
+
+/// Where one minor version of CPython keeps what is read here, as its headers give it for 64-bit Linux.
+struct PythonOffsets {
+  int minor;
+  /// A thread's state points at its frame, or at a structure that does.
+  int thread_frame;
+  int inner_frame;
+  int frame_previous;
+  int frame_code;
+  int frame_instruction;
+  int frame_owner;
+  int code_instructions;
+  int code_first_line;
+  int code_file;
+  int code_name;
+  int code_lines;
+  /// Where the letters of a string begin.
+  int ascii_letters;
+  int other_letters;
+};
+
+namespace {
+
+constexpr int no_offset = -1;
+
+// clang-format off
+constexpr std::array<PythonOffsets, 5> known_pythons{{
+    {10, 24, no_offset, 24, 32, 96, no_offset, no_offset, 40, 104, 112, 120, 48, 72},
+    {11, 56, 8,         48, 32, 56, 69,        184,       72, 112, 120, 136, 48, 72},
+    {12, 56, 0,         8,  0,  56, 70,        192,       68, 112, 120, 136, 40, 56},
+    {13, 72, no_offset, 8,  0,  56, 70,        200,       68, 112, 120, 136, 40, 56},
+    {14, 72, no_offset, 8,  0,  56, 74,        208,       68, 112, 120, 136, 40, 56}}};
+// clang-format on
+
+constexpr int object_type = 8;
+constexpr int string_length = 16;
+constexpr int string_state = 32;
+/// A frame with this owner or a later one is the interpreter's own, and runs no script.
+constexpr char interpreter_owner = 3;
+
+}  // namespace
+
+struct Python {
+  PythonOffsets at;
+  const void* (*thread_state)();
+  int (*is_finalizing)();
+  int (*line_at)(const void* code, int instruction_byte);
+  const void* code_type;
+  const void* string_type;
+};
+
+namespace {
+
+template <class T = const void*>
+T field(const void* object, int offset) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(object) + offset, sizeof(value));
+  return value;
+}
+
+struct Letters {
+  const char* first = nullptr;
+  std::size_t count = 0;
+  /// The number of bytes in each.
+  std::size_t width = 1;
+};
+
+/// A subclass of `str` keeps its letters elsewhere, and counts as empty.
+Letters letters_of(const Python& python, const void* string) {
+  const auto state = field<std::uint8_t>(string, string_state);
+  if (field(string, object_type) != python.string_type || (state & 0x20U) == 0) return {};
+  const int start = (state & 0x40U) != 0 ? python.at.ascii_letters : python.at.other_letters;
+  return {static_cast<const char*>(string) + start, field<std::size_t>(string, string_length),
+          state >> 2U & 7U};
+}
+
+std::string text_of(const Python& python, const void* string) {
+  const Letters letters = letters_of(python, string);
+  std::string text;
+  for (std::size_t i = 0; i < letters.count; ++i) {
+    std::uint32_t letter = 0;
+    std::memcpy(&letter, letters.first + i * letters.width, letters.width);
+    // Python keeps each byte of a path that isn't UTF-8 as one of these surrogates.
+    if (letter < 0x80 || (letter >= 0xDC80 && letter <= 0xDCFF)) {
+      text += static_cast<char>(letter);
+    } else {
+      append_utf8(text, letter);
+    }
+  }
+  return text;
+}
+
+bool is_installed(std::string_view file) {
+  const auto has = [&](std::string_view part) { return file.find(part) != std::string_view::npos; };
+  return has("/site-packages/") || has("/dist-packages/") || has("/lib/python3.") || has("/lib64/python3.") ||
+         file.starts_with("<frozen ") || file.starts_with("<__array_function__");
+}
+
+/// What tells one instruction from another. A notebook frees code and makes more, maybe at the same address,
+/// so that address alone isn't enough.
+struct Instruction {
+  const void* code = nullptr;
+  const void* lines = nullptr;
+  std::uint64_t end_of_file = 0;
+  int first_line = 0;
+  int byte = 0;
+
+  friend bool operator==(const Instruction&, const Instruction&) = default;
+};
+
+Instruction instruction_of(const Python& python, const void* frame, const void* code) {
+  const PythonOffsets& at = python.at;
+  Instruction instruction{code, field(code, at.code_lines), 0, field<int>(code, at.code_first_line)};
+  instruction.byte = at.code_instructions == no_offset
+                         ? 2 * field<int>(frame, at.frame_instruction)
+                         : static_cast<int>(field<const char*>(frame, at.frame_instruction) -
+                                            static_cast<const char*>(code) - at.code_instructions);
+  // The string's header comes before a name that is shorter than this.
+  const Letters file = letters_of(python, field(code, at.code_file));
+  if (file.count > 0)
+    instruction.end_of_file = field<std::uint64_t>(file.first + file.count * file.width, -8);
+  return instruction;
+}
+
+struct KnownInstruction {
+  Instruction instruction;
+  std::uint64_t key = 0;
+  int line = 0;
+  bool is_installed = false;
+};
+
+/// Finding a line takes time in proportion to its function's length, so each thread remembers some.
+const KnownInstruction& look_up(const Python& python, const Instruction& instruction) {
+  static constinit thread_local std::array<KnownInstruction, 128> recent{};
+  const auto hash =
+      (reinterpret_cast<std::uint64_t>(instruction.code) + instruction.byte) * 0x9E3779B97F4A7C15;
+  KnownInstruction& known = recent[hash >> 57U];
+  if (known.instruction == instruction) return known;
+  const KeepProgramState kept;
+  const std::string file = text_of(python, field(instruction.code, python.at.code_file));
+  const int line = std::max(python.line_at(instruction.code, instruction.byte), instruction.first_line);
+  const std::uint64_t key = (std::hash<std::string>()(file) + line) | std::uint64_t{1} << 63U;
+  return known = {instruction, key, line, is_installed(file)};
+}
+
+template <class T>
+bool look_for(const char* symbol, T& found) {
+  found = reinterpret_cast<T>(dlsym(RTLD_DEFAULT, symbol));
+  return found != nullptr;
+}
+
+const Python* load_python() {
+  const char* (*version)() = nullptr;
+  int minor = 0;
+  char after_number = 0;
+  if (!look_for("Py_GetVersion", version) || std::sscanf(version(), "3.%d.%*d%c", &minor, &after_number) != 2)
+    return nullptr;
+  const auto* const offsets = std::ranges::find(known_pythons, minor, &PythonOffsets::minor);
+  // Prereleases, free-threaded builds and those that trace references have other offsets.
+  const void* symbol = nullptr;
+  if (offsets == known_pythons.end() || (after_number != ' ' && after_number != '+') ||
+      look_for("_Py_DecRefShared", symbol) || (minor < 13 && look_for("_Py_ForgetReference", symbol)))
+    return nullptr;
+  Python python{};
+  python.at = *offsets;
+  const bool is_whole = look_for("PyGILState_GetThisThreadState", python.thread_state) &&
+                        look_for(minor < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing", python.is_finalizing) &&
+                        look_for("PyCode_Addr2Line", python.line_at) &&
+                        look_for("PyCode_Type", python.code_type) &&
+                        look_for("PyUnicode_Type", python.string_type);
+  if (!is_whole) return nullptr;
+  // The addresses are kept, so a library that holds them must stay.
+  Dl_info info{};
+  if (dladdr(python.code_type, &info) != 0) dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  return new Python(python);
+}
+
+}  // namespace
+
+const Python* find_python() {
+  static constinit std::atomic<const Python*> found = nullptr;
+  if (found == nullptr) found = load_python();
+  return found;
+}
+
+ScriptPlace script_place(const Python& python) {
+  const PythonOffsets& at = python.at;
+  // An interpreter that is ending frees the frames of its daemon threads.
+  const void* frame = python.is_finalizing() != 0 ? nullptr : python.thread_state();
+  if (frame != nullptr) frame = field(frame, at.thread_frame);
+  if (frame != nullptr && at.inner_frame != no_offset) frame = field(frame, at.inner_frame);
+  ScriptPlace innermost;
+  for (; frame != nullptr; frame = field(frame, at.frame_previous)) {
+    if (at.frame_owner != no_offset && field<char>(frame, at.frame_owner) >= interpreter_owner) continue;
+    // From 3.14 on, the lowest bit says whether the reference is counted.
+    const auto* const code =
+        reinterpret_cast<const void*>(field<std::uintptr_t>(frame, at.frame_code) & ~3UL);
+    if (code == nullptr || field(code, object_type) != python.code_type) break;
+    const KnownInstruction& known = look_up(python, instruction_of(python, frame, code));
+    if (!known.is_installed) return {known.key, code, known.line};
+    if (innermost.key == 0) innermost = {known.key, code, known.line};
+  }
+  return innermost;
+}
+
+std::string file_of(const Python& python, const ScriptPlace& place) {
+  return text_of(python, field(place.code, python.at.code_file));
+}
+
+std::string function_of(const Python& python, const ScriptPlace& place) {
+  return text_of(python, field(place.code, python.at.code_name));
+}
+
+}  // namespace opx::preload
