@@ -132,7 +132,7 @@ bool Execution::pass_guard(const ArrayState& array, std::string_view name) const
     if (array == nullptr || !array->guarded) continue;
     if (pass_guard(*array, i < input_slots ? call().op->operand_name(i) : "out")) was_packed = true;
   }
-  if (was_packed && options_.timed) started_at_ = profiler::Clock::ticks();  // Decompression has its own row.
+  if (was_packed && options_.timed) started_at_ = Clock::ticks();  // Decompression has its own row.
 }
 
 Dims Execution::broadcast_shape() const {
@@ -166,9 +166,9 @@ void Execution::bring_operands() {
 }
 
 void Execution::call_listeners() {
-  const std::int64_t paused_at = profiler::Clock::ticks();
+  const std::int64_t paused_at = Clock::ticks();
   tell_listeners(observation_);
-  started_at_ += profiler::Clock::ticks() - paused_at;
+  started_at_ += Clock::ticks() - paused_at;
 }
 
 void Execution::fail(const LinalgError& error) {

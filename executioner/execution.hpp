@@ -20,7 +20,7 @@
 #include "executioner/planner.hpp"
 #include "executioner/profiling/listeners.hpp"
 #include "executioner/profiling/observer.hpp"
-#include "profiler/clock.hpp"
+#include "support/common/clock.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx {
@@ -269,7 +269,7 @@ inline Execution::Execution(const Call& call, const Array& out, OptionsRef optio
   const Mode mode = observation_.mode = current_mode(current);
   observation_.has_out = result_.has_value();
   options_.timed = records(mode);
-  if (options_.timed) started_at_ = profiler::Clock::ticks();
+  if (options_.timed) started_at_ = Clock::ticks();
   options_.threads = current.threads.load(std::memory_order_relaxed);
   if (has_any(mode, Mode::any_panic) && call.op->panics != Panics::never) {
     const bool always = call.op->panics == Panics::always;

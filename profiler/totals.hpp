@@ -11,9 +11,9 @@
 #include <tuple>
 #include <vector>
 
-#include "profiler/clock.hpp"
 #include "profiler/durations.hpp"
 #include "profiler/record.hpp"
+#include "support/common/clock.hpp"
 
 namespace opx::profiler {
 

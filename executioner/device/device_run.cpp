@@ -6,7 +6,7 @@
 #include "executioner/device/devices.hpp"
 #include "executioner/device/residence.hpp"
 #include "executioner/profiling/reporter.hpp"
-#include "profiler/clock.hpp"
+#include "support/common/clock.hpp"
 
 namespace opx {
 
@@ -62,10 +62,10 @@ std::int64_t DeviceRun::end_work(Outcome outcome, std::span<const View* const> w
 
 void DeviceRun::time_on_host(const std::function<void()>& work) {
   guarded([&] { wait_for(device_, call_.site); });
-  const std::int64_t started_at = profiler::Clock::ticks();
+  const std::int64_t started_at = Clock::ticks();
   work();
   guarded([&] { wait_for(device_, call_.site); });
-  host_ticks_ = profiler::Clock::ticks() - started_at;
+  host_ticks_ = Clock::ticks() - started_at;
 }
 
 std::int64_t DeviceRun::read_count(const Array& total) {

@@ -15,7 +15,7 @@
 #include "executioner/config/settings.hpp"
 #include "executioner/panic/panic.hpp"
 #include "executioner/profiling/report_files.hpp"
-#include "profiler/clock.hpp"
+#include "support/common/clock.hpp"
 #include "support/lasting_text.hpp"
 #include "support/process/float_mode.hpp"
 #include "support/process/lifetime.hpp"
@@ -253,8 +253,7 @@ class Queue {
     std::unique_ptr<Queued> done = std::move(running_.front());
     running_.pop_front();
     if (records(done->observation.mode)) {
-      const double ticks =
-          static_cast<double>(done->total.device_ns) / profiler::Clock::nanoseconds_per_tick();
+      const double ticks = static_cast<double>(done->total.device_ns) / Clock::nanoseconds_per_tick();
       done->trace_spans();
       record(done->observation, done->host_ticks.value_or(static_cast<std::int64_t>(ticks)), done->call_time);
     }

@@ -41,7 +41,7 @@ double elements_of(const Samples& arrays) {
 /// Returns the inputs, and `out` if the call had one, or nothing if they can't be made small enough.
 std::optional<Samples> within_bounds(const profiler::Sample& sample, double most_bytes) {
   Samples arrays = sample.arrays;
-  const double call_ns = static_cast<double>(sample.ticks) * profiler::Clock::nanoseconds_per_tick();
+  const double call_ns = static_cast<double>(sample.ticks) * Clock::nanoseconds_per_tick();
   const double elements = elements_of(arrays);
   const auto bytes = [&] {
     double sum = 0;
@@ -152,9 +152,9 @@ void work_through(const Agenda& agenda, double most_bytes) {
   const NoWorkspaceScope unattached;
   const DefaultFloatMode float_mode;
   auto& measured = process_wide<Measured>();
-  const std::int64_t deadline = profiler::Clock::nanoseconds() + report_budget_ns;
+  const std::int64_t deadline = Clock::nanoseconds() + report_budget_ns;
   for (const profiler::LayoutTotals* const layout : agenda.layouts) {
-    if (profiler::Clock::nanoseconds() > deadline) break;
+    if (Clock::nanoseconds() > deadline) break;
     Price price = price_of(layout->sample, most_bytes);
     const std::lock_guard lock(measured.mutex);
     layout->sample.replayable->price = std::move(price);

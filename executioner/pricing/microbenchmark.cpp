@@ -6,7 +6,7 @@
 #include "array/elements/convert.hpp"
 #include "executioner/device/devices.hpp"
 #include "executioner/device/residence.hpp"
-#include "profiler/clock.hpp"
+#include "support/common/clock.hpp"
 
 namespace opx {
 namespace {
@@ -25,10 +25,10 @@ void fill_with(double value, const Array& target) {
 
 double time_calls(const std::function<void()>& microbenchmark, std::int64_t calls) {
   wait_for_queued(microbenchmark_name, {});
-  const std::int64_t start = profiler::Clock::nanoseconds();
+  const std::int64_t start = Clock::nanoseconds();
   for (std::int64_t call = 0; call < calls; ++call) microbenchmark();
   wait_for_queued(microbenchmark_name, {});
-  return static_cast<double>(profiler::Clock::nanoseconds() - start) / static_cast<double>(calls);
+  return static_cast<double>(Clock::nanoseconds() - start) / static_cast<double>(calls);
 }
 
 }  // namespace
@@ -80,9 +80,9 @@ std::vector<double> time_in_turns(std::span<const std::function<void()>> microbe
     calls.push_back(1 + static_cast<std::int64_t>(turn_ns / std::max(warm, 1.0)));
   }
   std::vector<double> best(microbenchmarks.size(), HUGE_VAL);
-  const std::int64_t deadline = profiler::Clock::nanoseconds() + enough_ns;
+  const std::int64_t deadline = Clock::nanoseconds() + enough_ns;
   for (std::size_t round = 0; round < most_rounds; ++round) {
-    if (round >= fewest_rounds && profiler::Clock::nanoseconds() > deadline) break;
+    if (round >= fewest_rounds && Clock::nanoseconds() > deadline) break;
     for (std::size_t i = 0; i < microbenchmarks.size(); ++i)
       best[i] = std::clamp(time_calls(microbenchmarks[i], calls[i]), 1.0, best[i]);
   }

@@ -8,7 +8,7 @@
 #include "executioner/config/settings.hpp"
 #include "executioner/pricing/replayable_call.hpp"
 #include "executioner/profiling/reporter.hpp"
-#include "profiler/clock.hpp"
+#include "support/common/clock.hpp"
 
 namespace opx {
 namespace {
@@ -134,7 +134,7 @@ void record(const Observation& observation, std::int64_t ticks, const CallTime& 
 }
 
 void record_now(Observation& observation, std::int64_t started_at) {
-  const std::int64_t ticks = profiler::Clock::ticks() - started_at;
+  const std::int64_t ticks = Clock::ticks() - started_at;
   note_neighbours(observation);
   if (wants_moment(observation.mode))
     return record(observation, ticks, call_time_of(observation.mode, started_at));
@@ -142,7 +142,7 @@ void record_now(Observation& observation, std::int64_t started_at) {
 }
 
 HostTimer::HostTimer() : mode_(current_mode(settings())) {
-  if (records(mode_)) started_at_ = profiler::Clock::ticks();
+  if (records(mode_)) started_at_ = Clock::ticks();
 }
 
 void HostTimer::record(Transfer kind, const Site& site, std::size_t bytes) const {
@@ -160,8 +160,7 @@ void HostTimer::record_element(const char* asked, const Site& site) const {
 
 void HostTimer::record_as(profiler::OpName name, const Site& site, std::size_t bytes, bool is_op) const {
   if (!records(mode_)) return;
-  profiler::CallRecord record{name, site, profiler::Clock::ticks() - started_at_,
-                              static_cast<std::int64_t>(bytes)};
+  profiler::CallRecord record{name, site, Clock::ticks() - started_at_, static_cast<std::int64_t>(bytes)};
   if (is_op) record.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
   profiler::record_call(record);
   if (wants_moment(mode_)) record_call_time(record, mode_, call_time_of(mode_, started_at_));

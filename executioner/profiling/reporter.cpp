@@ -17,9 +17,9 @@
 #include "executioner/config/log.hpp"
 #include "executioner/config/settings.hpp"
 #include "executioner/profiling/report_files.hpp"
-#include "profiler/clock.hpp"
 #include "profiler/record.hpp"
 #include "profiler/views/file_kinds.hpp"
+#include "support/common/clock.hpp"
 #include "support/common/ending_signals.hpp"
 #include "support/common/no_cancellation.hpp"
 #include "support/process/side_thread.hpp"
@@ -75,17 +75,17 @@ void serve_reports() {
   reporter.thread = gettid();
   publish_work_clock(reporter.clock);
   const std::int64_t period_ns = environment().report_every.count() * ns_per_ms;
-  std::int64_t due_ns = period_ns > 0 ? profiler::Clock::nanoseconds() + period_ns : INT64_MAX;
+  std::int64_t due_ns = period_ns > 0 ? Clock::nanoseconds() + period_ns : INT64_MAX;
   while (!reporter_is_alone()) {
-    const std::int64_t until_ns = std::min(due_ns, profiler::Clock::nanoseconds() + longest_wait_ns);
+    const std::int64_t until_ns = std::min(due_ns, Clock::nanoseconds() + longest_wait_ns);
     const timespec until{until_ns / ns_per_second, until_ns % ns_per_second};
     sem_clockwait(&reporter.wake, CLOCK_MONOTONIC, &until);
     if (const int request = reporter.asked; request != reporter.served) {
       write_reports(reporter.occasion);
       reporter.served = request;
-    } else if (profiler::Clock::nanoseconds() >= due_ns) {
+    } else if (Clock::nanoseconds() >= due_ns) {
       write_reports({Occasion::Kind::period});
-      due_ns = profiler::Clock::nanoseconds() + period_ns;
+      due_ns = Clock::nanoseconds() + period_ns;
     }
   }
   reporter.process = 0;
