@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <variant>
 
+#include "backends/cpu/linalg/thin_product.hpp"
 #include "linalg/small_calls.hpp"
 
 namespace opx::linalg {
@@ -49,7 +50,8 @@ struct PlainSizes {
 }
 
 /// The product's matrices are described already. Returns whether its result is written, and so finite.
-[[gnu::always_inline]] inline bool run_plain(cpu::SmallProduct& product, DType dtype, bool overlaps) {
+[[gnu::always_inline]] inline bool run_plain(cpu::SmallProduct& product, DType dtype, bool overlaps,
+                                             bool is_small = true) {
   // The fields are set one by one, since g++ would first clear them with a string instruction.
   product.dtype = dtype;
   product.items = 1;
@@ -57,7 +59,7 @@ struct PlainSizes {
   product.beta = 0;
   product.part = cpu::SmallPart::whole;
   product.overlaps = overlaps;
-  return cpu::try_small_product(product, 1);
+  return is_small ? cpu::try_small_product(product, 1) : cpu::try_thin_product(product, 1);
 }
 
 /// This is gemm's short path.
@@ -105,13 +107,16 @@ struct PlainSizes {
   if (options.trans) product.a = product.a.transposed();
   const std::int64_t rows = product.a.rows;
   const std::int64_t depth = product.a.columns;
-  if (__builtin_expect(depth != x.layout.size || !cpu::is_small_product(rows, 1, depth), false)) return false;
+  // A larger matrix may be worth several threads.
+  constexpr std::int64_t most_elements = 32768;
+  if (__builtin_expect(depth != x.layout.size || a.layout.size == 0 || a.layout.size > most_elements, false))
+    return false;
   const ArrayState* const y = call.prepare(a.dtype, {rows}, rows);
   if (y == nullptr) [[unlikely]]
     return false;
   product.b = {x.plain_address, depth, 1, depth > 1 ? x.layout.strides.begin()[0] : 1, 1, 0};
   product.c = {y->plain_address, rows, 1, 1, 1, 0};
-  return run_plain(product, a.dtype, false);
+  return run_plain(product, a.dtype, false, cpu::is_small_product(rows, 1, depth));
 }
 
 }  // namespace opx::linalg
