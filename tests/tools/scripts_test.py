@@ -24,7 +24,7 @@ class Lines(ToolTest):
 
     def test_each_call_has_its_own_line(self) -> None:
         code = """
-            import ctypes, os, threading
+            import ctypes, dataclasses, os, threading
             ctypes.CDLL(os.environ['PROJECT_OPENBLAS'], os.RTLD_GLOBAL)
             blas, x = ctypes.CDLL(None), (ctypes.c_double * 1)()
             def größe():
@@ -38,6 +38,12 @@ class Lines(ToolTest):
             library = {'blas': blas, 'x': x}
             exec(compile('def f(): blas.cblas_sasum(1, x, 1)', '/a/site-packages/f.py', 'exec'), library)
             library['f']()  # sasum
+            plain = type('Plain', (), {'__init__': eval(compile(
+                'lambda self: [blas.cblas_isamax(1, x, 1), None][1]', '/a/site-packages/g.py', 'eval'))})
+            data = dataclasses.make_dataclass('Data', [], namespace={'__post_init__': plain.__init__})
+            for _ in range(100):
+                plain()  # isamax
+                data()  # isamax
             for cell in range(20):
                 exec(compile('\\n' * cell + 'blas.cblas_snrm2(1, x, 1)', f'cell {cell}', 'exec'))
         """
@@ -50,6 +56,8 @@ class Lines(ToolTest):
                 site = next(row for row in report["sites"] if row["op"] == "dasum")
                 self.assertEqual((site["function"], site["calls"]), ("größe", 100))
                 self.assertEqual(site["source"], "blas.cblas_dasum(1, x, 1)  # dasum")
+                constructed = [row["calls"] for row in report["sites"] if row["op"] == "isamax"]
+                self.assertEqual(constructed, [100, 100])
                 cells = {(row["file"], row["line"]) for row in report["sites"] if row["op"] == "snrm2"}
                 self.assertEqual(cells, {(f"cell {cell}", cell + 1) for cell in range(20)})
 

@@ -105,10 +105,19 @@ std::string text_of(const Python& python, const void* string) {
   return text;
 }
 
-bool is_installed(std::string_view file) {
+/// Whose code a frame runs. A later one makes a better site.
+enum class Author : std::uint8_t { interpreter, package, unknown, user };
+
+Author author_of(std::string_view file, int line) {
+  // From 3.13 on, a frame without a line lies between a constructor and its caller.
+  if (line < 1) return Author::interpreter;
+  // This is the file of `python -c`, but also of the methods that `dataclasses` and others generate.
+  if (file == "<string>") return Author::unknown;
   const auto has = [&](std::string_view part) { return file.find(part) != std::string_view::npos; };
-  return has("/site-packages/") || has("/dist-packages/") || has("/lib/python3.") || has("/lib64/python3.") ||
-         file.starts_with("<frozen ") || file.starts_with("<__array_function__");
+  const bool is_installed = has("/site-packages/") || has("/dist-packages/") || has("/lib/python3.") ||
+                            has("/lib64/python3.") || file.starts_with("<frozen ") ||
+                            file.starts_with("<__array_function__");
+  return is_installed ? Author::package : Author::user;
 }
 
 /// What tells one instruction from another. A notebook frees code and makes more, maybe at the same address,
@@ -141,7 +150,7 @@ struct KnownInstruction {
   Instruction instruction;
   std::uint64_t key = 0;
   int line = 0;
-  bool is_installed = false;
+  Author author = Author::interpreter;
 };
 
 /// Finding a line takes time in proportion to its function's length, so each thread remembers some.
@@ -155,7 +164,7 @@ const KnownInstruction& look_up(const Python& python, const Instruction& instruc
   const std::string file = text_of(python, field(instruction.code, python.at.code_file));
   const int line = std::max(python.line_at(instruction.code, instruction.byte), instruction.first_line);
   const std::uint64_t key = (std::hash<std::string>()(file) + line) | std::uint64_t{1} << 63U;
-  return known = {instruction, key, line, is_installed(file)};
+  return known = {instruction, key, line, author_of(file, line)};
 }
 
 template <class T>
@@ -204,18 +213,20 @@ ScriptPlace script_place(const Python& python) {
   const void* frame = python.is_finalizing() != 0 ? nullptr : python.thread_state();
   if (frame != nullptr) frame = field(frame, at.thread_frame);
   if (frame != nullptr && at.inner_frame != no_offset) frame = field(frame, at.inner_frame);
-  ScriptPlace innermost;
-  for (; frame != nullptr; frame = field(frame, at.frame_previous)) {
+  ScriptPlace best;
+  Author best_author = Author::interpreter;
+  for (; frame != nullptr && best_author != Author::user; frame = field(frame, at.frame_previous)) {
     if (at.frame_owner != no_offset && field<char>(frame, at.frame_owner) >= interpreter_owner) continue;
     // From 3.14 on, the lowest bit says whether the reference is counted.
     const auto* const code =
         reinterpret_cast<const void*>(field<std::uintptr_t>(frame, at.frame_code) & ~3UL);
     if (code == nullptr || field(code, object_type) != python.code_type) break;
     const KnownInstruction& known = look_up(python, instruction_of(python, frame, code));
-    if (!known.is_installed) return {known.key, code, known.line};
-    if (innermost.key == 0) innermost = {known.key, code, known.line};
+    if (known.author <= best_author) continue;
+    best = {known.key, code, known.line};
+    best_author = known.author;
   }
-  return innermost;
+  return best;
 }
 
 std::string file_of(const Python& python, const ScriptPlace& place) {

@@ -21,7 +21,7 @@ struct ScriptPlace {
   int line = 0;
 };
 
-/// Returns this thread's innermost place outside installed packages or, if there is none, its innermost.
+/// Returns this thread's innermost place in the user's own code or, if there is none, its innermost.
 /// The GIL isn't needed, since only a thread itself changes its frames.
 ScriptPlace script_place(const Python& python);
 
