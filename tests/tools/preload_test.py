@@ -183,6 +183,12 @@ class Calls(ToolTest):
         self.assertEqual(standard - set(real) - {f"cblas_{x}gemm_batch" for x in "sdcz"}, {"_exit"})
         self.assertNotRegex(run("ldd", build_fact("PRELOAD")).stdout, "blas|lapack|libopx")
 
+    def test_takes_little_of_each_stack(self) -> None:
+        """glibc puts a preloaded library's thread-local variables on the stack, however small that is."""
+        segments = [line.split() for line in run("readelf", "-lW", build_fact("PRELOAD")).stdout.splitlines()]
+        (size,) = (int(fields[5], 16) for fields in segments if fields[:1] == ["TLS"])
+        self.assertLess(size, 256)
+
     def test_a_child_that_skips_the_exit_handlers_is_recorded(self) -> None:
         code = """
             load()

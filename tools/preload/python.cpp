@@ -1,12 +1,14 @@
 #include "python.hpp"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstring>
+#include <memory>
 #include <string_view>
 
 #include "program_state.hpp"
@@ -62,6 +64,9 @@ struct Python {
   int (*line_at)(const void* code, int instruction_byte);
   const void* code_type;
   const void* string_type;
+  /// Each thread's `RecentInstructions`. A thread-local variable would take its room from the stack of every
+  /// thread of every program.
+  pthread_key_t recent_key;
 };
 
 namespace {
@@ -153,18 +158,30 @@ struct KnownInstruction {
   Author author = Author::interpreter;
 };
 
-/// Finding a line takes time in proportion to its function's length, so each thread remembers some.
-const KnownInstruction& look_up(const Python& python, const Instruction& instruction) {
-  static constinit thread_local std::array<KnownInstruction, 128> recent{};
+/// Finding a line takes time in proportion to its function's length, so each thread remembers some. They
+/// are in pairs, or else two frames of a deep stack would often evict each other at each call.
+using RecentInstructions = std::array<std::array<KnownInstruction, 2>, 256>;
+
+RecentInstructions* recent_instructions(const Python& python) {
+  if (void* const own = pthread_getspecific(python.recent_key)) return static_cast<RecentInstructions*>(own);
+  const KeepProgramState kept;
+  auto recent = std::make_unique<RecentInstructions>();
+  return pthread_setspecific(python.recent_key, recent.get()) == 0 ? recent.release() : nullptr;
+}
+
+const KnownInstruction& look_up(const Python& python, RecentInstructions& recent,
+                                const Instruction& instruction) {
   const auto hash =
       (reinterpret_cast<std::uint64_t>(instruction.code) + instruction.byte) * 0x9E3779B97F4A7C15;
-  KnownInstruction& known = recent[hash >> 57U];
-  if (known.instruction == instruction) return known;
+  auto& [newer, older] = recent[hash >> 56U];
+  if (newer.instruction == instruction) return newer;
+  if (older.instruction == instruction) return older;
   const KeepProgramState kept;
   const std::string file = text_of(python, field(instruction.code, python.at.code_file));
   const int line = std::max(python.line_at(instruction.code, instruction.byte), instruction.first_line);
   const std::uint64_t key = (std::hash<std::string>()(file) + line) | std::uint64_t{1} << 63U;
-  return known = {instruction, key, line, author_of(file, line)};
+  older = newer;
+  return newer = {instruction, key, line, author_of(file, line)};
 }
 
 template <class T>
@@ -192,7 +209,8 @@ const Python* load_python() {
                         look_for("PyCode_Addr2Line", python.line_at) &&
                         look_for("PyCode_Type", python.code_type) &&
                         look_for("PyUnicode_Type", python.string_type);
-  if (!is_whole) return nullptr;
+  const auto forget = [](void* recent) { delete static_cast<RecentInstructions*>(recent); };
+  if (!is_whole || pthread_key_create(&python.recent_key, forget) != 0) return nullptr;
   // The addresses are kept, so a library that holds them must stay.
   Dl_info info{};
   if (dladdr(python.code_type, &info) != 0) dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
@@ -213,6 +231,8 @@ ScriptPlace script_place(const Python& python) {
   const void* frame = python.is_finalizing() != 0 ? nullptr : python.thread_state();
   if (frame != nullptr) frame = field(frame, at.thread_frame);
   if (frame != nullptr && at.inner_frame != no_offset) frame = field(frame, at.inner_frame);
+  RecentInstructions* const recent = frame != nullptr ? recent_instructions(python) : nullptr;
+  if (recent == nullptr) return {};
   ScriptPlace best;
   Author best_author = Author::interpreter;
   for (; frame != nullptr && best_author != Author::user; frame = field(frame, at.frame_previous)) {
@@ -221,7 +241,7 @@ ScriptPlace script_place(const Python& python) {
     const auto* const code =
         reinterpret_cast<const void*>(field<std::uintptr_t>(frame, at.frame_code) & ~3UL);
     if (code == nullptr || field(code, object_type) != python.code_type) break;
-    const KnownInstruction& known = look_up(python, instruction_of(python, frame, code));
+    const KnownInstruction& known = look_up(python, *recent, instruction_of(python, frame, code));
     if (known.author <= best_author) continue;
     best = {known.key, code, known.line};
     best_author = known.author;
