@@ -227,9 +227,12 @@ const Python* find_python() {
 
 ScriptPlace script_place(const Python& python) {
   const PythonOffsets& at = python.at;
-  // An interpreter that is ending frees the frames of its daemon threads.
+  // An interpreter that is ending frees the states of its daemon threads.
   const void* frame = python.is_finalizing() != 0 ? nullptr : python.thread_state();
   if (frame != nullptr) frame = field(frame, at.thread_frame);
+  // That may have begun since, while this thread had no core. The frames themselves then stay.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  if (python.is_finalizing() != 0) return {};
   if (frame != nullptr && at.inner_frame != no_offset) frame = field(frame, at.inner_frame);
   RecentInstructions* const recent = frame != nullptr ? recent_instructions(python) : nullptr;
   if (recent == nullptr) return {};
