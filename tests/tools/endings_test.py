@@ -1,5 +1,6 @@
 """`opx run` of programs that end in other ways than by `exit`, and input that is meant to do harm."""
 
+import json
 import signal
 import subprocess
 import zipfile
@@ -41,6 +42,18 @@ class Endings(ToolTest):
         program = python(code)
         report, done = self.profile(*program[:-1], reset + program[-1], status=137)
         self.assertEqual((calls_in(report), done.stdout), ({"dscal": 50}, "interrupted\n"))
+
+    def test_a_script_that_ctrl_c_ends_has_its_trace(self) -> None:
+        """Python ends by raising the signal again, under the default action."""
+        code = """
+            import signal; signal.signal(2, signal.default_int_handler)
+            load(); [fortran('dscal', 1, 2.0, [1], 1) for _ in range(50)]
+            os.kill(os.getpid(), 2); os.read(os.pipe()[0], 1)
+        """
+        file = self.scratch / "r.trace.json"
+        opx("run", "--report", file, "--", *python(code), status=128 + signal.SIGINT)
+        names = [event["name"] for event in json.loads(file.read_text())["traceEvents"]]
+        self.assertEqual(names.count("dscal"), 50)
 
     def test_says_that_the_ops_of_a_killed_program_are_missing(self) -> None:
         report, _ = self.profile(build_fact("ENDINGS"), "blas", "add", "kill", status=137)

@@ -57,6 +57,9 @@ Profile& profile() { return *current_profile(); }
 constinit thread_local ThreadTotals* own_totals = nullptr;
 constinit thread_local std::atomic<bool> holds_lock = false;
 constinit thread_local std::atomic<int> postponed_signal = 0;
+constinit thread_local std::atomic<bool> has_postponed_draft = false;
+
+bool write_if_unlocked(Stage stage);
 
 /// Call it before taking a lock of the profile, so that a signal's handler knows not to wait for that.
 void begin_holding() {
@@ -67,7 +70,9 @@ void begin_holding() {
 void end_holding() {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   holds_lock.store(false, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   if (postponed_signal != 0) raise(postponed_signal.exchange(0));
+  if (has_postponed_draft && has_postponed_draft.exchange(false)) write_if_unlocked(Stage::running);
 }
 
 /// Locks what the threads share, and each one's own counts.
@@ -193,7 +198,14 @@ bool write_before_ending(int number) {
   return true;
 }
 
-void write_before_handling(int /*number*/) { write_if_unlocked(Stage::running); }
+void write_before_handling(int /*number*/) {
+  profile().totals.had_signal = true;
+  if (holds_lock) {
+    has_postponed_draft = true;
+  } else {
+    write_if_unlocked(Stage::running);
+  }
+}
 
 /// OPX_REPORT_EVERY must also show the last calls of a program that has gone idle. This thread writes one
 /// draft and ends, so that it can't keep a program alive whose own threads have ended.
@@ -223,6 +235,7 @@ void start_writer(Profile& state) {
   profile();
   pthread_atfork([] { profile_mutex.lock(); }, [] { profile_mutex.unlock(); },
                  [] {
+                   postponed_signal = 0;  // It was sent to the parent.
                    profile_mutex.unlock();
                    current_profile() = new Profile{.is_forked = true};
                    own_totals = nullptr;

@@ -150,7 +150,7 @@ bool write_json_report(int descriptor, const Totals& totals, Index now_ns, Stage
              R"(","value_source":")", panic.source, "\"}");
   }
   file.put("]");
-  if (stage != Stage::running && !totals.events.empty()) put_events(file, totals);
+  if ((stage != Stage::running || totals.had_signal) && !totals.events.empty()) put_events(file, totals);
   file.put("}");
   return file.flush();
 }

@@ -112,6 +112,8 @@ struct Totals {
   std::vector<PanicRecord> panics{};
   std::deque<Event> events{};
   Index dropped_events = 0;
+  /// Whether the program has handled a signal such as Ctrl-C. It may then end unnoticed, as Python does.
+  std::atomic<bool> had_signal = false;
 
   template <class Visit>
   void for_each_thread(const Visit& visit) const {
@@ -122,9 +124,9 @@ struct Totals {
 /// How far the process has got.
 enum class Stage : std::uint8_t { running, signalled, exited };
 
-/// Returns whether the write succeeded. The report of a running process leaves the events out. This neither
-/// allocates nor locks, and only one thread at a time may call it. Each thread has rows of its own, which
-/// `opx run` merges.
+/// Returns whether the write succeeded. The report of a running process leaves the events out, until it has
+/// had a signal. This neither allocates nor locks, and only one thread at a time may call it. Each thread has
+/// rows of its own, which `opx run` merges.
 bool write_json_report(int descriptor, const Totals& totals, Index now_ns, Stage stage);
 
 }  // namespace opx::preload
