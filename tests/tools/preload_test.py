@@ -253,10 +253,15 @@ class Calls(ToolTest):
 
     def test_a_native_site_is_the_line_in_the_debug_information(self) -> None:
         code = "load('MOCK').scale_on_a_thread(by_reference(1), doubles([1]))"
-        (site,) = self.profile(*python(code))[0]["sites"]
-        source = Path(site["file"]).read_text().splitlines()[site["line"] - 1].strip()
-        self.assertEqual((Path(site["file"]).name, site["source"]), ("blas_mock.cpp", source))
-        self.assertIn("The test looks for this line", source)
+        # clang writes no table of address ranges.
+        as_by_clang = self.scratch / "mock.so"
+        run("objcopy", "--remove-section=.debug_aranges", build_fact("MOCK"), as_by_clang)
+        for mock in (build_fact("MOCK"), str(as_by_clang)):
+            (site,) = self.profile(*python(code), PROJECT_MOCK=mock)[0]["sites"]
+            self.assertEqual(Path(site["file"]).name, "blas_mock.cpp")
+            source = Path(site["file"]).read_text().splitlines()[site["line"] - 1].strip()
+            self.assertEqual(site["source"], source)
+            self.assertIn("The test looks for this line", source)
 
     def test_says_that_a_blas_is_called_unseen(self) -> None:
         unseen = "load(mode=os.RTLD_LOCAL).dscal_(*map(by_reference, (1, 2.0, [1], 1)))"

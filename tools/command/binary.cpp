@@ -26,6 +26,17 @@ Dwarf_Word number_in(Dwarf_Die* entry, unsigned name) {
   return value;
 }
 
+/// Returns the compilation unit that holds the address, or null.
+Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
+  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
+  if (unit != nullptr && dwarf_haspc(unit, address - bias) > 0) return unit;
+  // That search needs a table of address ranges, which clang doesn't write.
+  for (unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
+    if (dwarf_haspc(unit, address - bias) > 0) break;
+  }
+  return unit;
+}
+
 }  // namespace
 
 Binary::Binary(const std::string& path) : session_(dwfl_begin(&offline_callbacks), dwfl_end) {
@@ -47,12 +58,13 @@ bool Binary::defines_any_of(std::initializer_list<std::string_view> symbols) con
 
 std::optional<SourcePlace> Binary::place_at(std::uint64_t offset) const {
   if (module_ == nullptr) return std::nullopt;
-  SourcePlace place;
-  const char* file =
-      dwfl_lineinfo(dwfl_module_getsrc(module_, offset), nullptr, &place.line, nullptr, nullptr, nullptr);
   Dwarf_Addr bias = 0;
-  Dwarf_Die* const unit = dwfl_module_addrdie(module_, offset, &bias);
-  if (file == nullptr || unit == nullptr) return std::nullopt;
+  Dwarf_Die* const unit = unit_at(module_, offset, bias);
+  Dwarf_Line* const line = unit != nullptr ? dwarf_getsrc_die(unit, offset - bias) : nullptr;
+  if (line == nullptr) return std::nullopt;
+  SourcePlace place;
+  const char* file = dwarf_linesrc(line, nullptr, nullptr);
+  dwarf_lineno(line, &place.line);
   // The first list leads to where an inlined function was defined, and the second to where it was called.
   Dwarf_Die* innermost = nullptr;
   Dwarf_Die* scopes = nullptr;
