@@ -269,6 +269,19 @@ class Calls(ToolTest):
         seen = "load(); fortran('dscal', 1, 2.0, [1], 1)"
         self.assertEqual(self.profile(*python(seen))[0]["notes"], [])
 
+    def test_says_that_a_blas_has_other_names_only_of_a_blas(self) -> None:
+        # The mock's only product is cblas_dgemm_batch.
+        mock = Path(build_fact("MOCK")).read_bytes()
+        (self.scratch / "libblas_renamed.so").write_bytes(mock)
+        (self.scratch / "libflexiblas_back_end.so").write_bytes(mock)
+        (self.scratch / "libblast.so").write_bytes(mock.replace(b"dgemm", b"align"))
+        code = f"""
+            load(); fortran('dscal', 1, 2.0, [1], 1)
+            for name in os.listdir('{self.scratch}'): ctypes.CDLL('{self.scratch}/' + name)
+        """
+        (note,) = self.profile(*python(code))[0]["notes"]
+        self.assertRegex(note, "libblas_renamed.so was loaded.* other names")
+
     def test_lapacke_is_seen_through_and_its_query_not_counted(self) -> None:
         code = """
             load()

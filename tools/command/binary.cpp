@@ -47,11 +47,19 @@ Binary::Binary(const std::string& path) : session_(dwfl_begin(&offline_callbacks
 }
 
 bool Binary::defines_any_of(std::initializer_list<std::string_view> symbols) const {
+  return defines([&](std::string_view name) { return std::ranges::count(symbols, name) > 0; });
+}
+
+bool Binary::defines_name_with(std::string_view part) const {
+  return defines([&](std::string_view name) { return name.find(part) != std::string_view::npos; });
+}
+
+bool Binary::defines(const std::function<bool(std::string_view)>& is_wanted) const {
   const int count = dwfl_module_getsymtab(module_);
   for (int i = 0; i < count; ++i) {
     GElf_Sym symbol;
     const char* const name = dwfl_module_getsym(module_, i, &symbol, nullptr);
-    if (name != nullptr && symbol.st_shndx != SHN_UNDEF && std::ranges::count(symbols, name) > 0) return true;
+    if (name != nullptr && symbol.st_shndx != SHN_UNDEF && is_wanted(name)) return true;
   }
   return false;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -25,11 +26,14 @@ class Binary {
   explicit Binary(const std::string& path);
 
   [[nodiscard]] bool defines_any_of(std::initializer_list<std::string_view> symbols) const;
+  [[nodiscard]] bool defines_name_with(std::string_view part) const;
   /// Returns the place of the code at an offset. Code that was inlined from a system's header stands for the
   /// place that it was called from.
   [[nodiscard]] std::optional<SourcePlace> place_at(std::uint64_t offset) const;
 
  private:
+  [[nodiscard]] bool defines(const std::function<bool(std::string_view)>& is_wanted) const;
+
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
   Dwfl_Module* module_ = nullptr;
 };

@@ -36,7 +36,10 @@ std::vector<std::string> notes_on_unseen(const std::set<std::string>& lines) {
   std::vector<std::string> notes;
   for (const std::string& line : lines) {
     const std::string path = line.substr(1);
-    const bool has_known_name = Binary(path).defines_any_of(
+    const Binary binary(path);
+    // Other libraries' names begin like a BLAS's too, as do libblast's and libblaspp's.
+    if (!binary.defines_name_with("dgemm")) continue;
+    const bool has_known_name = binary.defines_any_of(
         {"dgemm_", "cblas_dgemm", "dgemm_64_", "cblas_dgemm64_", "scipy_dgemm_", "scipy_dgemm_64_"});
     if (has_known_name && line[0] == protocol::linked) continue;
     notes.push_back(fmt::format("{} was loaded, but calls to it can't be seen: {}.", path,
