@@ -4,8 +4,8 @@
 #include <elfutils/libdwfl.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
+#include <vector>
 
 namespace opx::command {
 namespace {
@@ -35,6 +35,18 @@ Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
     if (dwarf_haspc(unit, address - bias) > 0) break;
   }
   return unit;
+}
+
+/// Adds the scopes in `outer` that hold the address, innermost first. libdw's own search skips namespaces,
+/// where clang puts functions.
+void add_scopes(Dwarf_Die* outer, Dwarf_Addr address, std::vector<Dwarf_Die>& scopes) {
+  Dwarf_Die inner;
+  for (int status = dwarf_child(outer, &inner); status == 0 && scopes.empty();
+       status = dwarf_siblingof(&inner, &inner)) {
+    const bool holds = dwarf_haspc(&inner, address) > 0;
+    if (holds || dwarf_tag(&inner) == DW_TAG_namespace) add_scopes(&inner, address, scopes);
+    if (holds) scopes.push_back(inner);
+  }
 }
 
 }  // namespace
@@ -73,14 +85,11 @@ std::optional<SourcePlace> Binary::place_at(std::uint64_t offset) const {
   SourcePlace place;
   const char* file = dwarf_linesrc(line, nullptr, nullptr);
   dwarf_lineno(line, &place.line);
-  // The first list leads to where an inlined function was defined, and the second to where it was called.
-  Dwarf_Die* innermost = nullptr;
-  Dwarf_Die* scopes = nullptr;
-  const int count =
-      dwarf_getscopes(unit, offset - bias, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+  std::vector<Dwarf_Die> scopes;
+  add_scopes(unit, offset - bias, scopes);
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(unit, &files, nullptr);
-  for (int i = 0; i < count && file != nullptr; ++i) {
+  for (std::size_t i = 0; i < scopes.size() && file != nullptr; ++i) {
     const int tag = dwarf_tag(&scopes[i]);
     if (tag == DW_TAG_inlined_subroutine && is_systems(file)) {
       file = dwarf_filesrc(files, number_in(&scopes[i], DW_AT_call_file), nullptr, nullptr);
@@ -90,8 +99,6 @@ std::optional<SourcePlace> Binary::place_at(std::uint64_t offset) const {
       break;
     }
   }
-  std::free(scopes);
-  std::free(innermost);
   if (file == nullptr || place.line < 1) return std::nullopt;
   Dwarf_Attribute attribute;
   const char* const folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
