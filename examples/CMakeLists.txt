@@ -9,9 +9,9 @@ endif()
 foreach(example outliers faults make_tables encoder decoder tracking)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE opx::opx)
+  # With line tables, a panic's call stack and a report's callers show source lines.
+  target_compile_options(${example} PRIVATE -g1)
 endforeach()
-# With line tables, a panic's call stack shows source lines.
-target_compile_options(faults PRIVATE -g1)
 
 if(PROJECT_IS_TOP_LEVEL)
   find_package(opx_mpi QUIET)

@@ -8,6 +8,7 @@
 #include <compare>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,9 @@
 #include "array/state.hpp"
 #include "backends/stream_span.hpp"
 #include "opx/site.hpp"
+#include "profiler/caller.hpp"
 #include "profiler/penalties.hpp"
+#include "profiler/ranges.hpp"
 #include "support/process/call_stack.hpp"
 
 namespace opx {
@@ -91,10 +94,23 @@ struct CallRecord {
 };
 
 /// These two neither lock nor allocate, except for the first call of a row or pair, and for a new sample.
-void record_call(const CallRecord& call);
+/// `record_call` returns whether the call's stack is wanted, for `record_caller`.
+bool record_call(const CallRecord& call);
 void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_bytes);
 
 // The rest take a lock.
+
+/// The caller of the call that this thread has just recorded.
+struct StackSample {
+  std::span<void* const> stack;
+  /// This is null if no region is open.
+  std::shared_ptr<const std::vector<std::string>> regions{};
+  /// If this isn't 0, the call was picked before its time was known, as one of this many.
+  std::int64_t one_in = 0;
+};
+
+/// It allocates nothing, and its lock is the thread's own.
+void record_caller(const CallRecord& call, const StackSample& sample);
 
 void record_stack(const CallRecord& call, const CallStack& stack);
 
@@ -104,18 +120,7 @@ void record_event(const CallRecord& call, std::int64_t started_at, int thread);
 /// Records work that `thread` queued on a device.
 void record_span(OpName op, const Site& site, int thread, const StreamSpan& span);
 
-/// The magnitudes of one result's finite values other than 0. Both are 0 if it has none.
-struct Range {
-  double least = 0;
-  double greatest = 0;
-
-  void widen(const Range& other) {
-    if (least == 0 || (other.least != 0 && other.least < least)) least = other.least;
-    greatest = std::max(greatest, other.greatest);
-  }
-};
-
-void record_range(std::string_view op, const Site& site, DType dtype, Range range, bool all_finite);
+void record_range(std::string_view op, const Site& site, Caller caller, const RangeReading& reading);
 
 /// Every field but `count` describes the site's first panic.
 struct PanicTotals {
@@ -127,6 +132,7 @@ struct PanicTotals {
   std::string label;
   std::string cause;
   std::string value_source;
+  Caller caller{};
 };
 
 void record_panic(std::string_view op, const Site& site, PanicTotals panic);

@@ -18,7 +18,6 @@ namespace {
 constexpr std::size_t most_stacks = 4096;
 constexpr std::size_t most_regions = 1024;
 constexpr std::size_t most_events = 65536;
-constexpr std::size_t most_range_steps = 32;
 
 std::atomic<std::uint64_t> epoch{0};
 
@@ -85,25 +84,19 @@ void add_event(Totals& totals, Event event) {
   ++totals.dropped_events;
 }
 
-/// Merges neighbouring steps, which frees half of the history.
-void halve_history(RangeTotals& site) {
-  for (std::size_t step = 0; step < most_range_steps / 2; ++step) {
-    site.history[step] = site.history[2 * step];
-    site.history[step].widen(site.history[2 * step + 1]);
-  }
-  site.history.resize(most_range_steps / 2);
-  site.calls_per_step *= 2;
-}
-
 }  // namespace
 
-void record_call(const CallRecord& call) {
-  PerThread<RegisteredTable>::get().table.record(call, epoch.load(std::memory_order_relaxed));
+bool record_call(const CallRecord& call) {
+  return PerThread<RegisteredTable>::get().table.record(call, epoch.load(std::memory_order_relaxed));
 }
 
 void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_bytes) {
   PerThread<RegisteredTable>::get().table.record(call, {1, ticks, copied_bytes},
                                                  epoch.load(std::memory_order_relaxed));
+}
+
+void record_caller(const CallRecord& call, const StackSample& sample) {
+  PerThread<RegisteredTable>::get().table.record(call, sample);
 }
 
 void record_stack(const CallRecord& call, const CallStack& stack) {
@@ -136,18 +129,13 @@ void record_region(const std::vector<std::string>& path, std::int64_t started_at
   });
 }
 
-void record_range(std::string_view op, const Site& site, DType dtype, Range range, bool all_finite) {
+void record_range(std::string_view op, const Site& site, Caller caller, const RangeReading& reading) {
+  CallerKey key{.site = {site.file, site.line, std::string(op)}, .caller = std::move(caller)};
   change_settled([&](Totals& totals) {
-    RangeTotals& row = totals.ranges[{site.file, site.line, std::string(op)}];
-    row.function = site.function;
-    row.dtype = dtype;
-    if (row.calls % row.calls_per_step == 0) {
-      if (row.history.size() == most_range_steps) halve_history(row);
-      row.history.emplace_back();
+    for (RangeTotals* const row : {&totals.ranges[key.site], &caller_row(totals.caller_ranges, key)}) {
+      row->function = site.function;
+      row->add(reading);
     }
-    row.history.back().widen(range);
-    ++row.calls;
-    if (!all_finite && row.first_not_finite == 0) row.first_not_finite = row.calls;
   });
 }
 

@@ -44,6 +44,24 @@ const char* fit_in(const Range& range) {
   return vanishes ? "vanishes" : "fits";
 }
 
+/// Stacks whose frames have the same names share one row of a report.
+struct NamedCaller {
+  explicit NamedCaller(const CallerKey& key)
+      : site(key.site), frames(report_frames(key.caller)), regions(key.caller.regions) {}
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
+  friend auto operator<=>(const NamedCaller&, const NamedCaller&) = default;
+
+  SiteKey site;
+  std::vector<std::string> frames;
+  std::vector<std::string> regions;
+};
+
+void add_caller(Json& row, const std::vector<std::string>& frames, const std::vector<std::string>& regions) {
+  row["frames"] = frames;
+  row["regions"] = regions;
+}
+
 class Writer {
  public:
   explicit Writer(const Totals& totals) : totals_(totals) {}
@@ -54,13 +72,16 @@ class Writer {
     report["ops"] = ops();
     report["sites"] = sites();
     report["blas"] = blas();
+    look_up_frames();
     report["panics"] = panics();
     report["element_access"] = element_access();
     report["pairs"] = pairs();
     report["chains"] = chains();
     report["stacks"] = stacks();
+    report["callers"] = callers();
     report["regions"] = regions();
     report["ranges"] = ranges();
+    report["caller_ranges"] = caller_ranges();
     report["transfers"] = transfers();
     report["memory"] = memory();
     report["peaks"] = peaks();
@@ -96,6 +117,17 @@ class Writer {
     if (std::string source = sources_.at(key.file, key.line); !source.empty())
       row["source"] = std::move(source);
     return row;
+  }
+
+  /// Opening the debug information takes milliseconds, so it is done once for all stacks.
+  void look_up_frames() const {
+    CallStack all;
+    const auto add = [&](const CallStack& stack) { all.insert(all.end(), stack.begin(), stack.end()); };
+    for (const auto& [key, panic] : totals_.panics) add(panic.caller.stack);
+    for (const auto& [key, counts] : totals_.stacks) add(key.frames);
+    for (const auto& [key, counts] : totals_.callers) add(key.caller.stack);
+    for (const auto& [key, range] : totals_.caller_ranges) add(key.caller.stack);
+    frame_names(all);
   }
 
   void add_durations(Json& row, const Durations& durations) const {
@@ -184,6 +216,7 @@ class Writer {
                   {"cause", panic.cause},
                   {"value_source", panic.value_source}});
       if (!panic.label.empty()) row["label"] = panic.label;
+      add_caller(row, report_frames(panic.caller), panic.caller.regions);
     }
     return rows;
   }
@@ -257,26 +290,68 @@ class Writer {
     return rows;
   }
 
+  /// Returns the share of their time that the site's calls with these penalties lose.
+  [[nodiscard]] static double lost_share_of(const SiteTotals& site, std::uint8_t penalties) {
+    const auto layout = site.layouts.find(penalties);
+    return layout == site.layouts.end() ? 0 : layout->second.price.lost_share;
+  }
+
+  Rows callers() {
+    std::map<std::pair<NamedCaller, std::uint8_t>, Counts> shares;
+    for (const auto& [key, counts] : totals_.callers) shares[{NamedCaller(key), key.penalties}] += counts;
+    Rows rows;
+    for (const auto& [key, counts] : shares) {
+      const auto& [caller, penalties] = key;
+      const auto op = totals_.sites.find(caller.site);
+      const SiteTotals& site = op != totals_.sites.end() ? op->second : totals_.elements.at(caller.site);
+      Json& row = add_site(rows, caller.site, site.function);
+      add_caller(row, caller.frames, caller.regions);
+      row["flagged"] = penalties != 0;
+      row["samples"] = counts.calls;
+      row["ns"] = ns(counts.ticks);
+      row["lost_ns"] = ns(std::llround(lost_share_of(site, penalties) * static_cast<double>(counts.ticks)));
+    }
+    return greatest_first(std::move(rows));
+  }
+
+  Json& add_range(Rows& rows, const SiteKey& key, const RangeTotals& range) {
+    Range whole;
+    Rows history;
+    for (const Range& step : range.history) {
+      whole.widen(step);
+      history.push_back({step.least, step.greatest});
+    }
+    Json& row = add_site(rows, key, range.function);
+    row.update({{"dtype", to_string(range.dtype)},
+                {"calls", range.calls},
+                {"least", whole.least},
+                {"greatest", whole.greatest},
+                {"history", history},
+                {"calls_per_step", range.calls_per_step},
+                {"first_not_finite", range.first_not_finite},
+                {"f16", fit_in<Float16>(whole)},
+                {"bf16", fit_in<BFloat16>(whole)},
+                {"elements", range.vanishing.elements},
+                {"f16_vanishing", range.vanishing.in_f16},
+                {"bf16_vanishing", range.vanishing.in_bf16}});
+    return row;
+  }
+
   Rows ranges() {
     Rows rows;
-    for (const auto& [key, site] : totals_.ranges) {
-      Range whole;
-      Rows history;
-      for (const Range& step : site.history) {
-        whole.widen(step);
-        history.push_back({step.least, step.greatest});
-      }
-      add_site(rows, key, site.function)
-          .update({{"dtype", to_string(site.dtype)},
-                   {"calls", site.calls},
-                   {"least", whole.least},
-                   {"greatest", whole.greatest},
-                   {"history", history},
-                   {"calls_per_step", site.calls_per_step},
-                   {"first_not_finite", site.first_not_finite},
-                   {"f16", fit_in<Float16>(whole)},
-                   {"bf16", fit_in<BFloat16>(whole)}});
+    for (const auto& [key, range] : totals_.ranges) add_range(rows, key, range);
+    return greatest_first(std::move(rows), "greatest");
+  }
+
+  Rows caller_ranges() {
+    std::map<NamedCaller, RangeTotals> by_name;
+    for (const auto& [key, range] : totals_.caller_ranges) {
+      const auto [named, is_new] = by_name.try_emplace(NamedCaller(key), range);
+      if (!is_new) named->second.merge(range);
     }
+    Rows rows;
+    for (const auto& [caller, range] : by_name)
+      add_caller(add_range(rows, caller.site, range), caller.frames, caller.regions);
     return greatest_first(std::move(rows), "greatest");
   }
 

@@ -11,14 +11,13 @@ void ThreadTable::SharedCounts::add(const Counts& more) {
   bytes.set(sum.bytes);
 }
 
-void ThreadTable::record(const CallRecord& call, std::uint64_t epoch) {
+bool ThreadTable::record(const CallRecord& call, std::uint64_t epoch) {
   if (epoch != epoch_) clear(epoch);
-  const Key key{call.site.file, call.op.name, call.site.line, call.penalties.bits(),
-                call.describe != nullptr};
+  const Key key = key_of(call);
   Row* row = slot_of(key).get();
   if (row == nullptr) row = &insert(key, call);
   row->counts.add({1, call.ticks, call.bytes});
-  if (!key.is_op) return;
+  if (!key.is_op) return row->schedule.is_due(row->counts.ticks);
 
   if (call.bytes == row->sample.bytes) {
     row->like_sample += call.ticks;
@@ -38,6 +37,16 @@ void ThreadTable::record(const CallRecord& call, std::uint64_t epoch) {
   last_op_ = row;
   ++running_total_.calls;
   running_total_.ticks += call.ticks;
+  return row->schedule.is_due(row->counts.ticks);
+}
+
+void ThreadTable::record(const CallRecord& call, const StackSample& sample) {
+  Row* const row = slot_of(key_of(call)).get();
+  if (row == nullptr) return;
+  const std::int64_t weight = sample.one_in != 0 ? std::max<std::int64_t>(call.ticks, 1) * sample.one_in
+                                                 : row->schedule.take(row->counts.ticks, call.ticks);
+  const std::lock_guard lock(mutex_);
+  stacks_.add(row->stacks, sample, weight);
 }
 
 void ThreadTable::record(const BlasCall& call, const Counts& counts, std::uint64_t epoch) {
@@ -87,6 +96,9 @@ void ThreadTable::add_rows_to(Totals& totals) const {
     site.counts += counts;
     site.copied_bytes += row->copied_bytes;
     for (const Penalty penalty : row->penalties.members()) site.penalties[penalty] += counts.calls;
+    // An op on one element has two rows, and its stacks are in the op's.
+    if (row->key.is_op || row->stacks.is_used())
+      stacks_.add_to(totals, row->stacks, {row->site, row->key.penalties}, counts.ticks);
     LayoutTotals& layout = site.layouts[row->key.penalties];
     layout.ticks += counts.ticks;
     if (counts.ticks > layout.sample_ticks && row->sample.bytes >= 0) {
@@ -161,6 +173,7 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
   epoch_ = epoch;
   for (std::unique_ptr<Row>& row : slots_) row.reset();
   row_count_ = 0;
+  stacks_.clear();
   blas_.clear();
   blas_cache_ = {};
   durations_.clear();

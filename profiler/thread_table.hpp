@@ -10,17 +10,21 @@
 #include <utility>
 #include <vector>
 
+#include "profiler/sampled_stacks.hpp"
+#include "profiler/stack_schedule.hpp"
 #include "profiler/totals.hpp"
 
 namespace opx::profiler {
 
 /// One thread's counts. Only that thread writes them. It takes the lock only to change what a reader of the
-/// counters couldn't follow: the set of rows, or a sample.
+/// counters couldn't follow: the set of rows, a sample, or the sampled stacks.
 class ThreadTable {
  public:
   /// `epoch` counts the resets. A table from an earlier epoch reads as empty until its thread clears it.
-  void record(const CallRecord& call, std::uint64_t epoch);
+  /// The first of these returns whether the call's stack is due.
+  bool record(const CallRecord& call, std::uint64_t epoch);
   void record(const BlasCall& call, const Counts& counts, std::uint64_t epoch);
+  void record(const CallRecord& call, const StackSample& sample);
 
   void add_to(Totals& totals, std::uint64_t epoch);
 
@@ -70,6 +74,7 @@ class ThreadTable {
   struct Row {
     Key key;
     SharedCounts counts;
+    StackSchedule schedule;
     Counter copied_bytes;
     SharedDurations* durations = nullptr;
     /// The row caches the last pair that it ended, since most sites always follow the same site.
@@ -86,6 +91,7 @@ class ThreadTable {
     std::string function;
     const char* op_class = nullptr;
     PenaltySet penalties;
+    SampledStacks::List stacks;
   };
 
   /// Two ops in a row. Only those that could be fused are told apart by their sites.
@@ -98,6 +104,9 @@ class ThreadTable {
     friend auto operator<=>(const Pair&, const Pair&) = default;
   };
 
+  static Key key_of(const CallRecord& call) {
+    return {call.site.file, call.op.name, call.site.line, call.penalties.bits(), call.describe != nullptr};
+  }
   /// The slot that holds the key's row, or the empty one that would.
   std::unique_ptr<Row>& slot_of(const Key& key);
   Row& insert(const Key& key, const CallRecord& call);
@@ -123,6 +132,7 @@ class ThreadTable {
   std::size_t link_count_ = 0;
   const Row* last_op_ = nullptr;
   Counts running_total_;
+  SampledStacks stacks_;
 };
 
 }  // namespace opx::profiler

@@ -103,13 +103,14 @@ struct RegionTotals {
   Counts ops;
 };
 
-struct RangeTotals {
-  std::string function;
-  DType dtype = DType::f32;
-  std::int64_t calls = 0;
-  std::int64_t first_not_finite = 0;
-  std::int64_t calls_per_step = 1;
-  std::vector<Range> history;
+/// The calls that one caller made to a site. Only sampled stacks go by their penalties too.
+struct CallerKey {
+  SiteKey site;
+  std::uint8_t penalties = 0;
+  Caller caller{};
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
+  friend auto operator<=>(const CallerKey&, const CallerKey&) = default;
 };
 
 struct Event {
@@ -144,8 +145,11 @@ struct Totals {
   /// How often the second site's op read the first's result, and could have been fused with it.
   std::map<std::array<SiteKey, 2>, std::int64_t> links;
   std::map<StackKey, Counts> stacks;
+  /// `calls` are the stacks that were sampled, and `ticks` their share of the site's time.
+  std::map<CallerKey, Counts> callers;
   std::map<std::vector<std::string>, RegionTotals> regions;
   std::map<SiteKey, RangeTotals> ranges;
+  std::map<CallerKey, RangeTotals> caller_ranges;
   std::deque<Event> events;
   std::int64_t dropped_events = 0;
   /// Each device's peak bandwidth, in bytes a second.

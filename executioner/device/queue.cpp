@@ -55,7 +55,7 @@ struct Queued {
         tickets(std::move(work.tickets)),
         total{std::move(work.known)},
         host_ticks(work.host_ticks),
-        call_time(call_time_of(given.mode, work.started_at)) {
+        call_time(queued_call_time_of(given, work.started_at)) {
     op.label = label;
     observation.call.op = &op;
     // The texts are copied, since the plug-in that holds them may be unloaded before the op is observed.

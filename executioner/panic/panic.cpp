@@ -88,10 +88,18 @@ void raise_panic(const PanicEvent& event) {
   if (ranks != nullptr && options.action == PanicAction::throw_error && ranks->is_holding()) return;
   const PanicMessage message(event, ranks);
   if (!is_replaying()) {
+    const PanicContext& context = event.context;
     profiler::record_panic(
         call.op->name, call.site,
-        {0, findings.nan_count, findings.inf_count, findings.negative_inf_count, call.site.function,
-         std::string(call.op->label), message.cause(), message.source()});
+        {0,
+         findings.nan_count,
+         findings.inf_count,
+         findings.negative_inf_count,
+         call.site.function,
+         std::string(call.op->label),
+         message.cause(),
+         message.source(),
+         {context.stack, context.regions ? *context.regions : std::vector<std::string>()}});
   }
   if (options.action == PanicAction::log && !note_logged(event, message)) return;
 

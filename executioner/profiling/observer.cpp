@@ -8,7 +8,9 @@
 #include "executioner/config/settings.hpp"
 #include "executioner/pricing/replayable_call.hpp"
 #include "executioner/profiling/reporter.hpp"
+#include "profiler/stack_schedule.hpp"
 #include "support/common/clock.hpp"
+#include "support/process/lifetime.hpp"
 
 namespace opx {
 namespace {
@@ -54,6 +56,34 @@ void describe_sample(const void* subject, profiler::Sample& sample) {
     profiler::record_event(record, call_time.started_at, call_time.thread);
 }
 
+[[gnu::noinline]] void sample_caller(const profiler::CallRecord& record) {
+  CallStackRoom room;
+  profiler::record_caller(record, {take_call_stack(room), open_regions()});
+}
+
+/// A queued op's time isn't known yet, so its stack is taken by count, and weighed by that time later.
+class QueuedOpPicker {
+ public:
+  /// Returns how many ops this one stands for, or 0 if it isn't sampled.
+  int pick(const Site& site) {
+    constexpr int one_in = 32;
+    const std::size_t place =
+        reinterpret_cast<std::uintptr_t>(site.file) + static_cast<std::size_t>(site.line);
+    if (std::uint8_t& calls = calls_by_site_[place % calls_by_site_.size()];
+        calls < profiler::StackSchedule::first_calls) {
+      ++calls;
+      return 1;
+    }
+    // The multiples of the golden ratio fall in step with no loop.
+    return ++count_ * 0x9E3779B97F4A7C15U < UINT64_MAX / one_in ? one_in : 0;
+  }
+
+ private:
+  /// Sites that share a place share their first calls.
+  std::array<std::uint8_t, 4096> calls_by_site_{};
+  std::uint64_t count_ = 0;
+};
+
 bool wants_moment(Mode mode) {
   return has_any(mode, Mode::methods) || profiler::is_tracing.load(std::memory_order_relaxed);
 }
@@ -85,7 +115,13 @@ bool wants_moment(Mode mode) {
     record.penalties.add_tad(layout_of(*observation.call.inputs[0].array), observation.tad_axes);
   if (op.takes_mixed_orders) record.penalties.remove(Penalty::mixed_order);
   record.describe = record.penalties.bits() != 0 ? describe_sample<true> : describe_sample<false>;
-  profiler::record_call(record);
+  const bool stack_is_due = profiler::record_call(record);
+  if (call_time == nullptr || !call_time->is_queued) {
+    if (stack_is_due) [[unlikely]]
+      sample_caller(record);
+  } else if (call_time->one_in != 0) {
+    profiler::record_caller(record, {call_time->sampled_stack, call_time->regions, call_time->one_in});
+  }
   if (observation.blas != nullptr) profiler::record_blas(*observation.blas, ticks, observation.copied_bytes);
   if (observation.on_one_element)
     profiler::record_call({{op.name, profiler::element_class}, record.site, ticks});
@@ -129,6 +165,17 @@ CallTime call_time_of(Mode mode, std::int64_t started_at) {
           has_any(mode, Mode::methods) ? take_call_stack() : CallStack()};
 }
 
+CallTime queued_call_time_of(const Observation& observation, std::int64_t started_at) {
+  CallTime call_time = call_time_of(observation.mode, started_at);
+  call_time.is_queued = true;
+  if (records(observation.mode))
+    call_time.one_in = PerThread<QueuedOpPicker>::get().pick(observation.call.site);
+  if (call_time.one_in == 0) return call_time;
+  call_time.sampled_stack = take_call_stack();
+  call_time.regions = open_regions();
+  return call_time;
+}
+
 void record(const Observation& observation, std::int64_t ticks, const CallTime& call_time) {
   if (records(observation.mode)) record_op(observation, ticks, &call_time);
 }
@@ -162,7 +209,8 @@ void HostTimer::record_as(profiler::OpName name, const Site& site, std::size_t b
   if (!records(mode_)) return;
   profiler::CallRecord record{name, site, Clock::ticks() - started_at_, static_cast<std::int64_t>(bytes)};
   if (is_op) record.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
-  profiler::record_call(record);
+  if (profiler::record_call(record) && std::string_view(name.op_class) != profiler::transfer_class)
+    sample_caller(record);
   if (wants_moment(mode_)) record_call_time(record, mode_, call_time_of(mode_, started_at_));
 }
 

@@ -9,6 +9,7 @@
 #include "executioner/call.hpp"
 #include "executioner/options/options_ref.hpp"
 #include "executioner/panic/intended_infs.hpp"
+#include "executioner/profiling/regions.hpp"
 #include "opx/config.hpp"
 #include "profiler/record.hpp"
 
@@ -71,20 +72,28 @@ struct Observation {
   [[nodiscard]] Attributes attributes() const;
 };
 
-/// When and where an op was called, if a trace or `methods` asks for that.
+/// When and where an op was called, if a trace, `methods` or the sampling of callers asks for that.
 struct CallTime {
   std::int64_t started_at = 0;
   int thread = 0;
   CallStack stack{};
+  /// The op is recorded later, so its caller is sampled now or never.
+  bool is_queued = false;
+  /// If this isn't 0, the op was sampled as one of this many.
+  int one_in = 0;
+  CallStack sampled_stack{};
+  RegionPath regions{};
 };
 
 /// Call it on the op's own thread, once the op has run or been queued.
 void note_neighbours(Observation& observation);
 CallTime call_time_of(Mode mode, std::int64_t started_at);
+/// Does the same for an op that is being queued on a GPU.
+CallTime queued_call_time_of(const Observation& observation, std::int64_t started_at);
 
 /// Tells the profiler, if the observation's mode asks for that.
 void record(const Observation& observation, std::int64_t ticks, const CallTime& call_time);
-/// Does the work of the three functions above, for an op that has just ended.
+/// Does the work of `note_neighbours`, `call_time_of` and `record`, for an op that has just ended.
 void record_now(Observation& observation, std::int64_t started_at);
 
 enum class Transfer : std::uint8_t { to_device, to_host, wait };

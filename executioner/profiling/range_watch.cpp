@@ -23,13 +23,23 @@ void watch_range(const Observation& observation) {
     return profiler::Range{run("norm_min", x).item<double>(call.site),
                            run("norm_max", x).item<double>(call.site)};
   };
-  const Array values = dtypes::complexes.has(result->dtype()) ? run("abs", *result) : *result;
+  Array values = dtypes::complexes.has(result->dtype()) ? run("abs", *result) : *result;
   profiler::Range range = range_of(values);
   const bool all_finite = std::isfinite(range.greatest);
-  if (!all_finite || range.least == 0)
-    range = range_of(run("choose", values, {{"condition", cond::finite() && cond::not_equal(0)}}));
+  if (!all_finite || range.least == 0) {
+    values = run("choose", values, {{"condition", cond::finite() && cond::not_equal(0)}});
+    range = range_of(values);
+  }
+  // Half of the least subnormal is a tie, which rounds to 0.
+  const auto count_up_to = [&](double half_of_least) -> std::int64_t {
+    if (range.least == 0 || range.least > half_of_least) return 0;
+    return run("count", values, {{"condition", cond::abs_less_equal(half_of_least)}})
+        .item<std::int64_t>(call.site);
+  };
+  const profiler::VanishingCounts vanishing{values.size(), count_up_to(0x1p-25), count_up_to(0x1p-134)};
   if (reporter_is_due) start_reporter();
-  profiler::record_range(call.op->name, call.site, result->dtype(), range, all_finite);
+  profiler::record_range(call.op->name, call.site, current_caller(),
+                         {result->dtype(), range, vanishing, all_finite});
 }
 
 }  // namespace opx

@@ -22,6 +22,11 @@ RegionPath open_regions() {
   return innermost ? *innermost : nullptr;
 }
 
+profiler::Caller current_caller() {
+  const RegionPath regions = open_regions();
+  return {take_call_stack(), regions ? *regions : std::vector<std::string>()};
+}
+
 struct profiler::Region::State {
   /// This is the only owner, so that the region ends even if another thread destroys it.
   std::shared_ptr<const RegionPath> path;

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "profiler/caller.hpp"
+
 namespace opx {
 
 /// The names of some regions, the outermost first.
@@ -11,5 +13,8 @@ using RegionPath = std::shared_ptr<const std::vector<std::string>>;
 
 /// Returns this thread's open regions, or null if there is none.
 RegionPath open_regions();
+
+/// Returns this thread's stack and open regions. That takes some microseconds.
+profiler::Caller current_caller();
 
 }  // namespace opx

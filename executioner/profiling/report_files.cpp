@@ -121,7 +121,11 @@ void deliver(const profiler::Report& report, Destinations destinations, Occasion
       to_stderr = true;
     }
   }
-  if (to_stderr) print_to_stderr(report.text(columns_of_stderr()));
+  if (to_stderr) {
+    // The text stands in for a file that couldn't be written, and is then whole.
+    const int columns = columns_of_stderr();
+    print_to_stderr(asked.report_files.empty() ? report.summary(columns) : report.text(columns));
+  }
 }
 
 /// Returns the warning for a report that wasn't written at exit, or an empty string for one that was.

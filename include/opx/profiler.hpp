@@ -52,8 +52,11 @@ class OPX_API Report {
   static Report merge(const std::vector<Report>& reports);
 
   [[nodiscard]] std::string json() const { return json_; }
-  /// No line is wider than `columns`, which counts as at least 60.
+  /// Returns the findings and every table. No line is wider than `columns`, which counts as at least 60.
   [[nodiscard]] std::string text(int columns = 80) const;
+  /// Returns the findings, the costliest sites with their callers, and the BLAS calls, in at most 50 lines.
+  /// This is what goes to stderr if no file is named.
+  [[nodiscard]] std::string summary(int columns = 80) const;
   /// Returns a self-contained HTML page.
   [[nodiscard]] std::string html() const;
   /// Returns Chrome's trace format, for Perfetto. It has events only if tracing was on.

@@ -3,8 +3,8 @@
 #include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <execinfo.h>
 #include <fmt/format.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -85,13 +85,25 @@ Place caller_of(Dwarf_Die* inlined, Dwarf_Die* unit) {
           static_cast<int>(number(DW_AT_call_line))};
 }
 
+/// Returns the compilation unit that holds the address, or null.
+Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
+  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
+  if (unit != nullptr && dwarf_haspc(unit, address - bias) > 0) return unit;
+  // That search needs a table of address ranges, which clang doesn't write.
+  for (unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
+    if (dwarf_haspc(unit, address - bias) > 0) break;
+  }
+  return unit;
+}
+
 /// Adds the functions that were inlined at the address, and gives the place in the one that holds them all.
 Place add_inlined(Frame& frame, Dwfl_Module* module, Dwarf_Addr address) {
-  Place place;
-  place.file =
-      dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &place.line, nullptr, nullptr, nullptr);
   Dwarf_Addr bias = 0;
-  Dwarf_Die* const unit = dwfl_module_addrdie(module, address, &bias);
+  Dwarf_Die* const unit = unit_at(module, address, bias);
+  Dwarf_Line* const line = unit != nullptr ? dwarf_getsrc_die(unit, address - bias) : nullptr;
+  if (line == nullptr) return {};
+  Place place{dwarf_linesrc(line, nullptr, nullptr)};
+  dwarf_lineno(line, &place.line);
   // The first list leads to where an inlined function was defined, and the second to where it was called.
   Dwarf_Die* innermost = nullptr;
   Dwarf_Die* scopes = nullptr;
@@ -152,11 +164,25 @@ bool look_up(const CallStack& stack, std::map<void*, Frame>& known) {
 
 }  // namespace
 
+std::span<void*> take_call_stack(CallStackRoom& room) {
+  // glibc's `backtrace` would load the same unwinder by `dlopen`, which locks and allocates.
+  const auto add_frame = [](_Unwind_Context* context, void* state) {
+    auto& unfilled = *static_cast<std::span<void*>*>(state);
+    const _Unwind_Ptr address = _Unwind_GetIP(context);
+    if (address == 0 || unfilled.empty()) return _URC_END_OF_STACK;
+    unfilled.front() = reinterpret_cast<void*>(address);
+    unfilled = unfilled.subspan(1);
+    return _URC_NO_REASON;
+  };
+  std::span<void*> unfilled(room);
+  _Unwind_Backtrace(add_frame, &unfilled);
+  return std::span(room).first(room.size() - unfilled.size());
+}
+
 CallStack take_call_stack() {
-  constexpr int deepest = 64;
-  CallStack stack(deepest);
-  stack.resize(static_cast<std::size_t>(backtrace(stack.data(), deepest)));
-  return stack;
+  CallStackRoom room;
+  const std::span<void*> stack = take_call_stack(room);
+  return {stack.begin(), stack.end()};
 }
 
 std::vector<std::string> frame_names(const CallStack& stack) {

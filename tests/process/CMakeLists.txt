@@ -8,6 +8,8 @@ target_compile_options(opx_test_endings PRIVATE -g1)
 if(OPX_SANITIZE)
   target_compile_definitions(opx_test_endings PRIVATE OPX_SANITIZED)
 endif()
+opx_add_helper_program(opx_test_planted_faults programs/planted_faults.cpp)
+target_compile_options(opx_test_planted_faults PRIVATE -O2 -g1)
 opx_add_helper_program(opx_test_blas_program programs/blas_main.cpp)
 target_link_libraries(opx_test_blas_program PRIVATE Threads::Threads)
 add_executable(opx_test_outliers ${PROJECT_SOURCE_DIR}/examples/outliers.cpp)
@@ -15,7 +17,8 @@ target_link_libraries(opx_test_outliers PRIVATE opx::opx)
 
 opx_add_test_program(opx_process_tests opx::opx nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 opx_run_on_fake_cuda(opx_process_tests)
-add_dependencies(opx_process_tests opx_test_program opx_test_endings opx_test_blas_program opx_test_outliers)
+add_dependencies(opx_process_tests opx_test_program opx_test_endings opx_test_blas_program opx_test_outliers
+                 opx_test_planted_faults)
 
 # TSan runs only the Concurrent suites.
 if(OPX_SANITIZE MATCHES thread)

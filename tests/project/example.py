@@ -46,7 +46,7 @@ class Example(ProjectTest):
     def test_report_leads_with_the_planted_faults(self) -> None:
         files = [self.scratch / "report.txt", self.scratch / "report.json"]
         run(outliers().with_name("faults"), env={"OPX_REPORT": ",".join(map(str, files)), "OPX_THREADS": "1"})
-        leading = re.findall(r"faults.cpp:\d+", files[0].read_text())[:2]
+        leading = re.findall(r"\d\. (faults.cpp:\d+)", files[0].read_text())[:2]
         self.assertCountEqual(leading, [site_of("faults.cpp", "transpose()"), site_of("faults.cpp", ".at<")])
         (access,) = json.loads(files[1].read_text())["element_access"]
         self.assertEqual((access["calls"], access["source"]), (1024**2, "total += field.at<float>({i, j});"))

@@ -97,7 +97,8 @@ bool deliver(const profiler::Report& report, const Words& outputs, pid_t child) 
       saved = false;
     }
   }
-  if (outputs.empty() || !saved) std::fputs(report.text(columns_of(STDERR_FILENO)).c_str(), stderr);
+  if (outputs.empty()) std::fputs(report.summary(columns_of(STDERR_FILENO)).c_str(), stderr);
+  if (!saved) std::fputs(report.text(columns_of(STDERR_FILENO)).c_str(), stderr);
   return saved;
 }
 

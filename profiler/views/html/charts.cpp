@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "profiler/views/html/markup.hpp"
+#include "profiler/views/tables/callers.hpp"
 #include "profiler/views/tables/dashboard.hpp"
 #include "profiler/views/tables/findings.hpp"
 #include "profiler/views/tables/growth.hpp"
@@ -15,6 +16,10 @@ namespace opx::profiler::views {
 namespace {
 
 constexpr std::size_t bars_in_chart = 10;
+constexpr std::size_t callers_in_chart = 4;
+/// These are shares of the longest bar.
+constexpr double least_bar_share = 0.005;
+constexpr double least_caller_share = 0.05;
 constexpr std::size_t ranges_in_charts = 6;
 constexpr double f16_greatest = 65504;
 constexpr double f16_least = 0x1p-24;
@@ -24,26 +29,37 @@ struct Bar {
   std::string op;
   double ns;
   double lost_ns;
+  std::vector<CallerShare> callers{};
 };
 
 std::string bar_chart(std::string_view title, std::vector<Bar> bars) {
   sort_by_weight(bars, [](const Bar& bar) { return bar.ns; });
   if (bars.empty() || bars[0].ns == 0) return "";
   if (bars.size() > bars_in_chart) bars.resize(bars_in_chart);
+  while (bars.back().ns < least_bar_share * bars[0].ns) bars.pop_back();
   std::string rows;
   bool any_lost = false;
-  for (const Bar& bar : bars) {
-    const double whole = 100 * ratio(bar.ns, bars[0].ns);
+  const auto add = [&](const Bar& bar, const char* css_class) {
+    const double whole = 100 * std::min(1.0, ratio(bar.ns, bars[0].ns));
     const double lost = std::min(whole, 100 * ratio(bar.lost_ns, bars[0].ns));
     any_lost |= lost > 0;
     const std::string tip =
         time_text(bar.ns) + (lost > 0 ? ", of which " + time_text(bar.lost_ns) + " lost" : "");
     rows += fmt::format(
-        R"(<span class="name" title="{}">{} <small>{}</small></span><svg role="img"><title>{}</title>)"
-        R"(<rect class="spent" width="{:.2f}%" height="100%"/><rect class="lost" x="{:.2f}%" width="{:.2f}%" height="100%"/>)"
-        "</svg><span class=\"value\">{}</span>\n",
-        escaped(bar.label.detail), escaped(bar.label.text), escaped(bar.op), escaped_figure(tip),
-        whole - lost, whole - lost, lost, escaped_figure(time_text(bar.ns)));
+        R"(<span class="name{0}" title="{1}">{2} <small>{3}</small></span><svg class="bar{0}" role="img"><title>{4}</title>)"
+        R"(<rect class="spent" width="{5:.2f}%" height="100%"/><rect class="lost" x="{5:.2f}%" width="{6:.2f}%" height="100%"/>)"
+        "</svg><span class=\"value{0}\">{7}</span>\n",
+        css_class, escaped(bar.label.detail), escaped(bar.label.text), escaped(bar.op), escaped_figure(tip),
+        whole - lost, lost, escaped_figure(time_text(bar.ns)));
+  };
+  for (const Bar& bar : bars) {
+    add(bar, "");
+    for (std::size_t i = 0; i < std::min(bar.callers.size(), callers_in_chart); ++i) {
+      const CallerShare& caller = bar.callers[i];
+      if (caller.ns < least_caller_share * bars[0].ns) break;
+      add({{.text = "from " + caller.name.text, .detail = caller.name.detail}, "", caller.ns, caller.lost_ns},
+          " caller");
+    }
   }
   return fmt::format("<figure><figcaption>{}{}</figcaption><div class=\"bars\">\n{}</div></figure>\n", title,
                      any_lost ? R"(<span class="key">lost</span>)" : "", rows);
@@ -113,7 +129,7 @@ std::string band_of(const Plot& plot, const std::vector<std::array<double, 2>>& 
                      joined(upper, " "), joined(lower, " "));
 }
 
-std::string range_chart(const Profile& profile, const WatchedRange& range) {
+std::string range_chart(const Profile& profile, const WatchedRange& range, const std::string& caller) {
   const auto history = range.row.pairs("history");
   const double step = std::max(1.0, range.row.amount("calls_per_step"));
   const Plot plot(history);
@@ -132,21 +148,25 @@ std::string range_chart(const Profile& profile, const WatchedRange& range) {
       R"(<svg role="img" aria-label="Magnitudes by call" viewBox="0 0 384 172">{}<text x="{}" y="166">call 1</text>)"
       "<text x=\"{}\" y=\"166\" text-anchor=\"end\">{}</text></svg></figure>\n",
       range.growth ? " grows" : "", escaped(site.detail), escaped(site.text), escaped(range.row.text("op")),
-      escaped(range.row.text("dtype")), marks, Plot::left, Plot::right, count_text(calls));
+      escaped(joined({range.row.text("dtype"), caller}, " from ")), marks, Plot::left, Plot::right,
+      count_text(calls));
 }
 
 }  // namespace
 
 std::string time_charts(const Profile& profile) {
+  const SampledCallers callers(profile);
   std::vector<Bar> sites;
   for (const Row& site : profile.rows("sites"))
-    sites.push_back({profile.site(site), site.text("op"), site.amount("ns"), site.amount("lost_ns")});
+    sites.push_back({profile.site(site), site.text("op"), site.amount("ns"), site.amount("lost_ns"),
+                     callers.shares_of(site)});
   std::vector<Bar> classes;
   for (const Line& line : class_table(profile).lines)
     classes.push_back({line.cells[0], "", *line.cells[2].value, 0});
   Bar elements{{"element access"}, "", 0, 0};
   for (const Row& site : profile.rows("element_access")) {
-    sites.push_back({profile.site(site), site.text("op"), site.amount("ns"), element_loss(site)});
+    sites.push_back({profile.site(site), site.text("op"), site.amount("ns"), element_loss(site),
+                     callers.shares_of(site)});
     elements.ns += site.amount("ns");
   }
   if (elements.ns > 0) classes.push_back(elements);
@@ -156,11 +176,14 @@ std::string time_charts(const Profile& profile) {
 std::string range_charts(const Profile& profile) {
   std::string charts;
   std::size_t count = 0;
-  for (const WatchedRange& range : ranges_by_urgency(profile)) {
+  const std::vector<WatchedRange> ranges = ranges_by_urgency(profile);
+  const std::vector<std::string> callers = caller_names_of(ranges);
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    const WatchedRange& range = ranges[i];
     const auto history = range.row.pairs("history");
     if (std::count_if(history.begin(), history.end(), [](const auto& pair) { return pair[1] > 0; }) < 2)
       continue;
-    charts += range_chart(profile, range);
+    charts += range_chart(profile, range, callers[i]);
     if (++count == ranges_in_charts) break;
   }
   return charts;

@@ -12,6 +12,8 @@ std::string escaped(std::string_view text);
 /// Escapes opx's own words, and writes the unit us as µs.
 std::string escaped_figure(std::string_view text);
 
+/// Draws the sampled stacks, or returns "" if there is none.
+std::string flame_graph(const Profile& profile);
 /// Draws the time by site and by class, or returns "" if no time was recorded.
 std::string time_charts(const Profile& profile);
 /// Draws the most urgent ranges over time.

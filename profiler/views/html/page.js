@@ -27,3 +27,42 @@ function sortBy(head) {
 for (const head of document.querySelectorAll(".sortable th")) {
   head.addEventListener("click", () => sortBy(head));
 }
+
+// A click on a box of the flame graph widens it to the whole graph. A second click goes back.
+const graph = document.querySelector(".flame > svg");
+const boxes = Array.from(graph?.children ?? [], (box) => {
+  const spans = box.querySelectorAll("tspan");
+  const [start, width] = ["x", "width"].map((key) => parseFloat(box.getAttribute(key)));
+  return { box, spans, start, width, name: spans[0].textContent, share: spans[1].textContent };
+});
+let zoomed = null;
+
+// Half a number would mislead, so a label loses its share, then its file, and then its end.
+function labelWithin(letters, { name, share }) {
+  if (name.length + share.length < letters) return [name, share];
+  const fitting = [name, name.replace(/ \S+(:\d+)$/, "$1")].find((text) => text.length <= letters);
+  const word = name.split(/[ +]/)[0];
+  return [fitting ?? (letters < 3 ? "" : `${word.slice(0, letters - 1)}\u2026`), ""];
+}
+
+function drawFlames() {
+  const view = zoomed ?? { start: 0, width: 100 };
+  const place = (x) => Math.min(Math.max(((x - view.start) / view.width) * 100, 0), 100);
+  const pixels = graph?.clientWidth / 100;
+  for (const entry of boxes) {
+    const width = place(entry.start + entry.width) - place(entry.start);
+    entry.box.setAttribute("x", `${place(entry.start)}%`);
+    entry.box.setAttribute("width", `${width}%`);
+    const texts = labelWithin(Math.floor((width * pixels - 8) / 6.8), entry);
+    texts.forEach((text, i) => (entry.spans[i].textContent = text));
+  }
+}
+
+for (const entry of boxes) {
+  entry.box.addEventListener("click", () => {
+    zoomed = entry === zoomed ? null : entry;
+    drawFlames();
+  });
+}
+addEventListener("resize", drawFlames);
+drawFlames();

@@ -1,4 +1,5 @@
-// The HTML report is one page. All of it is written here, and its script only sorts tables.
+// The HTML report is one page. All of it is written here, and its script only sorts tables and zooms the
+// flame graph.
 
 #include <fmt/format.h>
 
@@ -8,8 +9,8 @@
 #include "opx/profiler.hpp"
 #include "profiler/views/html/markup.hpp"
 #include "profiler/views/html/page_parts.hpp"
+#include "profiler/views/tables/callers.hpp"
 #include "profiler/views/tables/dashboard.hpp"
-#include "profiler/views/tables/findings.hpp"
 #include "profiler/views/tables/units.hpp"
 #include "support/process/float_mode.hpp"
 
@@ -180,7 +181,7 @@ std::string header_html(const Profile& profile, const ReportFindings& findings) 
 }
 
 std::string body_html(const Profile& profile) {
-  const ReportFindings findings = findings_of(profile);
+  const ReportFindings findings = findings_with_callers(profile);
   std::string links;
   std::string sections;
   std::size_t count = 0;
@@ -190,7 +191,7 @@ std::string body_html(const Profile& profile) {
     sections += fmt::format("<section id=\"s{}\"><h2>{}</h2>\n{}</section>\n", count, escaped(title), inside);
   };
   add("Findings", findings_html(profile, findings));
-  add("Where the time goes", element("div", "charts", time_charts(profile)));
+  add("Where the time goes", element("div", "charts", flame_graph(profile) + time_charts(profile)));
   if (const std::string charts = range_charts(profile); !charts.empty()) {
     add("Ranges over time",
         element("div", "charts ranges", charts) + element("p", "help",

@@ -36,7 +36,8 @@ constexpr std::array blas{
 constexpr std::array panics{
     sure(name("file")), sure(size("line")), sure(name("op")), words("function"), words("source"),
     sure(number("nan", Rule::first)), sure(number("inf", Rule::first)), number("negative_inf", Rule::first),
-    number("count", Rule::tally), words("cause"), words("origin"), words("value_source"), words("label")};
+    number("count", Rule::tally), words("cause"), words("origin"), words("value_source"), words("label"),
+    Field{"frames", Type::texts}, Field{"regions", Type::texts}};
 constexpr std::array element_access{
     name("file"), size("line"), name("op"), words("function"), words("source"), number("calls"), number("ns"),
     Field{"in_sites", Type::flag, Rule::first}};
@@ -48,6 +49,10 @@ constexpr std::array chains{
 constexpr std::array stacks{
     Field{"frames", Type::texts, Rule::identity}, name("op"), name("class"),
     Field{"penalties", Type::texts, Rule::identity}, number("calls"), number("ns")};
+constexpr std::array callers{
+    name("file"), size("line"), name("op"), words("function"), words("source"),
+    Field{"frames", Type::texts, Rule::identity}, Field{"regions", Type::texts, Rule::identity},
+    Field{"flagged", Type::flag, Rule::identity}, number("samples"), number("ns"), number("lost_ns")};
 constexpr std::array regions{
     Field{"path", Type::texts, Rule::identity}, number("calls"), number("ns"), number("op_calls"), number("op_ns")};
 constexpr std::array ranges{
@@ -55,7 +60,10 @@ constexpr std::array ranges{
     number("least", Rule::min_above_0), number("greatest", Rule::max), number("first_not_finite", Rule::min_above_0),
     // The history goes first, since it needs both rows' own steps.
     Field{"history", Type::pairs, Rule::history}, number("calls_per_step", Rule::max),
-    Field{"f16", Type::text, Rule::verdict}, Field{"bf16", Type::text, Rule::verdict}};
+    Field{"f16", Type::text, Rule::verdict}, Field{"bf16", Type::text, Rule::verdict},
+    number("elements"), number("f16_vanishing"), number("bf16_vanishing"),
+    // Only the rows of `caller_ranges` have these.
+    Field{"frames", Type::texts, Rule::identity}, Field{"regions", Type::texts, Rule::identity}};
 constexpr std::array transfers{
     name("kind"), name("file"), size("line"), words("function"), words("source"),
     number("calls"), number("ns"), number("bytes")};
@@ -79,6 +87,7 @@ constexpr std::array events{
 constexpr std::array lists{
     List{"ops", ops, true}, List{"sites", sites, true}, List{"blas", blas, true}, List{"panics", panics, true},
     List{"element_access", element_access}, List{"pairs", pairs}, List{"chains", chains}, List{"stacks", stacks},
+    List{"callers", callers}, List{"caller_ranges", ranges},
     List{"regions", regions}, List{"ranges", ranges}, List{"transfers", transfers}, List{"memory", memory},
     List{"peaks", peaks}, List{"caches", caches}, List{"ranks", ranks}, List{"spreads", spreads},
     List{"events", events}};

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "profiler/views/tables/growth.hpp"
+#include "profiler/views/tables/callers.hpp"
 #include "profiler/views/tables/units.hpp"
 
 namespace opx::profiler::views {
@@ -186,6 +186,8 @@ std::string sizes_of(const Row& call) {
   return joined(sizes, " ");
 }
 
+}  // namespace
+
 Table blas_table(const Profile& profile) {
   Table table{"BLAS and LAPACK",
               {{"routine", Content::text},
@@ -209,6 +211,8 @@ Table blas_table(const Profile& profile) {
   }
   return table;
 }
+
+namespace {
 
 Table gemm_order_table(const Profile& profile) {
   Table table{"gemm operand orders", {{"orders", Content::text}, {"calls"}, {"time"}, {"GFLOP/s"}}};
@@ -251,39 +255,6 @@ Table hidden_copy_table(const Profile& profile) {
     if (site.amount("copied_bytes") == 0) break;
     table.add(
         {profile.site(site), {site.text("op")}, calls_of(site), bytes_cell(site.amount("copied_bytes"))});
-  }
-  return table;
-}
-
-Table range_table(const Profile& profile) {
-  Table table{"Ranges",
-              {site_column,
-               op_column,
-               spare("dtype", Content::text),
-               {"least"},
-               {"greatest"},
-               {"f16", Content::text},
-               {"bf16", Content::text},
-               spare("NaN or Inf at"),
-               spare("calls")}};
-  table.help = "The magnitudes of finite results other than 0, and whether 16 bits would hold them.";
-  const auto verdict = [](const std::string& text) {
-    return Cell{text == "overflows and vanishes" ? "both" : text};
-  };
-  for (const auto& [range, growth] : ranges_by_urgency(profile)) {
-    const bool has_values = range.magnitude("greatest") > 0;
-    const Cell f16 = verdict(has_values ? range.text("f16") : "");
-    const Cell bf16 = verdict(has_values ? range.text("bf16") : "");
-    if (f16.text == "both" || bf16.text == "both") table.note = "both: it overflows and vanishes.";
-    table.add({profile.site(range),
-               {range.text("op")},
-               {range.text("dtype")},
-               blank_if_0(magnitude_cell(range.magnitude("least"))),
-               blank_if_0(magnitude_cell(range.magnitude("greatest"))),
-               f16,
-               bf16,
-               blank_if_0(count_cell(range.amount("first_not_finite"))),
-               calls_of(range)});
   }
   return table;
 }
@@ -332,9 +303,10 @@ Table cache_table(const Profile& profile) {
 
 std::vector<Table> dashboard_of(const Profile& profile) {
   std::vector<Table> tables;
-  for (const auto make : {rank_table, spread_table, op_table, class_table, long_op_table, site_table,
-                          class_pair_table, op_pair_table, chain_table, element_table, blas_table,
-                          gemm_order_table, cast_table, hidden_copy_table, region_tree, range_table})
+  for (const auto make :
+       {rank_table, spread_table, op_table, class_table, long_op_table, site_table, caller_table, call_tree,
+        class_pair_table, op_pair_table, chain_table, element_table, blas_table, gemm_order_table, cast_table,
+        hidden_copy_table, region_tree, range_table})
     tables.push_back(make(profile));
   for (Table& tree : stack_trees(profile)) tables.push_back(std::move(tree));
   for (const auto make : {transfer_table, memory_table, cache_table}) tables.push_back(make(profile));

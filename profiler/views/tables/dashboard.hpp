@@ -16,6 +16,10 @@ Table class_table(const Profile& profile);
 Table rank_table(const Profile& profile);
 Table spread_table(const Profile& profile);
 Table long_op_table(const Profile& profile);
+Table blas_table(const Profile& profile);
+Table range_table(const Profile& profile);
+/// Returns the sampled stacks. A line's cells are its name, time, share and lost time, and a leaf is an op.
+Table call_tree(const Profile& profile);
 Table region_tree(const Profile& profile);
 std::vector<Table> stack_trees(const Profile& profile);
 

@@ -6,6 +6,8 @@
 #include <queue>
 #include <set>
 
+#include "profiler/views/model/caller_names.hpp"
+#include "profiler/views/tables/callers.hpp"
 #include "profiler/views/tables/dashboard.hpp"
 #include "profiler/views/tables/units.hpp"
 
@@ -21,6 +23,7 @@ struct Node {
   double ns = 0;
   double op_calls = 0;
   double op_ns = 0;
+  double lost_ns = 0;
   std::size_t rank = 0;
 };
 
@@ -40,6 +43,7 @@ class Tree {
       node.ns += row.amount("ns");
       node.op_calls += row.amount("op_calls");
       node.op_ns += row.amount("op_ns");
+      node.lost_ns += row.amount("lost_ns");
     }
   }
 
@@ -119,7 +123,83 @@ Table stack_tree(const Profile& profile, const std::string& title, const std::ve
   return table;
 }
 
+/// Finds how many frames lie outside each region: those that all its stacks start with, but for an op's own.
+class RegionDepths {
+ public:
+  explicit RegionDepths(const std::vector<Row>& rows) {
+    for (const Row& row : rows) {
+      std::vector<std::string> frames = row.texts("frames");
+      if (frames.empty()) continue;
+      frames.pop_back();
+      std::string path;
+      for (const std::string& region : regions_of(row)) {
+        std::vector<std::string>& outer =
+            outer_frames_.try_emplace(path += region + '\n', frames).first->second;
+        outer.erase(std::ranges::mismatch(outer, frames).in1, outer.end());
+      }
+    }
+  }
+
+  /// Returns the row's frames, with its regions among them.
+  [[nodiscard]] std::vector<std::string> path_of(const Row& row) const {
+    std::vector<std::string> names;
+    for (const std::string& frame : row.texts("frames")) names.push_back(FrameName(frame).label());
+    if (names.empty()) return {"(others)"};
+    std::string path;
+    std::ptrdiff_t inserted = 0;
+    for (const std::string& region : regions_of(row)) {
+      const std::ptrdiff_t depth = std::ssize(outer_frames_.at(path += region + '\n'));
+      names.insert(names.begin() + depth + inserted++, '[' + region + ']');
+    }
+    return names;
+  }
+
+ private:
+  /// No program's regions nest deeper, and the work is quadratic in their number.
+  static std::vector<std::string> regions_of(const Row& row) {
+    constexpr std::size_t deepest = 64;
+    std::vector<std::string> regions = row.texts("regions");
+    regions.resize(std::min(regions.size(), deepest));
+    return regions;
+  }
+
+  std::map<std::string, std::vector<std::string>> outer_frames_;
+};
+
 }  // namespace
+
+Table call_tree(const Profile& profile) {
+  // The tree follows the sites, so that it still adds up in a report from which a script has taken some.
+  const SampledCallers callers(profile);
+  std::vector<Row> rows;
+  std::set<std::string> seen;
+  for (const char* const list : {"sites", "element_access"}) {
+    for (const Row& site : profile.rows(list)) {
+      if (!seen.insert(site_identity(site)).second) continue;
+      for (const Row& row : callers.of(site)) rows.push_back(row);
+    }
+  }
+  const RegionDepths regions(rows);
+  Tree tree;
+  for (const Row& row : rows) {
+    std::vector<std::string> path = regions.path_of(row);
+    // With no debug information, no frame has the site's line.
+    const std::vector<std::string> frames = row.texts("frames");
+    const bool has_line = !frames.empty() && FrameName(frames.back()).has_line;
+    path.push_back(has_line ? row.text("op") : row.text("op") + ' ' + profile.site(row).text);
+    tree.add(path, row, true);
+  }
+  Table table{"Call tree", {{"frame", Content::text}, {"time"}, {"share", Content::share}, spare("lost")}};
+  table.help =
+      "Each site's time is shared among its callers by sampled stacks. A region's name is in brackets.";
+  tree.write(table, true, [&](const Node& node) {
+    return std::vector<Cell>{{node.name},
+                             time_cell(node.ns),
+                             share_cell(node.ns, profile.total_ns()),
+                             blank_if_0(time_cell(node.lost_ns))};
+  });
+  return table;
+}
 
 Table region_tree(const Profile& profile) {
   Tree tree;

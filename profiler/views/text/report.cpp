@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "opx/profiler.hpp"
+#include "profiler/views/tables/callers.hpp"
 #include "profiler/views/tables/dashboard.hpp"
-#include "profiler/views/tables/findings.hpp"
 #include "profiler/views/tables/units.hpp"
+#include "profiler/views/text/parts.hpp"
 #include "profiler/views/text/terminal.hpp"
 #include "support/process/float_mode.hpp"
 
@@ -15,13 +16,14 @@ namespace opx::profiler {
 namespace views {
 namespace {
 
-constexpr int least_columns = 60;
 /// The limit applies to each group, so that many panics don't hide the slow layouts.
 constexpr std::size_t findings_in_text = 5;
 constexpr std::size_t unpriced_in_text = 3;
 constexpr std::string_view in_other_views = ", in the JSON or HTML";
 
-std::string summary_text(const Profile& profile, std::size_t width) {
+}  // namespace
+
+std::string heading_text(const Profile& profile, std::size_t width) {
   std::string summary =
       fmt::format("{}, {}", counted(profile.calls(), "call"), time_text(profile.total_ns()));
   if (profile.amount("processes") > 1)
@@ -50,6 +52,8 @@ std::string finding_text(const Profile& profile, const Finding& finding, std::si
   return text;
 }
 
+namespace {
+
 std::string unpriced_text(const Table& unpriced, std::size_t width) {
   if (unpriced.lines.empty()) return "";
   std::string text = wrapped("  ", unpriced.title + ':', width);
@@ -64,7 +68,7 @@ std::string unpriced_text(const Table& unpriced, std::size_t width) {
 }
 
 std::string findings_text(const Profile& profile, std::size_t width) {
-  const ReportFindings findings = findings_of(profile);
+  const ReportFindings findings = findings_with_callers(profile);
   std::string text;
   std::size_t number = 0;
   for (const std::vector<Finding>& group : findings.groups) {
@@ -85,7 +89,7 @@ std::string Report::text(int columns) const {
   const DefaultFloatMode float_mode;
   const std::size_t width = std::max(columns, views::least_columns);
   const views::Profile profile(json_);
-  std::string text = views::summary_text(profile, width) + views::findings_text(profile, width);
+  std::string text = views::heading_text(profile, width) + views::findings_text(profile, width);
   for (const views::Table& table : views::dashboard_of(profile))
     text += views::table_text(table, width, views::in_other_views);
   return text;

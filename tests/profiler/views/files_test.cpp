@@ -33,8 +33,17 @@ TEST(ReportFromJson, RefusesMillionsOfEmptyValuesBeforeItParses) {
   expect_refused(head + std::string(17'000'000, ','), "which no report does");
 }
 
+Json with_callers() {
+  Json report = every_list();
+  const Json more = shared_helper();
+  for (const char* const list : {"sites", "ranges", "callers", "caller_ranges"}) {
+    for (const Json& row : more[list]) report[list].push_back(row);
+  }
+  return report;
+}
+
 TEST(ReportFromJson, KnowsTheTypeOfEveryKey) {
-  const Json whole = every_list();
+  const Json whole = with_callers();
   const Json flat = whole.flatten();
   for (auto entry = flat.begin(); entry != flat.end(); ++entry) {
     // Each report holds only the first row of one list.
@@ -52,6 +61,7 @@ void expect_every_view_works(const Report& odd) {
   const Report merged = Report::from_json(Report::merge({odd, plain, odd, odd}).json());
   for (const Report& report : {odd, merged}) {
     expect_fit(report.text(60), 60);
+    expect_fit(report.summary(60), 60);
     for (const char* const invalid : {"nan", "=\"inf", "=\"-"})
       EXPECT_THAT(report.html(), Not(HasSubstr(invalid)));
     EXPECT_TRUE(Json::accept(report.trace()));
@@ -64,7 +74,7 @@ void expect_every_view_works(const Report& odd) {
 TEST(ReportFromJson, AcceptsNoNumberThatBreaksAView) {
   const Json odd =
       Json::parse("[0, -1, 5e-324, 1.7e308, -1.7e308, 18446744073709551615, -9223372036854775808]");
-  const Json whole = every_list();
+  const Json whole = with_callers();
   const Json flat = whole.flatten();
   // The first rounds put one odd number everywhere, and the later ones mix them.
   for (std::size_t round = 0; round < 2 * odd.size(); ++round) {
@@ -85,9 +95,13 @@ TEST(ReportFromJson, AcceptsNoEmptinessOrDepthThatBreaksAView) {
       R"({"chains": [{"steps": []}, {"steps": [{}]}], "sites": [{"file": "", "line": 0, "op": "astype",
       "calls": 0, "ns": 0, "penalties": [""], "lost_ns": 1, "sample": [{}], "advice": "` `` "}]})");
   for (const char* const list : {"element_access", "pairs", "stacks", "regions", "ranges", "transfers",
-                                 "memory", "peaks", "caches", "events"})
+                                 "memory", "peaks", "caches", "events", "callers", "caller_ranges"})
     report[list].push_back(Json::object());
   report["stacks"].push_back({{"frames", std::vector<std::string>(3000, "f")}});
+  report["callers"].push_back({{"op", "astype"},
+                               {"frames", std::vector<std::string>(3000, " ()")},
+                               {"regions", std::vector<std::string>(3000)},
+                               {"ns", 1}});
   expect_every_view_works(opened(report));
 }
 

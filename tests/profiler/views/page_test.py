@@ -18,6 +18,10 @@ def every_list() -> Json:
     return json.loads(Path(__file__).with_name("every-list.json").read_text())
 
 
+def shared_helper() -> Json:
+    return json.loads(Path(__file__).with_name("shared-helper.json").read_text())
+
+
 def with_markup(value: Json) -> Json:
     """Adds markup to every text."""
     if isinstance(value, dict):
@@ -116,6 +120,23 @@ class Page(unittest.TestCase):
             "[...document.querySelector('.range').querySelectorAll('.top, .limit')].map(e => e.getBBox().y)"
         )
         self.assertAlmostEqual((f16_max - top) / (f16_min - f16_max), (36 - 4.82) / 12.04, places=1)
+
+    def test_the_flame_graph_is_to_scale_and_zooms(self) -> None:
+        self.browser.open(self.render(with_markup(shared_helper())))
+        self.assertEqual(self.browser.value("document.querySelectorAll('img, [onerror], b b').length"), 0)
+        self.browser.open(self.render(shared_helper()))
+
+        def shares_of_ops() -> Json:
+            shares = "[...document.querySelectorAll('.flame .op')].map(e => e.width.baseVal.valueAsString)"
+            return [float(share.rstrip("%")) for share in self.browser.value(shares)]
+
+        click = "document.querySelector('.flame .region').dispatchEvent(new Event('click'))"
+        self.assertEqual(shares_of_ops(), [30, 20, 25, 25])
+        self.browser.value(click)
+        self.assertEqual(shares_of_ops(), [60, 40, 0, 0])
+        self.browser.value(click)
+        self.assertEqual(shares_of_ops(), [30, 20, 25, 25])
+        self.assertEqual(self.browser.console(), [])
 
     def test_fits_a_narrow_window_and_has_a_dark_side(self) -> None:
         page = self.render(with_markup(every_list()))

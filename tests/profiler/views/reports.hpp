@@ -17,6 +17,11 @@ inline Json every_list() {
   return Json::parse(std::ifstream(OPX_SOURCE_DIR "/tests/profiler/views/every-list.json"));
 }
 
+/// A made-up run in which two lines call one helper, from two layers.
+inline Json shared_helper() {
+  return Json::parse(std::ifstream(OPX_SOURCE_DIR "/tests/profiler/views/shared-helper.json"));
+}
+
 /// Returns the smallest valid report, updated with the keys of `more`.
 inline Json least_with(const char* more = "{}") {
   Json report = Json::parse(
