@@ -23,8 +23,15 @@ target_link_libraries(opx_bench PRIVATE opx::opx opx_bench_native benchmark::ben
 target_compile_definitions(opx_bench PRIVATE OPX_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 opx_compile_in_batches(opx_bench)
 
+add_executable(opx_advice_bench advice/advice.cpp)
+target_link_libraries(opx_advice_bench PRIVATE opx::opx fmt::fmt nlohmann_json::nlohmann_json opx_warnings)
+
 add_executable(opx_time_load files/time_load.cpp)
 target_link_libraries(opx_time_load PRIVATE opx::opx opx_warnings)
+
+add_executable(opx_shadow_cost shadow/cost.cpp)
+target_link_libraries(opx_shadow_cost PRIVATE opx::opx opx_warnings)
+target_include_directories(opx_shadow_cost PRIVATE ${PROJECT_SOURCE_DIR})
 
 # sweep.py loads this into Python, so that all contenders work on the same memory.
 add_library(opx_sweep MODULE sweep/entry_points.cpp sweep/opx_calls.cpp)

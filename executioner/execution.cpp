@@ -167,11 +167,13 @@ void Execution::bring_operands() {
 
 void Execution::call_listeners() {
   const std::int64_t paused_at = Clock::ticks();
-  tell_listeners(observation_);
+  if (options_.timed && has_listeners.load(std::memory_order_relaxed)) tell_listeners(observation_);
+  if (has_any(observation_.mode, Mode::shadow)) shadow::begin_op(observation_);
   started_at_ += Clock::ticks() - paused_at;
 }
 
 void Execution::fail(const LinalgError& error) {
+  shadow::abandon_op();
   finish();
   report_before_throwing(call());
   throw error;
@@ -200,6 +202,7 @@ void Execution::observe_in_full() {
     record_now(observation_, started_at_);
   }
   if (has_any(observation_.mode, Mode::ranges)) watch_range(observation_);
+  if (has_any(observation_.mode, Mode::shadow)) shadow::end_op(observation_);
   if (!device_run_ && has_any(observation_.mode, Mode::any_panic)) trace_non_finites();
 }
 
@@ -322,7 +325,8 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
       !SpareArrays::serves(dtype, rows) || !SpareArrays::serves(dtype, columns) ||
       !SpareArrays::serves(dtype, rows * columns)) [[unlikely]]
     return allocate_any_result(dtype, shape, *order);
-  if (!options_.timed) {
+  // A twin is known by its array's buffer, so that must be new.
+  if (!options_.timed && !has_any(observation_.mode, Mode::shadow)) {
     result_ = detail::ArrayAccess::adopt(SpareArrays::make(dtype, shape, rows * columns));
     if (result_.has_value()) return;
   }

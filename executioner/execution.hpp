@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -20,6 +21,7 @@
 #include "executioner/planner.hpp"
 #include "executioner/profiling/listeners.hpp"
 #include "executioner/profiling/observer.hpp"
+#include "executioner/shadow/shadow.hpp"
 #include "support/common/clock.hpp"
 #include "support/process/float_mode.hpp"
 
@@ -123,6 +125,11 @@ class Execution {
   void note_copy(const Array& copy) { observation_.copied_bytes += copy.size() * size_of(copy.dtype()); }
   /// Counts a further result, or an array that an option holds.
   void note_bytes(const Array& array) { observation_.more_bytes += array.size() * size_of(array.dtype()); }
+  /// Says that the op reads only this many elements of an input.
+  void note_elements_read(const Array& input, std::int64_t read) {
+    observation_.more_bytes -=
+        std::max<std::int64_t>(stored_elements(layout_of(input)) - read, 0) * size_of(input.dtype());
+  }
   /// Call it before `prepare`. The options must live until `finish`.
   void note_options(OptionsRef options) { observation_.options = options; }
   /// A variadic op calls these two if it has more arrays than its call holds.
@@ -130,10 +137,13 @@ class Execution {
   /// Call it before `prepare`.
   void note_all_inputs(std::span<const Array> arrays) {
     if (has_intended_infs.load(std::memory_order_relaxed)) watch_intended_infs(arrays);
+    if (has_any(observation_.mode, Mode::shadow)) shadow::note_all_inputs(arrays);
   }
-  /// Tells the listeners. An op that has no result calls it in place of `prepare`.
+  /// Tells the listeners and the mode `shadow`. An op that has no result calls it in place of `prepare`.
   void announce() {
-    if (options_.timed && has_listeners.load(std::memory_order_relaxed)) call_listeners();
+    if (!has_any(observation_.mode, Mode::all | Mode::methods | Mode::shadow)) return;
+    if (has_listeners.load(std::memory_order_relaxed) || has_any(observation_.mode, Mode::shadow))
+      call_listeners();
   }
 
   /// Ends an op that has begun to write, so that it is observed first.

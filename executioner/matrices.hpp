@@ -14,6 +14,9 @@ namespace opx {
 /// column.
 Matrix matrix_of(const Array& array);
 
+/// Returns 'C' or 'F', for the order of the array's matrices or of their transposes.
+char order_letter(const Array& array, bool transposed = false);
+
 /// Refuses an extent that BLAS can't count. Messages say that `owner` has it.
 void require_blas_extent(const Call& call, std::int64_t extent, std::string_view owner);
 

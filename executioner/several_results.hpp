@@ -22,7 +22,13 @@ template <class Body>
 void dispatch(const Call& call, const Array& out, OptionsRef options, const ResultPlaces& places,
               const Body& body) {
   if (has_shards.load(std::memory_order_relaxed) && places.fill_across_ranks(call, out, options)) return;
-  *places.prepared = dispatch(call, out, options, body);
+  *places.prepared = dispatch(call, out, options, [&](Execution& execution) {
+    body(execution);
+    for (const Array* const result : places.all) {
+      if (result != nullptr && result != places.prepared && result->has_value())
+        execution.note_bytes(*result);
+    }
+  });
 }
 
 }  // namespace opx

@@ -14,8 +14,6 @@
 namespace opx::linalg {
 namespace {
 
-char order_letter(const Array& array) { return layout_of(array).order == StrideOrder::f ? 'F' : 'C'; }
-
 bool batch_runs_forwards(const Array& array) {
   const Dims& strides = layout_of(array).strides;
   return strides.size() <= 2 ||
@@ -107,12 +105,13 @@ std::complex<double> BlasJob::rounded_factor(const Scalar& number, const char* n
   return value;
 }
 
-std::complex<double> BlasJob::beta(const Scalar& number, bool real) const {
+std::complex<double> BlasJob::beta(const Scalar& number, bool real) {
   const std::complex<double> value = factor(number, "beta", real);
   if (value != 0.0 && !execution.observation().has_out) {
     call().refuse<ConfigError>(
         "beta is {}, but there is no out for it to scale. Pass one, or leave beta at 0.", to_string(number));
   }
+  reads_out_ = value != 0.0;
   return value;
 }
 
@@ -198,6 +197,7 @@ void BlasJob::complete_record() {
   const std::size_t operands = call().op->operand_count();
   for (std::size_t i = 0; i < operands; ++i) record_.orders[i] = order_letter(operand(i));
   if (layout_of(result_).rank() > 0) record_.orders[operands] = order_letter(result_);
+  if (reads_out_) execution.note_bytes(result_);
   if (record_.routine.ends_with("_batch")) {
     const Dims& shape = result_.shape();
     record_.items = std::accumulate(shape.begin(), shape.end() - 2, std::int64_t{1}, std::multiplies());

@@ -92,7 +92,7 @@ class BlasJob {
     if (whole != nullptr && (*whole == 0 || *whole == 1)) return static_cast<double>(*whole);
     return rounded_factor(number, name, real);
   }
-  [[nodiscard]] std::complex<double> beta(const Scalar& number, bool real = false) const;
+  [[nodiscard]] std::complex<double> beta(const Scalar& number, bool real = false);
 
   /// Records the routine's name and its sizes m, n and k for the profile.
   void describe(const Names& names, std::array<std::int64_t, 3> sizes, Side side = Side::left);
@@ -187,6 +187,7 @@ class BlasJob {
   std::size_t input_count_ = 0;
   profiler::BlasCall record_;
   bool on_right_ = false;
+  bool reads_out_ = false;
 };
 
 /// Returns a plan for trmm or trsm that lacks only its matrices.

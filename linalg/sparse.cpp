@@ -281,6 +281,7 @@ std::int64_t iamax(const SparseVector& x, Site site) {
 
 Array dot(const SparseVector& x, const Array& y, const VectorOptions& options, Site site) {
   return dispatch_sparse(row(sparse_rows, "linalg.sparse_dot"), x, y, options, site, [&](SparseJob& job) {
+    job.execution.note_elements_read(y, x.values.size());
     job.reduce({"sdoti", "ddoti", "", "", "hdoti", "bdoti"},
                {.reduction = Reduction::summation, .summation = formula_id<formulas::Dot>},
                x.values.size() > 0 ? job.gather(job.execution.resident(y), job.indices) : Array());

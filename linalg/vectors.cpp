@@ -283,6 +283,7 @@ Rotated rot(const Array& x, const Array& y, const RotOptions& options, Site site
     const std::complex<double> s = job.factor(options.s, "s", true);
     describe_vector(job, {"srot", "drot", "csrot", "zdrot"});
     const Array& z = job.prepare_plain(x.dtype(), x.shape());
+    execution.note_bytes(y);
 
     const auto constant = [&](std::complex<double> real) {
       return job.call().constant(real.real(), x.dtype(), "");
@@ -323,6 +324,7 @@ void swap(const Array& x, const Array& y, Site site) {
     execution.call().check_writable(y, "y");
     describe_vector(job, {"sswap", "dswap", "cswap", "zswap"});
     const Array& z = job.prepare_plain(x.dtype(), x.shape());
+    execution.note_bytes(y);
     const auto exchange = [&](const Pair& from, const Array& scratch, const Pair& to) {
       execution.copy(from[0], scratch);
       execution.copy(from[1], to[0]);

@@ -69,7 +69,7 @@ struct Sample {
   Device device = Device::cpu();
   /// The inputs, and then the result.
   std::vector<OperandSample> arrays;
-  /// This is set only for a call that has penalties.
+  /// This is set only for a call that has penalties or is large.
   std::shared_ptr<const ReplayableCall> replayable;
 };
 
@@ -79,13 +79,29 @@ enum class Link : std::uint8_t { none, x, y, other };
 /// What an op could be in a fused chain.
 enum class Fuses : std::uint8_t { never, last, anywhere };
 
+/// A site's calls of different kinds are counted, sampled and priced apart.
+struct CallKind {
+  /// This is `PenaltySet::bits()`.
+  std::uint8_t penalties = 0;
+  std::uint8_t size_class = 0;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0 that this implies.
+  friend auto operator<=>(const CallKind&, const CallKind&) = default;
+};
+
 struct CallRecord {
+  [[nodiscard]] CallKind kind() const { return {penalties.bits(), size_class}; }
+
   OpName op;
   Site site;
   std::int64_t ticks = 0;
   std::int64_t bytes = 0;
   std::int64_t copied_bytes = 0;
   PenaltySet penalties{};
+  /// It is 0 for a small call. Large calls of like shapes have the same class.
+  std::uint8_t size_class = 0;
+  /// Bit i is set if the site has had its input array i before, with the same values.
+  std::uint8_t repeats = 0;
   Link link = Link::none;
   Fuses fuses = Fuses::never;
   /// Fills in a sample's device, arrays and replayable call. It is null for a transfer or an element access.

@@ -11,6 +11,7 @@
 #include "backends/device_backend.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/chains.hpp"
+#include "profiler/shadow_rows.hpp"
 #include "profiler/source_lines.hpp"
 #include "profiler/totals.hpp"
 #include "support/json.hpp"
@@ -77,11 +78,13 @@ class Writer {
     report["element_access"] = element_access();
     report["pairs"] = pairs();
     report["chains"] = chains();
+    report["rewrites"] = rewrites();
     report["stacks"] = stacks();
     report["callers"] = callers();
     report["regions"] = regions();
     report["ranges"] = ranges();
     report["caller_ranges"] = caller_ranges();
+    add_shadow_lists(report, sources_);
     report["transfers"] = transfers();
     report["memory"] = memory();
     report["peaks"] = peaks();
@@ -170,8 +173,8 @@ class Writer {
       }
       if (!site.penalties.empty()) row["priced"] = leading.price.measured;
       double lost = 0;
-      for (const auto& entry : site.layouts) lost += entry.second.lost_ticks();
-      row["lost_ns"] = ns(std::llround(lost));
+      for (const auto& entry : site.layouts) lost += entry.second.price.lost_ns;
+      row["lost_ns"] = std::llround(lost);
       row["advice"] = leading.price.advice;
       row["sample"] = Json::array();
       for (const OperandSample& array : leading.sample.arrays) {
@@ -264,6 +267,21 @@ class Writer {
     return greatest_first(std::move(rows));
   }
 
+  Rows rewrites() {
+    Rows rows;
+    for (const Rewrite& rewrite : totals_.rewrites) {
+      const auto site = totals_.sites.find(rewrite.site);
+      if (site == totals_.sites.end()) continue;
+      add_site(rows, rewrite.site, site->second.function)
+          .update({{"kind", rewrite.kind},
+                   {"calls", std::llround(rewrite.calls)},
+                   {"ns", std::llround(rewrite.ns)},
+                   {"lost_ns", std::llround(rewrite.lost_ns)},
+                   {"advice", rewrite.advice}});
+    }
+    return greatest_first(std::move(rows), "lost_ns");
+  }
+
   [[nodiscard]] Rows stacks() const {
     Rows rows;
     for (const auto& [stack, counts] : totals_.stacks) {
@@ -291,9 +309,15 @@ class Writer {
   }
 
   /// Returns the share of their time that the site's calls with these penalties lose.
-  [[nodiscard]] static double lost_share_of(const SiteTotals& site, std::uint8_t penalties) {
-    const auto layout = site.layouts.find(penalties);
-    return layout == site.layouts.end() ? 0 : layout->second.price.lost_share;
+  [[nodiscard]] double lost_share_of(const SiteTotals& site, std::uint8_t penalties) const {
+    double lost_ns = 0;
+    std::int64_t ticks = 0;
+    for (const auto& [kind, layout] : site.layouts) {
+      if (kind.penalties != penalties) continue;
+      lost_ns += layout.price.lost_ns;
+      ticks += layout.ticks;
+    }
+    return ticks > 0 ? lost_ns / (static_cast<double>(ticks) * nanoseconds_per_tick_) : 0;
   }
 
   Rows callers() {

@@ -25,7 +25,12 @@ bool ThreadTable::record(const CallRecord& call, std::uint64_t epoch) {
              row->counts.ticks > 4 * row->like_sample + 2 * row->ticks_at_sample) {
     keep_sample(*row, call);
   }
-  if (call.copied_bytes != 0) row->copied_bytes += call.copied_bytes;
+  if ((call.copied_bytes | call.repeats) != 0) {
+    row->copied_bytes += call.copied_bytes;
+    for (std::size_t place = 0; place < row->repeats.size(); ++place)
+      row->repeats[place] += (call.repeats >> place) & 1;
+  }
+  if (call.ticks > shortest_pause_ticks) note_pause(*row, call);
   SharedDurations& durations = *row->durations;
   durations.bins[Durations::bin_of(call.ticks)] += 1;
   if (call.ticks < durations.least) durations.least.set(call.ticks);
@@ -99,8 +104,13 @@ void ThreadTable::add_rows_to(Totals& totals) const {
     // An op on one element has two rows, and its stacks are in the op's.
     if (row->key.is_op || row->stacks.is_used())
       stacks_.add_to(totals, row->stacks, {row->site, row->key.penalties}, counts.ticks);
-    LayoutTotals& layout = site.layouts[row->key.penalties];
+    LayoutTotals& layout = site.layouts[{row->key.penalties, row->key.size_class}];
+    layout.calls += counts.calls;
     layout.ticks += counts.ticks;
+    layout.paused_ticks += row->paused_ticks;
+    layout.bytes = (Counts{.bytes = layout.bytes} += counts).bytes;
+    for (std::size_t place = 0; place < row->repeats.size(); ++place)
+      layout.repeats[place] += row->repeats[place];
     if (counts.ticks > layout.sample_ticks && row->sample.bytes >= 0) {
       layout.sample = row->sample;
       layout.sample_ticks = counts.ticks;
@@ -149,6 +159,16 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
   call.describe(call.subject, sample);
   const std::lock_guard lock(mutex_);
   row.sample = std::move(sample);
+}
+
+/// The row has counted the call already.
+[[gnu::noinline]] void ThreadTable::note_pause(Row& row, const CallRecord& call) {
+  const std::int64_t earlier_bytes = row.counts.bytes - call.bytes;
+  if (earlier_bytes <= 0) return;
+  const double usual = static_cast<double>(row.counts.ticks - call.ticks - row.paused_ticks) *
+                       static_cast<double>(call.bytes) / static_cast<double>(earlier_bytes);
+  if (static_cast<double>(call.ticks) > 3 * usual)
+    row.paused_ticks += call.ticks - static_cast<std::int64_t>(usual);
 }
 
 [[gnu::noinline]] void ThreadTable::find_pair(Row& row, Link link) {

@@ -67,6 +67,7 @@ class ThreadTable {
     std::uint8_t penalties = 0;
     /// A write of one element has two rows: one as an op, and one as an element access.
     bool is_op = true;
+    std::uint8_t size_class = 0;
 
     friend bool operator==(const Key&, const Key&) = default;
   };
@@ -76,6 +77,8 @@ class ThreadTable {
     SharedCounts counts;
     StackSchedule schedule;
     Counter copied_bytes;
+    std::array<Counter, 3> repeats;
+    Counter paused_ticks;
     SharedDurations* durations = nullptr;
     /// The row caches the last pair that it ended, since most sites always follow the same site.
     const Row* predecessor = nullptr;
@@ -105,17 +108,21 @@ class ThreadTable {
   };
 
   static Key key_of(const CallRecord& call) {
-    return {call.site.file, call.op.name, call.site.line, call.penalties.bits(), call.describe != nullptr};
+    return {call.site.file,           call.op.name,   call.site.line, call.penalties.bits(),
+            call.describe != nullptr, call.size_class};
   }
   /// The slot that holds the key's row, or the empty one that would.
   std::unique_ptr<Row>& slot_of(const Key& key);
   Row& insert(const Key& key, const CallRecord& call);
   void keep_sample(Row& row, const CallRecord& call);
+  static void note_pause(Row& row, const CallRecord& call);
   void find_pair(Row& row, Link link);
   void add_rows_to(Totals& totals) const;
   void clear(std::uint64_t epoch);
 
   static constexpr std::size_t initial_slots = 64;
+  /// A scheduler gives another program the core for at least about this long.
+  static constexpr std::int64_t shortest_pause_ticks = 1 << 20;
   static constexpr std::size_t most_links = 4096;
   static constexpr unsigned blas_cache_bits = 7;
 

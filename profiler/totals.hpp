@@ -46,20 +46,41 @@ struct SiteKey {
 /// What a layout costs.
 struct Price {
   bool measured = false;
-  /// The share of the calls' time that the layout wastes.
-  double lost_share = 0;
+  double lost_ns = 0;
   std::string advice;
 };
 
-/// The calls of a site that had the same penalties.
+/// The calls of a site that were of one `CallKind`.
 struct LayoutTotals {
+  /// Returns the calls' time without the pauses.
+  [[nodiscard]] double working_ns() const {
+    return static_cast<double>(std::max<std::int64_t>(ticks - paused_ticks, 0)) *
+           Clock::nanoseconds_per_tick();
+  }
+
+  std::int64_t calls = 0;
   std::int64_t ticks = 0;
+  /// The part of `ticks` by which a few calls far outlasted the others, as when another program had the core.
+  std::int64_t paused_ticks = 0;
+  std::int64_t bytes = 0;
+  /// For each input array, the calls in which the site had had it before.
+  std::array<std::int64_t, 3> repeats{};
   /// The sample of the thread that spent longest on these calls, and that thread's time.
   Sample sample;
   std::int64_t sample_ticks = -1;
+  /// Of the size classes that have the same penalties, the slowest has the price of all.
   Price price;
+};
 
-  [[nodiscard]] double lost_ticks() const { return static_cast<double>(ticks) * price.lost_share; }
+/// Advice to call other ops, which starts at a site.
+struct Rewrite {
+  SiteKey site;
+  /// It is "batch", "fuse", or the name of the op that would serve.
+  std::string kind;
+  std::string advice;
+  double calls = 0;
+  double ns = 0;
+  double lost_ns = 0;
 };
 
 struct SiteTotals {
@@ -67,8 +88,8 @@ struct SiteTotals {
   [[nodiscard]] const LayoutTotals& leading() const {
     return std::ranges::max_element(layouts, {},
                                     [](const auto& entry) {
-                                      return std::tuple(entry.second.lost_ticks(), entry.first != 0,
-                                                        entry.second.ticks);
+                                      return std::tuple(entry.second.price.lost_ns,
+                                                        entry.first.penalties != 0, entry.second.ticks);
                                     })
         ->second;
   }
@@ -79,8 +100,7 @@ struct SiteTotals {
   std::int64_t copied_bytes = 0;
   /// How many of the calls had each penalty.
   std::map<Penalty, std::int64_t> penalties;
-  /// The key is `PenaltySet::bits()`.
-  std::map<std::uint8_t, LayoutTotals> layouts;
+  std::map<CallKind, LayoutTotals> layouts;
 };
 
 struct PairTotals {
@@ -144,6 +164,7 @@ struct Totals {
   std::map<std::array<std::string, 2>, PairTotals> pairs;
   /// How often the second site's op read the first's result, and could have been fused with it.
   std::map<std::array<SiteKey, 2>, std::int64_t> links;
+  std::vector<Rewrite> rewrites;
   std::map<StackKey, Counts> stacks;
   /// `calls` are the stacks that were sampled, and `ticks` their share of the site's time.
   std::map<CallerKey, Counts> callers;

@@ -20,7 +20,7 @@ if(OPX_HAS_STATIC_LIBSTDCXX)
 endif()
 
 file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
-add_executable(opx_command ${command_sources})
+add_executable(opx_command ${command_sources} ../support/process/source_places.cpp)
 add_dependencies(opx_command opx_preload)
 target_link_libraries(opx_command PRIVATE opx::opx opx_common CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
                       ${OPX_DW_LIBRARY} Threads::Threads opx_warnings)

@@ -72,6 +72,6 @@ inline Mode current_mode(const Settings& current) {
 constexpr bool has_any(Mode mode, Mode bits) { return (mode & bits) != Mode::disabled; }
 
 constexpr bool records(Mode mode) { return has_any(mode, Mode::all | Mode::methods); }
-constexpr bool has_report(Mode mode) { return records(mode) || has_any(mode, Mode::ranges); }
+constexpr bool has_report(Mode mode) { return records(mode) || has_any(mode, Mode::ranges | Mode::shadow); }
 
 }  // namespace opx

@@ -138,7 +138,7 @@ void report_before_throwing(const Call& call) {
     start_reporter();
   }
   // A NaN that waits for the other ranks is the likelier cause.
-  if (RankLink* const ranks = rank_link()) ranks->throw_held();
+  if (RankLink* const ranks = is_measuring ? nullptr : rank_link()) ranks->throw_held();
 }
 
 }  // namespace opx

@@ -71,6 +71,7 @@ std::vector<LayoutFix> layout_fixes_for(const ReplayableCall& replayable, const 
   for (LayoutFix& fix : fixes) {
     for (std::size_t place = 0; place < given.size(); ++place) {
       OperandSample& array = fix.arrays[place];
+      if (replayable.out_is_fixed && is_written(replayable, given, place)) continue;
       const bool by_tads = !fix.axes.empty() && array.shape.size() == rank;
       array.strides = strides_for(array, by_tads ? fix.axes : axes_in(fix.order, array.shape.size()));
       if (array.strides != given[place].strides) fix.changed.push_back(place);
@@ -79,6 +80,12 @@ std::vector<LayoutFix> layout_fixes_for(const ReplayableCall& replayable, const 
       return std::ranges::equal(other.arrays, fix.arrays, {}, &OperandSample::strides,
                                 &OperandSample::strides);
     };
+    // Copying the operand of a copy would only double the work.
+    const bool copies_twice =
+        replayable.op->only_copies && std::ranges::any_of(fix.changed, [&](std::size_t place) {
+          return !is_written(replayable, given, place);
+        });
+    if (copies_twice) continue;
     if (replayable.reads_out_twice && std::ranges::count(fix.changed, replayable.in_place) > 0) continue;
     if (!fix.changed.empty() && std::ranges::none_of(distinct, is_same)) distinct.push_back(fix);
   }
@@ -86,32 +93,47 @@ std::vector<LayoutFix> layout_fixes_for(const ReplayableCall& replayable, const 
   return distinct;
 }
 
-std::string advice_for(const LayoutFix& fix, const ReplayableCall& replayable, const Samples& given,
-                       double calls_to_pay) {
-  const bool is_itself_a_copy = replayable.op->only_copies;
-  std::string advice;
-  bool copies = false;
-  for (const std::size_t place : fix.changed) {
-    const OperandSample& array = given[place];
-    const std::string name = replayable.op->variadic ? fmt::format("{}[{}]", array.name, place) : array.name;
-    const std::string fault = fault_of(array, fix);
-    const char order = fix.order == Order::c ? 'C' : 'F';
-    const bool is_out = replayable.has_out && place + 1 == given.size();
-    if (is_out) {
-      if (!replayable.in_place)
-        advice += fmt::format("out {}: pass one in {} order with no gaps. ", fault, order);
-    } else if (is_itself_a_copy || place == replayable.in_place) {
-      advice +=
-          fmt::format("{} {}: only making it in {} order with no gaps saves this. ", name, fault, order);
-    } else {
-      advice += fmt::format("{} {}: pass {} instead. ", name, fault, code_for(name, fix, array.shape.size()));
-      copies = true;
+void add_transpositions(std::vector<LayoutFix>& fixes, const Samples& given,
+                        std::span<const bool> is_constant) {
+  for (std::size_t place = 0; place < given.size(); ++place) {
+    if (!is_constant[place] || given[place].shape.size() != 2) continue;
+    for (const Order order : {Order::c, Order::f}) {
+      LayoutFix fix{{}, order, given, {place}};
+      fix.arrays[place].strides = strides_for(given[place], axes_in(order, 2));
+      const auto is_same = [&](const LayoutFix& other) {
+        return other.changed == fix.changed && other.arrays[place].strides == fix.arrays[place].strides;
+      };
+      if (fix.arrays[place].strides != given[place].strides && std::ranges::none_of(fixes, is_same))
+        fixes.insert(fixes.begin(), fix);
     }
   }
-  if (!copies) return advice.substr(0, advice.size() - 1);
-  if (calls_to_pay < 1) return advice + "The copy pays for itself in one call.";
-  return advice + fmt::format("The copy pays only if it is made once for {:.0f} calls or more.",
-                              std::floor(calls_to_pay) + 1);
+}
+
+bool is_written(const ReplayableCall& replayable, const Samples& given, std::size_t place) {
+  return place == replayable.in_place || (replayable.has_out && place + 1 == given.size());
+}
+
+std::string advice_for(const LayoutFix& fix, const ReplayableCall& replayable, const Samples& given,
+                       std::span<const Copying> copying) {
+  std::vector<std::string> sentences;
+  for (const std::size_t place : fix.changed) {
+    const OperandSample& array = given[place];
+    const bool is_out = replayable.has_out && place + 1 == given.size();
+    if (is_out && replayable.in_place) continue;
+    const std::string name = is_out                    ? "out"
+                             : replayable.op->variadic ? fmt::format("{}[{}]", array.name, place)
+                                                       : array.name;
+    const std::string code = code_for(name, fix, array.shape.size());
+    const std::string remedy =
+        is_written(replayable, given, place)
+            ? fmt::format(": make it in {} order from the start", fix.order == Order::c ? 'C' : 'F')
+        : copying[place] == Copying::each_call ? fmt::format(": pass {} instead", code)
+        : copying[place] == Copying::once
+            ? fmt::format(", and doesn't change between calls: make {} once, and pass that", code)
+            : fmt::format(": if it doesn't change between calls, make {} once, and pass that", code);
+    sentences.push_back(fmt::format("{} {}{}.", name, fault_of(array, fix), remedy));
+  }
+  return fmt::to_string(fmt::join(sentences, " "));
 }
 
 bool shrink(Samples& arrays) {
@@ -135,6 +157,34 @@ bool shrink(Samples& arrays) {
     }
   }
   return true;
+}
+
+std::optional<double> shrink_to_bounds(Samples& arrays, double call_ns, bool computes, double most_bytes) {
+  constexpr double longest_timed_ns = 25e6;
+  // A first call may be slow only for its page faults, so time alone shrinks nothing into the caches.
+  constexpr double cached_bytes = 128 << 20;
+  const auto memory = [&] {
+    double sum = 0;
+    // Each array may also have a dense copy.
+    for (const OperandSample& array : arrays) sum += bytes_spanned(array) + bytes_of(array);
+    return sum;
+  };
+  const auto work = [&] {
+    double sum = 1;
+    // A matrix product's m * n * k is the root of the product of its three arrays' sizes.
+    double product = 1;
+    for (std::size_t place = 0; place < arrays.size(); ++place) {
+      sum += bytes_of(arrays[place]);
+      if (place < 3) product *= 1 + bytes_of(arrays[place]);
+    }
+    return computes ? std::pow(product, arrays.size() < 3 ? 0.75 : 0.5) : sum;
+  };
+  const double whole = work();
+  while (memory() > most_bytes ||
+         (call_ns * work() > longest_timed_ns * whole && (computes || memory() > cached_bytes))) {
+    if (!shrink(arrays)) return std::nullopt;
+  }
+  return whole / work();
 }
 
 }  // namespace opx

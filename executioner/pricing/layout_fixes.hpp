@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,12 +22,27 @@ struct LayoutFix {
 /// `given` are the inputs, and then `out` if there is one. The fixes that change fewer arrays come first.
 std::vector<LayoutFix> layout_fixes_for(const ReplayableCall& replayable, const Samples& given);
 
-/// `calls_to_pay` is the time of the copies over what they save in one call.
+/// Adds a fix for each constant matrix of a product, which stores it in the other order.
+void add_transpositions(std::vector<LayoutFix>& fixes, const Samples& given,
+                        std::span<const bool> is_constant);
+
+/// Whether the call writes that array, which then has to be made in the new layout, and not copied.
+bool is_written(const ReplayableCall& replayable, const Samples& given, std::size_t place);
+
+/// How often an input is to be copied.
+enum class Copying : std::uint8_t { each_call, once, once_if_constant };
+
+/// `copying` has an entry for each of `given`.
 std::string advice_for(const LayoutFix& fix, const ReplayableCall& replayable, const Samples& given,
-                       double calls_to_pay);
+                       std::span<const Copying> copying);
 
 /// Halves the longest extent wherever it occurs, and keeps the order and the gaps of each array. Returns
 /// false if all extents are short.
 bool shrink(Samples& arrays);
+
+/// Shrinks the arrays of a call that took `call_ns` until they can be timed. Returns how many times more
+/// work they were at first, or nothing if they can't be made small enough. `computes` says that the work
+/// grows as a matrix product's does.
+std::optional<double> shrink_to_bounds(Samples& arrays, double call_ns, bool computes, double most_bytes);
 
 }  // namespace opx

@@ -1,6 +1,6 @@
 #pragma once
 
-// A report runs ops to measure the price of each flagged layout, and the speed of memory.
+// A report runs ops to measure the price of each piece of advice, and the speed of memory.
 
 #include "opx/config.hpp"
 #include "profiler/totals.hpp"

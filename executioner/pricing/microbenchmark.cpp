@@ -1,12 +1,10 @@
 #include "executioner/pricing/microbenchmark.hpp"
 
-#include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "array/elements/convert.hpp"
 #include "executioner/device/devices.hpp"
 #include "executioner/device/residence.hpp"
-#include "support/common/clock.hpp"
 
 namespace opx {
 namespace {
@@ -23,15 +21,13 @@ void fill_with(double value, const Array& target) {
   });
 }
 
-double time_calls(const std::function<void()>& microbenchmark, std::int64_t calls) {
-  wait_for_queued(microbenchmark_name, {});
-  const std::int64_t start = Clock::nanoseconds();
-  for (std::int64_t call = 0; call < calls; ++call) microbenchmark();
-  wait_for_queued(microbenchmark_name, {});
-  return static_cast<double>(Clock::nanoseconds() - start) / static_cast<double>(calls);
-}
-
 }  // namespace
+
+double bytes_of(const profiler::OperandSample& sample) {
+  auto bytes = static_cast<double>(size_of(sample.dtype));
+  for (const std::int64_t extent : sample.shape) bytes *= static_cast<double>(extent);
+  return bytes;
+}
 
 double bytes_spanned(const profiler::OperandSample& sample) {
   const Layout layout(sample.shape, sample.strides);
@@ -52,8 +48,9 @@ Array synthetic_operand(const profiler::OperandSample& sample, Device device) {
 }
 
 std::function<void()> microbenchmark_of(const ReplayableCall& replayable, std::vector<Array> arrays,
-                                        DType dtype, Device device) {
-  Attributes options = replayable.options;
+                                        Attributes options, DType dtype, Device device,
+                                        std::function<void(std::vector<Array>& inputs)> renew) {
+  options.insert(replayable.options.begin(), replayable.options.end());
   if (replayable.has_out) {
     // Other ops would drive their operand out of range, and so onto another path.
     const bool stays_in_place = replayable.in_place && replayable.op->op_class == OpClass::pairwise;
@@ -62,31 +59,18 @@ std::function<void()> microbenchmark_of(const ReplayableCall& replayable, std::v
   }
   if (replayable.lacks_operand)
     arrays.push_back(synthetic_operand({.dtype = dtype, .shape = {}, .strides = {}}, device));
-  return [name = replayable.op->name, arrays = std::move(arrays), options = std::move(options)] {
+  return [name = replayable.op->name, arrays = std::move(arrays), options = std::move(options),
+          renew = std::move(renew)]() mutable {
+    renew(arrays);
     execute(name, arrays, options);
   };
 }
 
-std::vector<double> time_in_turns(std::span<const std::function<void()>> microbenchmarks) {
-  constexpr double turn_ns = 20e3;
-  constexpr std::int64_t enough_ns = 50'000'000;
-  constexpr std::size_t fewest_rounds = 3;
-  constexpr std::size_t most_rounds = 9;
-  std::vector<std::int64_t> calls;
-  for (const auto& microbenchmark : microbenchmarks) {
-    // The first call takes fresh pages, and may compile a kernel.
-    const double first = time_calls(microbenchmark, 1);
-    const double warm = first < 50 * turn_ns ? time_calls(microbenchmark, 1) : first;
-    calls.push_back(1 + static_cast<std::int64_t>(turn_ns / std::max(warm, 1.0)));
-  }
-  std::vector<double> best(microbenchmarks.size(), HUGE_VAL);
-  const std::int64_t deadline = Clock::nanoseconds() + enough_ns;
-  for (std::size_t round = 0; round < most_rounds; ++round) {
-    if (round >= fewest_rounds && Clock::nanoseconds() > deadline) break;
-    for (std::size_t i = 0; i < microbenchmarks.size(); ++i)
-      best[i] = std::clamp(time_calls(microbenchmarks[i], calls[i]), 1.0, best[i]);
-  }
-  return best;
+std::string signature_of(const std::string& op, const Samples& arrays) {
+  std::string signature = op;
+  for (const profiler::OperandSample& array : arrays)
+    signature += ' ' + to_string(array.dtype) + to_string(array.shape) + to_string(array.strides);
+  return signature;
 }
 
 }  // namespace opx

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "executioner/config/settings.hpp"
+#include "executioner/pricing/large_calls.hpp"
 #include "executioner/pricing/replayable_call.hpp"
 #include "executioner/profiling/reporter.hpp"
 #include "profiler/stack_schedule.hpp"
@@ -104,8 +105,8 @@ bool wants_moment(Mode mode) {
     const ArrayState& state = state_of(*array);
     record.penalties.add_operand(state.layout);
     const bool is_limited = array == observation.call.inputs[0].array || array == observation.result;
-    record.bytes +=
-        std::min(state.layout.size, is_limited ? observation.reach : INT64_MAX) * size_of(state.dtype);
+    const std::int64_t elements = state.layout.ews < 1 ? stored_elements(state.layout) : state.layout.size;
+    record.bytes += std::min(elements, is_limited ? observation.reach : INT64_MAX) * size_of(state.dtype);
   }
   if (observation.array_options != nullptr) {
     for (const ArrayOption& option : *observation.array_options) record.bytes += option.bytes;
@@ -114,7 +115,10 @@ bool wants_moment(Mode mode) {
   if (observation.tad_axes != 0)
     record.penalties.add_tad(layout_of(*observation.call.inputs[0].array), observation.tad_axes);
   if (op.takes_mixed_orders) record.penalties.remove(Penalty::mixed_order);
-  record.describe = record.penalties.bits() != 0 ? describe_sample<true> : describe_sample<false>;
+  if (record.bytes >= pricing::studied_bytes[observation.has_out ? 1 : 0]) [[unlikely]]
+    pricing::study_call(observation, record);
+  record.describe =
+      (record.penalties.bits() | record.size_class) != 0 ? describe_sample<true> : describe_sample<false>;
   const bool stack_is_due = profiler::record_call(record);
   if (call_time == nullptr || !call_time->is_queued) {
     if (stack_is_due) [[unlikely]]
@@ -130,6 +134,14 @@ bool wants_moment(Mode mode) {
 }
 
 }  // namespace
+
+[[gnu::noinline]] std::int64_t stored_elements(const Layout& layout) {
+  std::int64_t elements = layout.size;
+  for (std::size_t axis = 0; axis < layout.rank() && elements > 0; ++axis) {
+    if (layout.strides[axis] == 0) elements /= layout.shape[axis];
+  }
+  return elements;
+}
 
 Attributes Observation::attributes() const {
   Attributes given;

@@ -72,6 +72,9 @@ struct Observation {
   [[nodiscard]] Attributes attributes() const;
 };
 
+/// Returns the number of elements in memory, which is less than the size of a broadcast view.
+std::int64_t stored_elements(const Layout& layout);
+
 /// When and where an op was called, if a trace, `methods` or the sampling of callers asks for that.
 struct CallTime {
   std::int64_t started_at = 0;

@@ -16,9 +16,12 @@
 #include "executioner/device/queue.hpp"
 #include "executioner/panic/panic.hpp"
 #include "executioner/pricing/measurements.hpp"
+#include "executioner/pricing/op_sequences.hpp"
 #include "executioner/profiling/listeners.hpp"
 #include "executioner/rank_link.hpp"
+#include "executioner/shadow/shadow.hpp"
 #include "opx/profiler.hpp"
+#include "profiler/shadow_rows.hpp"
 #include "profiler/views/file_kinds.hpp"
 #include "support/common/variable_syntax.hpp"
 #include "support/process/lifetime.hpp"
@@ -157,7 +160,8 @@ void write_reports_locked(Occasion occasion) {
                                             : is_periodic          ? Effort::sparing
                                                                    : Effort::full);
   // A child that ran no op has nothing to add to its parent's report.
-  if (getpid() != loading_process && totals.sites.empty() && totals.panics.empty() && totals.ranges.empty())
+  if (getpid() != loading_process && totals.sites.empty() && totals.panics.empty() && totals.ranges.empty() &&
+      !profiler::has_shadow_rows())
     return;
   totals.note = note_on(occasion);
   deliver(report_of(totals), reporting().is_merged ? Destinations::own : Destinations::all, occasion);
@@ -168,6 +172,7 @@ void write_reports_locked(Occasion occasion) {
 bool wants_reports() { return !environment().report_files.empty() || has_report(environment().mode); }
 
 profiler::Report profiler::report() {
+  shadow::free_unused_twins();
   const std::lock_guard lock(reporting().mutex);
   return report_of(measured_totals());
 }
@@ -175,6 +180,9 @@ profiler::Report profiler::report() {
 void profiler::reset() {
   record_all_queued();
   forget_all();
+  pricing::forget_sequences();
+  forget_shadow_rows();
+  shadow::free_unused_twins();
   if (rank_link() != nullptr) rank_link()->forget_counts();
   drop_listeners();
 }

@@ -14,7 +14,7 @@
 
 namespace opx {
 
-/// ND4J's profiling modes, and two of opx's own. They combine with `|`.
+/// ND4J's profiling modes, and three of opx's own. They combine with `|`.
 enum class Mode : std::uint32_t {
   disabled = 0,
   operations = 1U << 0U,
@@ -29,6 +29,8 @@ enum class Mode : std::uint32_t {
   poison = 1U << 7U,
   /// Follows the least and greatest magnitude of each site's results.
   ranges = 1U << 8U,
+  /// Runs each op again in f64, and reports the sites at which narrower floats lose their digits.
+  shadow = 1U << 9U,
 };
 
 constexpr Mode operator|(Mode left, Mode right) {

@@ -94,6 +94,7 @@ constexpr Op full_op = copying({.name = "full", .operands = {"the value"}, .pani
 Array run_like(const Op& op, const Array& x, int value, const Site& site) {
   return dispatch({&op, site, {x}}, [&](Execution& execution) {
     execution.prepare(x.dtype(), x.shape());
+    execution.note_elements_read(x, 0);
     execution.map({}, {execution.call().constant(value, x.dtype(), "the value")});
   });
 }

@@ -13,6 +13,7 @@
 #include "executioner/device/residence.hpp"
 #include "executioner/memory/workspaces.hpp"
 #include "executioner/panic/provenance.hpp"
+#include "executioner/shadow/shadow.hpp"
 #include "ops/array/copies.hpp"
 #include "opx/creation.hpp"
 
@@ -61,13 +62,17 @@ Array fetched(const char* asked, const Array& array, const Site& site) {
 Array on_host(const char* asked, const Array& array, const Site& site) {
   const ArrayState& state = elements_for(asked, array, site);
   if (device_buffer_of(state) != nullptr) return fetched(asked, array, site);
+  shadow::note_read(array);
   return is_cpu(state.device) && !state.device_agnostic ? array : host_owned(array);
 }
 
 ElementReader::ElementReader(const char* asked, const Array& array, const Site& site)
     : asked_(asked), site_(site), array_(array) {
   const DeviceBuffer* const buffer = device_buffer_of(elements_for(asked, array, site));
-  if (buffer == nullptr) return;
+  if (buffer == nullptr) {
+    shadow::note_read(array);
+    return;
+  }
   wait_for_queued(asked, site);
   const bool whole =
       buffer->own_bytes && (*buffer->own_bytes <= most_fetched_whole || buffer->address() == nullptr);
@@ -133,6 +138,7 @@ void* Array::host_pointer(DType dtype, bool writable, Site site) const {
   if (buffer != nullptr) wait_for_queued("data", site);
   if (writable) note_loan(*this, "data", site);
   if (buffer == nullptr) {
+    shadow::note_read(*this);
     pin_in_workspace(state.buffer);
     return state.address();
   }

@@ -11,6 +11,7 @@
 #include "executioner/dispatch.hpp"
 #include "ops/fusion/passes.hpp"
 #include "ops/fusion/trace_cache.hpp"
+#include "opx/workspace.hpp"
 
 namespace opx {
 namespace fusion {
@@ -45,11 +46,13 @@ class FusedCall {
     Call call{&fused_op, site_, {}, places.size() - std::min(places.size(), input_slots)};
     for (std::size_t i = 0; i < places.size() - call.more_inputs; ++i)
       call.inputs[i] = *traced_.inputs[places[i]];
+    const std::vector<Array> unfused = has_any(mode, Mode::shadow) ? run_for_shadow() : std::vector<Array>();
     std::vector<Array> backups;
     bool is_clean = true;
     results_[0] = dispatch(call, outs[0], {}, [&](Execution& execution) {
       is_clean = PassRunner(execution, traced_, schedule, outs, backups).run(results_);
     });
+    for (std::size_t i = 0; i < unfused.size(); ++i) shadow::hand_over(unfused[i], results_[i]);
     if (is_clean) return;
     std::ranges::fill(traced_.resident, Array());
     const ExactModeScope unrecorded(mode & Mode::any_panic);
@@ -85,6 +88,26 @@ class FusedCall {
     results_[0] = shard.partition->run(call);
   }
 
+  /// `shadow` needs each step's result, so the steps run one by one as well, unseen by any other mode. It
+  /// returns nothing on a GPU, or if a step is refused: the fused call then throws its own error.
+  [[nodiscard, gnu::cold]] std::vector<Array> run_for_shadow() const {
+    for (const std::size_t place : traced_.needed_inputs) {
+      if (!is_cpu(traced_.inputs[place]->device())) return {};
+    }
+    const NoWorkspaceScope unattached;
+    std::vector<Array> unfused(results_.size());
+    FusedCall steps(traced_, unfused, site_);
+    steps.is_for_shadow_ = true;
+    try {
+      steps.run_stepwise({});
+    } catch (const Panic&) {
+      throw;  // It is that of an earlier op on a GPU.
+    } catch (const std::exception&) {
+      return {};
+    }
+    return unfused;
+  }
+
   void run_stepwise(std::span<const Array> outs, bool runs_every_step = false) {
     const std::vector<TracedValue>& values = trace_.values;
     const auto runs = [&](std::size_t i) {
@@ -117,7 +140,8 @@ class FusedCall {
         if (step.scalars[slot]) put(attributes, step.op->operands[slot], *step.scalars[slot]);
       }
       if (i == last && last_takes_out) attributes["out"] = outs[0];
-      const ExactModeScope scope(step.mode.value_or(mode()));
+      const Mode asked = step.mode.value_or(mode());
+      const ExactModeScope scope(is_for_shadow_ ? asked & Mode::shadow : asked);
       known[i] = execute(step.op->name, operands, attributes, step.site)[0];
     }
     for (std::size_t i = 0; i < results_.size(); ++i) results_[i] = known[trace_.results[i]];
@@ -141,6 +165,7 @@ class FusedCall {
   const FusionTrace& trace_;
   std::span<Array> results_;
   const Site& site_;
+  bool is_for_shadow_ = false;
 };
 
 }  // namespace

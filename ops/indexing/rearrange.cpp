@@ -161,6 +161,9 @@ void join(Execution& execution, const std::vector<Array>& arrays, const Dims& sh
     for (std::size_t i = 0; i < sources.size(); ++i)
       execution.map_unchecked({}, {sources[i]}, part(target, i));
   });
+  if (arrays.size() > input_slots) {
+    for (const Array& array : std::span(arrays).subspan(input_slots)) execution.note_bytes(array);
+  }
   if (arrays.size() > input_slots && has_any(mode(), Mode::any_panic))
     execution.note_origins(origins_of(arrays));
 }
@@ -270,7 +273,7 @@ std::vector<Array> nonzero(const Array& x, Site site) {
     const Dims shape{selection.count()};
     indices.push_back(execution.prepare(DType::i64, shape));
     while (std::ssize(indices) < x.rank())
-      indices.push_back(execution.temporary(DType::i64, shape, Order::c));
+      execution.note_bytes(indices.emplace_back(execution.temporary(DType::i64, shape, Order::c)));
     for (std::size_t axis = 0; axis < indices.size(); ++axis)
       selection.write_coordinates(axis, indices[axis]);
   });

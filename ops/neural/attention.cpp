@@ -303,24 +303,33 @@ void run_attention(Execution& execution, const AttentionOptions& options, double
   });
 }
 
+/// Returns the share of all scores whose key the query sees.
+double causal_share(std::int64_t queries, std::int64_t keys) {
+  const auto seeing = static_cast<double>(std::min(queries, keys));
+  const auto all_keys = static_cast<double>(keys);
+  return seeing * (2 * all_keys - seeing + 1) / (2 * static_cast<double>(queries) * all_keys);
+}
+
 }  // namespace
 }  // namespace layers
 
 Array attention(const Array& q, const Array& k, const Array& v, const AttentionOptions& options, Site site) {
   profiler::BlasCall record;  // The profile reads it after the body has returned.
-  return dispatch({&row(layers::attention_rows, "attention"), site, {q, k, v}}, options,
-                  [&](Execution& execution) {
-                    const Dims shape = layers::check_attention(execution, q, k, v, options.mask);
-                    const double scale = layers::checked_scale(execution, options.scale, q.shape()[-1]);
-                    const Array& z = execution.prepare(execution.dtype(), shape);
-                    if (z.size() == 0 || v.size() == 0) return fill_unchecked(execution, z, 0);
-                    layers::run_attention(execution, options, scale, z);
-                    // The two products have the flops of one whose inner extent is d + dv.
-                    record = layers::gemm_record(execution, z, compute_dtype(z.dtype()),
-                                                 {shape[-2], k.shape()[-2], k.shape()[-1] + shape[-1]},
-                                                 z.size() / (shape[-2] * shape[-1]));
-                    execution.note_blas(record);
-                  });
+  return dispatch(
+      {&row(layers::attention_rows, "attention"), site, {q, k, v}}, options, [&](Execution& execution) {
+        const Dims shape = layers::check_attention(execution, q, k, v, options.mask);
+        const double scale = layers::checked_scale(execution, options.scale, q.shape()[-1]);
+        const Array& z = execution.prepare(execution.dtype(), shape);
+        if (z.size() == 0 || v.size() == 0) return fill_unchecked(execution, z, 0);
+        layers::run_attention(execution, options, scale, z);
+        // The two products have the flops of one whose inner extent is d + dv.
+        record = layers::gemm_record(execution, z, compute_dtype(z.dtype()),
+                                     {shape[-2], k.shape()[-2], k.shape()[-1] + shape[-1]},
+                                     z.size() / (shape[-2] * shape[-1]));
+        if (options.causal)
+          record.flops = std::round(record.flops * layers::causal_share(shape[-2], k.shape()[-2]));
+        execution.note_blas(record);
+      });
 }
 
 }  // namespace opx

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <bit>
+
 #include "executioner/dispatch.hpp"
 #include "executioner/options/by_name.hpp"
 #include "ops/order/steps.hpp"
@@ -40,6 +43,8 @@ Array searchsorted(const Array& sorted, const Array& values, const SearchOptions
       call.refuse<ShapeError>("sorted has {} axes, but must be a vector. Search each row in turn.",
                               sorted.rank());
     const Array& z = execution.prepare(DType::i64, values.shape(), Order::c);
+    const auto steps = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(sorted.size())));
+    execution.note_elements_read(sorted, std::min(values.size(), sorted.size()) * steps);
     search_into(
         execution,
         options.side == Side::left ? formulas::Search::count_less : formulas::Search::count_not_greater,

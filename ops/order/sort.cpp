@@ -81,7 +81,6 @@ TopK top_k(const Array& x, std::int64_t k, const TopKOptions& options, Site site
     const Array& z = execution.prepare(x.dtype(), shape);
     top.indices = execution.temporary(DType::i64, shape, z.order());
     execution.note_tad(AxisMask{1} << axis);
-    execution.note_bytes(top.indices);
     sort_lines(execution, execution.resident(x), axis, key_rule(x.dtype(), options.largest, options.largest),
                z, top.indices);
   });

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
@@ -7,6 +8,7 @@
 #include "opx/error.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/views/model/profile.hpp"
+#include "profiler/views/model/spread.hpp"
 #include "profiler/views/tables/units.hpp"
 #include "profiler/views/text/terminal.hpp"
 #include "support/process/float_mode.hpp"
@@ -16,18 +18,28 @@ namespace views {
 namespace {
 
 constexpr std::size_t diff_columns = 80;
+constexpr const char* element_op = "(element access)";
 
 struct Change {
   Cell name{};
   std::string op{};
   std::array<double, 2> ns{};
   std::array<double, 2> calls{};
+  std::array<Histogram, 2> durations{};
 
   void add(std::size_t side, const Row& row) {
     ns[side] += row.amount("ns");
     calls[side] += row.amount("calls");
+    for (const auto& step : row.pairs("durations")) durations[side].push_back(step);
   }
   [[nodiscard]] double growth() const { return ns[1] - ns[0]; }
+
+  /// Access to single elements has no histogram, but only the number of its calls is the program's doing.
+  [[nodiscard]] Spread spread() const {
+    if (op != element_op) return {durations[0], durations[1]};
+    return Spread::of_chance(
+        std::max(std::min(calls[0], calls[1]) * (ratio(ns[1], calls[1]) - ratio(ns[0], calls[0])), 0.0));
+  }
 
   [[nodiscard]] std::string relative_text() const {
     if (growth() == 0) return "0%";
@@ -48,7 +60,7 @@ std::vector<Change> op_changes(const Sides& sides) {
   for (std::size_t side = 0; side < sides.size(); ++side) {
     for (const Row& op : sides[side]->rows("ops")) by_name[op.text("name")].add(side, op);
     for (const Row& site : sides[side]->rows("element_access")) {
-      if (!site.flag("in_sites")) by_name["(element access)"].add(side, site);
+      if (!site.flag("in_sites")) by_name[element_op].add(side, site);
     }
   }
   std::vector<Change> changes;
@@ -147,31 +159,41 @@ void check_share(const char* name, double share) {
 }
 
 Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& options) {
-  const auto has_regressed = [&](const Change& change) {
-    return change.growth() > (change.ns[0] > 0 ? options.threshold * change.ns[0] : 0) &&
-           change.growth() > options.floor * before.total_ns();
+  std::vector<Change> changes = op_changes({&before, &after});
+  std::vector<Spread> spreads;
+  spreads.reserve(changes.size());
+  for (const Change& change : changes) spreads.push_back(change.spread());
+  const double slowdown = Spread::shared_slowdown(spreads);
+  const auto has_regressed = [&](const Change& change, const Spread& spread) {
+    const double growth = spread.sure_growth(change.growth(), slowdown);
+    return growth > (change.ns[0] > 0 ? options.threshold * change.ns[0] : 0) &&
+           growth > options.floor * before.total_ns();
   };
   const Change total{.ns = {before.total_ns(), after.total_ns()}};
   std::vector<Change> slower;
   std::vector<Change> others;
-  for (Change& change : op_changes({&before, &after}))
-    (has_regressed(change) ? slower : others).push_back(std::move(change));
+  Spread of_all;
+  for (std::size_t i = 0; i < changes.size(); ++i) {
+    of_all += spreads[i];
+    (has_regressed(changes[i], spreads[i]) ? slower : others).push_back(std::move(changes[i]));
+  }
   const Table panics = new_panic_table(before, after);
 
   const std::string reasons =
       joined({panics.lines.empty() ? "" : counted(static_cast<double>(panics.lines.size()), "new panic"),
               slower.empty() ? "" : counted(static_cast<double>(slower.size()), "slower op"),
-              has_regressed(total) ? "slower in all" : ""},
+              has_regressed(total, of_all) ? "slower in all" : ""},
              ", ");
   Diff result{!reasons.empty(), ""};
   result.text =
       wrapped("opx diff: ", result.regressed ? "regressed: " + reasons : "no regression", diff_columns);
-  result.text += wrapped("",
-                         fmt::format("Time went from {} to {} ({}). It has regressed where it grew by over "
-                                     "{:g}% of itself and {:g}% of the earlier total.",
-                                     time_text(total.ns[0]), time_text(total.ns[1]), total.relative_text(),
-                                     100 * options.threshold, 100 * options.floor),
-                         diff_columns);
+  result.text += wrapped(
+      "",
+      fmt::format("Time went from {} to {} ({}). It has regressed where it grew by over "
+                  "{:g}% of itself and {:g}% of the earlier total, beyond the spread of its calls' times.",
+                  time_text(total.ns[0]), time_text(total.ns[1]), total.relative_text(),
+                  100 * options.threshold, 100 * options.floor),
+      diff_columns);
   for (const std::string& note : before.texts("notes"))
     result.text += wrapped("before: ", note, diff_columns);
   for (const std::string& note : after.texts("notes")) result.text += wrapped("after: ", note, diff_columns);

@@ -21,7 +21,7 @@ template <class T, std::size_t count>
 using Keywords = std::array<std::pair<std::string_view, T>, count>;
 
 /// A mode comes before those that it includes.
-inline constexpr Keywords<Mode, 11> mode_keywords{{{"disabled", Mode::disabled},
+inline constexpr Keywords<Mode, 12> mode_keywords{{{"disabled", Mode::disabled},
                                                    {"all", Mode::all},
                                                    {"operations", Mode::operations},
                                                    {"methods", Mode::methods},
@@ -31,7 +31,8 @@ inline constexpr Keywords<Mode, 11> mode_keywords{{{"disabled", Mode::disabled},
                                                    {"inf_panic", Mode::inf_panic},
                                                    {"scope_panic", Mode::scope_panic},
                                                    {"poison", Mode::poison},
-                                                   {"ranges", Mode::ranges}}};
+                                                   {"ranges", Mode::ranges},
+                                                   {"shadow", Mode::shadow}}};
 inline constexpr Keywords<PanicAction, 3> action_keywords{
     {{"throw", PanicAction::throw_error}, {"log", PanicAction::log}, {"abort", PanicAction::abort}}};
 inline constexpr Keywords<PanicOn, 3> trigger_keywords{

@@ -1,7 +1,6 @@
 #include "support/process/call_stack.hpp"
 
 #include <cxxabi.h>
-#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fmt/format.h>
 #include <unwind.h>
@@ -17,6 +16,7 @@
 #include "support/process/debug_info.hpp"
 #include "support/process/lifetime.hpp"
 #include "support/process/side_thread.hpp"
+#include "support/process/source_places.hpp"
 
 namespace opx {
 namespace {
@@ -58,66 +58,12 @@ std::string function_name(const char* symbol) {
   return name.substr(name.rfind(' ') + 1);
 }
 
-struct Place {
-  /// The file is null if it isn't known.
-  const char* file = nullptr;
-  int line = 0;
-};
-
-void add_name(Frame& frame, std::string_view function, const Place& place) {
+void add_name(Frame& frame, std::string_view function, const SourcePlace& place) {
   const auto is_under = [&](const char* folder) {
     return std::string_view(place.file).find(folder) != std::string_view::npos;
   };
   if (!is_under("include/opx/") && !is_under("include/c++/"))
     frame.names.push_back(fmt::format("{} ({}:{})", function, last_part(place.file), place.line));
-}
-
-Place caller_of(Dwarf_Die* inlined, Dwarf_Die* unit) {
-  const auto number = [inlined](unsigned name) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    dwarf_formudata(dwarf_attr(inlined, name, &attribute), &value);
-    return value;
-  };
-  Dwarf_Files* files = nullptr;
-  dwarf_getsrcfiles(unit, &files, nullptr);
-  return {dwarf_filesrc(files, number(DW_AT_call_file), nullptr, nullptr),
-          static_cast<int>(number(DW_AT_call_line))};
-}
-
-/// Returns the compilation unit that holds the address, or null.
-Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
-  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
-  if (unit != nullptr && dwarf_haspc(unit, address - bias) > 0) return unit;
-  // That search needs a table of address ranges, which clang doesn't write.
-  for (unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
-    if (dwarf_haspc(unit, address - bias) > 0) break;
-  }
-  return unit;
-}
-
-/// Adds the functions that were inlined at the address, and gives the place in the one that holds them all.
-Place add_inlined(Frame& frame, Dwfl_Module* module, Dwarf_Addr address) {
-  Dwarf_Addr bias = 0;
-  Dwarf_Die* const unit = unit_at(module, address, bias);
-  Dwarf_Line* const line = unit != nullptr ? dwarf_getsrc_die(unit, address - bias) : nullptr;
-  if (line == nullptr) return {};
-  Place place{dwarf_linesrc(line, nullptr, nullptr)};
-  dwarf_lineno(line, &place.line);
-  // The first list leads to where an inlined function was defined, and the second to where it was called.
-  Dwarf_Die* innermost = nullptr;
-  Dwarf_Die* scopes = nullptr;
-  const int count =
-      dwarf_getscopes(unit, address - bias, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
-  for (int i = 0; i < count && place.file != nullptr; ++i) {
-    if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine) continue;
-    const char* const function = dwarf_diename(&scopes[i]);
-    add_name(frame, function != nullptr ? function_name(function) : "?", place);
-    place = caller_of(&scopes[i], unit);
-  }
-  std::free(scopes);
-  std::free(innermost);
-  return place;
 }
 
 Frame frame_at(const DebugInfo& debug_info, void* return_address) {
@@ -135,8 +81,10 @@ Frame frame_at(const DebugInfo& debug_info, void* return_address) {
   const char* const symbol = dwfl_module_addrname(module, call);
   const std::string function = symbol != nullptr ? function_name(symbol) : "?";
   Frame frame{{}, function == "main"};
-  if (const Place place = add_inlined(frame, module, call); place.file != nullptr) {
-    add_name(frame, function, place);
+  if (const std::vector<SourcePlace> places = source_places(module, call); !places.empty()) {
+    for (auto inlined = places.begin(); inlined + 1 != places.end(); ++inlined)
+      add_name(frame, inlined->function != nullptr ? function_name(inlined->function) : "?", *inlined);
+    add_name(frame, function, places.back());
   } else if (!function.starts_with("opx::") && !function.starts_with("std::")) {
     frame.names.push_back(fmt::format("{} ({}+{:#x})", function, file, call - start));
   }

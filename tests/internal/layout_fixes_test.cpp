@@ -13,10 +13,10 @@ struct Advised {
   Advised(const char* op, const Samples& arrays, AxisMask tad_axes = 0)
       : replayable({.call = {find_op(op), {}, {}}, .tad_axes = tad_axes}), given(arrays) {}
 
-  [[nodiscard]] std::vector<std::string> advice(double calls_to_pay) const {
+  [[nodiscard]] std::vector<std::string> advice(Copying copying = Copying::each_call) const {
     std::vector<std::string> all;
     for (const LayoutFix& fix : layout_fixes_for(replayable, given))
-      all.push_back(advice_for(fix, replayable, given, calls_to_pay));
+      all.push_back(advice_for(fix, replayable, given, std::vector(given.size(), copying)));
     return all;
   }
 
@@ -24,27 +24,28 @@ struct Advised {
   Samples given;
 };
 
-TEST(LayoutFixes, NameTheOperandTheChangeAndWhetherItPays) {
-  Advised add("add", {{"x", DType::f32, {3, 4}, {4, 1}}, {"y", DType::f32, {3, 4}, {1, 3}}});
-  EXPECT_THAT(
-      add.advice(0.5),
-      testing::ElementsAre(
-          "y is in F order: pass `y.copy()` instead. The copy pays for itself in one call.",
-          "x is in C order: pass `x.copy(opx::Order::f)` instead. The copy pays for itself in one call."));
-  add.given[1].name = "z";
-  add.replayable.has_out = true;
-  EXPECT_EQ(add.advice(0.5).at(0), "out is in F order: pass one in C order with no gaps.");
-  EXPECT_THAT(
-      Advised("exp", {{"x", DType::f32, {5}, {2}}}).advice(2.5),
-      testing::ElementsAre(
-          "x has gaps: pass `x.copy()` instead. The copy pays only if it is made once for 3 calls or more."));
-  EXPECT_THAT(Advised("exp", {{"x", DType::f32, {5, 5}, {0, 1}}}).advice(1), testing::IsEmpty());
+TEST(LayoutFixes, NameTheOperandAndTheChange) {
+  const Advised add("add", {{"x", DType::f32, {3, 4}, {4, 1}}, {"y", DType::f32, {3, 4}, {1, 3}}});
+  EXPECT_THAT(add.advice(), testing::ElementsAre("y is in F order: pass `y.copy()` instead.",
+                                                 "x is in C order: pass `x.copy(opx::Order::f)` instead."));
+  EXPECT_THAT(Advised("exp", {{"x", DType::f32, {5}, {2}}}).advice(Copying::once),
+              testing::ElementsAre(
+                  "x has gaps, and doesn't change between calls: make `x.copy()` once, and pass that."));
+  EXPECT_THAT(Advised("exp", {{"x", DType::f32, {5, 5}, {0, 1}}}).advice(), testing::IsEmpty());
+}
+
+TEST(LayoutFixes, ChangeAnOutOnlyIfItIsAnArrayOfItsOwn) {
+  Advised exp("exp", {{"x", DType::f32, {3, 4}, {4, 1}}, {"z", DType::f32, {3, 4}, {1, 3}}});
+  exp.replayable.has_out = true;
+  EXPECT_EQ(exp.advice().at(0), "out is in F order: make it in C order from the start.");
+  exp.replayable.out_is_fixed = true;
+  EXPECT_THAT(exp.advice(), testing::ElementsAre("x is in C order: pass `x.copy(opx::Order::f)` instead."));
 }
 
 TEST(LayoutFixes, ForATadAreWhatTheirCodeGives) {
   const Array x = zeros({2, 3, 4}, {.device = Device::cpu()});
   const Advised sum("sum", {{"x", DType::f32, x.shape(), x.strides()}}, 0b001);
-  EXPECT_THAT(sum.advice(2).back(), testing::HasSubstr("`x.permute({1, 2, 0}).copy().permute({2, 0, 1})`"));
+  EXPECT_THAT(sum.advice().back(), testing::HasSubstr("`x.permute({1, 2, 0}).copy().permute({2, 0, 1})`"));
   const Array mended = x.permute({1, 2, 0}).copy().permute({2, 0, 1});
   EXPECT_EQ(layout_fixes_for(sum.replayable, sum.given).back().arrays[0].strides, mended.strides());
   EXPECT_THAT(profiler::tad_penalties(mended, {0}), testing::IsEmpty());
@@ -52,12 +53,10 @@ TEST(LayoutFixes, ForATadAreWhatTheirCodeGives) {
 
 TEST(LayoutFixes, NameAListsArrayAndNoCopyForACopy) {
   EXPECT_THAT(
-      Advised("stack", {{"arrays", DType::f32, {5}, {1}}, {"arrays", DType::f32, {5}, {2}}}).advice(0).at(0),
+      Advised("stack", {{"arrays", DType::f32, {5}, {1}}, {"arrays", DType::f32, {5}, {2}}}).advice().at(0),
       testing::HasSubstr("`arrays[1].copy()`"));
   for (const char* const op : {"assign", "roll", "pad", "tile", "repeat", "tril", "triu", "diag"}) {
-    EXPECT_THAT(Advised(op, {{"x", DType::f32, {5}, {2}}}).advice(0).at(0),
-                testing::Not(testing::HasSubstr("copy")))
-        << op;
+    EXPECT_THAT(Advised(op, {{"x", DType::f32, {5}, {2}}}).advice(), testing::IsEmpty()) << op;
   }
   // x += x.transpose()
   Advised add("add", {{"x", DType::f32, {3, 3}, {3, 1}},
@@ -65,7 +64,7 @@ TEST(LayoutFixes, NameAListsArrayAndNoCopyForACopy) {
                       {"z", DType::f32, {3, 3}, {3, 1}}});
   add.replayable.has_out = add.replayable.reads_out_twice = true;
   add.replayable.in_place = 0;
-  EXPECT_THAT(add.advice(0), testing::ElementsAre(testing::HasSubstr("`y.copy()`")));
+  EXPECT_THAT(add.advice(), testing::ElementsAre(testing::HasSubstr("`y.copy()`")));
 }
 
 TEST(SiteSamples, AreOfTheCallsThatTookTheTimeForEachSetOfPenalties) {
@@ -85,6 +84,18 @@ TEST(SiteSamples, AreOfTheCallsThatTookTheTimeForEachSetOfPenalties) {
   EXPECT_EQ(site.layouts.size(), 2U);
   EXPECT_EQ(site.leading().ticks, 11000);
   EXPECT_EQ(site.leading().sample.bytes, 100);
+}
+
+TEST(SiteSamples, LeaveAPauseOutOfTheTimeThatIsPriced) {
+  constexpr std::int64_t usual = 2'000'000;
+  profiler::reset();
+  for (const std::int64_t ticks : {usual, usual, 20 * usual, 2 * usual}) {
+    profiler::CallRecord call{{"add", "pairwise"}, {"app.cpp", 1, ""}, ticks, 100};
+    call.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
+    profiler::record_call(call);
+  }
+  EXPECT_EQ(profiler::collect_totals().sites.begin()->second.leading().paused_ticks, 19 * usual);
+  profiler::reset();
 }
 
 TEST(LayoutFixes, ShrinkingKeepsOrderAndGaps) {

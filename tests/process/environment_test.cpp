@@ -31,6 +31,7 @@ TEST_F(Environment, GivesEachModeAloneOrInAListInAnyCase) {
       {"any_panic", Mode::any_panic},
       {"scope_panic", Mode::scope_panic},
       {"poison,Ranges", Mode::poison | Mode::ranges},
+      {"Shadow", Mode::shadow},
       {"all,INF_PANIC,nan_panic", Mode::all | Mode::any_panic}};
   for (const auto& [text, mode] : cases) {
     EXPECT_EQ(run({"OPX_MODE=" + text}, {"mode"}).out, printed(mode)) << text;

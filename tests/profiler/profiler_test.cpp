@@ -267,7 +267,7 @@ TEST_P(Profile, ListsEachBlasCallWithItsSizesAndOrders) {
 }
 
 /// The CPU's own kernels take smaller matrices, in any layout.
-constexpr std::int64_t blas_order = 50;
+constexpr std::int64_t blas_order = 130;
 
 TEST_P(Profile, ShowsNoCopyForCAndFOrderPaddedOrNot) {
   const std::vector<Strides> direct{

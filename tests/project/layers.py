@@ -46,8 +46,8 @@ def is_allowed(folder: str, file: Path, header: str, header_folder: str | None) 
     # The tools link opx_common, which is a part of support/.
     if (folder, header_folder) == ("tools", "support"):
         return True
-    # The benchmarks time the examples' own models.
-    if (folder, header_folder) == ("benchmarks", "examples"):
+    # The benchmarks time the examples' own models, and the tests plant faults in them.
+    if folder in ("benchmarks", "tests") and header_folder == "examples":
         return True
     return folder not in PUBLIC_HEADERS_ONLY and ROW_OF.get(header_folder, len(ROWS)) < ROW_OF[folder]
 

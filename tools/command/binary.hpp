@@ -13,7 +13,7 @@ struct Dwfl_Module;
 
 namespace opx::command {
 
-struct SourcePlace {
+struct SourceLine {
   std::string file;
   int line = 0;
   std::string function;
@@ -29,7 +29,7 @@ class Binary {
   [[nodiscard]] bool defines_name_with(std::string_view part) const;
   /// Returns the place of the code at an offset. Code that was inlined from a system's header stands for the
   /// place that it was called from.
-  [[nodiscard]] std::optional<SourcePlace> place_at(std::uint64_t offset) const;
+  [[nodiscard]] std::optional<SourceLine> place_at(std::uint64_t offset) const;
 
  private:
   [[nodiscard]] bool defines(const std::function<bool(std::string_view)>& is_wanted) const;

@@ -86,18 +86,20 @@ profiler::Report RunFolder::report(std::optional<Ending> ending) const {
     }
   }
   using Json = nlohmann::json;
-  Json report = Json::parse(
-      reports.empty()
-          ? R"({"format": "opx-profile", "version": 1, "ops": [], "sites": [], "blas": [], "panics": []})"
-          : profiler::Report::merge(reports).json());
+  Json nothing = Json::parse(
+      R"({"format": "opx-profile", "version": 1, "ops": [], "sites": [], "blas": [], "panics": []})");
+  Json report = reports.empty() ? nothing : Json::parse(profiler::Report::merge(reports).json());
   if (reports.empty())
     report["notes"].push_back(
         why_no_call(disabled_, std::filesystem::exists(path_ / protocol::loaded_file), ending));
   for (const std::string& note : notes_on_unseen(uncalled)) report["notes"].push_back(note);
   source_sites_.complete(report);
-  // Several addresses may have turned out to be one line.
-  return profiler::Report::merge(
-      {profiler::Report::from_json(report.dump(-1, ' ', true, Json::error_handler_t::replace))});
+  // Merging with a report of no process adds up the rows of each thread, and of addresses that share a line.
+  nothing.update({{"program", report.value("program", "")}, {"processes", 0U}});
+  const auto opened = [](const Json& json) {
+    return profiler::Report::from_json(json.dump(-1, ' ', true, Json::error_handler_t::replace));
+  };
+  return profiler::Report::merge({opened(report), opened(nothing)});
 }
 
 }  // namespace opx::command

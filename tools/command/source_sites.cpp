@@ -8,7 +8,7 @@
 
 namespace opx::command {
 
-const std::optional<SourcePlace>& SourceSites::place_of(const std::string& module_and_offset) {
+const std::optional<SourceLine>& SourceSites::place_of(const std::string& module_and_offset) {
   const auto [entry, is_new] = places_.try_emplace(module_and_offset);
   const std::size_t plus = module_and_offset.rfind("+0x");
   if (!is_new || plus == std::string::npos) return entry->second;
@@ -26,7 +26,7 @@ const std::optional<SourcePlace>& SourceSites::place_of(const std::string& modul
 void SourceSites::complete_row(nlohmann::json& row, bool quotes) {
   if (!row.contains("file") || row.contains("source")) return;
   if (row.value("line", 0) == 0) {
-    const std::optional<SourcePlace>& place = place_of(row["file"]);
+    const std::optional<SourceLine>& place = place_of(row["file"]);
     if (!place) return;
     row["file"] = place->file;
     row["line"] = place->line;

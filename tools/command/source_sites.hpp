@@ -19,12 +19,12 @@ class SourceSites {
   void complete(nlohmann::json& report);
 
  private:
-  const std::optional<SourcePlace>& place_of(const std::string& module_and_offset);
+  const std::optional<SourceLine>& place_of(const std::string& module_and_offset);
   void complete_row(nlohmann::json& row, bool quotes);
 
   std::filesystem::file_time_type started_at_ = std::filesystem::file_time_type::clock::now();
   std::map<std::string, Binary> binaries_;
-  std::map<std::string, std::optional<SourcePlace>> places_;
+  std::map<std::string, std::optional<SourceLine>> places_;
   std::map<std::string, std::vector<std::string>> lines_;
 };
 

@@ -41,11 +41,13 @@ constexpr std::size_t ranks_in_page = 2000;
 constexpr std::size_t open_findings = 5;
 constexpr std::size_t max_page_indent = 24;
 /// The CSS class and the badge of each `Concern`.
-constexpr std::array<std::array<const char*, 2>, 5> concern_names{{{"panic", "panic"},
+constexpr std::array<std::array<const char*, 2>, 7> concern_names{{{"panic", "panic"},
                                                                    {"slow", "layout"},
                                                                    {"slow", "elements"},
+                                                                   {"slow", "rewrite"},
                                                                    {"growth", "blow-up"},
-                                                                   {"copies", "copies"}}};
+                                                                   {"copies", "copies"},
+                                                                   {"growth", "precision"}}};
 /// The CSS class of each `Content`.
 constexpr std::array content_classes{"text", "site", "number", "number share"};
 
@@ -121,7 +123,7 @@ std::string finding_html(const Profile& profile, const Finding& finding) {
   const std::string function = finding.row.text("function");
   std::string facts;
   for (const Fact& fact : finding.facts) {
-    const bool is_prose = finding.concern == Concern::panic;
+    const bool is_prose = finding.concern == Concern::panic || finding.concern == Concern::precision;
     facts += fmt::format("<dt>{}</dt><dd>{}</dd>", escaped(fact.label),
                          is_prose ? escaped(fact.text) : escaped_figure(fact.text));
   }

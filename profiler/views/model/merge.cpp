@@ -83,7 +83,7 @@ const char* worse_verdict(const std::string& both) {
 bool is_costlier(const Row& site, const Row& other) {
   const auto cost = [](const Row& row) {
     return std::tuple(row.amount("lost_ns"), row.flag("priced"), !row.texts("penalties").empty(),
-                      row.amount("ns"));
+                      row.amount("ns"), row.amount("lost"));
   };
   return cost(site) > cost(other);
 }
@@ -232,6 +232,7 @@ class Merger {
 
 Report Report::merge(const std::vector<Report>& reports) {
   if (reports.empty()) throw ConfigError("Report::merge: there is no report to merge. Pass at least one.");
+  if (reports.size() == 1) return reports[0];
   const DefaultFloatMode float_mode;
   views::Merger merger;
   for (const Report& report : reports) merger.add(views::Json::parse(report.json_));

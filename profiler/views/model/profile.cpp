@@ -30,7 +30,8 @@ Profile::Profile(std::shared_ptr<const Json> document) : Row(*document), documen
 /// Finds each path's shortest unique ending. Once reversed and sorted, the most similar paths are neighbours.
 void Profile::name_files() {
   std::set<std::string> backwards;
-  for (const char* const list : {"sites", "panics", "element_access", "ranges", "transfers", "spreads"}) {
+  for (const char* const list :
+       {"sites", "panics", "element_access", "ranges", "transfers", "spreads", "shadow", "decisions"}) {
     for (const Row& row : rows(list)) backwards.insert(reversed(row.text("file")));
   }
   for (auto path = backwards.begin(); path != backwards.end(); ++path) {

@@ -46,6 +46,9 @@ constexpr std::array pairs{
     number("calls"), number("matching"), number("inverted")};
 constexpr std::array chains{
     Field{"steps", Type::steps, Rule::identity}, number("calls"), number("ns"), number("bytes")};
+constexpr std::array rewrites{
+    name("file"), size("line"), name("op"), name("kind"), words("function"), words("source"),
+    number("calls"), number("ns"), number("lost_ns"), Field{"advice", Type::text, Rule::costliest}};
 constexpr std::array stacks{
     Field{"frames", Type::texts, Rule::identity}, name("op"), name("class"),
     Field{"penalties", Type::texts, Rule::identity}, number("calls"), number("ns")};
@@ -64,6 +67,17 @@ constexpr std::array ranges{
     number("elements"), number("f16_vanishing"), number("bf16_vanishing"),
     // Only the rows of `caller_ranges` have these.
     Field{"frames", Type::texts, Rule::identity}, Field{"regions", Type::texts, Rule::identity}};
+constexpr std::array shadow{
+    name("file"), size("line"), name("op"), name("dtype"), words("function"), words("source"), number("calls"),
+    Field{"frames", Type::texts, Rule::identity}, Field{"regions", Type::texts, Rule::identity},
+    number("digits", Rule::min), number("lost", Rule::max), words("result"), number("result_digits", Rule::min),
+    Field{"cause", Type::text, Rule::costliest}, Field{"from", Type::text, Rule::costliest},
+    Field{"value", Type::text, Rule::costliest}, Field{"twin", Type::text, Rule::costliest},
+    Field{"narrowest", Type::text, Rule::costliest}, number("own_digits", Rule::costliest)};
+constexpr std::array decisions{
+    name("file"), size("line"), name("op"), name("dtype"), words("function"), words("source"), number("calls"),
+    Field{"frames", Type::texts, Rule::identity}, Field{"regions", Type::texts, Rule::identity},
+    number("count"), number("differing"), number("digits", Rule::first), words("from"), words("value"), words("twin")};
 constexpr std::array transfers{
     name("kind"), name("file"), size("line"), words("function"), words("source"),
     number("calls"), number("ns"), number("bytes")};
@@ -88,9 +102,10 @@ constexpr std::array lists{
     List{"ops", ops, true}, List{"sites", sites, true}, List{"blas", blas, true}, List{"panics", panics, true},
     List{"element_access", element_access}, List{"pairs", pairs}, List{"chains", chains}, List{"stacks", stacks},
     List{"callers", callers}, List{"caller_ranges", ranges},
+    List{"rewrites", rewrites},
     List{"regions", regions}, List{"ranges", ranges}, List{"transfers", transfers}, List{"memory", memory},
     List{"peaks", peaks}, List{"caches", caches}, List{"ranks", ranks}, List{"spreads", spreads},
-    List{"events", events}};
+    List{"shadow", shadow}, List{"decisions", decisions}, List{"events", events}};
 // clang-format on
 
 }  // namespace

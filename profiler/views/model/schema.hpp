@@ -19,7 +19,7 @@ enum class Rule {
   max,
   /// The least, where 0 stands for none.
   min_above_0,
-  /// The value from the row that lost most time.
+  /// The value from the row that lost most time, or most digits.
   costliest,
   /// The value from the row with the greatest `most_ns`.
   slowest,

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "profiler/views/tables/callers.hpp"
+#include "profiler/views/tables/precision.hpp"
 #include "profiler/views/tables/units.hpp"
 
 namespace opx::profiler::views {
@@ -309,7 +310,8 @@ std::vector<Table> dashboard_of(const Profile& profile) {
         hidden_copy_table, region_tree, range_table})
     tables.push_back(make(profile));
   for (Table& tree : stack_trees(profile)) tables.push_back(std::move(tree));
-  for (const auto make : {transfer_table, memory_table, cache_table}) tables.push_back(make(profile));
+  for (const auto make : {lost_digit_table, transfer_table, memory_table, cache_table})
+    tables.push_back(make(profile));
   std::erase_if(tables, [](const Table& table) { return table.lines.empty(); });
   return tables;
 }

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "profiler/views/tables/growth.hpp"
+#include "profiler/views/tables/precision.hpp"
 #include "profiler/views/tables/units.hpp"
 
 namespace opx::profiler::views {
@@ -58,18 +60,37 @@ std::string loss_text(const Profile& profile, double lost_ns) {
   return fmt::format("{} ({})", time_text(lost_ns), share_text(ratio(lost_ns, profile.total_ns())));
 }
 
+/// A loss under a hundredth of the run isn't worth the reader's time.
+bool is_worth_telling(const Profile& profile, double lost_ns) {
+  return lost_ns > 0 && lost_ns >= profile.total_ns() / 100;
+}
+
+/// Shows the arrays that the advice's sentences start with, or all if there are none.
 Finding layout_finding(const Profile& profile, const Row& site) {
   const double lost = site.amount("lost_ns");
+  const std::string advice = site.text("advice");
   std::vector<Fact> facts = sample_facts(site);
-  const std::string cost =
-      fmt::format("{} took {}", counted(site.amount("calls"), "call"), time_text(site.amount("ns")));
-  facts.insert(facts.begin(), {"flags", joined({joined(site.texts("penalties"), ", "), cost}, "; ")});
+  const auto is_unnamed = [sentences = ". " + advice](const Fact& array) {
+    return sentences.find(". " + array.label + ' ') == std::string::npos;
+  };
+  if (!std::ranges::all_of(facts, is_unnamed)) std::erase_if(facts, is_unnamed);
   return {Concern::layout,
           site,
-          fmt::format("loses {} to its layout", loss_text(profile, lost)),
+          joined({fmt::format("loses {} to its layout", loss_text(profile, lost)),
+                  joined(site.texts("penalties"), ", ")},
+                 ": "),
           std::move(facts),
-          site.text("advice"),
+          advice,
           lost};
+}
+
+Finding rewrite_finding(const Profile& profile, const Row& rewrite) {
+  const double lost = rewrite.amount("lost_ns");
+  const std::string headline = rewrite.text("kind") == "batch"
+                                   ? fmt::format("and its neighbours lose {} to {}", loss_text(profile, lost),
+                                                 counted(rewrite.amount("calls"), "tiny call"))
+                                   : fmt::format("starts a chain that loses {}", loss_text(profile, lost));
+  return {Concern::rewrite, rewrite, headline, {}, rewrite.text("advice"), lost};
 }
 
 Finding element_finding(const Profile& profile, const Row& site) {
@@ -87,7 +108,11 @@ Finding element_finding(const Profile& profile, const Row& site) {
 std::vector<Finding> time_findings(const Profile& profile) {
   std::vector<Finding> found;
   for (const Row& site : profile.rows("sites")) {
-    if (site.amount("lost_ns") > 0) found.push_back(layout_finding(profile, site));
+    if (is_worth_telling(profile, site.amount("lost_ns"))) found.push_back(layout_finding(profile, site));
+  }
+  for (const Row& rewrite : profile.rows("rewrites")) {
+    if (is_worth_telling(profile, rewrite.amount("lost_ns")))
+      found.push_back(rewrite_finding(profile, rewrite));
   }
   for (const Row& site : profile.rows("element_access")) {
     // A program that stores one value at each step, such as a loss, isn't looping over elements.
@@ -143,7 +168,8 @@ Table folded_flags(const Profile& profile, bool priced) {
   std::set<std::string> all;
   for (const Row& site : profile.rows("sites", "ns")) {
     const std::vector<std::string> penalties = site.texts("penalties");
-    if (penalties.empty() || site.amount("lost_ns") > 0 || is_priced(site) != priced) continue;
+    if (penalties.empty() || is_worth_telling(profile, site.amount("lost_ns")) || is_priced(site) != priced)
+      continue;
     all.insert(penalties.begin(), penalties.end());
     table.add({profile.site(site),
                {site.text("op")},
@@ -168,7 +194,8 @@ double element_loss(const Row& site) {
 ReportFindings findings_of(const Profile& profile) {
   ReportFindings findings{
       .groups = {}, .harmless = folded_flags(profile, true), .unpriced = folded_flags(profile, false)};
-  for (const auto find : {panic_findings, time_findings, growth_findings, copy_findings}) {
+  for (const auto find : {panic_findings, precision_findings, decision_findings, time_findings,
+                          growth_findings, copy_findings}) {
     std::vector<Finding> group = find(profile);
     for (const Finding& finding : group) findings.lost_ns += finding.lost_ns;
     if (!group.empty()) findings.groups.push_back(std::move(group));

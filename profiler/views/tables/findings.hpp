@@ -9,7 +9,7 @@
 
 namespace opx::profiler::views {
 
-enum class Concern { panic, layout, elements, growth, copies };
+enum class Concern { panic, layout, elements, rewrite, growth, copies, precision };
 
 struct Fact {
   std::string label;
@@ -28,7 +28,7 @@ struct Finding {
 };
 
 struct ReportFindings {
-  /// Panics, lost time, blow-ups and hidden copies, each with the worst first.
+  /// Panics, lost digits, lost time, blow-ups and hidden copies, each with the worst first.
   std::vector<std::vector<Finding>> groups;
   double lost_ns = 0;
   /// The sites that have penalties but no measured loss. Each title is a sentence that sums its table up.

@@ -8,6 +8,7 @@
 #include "opx/profiler.hpp"
 #include "profiler/views/tables/callers.hpp"
 #include "profiler/views/tables/dashboard.hpp"
+#include "profiler/views/tables/precision.hpp"
 #include "profiler/views/text/parts.hpp"
 #include "profiler/views/text/terminal.hpp"
 #include "support/process/float_mode.hpp"
@@ -97,7 +98,8 @@ std::string Report::summary(int columns) const {
   const views::Profile profile(json_);
   std::vector<views::SummaryTable> tables{{views::costliest_sites(profile), 4, 16},
                                           {views::blas_table(profile), 2, 8},
-                                          {views::range_table(profile), 3, 20}};
+                                          {views::range_table(profile), 3, 20},
+                                          {views::lost_digit_table(profile), 3, 12}};
   for (views::SummaryTable& each : tables) each.table.text_ranks = each.least_ranks;
   const std::string heading =
       views::first_lines(views::heading_text(profile, width), views::most_heading_lines);

@@ -93,6 +93,55 @@ TEST(ReportDiff, RegressesOnlyPastBothTheThresholdAndTheFloor) {
                    "exp 400 ns 200 ns -50.0%"});
 }
 
+/// `durations` has pairs of milliseconds and calls.
+Report with_durations(const std::vector<std::array<double, 2>>& durations) {
+  Json op{{"name", "add"}, {"class", "c"}, {"calls", 0.0}, {"ns", 0.0}, {"bytes", 0}};
+  for (const auto& [ms, calls] : durations) {
+    op["calls"] = op["calls"].get<double>() + calls;
+    op["ns"] = op["ns"].get<double>() + 1e6 * ms * calls;
+    op["durations"].push_back({1e6 * ms, calls});
+  }
+  Json report = least_with();
+  report["ops"].push_back(op);
+  return opened(report);
+}
+
+bool regresses(const std::vector<std::array<double, 2>>& before,
+               const std::vector<std::array<double, 2>>& after) {
+  return diff(with_durations(before), with_durations(after)).regressed;
+}
+
+TEST(ReportDiff, TakesAFewSlowCallsOrASlowSpellForChance) {
+  EXPECT_FALSE(regresses({{0.1, 1}}, {{8, 1}}));
+  EXPECT_FALSE(regresses({{0.1, 100}}, {{0.1, 97}, {8, 3}}));
+  EXPECT_FALSE(regresses({{0.1, 100}}, {{0.12, 100}}));
+}
+
+TEST(ReportDiff, CatchesWhatTheSpreadCannotExplain) {
+  EXPECT_TRUE(regresses({{0.1, 100}}, {{0.15, 100}}));
+  EXPECT_TRUE(regresses({{0.1, 100}}, {{0.1, 150}})) << "more calls";
+  EXPECT_TRUE(regresses({{10, 100}}, {{12, 100}})) << "a long run outlasts a slow spell";
+  EXPECT_TRUE(regresses({{1000, 1}}, {{1300, 1}})) << "no pause is that long";
+  EXPECT_TRUE(regresses({{0.001, 1000}, {5, 20}}, {{0.001, 1000}, {10, 20}})) << "only the large calls";
+  EXPECT_TRUE(regresses({{0.1, 200}, {8, 2}}, {{0.25, 198}, {8, 4}})) << "on a busy machine";
+}
+
+TEST(ReportDiff, BlamesTheMachineOnlyIfAShortRunSlowsAsAWhole) {
+  const auto run = [](const std::array<double, 3>& ms) {
+    Json report = least_with();
+    for (const double each : ms) {
+      Json op = Json::parse(with_durations({{each, 100}}).json())["ops"][0];
+      op["name"] = std::to_string(report["ops"].size());
+      report["ops"].push_back(op);
+    }
+    return opened(report);
+  };
+  EXPECT_FALSE(diff(run({0.1, 0.1, 0.1}), run({0.17, 0.18, 0.16})).regressed);
+  EXPECT_TRUE(diff(run({0.1, 0.1, 0.1}), run({0.17, 0.18, 0.1})).regressed);
+  EXPECT_TRUE(diff(run({0.1, 0.1, 0.1}), run({0.3, 0.3, 0.3})).regressed);
+  EXPECT_TRUE(diff(run({10, 10, 10}), run({13, 13, 13})).regressed);
+}
+
 TEST(ReportDiff, FollowsSitesWhoseLinesMoved) {
   Json after = every_list();
   for (const char* const list : {"sites", "panics", "element_access"}) {
@@ -115,6 +164,14 @@ TEST(ReportDiff, RegressesForANewPanicOrMoreElementAccess) {
     expect_in_order(result.text, {list[0] == 'p' ? "solver.cpp:72 subtract 178 5 inf - inf"
                                                  : "(element access) 0 ns 200 ms new"});
   }
+}
+
+TEST(ReportDiff, JudgesElementAccessByItsCalls) {
+  Json after = every_list();
+  after["element_access"][0]["ns"] = 600'000'000;
+  EXPECT_FALSE(diff(opened(every_list()), opened(after)).regressed);
+  after["element_access"][0]["calls"] = 6'000'000;
+  EXPECT_TRUE(diff(opened(every_list()), opened(after)).regressed);
 }
 
 TEST(ReportDiff, RefusesANegativeOrNanShare) {

@@ -94,8 +94,9 @@ TEST(ReportFromJson, AcceptsNoEmptinessOrDepthThatBreaksAView) {
   Json report = least_with(
       R"({"chains": [{"steps": []}, {"steps": [{}]}], "sites": [{"file": "", "line": 0, "op": "astype",
       "calls": 0, "ns": 0, "penalties": [""], "lost_ns": 1, "sample": [{}], "advice": "` `` "}]})");
-  for (const char* const list : {"element_access", "pairs", "stacks", "regions", "ranges", "transfers",
-                                 "memory", "peaks", "caches", "events", "callers", "caller_ranges"})
+  for (const char* const list :
+       {"element_access", "pairs", "stacks", "regions", "ranges", "transfers", "memory", "peaks", "caches",
+        "events", "callers", "caller_ranges", "shadow", "decisions"})
     report[list].push_back(Json::object());
   report["stacks"].push_back({{"frames", std::vector<std::string>(3000, "f")}});
   report["callers"].push_back({{"op", "astype"},

@@ -1,0 +1,152 @@
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/twins/twin_kernels.cpp"
+#include <hwy/foreach_target.h>
+// Highway itself must follow foreach_target.h.
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/runtime/threads.hpp"
+#include "backends/cpu/twins/twin_kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opx::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Wide = hn::ScalableTag<double>;
+using WideVector = hn::Vec<Wide>;
+constexpr std::int64_t wide_lanes = hn::MaxLanes(Wide());
+/// The weight is read as this many runs at once.
+constexpr std::int64_t runs = 4;
+
+HWY_INLINE WideVector load_widened(const float* from) {
+  return hn::PromoteTo(Wide(), hn::LoadU(hn::Rebind<float, Wide>(), from));
+}
+
+HWY_INLINE double total_of(WideVector sums) { return hn::GetLane(hn::SumOfLanes(Wide(), sums)); }
+
+/// Adds the dot products of `height` rows of x with `count` contiguous rows of the weight, of up to `runs`.
+template <std::int64_t height>
+void add_dots(const TwinProduct& product, std::int64_t row, std::int64_t output, std::int64_t count) {
+  const double* const x = product.x + row * product.x_stride;
+  std::array<const float*, runs> weights{};
+  // Runs past the end repeat the last.
+  for (std::int64_t j = 0; j < runs; ++j)
+    weights[j] = product.weight + (output + std::min(j, count - 1)) * product.output_stride;
+  std::array<WideVector, height * runs> sums{};
+  for (WideVector& sum : sums) sum = hn::Zero(Wide());
+  const std::int64_t whole = product.inputs - product.inputs % wide_lanes;
+  for (std::int64_t k = 0; k < whole; k += wide_lanes) {
+    std::array<WideVector, height> xs{};
+    for (std::int64_t i = 0; i < height; ++i) xs[i] = hn::LoadU(Wide(), x + i * product.x_stride + k);
+    for (std::int64_t j = 0; j < runs; ++j) {
+      const WideVector weight = load_widened(weights[j] + k);
+      for (std::int64_t i = 0; i < height; ++i)
+        sums[i * runs + j] = hn::MulAdd(xs[i], weight, sums[i * runs + j]);
+    }
+  }
+  std::array<double, height * runs> totals{};
+#pragma GCC unroll 12
+  for (std::int64_t i = 0; i < height * runs; ++i) totals[i] = total_of(sums[i]);
+  for (std::int64_t i = 0; i < height; ++i) {
+    for (std::int64_t j = 0; j < count; ++j) {
+      double total = totals[i * runs + j];
+      for (std::int64_t k = whole; k < product.inputs; ++k)
+        total += x[i * product.x_stride + k] * weights[j][k];
+      product.z[(row + i) * product.z_stride + output + j] += total;
+    }
+  }
+}
+
+/// Adds multiples of `count` contiguous columns of the weight to a part of one row of z.
+template <std::int64_t count>
+void add_columns(const TwinProduct& product, std::int64_t row, std::int64_t input, std::int64_t begin,
+                 std::int64_t end) {
+  const double* const x = product.x + row * product.x_stride + input;
+  const std::int64_t stride = product.input_stride;
+  const float* const weight = product.weight + input * stride;
+  double* const z = product.z + row * product.z_stride;
+  std::array<WideVector, count> xs{};
+  for (std::int64_t k = 0; k < count; ++k) xs[k] = hn::Set(Wide(), x[k]);
+  std::int64_t j = begin;
+  for (; j + wide_lanes <= end; j += wide_lanes) {
+    WideVector sum = hn::LoadU(Wide(), z + j);
+    for (std::int64_t k = 0; k < count; ++k)
+      sum = hn::MulAdd(xs[k], load_widened(weight + k * stride + j), sum);
+    hn::StoreU(sum, Wide(), z + j);
+  }
+  for (; j < end; ++j) {
+    for (std::int64_t k = 0; k < count; ++k) z[j] += x[k] * weight[k * stride + j];
+  }
+}
+
+void add_outputs(const TwinProduct& product, std::int64_t begin, std::int64_t end) {
+  if (product.input_stride == 1) {
+    for (std::int64_t output = begin; output < end; output += runs) {
+      const std::int64_t count = std::min(runs, end - output);
+      std::int64_t row = 0;
+      for (; row + 3 <= product.rows; row += 3) add_dots<3>(product, row, output, count);
+      for (; row < product.rows; ++row) add_dots<1>(product, row, output, count);
+    }
+    return;
+  }
+  for (std::int64_t input = 0; input < product.inputs;) {
+    const bool is_whole = input + runs <= product.inputs;
+    for (std::int64_t row = 0; row < product.rows; ++row)
+      (is_whole ? add_columns<runs> : add_columns<1>)(product, row, input, begin, end);
+    input += is_whole ? runs : 1;
+  }
+}
+
+SquareSums add_squares(const float* values, const double* twins, std::int64_t count) {
+  std::array<WideVector, 2 * runs> sums{};
+  for (WideVector& sum : sums) sum = hn::Zero(Wide());
+  std::int64_t at = 0;
+  while (at + runs * wide_lanes <= count) {
+    for (std::int64_t i = 0; i < runs; ++i, at += wide_lanes) {
+      const WideVector twin = hn::LoadU(Wide(), twins + at);
+      const WideVector error = hn::Sub(load_widened(values + at), twin);
+      sums[i] = hn::MulAdd(error, error, sums[i]);
+      sums[runs + i] = hn::MulAdd(twin, twin, sums[runs + i]);
+    }
+  }
+  SquareSums totals;
+  for (std::int64_t i = 0; i < runs; ++i) {
+    totals.of_errors += total_of(sums[i]);
+    totals.of_twins += total_of(sums[runs + i]);
+  }
+  for (; at < count; ++at) {
+    totals.of_errors += (values[at] - twins[at]) * (values[at] - twins[at]);
+    totals.of_twins += twins[at] * twins[at];
+  }
+  return totals;
+}
+
+}  // namespace
+}  // namespace opx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opx::cpu {
+
+HWY_EXPORT(add_outputs);
+HWY_EXPORT(add_squares);
+
+void add_twin_product(const TwinProduct& product, int threads) {
+  // Threads get whole vectors of any target, so that their number doesn't change the sums.
+  constexpr std::int64_t block = 32;
+  const Team team(Team::worth(product.rows * product.inputs * product.outputs, threads));
+  team.for_each_range((product.outputs + block - 1) / block, [&](std::int64_t begin, std::int64_t end) {
+    HWY_DYNAMIC_DISPATCH(add_outputs)(product, begin * block, std::min(end * block, product.outputs));
+  });
+}
+
+SquareSums twin_square_sums(const float* values, const double* twins, std::int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(add_squares)(values, twins, count);
+}
+
+}  // namespace opx::cpu
+#endif

@@ -1,0 +1,212 @@
+// Profiles programs that each have one fault, follows the report's advice, and sets the gain against the
+// price.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ctime>
+#include <functional>
+#include <numbers>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+#include <opx/opx.hpp>
+
+#include "../../examples/kalman.hpp"
+
+namespace {
+
+using opx::Array;
+using opx::linalg::gemm;
+using Json = nlohmann::json;
+using Program = std::function<void()>;
+
+struct Fault {
+  Program as_written;
+  /// It makes any copy that the advice asks for.
+  Program mended;
+};
+
+struct Case {
+  const char* name;
+  /// A part of the advice that `mended` follows.
+  const char* advice;
+  Fault (*make)();
+};
+
+Program repeated(int times, Program step) {
+  return [times, step = std::move(step)] {
+    for (int i = 0; i < times; ++i) step();
+  };
+}
+
+Fault transposed_operand() {
+  const Array field = opx::zeros({1024, 1024});
+  const Array turned = opx::uniform({1024, 1024}).transpose();
+  const auto accumulate = [=](const Array& y) { repeated(60, [&] { field += y; })(); };
+  return {[=] { accumulate(turned); }, [=] { accumulate(turned.copy()); }};
+}
+
+Fault stepped_operand() {
+  const Array stepped = opx::uniform({1 << 17}).slice(0, {.step = 2});
+  const auto total = [](const Array& x) { repeated(1000, [&] { opx::sum(x); })(); };
+  return {[=] { total(stepped); }, [=] { total(stepped.copy()); }};
+}
+
+Fault transposed_out() {
+  const Array x = opx::uniform({512, 512});
+  const auto fill = [=](opx::Order order) {
+    const Array out = opx::empty(x.shape(), {.order = order});
+    repeated(200, [&] { opx::add(x, x, {.out = out}); })();
+  };
+  return {[=] { fill(opx::Order::f); }, [=] { fill(opx::Order::c); }};
+}
+
+Fault weights_the_other_way() {
+  std::vector<Array> weights(12);
+  for (Array& weight : weights) weight = opx::uniform({512, 512}, {.order = opx::Order::f});
+  const Array x = opx::uniform({6, 512});
+  const auto layers = [=](const std::vector<Array>& all) {
+    repeated(100, [&] {
+      for (const Array& weight : all) opx::linear(x, weight);
+    })();
+  };
+  return {[=] { layers(weights); },
+          [=] {
+            std::vector<Array> copies = weights;
+            for (Array& weight : copies) weight = weight.copy();
+            layers(copies);
+          }};
+}
+
+Fault filters_one_by_one() {
+  const example::Motion motion;
+  const Array noise = opx::uniform({256, 1, 1}, {.low = 0.5});
+  const Array measurements = opx::normal({100, 256, 3, 1});
+  return {[=] {
+            for (int i = 0; i < 256; ++i) example::kalman_filter(motion, measurements.select(1, i), noise[i]);
+          },
+          [=] { example::kalman_filter(motion, measurements, noise); }};
+}
+
+Fault unfused_chain() {
+  const Array x = opx::uniform({1024, 1024});
+  const Array y = opx::uniform({1024, 1024});
+  const auto formula = [](const Array& a, const Array& b) { return opx::sum(opx::abs(a * b - 1) * a); };
+  const auto fused = opx::fuse(formula);
+  return {repeated(30, [=] { formula(x, y); }), repeated(30, [=] { fused(x, y); })};
+}
+
+Fault plain_layer_norm() {
+  const Array x = opx::normal({512, 384});
+  const Array gain = opx::uniform({384});
+  const Array bias = opx::uniform({384});
+  const auto plain = [=] {
+    const Array mean = opx::mean(x, {.axes = {-1}, .keep_dims = true});
+    const Array variance = opx::var(x, {.axes = {-1}, .keep_dims = true, .ddof = 0});
+    return (x - mean) / opx::sqrt(variance + 1e-5) * gain + bias;
+  };
+  return {repeated(100, plain), repeated(100, [=] { opx::layer_norm(x, {.gain = gain, .bias = bias}); })};
+}
+
+Fault plain_gelu() {
+  const Array x = opx::normal({256, 1536});
+  return {repeated(40, [=] { return x * 0.5 * (1 + opx::erf(x * (1 / std::numbers::sqrt2))); }),
+          repeated(40, [=] { opx::gelu(x); })};
+}
+
+Fault plain_linear() {
+  const Array x = opx::normal({2048, 64});
+  const Array weight = opx::normal({64, 512});
+  const Array bias = opx::normal({512});
+  return {repeated(30, [=] { return gemm(x, weight) + bias; }),
+          repeated(30, [=] { opx::linear(x, weight.transpose(), {.bias = bias}); })};
+}
+
+Fault plain_attention() {
+  const Array q = opx::normal({12, 256, 32});
+  const Array k = opx::normal(q.shape());
+  const Array v = opx::normal(q.shape());
+  const Array mask = opx::zeros({256});
+  return {
+      repeated(
+          15,
+          [=] { gemm(opx::softmax(gemm(q, k.swapaxes(1, 2)) / std::sqrt(32.0) + mask, {.axes = {-1}}), v); }),
+      repeated(15, [=] { opx::attention(q, k, v, {.mask = mask}); })};
+}
+
+constexpr std::array cases{Case{"transposed operand", "`y.copy()` once", transposed_operand},
+                           Case{"stepped operand", "`x.copy()` once", stepped_operand},
+                           Case{"transposed out", "make it in C order", transposed_out},
+                           Case{"weights the other way", "`weight.copy()` once", weights_the_other_way},
+                           Case{"tiny calls", "one batch", filters_one_by_one},
+                           Case{"unfused chain", "`opx::fuse`", unfused_chain},
+                           Case{"plain layer_norm", "`layer_norm(", plain_layer_norm},
+                           Case{"plain gelu", "`gelu(", plain_gelu},
+                           Case{"plain linear", "`linear(", plain_linear},
+                           Case{"plain attention", "`attention(", plain_attention}};
+
+double cpu_ms(const Program& program) {
+  const std::clock_t start = std::clock();
+  program();
+  return 1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+}
+
+/// Returns the price of the advice, which is 0 if the report doesn't give it.
+double price_ms(const Program& program, const std::string& advice) {
+  const opx::ModeScope recorded(opx::Mode::operations);
+  opx::profiler::reset();
+  program();
+  const Json report = Json::parse(opx::profiler::report().json());
+  double ns = 0;
+  for (const char* const list : {"sites", "rewrites"}) {
+    for (const Json& row : report.at(list))
+      ns += row.value("advice", "").find(advice) != std::string::npos ? row.value("lost_ns", 0.0) : 0;
+  }
+  return ns / 1e6;
+}
+
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+/// Returns whether the case meets the target. Without advice, it does so if there is nothing to gain.
+bool measure(const Case& each) {
+  constexpr int rounds = 5;
+  const Fault fault = each.make();
+  fault.as_written();
+  fault.mended();
+  std::vector<double> prices;
+  std::vector<double> times;
+  std::vector<double> gains;
+  for (int round = 0; round < rounds; ++round) {
+    prices.push_back(price_ms(fault.as_written, each.advice));
+    times.push_back(cpu_ms(fault.as_written));
+    gains.push_back(times.back() - cpu_ms(fault.mended));
+  }
+  const double price = median_of(prices);
+  const double gain = median_of(gains);
+  const bool is_met = price > 0 ? std::abs(gain - price) <= 0.3 * price : gain < 0.05 * median_of(times);
+  fmt::print("| {} | {:.1f} | {:.1f} | {:.1f} | {} |{}\n", each.name, median_of(times), price, gain,
+             price > 0 ? fmt::format("{:.2f}", gain / price) : "no advice", is_met ? "" : " missed");
+  return is_met;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  opx::set_threads(1);
+  fmt::print("| fault | program, ms | price, ms | gain, ms | gain / price |\n|---|---|---|---|---|\n");
+  bool are_met = true;
+  for (const Case& each : cases) {
+    if (argc < 2 || std::string(each.name).find(argv[1]) != std::string::npos)
+      are_met = measure(each) && are_met;
+  }
+  return are_met ? 0 : 1;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "opx_advice_bench: {}\n", error.what());
+  return 2;
+}

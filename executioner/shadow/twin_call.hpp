@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "executioner/profiling/observer.hpp"
+#include "executioner/shadow/op_kinds.hpp"
+#include "executioner/shadow/twins.hpp"
+
+namespace opx::shadow {
+
+/// One call of an op, to be made again on the twins. Use it while the thread's ops are unobserved.
+class TwinCall {
+ public:
+  /// An op that has an `out` must not have written yet. `all_inputs` is empty unless the call lacks some.
+  TwinCall(const Observation& observation, std::span<const Array> all_inputs, Treatment treatment);
+
+  /// Call it once the op has written `result`.
+  void run(const Array& result, const Site& site);
+
+ private:
+  struct Argument : Shadowed {
+    /// The name of the attribute that holds the array, or "" for an operand.
+    std::string option;
+  };
+
+  enum class Values : std::uint8_t {
+    twins,
+    /// The twins, rounded to the program's dtypes.
+    rounded_twins,
+    /// The program's own, as they were before the op.
+    actual,
+  };
+
+  void add(const Array& array, const Observation& observation, std::string option);
+  [[nodiscard]] bool is_exact() const;
+  /// Returns the blame of the array whose error matters most.
+  [[nodiscard]] Blame leading_blame() const;
+
+  /// Runs the op in f64, except on `rounded_twins`. Only on `twins` does it write the twin of `out`.
+  [[nodiscard]] std::vector<Array> run_on(Values values) const;
+  /// Returns the one of an op's results that stands for `result`.
+  [[nodiscard]] Array counterpart(const std::vector<Array>& results, const Array& result) const;
+
+  void compare_floats(const Array& result, const Site& site);
+  void compare_decisions(const Array& decided, const Array& by_twins, const Site& site) const;
+  void decide(const Array& result, const Site& site) const;
+  [[nodiscard]] profiler::Diagnosis diagnose(const Array& result, const Blame& before,
+                                             const Difference& total, const ShadowRow* key) const;
+
+  const Op& op_;
+  Treatment treatment_;
+  Arithmetic arithmetic_;
+  /// The arrays among these are in `arguments_` instead.
+  Attributes attributes_;
+  std::vector<Argument> arguments_;
+  /// These are set if the op writes a narrow array of the program's, and if it reads that too.
+  std::optional<TwinWriter> writer_;
+  std::optional<Shadowed> old_out_;
+};
+
+}  // namespace opx::shadow

@@ -1,0 +1,376 @@
+// These tests cover the mode `shadow`: what it finds, what it must not find, and what it must leave alone.
+
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <thread>
+
+#include "support/gpu.hpp"
+#include "support/profile.hpp"
+
+namespace opx_test::shadow_tests {
+namespace {
+
+using opx::Array, opx::DType, opx::Mode;
+using testing::HasSubstr;
+using testing::Not;
+
+class Shadow : public testing::Test {
+ protected:
+  void SetUp() override {
+    opx::profiler::reset();
+    opx::set_seed(1);
+    opx::set_mode(Mode::shadow);
+  }
+  void TearDown() override {
+    opx::set_mode(Mode::disabled);
+    opx::profiler::reset();
+  }
+};
+
+Json list_of(const char* key) { return profile().value(key, Json::array()); }
+
+/// Returns "op: cause" for each site that is to blame for a result, the greatest loss first.
+std::vector<std::string> culprits() {
+  std::multimap<double, std::string, std::greater<>> ranked;
+  for (const Json& row : list_of("shadow")) {
+    if (row.contains("result"))
+      ranked.emplace(row.at("lost"), row.at("op").get<std::string>() + ": " + row.value("cause", ""));
+  }
+  std::vector<std::string> found;
+  for (const auto& [lost, text] : ranked) found.push_back(text);
+  return found;
+}
+
+Json only_row(const char* list, const Json& pattern) {
+  const Json rows = rows_like(list_of(list), pattern);
+  EXPECT_EQ(rows.size(), 1) << pattern << " in " << list_of(list).dump(1);
+  return rows.at(0);
+}
+
+using Names = std::vector<std::string>;
+
+Array pressures() { return opx::normal({4096}, {.loc = 1013, .scale = 0.53}); }
+
+/// Returns f32 values that are 0.125, while their twins are 0.1.
+Array cancelled(const opx::Dims& shape = {8}) { return (opx::full(shape, 1 << 20) + 0.1) - (1 << 20); }
+const double cancelled_digits = -std::log10(0.25);
+
+TEST_F(Shadow, BlamesTheSubtractionOfAOnePassVarianceAndNotWhatInheritsItsError) {
+  const Array x = pressures();
+  const Array mean = opx::mean(x);
+  const int line = __LINE__ + 1;
+  const Array variance = opx::mean(x * x) - mean * mean;
+  const Array deviation = opx::sqrt(variance);
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+
+  const Array exact = opx::var(x.astype(DType::f64), {.ddof = 0});
+  const Json row = only_row("shadow", {{"op", "subtract"}, {"line", line}});
+  EXPECT_NEAR(row.at("digits"), -std::log10(std::abs(variance.item<double>() / exact.item<double>() - 1)),
+              0.02);
+  EXPECT_THAT(row.at("result").get<std::string>(), HasSubstr("sqrt at shadow_test.cpp"));
+  const Json heir = only_row("shadow", {{"op", "sqrt"}, {"cause", "inherited"}, {"lost", 0}});
+  EXPECT_EQ(heir.at("from"), "subtract at shadow_test.cpp:" + std::to_string(line));
+}
+
+TEST_F(Shadow, ShowsTheCancellationOfATwoPassVarianceButFindsNoFault) {
+  const Array x = opx::normal({4096}) + 1e5;
+  const Array variance = opx::mean(opx::square(x - opx::mean(x)));
+  EXPECT_EQ(culprits(), Names{});
+  EXPECT_LT(only_row("shadow", {{"op", "subtract"}, {"cause", "cancellation"}}).at("digits"), 3);
+}
+
+TEST_F(Shadow, FindsTheCancellationOfOneSmallColumnAmongLargeOnes) {
+  const Array x =
+      opx::normal({1024, 4}) * opx::array<float>({1e4, 1e4, 1e4, 0.7}) + opx::array<float>({0, 0, 0, 3e3});
+  const Array mean = opx::mean(x, {.axes = {0}});
+  const Array precision = opx::reciprocal(opx::abs(opx::mean(x * x, {.axes = {0}}) - mean * mean) + 1e-3);
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+}
+
+Array running_sum(DType dtype, int steps) {
+  const Array step = opx::full({4}, 0.1).astype(DType::f16).astype(dtype);
+  Array total = opx::zeros({4}, {.dtype = dtype});
+  for (int i = 0; i < steps; ++i) total += step;
+  return total.astype(DType::f16);
+}
+
+TEST_F(Shadow, AddsUpTheLossesOfARunningSum) {
+  running_sum(DType::f16, 1000);
+  EXPECT_EQ(culprits(), Names{"add: narrow sum"});
+  opx::profiler::reset();
+  EXPECT_EQ(running_sum(DType::f16, 5000).at<float>({0}), 256);
+  EXPECT_EQ(culprits(), Names{"add: absorption"});
+  EXPECT_EQ(only_row("shadow", {{"op", "add"}}).at("calls"), 5000);
+  opx::profiler::reset();
+  running_sum(DType::f32, 5000);
+  EXPECT_EQ(culprits(), Names{});
+}
+
+TEST_F(Shadow, AddsUpARunningSumAcrossRegions) {
+  Array total = opx::full({}, 2048, {.dtype = DType::f16});
+  for (int i = 0; i < 100; ++i) {
+    const opx::profiler::Region region("step " + std::to_string(i));
+    total = total + 0.9;
+  }
+  EXPECT_EQ(culprits(), Names{"add: absorption"});
+}
+
+TEST_F(Shadow, BlamesTheSquareThatOverflowsInAnRmsNorm) {
+  const Array x = opx::normal({8, 64}, {.dtype = DType::f16});
+  x[3][7].assign(300);
+  const Array mended = opx::rms_norm(x);
+  EXPECT_EQ(culprits(), Names{});
+  const int line = __LINE__ + 1;
+  const Array squares = x * x;
+  const Array normal = x * opx::rsqrt(opx::mean(squares, {.axes = {-1}, .keep_dims = true}));
+  EXPECT_EQ(culprits(), Names{"multiply: overflow"});
+  only_row("shadow", {{"line", line}, {"value", "inf"}, {"twin", "90000"}, {"digits", 0}});
+}
+
+TEST_F(Shadow, TakesACastForALossOnlyOutsideTheRange) {
+  const Array rounded = opx::uniform({64}).astype(DType::bf16);
+  EXPECT_EQ(culprits(), Names{});
+  const Array vanished = opx::full({4}, 1e-9).astype(DType::f16);
+  EXPECT_EQ(culprits(), Names{"astype: underflow"});
+  opx::profiler::reset();
+  const Array overflowed = opx::full({4}, 100000, {.dtype = DType::i32}).astype(DType::f16);
+  EXPECT_EQ(culprits(), Names{"astype: overflow"});
+}
+
+TEST_F(Shadow, NamesAnIllConditionedSolveAndAMagnifiedError) {
+  const Array i = opx::arange(7).astype(DType::f32);
+  const Array x = opx::linalg::solve(1 / (i.expand_dims(1) + i + 1), opx::ones({7}), {.rcond = 0});
+  EXPECT_EQ(culprits(), Names{"linalg.solve: conditioning"});
+  opx::profiler::reset();
+  const Array wave = opx::sin(opx::uniform({64}) * 1e6);
+  EXPECT_EQ(culprits(), Names{"sin: amplification"});
+}
+
+TEST_F(Shadow, AMaskThatOverflowsIsNoFault) {
+  const Array scores = opx::normal({4, 16}, {.dtype = DType::f16});
+  const Array weights = opx::softmax(opx::where(scores > -1, scores, scores - 1e9));
+  EXPECT_EQ(culprits(), Names{});
+}
+
+TEST_F(Shadow, ALossThatALaterOpHidesCountsIfTheProgramReadsIt) {
+  const Array small = cancelled();
+  const Array sum = small + 1e6;
+  EXPECT_EQ(culprits(), Names{});
+  EXPECT_EQ(small.to_vector<float>()[0], 0.125);
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+}
+
+/// Returns the correct digits of an array, as a copy of it shows them.
+double digits_in(const Array& x) {
+  opx::profiler::reset();
+  static_cast<void>(x * 1);
+  return only_row("shadow", {{"op", "multiply"}}).at("digits");
+}
+
+TEST_F(Shadow, TwinsFollowViewsAndOpsThatOverlap) {
+  const Array grid = opx::ones({4, 8});
+  grid[1].assign(cancelled());
+  EXPECT_NEAR(digits_in(grid[1].flip({0})), cancelled_digits, 0.01);
+  EXPECT_GT(digits_in(grid[2]), 7);
+  // Each row gets the one before it, as it was.
+  opx::multiply(grid.slice(0, {.stop = 3}), 2, {.out = grid.slice(0, {.start = 1})});
+  EXPECT_GT(digits_in(grid[1]), 7);
+  EXPECT_NEAR(digits_in(grid.transpose().select(1, 2)), cancelled_digits, 0.01);
+  EXPECT_NEAR(digits_in(grid), -std::log10(0.05 / std::sqrt(1 + 4 + 0.04 + 4)), 0.01);
+  grid[2].assign(0.25);
+  EXPECT_GT(digits_in(grid), 7);
+}
+
+TEST_F(Shadow, TwinsFollowOpsThatMoveOrAddToTheirResult) {
+  const Array bad = cancelled({2, 2});
+  const Array zero = opx::zeros({2, 2});
+  const Array product = bad.copy();
+  opx::linalg::gemm(zero, zero, {.beta = 2, .out = product});
+  const Array scattered = opx::zeros({3, 2});
+  opx::scatter_add(scattered, opx::array<std::int64_t>({2, 2}), bad, {.axis = 0});
+  const Array replaced = opx::concatenate({bad, opx::full({1, 2}, 7.7)});
+  opx::replace_where(replaced, opx::cond::equal(7.7), 0);
+  for (const Array& moved :
+       {product, scattered, replaced, opx::stack({zero, zero, zero, zero, bad}), opx::tear(bad, {1})[1],
+        opx::top_k(bad, 1).values, bad.astype(DType::c64), opx::dropout(cancelled({64}), {.keep = 0.5})})
+    EXPECT_NEAR(digits_in(moved), cancelled_digits, 0.01) << moved;
+}
+
+TEST_F(Shadow, AProductWithALargeMatrixHasTheTwinOfTheWholeProduct) {
+  // These extents leave a tail at every vector width, and after every group of rows.
+  const Array x = opx::normal({4, 251}), bias = opx::normal({303});
+  const Array weight = opx::normal({303, 251});
+  for (const opx::Order order : {opx::Order::c, opx::Order::f}) {
+    const Array stored = weight.copy(order);
+    Array half;
+    {
+      const opx::ModeScope as_if_loaded(Mode::disabled);
+      half = stored.astype(DType::bf16);
+    }
+    for (const Array& z : {opx::linear(x, stored, {.bias = bias, .activation = opx::Activation::gelu_tanh}),
+                           opx::linear(x, half, {.activation = opx::Activation::swish}),
+                           opx::linalg::gemm(x, stored.transpose()), opx::linalg::gemv(stored, x[0]),
+                           opx::linalg::gemv(stored, bias, {.trans = true})}) {
+      // An array with no twin would have all 7.22.
+      EXPECT_THAT(digits_in(z), testing::AllOf(testing::Gt(5.5), testing::Lt(7.22)));
+    }
+  }
+}
+
+TEST_F(Shadow, AnArrayThatWasWrittenUnseenCountsAsExact) {
+  const Array lent = cancelled();
+  std::fill_n(lent.data<float>(), 4, 5.0F);
+  EXPECT_GT(digits_in(lent), 7);
+  lent += 1;
+  EXPECT_GT(digits_in(lent), 7);
+
+  std::vector<float> own(8);
+  const Array wrapped = opx::wrap(own.data(), {8});
+  wrapped.assign(cancelled());
+  EXPECT_NEAR(digits_in(wrapped), cancelled_digits, 0.01);
+  own.assign(8, 0.0F);
+  EXPECT_GT(digits_in(wrapped), 7);
+
+  const Array unobserved = cancelled();
+  {
+    const opx::ModeScope off(Mode::disabled);
+    unobserved *= 3;
+  }
+  EXPECT_GT(digits_in(unobserved), 7);
+  EXPECT_EQ(culprits(), Names{});
+}
+
+TEST_F(Shadow, AWorkspacesNextCycleDoesNotInheritATwin) {
+  const opx::Workspace workspace;
+  for (int cycle = 0; cycle < 3; ++cycle) {
+    const opx::WorkspaceScope scope(workspace);
+    EXPECT_GT(digits_in(opx::array(std::vector<float>(8, 0.125))), 7);
+    EXPECT_NEAR(digits_in(cancelled()), cancelled_digits, 0.01);
+  }
+}
+
+TEST_F(Shadow, NamesTheComparisonsAndArgmaxesThatTheTwinDecidesOtherwise) {
+  const Array x = opx::concatenate({opx::full({1}, 0.11), cancelled({1}), opx::full({1}, 0.1)});
+  EXPECT_EQ(opx::argmax(x).item<int>(), 1);
+  static_cast<void>(x > 0.12);
+  static_cast<void>(x == 0.11);
+  opx::top_k(x, 1);
+  const Json argmax =
+      only_row("decisions", {{"op", "argmax"}, {"differing", 1}, {"value", "1"}, {"twin", "0"}});
+  EXPECT_THAT(argmax.at("from").get<std::string>(), HasSubstr("subtract at"));
+  only_row("decisions", {{"op", "greater"}, {"count", 3}, {"differing", 1}});
+  only_row("decisions", {{"op", "equal"}, {"differing", 0}});
+  only_row("decisions", {{"op", "top_k"}, {"differing", 1}});
+  EXPECT_THAT(opx::profiler::report().text(200),
+              HasSubstr("greater decides 1 of 3 cases otherwise than in f64"));
+}
+
+TEST_F(Shadow, SeesTheStepsOfAFusedFunctionWhichStillRunsFused) {
+  opx::set_mode(Mode::shadow | Mode::operations);
+  const auto cancel = opx::fuse([](auto x) { return (x + 0.1) - x; });
+  const Array result = cancel(opx::full({64}, 1 << 20));
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+  EXPECT_EQ(calls_of(profile(), "fused"), 1);
+  EXPECT_EQ(calls_of(profile(), "subtract"), 0);
+  EXPECT_NEAR(digits_in(result), cancelled_digits, 0.01);
+}
+
+TEST_F(Shadow, LeavesTheProfileTheRandomStreamAndTheProgramsCodeAlone) {
+  int kernel_calls = 0;
+  const opx::ScopedOp host({.name = "shadow.ones", .kernel = [&](const opx::HostCall& call) {
+                              ++kernel_calls;
+                              call.result().assign(1);
+                            }});
+  const auto run = [&](Mode mode) {
+    opx::set_mode(mode);
+    opx::profiler::reset();
+    opx::set_seed(3);
+    int events = 0;
+    opx::profiler::add_listener([&](const opx::profiler::OpEvent& /*event*/) { ++events; });
+    const Array x = host({opx::dropout(opx::normal({4, 4}) / 3, {.keep = 0.5})});
+    const Array z = opx::linalg::gemm(x, opx::uniform({4, 4}));
+    const Json report = profile();
+    opx::profiler::reset();
+    return std::tuple(z.to_vector<float>(), events, total(report.at("sites"), "calls"),
+                      total(report.at("blas"), "calls"), total(report.at("memory"), "allocations"));
+  };
+  EXPECT_EQ(run(Mode::operations | Mode::shadow), run(Mode::operations));
+  EXPECT_EQ(kernel_calls, 2);
+}
+
+TEST_F(Shadow, NeitherAddsNorHidesAnError) {
+  opx::set_mode(Mode::shadow | Mode::any_panic);
+  // Only the twin is negative, and only the twin's matrix isn't positive definite.
+  EXPECT_NO_THROW(opx::sqrt(cancelled() - 0.11));
+  EXPECT_NO_THROW(opx::linalg::potrf(cancelled({1, 1}) - 0.11));
+  EXPECT_THROW(opx::sqrt(0.11 - cancelled()), opx::Panic);
+  EXPECT_THROW(opx::linalg::potrf(0.11 - cancelled({1, 1})), opx::LinalgError);
+  const Array x = cancelled();
+  EXPECT_THROW(opx::put_along_axis(x, opx::array<std::int64_t>({99}), 1, {.axis = 0}), opx::Error);
+  EXPECT_NEAR(digits_in(x), cancelled_digits, 0.01);
+}
+
+TEST_F(Shadow, ThreadsShareOperandsAndWritePartsOfOneArray) {
+  const Array shared = cancelled();
+  const Array grid = opx::zeros({4, 8});
+  std::vector<std::thread> threads;
+  for (const Array& row : grid.unstack()) {
+    threads.emplace_back([&shared, row] {
+      for (int i = 0; i < 50; ++i) row += shared * 2;
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(total(rows_like(list_of("shadow"), {{"op", "multiply"}}), "calls"), 200);
+  EXPECT_NEAR(digits_in(grid), cancelled_digits, 0.01);
+}
+
+TEST_F(Shadow, AForkedChildKeepsTheTwinsAndStartsWithNoRows) {
+  const Array x = cancelled();
+  const pid_t child = fork();
+  if (child == 0) _exit(list_of("shadow").empty() && digits_in(x) < 1 ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(Shadow, RowsGoByCallerAndMergeByTheWorst) {
+  const auto shifted = [](const char* name, double by) {
+    const opx::profiler::Region region(name);
+    return (opx::full({4}, by) + 0.1) - by;
+  };
+  const Array fine = shifted("near", 0);
+  const opx::profiler::Report first = opx::profiler::report();
+  const Array bad = shifted("far", 1 << 20);
+  const opx::profiler::Report merged = opx::profiler::Report::merge({first, opx::profiler::report()});
+  const Json rows = rows_like(Json::parse(merged.json()).at("shadow"), {{"op", "subtract"}});
+  expect_row(rows, {{"regions", {"near"}}, {"calls", 2}, {"lost", 0}});
+  expect_row(rows, {{"regions", {"far"}}, {"calls", 1}, {"cause", "cancellation"}});
+  const opx::profiler::Report stored = opx::profiler::Report::from_json(merged.json());
+  for (const std::string& view : {stored.text(300), stored.summary(300), stored.html()}) {
+    EXPECT_THAT(view, HasSubstr("digits by cancellation"));
+    EXPECT_THAT(view, HasSubstr("far"));
+    EXPECT_THAT(view, HasSubstr("0.125, where f64 gives 0.1"));
+  }
+  EXPECT_THAT(first.text(), testing::AllOf(Not(HasSubstr("Findings")), HasSubstr("No loss lasted")));
+}
+
+TEST_F(Shadow, SaysThatAnF64ProgramHadNothingToCheck) {
+  opx::sum(opx::ones({4}, {.dtype = DType::f64}));
+  EXPECT_THAT(list_of("notes").dump(), HasSubstr("nothing to check"));
+  cancelled();
+  EXPECT_EQ(list_of("notes"), Json::array());
+}
+
+TEST_F(Shadow, SaysThatItSkipsOpsOnCuda) {
+  need_gpu();
+  if (test_is_stopped()) return;
+  const Array x = opx::ones({4}).to(gpu);
+  EXPECT_EQ((x + x).to_vector<float>(), std::vector<float>(4, 2));
+  EXPECT_THAT(list_of("notes").dump(), HasSubstr("OPX_DEVICE=cpu"));
+}
+
+}  // namespace
+}  // namespace opx_test::shadow_tests
