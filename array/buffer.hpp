@@ -53,6 +53,7 @@ class Buffer {
     if (gauge != nullptr) [[unlikely]]
       add_to(*gauge);
   }
+  [[nodiscard]] bool is_in_gauge() const { return gauge_ != nullptr; }
 
   /// These are set before the buffer is shared.
   WorkspaceRef workspace_ref;

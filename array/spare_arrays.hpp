@@ -67,7 +67,8 @@ class SpareArrays {
     if (state.spare_class == 0 || spares == nullptr) [[unlikely]]
       return false;
     Stack& stack = spares->stacks_[state.spare_class];
-    if (stack.count == stack.most || !is_only_owner(state.buffer)) [[unlikely]]
+    // `load` adds a result to a gauge afterwards, and a buffer leaves its gauge only when it is destroyed.
+    if (stack.count == stack.most || !is_only_owner(state.buffer) || state.buffer->is_in_gauge()) [[unlikely]]
       return false;
     stack.states[stack.count++] = const_cast<ArrayState*>(&state);
     return true;

@@ -166,6 +166,11 @@ TEST_P(Dashboard, KeepsThePeakOfMemory) {
   expect_row(profile().at("memory"), {{"allocations", 0}, {"peak_bytes", 4000}});
 }
 
+TEST_P(Dashboard, HoldsNothingOnceAConvertedArrayIsReleased) {
+  static_cast<void>(opx::from_bytes(opx::to_bytes(square), {.dtype = opx::DType::f64}));
+  EXPECT_EQ(total(rows_like(profile().at("memory"), {{"device", "cpu"}}), "held_bytes"), 0);
+}
+
 TEST_P(Dashboard, RegionsNestAndAreCapped) {
   for (int i = 0; i < 2; ++i) {
     const opx::profiler::Region outer("outer");
