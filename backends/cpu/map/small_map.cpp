@@ -37,9 +37,6 @@ bool try_small_map(const SmallMap& map) {
                    map.columns}) ||
            !map.watch;
   }
-  // A kernel may have other last bits for an operand that repeats, and the tiles decide whether this one
-  // does.
-  if (map.columns > 1 && map.y.strides.column == 0 && map.y.strides.row != 0) return false;
   return try_small_line(map.formula, map.dtype,
                         {.x = span_of_input(map, map.x, Scratch::x_tile),
                          .y = span_of_input(map, map.y, Scratch::y_tile),
