@@ -66,8 +66,8 @@ using SmallTilings = std::array<SmallTiling, 64>;
   const ReductionTiling tiling(plan);
   const Reducer& reducer = tiling.reducer;
   if (tiling.panels.size != 1 || tiling.axis_split.ways != 1) return;
-  // Here each block is a leaf of the tree.
-  if (tiling.blocks.size > 1 && (tiling.updates_in_place || tiling.block.piece <= distant_rows)) return;
+  // Here each block is a leaf of the tree, and follows the one before it.
+  if (tiling.leaf_blocks > 1 || tiling.full_blocks != 0) return;
   const std::int64_t last_length = key.length - (tiling.blocks.size - 1) * tiling.block.piece;
   if ((tiling.along ? last_length : key.tads) < reducer.lanes) return;
   if (tiling.along != key.tads_are_rows && !tiling.is_records) return;
