@@ -16,7 +16,7 @@ namespace opx::linalg {
   return whole != nullptr && *whole == value;
 }
 
-/// The array has that shape, and its element 0 is at `data`.
+/// The array has that shape, or is a vector if `columns` is 1. Its element 0 is at `data`.
 [[gnu::always_inline]] inline void describe_plain(cpu::SmallMatrix& matrix, const ArrayState& array,
                                                   std::byte* data, std::int64_t rows, std::int64_t columns) {
   const std::int64_t* const strides = array.layout.strides.begin();
@@ -109,8 +109,7 @@ struct PlainSizes {
   const std::int64_t depth = product.a.columns;
   // A larger matrix may be worth several threads.
   constexpr std::int64_t most_elements = 32768;
-  if (__builtin_expect(depth != x.layout.size || a.layout.size == 0 || a.layout.size > most_elements, false))
-    return false;
+  if (__builtin_expect(depth != x.layout.size || a.layout.size > most_elements, false)) return false;
   const ArrayState* const y = call.prepare(a.dtype, {rows}, rows);
   if (y == nullptr) [[unlikely]]
     return false;

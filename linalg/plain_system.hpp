@@ -22,15 +22,18 @@ struct PlainSystem {
   const DType dtype = call.dtype();
   const ArrayState& a = *call.x();
   const ArrayState& b = call.y() != nullptr ? *call.y() : a;
-  if (__builtin_expect(!has_small_kernels(dtype) || a.layout.rank() != 2 || b.layout.rank() != 2, false))
+  const bool is_vector = b.layout.rank() == 1;
+  if (__builtin_expect(
+          !has_small_kernels(dtype) || a.layout.rank() != 2 || (b.layout.rank() != 2 && !is_vector), false))
     return false;
   const std::int64_t order = a.layout.shape.begin()[0];
-  const std::int64_t columns = b.layout.shape.begin()[1];
+  const std::int64_t columns = is_vector ? 1 : b.layout.shape.begin()[1];
   if (__builtin_expect(a.layout.shape.begin()[1] != order || b.layout.shape.begin()[0] != order ||
                            order > cpu::max_small_order || columns > cpu::max_small_order,
                        false))
     return false;
-  const ArrayState* const x = call.prepare_matrix(order, columns);
+  const ArrayState* const x =
+      is_vector ? call.prepare(dtype, b.layout.shape, order) : call.prepare_matrix(order, columns);
   if (x == nullptr) [[unlikely]]
     return false;
   cpu::SmallSystem system;

@@ -66,7 +66,8 @@ TEST_P(ShortPath, GivesAMapTheSameBitsAndLayout) {
 
 TEST_P(ShortPath, GivesAReductionTheBitsOfTheTiledPath) {
   for (const DType dtype : {DType::f32, DType::f64}) {
-    for (const Dims& shape : {Dims{2, 500}, Dims{28, 37}, Dims{150, 21}, Dims{70, 3}}) {
+    for (const Dims& shape :
+         {Dims{2, 500}, Dims{28, 37}, Dims{150, 21}, Dims{70, 3}, Dims{20, 256}, Dims{130, 256}}) {
       const Array x = values(shape, dtype) * 0.4;
       const Array y = values(shape, dtype, 2);
       for (const OpInfo& op : ops()) {
@@ -121,6 +122,8 @@ TEST_P(ShortPath, GivesSmallMatricesAndNormsTheSameBitsAndLayout) {
         for (const Uplo uplo : {Uplo::lower, Uplo::upper})
           check([&] { return linalg::potrs(linalg::potrf(a, {.uplo = uplo}), b, {.uplo = uplo}); });
       }
+      check([&] { return linalg::solve(a, tall.select(1, 2)); });
+      check([&] { return linalg::potrs(linalg::potrf(a), row); });
       check([&] { return linalg::inverse(a); });
       check([&] { return layer_norm(a, {.gain = row, .bias = a[2]}); });
       check([&] { return rms_norm(a, {.gain = row}); });

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <opx/opx.hpp>
+#include <vector>
 
 #include "linalg/plain_system.hpp"
 #include "ops/elementwise/short_map.hpp"
@@ -80,6 +81,11 @@ TEST(ShortPaths, SmallMatricesTakeThem) {
     return linalg::try_plain_system(call, cpu::SmallRoutine::potrf, false);
   });
   EXPECT_EQ(factor.at<double>({2, 2}), 2);
+  const Array column = b.select(1, 0);
+  const Array solution = by_short_path({find_op("linalg.solve"), {}, {a, column}}, [](ShortCall& call) {
+    return linalg::try_plain_system(call, cpu::SmallRoutine::solve, false);
+  });
+  EXPECT_EQ(solution.to_vector<double>(), std::vector<double>(3, 0.5));
 }
 
 }  // namespace
