@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <complex>
 
 #include "support/checks.hpp"
 #include "support/profile.hpp"
@@ -508,6 +509,21 @@ TEST_P(SmallMatrices, OpsThatFollowABatchOntoItsTeamKeepTheirBitsAndPanics) {
   divisors[2500][1][2].assign(0);
   const auto panic = thrown_by<Panic>([&] { return linalg::inverse(a) / divisors; });
   EXPECT_EQ(panic.value().index(), (Dims{2500, 1, 2}));
+}
+
+TEST_P(SmallMatrices, AWideningTransposeMayFollowABatchOntoItsTeam) {
+  // A team's results are known by address, so bytes that reuse the memory follow the team too.
+  set_threads(2);
+  constexpr int64_t items = 4001;
+  std::vector<double> memory(items * 9);
+  const Array a = eye(3, {.dtype = DType::f64}).broadcast_to({items, 3, 3}).copy();
+  linalg::inverse(a, {.out = wrap(memory.data(), {items, 3, 3})});
+  auto* const bytes = reinterpret_cast<std::uint8_t*>(memory.data());
+  constexpr int64_t rows = 40;
+  constexpr int64_t columns = 1001;
+  std::fill_n(bytes, rows * columns, 7);
+  EXPECT_TRUE(wrap(bytes, {rows, columns}).transpose().to_vector<std::complex<double>>() ==
+              std::vector<std::complex<double>>(rows * columns, 7));
 }
 
 }  // namespace

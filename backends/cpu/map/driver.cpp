@@ -139,7 +139,7 @@ class TiledMap {
       // A short side brings the runs of the other together.
       if (!flat_ && rows >= short_row) area = transposed_tile_bytes / size;
       fetches_rows_ = !flat_ && rows >= short_row && width > area / rows;
-      columns = round_up(area / rows, max_vector_bytes);
+      columns = round_up(std::max<std::int64_t>(area / rows, 1), max_vector_bytes);
     }
     columns_ = Cut(tiles_, 0, columns);
     rows_ = Cut(tiles_, row_axis, std::max<std::int64_t>(area / columns_.piece, 1));
