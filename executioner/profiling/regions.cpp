@@ -3,6 +3,7 @@
 #include "executioner/config/settings.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/totals.hpp"
+#include "support/process/known_stacks.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
@@ -24,7 +25,7 @@ RegionPath open_regions() {
 
 profiler::Caller current_caller() {
   const RegionPath regions = open_regions();
-  return {take_call_stack(), regions ? *regions : std::vector<std::string>()};
+  return {take_known_call_stack(), regions ? *regions : std::vector<std::string>()};
 }
 
 struct profiler::Region::State {
