@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "array/spare_arrays.hpp"
 #include "executioner/shadow/shadow.hpp"
 #include "support/process/lifetime.hpp"
 
@@ -38,6 +39,8 @@ struct Twin {
   /// Where no op has written, both hold zeros.
   std::shared_ptr<Buffer> wide{};
   std::shared_ptr<Buffer> seen{};
+  /// This is the array's buffer, if `SpareArrays` could otherwise give that to a new array.
+  std::shared_ptr<Buffer> withheld{};
 
   // The table's lock guards the rest.
 
@@ -60,7 +63,7 @@ class TwinTable {
 
   [[nodiscard]] std::shared_ptr<Twin> find(const Buffer* buffer) const {
     const auto found = entries_.find(buffer);
-    return found != entries_.end() && !found->second.buffer.expired() ? found->second.twin : nullptr;
+    return found != entries_.end() && !found->second.is_unused() ? found->second.twin : nullptr;
   }
 
   // These move twins to `freed`, for the caller to free after it has unlocked the table.
@@ -94,7 +97,7 @@ class TwinTable {
   void sweep(Twins& freed) {
     for (auto next = entries_.begin(); next != entries_.end();) {
       const auto& [buffer, entry] = *next++;
-      if (entry.buffer.expired()) remove(buffer, freed);
+      if (entry.is_unused()) remove(buffer, freed);
     }
     inserted_since_sweep_ = 0;
     bytes_since_sweep_ = 0;
@@ -107,6 +110,8 @@ class TwinTable {
   static constexpr std::int64_t least_swept_bytes = 1 << 20;
 
   struct Entry {
+    [[nodiscard]] bool is_unused() const { return buffer.use_count() <= (twin->withheld != nullptr ? 1 : 0); }
+
     std::weak_ptr<Buffer> buffer;
     std::shared_ptr<Twin> twin;
   };
@@ -141,16 +146,43 @@ std::shared_ptr<Buffer> zeroed_buffer(std::int64_t count, DType dtype) {
   return borrow_host_buffer(address, std::shared_ptr<void>(address, [](void* block) { std::free(block); }));
 }
 
-std::shared_ptr<Twin> empty_twin_for(const ArrayState& array) {
+/// A result under `shadow` is never a spare array, but an older array that an op writes may be.
+bool may_be_spare(const Buffer& buffer) {
+  return buffer.bytes() > 0 && buffer.bytes() <= SpareArrays::most_bytes && !buffer.is_in_gauge() &&
+         buffer.workspace_ref.cycle == nullptr;
+}
+
+/// `earlier` is the buffer's twin, which doesn't hold the array, or null.
+std::shared_ptr<Twin> empty_twin_for(const ArrayState& array, const Twin* earlier) {
   auto twin = std::make_shared<Twin>(Twin{array.dtype, 0, array.buffer->bytes() / size_of(array.dtype)});
-  // Of the program's own memory, only the part that the array spans is known to exist.
+  // The size of the program's own memory is unknown, so its twin grows, by doubling, as views are written.
   if (!twin->holds(array)) {
-    twin->first = array.offset + array.layout.lowest;
-    twin->size = array.layout.highest - array.layout.lowest + 1;
+    std::int64_t first = array.offset + array.layout.lowest;
+    std::int64_t end = array.offset + array.layout.highest + 1;
+    if (earlier != nullptr && earlier->dtype == array.dtype) {
+      const std::int64_t earlier_end = earlier->first + earlier->size;
+      first = first < earlier->first ? std::min(first, earlier->first - earlier->size) : earlier->first;
+      end = end > earlier_end ? std::max(end, earlier_end + earlier->size) : earlier_end;
+    }
+    twin->first = first;
+    twin->size = end - first;
   }
   twin->wide = zeroed_buffer(twin->size, wide_dtype(array.dtype));
   twin->seen = zeroed_buffer(twin->size, array.dtype);
+  if (may_be_spare(*array.buffer)) twin->withheld = array.buffer;
   return twin;
+}
+
+/// Copies a twin into a new one of the same buffer, if that covers it. Call it under the table's lock.
+void carry_over(const Twin& from, Twin& to) {
+  if (from.dtype != to.dtype || from.first < to.first || from.first + from.size > to.first + to.size) return;
+  const auto copy = [&](const Buffer& source, const Buffer& target, std::int64_t width) {
+    std::copy_n(source.address(), from.size * width, target.address() + (from.first - to.first) * width);
+  };
+  copy(*from.wide, *to.wide, size_of(wide_dtype(to.dtype)));
+  copy(*from.seen, *to.seen, size_of(to.dtype));
+  to.blame = from.blame;
+  to.bad_result = from.bad_result;
 }
 
 }  // namespace
@@ -208,11 +240,14 @@ void note_result(const Array& array) {
 TwinWriter::TwinWriter(const Array& array) : actual_(plain_view(array)), twin_(twin_of(state_of(array))) {
   const ArrayState& state = state_of(array);
   if (twin_ == nullptr || !twin_->holds(state)) {
-    const std::shared_ptr<Twin> made = empty_twin_for(state);
+    const std::shared_ptr<Twin> made = empty_twin_for(state, twin_.get());
     has_twins = true;
+    twin_.reset();
     twin_ = with_twin_table([&](TwinTable& table, auto& freed) {
-      // Another thread may be writing another part of the buffer.
-      if (auto other = table.find(state.buffer.get()); other != nullptr && other->holds(state)) return other;
+      // Another thread may be writing another part of the buffer. It then owns the twin too.
+      std::shared_ptr<Twin> other = table.find(state.buffer.get());
+      if (other != nullptr && other->holds(state)) return other;
+      if (other.use_count() == 2) carry_over(*other, *made);
       table.insert(state.buffer, made, freed);
       return std::shared_ptr(made);
     });
@@ -260,9 +295,9 @@ void adopt_twin(const Array& array, const Array& wide, const Blame& blame) {
     return writer.commit(blame);
   }
   const auto bytes = static_cast<std::size_t>(state.layout.size * size_of(state.dtype));
-  const auto twin =
-      std::make_shared<Twin>(Twin{state.dtype, state.offset, state.layout.size, state_of(wide).buffer,
-                                  allocate_host_buffer(bytes), blame, true, false, blame.as_result()});
+  const auto twin = std::make_shared<Twin>(Twin{state.dtype, state.offset, state.layout.size,
+                                                state_of(wide).buffer, allocate_host_buffer(bytes), nullptr,
+                                                blame, true, false, blame.as_result()});
   std::memcpy(twin->seen->address(), state.address(), bytes);
   if (twin->bad_result.culprit != nullptr) profiler::count_bad_result(twin->bad_result);
   if (!has_twins.load(std::memory_order_relaxed)) has_twins = true;
