@@ -77,6 +77,14 @@ SquareSums finite_square_sums(const T* values, const double* twins, std::int64_t
   return sums;
 }
 
+double greatest_finite_size(const double* twins, std::int64_t count) {
+  double greatest = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (std::isfinite(twins[i])) greatest = std::max(greatest, std::abs(twins[i]));
+  }
+  return greatest;
+}
+
 double digits_from(double relative_error) {
   return relative_error >= 1 ? 0 : std::min(-std::log10(relative_error), profiler::all_digits);
 }
@@ -110,6 +118,10 @@ Difference difference_of(const Array& narrow, const Array& wide) {
     if (sums.of_errors > 0) {
       difference.error = std::sqrt(sums.of_errors / static_cast<double>(count));
       difference.digits = digits_from(std::sqrt(sums.of_errors / sums.of_twins));
+    } else if (sums.of_twins == 0 && !difference.overflows) {
+      // The values are 0, but the twins may only be too small to square.
+      difference.error = difference.norm = greatest_finite_size(twins, count);
+      if (difference.error > 0) difference.digits = 0;
     }
     if (difference.overflows) difference.digits = 0;
     return difference;

@@ -19,6 +19,8 @@ using profiler::LossCause;
 /// small elements are bad. Such arrays often hold a statistic of each column, whose sizes have nothing to do
 /// with each other.
 constexpr std::int64_t most_judged_by_element = 1024;
+/// A smaller twin may vanish when it is multiplied by an f32.
+constexpr double least_safe_twin = 1e-278;
 
 /// Runs an op that picks elements by a condition as the program's own values decided. A twin would miss a
 /// number, such as a mark for missing data, that equals an element only once it is rounded.
@@ -204,8 +206,11 @@ void TwinCall::compare_floats(const Array& result, const Site& site) {
   Blame blame = before;
   blame.writer = known.row;
   blame.advance(difference, inherits ? before.shares[0] : own);
-  for (const Argument& argument : arguments_) note_used(argument);
-  if (old_out_ && number_in(attributes_, "beta", 0) != 0) note_used(*old_out_);
+  // A twin that underflows too agrees with the program again, but no digits are regained.
+  if (difference.norm > 0 || before.difference.norm == 0 || before.difference.norm > least_safe_twin) {
+    for (const Argument& argument : arguments_) note_used(argument);
+    if (old_out_ && number_in(attributes_, "beta", 0) != 0) note_used(*old_out_);
+  }
   if (writer_) {
     writer_->commit(blame);
   } else if (difference.digits < profiler::all_digits) {
