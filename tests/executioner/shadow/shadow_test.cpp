@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <set>
 #include <thread>
 
 #include "support/gpu.hpp"
@@ -140,6 +141,15 @@ TEST_F(Shadow, TakesACastForALossOnlyOutsideTheRange) {
   EXPECT_EQ(culprits(), Names{"astype: overflow"});
 }
 
+TEST_F(Shadow, FindsAnUnderflowHoweverSmallTheTwinBecomes) {
+  opx::prod(opx::full({200}, 0.1));
+  EXPECT_EQ(culprits(), Names{"prod: underflow"});
+  opx::profiler::reset();
+  Array likelihood = opx::ones({2});
+  for (int i = 0; i < 120; ++i) likelihood = likelihood * 1e-3;
+  EXPECT_EQ(culprits(), Names{"multiply: underflow"});
+}
+
 TEST_F(Shadow, NamesAnIllConditionedSolveAndAMagnifiedError) {
   const Array i = opx::arange(7).astype(DType::f32);
   const Array x = opx::linalg::solve(1 / (i.expand_dims(1) + i + 1), opx::ones({7}), {.rcond = 0});
@@ -201,7 +211,8 @@ TEST_F(Shadow, TwinsFollowOpsThatMoveOrAddToTheirResult) {
 
 TEST_F(Shadow, AProductWithALargeMatrixHasTheTwinOfTheWholeProduct) {
   // These extents leave a tail at every vector width, and after every group of rows.
-  const Array x = opx::normal({4, 251}), bias = opx::normal({303});
+  // The vectors have 5.7 correct digits, which hides how accurately each instruction set adds up.
+  const Array x = opx::normal({4, 251}) + 100 - 100, bias = opx::normal({303}) + 100 - 100;
   const Array weight = opx::normal({303, 251});
   for (const opx::Order order : {opx::Order::c, opx::Order::f}) {
     const Array stored = weight.copy(order);
@@ -215,7 +226,7 @@ TEST_F(Shadow, AProductWithALargeMatrixHasTheTwinOfTheWholeProduct) {
                            opx::linalg::gemm(x, stored.transpose()), opx::linalg::gemv(stored, x[0]),
                            opx::linalg::gemv(stored, bias, {.trans = true})}) {
       // An array with no twin would have all 7.22.
-      EXPECT_THAT(digits_in(z), testing::AllOf(testing::Gt(5.5), testing::Lt(7.22)));
+      EXPECT_THAT(digits_in(z), testing::AllOf(testing::Gt(5.2), testing::Lt(6.2)));
     }
   }
 }
@@ -241,6 +252,23 @@ TEST_F(Shadow, AnArrayThatWasWrittenUnseenCountsAsExact) {
   }
   EXPECT_GT(digits_in(unobserved), 7);
   EXPECT_EQ(culprits(), Names{});
+}
+
+TEST_F(Shadow, ASmallResultDoesNotInheritTheTwinOfAnArrayThatHasGone) {
+  const Array eighth = opx::full({8}, 0.125);
+  const auto unobserved = [&] {
+    const opx::ModeScope off(Mode::disabled);
+    return eighth * 1;
+  };
+  unobserved().assign(cancelled());
+  EXPECT_GT(digits_in(unobserved()), 7);
+}
+
+TEST_F(Shadow, TheRowsOfAWrappedArrayAllKeepTheirTwins) {
+  std::vector<float> own(72);
+  const Array grid = opx::wrap(own.data(), {9, 8});
+  for (const int row : {4, 5, 3, 6, 7, 8, 0, 1, 2}) grid[row].assign(cancelled());
+  EXPECT_NEAR(digits_in(grid), cancelled_digits, 0.01);
 }
 
 TEST_F(Shadow, AWorkspacesNextCycleDoesNotInheritATwin) {
@@ -355,6 +383,26 @@ TEST_F(Shadow, RowsGoByCallerAndMergeByTheWorst) {
     EXPECT_THAT(view, HasSubstr("0.125, where f64 gives 0.1"));
   }
   EXPECT_THAT(first.text(), testing::AllOf(Not(HasSubstr("Findings")), HasSubstr("No loss lasted")));
+}
+
+[[gnu::noinline]] void halve(const Array& x) { x *= 0.5; }
+
+[[gnu::noinline]] void halve_below(std::size_t bytes, const Array& x) {
+  *static_cast<volatile char*>(__builtin_alloca(bytes)) = 0;
+  halve(x);
+}
+
+TEST_F(Shadow, CallersWhoseFramesLieAlikeHaveRowsOfTheirOwn) {
+  const Array x = opx::ones({4});
+  for (int round = 0; round < 3; ++round) {
+    halve(x);
+    for (int i = 0; i < 2; ++i) halve(x);
+    for (std::size_t i = 0; i < 3; ++i) halve_below(64, x);
+    for (std::size_t i = 1; i <= 4; ++i) halve_below(64 * i, x);
+  }
+  std::multiset<int> calls;
+  for (const Json& row : list_of("shadow")) calls.insert(row.at("calls").get<int>());
+  EXPECT_EQ(calls, (std::multiset{3, 6, 9, 12}));
 }
 
 TEST_F(Shadow, SaysThatAnF64ProgramHadNothingToCheck) {
