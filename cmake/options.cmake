@@ -16,3 +16,13 @@ if(OPX_SANITIZE)
   add_compile_options(-fsanitize=${OPX_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${OPX_SANITIZE})
 endif()
+
+# gold misnumbers a shared library's file-local symbols if they are thread-local in more than one model, as
+# opx's are. Each variable then gets its neighbour's address.
+get_directory_property(opx_link_options LINK_OPTIONS)
+if("${CMAKE_CXX_FLAGS} ${CMAKE_SHARED_LINKER_FLAGS} ${opx_link_options}" MATCHES "-fuse-ld=gold"
+   OR CMAKE_LINKER_TYPE STREQUAL "GOLD")
+  message(STATUS "opx: linking with GNU ld, since gold would misplace opx's thread-local variables")
+  set(CMAKE_LINKER_TYPE BFD)
+  add_link_options(-fuse-ld=bfd)
+endif()
