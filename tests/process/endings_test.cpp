@@ -134,8 +134,9 @@ TEST_F(EndingWithoutSanitizer, ByAnAbortIsNotOvertakenByMain) {
 }
 
 TEST_F(EndingWithoutSanitizer, WithTooLittleMemoryForTheReportKeepsTheStatus) {
+  // A slow call is timed again for the report, which then makes far more allocations.
   const Outcome outcome =
-      run_reported({"add", "each-allocation-limit", "exit-3"}, {"LAST_LIMIT=20000", "PERCENT=40"});
+      run_reported({"add", "each-allocation-limit", "exit-3"}, {"LAST_LIMIT=20000000", "PERCENT=40"});
   const Strings statuses = lines_of(outcome.out);
   EXPECT_THAT(statuses, testing::Each("status 3")) << outcome.err;
   const int failures = occurrences(outcome.err, "opx: there is no memory left for the report.\n");

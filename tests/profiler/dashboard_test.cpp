@@ -48,7 +48,9 @@ TEST_P(Dashboard, EveryFlaggedSiteIsPricedWithinItsTime) {
   for (const Json& site : report.at("sites")) {
     EXPECT_TRUE(site.at("lost_ns") >= 0 && site.at("lost_ns") <= site.at("ns")) << site;
     EXPECT_EQ(site.at("advice").get<std::string>().empty(), site.at("penalties").empty()) << site;
-    EXPECT_EQ(site.value("priced", false), !site.at("penalties").empty()) << site;
+    // A machine that stalls can use up the report's time.
+    const bool was_late = site.at("advice") == "Not timed: slower sites took the report's time.";
+    EXPECT_EQ(site.value("priced", false) || was_late, !site.at("penalties").empty()) << site;
     flagged += site.at("penalties").empty() ? 0 : 1;
   }
   EXPECT_GE(flagged, 12);

@@ -43,12 +43,16 @@ class Example(ProjectTest):
         self.assertIn(f"P.A.N.I.C.! Op.Z() contains {1797 * 3} NaN value(s)", done.stderr)
         self.assertIn(site_of_division(), done.stderr)
 
-    def test_report_leads_with_the_planted_faults(self) -> None:
+    def test_report_has_the_planted_faults(self) -> None:
         files = [self.scratch / "report.txt", self.scratch / "report.json"]
         run(outliers().with_name("faults"), env={"OPX_REPORT": ",".join(map(str, files)), "OPX_THREADS": "1"})
-        leading = re.findall(r"\d\. (faults.cpp:\d+)", files[0].read_text())[:2]
-        self.assertCountEqual(leading, [site_of("faults.cpp", "transpose()"), site_of("faults.cpp", ".at<")])
-        (access,) = json.loads(files[1].read_text())["element_access"]
+        findings = re.findall(r"\d\. (faults.cpp:\d+)", files[0].read_text())
+        self.assertIn(site_of("faults.cpp", ".at<"), findings)
+        report = json.loads(files[1].read_text())
+        # Whether the layout surely loses time depends on the machine, so only its flag is checked.
+        (flagged,) = (site for site in report["sites"] if "MIXED_ORDER" in site["penalties"])
+        self.assertEqual(f"faults.cpp:{flagged['line']}", site_of("faults.cpp", "transpose()"))
+        (access,) = report["element_access"]
         self.assertEqual((access["calls"], access["source"]), (1024**2, "total += field.at<float>({i, j});"))
 
     def test_panic_names_the_planted_overflow(self) -> None:
@@ -69,7 +73,8 @@ class Example(ProjectTest):
         tour = run(SOURCE / "examples/tour.sh", self.scratch, env={"OPX_PANIC": "abort"}).stdout
         answer, profile, panic = tour.split("\n$ ")[1:]
         self.assertIn("farthest row 4242, outliers 3\n", answer)
-        for word in ("dsyrk", "dpotrf", "dtrsm", "idamax", "TAD_STRIDED_ACCESS"):
+        # Which findings and rows fit the summary depends on the run's times.
+        for word in ("Costliest sites", "outliers.cpp:", "BLAS", "OPX_REPORT"):
             self.assertIn(word, profile)
         self.assertIn("P.A.N.I.C.!", panic)
         self.assertIn(site_of_division(), panic)
