@@ -161,14 +161,14 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
   row.sample = std::move(sample);
 }
 
-/// The row has counted the call already.
+/// The row has counted the call already. This uses no floats, since a codec's record is made in the
+/// program's own floating-point mode.
 [[gnu::noinline]] void ThreadTable::note_pause(Row& row, const CallRecord& call) {
   const std::int64_t earlier_bytes = row.counts.bytes - call.bytes;
   if (earlier_bytes <= 0) return;
-  const double usual = static_cast<double>(row.counts.ticks - call.ticks - row.paused_ticks) *
-                       static_cast<double>(call.bytes) / static_cast<double>(earlier_bytes);
-  if (static_cast<double>(call.ticks) > 3 * usual)
-    row.paused_ticks += call.ticks - static_cast<std::int64_t>(usual);
+  __extension__ using Wide = __int128;
+  const Wide usual = Wide{row.counts.ticks - call.ticks - row.paused_ticks} * call.bytes / earlier_bytes;
+  if (usual < call.ticks / 3) row.paused_ticks += call.ticks - static_cast<std::int64_t>(usual);
 }
 
 [[gnu::noinline]] void ThreadTable::find_pair(Row& row, Link link) {

@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include <cfenv>
+
 #include <opx/opx.hpp>
 
 namespace opx {
@@ -89,11 +91,13 @@ TEST(SiteSamples, AreOfTheCallsThatTookTheTimeForEachSetOfPenalties) {
 TEST(SiteSamples, LeaveAPauseOutOfTheTimeThatIsPriced) {
   constexpr std::int64_t usual = 2'000'000;
   profiler::reset();
-  for (const std::int64_t ticks : {usual, usual, 20 * usual, 2 * usual}) {
+  std::feclearexcept(FE_ALL_EXCEPT);
+  for (const std::int64_t ticks : {usual, usual, 20 * usual, 2 * usual, usual + 1, usual}) {
     profiler::CallRecord call{{"add", "pairwise"}, {"app.cpp", 1, ""}, ticks, 100};
     call.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
     profiler::record_call(call);
   }
+  EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
   EXPECT_EQ(profiler::collect_totals().sites.begin()->second.leading().paused_ticks, 19 * usual);
   profiler::reset();
 }
