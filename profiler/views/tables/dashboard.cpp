@@ -143,6 +143,8 @@ Table op_pair_table(const Profile& profile) {
 }
 
 Table chain_table(const Profile& profile) {
+  // A fused call's fixed cost outweighs less traffic than this.
+  constexpr double least_saved_bytes = 32 << 10;
   Table table{"Chains that could be fused",
               {{"from", Content::site}, {"ops", Content::text}, spare("calls"), {"time"}, {"would save"}},
               5};
@@ -150,7 +152,7 @@ Table chain_table(const Profile& profile) {
       "Each op reads the last one's result. opx::fuse runs them in one pass, which saves this much traffic.";
   for (const Row& chain : profile.rows("chains", "ns")) {
     const std::vector<Row> steps = chain.rows("steps");
-    if (steps.empty()) continue;
+    if (steps.empty() || chain.amount("bytes") < least_saved_bytes * chain.amount("calls")) continue;
     std::vector<std::string> ops;
     std::vector<std::string> places;
     for (const Row& step : steps) {

@@ -29,6 +29,13 @@ TEST(ReportAdvice, IsRankedByItsPriceAndLeftOutUnderAHundredthOfTheRun) {
   EXPECT_THAT(opened(with_advice()).html(), HasSubstr("<code>layer_norm(x)</code>"));
 }
 
+TEST(ReportAdvice, OffersNoTinyChainForFusing) {
+  const Json report = least_with(R"({"chains": [
+    {"steps": [{"op": "abs"}, {"op": "sqrt"}], "calls": 100000, "ns": 9000000, "bytes": 12800000},
+    {"steps": [{"op": "exp"}, {"op": "sum"}], "calls": 2, "ns": 90000, "bytes": 1000000}]})");
+  EXPECT_THAT(opened(report).text(), AllOf(HasSubstr("exp -> sum"), Not(HasSubstr("abs -> sqrt"))));
+}
+
 TEST(ReportAdvice, AddsUpInAMerge) {
   const Json merged = Json::parse(Report::merge({opened(with_advice()), opened(with_advice())}).json());
   expect_row(merged.at("rewrites"),
