@@ -13,6 +13,7 @@
 #include "opx/config.hpp"
 #include "opx/workspace.hpp"
 #include "profiler/record.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx {
 namespace {
@@ -28,6 +29,7 @@ std::vector<NamedArray> load_arrays(const io::FileCall& call, const Open& open,
   io::Reading reading(call, options, wants_all);
   try {
     const ModeScope unobserved(Mode::disabled);
+    const DefaultFloatMode float_mode;
     io::InputFile file = open();
     io::read_file(file, name, reading);
     arrays = reading.take_arrays();

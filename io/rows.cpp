@@ -11,6 +11,7 @@
 #include "opx/config.hpp"
 #include "opx/io.hpp"
 #include "opx/workspace.hpp"
+#include "support/process/float_mode.hpp"
 #include "support/shares.hpp"
 
 namespace opx::io {
@@ -68,6 +69,7 @@ LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std:
   if (share < 0 || share >= shares)
     call.refuse<ConfigError>(fmt::format("there is no share {} of {}. They count from 0.", share, shares));
   const NoWorkspaceScope unattached;
+  const DefaultFloatMode float_mode;
   if (std::optional<LoadedRows> loaded = io::read_npy_rows(path, share, shares, call)) {
     begin_provenance(loaded->rows, Origin::Kind::entry, "load", site);
     return {settle(std::move(loaded->rows), default_device(), call.asked, site), loaded->total};

@@ -18,6 +18,7 @@
 #include "ops/array/reads.hpp"
 #include "opx/workspace.hpp"
 #include "support/atomic_file.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx {
 namespace {
@@ -88,6 +89,7 @@ io::Output write_arrays(const std::vector<NamedArray>& arrays, FileFormat format
 
 void save_arrays(const std::filesystem::path& path, const std::vector<NamedArray>& arrays,
                  const SaveOptions& options, FileFormat otherwise, const io::FileCall& call) {
+  const DefaultFloatMode float_mode;
   const io::FileName name(path);
   if (!options.format && std::ranges::find(foreign_extensions, name.extension) != foreign_extensions.end()) {
     call.refuse(
@@ -120,6 +122,7 @@ void save_all(const std::filesystem::path& path, const std::vector<NamedArray>& 
 }
 
 std::vector<std::byte> to_bytes(const Array& x, const SaveOptions& options, Site site) {
+  const DefaultFloatMode float_mode;
   return write_arrays({{"", x}}, options.format.value_or(FileFormat::npy), options,
                       {fmt::format("to_bytes({})", describe(x)), site})
       .joined();

@@ -11,6 +11,7 @@
 #include "executioner/device/devices.hpp"
 #include "executioner/profiling/reporter.hpp"
 #include "opx/error.hpp"
+#include "support/process/float_mode.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
@@ -32,12 +33,17 @@ Mode with_variables(Mode mode) { return mode == Mode::disabled ? mode : mode | e
 std::atomic<Settings*> loaded_settings{nullptr};
 
 const Environment& environment() {
-  static const auto* const read = new Environment(read_environment());
+  static const auto* const read = [] {
+    // Even joining paths does float arithmetic.
+    const DefaultFloatMode float_mode;
+    return new Environment(read_environment());
+  }();
   return *read;
 }
 
 Settings& load_settings() {
   static Settings* const loaded = [] {
+    const DefaultFloatMode float_mode;
     const Environment& given = environment();
     log_start(given);
     begin_reporting(given);

@@ -24,6 +24,7 @@
 #include "profiler/shadow_rows.hpp"
 #include "profiler/views/file_kinds.hpp"
 #include "support/common/variable_syntax.hpp"
+#include "support/process/float_mode.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx {
@@ -172,6 +173,7 @@ void write_reports_locked(Occasion occasion) {
 bool wants_reports() { return !environment().report_files.empty() || has_report(environment().mode); }
 
 profiler::Report profiler::report() {
+  const DefaultFloatMode float_mode;
   shadow::free_unused_twins();
   const std::lock_guard lock(reporting().mutex);
   return report_of(measured_totals());

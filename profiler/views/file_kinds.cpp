@@ -8,6 +8,7 @@
 #include "opx/profiler.hpp"
 #include "support/ascii.hpp"
 #include "support/atomic_file.hpp"
+#include "support/process/float_mode.hpp"
 
 namespace opx::profiler {
 
@@ -21,6 +22,7 @@ std::optional<ViewKind> view_for(const std::filesystem::path& path) {
 }
 
 void Report::save(const std::filesystem::path& path) const {
+  const DefaultFloatMode float_mode;
   const std::optional<ViewKind> kind = view_for(path);
   if (!kind) {
     throw FormatError(fmt::format("Report::save: the name {} must end in .txt, .json, .html or .trace.json.",

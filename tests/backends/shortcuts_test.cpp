@@ -92,7 +92,8 @@ TEST_P(Shortcuts, FmodIsExactBesideEveryMultipleOfTheDivisor) {
     Values x;
     Values y;
     // The quotients rise, so that whole vectors are on each side of the limit.
-    for (Real quotient = 1; quotient < 0x1p56; quotient *= 1.1) {
+    for (int step = 0; std::pow(1.1, step) < 0x1p56; ++step) {
+      const Real quotient = std::pow(Real{1.1}, step);
       for (int i = 0; i < 9; ++i) {
         const Real scale = i % 4 == 0 ? std::exp2(Real{-3} + format_of(dtype).min_exponent) : 1;
         y.push_back(round_to(dtype, random.pick({-1, 1}) * random.uniform(1, 9) * scale));

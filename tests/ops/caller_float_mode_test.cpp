@@ -6,6 +6,7 @@
 
 #include "ops/elementwise/formulas.hpp"
 #include "opx/opx.hpp"
+#include "support/checks.hpp"
 #include "support/control_word.hpp"
 #include "support/sweep/binades.hpp"
 #include "support/sweep/random_calls.hpp"
@@ -186,6 +187,33 @@ TEST_F(CallersFloatModeOnTheCpu, ChangesNoBitOfAnyOtherOpOutsideBlasAndLapack) {
       }
     }
   }
+}
+
+// ctest gives each test a process, so the first call here also reads the environment.
+TEST(CallersFloatFlags, SurviveTheFirstCallFilesAndReports) {
+  const Array x = run_in(
+      {},
+      [] {
+        return ones({4, 4});
+      },
+      "in the first call");
+  const std::filesystem::path folder = new_folder();
+  const ModeScope recorded(Mode::all);
+  for (const char* const name : {"x.npy", "x.npz", "x.csv", "x.bin", "x.pb", "x.safetensors", "x.npy.gz"}) {
+    const std::filesystem::path file = folder / name;
+    const auto save_and_load = [&] {
+      save(file, x / 3);
+      return load(file);
+    };
+    run_in({}, save_and_load, name);
+  }
+  const std::filesystem::path page = folder / "report.html";
+  const auto report = [&] {
+    profiler::report().save(page);
+    return true;
+  };
+  run_in({}, report, "in a report");
+  std::filesystem::remove_all(folder);
 }
 
 }  // namespace

@@ -254,19 +254,19 @@ const Site* site_behind(const Site& site) {
   return &site_table.add(std::move(behind));
 }
 
-const Site& script_site_of(const Site& site) {
+const Site* script_site_of(const Site& site) {
   const ScriptPlace place = site.python != nullptr ? script_place(*site.python) : ScriptPlace();
-  if (place.key == 0) return site;
+  if (place.key == 0) return &site;
   const auto* const address = reinterpret_cast<const void*>(place.key);
-  if (const Site* const known = site_table.find(*site.routine, address)) return *known;
-  if (site_table.is_full()) return site;
+  if (const Site* const known = site_table.find(*site.routine, address)) return known;
+  if (site_table.is_full()) return &site;
   const KeepProgramState kept;
   Site in_script = site;
   in_script.address = address;
   in_script.file = file_of(*site.python, place);
   in_script.line = place.line;
   in_script.function = function_of(*site.python, place);
-  return site_table.add(std::move(in_script));
+  return &site_table.add(std::move(in_script));
 }
 
 bool is_blas_library(std::string_view path) {

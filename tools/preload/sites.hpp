@@ -53,7 +53,7 @@ const Site& site_of(const Routine& routine, const void* address, const Site* out
 const Site* site_behind(const Site& site);
 
 /// Returns the site of the Python line that this thread is running or, if there is none, `site`.
-const Site& script_site_of(const Site& site);
+const Site* script_site_of(const Site& site);
 
 bool is_blas_library(std::string_view path);
 

@@ -66,7 +66,7 @@ const Site* counted_site(const Site& site) {
   const Site& origin = behind != nullptr ? *behind : site;
   const bool by_worker = site.caller == Caller::library && origin.caller == Caller::threads;
   if (origin.caller == Caller::opx || (by_worker && another_thread_is_in_call())) return nullptr;
-  return by_worker ? &site : &script_site_of(origin);
+  return by_worker ? &site : script_site_of(origin);
 }
 
 bool is_watched(const Routine& routine) {

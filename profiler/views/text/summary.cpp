@@ -101,8 +101,7 @@ std::string Report::summary(int columns) const {
                                           {views::range_table(profile), 3, 20},
                                           {views::lost_digit_table(profile), 3, 12}};
   for (views::SummaryTable& each : tables) each.table.text_ranks = each.least_ranks;
-  const std::string heading =
-      views::first_lines(views::heading_text(profile, width), views::most_heading_lines);
+  std::string heading = views::first_lines(views::heading_text(profile, width), views::most_heading_lines);
   const std::string ending = '\n' + views::wrapped("", views::way_to_the_rest, width);
   const std::size_t room = views::summary_lines - views::line_count(heading + ending);
   const std::string least_tables = views::tables_text(tables, width);

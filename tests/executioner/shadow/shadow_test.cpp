@@ -298,7 +298,7 @@ TEST_F(Shadow, NamesTheComparisonsAndArgmaxesThatTheTwinDecidesOtherwise) {
 
 TEST_F(Shadow, SeesTheStepsOfAFusedFunctionWhichStillRunsFused) {
   opx::set_mode(Mode::shadow | Mode::operations);
-  const auto cancel = opx::fuse([](auto x) { return (x + 0.1) - x; });
+  const auto cancel = opx::fuse([](const auto& x) { return (x + 0.1) - x; });
   const Array result = cancel(opx::full({64}, 1 << 20));
   EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
   EXPECT_EQ(calls_of(profile(), "fused"), 1);
