@@ -197,13 +197,13 @@ TEST(CallersFloatFlags, SurviveTheFirstCallFilesAndReports) {
         return ones({4, 4});
       },
       "in the first call");
-  const std::filesystem::path folder = new_folder();
+  const std::filesystem::path folder = opx_test::new_folder();
   const ModeScope recorded(Mode::all);
   for (const char* const name : {"x.npy", "x.npz", "x.csv", "x.bin", "x.pb", "x.safetensors", "x.npy.gz"}) {
     const std::filesystem::path file = folder / name;
     const auto save_and_load = [&] {
-      save(file, x / 3);
-      return load(file);
+      opx::save(file, x / 3);
+      return opx::load(file);
     };
     run_in({}, save_and_load, name);
   }
