@@ -260,6 +260,7 @@ SparseVector to_sparse(const Array& x, Site site) {
     const Dims shape{selection.count()};
     selection.write_values(dense, execution.prepare(x.dtype(), shape));
     sparse.indices = execution.temporary(DType::i64, shape, Order::c);
+    execution.note_bytes(sparse.indices);
     selection.write_coordinates(0, sparse.indices);
   });
   sparse.length = x.size();

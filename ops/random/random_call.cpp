@@ -48,6 +48,7 @@ void RandomCall::set_probability(const char* name, const Scalar& given) {
 
 void RandomCall::admit_probabilities(const Array& p) const {
   execution_.admit(p, p.has_value() && dtypes::floats.has(p.dtype()) ? p.dtype() : DType::f64, "p");
+  execution_.note_bytes(p);
 }
 
 void RandomCall::set_probabilities(const Probability& given, const Dims& shape) {

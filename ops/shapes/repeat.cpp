@@ -44,6 +44,7 @@ Array ends_of_repeats(Execution& execution, const Array& given, std::int64_t len
   const Call& call = execution.call();
   const bool holds_integers = given.has_value() && dtypes::integers.has(given.dtype());
   execution.admit(given, holds_integers ? given.dtype() : DType::i64, repeats_name);
+  execution.note_bytes(given);
   if (given.rank() > 1 || (given.size() != 1 && given.size() != length)) {
     call.refuse<ShapeError>(
         "repeats is {}, and there are {} slice(s). Give a count for each, or one for all.",

@@ -64,6 +64,8 @@ std::vector<BytesCase> partial_ops() {
           {"take_along_axis", {table, column}, {{"axis", 1}}, 800 + 2 * 400},
           {"put_along_axis", {table, column}, {{"axis", 1}, {"values", 1}}, 800 + 2 * 400},
           {"scatter_add", {table, two}, {{"axis", 0}, {"values", 1}}, 16 + 2 * 800},
+          {"check", {table}, {{"label", "table"}}, 40000},
+          {"compress", {table}, {{"codec", "NOOP"}}, 2 * 40000},
           {"diag", {table}, {}, 2 * 400},
           {"trace", {table}, {}, 400 + 4},
           {"zeros_like", {table}, {}, 40000},
@@ -91,8 +93,10 @@ TEST_F(Figures, BytesAreThoseOfEachOpsArrays) {
     trial.executor = [&](const Arrays& operands, const opx::Attributes& options) {
       if (++calls > 3) return opx::execute(reference.op, operands, options);
       const auto [results, report] = profiled(reference.op, operands, options);
+      // An encoder also returns its count, which is a number and no array that it wrote.
+      const std::int64_t count_bytes = reference.op.starts_with("encode_") ? 8 : 0;
       EXPECT_EQ(total(rows_like(report.at("ops"), {{"name", reference.op}}), "bytes"),
-                bytes_of_all(operands, options, results))
+                bytes_of_all(operands, options, results) - count_bytes)
           << reference.op << ", call " << calls;
       return results;
     };
