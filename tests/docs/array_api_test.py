@@ -1,4 +1,4 @@
-"""Checks docs/array-api.md against the public headers, and its figures against its own tables."""
+"""Checks docs/reference/array-api.md against the public headers, and its figures against its own tables."""
 
 import re
 import unittest
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-PAGE = (SOURCE / "docs/array-api.md").read_text(encoding="utf-8")
+PAGE = (SOURCE / "docs/reference/array-api.md").read_text(encoding="utf-8")
 QUOTED = re.compile(r"`([^`]+)`")
 
 # Revision 2025.12 of the standard has this many functions in each section.

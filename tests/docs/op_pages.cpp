@@ -93,7 +93,7 @@ bool quotes_truly(const std::filesystem::path& page) {
   bool quotes = false;
   for (std::sregex_iterator found(text.begin(), text.end(), block); found != std::sregex_iterator();
        ++found) {
-    const std::string source = without_spaces(text_of(page.parent_path() / ".." / found->str(1)));
+    const std::string source = without_spaces(text_of(page.parent_path() / "../.." / found->str(1)));
     const std::string code = found->str(2);
     for (std::sregex_token_iterator part(code.begin(), code.end(), gap, -1);
          part != std::sregex_token_iterator(); ++part) {
@@ -128,7 +128,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::filesystem::path docs = argv[1];
-  const bool has_reference = is_current(docs / "op-reference.md", reference(), write);
-  const bool has_names = is_current(docs / "nd4j-names.md", nd4j_names(), write);
-  return has_reference && has_names && quotes_truly(docs / "adding-an-op.md") ? 0 : 1;
+  const bool has_reference = is_current(docs / "reference/ops.md", reference(), write);
+  const bool has_names = is_current(docs / "reference/nd4j-names.md", nd4j_names(), write);
+  return has_reference && has_names && quotes_truly(docs / "developing/adding-an-op.md") ? 0 : 1;
 }

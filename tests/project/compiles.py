@@ -67,7 +67,7 @@ class Compiles(ProjectTest):
         check_syntax(sources, *peer_flags())
 
     def test_every_cpp_block_of_the_manual(self) -> None:
-        pages = [*SOURCE.glob("README.md"), *SOURCE.glob("docs/*.md")]
+        pages = [*SOURCE.glob("README.md"), *SOURCE.glob("docs/**/*.md")]
         programs = programs_of([block for page in pages for block in blocks_in(page)])
         # A block often ends by naming a result.
         check_syntax(self.write_sources(programs), "-Wno-unused", *peer_flags())
