@@ -6,7 +6,7 @@ if(NOT TARGET opx::opx)
   find_package(opx REQUIRED)
 endif()
 
-foreach(example outliers faults precision make_tables encoder decoder tracking)
+foreach(example tutorial outliers faults precision make_tables encoder decoder tracking)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE opx::opx)
   # With line tables, a panic's call stack and a report's callers show source lines.
