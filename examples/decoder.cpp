@@ -46,7 +46,10 @@ std::int64_t parse(const std::string& word, const std::string& what, std::int64_
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string usage = "usage: decoder FOLDER [--ids 15496,995] [--tokens 32]";
+  const std::string usage =
+      "usage: decoder FOLDER [--ids 15496,995] [--tokens 32]\n"
+      "  --ids     the prompt; it is shown as text if FOLDER has merges.txt\n"
+      "  --tokens  how many to add, up to 1,024 with the prompt; <|endoftext|> doesn't stop it";
   if (argc % 2 != 0 || argv[1][0] == '-') throw std::runtime_error(usage);
   // The default prompt is "Scientists at the University of Oxford have discovered".
   std::istringstream list("29193,379,262,2059,286,13643,423,5071");

@@ -53,7 +53,10 @@ std::vector<std::int64_t> parse_ids(const std::string& list) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string usage = "usage: encoder FOLDER [--ids 101,7592,102]... [--save FILE.npz]";
+  const std::string usage =
+      "usage: encoder FOLDER [--ids 101,7592,102]... [--save FILE.npz]\n"
+      "  --ids   a sentence of 1 to 512 token ids, with 101 first and 102 last; 0 is for padding\n"
+      "  --save  saves the padded ids, the last hidden state, and the embeddings before normalising";
   if (argc % 2 != 0 || argv[1][0] == '-') throw std::runtime_error(usage);
   std::vector<Sentence> sentences;
   std::string output;

@@ -68,7 +68,9 @@ Array fit_gaussian_process() {
 
 int main(int argc, char** argv) try {
   if (argc != 1 && (argc != 3 || std::string(argv[1]) != "--save")) {
-    throw std::runtime_error("usage: tracking [--save FILE.npz]");
+    throw std::runtime_error(
+        "usage: tracking [--save FILE.npz]\n"
+        "  --save  saves the measurements, their noise, the estimates alone and as a batch, and the fit");
   }
   opx::set_default_dtype(opx::DType::f64);
   opx::set_seed(1);

@@ -66,15 +66,17 @@ class Example(ProjectTest):
         self.assertIn("usage:", run(outliers(), status=2).stderr)
         self.assertIn("absent.npy", run(outliers(), self.scratch / "absent.npy", status=1).stderr)
 
-    def test_tour_shows_the_answer_a_profile_and_a_panic(self) -> None:
-        for program in (outliers(), outliers().with_name("make_tables")):
-            shutil.copy(program, self.scratch)
+    def test_tour_shows_the_answer_a_panic_and_findings_on_one_screen(self) -> None:
+        for program in ("outliers", "faults", "make_tables"):
+            shutil.copy(outliers().with_name(program), self.scratch)
         # The caller's own settings must not spoil the tour.
         tour = run(SOURCE / "examples/tour.sh", self.scratch, env={"OPX_PANIC": "abort"}).stdout
-        answer, profile, panic = tour.split("\n$ ")[1:]
+        answer, panic, findings = tour.split("\n$ ")[1:]
         self.assertIn("farthest row 4242, outliers 3\n", answer)
-        # Which findings and rows fit the summary depends on the run's times.
-        for word in ("Costliest sites", "outliers.cpp:", "BLAS", "OPX_REPORT"):
-            self.assertIn(word, profile)
         self.assertIn("P.A.N.I.C.!", panic)
         self.assertIn(site_of_division(), panic)
+        self.assertIn(site_of("faults.cpp", ".at<"), findings)
+        page = self.scratch / "faults.html"
+        self.assertIn(str(page), findings)
+        self.assertIn("<html", page.read_text())
+        self.assertLessEqual(len(tour.splitlines()), 30)

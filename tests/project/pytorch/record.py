@@ -2,6 +2,7 @@
 
 usage: record.py MODELS, where MODELS is a folder with a folder for each model, under its name on
 huggingface.co. Each needs config.json and the tokenizer's files beside model.safetensors.
+After changing an example's built-in ids, change the text here, and run this again.
 """
 
 import hashlib
