@@ -2,6 +2,8 @@
 
 // Making and freeing a header and a buffer would take a third of a small op. So each thread keeps a few of
 // its small results whole once they are released, and gives them a new shape.
+//
+// A thread keeps about 0.6 MiB at most. No result is made here while calls are being recorded.
 
 #include <array>
 #include <atomic>

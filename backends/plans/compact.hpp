@@ -1,5 +1,8 @@
 #pragma once
 
+// Compaction, as for `nonzero`, counts what each block selects, takes the running sum of the counts, and then
+// writes.
+
 #include <array>
 #include <cstdint>
 

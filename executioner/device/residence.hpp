@@ -2,6 +2,10 @@
 
 // These functions track which side has an array's fresh elements, and move them to where they are needed.
 // `site` is for the profile. They may throw `DeviceFault`, but never `Panic`.
+//
+// Memory that the program can change unseen is uploaded for each op. ND4J trusts a program to ask again
+// before each access, but here a kept `data<T>()` pointer would then read stale values with no error. Such an
+// array is packed on the host first, since opx may not touch the gaps of a wrapped view.
 
 #include "array/state.hpp"
 #include "backends/device_backend.hpp"

@@ -1,5 +1,8 @@
 #pragma once
 
+// Workspaces belong to the executioner, since their blocks come from either back end. An array holds both its
+// block and its cycle, so a late use is an error and never a read of freed memory.
+
 #include <cstddef>
 #include <memory>
 

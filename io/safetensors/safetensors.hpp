@@ -1,5 +1,8 @@
 #pragma once
 
+// A load is a little slower than that of a .npy file. The data starts at a multiple of 8 bytes rather than of
+// 64, which slows the operating system's copy by up to 5%, and each tensor needs a read of its own.
+
 #include <vector>
 
 #include "io/output.hpp"

@@ -1,5 +1,10 @@
 #pragma once
 
+// `gemm`, `gemv`, `linear` and `attention` share opx's own product kernels. Those check for NaN and Inf in
+// every mode, before they last store a tile. If they find one, the call starts over on BLAS, so that only
+// that path has to repair a sum or explain a panic. oneDNN and LIBXSMM are faster only on attention's heads,
+// so opx depends on neither.
+
 #include <cstdint>
 #include <optional>
 

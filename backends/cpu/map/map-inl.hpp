@@ -1,4 +1,8 @@
 // The elementwise formulas run in these loops, which have the panic check inside them.
+//
+// A formula has one loop for each compute type. Numbers, broadcast operands, streaming stores and the panic
+// check are flags of that loop, and only hot formulas and those with a shortcut are unrolled. Both keep the
+// build short.
 #if defined(OPX_MAP_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_MAP_INL
 #undef OPX_MAP_INL

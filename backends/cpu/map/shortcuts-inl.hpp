@@ -1,5 +1,9 @@
 // A shortcut is a faster way to a formula's result, for the inputs that programs mostly have. Whether a lane
 // takes it depends on that lane alone, so its bits don't depend on its neighbours.
+//
+// A shortcut tests its input's range in every mode, so the panic check is needed only outside that range. Its
+// last bits may differ from the formula's, so code that needs an op's bits must call `formula_kernel`, and
+// not the formula's `apply`.
 #if defined(OPX_SHORTCUTS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_SHORTCUTS_INL
 #undef OPX_SHORTCUTS_INL

@@ -1,4 +1,7 @@
 // This file defines the vocabulary that formulas are written in, on Highway's vectors.
+//
+// It also fills gaps of Highway 1.0.3, which has no 8-bit multiply or integer divide, loses a NaN in `Min`
+// and `Max`, and on NEON leaves signed overflow undefined.
 #if defined(OPX_FORMULAS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_FORMULAS_INL
 #undef OPX_FORMULAS_INL

@@ -1,4 +1,6 @@
 // These convert vectors of 16-bit floats to and from f32, with the same bits as array/elements/convert.hpp.
+//
+// Highway 1.0.3's own narrowing to bf16 is of no use, since it truncates.
 #if defined(OPX_HALVES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPX_HALVES_INL
 #undef OPX_HALVES_INL

@@ -1,5 +1,9 @@
 #pragma once
 
+// The threads are OpenMP's, which OpenBLAS's OpenMP build shares. OpenMP keeps idle workers for each thread
+// that has led a team. A pthread build of OpenBLAS gives the same results, but has threads of its own, which
+// `OPX_THREADS` doesn't limit.
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>

@@ -2,6 +2,9 @@
 
 // cuBLAS and cuSOLVER need care: they load a routine's kernels at its first call, may find the device full at
 // any call, and shut down during exit.
+//
+// Neither manual says what a failed call has written. opx assumes that a call whose kernels are loaded fails
+// before it writes.
 
 #include <array>
 #include <bit>

@@ -1,5 +1,8 @@
 #pragma once
 
+// The pool lies over the driver's stream-ordered allocator, so neither a miss nor an eviction stalls the
+// stream.
+
 #include <cstddef>
 #include <cstdint>
 #include <deque>

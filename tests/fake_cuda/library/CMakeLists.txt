@@ -14,6 +14,8 @@ target_link_options(opx_fake_cuda PRIVATE -fno-sanitize=all LINKER:-z,nodelete
 set_target_properties(opx_fake_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder}
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
+# These names must stay links to one file, even in a copy, or each becomes a device of its own.
+# The folder cuda12 has CUDA 12's names.
 file(MAKE_DIRECTORY ${folder}/cuda12)
 foreach(name libcuda.so.1 libnvrtc.so.13 libcublas.so.13 libcusolver.so.12)
   file(CREATE_LINK libopx_fake_cuda.so ${folder}/${name} SYMBOLIC)

@@ -1,6 +1,6 @@
 #pragma once
 
-// The fake CUDA reads its controls from the environment when it is loaded.
+// The fake CUDA reads its controls from the environment when it is loaded. settings.cpp has the defaults.
 //
 //   OPX_FAKE_CUDA_DEVICES  how many devices; with 0, cuInit finds none
 //   OPX_FAKE_CUDA_MEMORY   each device's bytes
@@ -29,6 +29,7 @@ enum class Mistake {
   wrong_leading_dimension,
   drop_stream_wait,
   kernel_fault,
+  /// gesvd and syevd say that they didn't converge.
   no_convergence,
 };
 

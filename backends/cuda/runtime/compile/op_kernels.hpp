@@ -1,6 +1,12 @@
 #pragma once
 
 // These functions choose the kernels of maps and reductions.
+//
+// A kernel is a skeleton from this back end's .inc files around a formula. It includes no header, since NVRTC
+// takes seconds over one such as CUB. To keep the kernels few, layouts, numbers, the panic check and a
+// reduction's result dtype are arguments, and offsets always have 64 bits. For the same reason only a hot
+// formula has kernels of its own. The rest of a family share one for each signature, which branches once on
+// an argument.
 
 #include "backends/cuda/runtime/compile/kernel_id.hpp"
 #include "backends/plans/plan.hpp"

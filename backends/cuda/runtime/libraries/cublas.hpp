@@ -1,5 +1,19 @@
 #pragma once
 
+// opx relies on these rules of cuBLAS, which are from its header, excerpts of its manual, and the rules of
+// BLAS.
+//
+// - A handle belongs to the context that made it.
+// - Matrices are column-major, sizes have 32 bits, and alpha and beta are on the host. opx itself handles an
+//   alpha of 0 and an empty sum.
+// - An operand is conjugated only as it is transposed. A complex syrk or syr2k takes no `CUBLAS_OP_C`, and
+//   herk no `CUBLAS_OP_T`.
+// - In level 2, m and n are those of the matrix as it is stored. An increment can't be 0.
+// - The strides of a batched gemm count elements, and those of A and B may be 0. Beside 16-bit A and B, alpha
+//   and beta are floats, and C may be.
+// - The other batched routines take the items' addresses in device memory, where they write any `info` too.
+// - `getrfBatched` takes only square matrices. Its pivots have 32 bits, are dense, and count from 1.
+
 #include <cublas_v2.h>
 
 #include "backends/cuda/runtime/libraries/driver.hpp"

@@ -1,5 +1,17 @@
 #pragma once
 
+// opx relies on these rules of cuSOLVER, which are from its header, excerpts of its manual, and the rules of
+// LAPACK.
+//
+// - Both workspaces are sized for each call, and must last until its work is done. `info` is in device
+//   memory.
+// - potrf may overwrite the other triangle, and may give an `info` of 0 after a NaN pivot.
+// - getrf's pivots have 64 bits, and count from 1.
+// - geqrf stores its reflectors as LAPACK does. orgqr and ungqr need m >= n >= k, and count their workspace
+//   in elements.
+// - gesvd needs m >= n. It and syevd give real values, and promise nothing for a NaN or Inf, so opx looks for
+//   those first.
+
 #include <cusolverDn.h>
 
 #include "backends/cuda/runtime/libraries/driver.hpp"

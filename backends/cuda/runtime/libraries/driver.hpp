@@ -1,5 +1,23 @@
 #pragma once
 
+// opx relies on these rules of the driver, which are from the documentation in cuda.h.
+//
+// - `cuDriverGetVersion` and `cuGetErrorName` may be called before `cuInit`. opx calls nothing else then.
+// - Retaining a context doesn't make it current. Each thread has its own stack of contexts.
+// - A module belongs to one context, and so do an event and the stream that records it. The default streams'
+//   handles mean those of the current context.
+// - A stream's id is never reused.
+// - "Not ready" is no error. An elapsed time needs two completed events that were made with timing.
+// - A device may lack stream-ordered allocation. Every use of such memory must be ordered after its
+//   allocation and before its free.
+// - New memory isn't cleared. The host may read what a kernel wrote to mapped memory only once an event after
+//   that kernel is complete.
+// - `cuPointerGetAttribute` gives "invalid value" for memory that CUDA doesn't know. The memory type is an
+//   `unsigned`, and must be asked for in a context. Managed memory has an attribute of its own.
+// - A copy of pageable memory may or may not wait, so opx waits after each.
+// - PTX ends with a NUL. A launch copies its parameters, which must be under 4096 bytes, and has from 1 to
+//   2^31 - 1 blocks.
+
 #include <cudaTypedefs.h>
 
 #include "backends/cuda/runtime/libraries/library.hpp"

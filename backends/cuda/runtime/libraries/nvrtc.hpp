@@ -1,5 +1,8 @@
 #pragma once
 
+// A `compute_` target gives PTX and no cubin. NVRTC 13.0 calls `cuInit` on any driver that it finds. Both
+// 12.0 and 13.0 crash on a stack of 64 KiB, and if the process exits during a compile.
+
 #include <nvrtc.h>
 
 #include "backends/cuda/runtime/libraries/driver.hpp"
