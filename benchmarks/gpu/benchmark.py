@@ -1,5 +1,15 @@
 """Measures opx on the first GPU, beside a copy, PyTorch, CuPy, cuBLAS and cuSOLVER.
 
+Ops take square matrices, of f32 unless their name says otherwise. The encoder is the example's model with
+seeded random weights. PyTorch runs eagerly in inference mode, and each peer's fastest idiom counts.
+
+All contenders run in one process, on the same device memory. Their results are first compared with NumPy's.
+They then take turns of about 5 ms in shuffled order, timed by CUDA events. The `host` rows time the queueing
+of a 16-element add by the host's clock. A peer that is missing, wrong, crashes or hangs loses only its own
+rows, which read "not measured". On the tests' fake CUDA, a row says only that it ran and agreed.
+
+For a dry run, lower --side and --rounds. Below a side of 1024, the encoder is tiny too.
+
 Exit status: 0 if every row was measured, whether or not it met its target; 1 if opx failed or gave a wrong
 answer; 2 for a wrong call or no GPU; 3 if a rival is missing or failed.
 """
@@ -24,7 +34,7 @@ PATIENCE_SECONDS = 80
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for ops, as in sum|potrf")
     parser.add_argument("--library", type=Path, required=True, help="libopx_gpu_bench.so")
     parser.add_argument("--side", type=int, default=16384, help="of the matrices (default: %(default)s)")

@@ -1,4 +1,8 @@
-"""The sweep's cases, as plain data: an op, a dtype, and its operands' shapes and layouts."""
+"""The sweep's cases, as plain data: an op, a dtype, and its operands' shapes and layouts.
+
+Beside the ops on tables of SIZES and ROW_LENGTHS, there are products, factorisations and solves of square
+matrices and of batches, a few rows against a weight in either order, and routines on tall matrices.
+"""
 
 import math
 import random

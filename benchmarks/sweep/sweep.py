@@ -1,4 +1,11 @@
-"""Lists where opx is slowest beside the fastest of NumPy, PyTorch and Eigen, with its diagnostics off."""
+"""Lists where opx is slowest beside the fastest of NumPy, PyTorch and Eigen, with its diagnostics off.
+
+All contenders run in one process, on the same memory. opx and Eigen are called from a C++ loop, and NumPy and
+PyTorch from Python. opx writes into an `out` if the op takes one, and a peer does whichever is faster. Eigen
+has the common ops in f32 and f64, with run-time sizes except in batches of order 3 and 4. A case that no peer
+has in the same dtypes is left out, and a result that differs from opx's fails the run. A slow case is
+measured again at the end, and that figure stands. cases.py lists the cases.
+"""
 
 import argparse
 import ctypes

@@ -2,6 +2,9 @@
 """Runs opx's GPU tests, compute-sanitizer and the benchmarks on the first GPU, in under 8 minutes.
 
 It changes none of the card's settings. Exit status: 0 if every stage passed, 77 if there is no GPU, else 1.
+NVIDIA's libraries are looked for in LD_LIBRARY_PATH, Python's nvidia wheels, CUDA_HOME and /usr/local/cuda,
+in that order. compute-sanitizer is looked for on the PATH, and then in the last three. The programs are
+unpacked under TMPDIR, and licences/ has the notices of the libraries that they carry.
 """
 
 import argparse
