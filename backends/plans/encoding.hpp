@@ -9,7 +9,7 @@ namespace opx {
 
 enum class EncodingKind : std::uint8_t { encode_bitmap, decode_bitmap, encode_entries, decode_entries };
 
-/// Moves steps between a gradient and a message, whose layout docs/compression.md gives. Nothing overlaps.
+/// Moves steps between a gradient and a message, whose layout opx/compression.hpp gives. Nothing overlaps.
 struct EncodingPlan {
   static constexpr std::int64_t header_words = 4;
   /// The number of elements that one word of a bitmap encodes.

@@ -1,5 +1,9 @@
 #pragma once
 
+/// @file
+/// `Array`, the n-dimensional array that ops take and return. `creation.hpp` has the functions that make one,
+/// and docs/guides/arrays.md is an introduction.
+
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -40,33 +44,51 @@ struct IndexAt {
 
 }  // namespace detail
 
-/// In `c` order the last index runs fastest in memory, and in `f` order the first does.
+/// The order of an array's elements in memory. In `c` (row-major) order the last index runs fastest, and in
+/// `f` (column-major) order the first does.
 enum class Order : std::uint8_t { c, f };
 
-/// Python's `start:stop:step`.
+/// A range of indices, by the rules of Python's `start:stop:step`. Negative bounds count from the end, and
+/// bounds past an end are clamped.
 struct Slice {
+  /// The first index. By default the slice begins with the first element, or the last if `step` is negative.
   std::optional<std::int64_t> start{};
+  /// The index before which the slice ends. By default the slice runs to the end.
   std::optional<std::int64_t> stop{};
+  /// The distance between indices. It may be negative, but not 0.
   std::int64_t step = 1;
 };
 
-/// What an element can be read as: a number, or the `std::string` of a `utf8` array.
+/// A type that an element can be read as: a number, or the `std::string` of a `utf8` array.
 template <class T>
 concept Readable = Element<T> || std::same_as<T, std::string>;
 
-/// A shared handle to an n-dimensional view of a buffer. Copying the handle copies no element, and, as with
-/// `std::span`, a const handle can be written through.
+/// A shared handle, one pointer wide, to a buffer of elements with a dtype, a shape and strides. The rank is
+/// from 0 to 32, and the extents may multiply to 2^58.
+///
+/// Copying the handle copies no element. As with `std::span`, a const handle can be written through.
+///
+/// A view is an array that shares the buffer of another. It can be written through, unless its elements
+/// repeat or the buffer is read-only. Negative axes and indices count from the end, and one out of range is a
+/// `ShapeError`.
+///
+/// Any number of threads may read one array at once. Writing elements that another thread is using is a data
+/// race.
 class OPX_API Array {
  public:
-  /// Makes a null handle. As an `out` it means "none"; any other use is a `ScopeError`.
+  /// Makes a null handle. As an `out` it asks for a new array. Any other use is a `ScopeError`.
   Array() = default;
+  /// Makes another handle to the same elements.
   Array(const Array& other) noexcept;
+  /// Takes over a handle, which becomes null.
   Array(Array&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
-  /// Rebinds a named handle. To write elements, use `assign`.
+  /// Makes a named handle refer to another array. To write elements, use `assign`: `x.slice(...) = y` would
+  /// write nothing, so it doesn't compile.
   Array& operator=(Array other) & noexcept {
     std::swap(state_, other.state_);
     return *this;
   }
+  /// Releases the handle. The buffer lives as long as any array or view refers to it.
   ~Array() {
     if (state_ != nullptr) release();
   }
@@ -74,24 +96,36 @@ class OPX_API Array {
   /// Returns false for a handle that was default-constructed or moved from.
   [[nodiscard]] bool has_value() const { return state_ != nullptr; }
 
+  /// Returns the extent of each axis. `shape()[-1]` is that of the last.
   [[nodiscard]] const Dims& shape() const&;
+  /// Returns a copy of a temporary array's shape, so that no reference dangles.
   [[nodiscard]] Dims shape() const&& { return shape(); }
-  /// The strides are in elements, and may be zero or negative.
+  /// Returns the distance in memory between neighbours along each axis. Strides count elements, and may be
+  /// zero or negative.
   [[nodiscard]] const Dims& strides() const&;
+  /// Returns a copy of a temporary array's strides, so that no reference dangles.
   [[nodiscard]] Dims strides() const&& { return strides(); }
+  /// Returns the number of axes.
   [[nodiscard]] std::int64_t rank() const;
+  /// Returns the number of elements.
   [[nodiscard]] std::int64_t size() const;
+  /// Returns the type of the elements.
   [[nodiscard]] DType dtype() const;
+  /// Returns the device that the array is on.
   [[nodiscard]] Device device() const;
-  /// The order is derived from the strides, and is `Order::c` where both fit.
+  /// Returns the order that the strides imply. It is `Order::c` where both fit.
   [[nodiscard]] Order order() const;
-  /// The element-wise stride: the one step, in elements, that visits the whole array, or 0 if there is none.
+  /// Returns ND4J's element-wise stride (EWS): the one step, in elements, that visits the whole array. It is
+  /// 0 if no single step does.
   [[nodiscard]] std::int64_t ews() const;
+  /// Returns whether the elements can't be written, as when the array wraps a const pointer.
   [[nodiscard]] bool read_only() const;
 
-  /// Points at element 0. `T` must be the array's own type, and const if the array is read-only. The pointer
-  /// is to host memory, which opx keeps up to date. On a GPU that costs every later op on the buffer a
-  /// transfer: each that writes it if `T` is const, else each that uses it.
+  /// Returns a pointer to element 0. The others lie at the offsets that `strides()` gives. `T` must be the
+  /// array's own element type, and const if the array is read-only.
+  ///
+  /// The pointer is to host memory, which opx keeps up to date. On a GPU that has a lasting cost: every later
+  /// op that uses the buffer makes a transfer or, if `T` is const, every op that writes it.
   template <class T>
   requires Element<std::remove_const_t<T>>
   [[nodiscard]] T* data(Site site = Site::here()) const {
@@ -104,55 +138,68 @@ class OPX_API Array {
   [[nodiscard]] Array operator[](detail::IndexAt index) const { return select(0, index.index, index.site); }
   /// Returns the view at one index of an axis, without that axis.
   [[nodiscard]] Array select(std::int64_t axis, std::int64_t index, Site site = Site::here()) const;
-  /// Reverses the axes.
+  /// Returns a view with the axes in reverse order.
   [[nodiscard]] Array transpose() const;
+  /// Returns a view whose axis i is axis `axes[i]` of this array.
   [[nodiscard]] Array permute(const Dims& axes, Site site = Site::here()) const;
+  /// Returns a view with two axes exchanged.
   [[nodiscard]] Array swapaxes(std::int64_t first, std::int64_t second, Site site = Site::here()) const;
-  /// Moves one axis to the position `destination`, and keeps the order of the others.
+  /// Returns a view with one axis moved to the position `destination`. The others keep their order.
   [[nodiscard]] Array moveaxis(std::int64_t source, std::int64_t destination, Site site = Site::here()) const;
-  /// Removes axes of extent 1: those named, or by default all of them.
+  /// Returns a view without some axes of extent 1: those named, or by default all of them.
   [[nodiscard]] Array squeeze(const Axes& axes = {}, Site site = Site::here()) const;
-  /// Inserts an axis of extent 1, which is `axis` of the result.
+  /// Returns a view with a new axis of extent 1, which is `axis` of the result.
   [[nodiscard]] Array expand_dims(std::int64_t axis, Site site = Site::here()) const;
-  /// Reverses the order of the elements along the axes named, or by default along all.
+  /// Returns a view that runs backwards along the axes named, or by default along all.
   [[nodiscard]] Array flip(const Axes& axes = {}, Site site = Site::here()) const;
-  /// Replaces the last two axes by their diagonal, or by the one `offset` places above it.
+  /// Returns a view with the last two axes replaced by their diagonal, or by the one `offset` places above
+  /// it.
   [[nodiscard]] Array diagonal(std::int64_t offset = 0, Site site = Site::here()) const;
+  /// Returns a view of a range of indices along one axis, as in `x.slice(1, {.start = 2, .stop = -1})`.
   [[nodiscard]] Array slice(std::int64_t axis, const Slice& range, Site site = Site::here()) const;
-  /// Cuts an axis into `parts` slices of equal length.
+  /// Cuts an axis into `parts` views of equal length.
   [[nodiscard]] std::vector<Array> split(std::int64_t axis, std::int64_t parts,
                                          Site site = Site::here()) const;
-  /// Cuts an axis before each of the `indices`, which gives one slice more than there are indices.
+  /// Cuts an axis before each of the `indices`, which gives one view more than there are indices.
   [[nodiscard]] std::vector<Array> split(std::int64_t axis, const Dims& indices,
                                          Site site = Site::here()) const;
-  /// This overload keeps `{3}` a list of indices, where C++ would read it as a number of parts.
+  /// Cuts an axis before each index of a braced list. Without this overload, C++ would read `{3}` as a number
+  /// of parts.
   [[nodiscard]] std::vector<Array> split(std::int64_t axis, std::initializer_list<std::int64_t> indices,
                                          Site site = Site::here()) const {
     return split(axis, Dims(std::vector(indices)), site);
   }
-  /// Returns `select(axis, i)` for each i.
+  /// Returns the view `select(axis, i)` for each i.
   [[nodiscard]] std::vector<Array> unstack(std::int64_t axis = 0, Site site = Site::here()) const;
+  /// Returns a view of a larger shape, by NumPy's rule of broadcasting. Axes are repeated by a stride of 0,
+  /// and a view that repeats elements can't be written through.
   [[nodiscard]] Array broadcast_to(const Dims& shape, Site site = Site::here()) const;
   /// Returns a tensor along dimension (TAD): the view in which `axes` run and the other indices are fixed.
-  /// `index` counts row-major over those other indices.
+  /// `index` counts row-major over those other indices. For a shape of `[2, 3, 4]`, `x.tad(5, {1})` is
+  /// NumPy's `x[1, :, 1]`.
   [[nodiscard]] Array tad(std::int64_t index, const Axes& axes, Site site = Site::here()) const;
-  /// Keeps row-major order, and copies only if no view can. One extent may be -1, for "the rest".
+  /// Returns the same elements, taken in row-major order, in another shape. The result is a view if the
+  /// strides allow one, and otherwise a copy. One extent may be -1, and is then worked out from the others.
   [[nodiscard]] Array reshape(const Dims& shape, Site site = Site::here()) const;
 
+  /// Returns a contiguous copy in the given order.
   [[nodiscard]] Array copy(Order order = Order::c, Site site = Site::here()) const;
-  /// Returns a converted copy, even for the same dtype. Floats become integers by truncating and saturating,
-  /// NaN giving 0; integers wrap. A complex number gives a real dtype its real part, and `bool` whether
-  /// either part isn't 0.
+  /// Returns a copy in another dtype. It copies even if the dtype is the same.
+  ///
+  /// A float becomes an integer by truncating and saturating, and NaN gives 0. Integers wrap. Narrowing a
+  /// float rounds once, to nearest even. A complex number gives a real dtype its real part, as in NumPy, and
+  /// gives `bool` whether either part isn't 0.
   [[nodiscard]] Array astype(DType dtype, Site site = Site::here()) const;
-  /// Returns a copy on `device`, or the array itself if it is there. Wrapped host memory is copied to a GPU.
+  /// Returns a copy on `device`, or the array itself if it is there already. Wrapped host memory is copied to
+  /// a GPU.
   [[nodiscard]] Array to(Device device, Site site = Site::here()) const;
-  /// Writes `source`, which must have this dtype and broadcast to this shape, into the elements.
+  /// Writes `source` into the elements. It must have this array's dtype, and broadcast to its shape.
   void assign(const Array& source, Site site = Site::here()) const;
+  /// Writes a number into every element.
   void assign(const Scalar& value, Site site = Site::here()) const;
 
-  // Reads convert to `T` as `astype` does, and never panic.
-
-  /// Returns the element of an array that has exactly one.
+  /// Returns the element of an array that has exactly one. It converts to `T` as `astype` does, but never
+  /// panics.
   template <Readable T>
   [[nodiscard]] T item(Site site = Site::here()) const {
     T value{};
@@ -160,7 +207,7 @@ class OPX_API Array {
     return value;
   }
 
-  /// Returns one element. Negative indices count from the end.
+  /// Returns the element at an index such as `{i, j}`. It converts to `T` as `item` does.
   template <Readable T>
   [[nodiscard]] T at(const Dims& index, Site site = Site::here()) const {
     T value{};
@@ -168,7 +215,7 @@ class OPX_API Array {
     return value;
   }
 
-  /// Returns all elements, in row-major order.
+  /// Returns all the elements, in row-major order. It converts to `T` as `item` does.
   template <Readable T>
   [[nodiscard]] std::vector<T> to_vector(Site site = Site::here()) const {
     constexpr bool packed = std::is_same_v<T, bool>;  // std::vector<bool> has no data().

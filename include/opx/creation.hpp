@@ -1,5 +1,9 @@
 #pragma once
 
+/// @file
+/// The functions that make arrays: filled with a value, evenly spaced, copied from C++ values, or wrapped
+/// around your own memory. `random.hpp` makes random arrays, and `io.hpp` loads files.
+
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -14,36 +18,50 @@
 
 namespace opx {
 
-/// By default, `dtype` and `device` come from `OPX_DTYPE` and `OPX_DEVICE`.
+/// The options of `zeros`, `arange` and the other functions that make a new array.
 struct CreationOptions {
+  /// By default this is `f32`, or what `OPX_DTYPE` or `set_default_dtype` has set.
   std::optional<DType> dtype{};
+  /// The order of the elements in memory.
   Order order = Order::c;
+  /// By default this is the CPU, or what `OPX_DEVICE` or `set_default_device` has set.
   std::optional<Device> device{};
 };
 
 /// Returns an array whose elements are uninitialised.
 OPX_API Array empty(const Dims& shape, const CreationOptions& options = {}, Site site = Site::here());
+/// Returns an array of zeros.
 OPX_API Array zeros(const Dims& shape, const CreationOptions& options = {}, Site site = Site::here());
+/// Returns an array of ones.
 OPX_API Array ones(const Dims& shape, const CreationOptions& options = {}, Site site = Site::here());
+/// Returns an array in which every element is `value`. The dtype comes from the options, not from the value.
 OPX_API Array full(const Dims& shape, const Scalar& value, const CreationOptions& options = {},
                    Site site = Site::here());
-/// These four return an array with x's shape, dtype, order and device.
+/// Returns zeros with x's shape, dtype, order and device.
 OPX_API Array zeros_like(const Array& x, Site site = Site::here());
+/// Returns ones with x's shape, dtype, order and device.
 OPX_API Array ones_like(const Array& x, Site site = Site::here());
+/// Returns an array of `value` with x's shape, dtype, order and device.
 OPX_API Array full_like(const Array& x, const Scalar& value, Site site = Site::here());
+/// Returns an uninitialised array with x's shape, dtype, order and device.
 OPX_API Array empty_like(const Array& x, Site site = Site::here());
-/// The `[n, n]` identity.
+/// Returns the identity matrix of shape `[n, n]`.
 OPX_API Array eye(std::int64_t n, const CreationOptions& options = {}, Site site = Site::here());
 
-/// Returns `start`, `start + step`, ... short of `stop`. A value that misses `stop` only by rounding is left
-/// out. It is a `DTypeError` if the dtype can't hold the values, or can't tell them apart.
+/// Returns the vector `start`, `start + step` and so on, ending before `stop`. A value that misses `stop`
+/// only by rounding is left out.
+///
+/// The dtype comes from the options, not from the arguments, so `arange(5)` is `f32` by default. It is a
+/// `DTypeError` if the dtype can't hold the values, or can't tell them apart.
 OPX_API Array arange(const Scalar& start, const Scalar& stop, const Scalar& step,
                      const CreationOptions& options = {}, Site site = Site::here());
+/// Returns `arange(start, stop, 1)`.
 OPX_API Array arange(const Scalar& start, const Scalar& stop, const CreationOptions& options = {},
                      Site site = Site::here());
+/// Returns `arange(0, stop, 1)`.
 OPX_API Array arange(const Scalar& stop, const CreationOptions& options = {}, Site site = Site::here());
-/// Returns `count` evenly spaced floats, including both ends. Where the default dtype can't tell them apart,
-/// that is a `DTypeError`; a `dtype` that is given rounds them as `astype` would.
+/// Returns a vector of `count` evenly spaced floats, including both ends. If the default dtype can't tell
+/// them apart, that is a `DTypeError`. A `dtype` that you give rounds them as `astype` would.
 OPX_API Array linspace(const Scalar& start, const Scalar& stop, std::int64_t count,
                        const CreationOptions& options = {}, Site site = Site::here());
 
@@ -79,12 +97,13 @@ OPX_API bool is_on_host(const Array& x, Site site);
 
 }  // namespace detail
 
-/// A copy of `values`, which are in row-major order. The shape `{}` is rank 0.
+/// Returns a copy of a braced list, whose values are in row-major order. The shape `{}` gives rank 0.
 template <Element T>
 Array array(std::initializer_list<T> values, const Dims& shape, Site site = Site::here()) {
   return detail::copy_values(values.begin(), values.size(), dtype_of<T>, shape, site);
 }
 
+/// Returns a copy of a vector, whose values are in row-major order.
 template <Element T>
 Array array(const std::vector<T>& values, const Dims& shape, Site site = Site::here()) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -95,32 +114,40 @@ Array array(const std::vector<T>& values, const Dims& shape, Site site = Site::h
   }
 }
 
-/// Makes an array of `utf8`, which is read-only and always on the CPU.
+/// Returns a `utf8` array of the strings in a braced list. Bytes that aren't UTF-8 are a `DTypeError`.
 template <std::same_as<std::string> T>
 Array array(std::initializer_list<T> values, const Dims& shape, Site site = Site::here()) {
   return detail::copy_strings(values, shape, site);
 }
 
+/// Returns a `utf8` array of the strings in a vector.
 template <std::same_as<std::string> T>
 Array array(const std::vector<T>& values, const Dims& shape, Site site = Site::here()) {
   return detail::copy_strings(values, shape, site);
 }
 
-/// Without a shape, the result is a vector.
+/// Returns a copy of a braced list of numbers or strings, as an array of rank 1.
 template <Readable T>
 Array array(std::initializer_list<T> values, detail::Caller caller = Site::here()) {
   return array<T>(values, Dims{values.size()}, caller.site);
 }
 
+/// Returns a copy of a vector of numbers or strings, as an array of rank 1.
 template <Readable T>
 Array array(const std::vector<T>& values, detail::Caller caller = Site::here()) {
   return array<T>(values, Dims{values.size()}, caller.site);
 }
 
-/// Borrows host memory, with no copy. `first` points at element 0, and empty `strides` mean C order. `owner`
-/// stays alive as long as any view does. A const pointer gives a read-only array. The array goes
-/// with operands on any device; alone, its ops run on the default device, and a GPU copies it for each.
-/// `Memory` is `void`, a byte, or a type of the dtype's size.
+/// Returns an array over your own host memory, with no copy.
+///
+/// - `first` points at element 0. `Memory` is `void`, a byte, or a type of the dtype's size. A const pointer
+///   gives a read-only array.
+/// - `strides` count elements. Empty strides mean C order.
+/// - `owner` is kept alive as long as the array or any view of it is. Without one, the memory must outlive
+///   them.
+///
+/// The array can be an operand beside arrays of any device. An op on wrapped arrays alone runs on the default
+/// device. A GPU copies the memory for each op.
 template <class Memory>
 Array wrap(Memory* first, DType dtype, const Dims& shape, const Dims& strides = {},
            std::shared_ptr<const void> owner = {}, Site site = Site::here()) {
@@ -128,6 +155,7 @@ Array wrap(Memory* first, DType dtype, const Dims& shape, const Dims& strides = 
   return detail::wrap_memory(first, dtype, std::is_const_v<Memory>, shape, strides, std::move(owner), site);
 }
 
+/// Wraps memory whose dtype is that of `T`.
 template <class T>
 requires Element<std::remove_const_t<T>> Array wrap(T* first, const Dims& shape, const Dims& strides = {},
                                                     std::shared_ptr<const void> owner = {},
@@ -135,13 +163,14 @@ requires Element<std::remove_const_t<T>> Array wrap(T* first, const Dims& shape,
   return wrap(first, dtype_of<std::remove_const_t<T>>, shape, strides, std::move(owner), site);
 }
 
-/// These two wrap memory in C order, and take an owner.
+/// Wraps memory in C order, and keeps `owner` alive.
 template <class Memory, class Owner>
 Array wrap(Memory* first, DType dtype, const Dims& shape, std::shared_ptr<Owner> owner,
            Site site = Site::here()) {
   return wrap(first, dtype, shape, Dims{}, std::move(owner), site);
 }
 
+/// Wraps memory in C order whose dtype is that of `T`, and keeps `owner` alive.
 template <class T, class Owner>
 Array wrap(T* first, const Dims& shape, std::shared_ptr<Owner> owner, Site site = Site::here()) {
   return wrap(first, shape, Dims{}, std::move(owner), site);

@@ -1,5 +1,8 @@
 #pragma once
 
+/// @file
+/// Includes the headers of all the elementwise ops. `operands.hpp` gives the rules that those ops share.
+
 #include "opx/arithmetic.hpp"
 #include "opx/comparison.hpp"
 #include "opx/logic.hpp"

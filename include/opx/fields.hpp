@@ -1,5 +1,8 @@
 #pragma once
 
+/// @file
+/// The macro with which opx's structs of options list their members. A program doesn't need it.
+
 #include <array>
 #include <cstddef>
 

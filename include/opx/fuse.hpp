@@ -1,6 +1,43 @@
 #pragma once
 
-// `fuse` runs elementwise ops and reductions together, in few passes over memory. docs/fuse.md has the rules.
+/// @file
+/// `fuse`, which runs a chain of elementwise ops and reductions in as few passes over memory as it can. A
+/// step is one op of the chain. docs/guides/fuse.md has examples.
+///
+/// The number of passes depends on what the function contains:
+///
+/// - Elementwise steps, with at most a final reduction, take one pass. On a GPU that is one kernel, which a
+///   long reduction launches again to combine its parts.
+/// - Several results of one shape take one pass on the CPU, and a kernel each on a GPU.
+/// - Reductions along the last axes of arrays in C order, with rows of up to 32,768 elements, take one pass
+///   on the CPU: all the steps run on a few rows while those are in the cache. A GPU runs a kernel for each
+///   reduction and each result.
+/// - Any other reduction takes one more pass, and a temporary array for its result.
+/// - A step whose result is broadcast, such as `exp(gains)` beside a matrix, takes one more pass over the
+///   smaller shape.
+///
+/// In these cases the steps run unfused, one by one:
+///
+/// - The mode is `ranges`, or a `ModeScope` inside the function changes the mode. Such a scope is obeyed.
+/// - A panic mode is on, and the function has a step that no result depends on. Only then does such a step
+///   run.
+/// - The function reduces complex numbers.
+/// - An integer division has an array as its divisor, or an integer power has one as its exponent. That array
+///   must be checked before anything is written.
+/// - The arrays are sharded, and there is a reduction or more than one result.
+/// - On the CPU, a pass would access memory in short runs. That is so for most transposed operands, and for
+///   short inner axes, as in a sum over axis 1 of `[n, 3, 3]`.
+///
+/// Under a panic mode, a pass checks each step's result in registers. At a NaN or an Inf it stops, skips any
+/// later passes, and runs the steps again one by one. As with unfused ops, `out` may be unwritten after an
+/// inner op panics. To allow the second run, an operand that `out` overlaps is first copied. On a GPU, the
+/// call waits for each kernel.
+///
+/// Each thread keeps the plans of the last 32 functions that it called, for four sets of layouts each.
+/// Captured numbers may change without a new plan.
+///
+/// On the CPU, the steps hand each other tiles that stay in the cache, and runs of float arithmetic stay in
+/// registers. On a GPU, each pass is compiled into a kernel at its first call.
 
 #include <array>
 #include <cstddef>
@@ -64,15 +101,18 @@ struct FusedOuts<std::index_sequence<places...>> : std::array<Array, sizeof...(p
 
 }  // namespace detail
 
-/// `fuse` returns this, as in `Fused<Array, Array>`. Copies share the function, and any thread may call one.
+/// A fused function of one result, which `fuse` returns. A function of two arrays is a `Fused<Array, Array>`.
+/// Copies share the function, and any thread may call one.
 template <class... Arrays>
 class Fused {
  public:
+  /// `fuse` calls this. Use it instead.
   template <class Function>
   requires std::is_invocable_r_v<Array, Function&, const Arrays&...>
   explicit Fused(Function function, std::in_place_t /*unlike_a_copy*/)
       : function_(std::move(function), std::index_sequence_for<Arrays...>()) {}
 
+  /// Runs the function and returns its result. `out` may overlap the arguments in any way.
   Array operator()(const Arrays&... arguments, const ElementwiseOptions& options = {},
                    Site site = Site::here()) const {
     Array result;
@@ -84,18 +124,22 @@ class Fused {
   detail::FusedFunction function_;
 };
 
-/// Each entry of `out` is for the result at that position, and is left empty to get a new array.
+/// The options of a call of a `FusedMany`.
 template <std::size_t count>
 struct FusedOptions {
+  /// An array to write each result into, as in `{.out = {a, b}}`. An entry of `{}` asks for a new array. The
+  /// entries may overlap the arguments in any way.
   detail::FusedOuts<std::make_index_sequence<count>> out{};
 };
 
-/// `fuse` returns this for a function of `count` results, as in `FusedMany<2, Array>`.
+/// A fused function of `count` results, which `fuse` returns. A function of one array with two results is a
+/// `FusedMany<2, Array>`. Copies share the function, and any thread may call one.
 template <std::size_t count, class... Arrays>
 class FusedMany {
   static_assert(count > 0, "A fused function gives at least one array.");
 
  public:
+  /// `fuse` calls this. Use it instead.
   template <class Function>
   explicit FusedMany(Function function, std::in_place_t /*unlike_a_copy*/)
       : function_(std::move(function), std::index_sequence_for<Arrays...>()) {
@@ -103,6 +147,7 @@ class FusedMany {
                   count);
   }
 
+  /// Runs the function and returns its results.
   std::array<Array, count> operator()(const Arrays&... arguments, const FusedOptions<count>& options = {},
                                       Site site = Site::here()) const {
     std::array<Array, count> results;
@@ -135,9 +180,21 @@ auto fuse_with(Function function) {
 
 }  // namespace detail
 
-/// `function` takes arrays, and applies elementwise ops and reductions to them. It gives an array, or several
-/// in a `std::array`, `std::tuple` or `std::pair`. Each call of the result calls it once, on placeholders
-/// that have no shape and no values.
+/// Returns a callable that computes what `function` does, with its ops fused. The results have the bits,
+/// shape and order that the unfused ops would give on that device, except for the sign of a NaN.
+///
+/// `function` takes 1 to 12 arrays. It returns an array, or several in a `std::array`, `std::tuple` or
+/// `std::pair`. Each call of the callable calls `function` once, on placeholders that have a dtype but no
+/// shape and no values. Threads may do so at the same time. The function may use up to 1024 ops and operands.
+///
+/// - It may use elementwise ops and operators, comparisons, `where`, `astype` and other fused functions.
+/// - It may use the reductions of one operand, from `sum` to `argmax` and `count`, anywhere and with their
+///   options. `logsumexp` and the distances are not among them.
+/// - It may use captured arrays and numbers, call `item` on a captured array, and branch or loop on those.
+///   They have their present values at each call.
+/// - Any other op, such as `match` or `zeros`, is a `ConfigError` that names the line. So are `.out` and
+///   `+=`. In place of `match`, use a comparison such as `greater`.
+/// - Taking a view, the shape or an element of a placeholder is a `ScopeError`.
 template <class Function>
 [[nodiscard]] auto fuse(Function function) {
   return detail::fuse_with<Array>(std::move(function));

@@ -1,78 +1,86 @@
 #pragma once
 
+/// @file
+/// Elementwise roots, exponentials, logarithms, trigonometry and special functions. `operands.hpp` gives the
+/// rules that all elementwise ops share.
+///
+/// These ops take floats, and give what C gives for NaN, infinities and zeros. Angles are in radians.
+///
+/// `sqrt`, `exp` and `log` also take complex numbers, and there too give what C and NumPy give. `sqrt` and
+/// `log` have a branch cut along the negative real axis, where the sign of the imaginary zero picks the side:
+/// the root of `-4 + 0i` is `2i`, and that of `-4 - 0i` is `-2i`.
+
 #include "opx/operands.hpp"
 
 namespace opx {
 
-// These take floats, and give what C gives for NaN, infinities and zeros. `sqrt`, `exp` and `log` also take
-// complex numbers.
-
-/// The square root of x.
+/// Returns the square root of x.
 OPX_API Array sqrt(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// 1 / sqrt(x).
+/// Returns `1 / sqrt(x)`.
 OPX_API Array rsqrt(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// e to the power of x.
+/// Returns e to the power of x.
 OPX_API Array exp(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// exp(x) - 1, accurate near 0.
+/// Returns `exp(x) - 1`, and is accurate near 0.
 OPX_API Array expm1(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The natural logarithm of x.
+/// Returns the natural logarithm of x.
 OPX_API Array log(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// log(1 + x), accurate near 0.
+/// Returns `log(1 + x)`, and is accurate near 0.
 OPX_API Array log1p(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The logarithm to base 2.
+/// Returns the logarithm of x to base 2.
 OPX_API Array log2(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The logarithm to base 10.
+/// Returns the logarithm of x to base 10.
 OPX_API Array log10(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The sine.
+/// Returns the sine of x.
 OPX_API Array sin(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The cosine.
+/// Returns the cosine of x.
 OPX_API Array cos(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The tangent.
+/// Returns the tangent of x.
 OPX_API Array tan(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The inverse sine.
+/// Returns the inverse sine of x.
 OPX_API Array arcsin(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The inverse cosine.
+/// Returns the inverse cosine of x.
 OPX_API Array arccos(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The inverse tangent.
+/// Returns the inverse tangent of x.
 OPX_API Array arctan(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The hyperbolic sine.
+/// Returns the hyperbolic sine of x.
 OPX_API Array sinh(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The hyperbolic cosine.
+/// Returns the hyperbolic cosine of x.
 OPX_API Array cosh(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The hyperbolic tangent.
+/// Returns the hyperbolic tangent of x.
 OPX_API Array tanh(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The inverse hyperbolic sine.
+/// Returns the inverse hyperbolic sine of x.
 OPX_API Array arcsinh(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The inverse hyperbolic cosine.
+/// Returns the inverse hyperbolic cosine of x.
 OPX_API Array arccosh(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The inverse hyperbolic tangent.
+/// Returns the inverse hyperbolic tangent of x.
 OPX_API Array arctanh(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The error function.
+/// Returns the error function of x.
 OPX_API Array erf(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// 1 - erf(x), accurate for large x.
+/// Returns `1 - erf(x)`, and is accurate for large x.
 OPX_API Array erfc(const Array& x, const ElementwiseOptions& options = {}, Site site = Site::here());
-/// The angle of the point (x, y), with y first as in C.
+/// Returns the angle of the point (x, y). As in C, y comes first.
 OPX_API Array arctan2(const Argument& y, const Argument& x, const ElementwiseOptions& options = {},
                       Site site = Site::here());
-/// sqrt(x * x + y * y), with no needless overflow.
+/// Returns `sqrt(x * x + y * y)`. It overflows only if the result does.
 OPX_API Array hypot(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                     Site site = Site::here());
-/// log(x) / log(base).
+/// Returns `log(x) / log(base)`.
 OPX_API Array log_x(const Argument& x, const Argument& base, const ElementwiseOptions& options = {},
                     Site site = Site::here());
-/// log(exp(x) + exp(y)), with no needless overflow.
+/// Returns `log(exp(x) + exp(y))`. It overflows only if the result does.
 OPX_API Array logaddexp(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                         Site site = Site::here());
-/// The magnitude of x, with the sign of y.
+/// Returns the magnitude of x with the sign of y. Like `signbit`, it sees the sign of -0 and of a NaN.
 OPX_API Array copysign(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                        Site site = Site::here());
-/// The next value of the dtype after x, toward y; or y if the two are equal.
+/// Returns the next value after x toward y, or y if the two are equal. It steps through the values of the
+/// array's dtype, even a 16-bit one. A number that is given as x must be one of those values.
 OPX_API Array nextafter(const Argument& x, const Argument& y, const ElementwiseOptions& options = {},
                         Site site = Site::here());
-/// The regularised lower incomplete gamma function.
+/// Returns the regularised lower incomplete gamma function, P(a, x).
 OPX_API Array igamma(const Argument& a, const Argument& x, const ElementwiseOptions& options = {},
                      Site site = Site::here());
-/// The regularised upper incomplete gamma function.
+/// Returns the regularised upper incomplete gamma function, Q(a, x).
 OPX_API Array igammac(const Argument& a, const Argument& x, const ElementwiseOptions& options = {},
                       Site site = Site::here());
 

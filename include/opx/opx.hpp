@@ -1,5 +1,9 @@
 #pragma once
 
+/// @file
+/// Includes the whole of opx, except for MPI and the opt-in headers that need another library. It also
+/// includes `<iostream>`, so that a program can print arrays.
+
 #include <cstdint>
 #include <iostream>
 

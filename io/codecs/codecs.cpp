@@ -1,4 +1,4 @@
-// docs/compression.md describes the payload of each built-in codec.
+// opx/compression.hpp describes the payload of each built-in codec.
 
 #include "io/codecs/codecs.hpp"
 
