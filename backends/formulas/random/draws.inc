@@ -1,4 +1,4 @@
-// These are the generator and the draws that take a fixed number of words. docs/random.md gives the stream.
+// These are the generator and the draws that take a fixed number of words. opx/random.hpp gives the stream.
 
 namespace draws {
 

@@ -1,4 +1,4 @@
-// This file reimplements the stream of docs/random.md from that page and the papers, with the C library.
+// This file reimplements the stream from its definition in opx/random.hpp and the papers, with the C library.
 // Users store seeds, so a change that fails here breaks their programs.
 
 #include <gtest/gtest.h>
