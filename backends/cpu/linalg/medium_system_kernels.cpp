@@ -13,6 +13,7 @@
 #include <random>
 #include <utility>
 
+#include "backends/cpu/linalg/probe-inl.hpp"
 #include "backends/cpu/linalg/small_kernels.hpp"
 #include "backends/cpu/runtime/in_register-inl.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
@@ -75,9 +76,6 @@ class MediumSolver {
   static constexpr std::int64_t span_of(std::int64_t columns) { return (columns + lanes - 1) & -lanes; }
   /// An odd number of vectors keeps a column out of one cache set.
   static constexpr std::int64_t pitch_of(std::int64_t columns) { return span_of(columns) | lanes; }
-
-  /// Returns a vector that has a NaN if `probe` has one, or if `value` isn't finite.
-  static HWY_INLINE V probe_with(V probe, V value) { return hn::Or(probe, hn::Sub(value, value)); }
 
   /// Copies a matrix that leaves at most a vector of each row as padding, which becomes 0.
   static HWY_NOINLINE void read(const SmallMatrix& matrix, std::int64_t item, const Rows& to) {

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/linalg/probe-inl.hpp"
 #include "backends/cpu/linalg/small_kernels.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
 
@@ -18,12 +19,6 @@ namespace opx::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-/// Returns a vector that has a NaN if `probe` has one, or if `sum` isn't finite.
-template <class V>
-HWY_INLINE V probe_with(V probe, V sum) {
-  return hn::Or(probe, hn::Sub(sum, sum));
-}
 
 /// Writes one or two vectors' worth of c's columns, from `first` on, for all items. The second vector starts
 /// `second` columns after the first. c has at least `height` rows.

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/linalg/probe-inl.hpp"
 #include "backends/cpu/linalg/small_kernels.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
 
@@ -80,9 +81,6 @@ class Solver {
       *to = hn::GetLane(value);
     }
   }
-
-  /// Returns a vector that has a NaN if `probe` has one, or if `value` isn't finite.
-  static HWY_INLINE V probe_with(V probe, V value) { return hn::Or(probe, hn::Sub(value, value)); }
 
   /// Copies contiguous rows of at least one vector. The last may overlap the one before it.
   static HWY_INLINE void copy_rows(const T* from, std::int64_t from_pitch, T* to, std::int64_t to_pitch,

@@ -11,6 +11,7 @@
 #include <array>
 #include <limits>
 
+#include "backends/cpu/linalg/probe-inl.hpp"
 #include "backends/cpu/linalg/small_kernels.hpp"
 
 #if HWY_NATIVE_FMA && HWY_TARGET != HWY_SCALAR
@@ -95,9 +96,6 @@ class TinySolver {
   static constexpr std::int64_t most_groups = tiny_room / (n * n);
   /// If a smaller share of the terms is left, elimination may be much more accurate than Laplace's expansion.
   static constexpr T least_laplace_share = T{1} / 16;
-
-  /// Returns a vector that has a NaN if `probe` has one, or if `value` isn't finite.
-  static HWY_INLINE V probe_with(V probe, V value) { return hn::Or(probe, hn::Sub(value, value)); }
 
   static HWY_INLINE void swap_where(Mask swaps, V& upper, V& lower) {
     const V old = upper;
