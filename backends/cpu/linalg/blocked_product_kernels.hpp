@@ -12,6 +12,8 @@ namespace opx::cpu {
 inline constexpr std::int64_t strip_rows = 6;
 /// No kernel adds up many more terms than this one by one, which is also how BLAS bounds its errors.
 inline constexpr std::int64_t longest_serial_sum = 384;
+/// A product with a larger alpha is left to BLAS, since that would magnify what a sum has lost by underflow.
+inline constexpr double largest_alpha = 4;
 
 /// Walks through the next block of b in the order of memory, while a kernel works on the present one.
 class Prefetcher {

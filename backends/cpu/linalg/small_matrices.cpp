@@ -8,6 +8,7 @@
 #include <new>
 #include <utility>
 
+#include "backends/cpu/linalg/blocked_product_kernels.hpp"
 #include "backends/cpu/linalg/range_flags.hpp"
 #include "backends/cpu/linalg/small_kernels.hpp"
 #include "backends/cpu/runtime/kernels.hpp"
@@ -220,8 +221,7 @@ bool solve_small_batch(const SmallSystem& system, int threads) {
 }  // namespace
 
 bool try_small_product(SmallProduct& product, int threads) {
-  // With alpha = 0 the operands must not be read, and a large one would magnify what a tiny sum has lost.
-  constexpr double largest_alpha = 4;
+  // With alpha = 0 the operands must not be read.
   if (product.alpha == 0 || !(std::abs(product.alpha) <= largest_alpha)) return false;
   if (is_better_transposed(product)) {
     const SmallMatrix a = product.a;

@@ -110,8 +110,7 @@ bool multiply_deep(const SmallProduct& product, int threads) try {
 }  // namespace
 
 bool try_thin_product(SmallProduct& product, int threads) {
-  // With alpha = 0 the operands must not be read, and a large one would magnify what a tiny sum has lost.
-  constexpr double largest_alpha = 4;
+  // With alpha = 0 the operands must not be read.
   if (product.items != 1 || product.beta != 0 || product.overlaps || product.part != SmallPart::whole ||
       product.alpha == 0 || !(std::abs(product.alpha) <= largest_alpha))
     return false;

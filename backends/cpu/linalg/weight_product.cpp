@@ -54,8 +54,6 @@ RightFactor as_right_factor(const Matrix& matrix) {
 }
 
 std::optional<WeightProduct> WeightProduct::of(const BlasPlan& plan) {
-  // A larger alpha would magnify what a sum has lost by underflow.
-  constexpr double largest_alpha = 4;
   if (plan.routine != Routine::gemm || !dtypes::floats.has(plan.dtype()) || plan.only_scales() ||
       !(std::abs(plan.alpha.real()) <= largest_alpha))
     return std::nullopt;
