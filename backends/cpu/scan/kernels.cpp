@@ -143,23 +143,38 @@ bool sum_along(const ScanTile& given) {
   return lanes.exceeded() || lone.exceeded();
 }
 
-template <bool writes, class Lanes, class Stored, class Sum>
-HWY_INLINE void add_across(Lanes& lanes, const Stored* x, Stored* z, const Sum* carries, Sum* totals,
-                           std::int64_t line) {
+/// Takes one more element into the totals of the lines that start at `line`. A product is in plain doubles.
+/// Its carries are three rows of factors, by which each result is multiplied in turn.
+template <Scan scan, bool writes, class Lanes, class Stored>
+HWY_INLINE void step_across(Lanes& lanes, const ScanTile& tile, const Stored* x, Stored* z,
+                            std::int64_t line) {
+  using Sum = typename Lanes::Sum;
   const typename Lanes::D d;
-  const auto total = hn::LoadU(d, totals + line) + Lanes::load(x + line);
-  hn::StoreU(total, d, totals + line);
-  if constexpr (writes) lanes.store(hn::LoadU(d, carries + line) + total, z + line);
+  Sum* const totals = reinterpret_cast<Sum*>(tile.totals) + line;
+  const Sum* const carries = reinterpret_cast<const Sum*>(tile.carries);
+  if constexpr (scan == Scan::sum) {
+    const auto total = hn::LoadU(d, totals) + Lanes::load(x + line);
+    hn::StoreU(total, d, totals);
+    if constexpr (writes) lanes.store(hn::LoadU(d, carries + line) + total, z + line);
+  } else {
+    const auto total = hn::LoadU(d, totals) * Lanes::load(x + line);
+    hn::StoreU(total, d, totals);
+    if constexpr (writes) {
+      const double* const factors = carries + line;
+      lanes.store(total * hn::LoadU(d, factors) * hn::LoadU(d, factors + tile.columns) *
+                      hn::LoadU(d, factors + 2 * tile.columns),
+                  z + line);
+    }
+  }
 }
 
-template <class Stored, bool writes>
-bool sum_across(const ScanTile& given) {
+/// Scans lines that lie side by side, with one in each lane.
+template <Scan scan, class Stored, bool writes>
+bool scan_across(const ScanTile& given) {
   using Lanes = WholeLanes<Stored>;
   using Sum = typename Lanes::Sum;
   const ScanTile tile = given;
-  const auto* const carries = reinterpret_cast<const Sum*>(tile.carries);
-  auto* const totals = reinterpret_cast<Sum*>(tile.totals);
-  std::fill_n(totals, tile.columns, Lanes::nothing);
+  std::fill_n(reinterpret_cast<Sum*>(tile.totals), tile.columns, scan == Scan::sum ? Lanes::nothing : Sum{1});
   Lanes lanes{tile.limit};
   SumLanes<Stored, 1> lone{tile.limit};
   for (std::int64_t position = 0; position < tile.rows; ++position) {
@@ -167,15 +182,20 @@ bool sum_across(const ScanTile& given) {
     Stored* const z = reinterpret_cast<Stored*>(tile.z) + position * tile.z_strides.row;
     std::int64_t line = 0;
     for (; line + Lanes::count <= tile.columns; line += Lanes::count)
-      add_across<writes>(lanes, x, z, carries, totals, line);
-    for (; line < tile.columns; ++line) add_across<writes>(lone, x, z, carries, totals, line);
+      step_across<scan, writes>(lanes, tile, x, z, line);
+    for (; line < tile.columns; ++line) step_across<scan, writes>(lone, tile, x, z, line);
   }
   return lanes.exceeded() || lone.exceeded();
 }
 
+template <Scan scan, class Stored>
+ScanKernels kernels_across() {
+  return {scan_across<scan, Stored, false>, scan_across<scan, Stored, true>};
+}
+
 template <class Stored>
 ScanKernels sum_kernels(bool across) {
-  if (across) return {sum_across<Stored, false>, sum_across<Stored, true>};
+  if (across) return kernels_across<Scan::sum, Stored>();
   return {sum_along<Stored, false>, sum_along<Stored, true>};
 }
 
@@ -184,44 +204,9 @@ ScanKernels find_sum_kernels(DType dtype, bool across) {
   return dtype == DType::f64 ? sum_kernels<double>(across) : sum_kernels<std::uint64_t>(across);
 }
 
-template <bool writes, class Lanes, class Stored>
-HWY_INLINE void multiply_lanes(Lanes& lanes, const ScanTile& tile, const Stored* x, Stored* z,
-                               std::int64_t line) {
-  const typename Lanes::D d;
-  double* const totals = reinterpret_cast<double*>(tile.totals) + line;
-  const auto total = hn::LoadU(d, totals) * Lanes::load(x + line);
-  hn::StoreU(total, d, totals);
-  if constexpr (writes) {
-    const double* const factors = reinterpret_cast<const double*>(tile.carries) + line;
-    lanes.store(total * hn::LoadU(d, factors) * hn::LoadU(d, factors + tile.columns) *
-                    hn::LoadU(d, factors + 2 * tile.columns),
-                z + line);
-  }
-}
-
-/// Multiplies across lines, in plain doubles. The tile's totals are doubles, and its carries three rows of
-/// factors, by which each result is multiplied in turn.
-template <class Stored, bool writes>
-bool multiply_plainly(const ScanTile& given) {
-  using Lanes = WholeLanes<Stored>;
-  const ScanTile tile = given;
-  std::fill_n(reinterpret_cast<double*>(tile.totals), tile.columns, 1.0);
-  Lanes lanes{tile.limit};
-  SumLanes<Stored, 1> lone{tile.limit};
-  for (std::int64_t position = 0; position < tile.rows; ++position) {
-    const Stored* const x = reinterpret_cast<const Stored*>(tile.x) + position * tile.x_strides.row;
-    Stored* const z = reinterpret_cast<Stored*>(tile.z) + position * tile.z_strides.row;
-    std::int64_t line = 0;
-    for (; line + Lanes::count <= tile.columns; line += Lanes::count)
-      multiply_lanes<writes>(lanes, tile, x, z, line);
-    for (; line < tile.columns; ++line) multiply_lanes<writes>(lone, tile, x, z, line);
-  }
-  return lanes.exceeded() || lone.exceeded();
-}
-
 ScanKernels find_plain_products(DType dtype) {
-  if (dtype == DType::f32) return {multiply_plainly<float, false>, multiply_plainly<float, true>};
-  return {multiply_plainly<double, false>, multiply_plainly<double, true>};
+  return dtype == DType::f32 ? kernels_across<Scan::product, float>()
+                             : kernels_across<Scan::product, double>();
 }
 
 /// Scans two lines at a time. Each is one leaf, so it has no carry and needs no total.
