@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::array arithmetic_rows{
     elementwise<formulas::Abs>(
-        {.name = "abs", .nd4j = "Abs", .summary = "The magnitude of x; of a complex x, a real array"}),
+        {.name = "abs", .nd4j = "Abs", .summary = "The magnitude of x, which is real even if x is complex"}),
     elementwise<formulas::Negative>(
         {.name = "negative", .keeps_masks = true, .nd4j = "Neg", .summary = "-x"}),
     elementwise<formulas::Sign>({.name = "sign", .nd4j = "Sign", .summary = "-1, 0, 1 or NaN"}),
@@ -62,16 +62,16 @@ constexpr std::array arithmetic_rows{
     elementwise<formulas::Remainder>({.name = "remainder",
                                       .refuses = Refuses::zero_divisor,
                                       .nd4j = "Mod, FloorMod, ReverseMod",
-                                      .summary = "What floor_divide leaves, with y's sign",
+                                      .summary = "The remainder of floor_divide, with y's sign",
                                       .causes = causes::remainder}),
     elementwise<formulas::TruncatedRemainder>({.name = "fmod",
                                                .refuses = Refuses::zero_divisor,
                                                .nd4j = "FMod, TruncateMod",
-                                               .summary = "What truncate_div leaves, with x's sign",
+                                               .summary = "The remainder of truncate_div, with x's sign",
                                                .causes = causes::remainder}),
     elementwise<formulas::NearestRemainder>({.name = "ieee_remainder",
                                              .nd4j = "Remainder",
-                                             .summary = "x less the nearest multiple of y",
+                                             .summary = "x minus the nearest multiple of y",
                                              .causes = causes::remainder}),
     elementwise<formulas::SafeDivide>(
         {.name = "safe_divide", .nd4j = "SafeDivide", .summary = "x / y, or 0 where y is 0"}),

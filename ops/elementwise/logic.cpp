@@ -33,7 +33,7 @@ constexpr std::array logic_rows{
                                         .nd4j = "CyclicShiftRight",
                                         .summary = "x's bits rotated right by y modulo the width"}),
     elementwise<formulas::FlipBits>(
-        {.name = "bitwise_not", .by_name = calling<bitwise_not>, .summary = "~x; of bool, its opposite"}),
+        {.name = "bitwise_not", .by_name = calling<bitwise_not>, .summary = "~x, or !x for bool"}),
 };
 
 const OpFamily logic_family(logic_rows);

@@ -213,11 +213,10 @@ constexpr std::array gradient_rows{
     encoder<encode_threshold, EncodeThresholdOptions>(
         {.name = "encode_threshold",
          .nd4j = "thresholdEncode",
-         .summary = "A list of where x reaches the threshold, and their count; x keeps the residual"}),
-    encoder<encode_bitmap>(
-        {.name = "encode_bitmap",
-         .nd4j = "bitmapEncode",
-         .summary = "Two bits for each element, and how many got one; x keeps the residual"}),
+         .summary = "A gradient encoded as the positions that reach the threshold; x keeps the residual"}),
+    encoder<encode_bitmap>({.name = "encode_bitmap",
+                            .nd4j = "bitmapEncode",
+                            .summary = "A gradient encoded in two bits an element; x keeps the residual"}),
     encoder<encode_gradient>(
         {.name = "encode_gradient", .summary = "encode_threshold or encode_bitmap, whichever is shorter"}),
     Op{.name = "decode_gradient",

@@ -43,7 +43,7 @@ constexpr std::array rearrange_rows{
             .argument = "axes",
             .by_name = calling<tear>,
             .nd4j = "tear",
-            .summary = "A copy of each TAD"}),
+            .summary = "A copy of each subarray that runs along the axes"}),
     moving({.name = "nonzero",
             .by_name = calling<nonzero>,
             .summary = "For each axis, the indices of the elements that aren't 0"}),

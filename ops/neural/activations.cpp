@@ -71,7 +71,7 @@ constexpr std::array neural_rows{
         {.name = "set_range",
          .operands = {"x", "low", "high"},
          .nd4j = "SetRange",
-         .summary = "x within [low, high], else floor(x * (high - low)) + low, of sigmoid(x) for [0, 1]"}),
+         .summary = "x if in [low, high], else floor(x * (high - low)) + low; [0, 1] uses sigmoid(x) there"}),
 };
 
 const OpFamily neural_family(neural_rows);

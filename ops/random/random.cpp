@@ -49,7 +49,7 @@ constexpr std::array random_rows{
     drawing("lognormal", dtypes::floats, 0, calling<lognormal>, "LogNormalDistribution",
             "The exp of normal draws"),
     drawing("truncated_normal", dtypes::floats, 0, calling<truncated_normal>, "TruncatedNormalDistribution",
-            "Normal draws within 2 scale of loc"),
+            "Normal draws within 2 * scale of loc"),
     drawing("exponential", dtypes::floats, 0, calling<exponential>, "ExponentialDistribution",
             "Exponential draws with mean scale, which is 1 / ND4J's rate"),
     drawing("gamma", dtypes::floats, 0, calling<gamma>, "GammaDistribution",
@@ -68,7 +68,7 @@ constexpr std::array random_rows{
     drawing("dropout_inverted", dtypes::floats, 1, calling<dropout_inverted>, "DropOutInverted",
             "x / keep with probability keep, else 0"),
     drawing("alpha_dropout", dtypes::floats, 1, calling<alpha_dropout>, "AlphaDropOut",
-            "a x + b with probability keep, else a alpha_prime + b"),
+            "a * x + b with probability keep, else a * alpha_prime + b"),
     drawing("probabilistic_merge", dtypes::floats, 2, calling<probabilistic_merge>, "ProbablisticMerge",
             "y with probability p, else x"),
 };
