@@ -2,8 +2,10 @@ if(OPX_SANITIZE)
   return()
 endif()
 
-opx_add_helper_program(opx_op_pages op_pages.cpp)
-add_test(NAME Docs.op_pages_agree_with_the_table COMMAND opx_op_pages ${PROJECT_SOURCE_DIR}/docs)
+# The library doesn't export the schema.
+opx_add_helper_program(opx_op_pages op_pages.cpp report_keys.cpp ${PROJECT_SOURCE_DIR}/profiler/views/model/schema.cpp)
+target_include_directories(opx_op_pages PRIVATE ${PROJECT_SOURCE_DIR})
+add_test(NAME Docs.generated_pages_are_current COMMAND opx_op_pages ${PROJECT_SOURCE_DIR}/docs)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 add_test(NAME Docs.array_api_page_agrees_with_the_headers

@@ -1,5 +1,5 @@
-// Checks the parts of the manual that are made from the op table or, with --write, makes them again. It also
-// checks the code that the manual quotes from the library.
+// Checks the parts of the manual that are made from the op table and the report's schema or, with --write,
+// makes them again. It also checks the code that the manual quotes from the library.
 
 #include <algorithm>
 #include <filesystem>
@@ -9,12 +9,14 @@
 #include <regex>
 #include <sstream>
 
+#include "tests/docs/report_keys.hpp"
+
 namespace {
 
 using opx::DType;
 using opx::OpInfo;
 
-constexpr std::string_view marker = "<!-- ./dev docs makes the rest of this page from the op table. -->\n";
+constexpr std::string_view marker = "<!-- ./dev docs makes the rest of this page from the source. -->\n";
 
 std::string joined(const std::vector<std::string>& words, const std::string& quote = "") {
   std::string text;
@@ -48,6 +50,26 @@ std::string as_cell(const std::string& text) {
   return std::regex_replace(text, std::regex(R"([|*<~\[])"), R"(\$&)");
 }
 
+/// Returns the heading of a class of ops, with a sentence on what they share.
+std::string introduction(const std::string& op_class) {
+  static const std::map<std::string, std::string> sentences{
+      {"along_axes", "These work on each line of elements along some axes: scans, sorts and softmax."},
+      {"copy", "These copy, select or rearrange elements."},
+      {"distance", "These reduce two arrays together."},
+      {"encoding", "These compress arrays, or encode gradients to send."},
+      {"host", "The ops that a program [registers](../guides/host-ops.md) are in this class too."},
+      {"index_reduce", "These reduce to the position of an element."},
+      {"linalg", "These are BLAS's and LAPACK's routines, and other linear algebra."},
+      {"match_condition", "These test each element, by a condition or a mask."},
+      {"neural", "These are layers of neural networks."},
+      {"pairwise", "These combine the elements of arrays that broadcast."},
+      {"random", "These draw random numbers."},
+      {"reduce", "These reduce an array over some axes, or over all."},
+      {"statistics", "These describe how values are spread."},
+      {"transform", "These apply a function to each element of one array."}};
+  return "\n## " + op_class + "\n\n" + sentences.at(op_class) + "\n\n";
+}
+
 std::string reference() {
   std::map<std::string, std::string> tables;
   for (const OpInfo& op : opx::ops()) {
@@ -56,9 +78,8 @@ std::string reference() {
   }
   std::string page;
   for (const auto& [op_class, rows] : tables)
-    page.append("\n## ")
-        .append(op_class)
-        .append("\n\n| op | result | dtypes | options |\n|---|---|---|---|\n")
+    page.append(introduction(op_class))
+        .append("| op | result | dtypes | options |\n|---|---|---|---|\n")
         .append(rows);
   return page;
 }
@@ -115,7 +136,7 @@ bool is_current(const std::filesystem::path& page, const std::string& made, bool
   }
   const std::string wanted = text.substr(0, start + marker.size()) + made;
   if (write) return static_cast<bool>(std::ofstream(page) << wanted << std::flush);
-  if (text != wanted) std::cerr << page << " differs from the op table. Run ./dev docs.\n";
+  if (text != wanted) std::cerr << page << " is out of date. Run ./dev docs.\n";
   return text == wanted;
 }
 
@@ -130,5 +151,6 @@ int main(int argc, char** argv) {
   const std::filesystem::path docs = argv[1];
   const bool has_reference = is_current(docs / "reference/ops.md", reference(), write);
   const bool has_names = is_current(docs / "reference/nd4j-names.md", nd4j_names(), write);
-  return has_reference && has_names && quotes_truly(docs / "developing/adding-an-op.md") ? 0 : 1;
+  const bool has_keys = is_current(docs / "reference/report-format.md", report_keys(), write);
+  return has_reference && has_names && has_keys && quotes_truly(docs / "developing/adding-an-op.md") ? 0 : 1;
 }

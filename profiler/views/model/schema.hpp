@@ -1,4 +1,5 @@
-// The schema gives each key of docs/report-format.md a type, and a rule for merging two reports' values.
+// The schema gives each key of the JSON report a type, a rule for merging two reports' values, and a meaning.
+// ./dev docs makes the tables of docs/reference/report-format.md from it, so the meanings are Markdown.
 
 #pragma once
 
@@ -34,12 +35,14 @@ struct Field {
   const char* key;
   Type type;
   Rule rule = Rule::first;
+  const char* meaning = "";
   bool required = false;
 };
 
 struct List {
   const char* key;
   std::span<const Field> fields;
+  const char* meaning = "";
   bool required = false;
 };
 

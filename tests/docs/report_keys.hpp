@@ -1,0 +1,6 @@
+#pragma once
+
+#include <string>
+
+/// Returns the tables of docs/reference/report-format.md, made from the report's schema.
+std::string report_keys();
