@@ -9,43 +9,36 @@ SOURCE = Path(__file__).resolve().parents[2]
 PAGE = (SOURCE / "docs/reference/array-api.md").read_text(encoding="utf-8")
 QUOTED = re.compile(r"`([^`]+)`")
 
-# Revision 2025.12 of the standard has this many functions in each section.
-SECTION_SIZES = {
-    "Creation": 16,
-    "Data types": 6,
-    "Elementwise": 67,
-    "Indexing": 2,
-    "Inspection": 1,
-    "Linear algebra": 4,
-    "Manipulation": 15,
-    "Searching": 6,
-    "Sets": 5,
-    "Sorting": 2,
-    "Statistics": 9,
-    "Utilities": 3,
-    "The linear-algebra extension": 25,
-}
+# Revision 2025.12 has 136 functions. Its linear algebra extension has 25, of which 4 are among those.
+FUNCTIONS = 136 + 25 - 4
 
 
 @dataclass
 class Row:
-    section: str
     functions: list[str]
     calls: list[str]
-    missing: bool
-    narrower: bool
+    missing: bool = False
+    narrower: bool = False
 
 
 def page_rows() -> list[Row]:
-    rows = []
-    for text in PAGE.split("\n## ")[1:]:
-        section = text.splitlines()[0]
-        table = text.partition("| what opx lacks |\n|---|---|---|\n")[2]
-        for standard, ours, lacks in re.findall(r"^\|(.*)\|(.*)\|(.*)\|$", table, re.MULTILINE):
-            functions = QUOTED.findall(standard)
-            calls = functions if ours.startswith(" the same") else QUOTED.findall(ours)
-            rows.append(Row(section, functions, calls, "**missing**" in ours, bool(lacks.strip())))
-    return rows
+    sections = {text.partition("\n")[0]: text for text in PAGE.split("\n## ")}
+
+    def listed_in(section: str) -> list[str]:
+        return QUOTED.findall(" ".join(re.findall(r"^- (.*?):", sections[section], re.MULTILINE)))
+
+    same = QUOTED.findall(sections["The same name"].partition(":")[2])
+    limited = listed_in("The same name, with limits")
+    table = re.findall(r"^\| (`.*)\|(.*)\|(.*)\|$", sections["Another name"], re.MULTILINE)
+    return [
+        Row(same, same),
+        Row(limited, limited, narrower=True),
+        Row(listed_in("Missing"), [], missing=True),
+        *(
+            Row(QUOTED.findall(theirs), QUOTED.findall(ours), narrower=bool(lacks.strip()))
+            for theirs, ours, lacks in table
+        ),
+    ]
 
 
 def declarations() -> dict[str, str]:
@@ -106,12 +99,9 @@ class ArrayApiPage(unittest.TestCase):
             if not row.missing:
                 self.assertGreaterEqual(len(row.calls), len(row.functions), row.functions)
 
-    def test_each_section_has_the_standards_number_of_functions(self) -> None:
-        listed: dict[str, list[str]] = {}
-        for row in page_rows():
-            listed.setdefault(row.section, []).extend(row.functions)
-        self.assertEqual({section: len(names) for section, names in listed.items()}, SECTION_SIZES)
-        self.assertEqual({section: len(set(names)) for section, names in listed.items()}, SECTION_SIZES)
+    def test_each_of_the_standards_functions_is_listed_once(self) -> None:
+        names = [name for row in page_rows() for name in row.functions]
+        self.assertEqual((len(names), len(set(names))), (FUNCTIONS, FUNCTIONS))
 
     def test_the_figures_agree_with_the_tables(self) -> None:
         rows = page_rows()
