@@ -17,3 +17,6 @@ install(EXPORT opx NAMESPACE opx:: FILE opxConfig.cmake DESTINATION ${package_fo
 # Source that was written against one release compiles against every later one.
 write_basic_package_version_file(opxConfigVersion.cmake VERSION ${PROJECT_VERSION} COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/opxConfigVersion.cmake DESTINATION ${package_folder})
+
+# Only the site has the C++ reference. ./dev docs and ./dev package build it.
+install(DIRECTORY build/site/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/opx/html OPTIONAL)
