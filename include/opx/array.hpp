@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -62,6 +63,9 @@ struct Slice {
 /// A type that an element can be read as: a number, or the `std::string` of a `utf8` array.
 template <class T>
 concept Readable = Element<T> || std::same_as<T, std::string>;
+
+template <class T>
+class Span;
 
 /// A shared handle, one pointer wide, to a buffer of elements with a dtype, a shape and strides. The rank is
 /// from 0 to 32, and the extents may multiply to 2^58.
@@ -130,6 +134,16 @@ class OPX_API Array {
   requires Element<std::remove_const_t<T>>
   [[nodiscard]] T* data(Site site = Site::here()) const {
     return static_cast<T*>(host_pointer(dtype_of<std::remove_const_t<T>>, !std::is_const_v<T>, site));
+  }
+
+  /// Returns the elements as a `std::span`, for range-for and the standard algorithms. They must be
+  /// contiguous in row-major order, or it is a `ShapeError`. The rules of `data` apply, so a wrong `T` is a
+  /// `DTypeError`.
+  template <class T>
+  requires Element<std::remove_const_t<T>>
+  [[nodiscard]] Span<T> span(Site site = Site::here()) const {
+    void* const first = contiguous_host_pointer(dtype_of<std::remove_const_t<T>>, !std::is_const_v<T>, site);
+    return {{static_cast<T*>(first), static_cast<std::size_t>(size())}, *this};
   }
 
   // Views share the buffer, and can be written through. Negative axes and indices count from the end.
@@ -243,11 +257,24 @@ class OPX_API Array {
 
   void release() noexcept;
   [[nodiscard]] void* host_pointer(DType dtype, bool writable, Site site) const;
+  [[nodiscard]] void* contiguous_host_pointer(DType dtype, bool writable, Site site) const;
   void read_item(DType dtype, void* value, Site site) const;
   void read_at(const Dims& index, DType dtype, void* value, Site site) const;
   void read_all(DType dtype, void* values, Site site) const;
 
   const detail::ArrayState* state_ = nullptr;
+};
+
+/// A `std::span` that keeps its array alive, so a loop over `exp(x).span<float>()` is safe. A plain
+/// `std::span` that is made from it doesn't keep the array.
+template <class T>
+class Span : public std::span<T> {
+ private:
+  friend class Array;
+
+  Span(std::span<T> elements, Array owner) : std::span<T>(elements), owner_(std::move(owner)) {}
+
+  Array owner_;
 };
 
 namespace detail {

@@ -11,6 +11,7 @@
 #include <functional>
 #include <optional>
 #include <ostream>
+#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -18,12 +19,12 @@
 #include "array/state.hpp"
 #include "io/print/float_format.hpp"
 #include "ops/array/reads.hpp"
+#include "opx/adapters/formatter.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx {
 namespace {
 
-constexpr const char* asked = "operator<<";
 constexpr std::int64_t most_shown_in_full = 1000;
 constexpr std::int64_t edge_items = 3;
 constexpr std::size_t line_width = 75;
@@ -33,7 +34,8 @@ using ElementFormat = std::function<std::string(const std::byte*)>;
 /// The elements that a printout shows. A large array shows only those at the ends of each axis.
 class ShownElements {
  public:
-  ShownElements(const Array& array, const Site& site) : array_(array), reader_(asked, array, site) {}
+  ShownElements(const char* asked, const Array& array, const Site& site)
+      : array_(array), reader_(asked, array, site) {}
 
   [[nodiscard]] Constant at(std::int64_t offset) const { return reader_.at(offset); }
   [[nodiscard]] std::size_t rank() const { return state_.layout.rank(); }
@@ -93,8 +95,7 @@ std::string_view string_in(const std::byte* element) {
 }
 
 /// Quotes like Python's `repr`, so that no element can pass for several or control a terminal.
-std::string quoted_string(const std::byte* element) {
-  const std::string_view text = string_in(element);
+std::string python_quoted(std::string_view text) {
   const auto has = [&](char mark) { return text.find(mark) != std::string_view::npos; };
   const char quote = has('\'') && !has('"') ? '"' : '\'';
   std::string shown(1, quote);
@@ -155,7 +156,7 @@ ElementFormat complex_format(const ShownElements& shown, DType dtype) {
 
 /// Gives every shown number the same width.
 ElementFormat aligned_format(const ShownElements& shown, DType dtype) {
-  if (dtype == DType::utf8) return quoted_string;
+  if (dtype == DType::utf8) return [](const std::byte* element) { return python_quoted(string_in(element)); };
   if (dtypes::floats.has(dtype)) return float_format(shown, dtype);
   if (dtypes::complexes.has(dtype)) return complex_format(shown, dtype);
   std::size_t width = dtype == DType::boolean ? std::string_view("False").size() : 0;
@@ -215,22 +216,72 @@ void write_block(std::ostream& stream, const ShownElements& shown, std::size_t a
   write(stream, "]");
 }
 
-}  // namespace
+detail::ShownValue shown_value(const std::byte* element, DType dtype) {
+  const auto as = [&]<class T>(T value) {
+    convert_element(element, dtype, &value, dtype_of<T>);
+    return detail::ShownValue(value);
+  };
+  const DefaultFloatMode float_mode;
+  if (dtype == DType::utf8) return string_in(element);
+  if (dtype == DType::boolean) return as(false);
+  if (dtype == DType::u64) return as(std::uint64_t{});
+  if (dtypes::integers.has(dtype)) return as(std::int64_t{});
+  return dtype == DType::f64 ? as(0.0) : as(0.0F);
+}
 
-std::ostream& operator<<(detail::StreamAt target, const Array& array) {
-  std::ostream& stream = target.stream;
-  const ArrayState& state = elements_for(asked, array, target.site);
+/// Formats one element as the program asks. A complex number's parts are formatted one by one.
+std::string custom_text(const std::byte* element, DType dtype, const detail::ValueFormat& format) {
+  if (!dtypes::complexes.has(dtype)) return format(shown_value(element, dtype));
+  const DType part = part_dtype(dtype);
+  std::string imaginary = format(shown_value(element + size_of(part), part));
+  imaginary.erase(0, imaginary.find_first_not_of(' '));
+  if (!imaginary.starts_with('-') && !imaginary.starts_with('+')) imaginary.insert(0, 1, '+');
+  return format(shown_value(element, part)) + imaginary + 'j';
+}
+
+/// Gives every shown number the width of the widest, and quotes text.
+ElementFormat aligned_custom_format(const ShownElements& shown, DType dtype,
+                                    const detail::ValueFormat& format) {
+  const auto text = [dtype, &format](const std::byte* element) {
+    return custom_text(element, dtype, format);
+  };
+  if (dtype == DType::utf8) return [text](const std::byte* element) { return python_quoted(text(element)); };
+  std::size_t width = 0;
+  shown.for_each([&](const std::byte* element) { width = std::max(width, characters_in(text(element))); });
+  return [text, width](const std::byte* element) { return fmt::format("{:>{}}", text(element), width); };
+}
+
+/// If `custom` is empty, the elements are formatted as NumPy does.
+void write_array(std::ostream& stream, const Array& array, const detail::ValueFormat& custom,
+                 const char* asked, const Site& site) {
+  const ArrayState& state = elements_for(asked, array, site);
   const bool in_full = state.layout.size <= most_shown_in_full;
-  const ShownElements shown(in_full ? on_host(asked, array, target.site) : array, target.site);
+  const ShownElements shown(asked, in_full ? on_host(asked, array, site) : array, site);
   stream.width(0);  // Every inserter resets the width, or a setw would pad what follows the array.
   if (state.layout.size == 0) {
     write(stream, "[]");
   } else if (shown.rank() == 0) {
-    write(stream, lone_element_text(shown.at(0).bytes.data(), state.dtype));
+    const Constant element = shown.at(0);
+    write(stream, custom ? custom_text(element.bytes.data(), state.dtype, custom)
+                         : lone_element_text(element.bytes.data(), state.dtype));
   } else {
-    write_block(stream, shown, 0, 0, aligned_format(shown, state.dtype));
+    write_block(
+        stream, shown, 0, 0,
+        custom ? aligned_custom_format(shown, state.dtype, custom) : aligned_format(shown, state.dtype));
   }
-  return stream;
+}
+
+}  // namespace
+
+std::ostream& operator<<(detail::StreamAt target, const Array& array) {
+  write_array(target.stream, array, {}, "operator<<", target.site);
+  return target.stream;
+}
+
+std::string detail::format_array(const Array& array, const ValueFormat& format, Site site) {
+  std::ostringstream stream;
+  write_array(stream, array, format, "format", site);
+  return std::move(stream).str();
 }
 
 }  // namespace opx

@@ -122,36 +122,59 @@ Array Array::to(Device device, Site site) const {
   return map_local_elements(*this, [&](const Array& local) { return to_device(local, device, site); });
 }
 
-void* Array::host_pointer(DType dtype, bool writable, Site site) const {
-  const ArrayState& state = elements_for("data", *this, site);
+namespace {
+
+/// Gives the program a pointer to element 0. `asked` is "data" or "span".
+void* lend_elements(const char* asked, const Array& array, DType dtype, bool writable, const Site& site) {
+  const ArrayState& state = elements_for(asked, array, site);
+  const auto call = [&] { return fmt::format("{}({})", asked, describe(array)); };
   if (dtype != state.dtype) {
-    refuse<DTypeError>("data(" + describe(*this) + ")", site,
+    refuse<DTypeError>(call(), site,
                        fmt::format("the pointer's type is {}, but the elements are {}. Ask for that type, or "
                                    "convert with astype or to_vector.",
                                    to_string(dtype), to_string(state.dtype)));
   }
   if (writable && state.read_only) {
-    refuse<ShapeError>("data(" + describe(*this) + ")", site,
-                       "the array is read-only, since it wraps a const pointer. Ask for data<const T>().");
+    refuse<ShapeError>(
+        call(), site,
+        fmt::format("the array is read-only, since it wraps a const pointer. Ask for {}<const T>().", asked));
   }
   const DeviceBuffer* const buffer = device_buffer_of(state);
-  if (buffer != nullptr) wait_for_queued("data", site);
-  if (writable) note_loan(*this, "data", site);
+  if (buffer != nullptr) wait_for_queued(asked, site);
+  if (writable) note_loan(array, asked, site);
   if (buffer == nullptr) {
-    shadow::note_read(*this);
+    shadow::note_read(array);
     pin_in_workspace(state.buffer);
     return state.address();
   }
   if (!buffer->own_bytes) {
-    refuse<DeviceError>("data(" + describe(*this) + ")", site,
+    refuse<DeviceError>(call(), site,
                         "the array wraps device memory, so no host pointer could stay true. Use "
                         "to(Device::cpu()) for a copy, or cuda::DevicePointer.");
   }
   const HostSide::Loan loan = writable ? HostSide::Loan::write : HostSide::Loan::read;
-  const Array host = on_behalf_of("data", site, [&] { return bring_to_host(*this, loan, site); });
+  const Array host = on_behalf_of(asked, site, [&] { return bring_to_host(array, loan, site); });
   // Under the delayed memory model, the host's copy may be a workspace's too.
   pin_in_workspace(state_of(host).buffer);
   return state_of(host).address();
+}
+
+}  // namespace
+
+void* Array::host_pointer(DType dtype, bool writable, Site site) const {
+  return lend_elements("data", *this, dtype, writable, site);
+}
+
+void* Array::contiguous_host_pointer(DType dtype, bool writable, Site site) const {
+  const Layout& layout = state_for("span", *this, site).layout;
+  if (layout.size > 0 && !layout.dense_c) {
+    refuse<ShapeError>(
+        "span(" + describe(*this) + ")", site,
+        fmt::format("the strides are {}, so the elements aren't contiguous in row-major order. "
+                    "Take the span of copy(), or use data() with the strides.",
+                    to_string(layout.strides)));
+  }
+  return lend_elements("span", *this, dtype, writable, site);
 }
 
 void* detail::host_address(const Array& x, Site site) {

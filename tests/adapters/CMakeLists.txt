@@ -1,4 +1,4 @@
-opx_add_test_program(opx_adapter_tests opx::opx Eigen3::Eigen ${opx_arrow_library} ${CMAKE_DL_LIBS})
+opx_add_test_program(opx_adapter_tests opx::opx fmt::fmt Eigen3::Eigen ${opx_arrow_library} ${CMAKE_DL_LIBS})
 target_include_directories(opx_adapter_tests SYSTEM PRIVATE ${OPX_DLPACK_INCLUDE_DIR} ${opx_arrow_include})
 opx_run_on_fake_cuda(opx_adapter_tests)
 
