@@ -8,6 +8,8 @@
 #include <memory>
 #include <system_error>
 
+#include "support/file_progress.hpp"
+
 namespace opx::io {
 namespace {
 
@@ -30,14 +32,16 @@ InputFile::InputFile(const std::filesystem::path& path) {
       if (fseeko(file.get(), static_cast<off_t>(count), SEEK_CUR) != 0) throw_errno();
     };
   }
-  fetch_ = [file](char* destination, std::size_t count) {
+  fetch_ = [file, size = unfetched_.value_or(0), done = std::size_t{0}](char* destination,
+                                                                        std::size_t count) mutable {
     std::size_t fetched = 0;
     while (fetched == 0 && std::feof(file.get()) == 0) {
-      fetched = std::fread(destination, 1, count, file.get());
+      fetched = std::fread(destination, 1, std::min(count, file_progress_step), file.get());
       if (std::ferror(file.get()) == 0) continue;
       if (errno != EINTR) throw_errno();
       std::clearerr(file.get());
     }
+    note_file_progress("reading", done += fetched, size);
     return fetched;
   };
 }

@@ -5,10 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <system_error>
 #include <utility>
+
+#include "support/file_progress.hpp"
 
 namespace opx {
 namespace {
@@ -33,11 +36,17 @@ class OutputFile {
   }
 
   void write(const std::vector<std::string_view>& parts) const {
+    std::size_t total = 0;
+    for (const std::string_view part : parts) total += part.size();
+    std::size_t done = 0;
     for (std::string_view part : parts) {
       while (!part.empty()) {
-        const ssize_t written = ::write(descriptor_, part.data(), part.size());
+        note_file_progress("writing", done, total);
+        const ssize_t written = ::write(descriptor_, part.data(), std::min(part.size(), file_progress_step));
         require(written >= 0 || errno == EINTR);
-        if (written > 0) part.remove_prefix(static_cast<std::size_t>(written));
+        if (written < 0) continue;
+        part.remove_prefix(static_cast<std::size_t>(written));
+        done += static_cast<std::size_t>(written);
       }
     }
   }

@@ -31,6 +31,13 @@ file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_L
 target_compile_definitions(opx_command PRIVATE OPX_VERSION="${PROJECT_VERSION}"
   OPX_PRELOAD_NAME="$<TARGET_FILE_NAME:opx_preload>" OPX_PRELOAD_FOLDER="${libraries}/opx")
 set_target_properties(opx_command PROPERTIES OUTPUT_NAME opx INSTALL_RPATH $ORIGIN/${libraries})
+# The command writes its own man page and completions, so a cross-compiled one is installed without them.
+if(NOT CMAKE_CROSSCOMPILING)
+  foreach(kind man bash zsh)
+    add_custom_command(TARGET opx_command POST_BUILD
+                       COMMAND opx_command generate ${kind} > $<TARGET_FILE:opx_command>.${kind})
+  endforeach()
+endif()
 
 foreach(target opx_preload opx_command)
   target_compile_features(${target} PRIVATE cxx_std_20)

@@ -10,6 +10,8 @@
 #include <new>
 #include <span>
 
+#include "support/file_progress.hpp"
+
 namespace opx::io {
 namespace {
 
@@ -97,9 +99,16 @@ std::string pack_with(const Output& contents) {
       packed.append(storage, 0, storage.size() - flow.storage.size());
     }
   };
-  for (const std::string_view part : contents.parts()) {
-    for (std::size_t start = 0; start < part.size(); start += packing_step)
+  const std::vector<std::string_view> parts = contents.parts();
+  std::size_t total = 0;
+  for (const std::string_view part : parts) total += part.size();
+  std::size_t done = 0;
+  for (const std::string_view part : parts) {
+    for (std::size_t start = 0; start < part.size(); start += packing_step) {
+      note_file_progress("compressing", done + start, total);
       feed(part.substr(start, packing_step), false);
+    }
+    done += part.size();
   }
   feed({}, true);
   return packed;

@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "io/csv/cell.hpp"
+#include "support/file_progress.hpp"
 
 namespace opx::io {
 namespace {
@@ -60,7 +61,7 @@ std::vector<std::string> CsvRow::cells() const {
 }
 
 CsvRowReader::CsvRowReader(std::string_view text, char delimiter, Comments comments)
-    : rest_(text), delimiter_(delimiter), comments_(comments) {
+    : rest_(text), text_size_(text.size()), delimiter_(delimiter), comments_(comments) {
   csv_init(&parser_, 0);  // The parser isn't strict, so that a title may hold a lone quote.
   csv_set_delim(&parser_, static_cast<unsigned char>(delimiter));
   csv_set_blk_size(&parser_, std::size_t{1} << 16U);  // A cell's buffer grows by this much at a time.
@@ -131,7 +132,7 @@ bool CsvRowReader::take_plain_row(char mark, std::span<const CellUse> uses, std:
   const bool had_return = accept('\r');
   if (!accept('\n') && !had_return) return false;
   rest_ = {next, end};
-  ++lines_taken_;
+  count_line();
   return true;
 }
 
@@ -142,8 +143,13 @@ std::string_view CsvRowReader::take_line() {
   rest_.remove_prefix(line.size());
   if (rest_.starts_with('\r')) rest_.remove_prefix(1);
   if (rest_.starts_with('\n')) rest_.remove_prefix(1);
-  ++lines_taken_;
+  count_line();
   return line;
+}
+
+void CsvRowReader::count_line() {
+  ++lines_taken_;
+  note_file_progress("parsing", text_size_ - rest_.size(), text_size_);
 }
 
 void CsvRowReader::feed(std::string_view bytes) {

@@ -79,11 +79,13 @@ class CsvRowReader {
 
  private:
   std::string_view take_line();
+  void count_line();
   void feed(std::string_view bytes);
   void add_cell(std::string_view cell);
 
   csv_parser parser_{};
   std::string_view rest_;
+  std::size_t text_size_;
   std::string_view comment_above_;
   char delimiter_;
   Comments comments_;

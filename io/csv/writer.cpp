@@ -7,6 +7,7 @@
 
 #include "array/elements/convert.hpp"
 #include "io/csv/cell.hpp"
+#include "support/file_progress.hpp"
 #include "support/process/float_mode.hpp"
 
 namespace opx::io {
@@ -65,8 +66,9 @@ Output write_csv(const Array& x, char delimiter, const std::vector<std::string>&
   visit_dtype(x.dtype(), [&]<class T>(T /*type*/) {
     const std::span values(reinterpret_cast<const T*>(memory_of(dense)), static_cast<std::size_t>(x.size()));
     std::int64_t column = 0;
-    for (const T value : values) {
-      append_number(text, value);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (column == 0) note_file_progress("formatting", i, values.size());
+      append_number(text, values[i]);
       column = column + 1 == columns ? 0 : column + 1;
       text += column == 0 ? '\n' : delimiter;
     }

@@ -12,6 +12,7 @@
 #include "io/nd4j/nd4j.hpp"
 #include "io/npy/header.hpp"
 #include "io/npy/zip_extent.hpp"
+#include "support/file_progress.hpp"
 
 namespace opx::io {
 namespace {
@@ -79,15 +80,17 @@ std::string array_name(std::filesystem::path member) {
   return member;
 }
 
-void read_member(zip_t* archive, const zip_stat_t& entry, Reading& reading) {
+/// Of the `total` bytes of the archive's members, `done` come before this one.
+void read_member(zip_t* archive, const zip_stat_t& entry, std::size_t done, std::size_t total,
+                 Reading& reading) {
   const FileCall& call = reading.call;
   reading.limit.spend(entry.size, call);
   const MemberStream stream(zip_fopen_index(archive, entry.index, 0), zip_fclose);
   if (!stream) refuse_archive(zip_get_error(archive), call);
   zip_uint64_t left = entry.size;
   const auto fetch = [&](char* destination, std::size_t count) {
-    constexpr std::size_t most = std::size_t{1} << 30U;
-    const zip_int64_t fetched = zip_fread(stream.get(), destination, std::min(count, most));
+    note_file_progress("reading", done + entry.size - left, total);
+    const zip_int64_t fetched = zip_fread(stream.get(), destination, std::min(count, file_progress_step));
     if (fetched < 0) refuse_archive(zip_file_get_error(stream.get()), call);
     if (std::cmp_greater(fetched, left)) call.refuse("it is longer than the archive says. Save that again.");
     left -= static_cast<zip_uint64_t>(fetched);
@@ -137,11 +140,13 @@ void read_zip(InputFile& file, Reading& reading) {
   if (!skipped.empty() && reading.options.name.empty())
     reading.warn(fmt::format("members of no format that opx knows are skipped: {}.", excerpts(skipped)));
 
-  for (std::size_t i = 0; i < entries.size(); ++i) {
+  std::size_t total = 0;
+  for (const zip_stat_t& entry : entries) total += entry.size;
+  for (std::size_t i = 0, done = 0; i < entries.size(); done += entries[i++].size) {
     if (!reading.wants_member(names[i])) continue;
     reading.container = {names[i]};
     reading.call.asked = fmt::format("{}, member {},", whole.asked, excerpt(entries[i].name));
-    read_member(archive.get(), entries[i], reading);
+    read_member(archive.get(), entries[i], done, total, reading);
   }
   reading.container = outer;
   reading.call = whole;
@@ -181,6 +186,10 @@ Output write_zip(const std::vector<std::pair<std::string, Output>>& members, boo
             zip_set_file_compression(zip, place, deflates ? ZIP_CM_DEFLATE : ZIP_CM_STORE, usual_level) == 0,
         zip_get_error(zip));
   }
+  const auto note_share = [](zip_t* /*archive*/, double share, void* /*state*/) {
+    note_file_progress("packing", static_cast<std::size_t>(100 * share), 100);
+  };
+  zip_register_progress_callback_with_state(zip, 0.01, note_share, nullptr, nullptr);
   if (zip_close(zip) != 0) require(false, zip_get_error(zip));
   std::ignore = archive.release();  // Closing has freed it.
 

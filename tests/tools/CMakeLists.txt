@@ -15,7 +15,7 @@ set(facts
   PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/project)
 
 # Each class is one test.
-foreach(module command_test endings_test preload_test run_test scripts_test)
+foreach(module command_test endings_test preload_test run_test scripts_test terminal_test)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${module}.py)
   file(STRINGS ${module}.py suites REGEX "^class .*ToolTest")
   list(FILTER suites EXCLUDE REGEX "^class [A-Za-z]+ToolTest")

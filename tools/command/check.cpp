@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "commands.hpp"
 #include "opx/arithmetic.hpp"
@@ -12,6 +13,7 @@
 #include "opx/logic.hpp"
 #include "opx/reduce.hpp"
 #include "opx/selection.hpp"
+#include "progress_bar.hpp"
 #include "terminal.hpp"
 #include "variables.hpp"
 
@@ -35,35 +37,50 @@ std::vector<std::int64_t> first_of(const Array& mask) {
   return index;
 }
 
-int check_array(std::string label, const Array& x) {
+/// Returns the counts of NaNs and Infs and the index of the first, or nothing if there is none.
+std::optional<std::string> non_finite_counts(const Array& x) {
+  if (x.dtype() == DType::utf8) return std::nullopt;
+  const Array non_finite_element = is_inf_or_nan(x);
+  if (count_of(non_finite_element) == 0) return std::nullopt;
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return fmt::format("{} NaN, {} +Inf, {} -Inf, the first at [{}]", count_of(isnan(x)),
+                     count_of(holds(x, infinity)), count_of(holds(x, -infinity)),
+                     fmt::join(first_of(non_finite_element), ", "));
+}
+
+int check_array(std::string label, const Array& x, ProgressBar& bar) {
   // A name mustn't be able to start a line that passes for another array's.
   std::ranges::replace(label, '\n', '?');
-  fmt::print("{}: {}[{}], ", printable(label), to_string(x.dtype()), fmt::join(x.shape(), ", "));
-  const Array non_finite_element = x.dtype() == DType::utf8 ? Array() : is_inf_or_nan(x);
-  if (!non_finite_element.has_value() || count_of(non_finite_element) == 0) {
-    fmt::print("no NaN or Inf\n");
-    return fine;
-  }
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  fmt::print("{} NaN, {} +Inf, {} -Inf, the first at [{}]\n", count_of(isnan(x)),
-             count_of(holds(x, infinity)), count_of(holds(x, -infinity)),
-             fmt::join(first_of(non_finite_element), ", "));
-  return finding;
+  bar.show("checking", label);
+  const std::optional<std::string> counts = non_finite_counts(x);
+  bar.hide();
+  fmt::print("{}: {}[{}], {}\n", printable(label), to_string(x.dtype()), fmt::join(x.shape(), ", "),
+             counts.value_or("no NaN or Inf"));
+  return counts ? finding : fine;
 }
 
 }  // namespace
 
-int check_files(const Words& files, const LoadOptions& options) {
+int check_files(const Words& files, LoadOptions options) {
   ignore_variables({"OPX_THREADS"});
+  ProgressBar bar;
+  options.on_warning = [&](const std::string& warning) {
+    bar.hide();
+    complain("warning: " + warning);
+  };
   int status = fine;
-  for (const std::string& file : files) {
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const std::string& file = files[i];
     try {
+      bar.show("reading", files.size() > 1 ? fmt::format("{} of {}: {}", i + 1, files.size(), file) : file);
       const std::vector<NamedArray> arrays = load_all(file, options, {"opx check", 0, ""});
+      bar.hide();
       if (arrays.empty()) fmt::print("{}: no array\n", printable(file));
       for (const auto& [name, x] : arrays)
-        status =
-            std::max(status, check_array(arrays.size() > 1 ? fmt::format("{}, {}", file, name) : file, x));
+        status = std::max(status,
+                          check_array(arrays.size() > 1 ? fmt::format("{}, {}", file, name) : file, x, bar));
     } catch (const Error& error) {
+      bar.hide();
       complain(error.what());
       status = misuse;
     }

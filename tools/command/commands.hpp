@@ -22,7 +22,7 @@ int run_program(const Words& modes, const Words& reports, const Words& program);
 int merge_reports(const Words& files, const Words& outputs);
 int diff_reports(const std::string& before, const std::string& after, const profiler::DiffOptions& options);
 int replay_dump(const std::string& folder, const std::string& device);
-int check_files(const Words& files, const LoadOptions& options);
+int check_files(const Words& files, LoadOptions options);
 int convert_file(const std::string& input, const std::string& output, LoadOptions reading,
                  SaveOptions writing);
 

@@ -12,6 +12,7 @@
 #include "opx/compression.hpp"
 #include "opx/logic.hpp"
 #include "opx/reduce.hpp"
+#include "progress_bar.hpp"
 #include "support/ascii.hpp"
 #include "terminal.hpp"
 #include "variables.hpp"
@@ -134,6 +135,8 @@ int convert_file(const std::string& input, const std::string& output, LoadOption
   };
   reading.on_warning = note;
   reading.on_table = [&](const TableInfo& read) { table = read; };
+  ProgressBar bar;
+  bar.show("reading", input);
   std::vector<NamedArray> arrays = load_all(input, reading, site);
   for (auto& [name, array] : arrays) {
     if (name == "arr_0" && arrays.size() == 1) name.clear();  // `load_all` generated this name.
@@ -162,7 +165,9 @@ int convert_file(const std::string& input, const std::string& output, LoadOption
           losses.front());
     }
   }
+  bar.show("writing", output);
   save_all(output, arrays, writing, site);
+  bar.hide();
   for (const std::string& loss : losses) complain("warning: " + loss);
   return fine;
 }

@@ -1,0 +1,7 @@
+#include "support/file_progress.hpp"
+
+namespace opx {
+
+constinit std::atomic<FileProgress*> watched_file_progress{nullptr};
+
+}  // namespace opx
