@@ -64,6 +64,9 @@ set_target_properties(opx_objects opx_common PROPERTIES POSITION_INDEPENDENT_COD
 set_source_files_properties(linalg/sparse.cpp ops/elementwise/elementwise_op.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # It has no arithmetic, and joining fields that were just stored into vectors would stall the CPU.
 set_property(SOURCE ops/elementwise/elementwise_op.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
+# This file takes the offsets of private members, for the debugger.
+set_source_files_properties(array/debug_offsets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS "-fno-access-control;-Wno-invalid-offsetof")
 opx_compile_in_batches(opx_objects)
 
 add_library(opx SHARED $<TARGET_OBJECTS:opx_objects>)
@@ -79,6 +82,8 @@ target_link_options(opx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
 target_link_options(opx PRIVATE LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)
 set_target_properties(opx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${opx_abi_version}
                       LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# gdb looks for a script of this name beside each library that it loads.
+file(GENERATE OUTPUT $<TARGET_FILE:opx>-gdb.py INPUT ${PROJECT_SOURCE_DIR}/tools/gdb/printers.py)
 
 # An instrumented preload wouldn't load into other people's programs.
 if(PROJECT_IS_TOP_LEVEL AND NOT OPX_SANITIZE)

@@ -113,8 +113,14 @@ class Jobs(ProjectTest):
             run(cmake, "--install", build_fact("BUILD"), "--prefix", prefix, *component)
         run(cmake, "-S", SOURCE / "examples", "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
         run(cmake, "--build", build, "--target", "outliers_mpi")
-        done = run(build_fact("LAUNCHER"), "-n", "2", build / "outliers_mpi", self.planted_table())
-        self.assertEqual(done.stdout, PLANTED_ANSWER)
+        (file,) = prefix.glob("**/opx_mpi.pc")
+        env = {"PKG_CONFIG_PATH": str(file.parent)}
+        flags = run(self.need("pkg-config"), "--cflags", "--libs", "opx_mpi", env=env).stdout.split()
+        source = SOURCE / "examples/mpi/outliers.cpp"
+        run(self.need("mpicxx"), "-std=c++20", source, "-o", build / "by_pkg_config", *flags)
+        for program in ("outliers_mpi", "by_pkg_config"):
+            done = run(build_fact("LAUNCHER"), "-n", "2", build / program, self.planted_table())
+            self.assertEqual(done.stdout, PLANTED_ANSWER)
 
 
 if __name__ == "__main__":

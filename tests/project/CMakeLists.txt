@@ -23,7 +23,7 @@ set(facts
 
 set(suites Compiles Example Layers Programs Subproject)
 if(OPX_INSTALL)
-  list(APPEND suites Installed Start)
+  list(APPEND suites Debugger Installed Start)
 endif()
 
 # Each method of the class Suite in suite.py is one test.

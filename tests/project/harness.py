@@ -12,6 +12,8 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 JOBS = len(os.sched_getaffinity(0))
 PLANTED_ANSWER = "farthest row 421, outliers 3\n"
+# The signal of examples/tutorial.cpp has a variance of 5, and its noise one of 1.
+TUTORIAL_ANSWER = r"R\^2 = 0\.8[1-6]?\n\Z"
 
 
 def build_fact(name: str) -> str:

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import JOBS, PLANTED_ANSWER, SOURCE, ProjectTest, build_fact, run
+from harness import JOBS, SOURCE, TUTORIAL_ANSWER, ProjectTest, build_fact, run
 
 
 class Subproject(ProjectTest):
@@ -47,7 +47,7 @@ class Subproject(ProjectTest):
             str(JOBS),
             env={"CCACHE_BASEDIR": str(self.scratch)},
         )
-        self.assertEqual(run(build / "app", self.planted_table()).stdout, PLANTED_ANSWER)
+        self.assertRegex(run(build / "app").stdout, TUTORIAL_ANSWER)
 
     def test_program_gets_only_an_optimised_library(self) -> None:
         build = self.configure_program(

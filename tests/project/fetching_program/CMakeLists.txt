@@ -21,5 +21,5 @@ if(changed)
   message(FATAL_ERROR "opx changed the program's settings: ${changed}")
 endif()
 
-add_executable(app ${opx_SOURCE_DIR}/examples/outliers.cpp)
+add_executable(app ${opx_SOURCE_DIR}/examples/tutorial.cpp)
 target_link_libraries(app PRIVATE opx::opx)
