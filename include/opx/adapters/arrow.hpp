@@ -1,7 +1,9 @@
 #pragma once
 
-// These functions convert between arrays and Arrow's tensors and arrays. Numbers aren't copied; `bool` and
-// `utf8` are, since Arrow lays them out differently. Link libarrow.
+/// @file
+/// Converts between arrays and Arrow's tensors and arrays. Numbers aren't copied; `bool` and `utf8` are,
+/// since Arrow lays them out differently. Link libarrow. It is tested with Arrow 27. ND4J's own Arrow tensor
+/// messages, which Arrow can't read, aren't supported.
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_primitive.h>
@@ -24,7 +26,8 @@
 
 namespace opx {
 
-/// Returns null for `bf16` and the complex dtypes, which Arrow lacks.
+/// Returns Arrow's type for a dtype: `uint8` to `uint64`, `int8` to `int64`, `float16` to `float64`,
+/// `boolean` or `utf8`. Returns null for `bf16` and the complex dtypes, which Arrow lacks.
 [[nodiscard]] inline std::shared_ptr<arrow::DataType> to_arrow_type(DType dtype) {
   switch (dtype) {
     case DType::boolean: return arrow::boolean();
@@ -44,6 +47,7 @@ namespace opx {
   }
 }
 
+/// Returns the dtype for one of Arrow's types, if there is one. `large_utf8` gives `utf8` too.
 [[nodiscard]] inline std::optional<DType> from_arrow_type(const arrow::DataType& type) {
   if (type.id() == arrow::Type::LARGE_STRING) return DType::utf8;
   for (int place = 0; place <= static_cast<int>(DType::utf8); ++place) {

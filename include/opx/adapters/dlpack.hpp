@@ -1,6 +1,8 @@
 #pragma once
 
-// These functions share CPU and CUDA memory with DLPack's tensors. They need DLPack 0.6 or later.
+/// @file
+/// Shares CPU and CUDA memory with DLPack's tensors, of any dtype but `utf8` and with any strides. It needs
+/// DLPack 0.6 or later. A tensor in managed memory becomes a GPU's array.
 
 #ifndef DLPACK_DLPACK_H_  // Some libraries bring a copy under another name.
 #include <dlpack/dlpack.h>

@@ -1,6 +1,7 @@
 #pragma once
 
-// These functions share memory between arrays and Eigen 3.4's dense matrices.
+/// @file
+/// Shares memory between arrays and Eigen 3.4's dense matrices.
 
 #include <Eigen/Core>
 #include <memory>
@@ -26,7 +27,8 @@ template <class Plain, int options, class Stride>
 inline constexpr bool is_eigen_const_ref<Eigen::Ref<const Plain, options, Stride>> = true;
 }  // namespace detail
 
-/// An `Eigen::Map` that keeps its array alive. As with any map, assignment writes the elements.
+/// An `Eigen::Map` that keeps its array alive. A block of it doesn't. As with any map, assignment writes the
+/// elements.
 template <class T>
 class EigenView : public detail::EigenMap<T> {
  public:
@@ -41,13 +43,15 @@ class EigenView : public detail::EigenMap<T> {
     return *this;
   }
 
+  /// Returns the array whose elements are mapped.
   [[nodiscard]] const Array& owner() const { return owner_; }
 
  private:
   Array owner_;
 };
 
-/// `T` is the array's own type, and const if that is read-only. A vector becomes a column.
+/// Returns a map of x, which has at most 2 axes and any strides but those of a broadcast. `T` is the array's
+/// own type, and const if that is read-only. A vector becomes a column.
 template <class T>
 [[nodiscard]] EigenView<T> to_eigen(const Array& x, Site site = Site::here()) {
   T* const first = x.data<T>(site);

@@ -1,5 +1,8 @@
 #pragma once
 
+/// @file
+/// The way in which the adapters throw their errors. Programs needn't include it.
+
 #include <string>
 
 #include "opx/error.hpp"
