@@ -18,7 +18,8 @@ TEST_P(Spans, ReadAndWriteTheElementsInRowMajorOrder) {
   for (float& value : x[0].span<float>()) value = -value;
   EXPECT_EQ(values_of(x + 1), (Values{0, -1, -2, 7, 6, 5}));
 
-  const std::span<const float> plain = x.span<float>();
+  const opx::Span<float> held = x.span<float>();
+  const std::span<const float> plain = held;
   x += 10;
   EXPECT_EQ(plain[5], 14);
   EXPECT_EQ(opx::sum(x).span<const float>().front(), 69);

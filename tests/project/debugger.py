@@ -31,7 +31,7 @@ EXPECTED = {
 
 
 class Debugger(ProjectTest):
-    def debug(self, commands: list[str], *files: Path) -> str:
+    def run_gdb(self, commands: list[str], *files: Path) -> str:
         options = ["-nx", "-batch", "-iex", f"add-auto-load-safe-path {self.scratch}"]
         options += [word for command in commands for word in ("-ex", command)]
         # The last command can't fail, so that the exit status hides no output.
@@ -55,7 +55,7 @@ class Debugger(ProjectTest):
         prints = ["up", *(f"print {expression}" for expression in EXPECTED)]
         # At the start of `main`, the variables hold garbage.
         start = ["break main", "run", "info locals", "break inspect", "continue"]
-        live = self.debug([*start, *prints, f"generate-core-file {core}"], program)
-        for output in (live, self.debug(prints, program, core)):
+        live = self.run_gdb([*start, *prints, f"generate-core-file {core}"], program)
+        for output in (live, self.run_gdb(prints, program, core)):
             printed = [line.partition(" = ")[2] for line in output.splitlines() if line.startswith("$")]
             self.assertEqual(printed, list(EXPECTED.values()))

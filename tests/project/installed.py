@@ -14,7 +14,7 @@ STD_FORMAT_PROGRAM = """
 
 int main() try {
   const opx::Array x = opx::array<float>({1, -20.5});
-  std::cout << std::format("{0} {0:.2f} {1:.1f} ", x, opx::arange(2));
+  std::cout << std::format("{0} {0:.2f} {1:.1f} ", x, opx::arange(2, {.dtype = opx::DType::i64}));
   std::cout << std::format("{:>4}{} {}", x.dtype(), x.shape(), x.device());
   std::cout << std::format("{:d}", x);
 } catch (const std::format_error&) {
