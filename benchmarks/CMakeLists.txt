@@ -29,6 +29,11 @@ target_link_libraries(opx_advice_bench PRIVATE opx::opx fmt::fmt nlohmann_json::
 add_executable(opx_time_load files/time_load.cpp)
 target_link_libraries(opx_time_load PRIVATE opx::opx opx_warnings)
 
+add_executable(opx_blas_calls preload/calls.cpp)
+target_include_directories(opx_blas_calls SYSTEM PRIVATE ${OPX_OPENBLAS_INCLUDE_DIR} ${OPX_LAPACKE_INCLUDE_DIR})
+target_link_libraries(opx_blas_calls PRIVATE ${OPX_OPENBLAS_LIBRARY} ${OPX_LAPACKE_LIBRARY} opx_warnings)
+target_compile_features(opx_blas_calls PRIVATE cxx_std_20)
+
 add_executable(opx_shadow_cost shadow/cost.cpp)
 target_link_libraries(opx_shadow_cost PRIVATE opx::opx opx_warnings)
 target_include_directories(opx_shadow_cost PRIVATE ${PROJECT_SOURCE_DIR})

@@ -7,8 +7,9 @@
 #endif
 
 namespace opx {
+namespace {
 
-const bool Clock::uses_cycles = [] {
+bool has_steady_cycles() {
 #if defined(__x86_64__)
   constexpr unsigned power_management_leaf = 0x80000007;
   constexpr unsigned invariant_counter = 1U << 8U;
@@ -19,14 +20,25 @@ const bool Clock::uses_cycles = [] {
 #else
   return false;
 #endif
-}();
+}
 
-namespace {
+constinit std::int64_t loaded_at_ns = 0;
+constinit std::int64_t loaded_at_tick = 0;
 
-const std::int64_t loaded_at_ns = Clock::nanoseconds();
-const std::int64_t loaded_at_tick = Clock::ticks();
+[[maybe_unused]] const bool is_started = (Clock::start(), true);
 
 }  // namespace
+
+constinit bool Clock::uses_cycles = false;
+
+void Clock::start() {
+  [[maybe_unused]] static const bool once = [] {
+    uses_cycles = has_steady_cycles();
+    loaded_at_ns = nanoseconds();
+    loaded_at_tick = ticks();
+    return true;
+  }();
+}
 
 double Clock::nanoseconds_per_tick() {
   if (!uses_cycles) return 1;

@@ -8,6 +8,9 @@ namespace opx {
 /// Counts cycles if their rate is steady, since that counter is read in half the time, or else nanoseconds.
 class Clock {
  public:
+  /// Chooses the counter, once. Loading the library does this, so only code that may run sooner calls it.
+  static void start();
+
   static std::int64_t ticks() {
 #if defined(__x86_64__)
     if (uses_cycles) return static_cast<std::int64_t>(__builtin_ia32_rdtsc());
@@ -23,7 +26,7 @@ class Clock {
   }
 
  private:
-  static const bool uses_cycles;
+  static bool uses_cycles;
 };
 
 }  // namespace opx

@@ -7,6 +7,7 @@
 #include <csetjmp>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <numeric>
 #include <thread>
 
@@ -43,6 +44,12 @@ double dasum_(const Integer* /*n*/, const double* /*x*/, const Integer* microsec
   return 0;
 }
 
+double dnrm2_(const Integer* /*n*/, const double* microseconds, const Integer* /*step*/) {
+  if (*microseconds > 0)
+    std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(*microseconds));
+  return 0;
+}
+
 /// It serves only products that have one element.
 void cblas_dgemm_batch(int /*layout*/, const int* /*trans*/, const int* /*trans_b*/, const Integer* /*m*/,
                        const Integer* /*n*/, const Integer* k, const double* alpha, const double** a,
@@ -70,6 +77,32 @@ void call_and_escape(const Integer* n, double* x) {
   using Swap = void (*)(const Integer*, double*, const Integer*, double*, const Integer*);
   const volatile auto swap = reinterpret_cast<Swap>(dswap_);
   if (setjmp(escape) == 0) swap(n, x, n, x, n);
+}
+
+/// Like most of LAPACK, this routine isn't wrapped, but calls one that is.
+void unwrapped_routine(const Integer* n, double* x) {
+  const volatile auto scale = dscal_;
+  scale(n, x, x, n);
+  errno = 0;
+}
+
+/// `routine` is that of another copy of the mock. Both calls have the same depth of stack.
+void* call_from_two_lines(void (*routine)(const Integer*, double*)) {
+  const Integer n = 1;
+  double x = 1;
+  for (int i = 0; i < 900; ++i) {
+    routine(&n, &x);                  // 900 calls
+    if (i % 3 == 0) routine(&n, &x);  // 300 calls
+  }
+  return nullptr;
+}
+
+[[gnu::constructor]] void call_while_loading() {
+  const char* const wait = std::getenv("MOCK_WAIT_WHILE_LOADING");
+  if (wait == nullptr) return;
+  const Integer microseconds = std::atoi(wait);
+  const volatile auto sum = dasum_;
+  sum(&microseconds, nullptr, &microseconds);
 }
 
 void tail_call(const Integer* n, const double* alpha, double* x, const Integer* step) {

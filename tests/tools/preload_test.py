@@ -228,6 +228,75 @@ class Calls(ToolTest):
         self.assertLessEqual(len(report["blas"]), 1024)
         self.assertIn(1500, [row.get("n") for row in report["blas"]])
 
+    def test_few_tiny_calls_are_timed_but_all_are_counted(self) -> None:
+        # The mock's dnrm2 waits for as many microseconds as its first element says.
+        code = """
+            load('MOCK'); one = by_reference(1)
+            for x in ([doubles([0])] * 999 + [doubles([2000])]) * 30: everywhere.dnrm2_(one, x, one)
+        """
+        (op,) = self.profile(*python(code))[0]["ops"]
+        self.assertEqual((op["calls"], op["bytes"]), (30_000, 8 * 30_000))
+        self.assertEqual(sum(calls for _, calls in op["durations"]), 30_000)
+        self.assertLess(sum(calls for ns, calls in op["durations"] if ns > 1_500_000), 30)
+
+    def test_untimed_calls_keep_their_sizes_when_rows_are_evicted(self) -> None:
+        code = """
+            load(); x = doubles([0] * 3000)
+            def work(sizes):
+                for n in sizes:
+                    for _ in range(150 if n % 10 == 0 else 1): everywhere.cblas_ddot(n, x, 1, x, 1)
+            import threading
+            thread = threading.Thread(target=work, args=[range(1, 3000)]); thread.start()
+            work([10, 20] * 10); thread.join()
+        """
+        sizes = [*range(1, 3000), *[10, 20] * 10]
+        calls = [150 if n % 10 == 0 else 1 for n in sizes]
+        rows = self.profile(*python(code))[0]["blas"]
+        self.assertEqual(sum(row["calls"] for row in rows), sum(calls))
+        self.assertEqual(
+            sum(row["flops"] for row in rows), sum(2 * n * k for n, k in zip(sizes, calls, strict=True))
+        )
+
+    def test_an_untimed_call_panics(self) -> None:
+        code = """
+            load(); one = by_reference(1)
+            for x in ([doubles([0])] * 499 + [doubles([nan])]) * 20: everywhere.dasum_(one, x, one)
+        """
+        report, _ = self.profile(*python(code), OPX_MODE="nan_panic", OPX_PANIC="log")
+        self.assertEqual([row["count"] for row in report["panics"]], [20])
+
+    def test_a_range_of_eigenvalues_is_read_at_each_call(self) -> None:
+        code = """
+            load(); room = lambda: [0] * 99
+            for last in (1, 2, 1):
+                fortran('dsyevr', 'N', 'I', 'U', 2, [1, 0, 0, 1], 2, 0.0, 0.0, 1, last, 0.0, 0,
+                        room(), room(), 2, room(), room(), 99, room(), 99, 0)
+        """
+        (op,) = self.profile(*python(code))[0]["ops"]
+        self.assertEqual(op["bytes"], 8 * (3 * 3 + 1 + 2 + 1))
+
+    def test_calls_through_an_unwrapped_routine_have_their_own_lines(self) -> None:
+        # A module's name says whether it is a BLAS or LAPACK.
+        library, program = self.scratch / "liblapack_mock.so", self.scratch / "program.so"
+        for copy in (library, program):
+            copy.write_bytes(Path(build_fact("MOCK")).read_bytes())
+        # A thread that Python didn't start has native sites, and a C function can be its whole work.
+        code = f"""
+            mock, thread = ctypes.CDLL('{program}'), ctypes.c_ulong()
+            routine = ctypes.CDLL('{library}').unwrapped_routine
+            everywhere.pthread_create(ctypes.byref(thread), None, mock.call_from_two_lines, routine)
+            everywhere.pthread_join(thread, None)
+        """
+        sites = self.profile(*python(code))[0]["sites"]
+        found = {row["source"].partition("// ")[2]: row["calls"] for row in sites}
+        self.assertEqual(found, {"900 calls": 900, "300 calls": 300})
+
+    def test_a_call_in_a_constructor_has_its_whole_time(self) -> None:
+        # The loader starts the later of two preloads first.
+        script = f'MOCK_WAIT_WHILE_LOADING=50000 LD_PRELOAD="$LD_PRELOAD:{build_fact("MOCK")}" /bin/true'
+        (op,) = self.profile("sh", "-c", script)[0]["ops"]
+        self.assertGreater(op["ns"], 45_000_000)
+
     def test_a_batch_is_recorded_by_group_and_checked_by_item(self) -> None:
         code = """
             load('MOCK')

@@ -1,4 +1,4 @@
-"""`opx run` of Python scripts, with the packages as pip installs them."""
+"""`opx run` of R scripts, and of Python scripts with the packages as pip installs them."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from harness import build_fact, run
-from tool_test import ABORTED, Report, ToolTest
+from tool_test import ABORTED, Report, ToolTest, calls_in
 
 
 def marked_lines(code: str) -> set[tuple[str, int]]:
@@ -157,3 +157,36 @@ class PyTorch(WheelToolTest):
             show(torch.vdot(x[0, 0] * 1j, x[0, 1] + 1j))
         """
         self.check("torch", code)
+
+
+class R(ToolTest):
+    def script(self, code: str) -> list[str | Path]:
+        start = "set.seed(1); x <- matrix(rnorm(240), 30); y <- rnorm(30); g <- crossprod(x)\n"
+        (self.scratch / "script.R").write_text(start + textwrap.dedent(code))
+        return [self.need("Rscript"), "--default-packages=stats", self.scratch / "script.R"]
+
+    def test_its_routines_are_seen_and_give_the_same_bits(self) -> None:
+        code = """
+            show <- function(result) cat(sprintf('%a', unlist(result)), '\\n')
+            show(x %*% g); show(g %*% g[, 1])  # dsyrk dgemm dgemv
+            show(solve(g)); show(backsolve(chol(g), g))  # dgesv dgecon dpotrf dtrsm
+            show(eigen(g)); show(Mod(eigen(x[1:8, ])$values))  # dsyevr dgeev
+            show(svd(x)); show(coef(lm(y ~ x)))  # dgesdd dnrm2 ddot daxpy
+        """
+        program = self.script(code)
+        report, done = self.profile(*program, OPX_MODE="all,any_panic")
+        self.assertEqual({routine for routine, _ in marked_lines(code)} - calls_in(report).keys(), set())
+        self.assertEqual([calls_in(report)[name] for name in ("dgesv", "dsyevr", "dgesdd")], [1, 1, 1])
+        self.assertEqual(done.stdout, run(*program, env={"OMP_NUM_THREADS": "1"}).stdout)
+
+    def test_na_passes_and_a_nan_that_is_made_panics(self) -> None:
+        # By default, R multiplies matrices that hold NA in a loop of its own.
+        code = """
+            options(matprod = 'blas'); x[3, 2] <- NA
+            cat(sum(is.na(x %*% g)), sum(is.na(solve(g, x[3, ]))), '\\n'); flush(stdout())
+            backsolve(matrix(c(1, 0, 1, 1), 2), c(Inf, Inf))
+        """
+        report, done = self.profile(*self.script(code), status=ABORTED, OPX_MODE="nan_panic")
+        self.assertEqual(done.stdout.split(), ["8", "8"])
+        self.assertLessEqual({"dgemm", "dgesv"}, calls_in(report).keys())
+        self.assertEqual([(row["op"], row["nan"]) for row in report["panics"]], [("dtrsm", 1)])

@@ -28,17 +28,9 @@ Call::Call(const Routine& called, const Arguments& arguments, bool wide)
   routine.signature(*this);
 }
 
-Index Call::integer_at(const void* address) const {
-  return wide_ ? *static_cast<const std::int64_t*>(address) : *static_cast<const std::int32_t*>(address);
-}
-
 Index Call::integer() {
-  const Word word = arguments_.words[next_word_++];
-  Index value = wide_ ? static_cast<std::int64_t>(word) : static_cast<std::int32_t>(word);
-  // Fortran's pointer may be null, since a routine that returns early never reads it.
-  if (!routine.is_cblas()) value = word == 0 ? -2 : integer_at(reinterpret_cast<const void*>(word));
-  add_to_fingerprint(value);
-  return value;
+  size_arguments_.integers |= 1U << next_word_;
+  return integer_argument(arguments_.words[next_word_++], routine.is_cblas(), wide_);
 }
 
 Index Call::extent() {
@@ -48,17 +40,17 @@ Index Call::extent() {
 }
 
 char Call::letter(std::string_view letters) {
+  size_arguments_.options |= 1U << next_word_;
   const auto given = static_cast<char>(*static_cast<const char*>(pointer()) & ~('a' - 'A'));
   require(std::ranges::count(letters, given) > 0);
-  add_to_fingerprint(given);
   return given;
 }
 
 char Call::option(std::string_view letters, int first) {
   if (!routine.is_cblas()) return letter(letters);
+  size_arguments_.options |= 1U << next_word_;
   const std::uint32_t place = static_cast<std::uint32_t>(arguments_.words[next_word_++]) - first;
   require(place < letters.size());
-  add_to_fingerprint(place);
   return letters[place < letters.size() ? place : 0];
 }
 
@@ -242,6 +234,14 @@ Index Call::bytes() const {
     if (!operand.is_scalar) total += operand.region.shape.size() * size_of(operand.region.type);
   }
   return valid_ ? total : 0;
+}
+
+SizeArguments size_arguments_of(const Routine& routine) {
+  // The signature reads a made-up call, each of whose arguments points at zeros.
+  static constexpr std::array<Word, 2> zeros{};
+  Arguments arguments{};
+  arguments.words.fill(reinterpret_cast<Word>(&zeros));
+  return Call(routine, arguments, false).size_arguments();
 }
 
 }  // namespace opx::preload

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <initializer_list>
 #include <span>
 #include <string_view>
 
 #include "region.hpp"
 #include "routine.hpp"
+#include "size_arguments.hpp"
 #include "support/common/flops.hpp"
 
 namespace opx::preload {
@@ -69,7 +69,6 @@ Index flop_count(flops::Count count, Index m, Index n, Index k = 0, bool on_righ
 class Call {
  public:
   static constexpr std::size_t most_operands = 7;
-  static constexpr Word mixer = 0x9E3779B97F4A7C15;
 
   /// `wide` is whether the library's integers have 64 bits.
   Call(const Routine& called, const Arguments& arguments, bool wide);
@@ -122,9 +121,8 @@ class Call {
   /// If this is false, the preload must not touch the call's arrays.
   [[nodiscard]] bool is_checked() const { return valid_ && !unchecked_; }
   /// Whether LAPACK's `info` isn't 0, which is known only after the call.
-  [[nodiscard]] bool has_failed() const { return info_ != nullptr && integer_at(info_) != 0; }
-  /// Calls of one routine with the same integers and options have the same fingerprint.
-  [[nodiscard]] Word fingerprint() const { return fingerprint_; }
+  [[nodiscard]] bool has_failed() const { return info_ != nullptr && integer_at(info_, wide_) != 0; }
+  [[nodiscard]] SizeArguments size_arguments() const { return size_arguments_; }
   [[nodiscard]] Index flops() const;
   [[nodiscard]] Index bytes() const;
 
@@ -145,9 +143,7 @@ class Call {
   enum class Factor : std::uint8_t { zero, one, other };
 
   void take_one(Argument argument);
-  [[nodiscard]] Index integer_at(const void* address) const;
   Index extent();
-  void add_to_fingerprint(Word value) { fingerprint_ = (std::rotl(fingerprint_, 29) + value) * mixer; }
   /// `first` is CBLAS's number for the first letter.
   char option(std::string_view letters, int first);
   Factor scalar(const char* name, Type type);
@@ -168,7 +164,7 @@ class Call {
   Factor alpha_ = Factor::one;
   Factor beta_ = Factor::one;
   const void* info_ = nullptr;
-  Word fingerprint_ = 1;
+  SizeArguments size_arguments_{};
   Index flops_ = 0;
   flops::Count count_flops_ = nullptr;
   Floats result_{};
@@ -178,5 +174,8 @@ class Call {
     std::array<Operand, most_operands> operands_;
   };
 };
+
+/// Returns those that every call of the routine has. Some options add more, as the range of `syevr` does.
+SizeArguments size_arguments_of(const Routine& routine);
 
 }  // namespace opx::preload

@@ -46,9 +46,15 @@ struct Profile {
   std::string unfinished_file = file + ".part";
 };
 
+[[gnu::noinline, gnu::cold]] Profile* first_profile() {
+  // Another library's constructor may call BLAS before those of the preload have run.
+  Clock::start();
+  return new Profile;
+}
+
 /// The profile is never destroyed, since other threads may call BLAS while the program exits.
 Profile*& current_profile() {
-  static auto* current = new Profile;
+  static Profile* current = first_profile();
   return current;
 }
 
@@ -59,7 +65,7 @@ constinit thread_local std::atomic<bool> holds_lock = false;
 constinit thread_local std::atomic<int> postponed_signal = 0;
 constinit thread_local std::atomic<bool> has_postponed_draft = false;
 
-bool write_if_unlocked(Stage stage);
+[[gnu::noinline, gnu::cold]] bool write_if_unlocked(Stage stage);
 
 /// Call it before taking a lock of the profile, so that a signal's handler knows not to wait for that.
 void begin_holding() {
@@ -135,7 +141,7 @@ constinit ProfileMutex profile_mutex;
 
 /// Takes over the counts of a thread that has ended, if there is one, so that memory doesn't grow with
 /// threads.
-[[gnu::noinline]] void join_profile() {
+[[gnu::noinline, gnu::cold]] void join_profile() {
   const KeepProgramState kept;
   profile_mutex.with_shared_part([] {
     static const pthread_key_t at_thread_exit = [] {
@@ -166,6 +172,7 @@ void write_report(Profile& state, Stage stage) {
   const KeepProgramState kept;
   const Index start_ns = Clock::nanoseconds();
   const Index start_tick = Clock::ticks();
+  state.totals.for_each_thread([](ThreadTotals& thread) { thread.settle(); });
   const NoCancellation no_cancellation;
   const char* const unfinished = state.unfinished_file.c_str();
   if (const int file = open(unfinished, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666); file >= 0) {
@@ -263,8 +270,13 @@ void start_writer(Profile& state) {
   }
 }
 
+bool must_tell_process() {
+  const Settings& asked = settings();
+  return asked.traces || (asked.period.count() > 0 && !profile().has_writer);
+}
+
 /// Does what a call leaves for the whole process to do.
-[[gnu::noinline]] void tell_process(const Site& site, Index ticks, Index end_tick) {
+[[gnu::noinline, gnu::cold]] void tell_process(const Site& site, Index ticks, Index end_tick) {
   const KeepProgramState kept;
   Profile& state = profile();
   profile_mutex.with_shared_part([&] {
@@ -299,18 +311,20 @@ bool another_thread_is_in_call() {
   return found;
 }
 
-void record_call(const Site& site, const Call& call, Index items, Index ticks, Index end_tick) {
+bool record_untimed_call(const SeenCall& call) {
+  return !must_tell_process() && own_totals->add_untimed(call);
+}
+
+void record_call(const SeenCall& call, Index ticks, Index end_tick) {
   // The routine may have forked.
   if (own_totals == nullptr) join_profile();
   begin_holding();
-  {
-    const std::lock_guard lock(own_totals->mutex);
-    own_totals->add(site, call, items, ticks);
-  }
+  std::unique_lock lock(own_totals->mutex);
+  const bool is_counted = own_totals->add(call, ticks);
+  lock.unlock();
   end_holding();
-  const Profile& state = profile();
-  if (end_tick >= state.due_tick || settings().traces || (settings().period.count() > 0 && !state.has_writer))
-    tell_process(site, ticks, end_tick);
+  if (is_counted && (end_tick >= profile().due_tick || must_tell_process()))
+    tell_process(call.counted, ticks, end_tick);
 }
 
 bool record_panic(const PanicRecord& panic) {

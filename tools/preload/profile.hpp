@@ -10,8 +10,12 @@ namespace opx::preload {
 void set_in_call(bool is_in_call);
 bool another_thread_is_in_call();
 
-/// The thread is in a wrapped call, and `items` is the size of a batch, or 1.
-void record_call(const Site& site, const Call& call, Index items, Index ticks, Index end_tick);
+// The thread is in a wrapped call when it calls these two.
+
+/// Counts a call that is about to run, if it needn't be timed, and says whether it did.
+bool record_untimed_call(const SeenCall& call);
+void record_call(const SeenCall& call, Index ticks, Index end_tick);
+
 /// Returns whether this is the site's first panic.
 bool record_panic(const PanicRecord& panic);
 

@@ -1,17 +1,18 @@
 #include "python.hpp"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstring>
-#include <memory>
 #include <string_view>
+#include <utility>
 
+#include "per_thread.hpp"
 #include "program_state.hpp"
+#include "recent_pairs.hpp"
 #include "support/common/plain_text.hpp"
 
 namespace opx::preload {
@@ -59,14 +60,12 @@ constexpr char interpreter_owner = 3;
 
 struct Python {
   PythonOffsets at;
+  ScriptPlace (*find_place)(const Python&);
   const void* (*thread_state)();
   int (*is_finalizing)();
   int (*line_at)(const void* code, int instruction_byte);
   const void* code_type;
   const void* string_type;
-  /// Each thread's `RecentInstructions`. A thread-local variable would take its room from the stack of every
-  /// thread of every program.
-  pthread_key_t recent_key;
 };
 
 namespace {
@@ -86,16 +85,16 @@ struct Letters {
 };
 
 /// A subclass of `str` keeps its letters elsewhere, and counts as empty.
-Letters letters_of(const Python& python, const void* string) {
+Letters letters_of(const Python& python, const PythonOffsets& at, const void* string) {
   const auto state = field<std::uint8_t>(string, string_state);
   if (field(string, object_type) != python.string_type || (state & 0x20U) == 0) return {};
-  const int start = (state & 0x40U) != 0 ? python.at.ascii_letters : python.at.other_letters;
+  const int start = (state & 0x40U) != 0 ? at.ascii_letters : at.other_letters;
   return {static_cast<const char*>(string) + start, field<std::size_t>(string, string_length),
           state >> 2U & 7U};
 }
 
 std::string text_of(const Python& python, const void* string) {
-  const Letters letters = letters_of(python, string);
+  const Letters letters = letters_of(python, python.at, string);
   std::string text;
   for (std::size_t i = 0; i < letters.count; ++i) {
     std::uint32_t letter = 0;
@@ -137,15 +136,15 @@ struct Instruction {
   friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 
-Instruction instruction_of(const Python& python, const void* frame, const void* code) {
-  const PythonOffsets& at = python.at;
+Instruction instruction_of(const Python& python, const PythonOffsets& at, const void* frame,
+                           const void* code) {
   Instruction instruction{code, field(code, at.code_lines), 0, field<int>(code, at.code_first_line)};
   instruction.byte = at.code_instructions == no_offset
                          ? 2 * field<int>(frame, at.frame_instruction)
                          : static_cast<int>(field<const char*>(frame, at.frame_instruction) -
                                             static_cast<const char*>(code) - at.code_instructions);
   // The string's header comes before a name that is shorter than this.
-  const Letters file = letters_of(python, field(code, at.code_file));
+  const Letters file = letters_of(python, at, field(code, at.code_file));
   if (file.count > 0)
     instruction.end_of_file = field<std::uint64_t>(file.first + file.count * file.width, -8);
   return instruction;
@@ -158,30 +157,106 @@ struct KnownInstruction {
   Author author = Author::interpreter;
 };
 
-/// Finding a line takes time in proportion to its function's length, so each thread remembers some. They
-/// are in pairs, or else two frames of a deep stack would often evict each other at each call.
-using RecentInstructions = std::array<std::array<KnownInstruction, 2>, 256>;
+/// What tells the ASCII name of a file from one that later has the same address.
+struct FileName {
+  const void* string = nullptr;
+  std::size_t length = 0;
+  std::uint64_t end = 0;
+};
 
-RecentInstructions* recent_instructions(const Python& python) {
-  if (void* const own = pthread_getspecific(python.recent_key)) return static_cast<RecentInstructions*>(own);
-  const KeepProgramState kept;
-  auto recent = std::make_unique<RecentInstructions>();
-  return pthread_setspecific(python.recent_key, recent.get()) == 0 ? recent.release() : nullptr;
+/// What each thread remembers of its frames.
+struct RecentFrames {
+  /// Finding a line takes time in proportion to its function's length.
+  RecentPairs<KnownInstruction, 256> instructions;
+  /// Most frames of a deep stack are in packages, and these let them be passed over sooner.
+  RecentPairs<FileName, 128> package_files;
+};
+
+std::uint64_t hash_of(const void* address, int offset = 0) {
+  return (reinterpret_cast<std::uint64_t>(address) + offset) * 0x9E3779B97F4A7C15;
 }
 
-const KnownInstruction& look_up(const Python& python, RecentInstructions& recent,
-                                const Instruction& instruction) {
-  const auto hash =
-      (reinterpret_cast<std::uint64_t>(instruction.code) + instruction.byte) * 0x9E3779B97F4A7C15;
-  auto& [newer, older] = recent[hash >> 56U];
-  if (newer.instruction == instruction) return newer;
-  if (older.instruction == instruction) return older;
+std::uint64_t end_of_name(const PythonOffsets& at, const void* string, std::size_t length) {
+  return field<std::uint64_t>(static_cast<const char*>(string) + length, at.ascii_letters - 8);
+}
+
+bool is_known_package_file(const PythonOffsets& at, RecentFrames& recent, const void* string) {
+  return recent.package_files.find(hash_of(string), [&](const FileName& name) {
+    return name.string == string && name.length == field<std::size_t>(string, string_length) &&
+           name.end == end_of_name(at, string, name.length);
+  }) != nullptr;
+}
+
+[[gnu::noinline, gnu::cold]] void remember_package_file(const Python& python, RecentFrames& recent,
+                                                        const void* string) {
+  const Letters letters = letters_of(python, python.at, string);
+  if (letters.first != static_cast<const char*>(string) + python.at.ascii_letters) return;
+  recent.package_files.add(hash_of(string),
+                           {string, letters.count, end_of_name(python.at, string, letters.count)});
+}
+
+const void* code_of(const PythonOffsets& at, const void* frame) {
+  // From 3.14 on, the lowest bit says whether the reference is counted.
+  return reinterpret_cast<const void*>(field<std::uintptr_t>(frame, at.frame_code) & ~3UL);
+}
+
+[[gnu::noinline, gnu::cold]] KnownInstruction describe(const Python& python, const Instruction instruction) {
   const KeepProgramState kept;
   const std::string file = text_of(python, field(instruction.code, python.at.code_file));
   const int line = std::max(python.line_at(instruction.code, instruction.byte), instruction.first_line);
   const std::uint64_t key = (std::hash<std::string>()(file) + line) | std::uint64_t{1} << 63U;
-  older = newer;
-  return newer = {instruction, key, line, author_of(file, line)};
+  return {instruction, key, line, author_of(file, line)};
+}
+
+const KnownInstruction& look_up(const Python& python, const PythonOffsets& at, RecentFrames& recent,
+                                const void* frame) {
+  const Instruction instruction = instruction_of(python, at, frame, code_of(at, frame));
+  const std::uint64_t hash = hash_of(instruction.code, instruction.byte);
+  const KnownInstruction* const known = recent.instructions.find(
+      hash, [&](const KnownInstruction& entry) { return entry.instruction == instruction; });
+  return known != nullptr ? *known : recent.instructions.add(hash, describe(python, instruction));
+}
+
+ScriptPlace place_of(const KnownInstruction& known) {
+  return {known.key, known.instruction.code, known.line};
+}
+
+/// Each version has its own copy of this function, in which the offsets are constants.
+template <std::size_t version>
+[[gnu::flatten]] ScriptPlace find_place(const Python& python) {
+  constexpr const PythonOffsets& at = known_pythons[version];
+  // An interpreter that is ending frees the states of its daemon threads.
+  const void* frame = python.is_finalizing() != 0 ? nullptr : python.thread_state();
+  if (frame != nullptr) frame = field(frame, at.thread_frame);
+  // That may have begun since, while this thread had no core. The frames themselves then stay.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  if (python.is_finalizing() != 0) return {};
+  if (frame != nullptr && at.inner_frame != no_offset) frame = field(frame, at.inner_frame);
+  RecentFrames* const recent = frame != nullptr ? PerThread<RecentFrames>::get() : nullptr;
+  if (recent == nullptr) return {};
+  const void* in_package = nullptr;
+  const void* in_unknown = nullptr;
+  for (; frame != nullptr; frame = field(frame, at.frame_previous)) {
+    if (at.frame_owner != no_offset && field<char>(frame, at.frame_owner) >= interpreter_owner) continue;
+    const void* const code = code_of(at, frame);
+    if (code == nullptr || field(code, object_type) != python.code_type) break;
+    const void* const file = field(code, at.code_file);
+    if (!is_known_package_file(at, *recent, file)) {
+      const KnownInstruction& known = look_up(python, at, *recent, frame);
+      if (known.author == Author::user) return place_of(known);
+      if (known.author == Author::unknown && in_unknown == nullptr) in_unknown = frame;
+      if (known.author != Author::package) continue;
+      remember_package_file(python, *recent, file);
+    }
+    if (in_package == nullptr) in_package = frame;
+  }
+  const void* const best = in_unknown != nullptr ? in_unknown : in_package;
+  return best != nullptr ? place_of(look_up(python, at, *recent, best)) : ScriptPlace();
+}
+
+template <std::size_t... versions>
+constexpr auto place_finders(std::index_sequence<versions...> /*unused*/) {
+  return std::array{&find_place<versions>...};
 }
 
 template <class T>
@@ -204,13 +279,14 @@ const Python* load_python() {
     return nullptr;
   Python python{};
   python.at = *offsets;
+  python.find_place =
+      place_finders(std::make_index_sequence<known_pythons.size()>())[offsets - known_pythons.begin()];
   const bool is_whole = look_for("PyGILState_GetThisThreadState", python.thread_state) &&
                         look_for(minor < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing", python.is_finalizing) &&
                         look_for("PyCode_Addr2Line", python.line_at) &&
                         look_for("PyCode_Type", python.code_type) &&
                         look_for("PyUnicode_Type", python.string_type);
-  const auto forget = [](void* recent) { delete static_cast<RecentInstructions*>(recent); };
-  if (!is_whole || pthread_key_create(&python.recent_key, forget) != 0) return nullptr;
+  if (!is_whole) return nullptr;
   // The addresses are kept, so a library that holds them must stay.
   Dl_info info{};
   if (dladdr(python.code_type, &info) != 0) dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
@@ -225,32 +301,7 @@ const Python* find_python() {
   return found;
 }
 
-ScriptPlace script_place(const Python& python) {
-  const PythonOffsets& at = python.at;
-  // An interpreter that is ending frees the states of its daemon threads.
-  const void* frame = python.is_finalizing() != 0 ? nullptr : python.thread_state();
-  if (frame != nullptr) frame = field(frame, at.thread_frame);
-  // That may have begun since, while this thread had no core. The frames themselves then stay.
-  std::atomic_thread_fence(std::memory_order_acquire);
-  if (python.is_finalizing() != 0) return {};
-  if (frame != nullptr && at.inner_frame != no_offset) frame = field(frame, at.inner_frame);
-  RecentInstructions* const recent = frame != nullptr ? recent_instructions(python) : nullptr;
-  if (recent == nullptr) return {};
-  ScriptPlace best;
-  Author best_author = Author::interpreter;
-  for (; frame != nullptr && best_author != Author::user; frame = field(frame, at.frame_previous)) {
-    if (at.frame_owner != no_offset && field<char>(frame, at.frame_owner) >= interpreter_owner) continue;
-    // From 3.14 on, the lowest bit says whether the reference is counted.
-    const auto* const code =
-        reinterpret_cast<const void*>(field<std::uintptr_t>(frame, at.frame_code) & ~3UL);
-    if (code == nullptr || field(code, object_type) != python.code_type) break;
-    const KnownInstruction& known = look_up(python, *recent, instruction_of(python, frame, code));
-    if (known.author <= best_author) continue;
-    best = {known.key, code, known.line};
-    best_author = known.author;
-  }
-  return best;
-}
+ScriptPlace script_place(const Python& python) { return python.find_place(python); }
 
 std::string file_of(const Python& python, const ScriptPlace& place) {
   return text_of(python, field(place.code, python.at.code_file));

@@ -7,7 +7,7 @@
 namespace opx::preload {
 namespace {
 
-Settings read_settings() {
+[[gnu::noinline, gnu::cold]] Settings read_settings() {
   const KeepProgramState kept;
   Settings read;
   const std::vector<std::string> modes = list_items(variable_text("OPX_MODE"));

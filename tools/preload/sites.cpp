@@ -17,7 +17,10 @@
 #include <utility>
 #include <vector>
 
+#include "call.hpp"
+#include "per_thread.hpp"
 #include "program_state.hpp"
+#include "recent_pairs.hpp"
 
 namespace opx::preload {
 namespace {
@@ -201,36 +204,90 @@ const Site& frame_at(const void* address) {
   return site_table.add(std::move(frame));
 }
 
-/// Returns the first frame, from that of `site` outwards, whose kind of caller `is_wanted`, or null.
-const Site* find_frame(const Site& site, bool (*is_wanted)(Caller)) {
-  struct Walk {
-    const void* start;
-    bool (*is_wanted)(Caller);
-    bool started = false;
-    const Site* found = nullptr;
-  } state{site.address, is_wanted};
+/// Where the return addresses lay that a walk of the stack passed. Frames of the same functions have the same
+/// sizes, so a walk from the same depth that would meet them all again needn't be made.
+class ReturnAddresses {
+ public:
+  /// `stack_pointer` is that of the frame which `address` returns to.
+  void add([[maybe_unused]] Word stack_pointer, [[maybe_unused]] const void* address) {
+#ifdef __x86_64__
+    const auto* const slot = reinterpret_cast<const void* const*>(stack_pointer) - 1;
+    if (count_ < slots_.size() && *slot == address) {
+      slots_[count_++] = {slot, address};
+      return;
+    }
+#endif
+    is_whole_ = false;
+  }
+
+  [[nodiscard]] bool are_unchanged() const {
+    return is_whole_ && std::all_of(slots_.begin(), slots_.begin() + count_,
+                                    [](const auto& slot) { return *slot.first == slot.second; });
+  }
+
+ private:
+  std::array<std::pair<const void* const*, const void*>, 8> slots_{};
+  std::size_t count_ = 0;
+  bool is_whole_ = true;
+};
+
+struct Walk {
+  const Site* start = nullptr;
+  bool (*is_wanted)(Caller) = nullptr;
+  bool started = false;
+  const Site* found = nullptr;
+  ReturnAddresses passed{};
+};
+
+/// Finds the first frame, from that of `site` outwards, whose kind of caller `is_wanted`.
+Walk walk_stack(const Site& site, bool (*is_wanted)(Caller)) {
+  Walk state{&site, is_wanted};
   const auto visit = [](_Unwind_Context* context, void* data) {
     Walk& walk = *static_cast<Walk*>(data);
     const auto* const address = reinterpret_cast<const void*>(_Unwind_GetIP(context));
-    walk.started |= address == walk.start;
+    walk.started |= address == walk.start->address;
     if (!walk.started || address == nullptr) return _URC_NO_REASON;
+    walk.passed.add(_Unwind_GetCFA(context), address);
     const Site& frame = frame_at(address);
     if (!walk.is_wanted(frame.caller)) return _URC_NO_REASON;
     walk.found = &frame;
     return _URC_END_OF_STACK;
   };
   _Unwind_Backtrace(visit, &state);
-  return state.found;
+  return state;
 }
 
-}  // namespace
+/// A walk takes microseconds, so each thread remembers what some of them found.
+struct KnownWalk {
+  const Site* start = nullptr;
+  const void* depth = nullptr;
+  const Site* behind = nullptr;
+  ReturnAddresses passed{};
+};
+using RecentWalks = RecentPairs<KnownWalk, 32>;
 
-const Site& site_of(const Routine& routine, const void* address, const Site* outer) {
-  if (const Site* const known = site_table.find(routine, address)) return *known;
+[[gnu::noinline, gnu::cold]] KnownWalk walk_out_of_libraries(const Site& site, const void* depth) {
+  const Walk walk = walk_stack(site, [](Caller caller) { return caller != Caller::library; });
+  if (walk.found == nullptr) return {};
+  const Site* known = site_table.find(*site.routine, walk.found->address);
+  if (known == nullptr) {
+    const KeepProgramState kept;
+    Site behind = site;
+    behind.address = walk.found->address;
+    behind.function.clear();
+    name_caller(behind);
+    known = &site_table.add(std::move(behind));
+  }
+  return {&site, depth, known, walk.passed};
+}
+
+[[gnu::noinline, gnu::cold]] const Site& add_site(const Routine& routine, const void* address,
+                                                  const Site* outer) {
   const KeepProgramState kept;
   Site site{.routine = &routine, .address = address, .target = find_target(routine, address, outer)};
   site.wide = routine.integers == Integers::unknown ? has_wide_integers(site.target)
                                                     : routine.integers == Integers::wide;
+  site.size_arguments = size_arguments_of(routine);
   site.python = find_python();
   // Some of MKL's interfaces return a complex number through a hidden first argument.
   site.opaque = !routine.is_cblas() && is_complex(routine.type) &&
@@ -241,32 +298,39 @@ const Site& site_of(const Routine& routine, const void* address, const Site* out
   return site_table.add(std::move(site));
 }
 
-const Site* site_behind(const Site& site) {
-  const Site* const outside = find_frame(site, [](Caller caller) { return caller != Caller::library; });
-  if (outside == nullptr) return nullptr;
-  const Site* const known = site_table.find(*site.routine, outside->address);
-  if (known != nullptr) return known;
+[[gnu::noinline, gnu::cold]] const Site& add_script_site(const Site& site, const ScriptPlace& place) {
+  if (site_table.is_full()) return site;
   const KeepProgramState kept;
-  Site behind = site;
-  behind.address = outside->address;
-  behind.function.clear();
-  name_caller(behind);
-  return &site_table.add(std::move(behind));
+  Site in_script = site;
+  in_script.address = reinterpret_cast<const void*>(place.key);
+  in_script.file = file_of(*site.python, place);
+  in_script.line = place.line;
+  in_script.function = function_of(*site.python, place);
+  return site_table.add(std::move(in_script));
+}
+
+}  // namespace
+
+const Site& site_of(const Routine& routine, const void* address, const Site* outer) {
+  const Site* const known = site_table.find(routine, address);
+  return known != nullptr ? *known : add_site(routine, address, outer);
+}
+
+[[gnu::noinline, gnu::flatten]] const Site* site_behind(const Site& site, const void* depth) {
+  RecentWalks* const recent = PerThread<RecentWalks>::get();
+  if (recent == nullptr) return nullptr;
+  const Word hash = hash_of_pair(&site, reinterpret_cast<Word>(depth));
+  const KnownWalk* const known = recent->find(hash, [&](const KnownWalk& walk) {
+    return walk.start == &site && walk.depth == depth && walk.passed.are_unchanged();
+  });
+  return (known != nullptr ? *known : recent->add(hash, walk_out_of_libraries(site, depth))).behind;
 }
 
 const Site* script_site_of(const Site& site) {
   const ScriptPlace place = site.python != nullptr ? script_place(*site.python) : ScriptPlace();
   if (place.key == 0) return &site;
-  const auto* const address = reinterpret_cast<const void*>(place.key);
-  if (const Site* const known = site_table.find(*site.routine, address)) return known;
-  if (site_table.is_full()) return &site;
-  const KeepProgramState kept;
-  Site in_script = site;
-  in_script.address = address;
-  in_script.file = file_of(*site.python, place);
-  in_script.line = place.line;
-  in_script.function = function_of(*site.python, place);
-  return &site_table.add(std::move(in_script));
+  const Site* const known = site_table.find(*site.routine, reinterpret_cast<const void*>(place.key));
+  return known != nullptr ? known : &add_script_site(site, place);
 }
 
 bool is_blas_library(std::string_view path) {
@@ -278,10 +342,10 @@ bool is_blas_library(std::string_view path) {
 
 bool has_target_in(Word begin, Word end) { return site_table.has_target_in(begin, end); }
 
-bool is_under_wrapper(const Site& site) {
+[[gnu::noinline, gnu::cold]] bool is_under_wrapper(const Site& site) {
   // A shared site has lost its address.
   return site.address == site.target ||
-         find_frame(site, [](Caller caller) { return caller == Caller::preload; }) != nullptr;
+         walk_stack(site, [](Caller caller) { return caller == Caller::preload; }).found != nullptr;
 }
 
 std::string json_string(const std::string& text) {

@@ -8,6 +8,7 @@
 
 #include "python.hpp"
 #include "routine.hpp"
+#include "size_arguments.hpp"
 
 namespace opx::preload {
 
@@ -42,6 +43,7 @@ struct Site {
   bool wide = false;
   /// Whether the arguments may differ from the signature's, in which case the call is only passed on.
   bool opaque = false;
+  SizeArguments size_arguments{};
 
   [[nodiscard]] std::string place() const { return line == 0 ? file : file + ':' + std::to_string(line); }
 };
@@ -50,7 +52,8 @@ struct Site {
 const Site& site_of(const Routine& routine, const void* address, const Site* outer);
 
 /// For a call from a `Caller::library`, returns the first stack frame outside those libraries, or null.
-const Site* site_behind(const Site& site);
+/// `depth` is the address of the wrapper's own frame.
+const Site* site_behind(const Site& site, const void* depth);
 
 /// Returns the site of the Python line that this thread is running or, if there is none, `site`.
 const Site* script_site_of(const Site& site);

@@ -10,6 +10,19 @@ namespace {
 
 constexpr std::size_t most_blas_rows = 1024;
 
+// See Note [Untimed calls]. A call is tiny by its time, of about 2 us at most, and by its size too, since a
+// large one may return at once for some values of alpha.
+constexpr Index calls_always_timed = 100;
+constexpr Index most_tiny_ticks = 1 << 12;
+constexpr Index most_tiny_bytes = 1 << 16;
+
+/// The runs of untimed calls grow with the count, and have no period that a program's loops could share.
+Index untimed_run_after(Index calls) {
+  const Word bits = calls * hash_factors[0];
+  const auto random = static_cast<Index>((bits ^ bits >> 32U) * hash_factors[1] >> 56U);
+  return random * std::min<Index>(calls / 16, 256) / 256;
+}
+
 /// The nearest whole number to 4 log2(ticks), with no floating-point flag raised.
 int duration_step(Index ticks) {
   const auto bits = static_cast<Word>(std::max<Index>(ticks, 1));
@@ -32,23 +45,62 @@ BlasKey key_of(const Call& call, Index items) {
 
 }  // namespace
 
-void ThreadTotals::add(const Site& site, const Call& call, Index items, Index ticks) {
-  const Word fingerprint = (call.fingerprint() + items) * Call::mixer + reinterpret_cast<Word>(&site);
-  Recent& recent = recent_[fingerprint * Call::mixer >> 56U];
-  if (recent.site == nullptr || recent.fingerprint != fingerprint) {
-    const KeepProgramState kept;
-    const BlasKey key = key_of(call, items);
-    if (blas.size() >= most_blas_rows && !blas.contains(key)) fold_cheaper_sizes();
-    recent = {fingerprint,   call.bytes() * items, call.flops() * items,
-              &sites[&site], &blas[key],           &durations[key.routine]};
-  }
-  const Counts counts{1, ticks, recent.bytes, recent.flops, ticks, ticks};
-  *recent.site += counts;
-  *recent.blas += counts;
-  ++(*recent.durations)[duration_step(ticks)];
+void ThreadTotals::Recent::settle() {
+  const Index count = std::atomic_ref(calls).load(std::memory_order_relaxed) - settled_calls;
+  if (count == 0) return;
+  settled_calls += count;
+  const Counts counts{count, count * latest_ticks, count * bytes, count * flops, latest_ticks, latest_ticks};
+  *site += counts;
+  *blas += counts;
+  (*durations)[duration_step(latest_ticks)] += count;
+}
+
+void ThreadTotals::settle() {
+  recent_.for_each([](Recent& recent) { recent.settle(); });
+}
+
+ThreadTotals::Recent* ThreadTotals::find_recent(Word fingerprint) {
+  return recent_.find(fingerprint, [&](const Recent& entry) { return entry.fingerprint == fingerprint; });
+}
+
+bool ThreadTotals::add_untimed(const SeenCall& call) {
+  Recent* const recent = find_recent(call.fingerprint);
+  if (recent == nullptr || recent->calls >= recent->untimed_until) return false;
+  std::atomic_ref(recent->calls).store(recent->calls + 1, std::memory_order_relaxed);
+  return true;
+}
+
+bool ThreadTotals::add(const SeenCall& call, Index ticks) {
+  Recent* const known = find_recent(call.fingerprint);
+  Recent& recent = known != nullptr ? *known : add_recent(call);
+  if (recent.site == nullptr) return false;
+  recent.settle();
+  ++recent.calls;
+  recent.latest_ticks = ticks;
+  recent.settle();
+  // A call with invalid arguments has no bytes, and may never return.
+  const bool is_tiny = ticks <= most_tiny_ticks && recent.bytes > 0 && recent.bytes <= most_tiny_bytes;
+  recent.untimed_until =
+      is_tiny && recent.calls >= calls_always_timed ? recent.calls + untimed_run_after(recent.calls) : 0;
+  return true;
+}
+
+[[gnu::noinline, gnu::cold]] ThreadTotals::Recent& ThreadTotals::add_recent(const SeenCall& seen) {
+  const KeepProgramState kept;
+  recent_.oldest(seen.fingerprint).settle();
+  const Call call(*seen.native.routine, seen.arguments, seen.native.wide);
+  if (call.is_query()) return recent_.add(seen.fingerprint, {seen.fingerprint});
+  const BlasKey key = key_of(call, seen.items);
+  if (blas.size() >= most_blas_rows && !blas.contains(key)) fold_cheaper_sizes();
+  // If the sizes depend on arguments that the fingerprint leaves out, no later call may find this entry.
+  const bool is_reusable = call.size_arguments() == seen.native.size_arguments;
+  return recent_.add(seen.fingerprint,
+                     {is_reusable ? seen.fingerprint : 0, call.bytes() * seen.items,
+                      call.flops() * seen.items, &sites[&seen.counted], &blas[key], &durations[key.routine]});
 }
 
 void ThreadTotals::fold_cheaper_sizes() {
+  settle();
   std::vector<decltype(blas)::iterator> rows;
   for (auto row = blas.begin(); row != blas.end(); ++row) {
     if (!row->first.overflow) rows.push_back(row);
@@ -59,7 +111,7 @@ void ThreadTotals::fold_cheaper_sizes() {
     blas[{.overflow = true, .routine = (*row)->first.routine}] += (*row)->second;
     blas.erase(*row);
   }
-  recent_ = {};
+  recent_.clear();
 }
 
 }  // namespace opx::preload

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "call.hpp"
+#include "recent_pairs.hpp"
 #include "sites.hpp"
 #include "support/common/panic_text.hpp"
 
@@ -70,10 +71,33 @@ struct Event {
 /// How many calls took about 2^(index / 4) ticks.
 using Durations = std::array<Index, 4 * 63 + 1>;
 
+/// A call, as the profile sees it.
+struct SeenCall {
+  /// The site that makes the call, and the one that it is counted at.
+  const Site& native;
+  const Site& counted;
+  const Arguments& arguments;
+  /// The size of a batch, or 1.
+  Index items = 1;
+  /// Calls with the same fingerprint are counted in the same rows, with the same amounts. It is never 0.
+  Word fingerprint = 1U | (hash_of_pair(&counted, items) +
+                           native.size_arguments.hash(arguments, native.routine->is_cblas(), native.wide));
+};
+
+// Note [Untimed calls]. Two readings of the clock take longer than a tiny call does. So once a site has made
+// many tiny calls of one size, only some of them are timed, and the others are taken to last as long as the
+// latest timed one. An untimed call only adds to a counter in its `Recent`, with no lock. `settle` carries
+// that into the rows, before the entry is timed again or evicted and before a report is written.
+
 /// The counts of one thread, and of those that had the same object before it.
 class ThreadTotals {
  public:
-  void add(const Site& site, const Call& call, Index items, Index ticks);
+  /// Counts a call that is about to run, if it needn't be timed, and says whether it did. It needs no lock.
+  bool add_untimed(const SeenCall& call);
+  /// Returns false for a workspace query, which isn't counted.
+  bool add(const SeenCall& call, Index ticks);
+  /// Brings the rows up to date. Any thread that holds `mutex` may call it.
+  void settle();
 
   std::map<const Site*, Counts> sites;
   /// When there are too many rows, the cheaper half joins its routines' overflow rows.
@@ -87,7 +111,8 @@ class ThreadTotals {
   ThreadTotals* next = nullptr;
 
  private:
-  /// Where a call is counted, and its amounts. It spares most calls the search of the maps.
+  /// Where a call is counted, and its amounts. It spares most calls their signature and the search of the
+  /// maps. The pointers of a workspace query are null.
   struct Recent {
     Word fingerprint = 0;
     Index bytes = 0;
@@ -95,11 +120,21 @@ class ThreadTotals {
     Counts* site = nullptr;
     Counts* blas = nullptr;
     Durations* durations = nullptr;
+    /// Only the entry's own thread writes `calls`, while others may read it.
+    Index calls = 0;
+    Index settled_calls = 0;
+    /// The calls are untimed until there have been this many.
+    Index untimed_until = 0;
+    Index latest_ticks = 0;
+
+    void settle();
   };
 
+  Recent* find_recent(Word fingerprint);
+  Recent& add_recent(const SeenCall& seen);
   void fold_cheaper_sizes();
 
-  std::array<Recent, 256> recent_{};
+  RecentPairs<Recent, 512> recent_;
 };
 
 /// The counts of one process.

@@ -60,17 +60,17 @@ class OuterCall {
 };
 
 /// The site to count a call at, or null if it is part of one that is counted elsewhere.
-const Site* counted_site(const Site& site) {
+const Site* counted_site(const Site& site, const void* depth) {
   if (site.opaque) return nullptr;
-  const Site* const behind = site.caller == Caller::library ? site_behind(site) : nullptr;
+  const Site* const behind = site.caller == Caller::library ? site_behind(site, depth) : nullptr;
   const Site& origin = behind != nullptr ? *behind : site;
   const bool by_worker = site.caller == Caller::library && origin.caller == Caller::threads;
   if (origin.caller == Caller::opx || (by_worker && another_thread_is_in_call())) return nullptr;
   return by_worker ? &site : script_site_of(origin);
 }
 
-bool is_watched(const Routine& routine) {
-  return settings().watched != 0 && std::ranges::count(settings().skip, std::string_view(routine.name)) == 0;
+bool is_watched(const Settings& asked, const Routine& routine) {
+  return asked.watched != 0 && std::ranges::count(asked.skip, std::string_view(routine.name)) == 0;
 }
 
 /// Runs the real routine, and says when it ended and how long it took.
@@ -85,19 +85,27 @@ Result run_timed(const Site& site, const Arguments& arguments, Index& end_tick, 
 }
 
 template <class Result>
-Result observe(const Site& site, const Site& counted, const Arguments& arguments) {
-  Call call(*site.routine, arguments, site.wide);
-  if (call.is_query()) return invoke<Result>(site.target, arguments);
+[[gnu::noinline, gnu::flatten]] Result observe_timed(const SeenCall& call) {
   Index end_tick = 0;
   Index ticks = 0;
-  if (!is_watched(call.routine) || !call.is_checked()) {
-    const auto result = run_timed<Result>(site, arguments, end_tick, ticks);
-    record_call(counted, call, 1, ticks, end_tick);
-    return result;
-  }
+  const auto result = run_timed<Result>(call.native, call.arguments, end_tick, ticks);
+  record_call(call, ticks, end_tick);
+  return result;
+}
+
+template <class Result>
+Result observe(const Site& site, const Site& counted, const Arguments& arguments) {
+  const SeenCall call{site, counted, arguments};
+  return record_untimed_call(call) ? invoke<Result>(site.target, arguments) : observe_timed<Result>(call);
+}
+
+template <class Result>
+[[gnu::noinline]] Result observe_and_check(const Site& site, const Site& counted,
+                                           const Arguments& arguments) {
+  Call call(*site.routine, arguments, site.wide);
+  if (call.is_query() || !call.is_checked()) return observe<Result>(site, counted, arguments);
   PanicCheck check(call);
-  const auto result = run_timed<Result>(site, arguments, end_tick, ticks);
-  record_call(counted, call, 1, ticks, end_tick);
+  const auto result = observe<Result>(site, counted, arguments);
   if constexpr (std::is_same_v<Result, Floats>) call.set_result(result);
   if (!call.has_failed()) panic_if_found(counted, call, check);
   return result;
@@ -106,7 +114,7 @@ Result observe(const Site& site, const Site& counted, const Arguments& arguments
 /// Each group counts as one call, with the share of the time that its flops have.
 [[gnu::noinline]] void observe_batch(const Site& site, const Site& counted, const Arguments& arguments) {
   const Batch batch(*site.routine, arguments, site.wide);
-  const bool watched = is_watched(*site.routine);
+  const bool watched = is_watched(settings(), *site.routine);
   std::map<Index, PanicCheck> marked;
   if (watched) {
     batch.for_each_item([&](const Arguments& product, Index item) {
@@ -128,7 +136,7 @@ Result observe(const Site& site, const Site& counted, const Arguments& arguments
     const Call call(*site.routine, first, site.wide);
     __extension__ const auto share =
         static_cast<__int128>(ticks) * weight(call, items) / std::max<Index>(flops, 1);
-    record_call(counted, call, items, static_cast<Index>(share), end_tick);
+    record_call({site, counted, first, items}, static_cast<Index>(share), end_tick);
   });
   if (!watched) return;
   batch.for_each_item([&](const Arguments& product, Index item) {
@@ -140,20 +148,27 @@ Result observe(const Site& site, const Site& counted, const Arguments& arguments
   });
 }
 
+/// All that a repeated call runs is inlined here, so the slow paths are marked `noinline`.
 template <class Result>
-[[gnu::noinline]] Result intercept(const Routine& routine, const void* address, const Arguments& arguments) {
-  const Site* const outer = OuterCall::around(__builtin_frame_address(0));
+[[gnu::noinline, gnu::flatten]] Result intercept(const Routine& routine, const void* address,
+                                                 const Arguments& arguments) {
+  const void* const depth = __builtin_frame_address(0);
+  const Site* const outer = OuterCall::around(depth);
   const Site& site = site_of(routine, address, outer);
   // A `longjmp` may also have left a mark that is above this call, so the stack decides where there is doubt.
   const bool is_nested = outer != nullptr && (site.caller == Caller::library ||
                                               site.caller == Caller::preload || is_under_wrapper(site));
-  if (is_nested || is_probing() || settings().disabled) return invoke<Result>(site.target, arguments);
+  const Settings& asked = settings();
+  if (is_nested || is_probing() || asked.disabled) return invoke<Result>(site.target, arguments);
   const OuterCall mark(site);
-  const Site* const counted = counted_site(site);
+  const Site* const counted = counted_site(site, depth);
   if (counted == nullptr) return invoke<Result>(site.target, arguments);
-  if (routine.interface != Interface::cblas_batch) return observe<Result>(site, *counted, arguments);
-  observe_batch(site, *counted, arguments);
-  return {};
+  if (routine.interface == Interface::cblas_batch) {
+    observe_batch(site, *counted, arguments);
+    return {};
+  }
+  return is_watched(asked, routine) ? observe_and_check<Result>(site, *counted, arguments)
+                                    : observe<Result>(site, *counted, arguments);
 }
 
 }  // namespace
