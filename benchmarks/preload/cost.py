@@ -32,7 +32,7 @@ def nested_in_package(frames: int) -> Callable[..., None]:
 def serve_python_cases() -> None:
     import numpy as np
 
-    def repeat(call: Callable[[object], object], x: object) -> None:
+    def repeat(call: Callable[[Any], object], x: object) -> None:
         for _ in range(CALLS):
             call(x)
 

@@ -109,7 +109,7 @@ std::string text_of(const Python& python, const void* string) {
   return text;
 }
 
-/// Whose code a frame runs. A later one makes a better site.
+/// Whose code a frame runs.
 enum class Author : std::uint8_t { interpreter, package, unknown, user };
 
 Author author_of(std::string_view file, int line) {

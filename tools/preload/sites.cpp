@@ -298,15 +298,15 @@ using RecentWalks = RecentPairs<KnownWalk, 32>;
   return site_table.add(std::move(site));
 }
 
-[[gnu::noinline, gnu::cold]] const Site& add_script_site(const Site& site, const ScriptPlace& place) {
-  if (site_table.is_full()) return site;
+[[gnu::noinline, gnu::cold]] const Site* add_script_site(const Site& site, const ScriptPlace& place) {
+  if (site_table.is_full()) return &site;
   const KeepProgramState kept;
   Site in_script = site;
   in_script.address = reinterpret_cast<const void*>(place.key);
   in_script.file = file_of(*site.python, place);
   in_script.line = place.line;
   in_script.function = function_of(*site.python, place);
-  return site_table.add(std::move(in_script));
+  return &site_table.add(std::move(in_script));
 }
 
 }  // namespace
@@ -330,7 +330,7 @@ const Site* script_site_of(const Site& site) {
   const ScriptPlace place = site.python != nullptr ? script_place(*site.python) : ScriptPlace();
   if (place.key == 0) return &site;
   const Site* const known = site_table.find(*site.routine, reinterpret_cast<const void*>(place.key));
-  return known != nullptr ? known : &add_script_site(site, place);
+  return known != nullptr ? known : add_script_site(site, place);
 }
 
 bool is_blas_library(std::string_view path) {
