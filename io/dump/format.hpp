@@ -1,6 +1,6 @@
 #pragma once
 
-// A dump is a stored format (docs/panic.md): add keys, but never change or drop one within a version.
+// A dump is a stored format: add keys, but never change or drop one within a version.
 
 namespace opx::io {
 

@@ -1,4 +1,4 @@
-// This file writes the preload's part of docs/report-format.md. It uses no JSON library, since a signal
+// This file writes the preload's part of the JSON report. It uses no JSON library, since a signal
 // handler must not allocate.
 
 #include <unistd.h>
