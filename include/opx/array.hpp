@@ -289,7 +289,7 @@ struct StreamAt {
 
 }  // namespace detail
 
-/// Prints the elements as NumPy's `print` does.
+/// Prints the elements as NumPy's `print` does. `io.hpp` has the exact rules.
 OPX_API std::ostream& operator<<(detail::StreamAt target, const Array& array);
 
 }  // namespace opx

@@ -146,6 +146,11 @@ OPX_API void set_default_device(Device device);
 
 /// Returns the most threads that an op uses. It starts as `OPX_THREADS`, or else the number of cores that the
 /// process may use, container limits included.
+///
+/// An op takes about one thread for each 65,536 elements, or more if it is elementwise or a batch of small
+/// matrices. The threads are OpenMP's. While one of the program's threads is using them, the ops of its other
+/// threads run on one thread each. A `fork` waits for BLAS calls and for any op that is using them. The limit
+/// doesn't apply to OpenBLAS's pthread build, which has threads of its own.
 OPX_API int threads();
 /// Sets `threads()`. `count` must be from 1 to 1024.
 OPX_API void set_threads(int count);

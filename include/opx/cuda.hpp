@@ -37,8 +37,8 @@
 /// caches `cuda_kernels`, `cuda_kernel_files` and `cuda_pool`. cuBLAS and cuSOLVER load a routine's kernels
 /// at its first call. To keep that out of the op's time, a profile first runs the routine on scratch matrices
 /// of up to 512 by 512. It does so again for other options, or for sizes that differ by a factor of 2. A
-/// flagged site is priced on its own device, before that shuts down. If a thread other than the main one
-/// calls `exit`, a site that needs cuBLAS, cuSOLVER or a new kernel is reported without a price.
+/// finding is priced on its site's device, before that shuts down. If a thread other than the main one calls
+/// `exit`, a site that needs cuBLAS, cuSOLVER or a new kernel is reported without a price.
 ///
 /// **Exit.** An op that comes after NVIDIA's libraries have shut down is a `DeviceError`. A thread other than
 /// the exiting one gets that only after five seconds, so that a detached thread doesn't disturb the exit.

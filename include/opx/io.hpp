@@ -1,8 +1,8 @@
 #pragma once
 
 /// @file
-/// Loading and saving arrays. A file that can't be read, understood or written is a `FormatError`.
-/// `FileFormat` has the rules of each format.
+/// Loading and saving arrays. A file that can't be read, understood or written is a `FormatError`. A dtype
+/// that the format can't store is a `DTypeError`. `FileFormat` has the rules of each format.
 ///
 /// **How a table is read.** The result is a matrix in C order, even of one row or one column. An integer
 /// `dtype` keeps every digit. A number with a fraction or an exponent is a float, and becomes the nearest
@@ -35,12 +35,13 @@
 ///
 /// A first row of numbers is data, unless it may be a header, in which case the option `header` is needed.
 /// That is so for `0,1,2`, for years above fractions, for a scale such as `400,450,500` above fractions that
-/// are far from it, for the only row in quotes, and for a row above row numbers. Years above integers are
-/// read as data with a warning, since `save` writes integers that way. So are rows that are all like `12,500`
-/// or `120,200,150`, if the file has nothing but digits, minus signs, commas and LF.
+/// are far from it, for the only row in quotes, and for a row whose first cell is empty and has row numbers
+/// below it. Years above integers are read as data with a warning, since `save` writes integers that way.
 ///
 /// With no header, `1,5` is two columns, row numbers are a column, and a last column that is wholly empty is
-/// taken for a trailing delimiter.
+/// taken for a trailing delimiter. Rows that are all like `12,500` or `120,200,150` may each be one number,
+/// so they need the option `delimiter`. If the file has nothing but digits, minus signs, commas and LF,
+/// `save` may have written it, and they load with a warning.
 ///
 /// **How an array is printed.** `operator<<` writes lines of 75 columns, and reads only the elements that it
 /// shows. The notation turns scientific if a magnitude other than 0 is below 1e-4, or if the largest is over
@@ -101,7 +102,7 @@ enum class FileFormat : std::uint8_t {
   onnx,
   /// A table of text. A matrix is saved by rows, and a vector as a column. Floats get the fewest digits that
   /// identify them, or `nan` and `inf`. A first row of `0,1,2` starts with `+`, so that it isn't taken for a
-  /// header. Text, complex and empty arrays can't be saved.
+  /// header. Arrays that are text, complex, empty or of more than 2 axes can't be saved.
   csv,
   /// The same as `csv`, but saved with tabs.
   tsv,
@@ -115,8 +116,8 @@ enum class FileFormat : std::uint8_t {
   /// `load` with a `name` reads only that tensor; from a pipe or compressed data, the others are read and
   /// dropped. A tensor may lie at any offset, and in a `bool` tensor any byte but 0 is true. Floats of 8 bits
   /// or fewer and unknown types are refused by name, and `load` still gives the other tensors. `__metadata__`
-  /// is skipped, with a warning if it has more than `"format": "pt"`, which is all that opx writes there.
-  /// `model.safetensors.index.json` isn't read.
+  /// is skipped, with a warning if no `name` was given and it has more than `"format": "pt"`, which is all
+  /// that opx writes there. `model.safetensors.index.json` isn't read.
   ///
   /// The header may have 100,000,000 bytes and 16 levels, and is checked before any tensor is allocated.
   /// Repeated names are refused. So are offsets that overlap, leave a gap, disagree with the shape, or don't
@@ -185,7 +186,7 @@ struct LoadOptions {
   /// another letter case if only one column fits it. Names that are numbers must be in the first row. Every
   /// row must have as many cells as the header, and a line that starts with `# ` and has that many is a row.
   /// With the dtype `utf8`, the result holds the cells' text without the spaces around it, and a row of units
-  /// is skipped only if it is empty in these columns.
+  /// is skipped only if it is empty in these columns. Picking columns and reading text both need a header.
   std::vector<std::string> columns{};
   /// Whether a table's first row is its header. If this is unset, the text must make it clear. With `true`,
   /// the names may be numbers, and a column with no name must be empty or count the rows.
@@ -198,7 +199,7 @@ struct LoadOptions {
   /// stored bytes. A table is `f64` by default.
   std::optional<DType> dtype{};
   /// By default, the format is detected from the content. A file whose name ends in .npy, .npz, .safetensors
-  /// or .pb is never taken for a table.
+  /// or .pb is never taken for a table. One whose name ends in .raw is `raw`, whatever it holds.
   std::optional<FileFormat> format{};
   /// The most that compressed data may expand to. The default is 2 GiB plus 100 times its own size. Raise it
   /// for an array of over 2 GiB that is nearly all zeros. A compressed table counts both its text and its
@@ -245,7 +246,8 @@ struct LoadedRows {
 };
 
 /// Splits the rows that `load` would give into `shares` even parts, and loads part `share`, counted from 0.
-/// The first parts take any extra rows. From a plain .npy file, it reads only that part.
+/// The first parts take any extra rows. From an uncompressed .npy file of one array, it reads only that part.
+/// Text and arrays of rank 0 are refused.
 OPX_API LoadedRows load_rows(const std::filesystem::path& path, std::int64_t share, std::int64_t shares,
                              Site site = Site::here());
 
@@ -254,10 +256,11 @@ OPX_API LoadedRows load_rows(const std::filesystem::path& path, std::int64_t sha
 /// The new file is written beside the old one, flushed to the disk and renamed. It keeps the old one's
 /// permissions, and until then only its owner can read it. A killed process may leave it behind, as
 /// `.opx-PID-N.tmp`. Saving to a link writes the link's target, even if that doesn't exist yet. A pipe or a
-/// device is written directly.
+/// device file is written directly.
 OPX_API void save(const std::filesystem::path& path, const Array& x, const SaveOptions& options = {},
                   Site site = Site::here());
-/// Saves named arrays. Only `npz`, which is the default format here, and `safetensors` take more than one.
+/// Saves named arrays. Only `npz`, which is the default format here, and `safetensors` take more than one. An
+/// empty name becomes `arr_` and the array's position, and a repeated name is refused.
 OPX_API void save_all(const std::filesystem::path& path, const std::vector<NamedArray>& arrays,
                       const SaveOptions& options = {}, Site site = Site::here());
 

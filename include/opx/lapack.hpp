@@ -27,8 +27,8 @@
 /// are two exceptions. On a GPU, `gesvd`, `syev` and `heev` have the range that cuSOLVER gives them. `getrf`
 /// in place can't start again, and so refuses a subnormal pivot among ordinary columns.
 ///
-/// **Size.** LAPACK counts its workspace in 32 bits. So the routines that find singular values or eigenvalues
-/// take a k of up to 32,000, and a longer side of up to 2^30.
+/// **Size.** LAPACK counts its scratch space in 32 bits. So the routines that find singular values or
+/// eigenvalues take a k of up to 32,000, and a longer side of up to 2^30.
 ///
 /// **Copies.** Besides the cases in `opx/linalg.hpp`, the profile's `copied_bytes` counts:
 ///
@@ -103,7 +103,7 @@ struct GeqrfOptions {
 struct GesvdOptions {
   /// Gives `u` the shape `[m, m]`, and `vt` the shape `[n, n]`.
   bool full = false;
-  /// If this is false, only `s` is computed. `u` and `vt` are then handles to nothing, and `execute` leaves
+  /// If this is false, only `s` is computed. `u` and `vt` are then null handles, and `execute` leaves
   /// them out.
   bool vectors = true;
   OPX_FIELDS(full, vectors)
@@ -113,7 +113,7 @@ struct GesvdOptions {
 struct SyevOptions {
   /// The triangle of `a` that is read.
   Uplo uplo = Uplo::lower;
-  /// If this is false, only the values are computed. The result's `vectors` is then a handle to nothing, and
+  /// If this is false, only the values are computed. The result's `vectors` is then a null handle, and
   /// `execute` leaves it out.
   bool vectors = true;
   OPX_FIELDS(uplo, vectors)
@@ -274,7 +274,7 @@ OPX_API Eigensystem heev(const Array& a, const SyevOptions& options = {}, Site s
 OPX_API Array det(const Array& a, const MatrixOptions& options = {}, Site site = Site::here());
 
 /// Returns the determinant of `a`, `[n, n]`, as `sign * exp(log_abs)`. Use it where `det` would overflow or
-/// vanish. A singular matrix is no error.
+/// underflow. A singular matrix is no error.
 OPX_API LogDeterminant slogdet(const Array& a, Site site = Site::here());
 
 /// Returns the reciprocal condition number of `a`, `[n, n]`, as one real number from 0 to 1 for each matrix.

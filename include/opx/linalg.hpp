@@ -144,7 +144,7 @@ OPX_API Array dotc(const Array& x, const Array& y, const VectorOptions& options 
                    Site site = Site::here());
 
 /// Returns the Euclidean norm of an array of any shape, as a real array of rank 0. It neither overflows nor
-/// vanishes if the norm fits the dtype, and the error of its sum grows as log n.
+/// underflows if the norm fits the dtype, and the error of its sum grows as log n.
 OPX_API Array nrm2(const Array& x, const VectorOptions& options = {}, Site site = Site::here());
 
 /// Returns the sum of the magnitudes in an array of any shape, as a real array of rank 0. As in BLAS, a

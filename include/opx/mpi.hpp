@@ -47,9 +47,9 @@
 /// - `scatter_add` into a plain target, where the indices or the values are sharded along an axis of the
 ///   indices. Every target becomes that of MPI rank 0 plus the values of all. The MPI ranks sum whole copies
 ///   of the target, at 8 bytes an element, however few elements the indices reach. Integers wrap around, and
-///   floats are added in `f64` and rounded once. An Inf that is a mask stays one. A bad index anywhere is a
-///   `ShapeError` on all, and nothing is written. Its message gives the MPI rank, and the position among that
-///   one's indices.
+///   floats are added in `f64` and rounded once. An intended Inf, such as a mask's, stays intended. A bad
+///   index anywhere is a `ShapeError` on all, and nothing is written. Its message gives the MPI rank, and the
+///   position among that one's indices.
 ///
 /// One MPI rank's share of a product, of `sum_over_ranks` or of an `f64` `scatter_add` may overflow where the
 /// whole sum fits. So if that sum has a NaN or Inf, scaled-down shares are added in a second round.
@@ -61,7 +61,8 @@
 /// communicator.
 ///
 /// - An MPI rank that ends, or frees its last communicator, while it holds a panic prints it and aborts the
-///   job. So does one that has 50,000 more, as in a loop that the NaN keeps from ending.
+///   job. So does one that meets 50,000 more panics before the next collective call, as in a loop that the
+///   NaN keeps from ending.
 /// - If a factorisation fails on an MPI rank that holds a panic, it throws the panic in place of the
 ///   `LinalgError`, and still holds it for the others.
 /// - If a matrix of a sharded batch can't be factorised, only its MPI rank throws a `LinalgError`, whose
@@ -124,10 +125,11 @@ class OPX_API Communicator {
   std::shared_ptr<Group> group_;
 };
 
-/// Returns the communicator of all ranks. If the program hasn't started MPI, this does, and ends it at exit.
+/// Returns the communicator of all MPI ranks. If the program hasn't started MPI, this does, and ends it at
+/// exit.
 OPX_API Communicator world(Site site = Site::here());
 
-/// Returns `stream` on rank 0 of the job, and on the others a stream that drops what it is given.
+/// Returns `stream` on MPI rank 0 of the job, and on the others a stream that drops what it is given.
 OPX_API std::ostream& on_first_rank(std::ostream& stream);
 
 /// Has the MPI ranks of each node take its GPUs in turn, as their default device. It is collective. Messages
@@ -139,7 +141,7 @@ OPX_API Device take_next_gpu(const Communicator& communicator, Site site = Site:
 OPX_API void barrier(const Communicator& communicator, Site site = Site::here());
 
 /// Loads a file, with its rows in even shares in the order of the MPI ranks. It is collective. Each MPI rank
-/// reads only its own rows of a plain .npy file, but briefly holds the whole of any other file.
+/// reads only its own rows of an uncompressed .npy file, but briefly holds the whole of any other file.
 OPX_API Array load(const Communicator& communicator, const std::filesystem::path& path,
                    Site site = Site::here());
 
@@ -158,19 +160,19 @@ OPX_API Array scatter(const Communicator& communicator, const Array& whole,
 /// rows aren't copied.
 OPX_API Array from_rows(const Communicator& communicator, const Array& rows, Site site = Site::here());
 
-/// Returns an array that is sharded like `model`, with `part` as this rank's part.
+/// Returns an array that is sharded like `model`, with `part` as this MPI rank's part.
 OPX_API Array with_rows(const Array& model, const Array& part, Site site = Site::here());
 
 /// Says whether x is sharded.
 [[nodiscard]] OPX_API bool is_sharded(const Array& x);
 /// Returns this MPI rank's part of x, with no copy.
 [[nodiscard]] OPX_API Array local(const Array& x, Site site = Site::here());
-/// Returns where this rank's part starts along the sharded axis, which is axis 0 unless x was transposed.
+/// Returns where this MPI rank's part starts along the sharded axis, which is axis 0 unless x was transposed.
 [[nodiscard]] OPX_API std::int64_t first_row(const Array& x, Site site = Site::here());
 
 /// The options of `gather`.
 struct GatherOptions {
-  /// By default, every rank gets the array. With a root, the other ranks get a null handle.
+  /// By default, every MPI rank gets the array. With a root, the others get a null handle.
   std::optional<int> root{};
 };
 
@@ -181,7 +183,7 @@ OPX_API Array gather(const Array& x, const GatherOptions& options = {}, Site sit
 /// floats or complex numbers, with one shape on every MPI rank.
 OPX_API Array sum_over_ranks(const Communicator& communicator, const Array& x, Site site = Site::here());
 
-/// The encodings of opx/gradient.hpp. Under `shorter`, each rank chooses for itself.
+/// The encodings of opx/gradient.hpp. Under `shorter`, each MPI rank chooses for itself.
 enum class Encoding : std::uint8_t { shorter, threshold, bitmap };
 
 /// The options of `exchange_gradient`.
@@ -192,9 +194,9 @@ struct ExchangeOptions {
 
 /// The result of `exchange_gradient`.
 struct ExchangedGradient {
-  /// The sum of the steps that all ranks took, with the same bits on each.
+  /// The sum of the steps that all MPI ranks took, with the same bits on each.
   Array sum;
-  /// The size of this rank's message.
+  /// The size of this MPI rank's message.
   std::int64_t sent_bytes = 0;
 };
 

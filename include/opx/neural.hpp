@@ -157,7 +157,7 @@ OPX_API Array set_range(const Argument& x, const Argument& low, const Argument& 
 /// finite, as in a wholly masked row, all their results are NaN.
 OPX_API Array softmax(const Array& x, const SoftmaxOptions& options = {}, Site site = Site::here());
 
-/// Returns `log(softmax(x))`, and is accurate even where the softmax itself would vanish.
+/// Returns `log(softmax(x))`, and is accurate even where the softmax itself would underflow.
 OPX_API Array log_softmax(const Array& x, const SoftmaxOptions& options = {}, Site site = Site::here());
 
 }  // namespace opx

@@ -80,7 +80,7 @@ class Probability {
 
   /// Returns the number, or nothing if the probabilities are an array.
   [[nodiscard]] const std::optional<Scalar>& number() const { return number_; }
-  /// Returns the array, or a handle to nothing if the probability is a number.
+  /// Returns the array, or a null handle if the probability is a number.
   [[nodiscard]] const Array& array() const { return array_; }
 
  private:
