@@ -19,7 +19,7 @@ install(DIRECTORY include/opx TYPE INCLUDE)
 # The README and its neighbours stay beside docs/, so that their links work.
 file(GLOB top_pages CONFIGURE_DEPENDS *.md)
 install(FILES ${top_pages} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/opx)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/opx)
+install(DIRECTORY docs examples USE_SOURCE_PERMISSIONS DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/opx)
 
 file(RELATIVE_PATH headers_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/opx.pc.in opx.pc @ONLY)

@@ -25,7 +25,7 @@ constexpr std::array numpy_product_rows{
                      .operands = {"a", "b"},
                      .takes_mixed_orders = true,
                      .by_name = calling<tensordot>,
-                     .summary = "The sum of a * b over pairs of axes",
+                     .summary = "The sum of a * b over pairs of axes, or with none the outer product",
                      .flops = flops::gemm},
                     dtypes::inexact),
     library_routine({.name = "linalg.matrix_power",

@@ -54,7 +54,7 @@ constexpr std::array product_rows{
                      .takes_mixed_orders = true,
                      .by_name = calling<gemm>,
                      .nd4j = "gemm, Mmul",
-                     .summary = "The matrix product, over leading axes that broadcast",
+                     .summary = "The matrix product, or matmul, over leading axes that broadcast",
                      .flops = flops::gemm,
                      .sharding = Sharding::gemm},
                     dtypes::inexact),

@@ -32,8 +32,8 @@ namespace opx {
 /// panic, a complex element is a NaN or an Inf if either of its parts is.
 ///
 /// A `utf8` array is read-only and always on the CPU. It can be viewed, copied, printed and saved, and
-/// compared with other text. `take`, `concatenate` and `stack` return new text. Any other op is a
-/// `DTypeError`.
+/// compared with other text. `take`, `concatenate`, `stack`, `unique` and `unique_all` return new text. Any
+/// other op is a `DTypeError`.
 enum class DType : std::uint8_t {
   boolean,
   u8,

@@ -106,7 +106,8 @@ struct UniqueAll {
   Array counts;
 };
 
-/// Returns the distinct elements, as an ascending vector.
+/// Returns the distinct elements, as an ascending vector. x may also be text, here and in `unique_all`, which
+/// is ordered by code point.
 OPX_API Array unique(const Array& x, const UniqueOptions& options = {}, Site site = Site::here());
 /// Returns the distinct elements, and where and how often each occurs. As in NumPy, each NaN is a value of
 /// its own here. This also serves for the array API's `unique_counts` and `unique_inverse`.

@@ -15,8 +15,8 @@ std::string cell_place(const CsvRow& row, std::size_t column) {
 std::string unreadable_cell_problem(const CsvRow& row, std::size_t column) {
   const std::string_view text = row[column];
   std::string_view problem =
-      "which is not a number. Pick only numeric columns with the option columns, or write NA for a "
-      "missing value.";
+      "which is not a number. Pick only numeric columns with the option columns (--columns on the command "
+      "line), or write NA for a missing value.";
   if (parse_cell(text).kind == CsvCell::Kind::too_large) {
     problem = "which is too large for f64. Scale the column, or write inf.";
   } else if (resembles_value(text) && text.find_first_of("0123456789") != std::string_view::npos) {

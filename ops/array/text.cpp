@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <compare>
+#include <map>
 
 #include "array/elements/strings.hpp"
 #include "executioner/device/residence.hpp"
@@ -37,6 +38,30 @@ Array compare_text(const Call& call, const Array& out) {
   if (!out.has_value()) return settle(std::move(mask), default_device(), call.op->name, call.site);
   if (out_is_on_gpu) out.assign(mask.to(out.device(), call.site), call.site);
   return out;
+}
+
+UniqueAll distinct_text(const Call& call) {
+  const Array& x = *call.inputs[0].array;
+  TextBuilder values;
+  std::vector<std::int64_t> firsts;
+  std::vector<std::int64_t> counts;
+  Array inverse = dispatch(call, Array(), {}, [&](Execution& execution) {
+    const std::vector<std::string_view> strings = strings_of(x);
+    std::map<std::string_view, std::vector<std::int64_t>> positions;
+    for (std::int64_t i = 0; i < std::ssize(strings); ++i) positions[strings[i]].push_back(i);
+    const Array& result = execution.prepare(DType::i64, x.shape(), Order::c);
+    auto* const numbers = reinterpret_cast<std::int64_t*>(state_of(result).address());
+    for (const auto& [value, places] : positions) {
+      for (const std::int64_t place : places) numbers[place] = std::ssize(firsts);
+      values.add(value);
+      firsts.push_back(places.front());
+      counts.push_back(std::ssize(places));
+    }
+  });
+  const Dims shape{std::ssize(firsts)};
+  return {std::move(values).finish(shape), array<std::int64_t>(firsts, shape, call.site),
+          settle(std::move(inverse), default_device(), call.op->name, call.site),
+          array<std::int64_t>(counts, shape, call.site)};
 }
 
 Array as_movable(Array x) {

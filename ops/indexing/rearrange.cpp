@@ -63,16 +63,9 @@ constexpr std::array rearrange_rows{
 
 const OpFamily rearrange_family(rearrange_rows);
 
-consteval Op moving_text(Op op) {
-  op.dtypes = {DType::utf8};
-  op.sharding = Sharding::refused;
-  return op;
-}
-
-/// These rows aren't in the op table. They replace their namesakes for text.
-constexpr std::array text_moving_rows{moving_text(row(rearrange_rows, "concatenate")),
-                                      moving_text(row(rearrange_rows, "stack")),
-                                      moving_text(row(rearrange_rows, "take"))};
+constexpr std::array text_moving_rows{for_text(row(rearrange_rows, "concatenate")),
+                                      for_text(row(rearrange_rows, "stack")),
+                                      for_text(row(rearrange_rows, "take"))};
 
 /// Runs an op that only moves elements. Of text, `body` moves the references, and the strings are copied
 /// last.

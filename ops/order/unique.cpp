@@ -1,7 +1,9 @@
+#include "array/elements/strings.hpp"
 #include "backends/formula_id.hpp"
 #include "executioner/dispatch.hpp"
 #include "executioner/movement.hpp"
 #include "executioner/options/by_name.hpp"
+#include "ops/array/text.hpp"
 #include "ops/order/steps.hpp"
 #include "opx/order.hpp"
 
@@ -31,6 +33,9 @@ constexpr std::array unique_rows{
 
 const OpFamily unique_family(unique_rows);
 
+constexpr std::array text_unique_rows{for_text(row(unique_rows, "unique")),
+                                      for_text(row(unique_rows, "unique_all"))};
+
 /// Returns a mask of the elements of a sorted vector that differ from the one before.
 Array starts_of_runs(Execution& execution, const Array& sorted, bool equal_nan) {
   Array starts = execution.temporary(DType::boolean, sorted.shape(), Order::c);
@@ -58,6 +63,7 @@ Array starts_of_runs(Execution& execution, const Array& sorted, bool equal_nan) 
 }  // namespace
 
 Array unique(const Array& x, const UniqueOptions& options, Site site) {
+  if (is_text(&x)) return distinct_text({&row(text_unique_rows, "unique"), site, {x}}).values;
   return dispatch({&row(unique_rows, "unique"), site, {x}}, options, [&](Execution& execution) {
     const Array sorted = sorted_elements(execution, execution.resident(x)).values;
     const Selection firsts(execution, starts_of_runs(execution, sorted, options.equal_nan));
@@ -66,6 +72,7 @@ Array unique(const Array& x, const UniqueOptions& options, Site site) {
 }
 
 UniqueAll unique_all(const Array& x, Site site) {
+  if (is_text(&x)) return distinct_text({&row(text_unique_rows, "unique_all"), site, {x}});
   UniqueAll all;
   all.values = dispatch({&row(unique_rows, "unique_all"), site, {x}}, [&](Execution& execution) {
     const SortedElements sorted = sorted_elements(execution, execution.resident(x), WithPositions::yes);

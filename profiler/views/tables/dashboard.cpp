@@ -146,7 +146,7 @@ Table chain_table(const Profile& profile) {
   // A fused call's fixed cost outweighs less traffic than this.
   constexpr double least_saved_bytes = 32 << 10;
   Table table{"Chains that could be fused",
-              {{"from", Content::site}, {"ops", Content::text}, spare("calls"), {"time"}, {"would save"}},
+              {{"from", Content::site}, {"ops", Content::text}, spare("calls"), {"time"}, {"traffic saved"}},
               5};
   table.help =
       "Each op reads the last one's result. opx::fuse runs them in one pass, which saves this much traffic.";

@@ -24,8 +24,10 @@ constexpr std::string_view in_other_views = ", in the JSON or HTML";
 }  // namespace
 
 std::string heading_text(const Profile& profile, std::size_t width) {
-  std::string summary =
-      fmt::format("{}, {}", counted(profile.calls(), "call"), time_text(profile.total_ns()));
+  // The modes ranges and shadow time no calls.
+  std::string summary = profile.calls() == 0 ? "no calls timed"
+                                             : fmt::format("{}, {}", counted(profile.calls(), "call"),
+                                                           time_text(profile.total_ns()));
   if (profile.amount("processes") > 1)
     summary += fmt::format(" in {} processes", count_text(profile.amount("processes")));
   if (profile.amount("wall_ns") > 0)

@@ -53,6 +53,21 @@ TEST_P(Text, IsTakenAndJoined) {
   EXPECT_TRUE(picked.read_only());
 }
 
+TEST_P(Text, IsNumberedByItsDistinctValues) {
+  using Numbers = std::vector<std::int64_t>;
+  // The transpose reads é, b, b, "", z, b.
+  const Array x = opx::array<std::string>({"é", "b", "z", "b", "", "b"}, {2, 3}).transpose();
+  const opx::UniqueAll all = opx::unique_all(x);
+  EXPECT_EQ(all.values.to_vector<std::string>(), (Texts{"", "b", "z", "é"}));
+  EXPECT_EQ(all.indices.to_vector<std::int64_t>(), (Numbers{3, 1, 4, 0}));
+  EXPECT_EQ(all.counts.to_vector<std::int64_t>(), (Numbers{1, 3, 1, 1}));
+  EXPECT_EQ(all.inverse_indices.shape(), x.shape());
+  EXPECT_EQ(all.inverse_indices.to_vector<std::int64_t>(), (Numbers{3, 1, 1, 0, 2, 1}));
+  EXPECT_EQ(all.inverse_indices.device(), opx::default_device());
+  EXPECT_EQ(opx::execute("unique", {x}).at(0).to_vector<std::string>(), (Texts{"", "b", "z", "é"}));
+  EXPECT_EQ(opx::unique_all(x.slice(0, {.stop = 0})).counts.shape(), Dims{0});
+}
+
 TEST_P(Text, PrintsAsNumPyDoes) {
   EXPECT_EQ(printed_text(opx::array<std::string>({"a", "it's", "x\n\x1b", "中"}, {2, 2})),
             "[['a' \"it's\"]\n ['x\\n\\x1b' '中']]");

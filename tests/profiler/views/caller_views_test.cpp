@@ -68,7 +68,7 @@ TEST(ReportSummary, HasTheFindingsTheCostliestSitesAndBlasAndSaysWhereTheRestIs)
                             "model.cpp:5 linear", "from model.cpp:20 in forward", "model.cpp:22 exp", "sgemm",
                             "Ranges", "OPX_REPORT"});
   EXPECT_THAT(summary, Not(HasSubstr("Classes")));
-  EXPECT_EQ(opened(least_with()).summary(), "opx profile: 0 calls, 0 ns\n");
+  EXPECT_EQ(opened(least_with()).summary(), "opx profile: no calls timed\n");
 }
 
 TEST(ReportSummary, NeverHasMoreThanFiftyLines) {

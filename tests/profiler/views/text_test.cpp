@@ -43,7 +43,7 @@ TEST(ReportText, HasTheWholeDashboard) {
 }
 
 TEST(ReportText, OfNothingIsOneLine) {
-  EXPECT_EQ(opened(least_with()).text(), "opx profile: 0 calls, 0 ns\n");
+  EXPECT_EQ(opened(least_with()).text(), "opx profile: no calls timed\n");
 }
 
 TEST(ReportText, FindsNoBlowUpInValuesThatJumpSettleOrAddUp) {
