@@ -239,6 +239,14 @@ class Calls(ToolTest):
         self.assertEqual(sum(calls for _, calls in op["durations"]), 30_000)
         self.assertLess(sum(calls for ns, calls in op["durations"] if ns > 1_500_000), 30)
 
+    def test_a_size_that_is_often_slow_is_always_timed(self) -> None:
+        code = """
+            load('MOCK'); one = by_reference(1)
+            for x in ([doubles([0])] * 19 + [doubles([200])]) * 200: everywhere.dnrm2_(one, x, one)
+        """
+        (op,) = self.profile(*python(code))[0]["ops"]
+        self.assertGreaterEqual(sum(calls for ns, calls in op["durations"] if ns > 100_000), 200)
+
     def test_untimed_calls_keep_their_sizes_when_rows_are_evicted(self) -> None:
         code = """
             load(); x = doubles([0] * 3000)

@@ -80,8 +80,14 @@ bool ThreadTotals::add(const SeenCall& call, Index ticks) {
   recent.settle();
   // A call with invalid arguments has no bytes, and may never return.
   const bool is_tiny = ticks <= most_tiny_ticks && recent.bytes > 0 && recent.bytes <= most_tiny_bytes;
-  recent.untimed_until =
-      is_tiny && recent.calls >= calls_always_timed ? recent.calls + untimed_run_after(recent.calls) : 0;
+  if (!is_tiny) {
+    recent.last_slow_call = recent.calls;
+    ++recent.slow_calls;
+  }
+  const Index tiny_calls = recent.calls - recent.last_slow_call;
+  // The first call is often slow only because the caches are cold.
+  const Index always_timed = calls_always_timed * std::clamp<Index>(recent.slow_calls, 1, 8);
+  recent.untimed_until = tiny_calls >= always_timed ? recent.calls + untimed_run_after(tiny_calls) : 0;
   return true;
 }
 

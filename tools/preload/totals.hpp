@@ -85,9 +85,11 @@ struct SeenCall {
 };
 
 // Note [Untimed calls]. Two readings of the clock take longer than a tiny call does. So once a site has made
-// many tiny calls of one size, only some of them are timed, and the others are taken to last as long as the
-// latest timed one. An untimed call only adds to a counter in its `Recent`, with no lock. `settle` carries
-// that into the rows, before the entry is timed again or evicted and before a report is written.
+// many tiny calls of one size in a row, only some of them are timed, and the others are taken to last as long
+// as the latest timed one. A slow call starts the count again, since a size may be tiny for some values only,
+// as when `potrf` fails at its first pivot. An untimed call only adds to a counter in its `Recent`, with no
+// lock. `settle` carries that into the rows, before the entry is timed again or evicted and before a report
+// is written.
 
 /// The counts of one thread, and of those that had the same object before it.
 class ThreadTotals {
@@ -125,6 +127,9 @@ class ThreadTotals {
     Index settled_calls = 0;
     /// The calls are untimed until there have been this many.
     Index untimed_until = 0;
+    /// How many timed calls weren't tiny, and the value of `calls` after the latest of them.
+    Index slow_calls = 0;
+    Index last_slow_call = 0;
     Index latest_ticks = 0;
 
     void settle();
