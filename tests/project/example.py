@@ -80,3 +80,6 @@ class Example(ProjectTest):
         self.assertIn(str(page), findings)
         self.assertIn("<html", page.read_text())
         self.assertLessEqual(len(tour.splitlines()), 30)
+
+        (self.scratch / "faults").write_text("#!/bin/sh\necho the reason; exit 3\n")
+        self.assertIn("the reason", run(SOURCE / "examples/tour.sh", self.scratch, status=1).stderr)
