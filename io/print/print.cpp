@@ -233,10 +233,13 @@ detail::ShownValue shown_value(const std::byte* element, DType dtype) {
 std::string custom_text(const std::byte* element, DType dtype, const detail::ValueFormat& format) {
   if (!dtypes::complexes.has(dtype)) return format(shown_value(element, dtype));
   const DType part = part_dtype(dtype);
+  std::string real = format(shown_value(element, part));
   std::string imaginary = format(shown_value(element + size_of(part), part));
-  imaginary.erase(0, imaginary.find_first_not_of(' '));
+  // Padding inside the number would make it look like several.
+  real.erase(real.find_last_not_of(' ') + 1);
+  std::erase(imaginary, ' ');
   if (!imaginary.starts_with('-') && !imaginary.starts_with('+')) imaginary.insert(0, 1, '+');
-  return format(shown_value(element, part)) + imaginary + 'j';
+  return real + imaginary + 'j';
 }
 
 /// Gives every shown number the width of the widest, and quotes text.

@@ -25,6 +25,7 @@ TEST_P(FmtAdapter, AppliesTheSpecificationToEachElementAndAlignsThem) {
   EXPECT_EQ(fmt::format("{:.1f}", x[0].astype(DType::bf16)), "[1.0 2.5]");
   EXPECT_EQ(fmt::format("{:4}", opx::array<float>({0.1F})), "[ 0.1]");
   EXPECT_EQ(fmt::format("{:.1f}", opx::array<std::complex<float>>({{1, 2}, {3, -4}})), "[1.0+2.0j 3.0-4.0j]");
+  EXPECT_EQ(fmt::format("{:<6.1f}", opx::array<std::complex<float>>({{1, -2}})), "[1.0-2.0j]");
   EXPECT_EQ(fmt::format("{:04d}", opx::arange(2000, {.dtype = DType::i64})),
             "[0000 0001 0002 ... 1997 1998 1999]");
   EXPECT_EQ(fmt::format("{:.1f}", opx::arange(2, {.dtype = DType::i64})), "[0.0 1.0]");
