@@ -69,7 +69,7 @@ Argument argument_of(const CLI::Option& option) {
 
 /// A description is the summary, and each line of a footer is a paragraph of the details.
 Usage usage_of(const CLI::App& app) {
-  ignore_variables();
+  ignore_variables();  // Listing the codecs starts the library, which would refuse a bad variable.
   Usage usage;
   usage.name = app.get_name();
   usage.summary = app.get_description();
