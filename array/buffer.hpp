@@ -11,6 +11,10 @@
 
 namespace opx {
 
+namespace shadow {
+struct Twin;
+}  // namespace shadow
+
 /// The memory use of one device's arrays, for the profile.
 struct MemoryGauge {
   std::atomic<std::int64_t> allocations{0};
@@ -45,6 +49,10 @@ class Buffer {
     return shared_provenance_;
   }
 
+  /// The mode `shadow` keeps its twin here. Unless the provenance `has_twin`, that is null, or only the
+  /// memory that an earlier use of the buffer has left.
+  [[nodiscard]] std::shared_ptr<shadow::Twin>& twin() { return twin_; }
+
   /// The size is 0 unless opx allocated the buffer.
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
   /// Records the size, and adds it to `gauge` unless that is null. Call it before the buffer is shared.
@@ -77,6 +85,7 @@ class Buffer {
   MemoryGauge* gauge_ = nullptr;
   BufferProvenance own_provenance_;
   std::shared_ptr<BufferProvenance> shared_provenance_;
+  std::shared_ptr<shadow::Twin> twin_;
 };
 
 /// Borrows the program's own memory, which `owner` keeps alive unless it is null.

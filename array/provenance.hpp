@@ -80,11 +80,17 @@ class BufferProvenance {
   [[nodiscard]] bool is_unwritten() const { return state_ == State::unwritten; }
   void set_unwritten() { state_ = State::unwritten; }
 
+  /// The buffer's twin belongs to its present elements. The flag is here, since a spare array is given a new
+  /// provenance anyway.
+  [[nodiscard]] bool has_twin() const { return has_twin_; }
+  void set_has_twin(bool has_twin) { has_twin_ = has_twin; }
+
  private:
   enum class State : std::uint8_t { unknown, unwritten, intended, lent };
 
   std::array<std::atomic<const Origin*>, non_finite_kinds.size()> each_{};
   std::atomic<State> state_{State::unknown};
+  bool has_twin_ = false;
 };
 
 }  // namespace opx

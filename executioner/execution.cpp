@@ -325,8 +325,7 @@ void Execution::check_out(DType dtype, const Dims& shape) const {
       !SpareArrays::serves(dtype, rows) || !SpareArrays::serves(dtype, columns) ||
       !SpareArrays::serves(dtype, rows * columns)) [[unlikely]]
     return allocate_any_result(dtype, shape, *order);
-  // A twin is known by its array's buffer, so that must be new.
-  if (!options_.timed && !has_any(observation_.mode, Mode::shadow)) {
+  if (!options_.timed) {
     result_ = detail::ArrayAccess::adopt(SpareArrays::make(dtype, shape, rows * columns));
     if (result_.has_value()) return;
   }

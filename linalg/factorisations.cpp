@@ -210,7 +210,7 @@ Array factorise_qr(BlasJob& job, std::int64_t inner) {
   static constexpr Names names{"spotrf", "dpotrf", "cpotrf", "zpotrf"};
   const Call call{&row(lapack_rows, "linalg.potrf"), site, {a}};
   const PlainSystem plain{cpu::SmallRoutine::potrf, options.uplo == Uplo::upper, !options.rcond};
-  return dispatch_system(call, options, plain, [&](BlasJob& job) {
+  return dispatch_system<potrf>(call, options, plain, [&](BlasJob& job) {
     job.require_square(0, Batched::yes);
     const BatchAxes batch(job);
     const std::optional<double> rcond = checked_rcond(job, options.rcond);

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "backends/cpu/linalg/thin_product.hpp"
+#include "executioner/shadow/direct_call.hpp"
 #include "linalg/small_calls.hpp"
 
 namespace opx::linalg {

@@ -55,20 +55,23 @@ struct PlainSystem {
   return cpu::try_small_system(system, 1);
 }
 
-template <class Options, class Body>
+template <auto routine, class Options, class Body>
 [[gnu::noinline]] Array dispatch_general_system(const Call& call, const Options& options, Body body) {
+  if (shadow::is_direct(call, options.out) && !options.out.has_value()) [[unlikely]]
+    return shadow::run_directly<routine>(call, options);
   return dispatch_routine(call, options, body);
 }
 
-/// Acts as `dispatch_routine`, but with that short path.
-template <class Options, class Body>
+/// Acts as `dispatch_routine`, but with that short path. `routine` is the public function that calls it.
+template <auto routine, class Options, class Body>
 [[gnu::always_inline]] inline Array dispatch_system(const Call& call, const Options& options,
                                                     const PlainSystem& plain, const Body& body) {
   const auto short_path = [&](ShortCall & short_call) __attribute__((always_inline)) {
     return plain.has_usual_options && try_plain_system(short_call, plain.routine, plain.is_upper);
   };
-  return dispatch(call, options.out, ShortPath{short_path},
-                  [&](const Call& general) { return dispatch_general_system(general, options, body); });
+  return dispatch(call, options.out, ShortPath{short_path}, [&](const Call& general) {
+    return dispatch_general_system<routine>(general, options, body);
+  });
 }
 
 }  // namespace opx::linalg

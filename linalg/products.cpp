@@ -296,6 +296,8 @@ void multiply_matrices(BlasJob& job, const GemmOptions& options) {
 }
 
 [[gnu::flatten, gnu::noinline]] Array run_general_gemm(const Call& call, const GemmOptions& options) {
+  if (shadow::is_direct(call, options.out) && !options.out.has_value()) [[unlikely]]
+    return shadow::run_directly<gemm>(call, options);
   profiler::BlasCall record;
   return dispatch(call, options, [&](Execution& execution) {
     if (!try_plain_product(execution, state_of(*call.inputs[0].array), state_of(*call.inputs[1].array),
@@ -306,6 +308,8 @@ void multiply_matrices(BlasJob& job, const GemmOptions& options) {
 }
 
 [[gnu::noinline]] Array run_general_gemv(const Call& call, const GemvOptions& options) {
+  if (shadow::is_direct(call, options.out) && !options.out.has_value()) [[unlikely]]
+    return shadow::run_directly<gemv>(call, options);
   const Array& a = *call.inputs[0].array;
   const Array& x = *call.inputs[1].array;
   static constexpr Names names{"sgemv", "dgemv", "cgemv", "zgemv", "hgemv", "bgemv"};

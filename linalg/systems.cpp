@@ -221,7 +221,7 @@ void factorise_and_solve(BlasJob& job, std::optional<double> rcond) {
 [[gnu::hot]] Array potrs(const Array& factor, const Array& b, const PotrsOptions& options, Site site) {
   static constexpr Names names{"spotrs", "dpotrs", "cpotrs", "zpotrs"};
   const Call call{&row(system_rows, "linalg.potrs"), site, {factor, b}};
-  return dispatch_system(
+  return dispatch_system<potrs>(
       call, options, {cpu::SmallRoutine::potrs, options.uplo == Uplo::upper}, [&](BlasJob& job) {
         job.require_beside(1, Side::left, Batched::yes);
         const BatchAxes batch(job);
@@ -268,19 +268,20 @@ Array getrs(const Array& lu, const Array& pivots, const Array& b, const GetrsOpt
 
 [[gnu::hot]] Array solve(const Array& a, const Array& b, const SolveOptions& options, Site site) {
   const Call call{&row(system_rows, "linalg.solve"), site, {a, b}};
-  return dispatch_system(call, options, {cpu::SmallRoutine::solve, false, !options.rcond}, [&](BlasJob& job) {
-    job.require_beside(1, Side::left, Batched::yes);
-    solve_systems(job, options);
-  });
+  return dispatch_system<solve>(call, options, {cpu::SmallRoutine::solve, false, !options.rcond},
+                                [&](BlasJob& job) {
+                                  job.require_beside(1, Side::left, Batched::yes);
+                                  solve_systems(job, options);
+                                });
 }
 
 [[gnu::hot]] Array inverse(const Array& a, const SolveOptions& options, Site site) {
   const Call call{&row(system_rows, "linalg.inverse"), site, {a}};
-  return dispatch_system(call, options, {cpu::SmallRoutine::inverse, false, !options.rcond},
-                         [&](BlasJob& job) {
-                           job.require_square(0, Batched::yes);
-                           solve_systems(job, options);
-                         });
+  return dispatch_system<inverse>(call, options, {cpu::SmallRoutine::inverse, false, !options.rcond},
+                                  [&](BlasJob& job) {
+                                    job.require_square(0, Batched::yes);
+                                    solve_systems(job, options);
+                                  });
 }
 
 }  // namespace opx::linalg

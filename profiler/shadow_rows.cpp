@@ -22,12 +22,17 @@ namespace opx::profiler {
 /// What a row has counted since the last reset.
 struct ShadowCounts {
   std::int64_t calls = 0;
-  /// This has the fewest digits and the greatest loss of any call, and the latest of the rest.
+  /// This has the fewest digits and the greatest loss of any call.
   ShadowedCall worst{};
+  std::optional<Diagnosis> diagnosis{};
+  const ShadowRow* source = nullptr;
+  std::optional<Disagreement> example{};
   double explained = 0;
   double example_digits = all_digits;
   /// This has the sums of all the calls, and the rest from the first that differed.
   Decisions decisions{};
+  /// Only the row of a site, which has no caller, keeps this.
+  Descent descent{};
 };
 
 struct ShadowRow {
@@ -38,7 +43,7 @@ struct ShadowRow {
   DType dtype = DType::f32;
   Caller caller;
   /// The row of the same site that has no caller.
-  const ShadowRow* site = nullptr;
+  ShadowRow* site = nullptr;
   ShadowCounts counts{};
 };
 
@@ -51,11 +56,20 @@ struct BadResultCount {
   BadResult latest{};
 };
 
-/// The culprit, the writer, and the correct digits in tenths.
-using BadResultKey = std::tuple<const ShadowRow*, const ShadowRow*, long>;
+/// The culprit, the writer, the last sum, and the correct digits in tenths.
+using BadResultKey = std::tuple<const ShadowRow*, const ShadowRow*, const ShadowRow*, long>;
 
 BadResultKey key_of(const BadResult& result) {
-  return {result.culprit, result.writer, std::lround(10 * result.digits)};
+  return {result.culprit, result.writer, result.last_sum, std::lround(10 * result.digits)};
+}
+
+bool converges(const ShadowRow* site) { return site != nullptr && site->counts.descent.has_converged(); }
+
+LossCause cause_in(const ShadowCounts& counts) { return counts.diagnosis.value_or(Diagnosis()).cause; }
+
+/// A value that shrinks until it leaves its dtype's range is lost all the same.
+bool comes_of_residual(const BadResult& result) {
+  return converges(result.last_sum) && cause_in(result.culprit->counts) != LossCause::underflow;
 }
 
 struct ShadowRows {
@@ -84,6 +98,8 @@ struct ShadowRows {
   /// No row is ever removed, since twins point at them. The key's texts are the row's own.
   std::map<std::tuple<int, DType, Caller, std::string_view, std::string_view>, ShadowRow*, std::less<>> rows;
   std::map<BadResultKey, BadResultCount> bad_results;
+  /// The latest vector that has converged, for a check after its loop.
+  Descent last_converged;
   std::uint64_t epoch = 1;
 };
 
@@ -114,7 +130,12 @@ void keep_worse(BadResult& kept, const BadResult& other) {
 void add_named(NamedShadowRow& total, const NamedShadowRow& more) {
   ShadowCounts& counts = total.counts;
   const double digits = std::min(counts.worst.digits, more.counts.worst.digits);
-  if (more.counts.worst.lost > counts.worst.lost) counts.worst = more.counts.worst;
+  if (more.counts.worst.lost > counts.worst.lost) {
+    counts.worst = more.counts.worst;
+    counts.diagnosis = more.counts.diagnosis;
+    counts.source = more.counts.source;
+    counts.example = more.counts.example;
+  }
   counts.worst.digits = digits;
   counts.calls += more.counts.calls;
   add_decisions(counts.decisions, more.counts.decisions);
@@ -125,10 +146,17 @@ std::vector<NamedShadowRow> copy_shadow_rows() {
   auto& all = process_wide<ShadowRows>();
   const std::lock_guard lock(all.mutex);
   std::map<const ShadowRow*, BadResult> worst_results;
-  for (const auto& [key, bad] : all.bad_results) keep_worse(worst_results[bad.latest.culprit], bad.latest);
+  for (const auto& [key, bad] : all.bad_results) {
+    if (!comes_of_residual(bad.latest)) keep_worse(worst_results[bad.latest.culprit], bad.latest);
+  }
   std::vector<NamedShadowRow> copies;
   for (const auto& [key, row] : all.rows) {
-    if (row->counts.calls > 0) copies.push_back({row, row->counts, worst_results[row]});
+    if (row->counts.calls == 0) continue;
+    ShadowCounts& counts = copies.emplace_back(NamedShadowRow{row, row->counts, worst_results[row]}).counts;
+    if (converges(counts.decisions.last_sum)) counts.decisions.differing = 0;
+    if (converges(row->site) && cause_in(counts) == LossCause::cancellation &&
+        worst_results[row].culprit == nullptr)
+      counts.diagnosis->cause = LossCause::convergence;
   }
   return copies;
 }
@@ -146,19 +174,21 @@ void put_example(OrderedJson& json, const Disagreement& example) {
 }
 
 void put_losses(OrderedJson& json, const NamedShadowRow& named) {
-  static constexpr std::array causes{"",         "rounding",  "cancellation", "absorption",    "narrow sum",
-                                     "overflow", "underflow", "conditioning", "amplification", "inherited"};
-  const ShadowedCall& worst = named.counts.worst;
+  static constexpr std::array causes{"",           "rounding",  "cancellation", "absorption",    "narrow sum",
+                                     "overflow",   "underflow", "conditioning", "amplification", "inherited",
+                                     "convergence"};
+  const ShadowCounts& counts = named.counts;
+  const ShadowedCall& worst = counts.worst;
   json["digits"] = in_hundredths(worst.digits);
   json["lost"] = in_hundredths(std::max(worst.lost, named.bad_result.lost));
   json["narrowest"] = to_string(worst.narrowest);
-  if (worst.diagnosis) {
-    json["cause"] = causes[static_cast<std::size_t>(worst.diagnosis->cause)];
-    if (worst.diagnosis->own_digits < all_digits)
-      json["own_digits"] = in_hundredths(worst.diagnosis->own_digits);
+  if (counts.diagnosis) {
+    json["cause"] = causes[static_cast<std::size_t>(counts.diagnosis->cause)];
+    if (counts.diagnosis->own_digits < all_digits)
+      json["own_digits"] = in_hundredths(counts.diagnosis->own_digits);
   }
-  if (worst.source != nullptr) json["from"] = shadow_place(*worst.source);
-  if (worst.example) put_example(json, *worst.example);
+  if (counts.source != nullptr) json["from"] = shadow_place(*counts.source);
+  if (counts.example) put_example(json, *counts.example);
   if (named.bad_result.culprit == nullptr) return;
   json["result"] = shadow_place(*named.bad_result.writer);
   json["result_digits"] = in_hundredths(named.bad_result.digits);
@@ -190,25 +220,38 @@ ShadowSite find_shadow_site(std::string_view op, const Site& site, DType dtype, 
   auto& all = process_wide<ShadowRows>();
   const std::lock_guard lock(all.mutex);
   ShadowRow& row = all.find_or_add(op, site, dtype, caller);
-  const ShadowedCall& worst = row.counts.worst;
-  return {&row, row.site, row.counts.example_digits, worst.diagnosis.value_or(Diagnosis()).cause,
-          row.counts.explained};
+  return {&row, row.site};
 }
 
-void record_shadowed(ShadowRow& row, const ShadowedCall& call) {
-  const std::lock_guard lock(process_wide<ShadowRows>().mutex);
+ShadowKnowledge record_shadowed(ShadowRow& row, const ShadowedCall& call) {
+  auto& all = process_wide<ShadowRows>();
+  const std::lock_guard lock(all.mutex);
   ShadowedCall& worst = row.counts.worst;
   if (row.counts.calls++ == 0 || call.digits < worst.digits) worst.narrowest = call.narrowest;
   worst.digits = std::min(worst.digits, call.digits);
   worst.lost = std::max(worst.lost, call.lost);
-  if (call.example) {
-    worst.example = call.example;
-    row.counts.example_digits = call.digits;
+  if (call.iterate.elements > 0) {
+    Descent& descent = row.site->counts.descent;
+    if (call.lost >= 1) descent.take_over(all.last_converged, call.iterate);
+    descent.add(call.iterate);
+    if (descent.has_converged() && call.iterate.elements > 1) all.last_converged = descent;
   }
-  if (!call.diagnosis || call.lost < row.counts.explained) return;
-  worst.diagnosis = call.diagnosis;
-  worst.source = call.source;
+  return {row.counts.example_digits, row.counts.explained, cause_in(row.counts)};
+}
+
+void record_diagnosis(ShadowRow& row, const ShadowedCall& call, const Diagnosis& diagnosis,
+                      const ShadowRow* source) {
+  const std::lock_guard lock(process_wide<ShadowRows>().mutex);
+  if (call.lost < row.counts.explained) return;
+  row.counts.diagnosis = diagnosis;
+  row.counts.source = source;
   row.counts.explained = call.lost;
+}
+
+void record_example(ShadowRow& row, const ShadowedCall& call, const Disagreement& example) {
+  const std::lock_guard lock(process_wide<ShadowRows>().mutex);
+  row.counts.example = example;
+  row.counts.example_digits = call.digits;
 }
 
 void record_decisions(ShadowRow& row, const Decisions& decisions) {
@@ -247,6 +290,7 @@ void forget_shadow_rows() {
   const std::lock_guard lock(all.mutex);
   for (const auto& [key, row] : all.rows) row->counts = {};
   all.bad_results.clear();
+  all.last_converged = {};
   ++all.epoch;
   shadow_gaps = 0;
 }

@@ -9,6 +9,7 @@
 #include "opx/dtype.hpp"
 #include "opx/site.hpp"
 #include "profiler/caller.hpp"
+#include "profiler/descent.hpp"
 #include "profiler/source_lines.hpp"
 #include "support/json_fwd.hpp"
 
@@ -31,21 +32,17 @@ enum class LossCause : std::uint8_t {
   amplification,
   /// An earlier op made the error.
   inherited,
+  /// The terms cancel because an iteration converges. Only the report tells this from `cancellation`.
+  convergence,
 };
 
 /// The calls of one site with one dtype and caller. It lasts as long as the process.
 struct ShadowRow;
 
-/// A row, and what is known of it so far.
 struct ShadowSite {
   ShadowRow* row = nullptr;
   /// This is the same for all the callers of the site.
   const ShadowRow* site = nullptr;
-  /// The correct digits of the result that its example is from.
-  double example_digits = all_digits;
-  LossCause cause = LossCause::unknown;
-  /// The loss for which `cause` was found.
-  double explained = 0;
 };
 
 ShadowSite find_shadow_site(std::string_view op, const Site& site, DType dtype, const Caller& caller);
@@ -69,13 +66,24 @@ struct ShadowedCall {
   double lost = 0;
   /// The narrowest dtype whose rounding shows in the result.
   DType narrowest = DType::f32;
-  std::optional<Diagnosis> diagnosis{};
-  std::optional<Disagreement> example{};
-  /// The row whose error the call inherits, or null.
-  const ShadowRow* source = nullptr;
+  /// This is that of a sum or difference, and else has no elements.
+  Iterate iterate{};
 };
 
-void record_shadowed(ShadowRow& row, const ShadowedCall& call);
+/// What has been found out about a row so far.
+struct ShadowKnowledge {
+  /// The correct digits of the result that its example is from.
+  double example_digits = all_digits;
+  /// The loss for which `cause` was found.
+  double explained = 0;
+  LossCause cause = LossCause::unknown;
+};
+
+ShadowKnowledge record_shadowed(ShadowRow& row, const ShadowedCall& call);
+/// These two add to a call that has been recorded. `source` is the row whose error it inherits, or null.
+void record_diagnosis(ShadowRow& row, const ShadowedCall& call, const Diagnosis& diagnosis,
+                      const ShadowRow* source);
+void record_example(ShadowRow& row, const ShadowedCall& call, const Disagreement& example);
 
 /// A call whose result is a mask, an index, a count or a whole number.
 struct Decisions {
@@ -86,6 +94,8 @@ struct Decisions {
   /// The correct digits of the worst operand, and the row that is most to blame for them.
   double digits = all_digits;
   const ShadowRow* source = nullptr;
+  /// See `BadResult`.
+  const ShadowRow* last_sum = nullptr;
 };
 
 void record_decisions(ShadowRow& row, const Decisions& decisions);
@@ -95,6 +105,9 @@ struct BadResult {
   /// The row that lost most of them. It is null if there is no such result.
   ShadowRow* culprit = nullptr;
   const ShadowRow* writer = nullptr;
+  /// The site of the last sum or difference on the way to the result, or null. If that site's results
+  /// converge to 0, the result comes of a residual, and is no finding.
+  const ShadowRow* last_sum = nullptr;
   double digits = 0;
   double lost = 0;
   /// `count_bad_result` sets this, so that a result from before a reset isn't taken from a later count.

@@ -19,7 +19,6 @@
 #include "executioner/pricing/op_sequences.hpp"
 #include "executioner/profiling/listeners.hpp"
 #include "executioner/rank_link.hpp"
-#include "executioner/shadow/shadow.hpp"
 #include "opx/profiler.hpp"
 #include "profiler/shadow_rows.hpp"
 #include "profiler/views/file_kinds.hpp"
@@ -174,7 +173,6 @@ bool wants_reports() { return !environment().report_files.empty() || has_report(
 
 profiler::Report profiler::report() {
   const DefaultFloatMode float_mode;
-  shadow::free_unused_twins();
   const std::lock_guard lock(reporting().mutex);
   return report_of(measured_totals());
 }
@@ -184,7 +182,6 @@ void profiler::reset() {
   forget_all();
   pricing::forget_sequences();
   forget_shadow_rows();
-  shadow::free_unused_twins();
   if (rank_link() != nullptr) rank_link()->forget_counts();
   drop_listeners();
 }

@@ -23,7 +23,11 @@ ShadowRow* Blame::culprit() const {
 
 profiler::BadResult Blame::as_result() const {
   if (digits() >= least_good_digits(narrowest) || writer == nullptr) return {};
-  return {.culprit = shares[0].row, .writer = writer, .digits = digits(), .lost = shares[0].digits};
+  return {.culprit = shares[0].row,
+          .writer = writer,
+          .last_sum = last_sum,
+          .digits = digits(),
+          .lost = shares[0].digits};
 }
 
 void Blame::advance(const Difference& next, LossShare charged) {

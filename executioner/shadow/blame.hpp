@@ -37,6 +37,9 @@ struct Blame {
   /// The narrowest dtype whose rounding shows in the array.
   DType narrowest = DType::f32;
   const ShadowRow* writer = nullptr;
+  /// See `profiler::BadResult` and `profiler::Iterate`.
+  const ShadowRow* last_sum = nullptr;
+  std::int64_t depth = 0;
   /// The greatest share comes first.
   std::array<LossShare, 4> shares{};
 };

@@ -9,60 +9,60 @@
 #include <type_traits>
 
 #include "array/elements/convert.hpp"
-#include "backends/cpu/twins/twin_kernels.hpp"
 
 namespace opx::shadow {
 namespace {
 
-/// The axes may be in any order.
-bool has_no_gaps(const Layout& layout) {
-  return layout.ews == 1 ||
-         (layout.lowest == 0 && layout.highest + 1 == layout.size && !overlaps_itself(layout));
-}
+/// The masks in use start at 1e4, which bf16 rounds down. Other data seldom reach the second size.
+constexpr double least_mask = 9e3;
+constexpr double least_sure_mask = 9e7;
 
 std::size_t bytes_in(const Array& x) { return static_cast<std::size_t>(x.size() * size_of(x.dtype())); }
 
 /// Calls `visit(values, twins, count)` with two runs of reals. A complex element counts as its two parts.
 template <class Visit>
 auto visit_pairs(const Array& narrow, const Array& wide, const Visit& visit) {
-  const bool alike = lie_alike(narrow, wide);
-  const Array left = alike ? narrow : in_c_order(narrow);
-  const Array right = alike ? wide : in_c_order(wide);
-  const std::byte* const values = state_of(left).address();
-  const auto* const twins = reinterpret_cast<const double*>(state_of(right).address());
-  const std::int64_t count = left.size() * (left.dtype() == DType::c64 ? 2 : 1);
-  if (left.dtype() == DType::f16) return visit(reinterpret_cast<const Float16*>(values), twins, count);
-  if (left.dtype() == DType::bf16) return visit(reinterpret_cast<const BFloat16*>(values), twins, count);
-  return visit(reinterpret_cast<const float*>(values), twins, count);
+  const auto visit_alike = [&](const ArrayState& left, const ArrayState& right) {
+    const std::byte* const values = left.address();
+    const auto* const twins = reinterpret_cast<const double*>(right.address());
+    const std::int64_t count = left.layout.size * (left.dtype == DType::c64 ? 2 : 1);
+    if (left.dtype == DType::f16) return visit(reinterpret_cast<const Float16*>(values), twins, count);
+    if (left.dtype == DType::bf16) return visit(reinterpret_cast<const BFloat16*>(values), twins, count);
+    return visit(reinterpret_cast<const float*>(values), twins, count);
+  };
+  if (lie_alike(narrow, wide)) return visit_alike(state_of(narrow), state_of(wide));
+  return visit_alike(state_of(in_c_order(narrow)), state_of(in_c_order(wide)));
 }
 
-using cpu::SquareSums;
+using cpu::ErrorSums;
 
-/// A NaN or Inf in either array shows in the sums.
-template <class T>
-SquareSums plain_square_sums(const T* values, const double* twins, std::int64_t count) {
+/// Calls a kernel of twin_kernels.hpp, whose last argument is `last`.
+template <auto kernel, class T>
+ErrorSums sums_by(const T* values, const double* twins, std::int64_t count, auto last) {
   if constexpr (std::is_same_v<T, float>) {
-    return cpu::twin_square_sums(values, twins, count);
+    return kernel(values, twins, count, last);
   } else {
     constexpr std::int64_t tile_size = 1024;
     std::array<float, tile_size> tile;
-    SquareSums sums;
+    ErrorSums sums;
     for (std::int64_t first = 0; first < count; first += tile_size) {
       const std::int64_t size = std::min(tile_size, count - first);
       for (std::int64_t i = 0; i < size; ++i) tile[i] = widen(values[first + i]);
-      const SquareSums part = cpu::twin_square_sums(tile.data(), twins + first, size);
-      sums.of_errors += part.of_errors;
-      sums.of_twins += part.of_twins;
+      sums += kernel(tile.data(), twins + first, size, last);
     }
     return sums;
   }
 }
 
+/// Replaces the sums of squares by those of the finite elements. Returns whether only a twin is finite
+/// anywhere.
 template <class T>
-SquareSums finite_square_sums(const T* values, const double* twins, std::int64_t count, bool& overflows) {
+[[gnu::noinline]] bool sum_finite_squares(const T* values, const double* twins, std::int64_t count,
+                                          ErrorSums& sums) {
   // A twin beyond this is as far from any narrow value, and its square can't overflow.
   constexpr double limit = 1e100;
-  SquareSums sums;
+  bool overflows = false;
+  sums.squared_errors = sums.squared_twins = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     const auto value = convert<double>(values[i]);
     if (!std::isfinite(twins[i])) continue;
@@ -71,10 +71,10 @@ SquareSums finite_square_sums(const T* values, const double* twins, std::int64_t
       continue;
     }
     const double twin = std::clamp(twins[i], -limit, limit);
-    sums.of_errors += (value - twin) * (value - twin);
-    sums.of_twins += twin * twin;
+    sums.squared_errors += (value - twin) * (value - twin);
+    sums.squared_twins += twin * twin;
   }
-  return sums;
+  return overflows;
 }
 
 double greatest_finite_size(const double* twins, std::int64_t count) {
@@ -85,8 +85,38 @@ double greatest_finite_size(const double* twins, std::int64_t count) {
   return greatest;
 }
 
-double digits_from(double relative_error) {
-  return relative_error >= 1 ? 0 : std::min(-std::log10(relative_error), profiler::all_digits);
+double digits_from(double squared_relative_error) {
+  // glibc's log2 is twice as fast as its log10.
+  return squared_relative_error >= 1
+             ? 0
+             : std::min(-digits_per_bit / 2 * std::log2(squared_relative_error), profiler::all_digits);
+}
+
+/// Sets the error and the norm, and lowers the digits to theirs.
+void measure(const ErrorSums& sums, Difference& difference) {
+  difference.norm = std::sqrt(sums.squared_twins / sums.count);
+  difference.error = std::sqrt(sums.squared_errors / sums.count);
+  if (sums.squared_errors > 0)
+    difference.digits = std::min(difference.digits, digits_from(sums.squared_errors / sums.squared_twins));
+}
+
+/// A mask is a set of elements so large that they hide the errors of the rest. A wide gap lies between the
+/// two, which the small elements of ordinary data don't leave.
+template <class T>
+[[gnu::noinline]] void look_past_mask(const T* values, const double* twins, std::int64_t count,
+                                      Difference& difference) {
+  constexpr double least_gap = 100;
+  // The masks may be of several sizes.
+  for (int round = 0; round < 3; ++round) {
+    const double limit = difference.norm / 2;
+    const ErrorSums rest = sums_by<cpu::twin_error_sums_below>(values, twins, count, limit);
+    const double norm = std::sqrt(rest.squared_twins / rest.count);
+    const double error = std::sqrt(rest.squared_errors / rest.count);
+    if (!(norm * least_gap < difference.norm && error < norm * cpu::greatest_relative_error)) return;
+    measure(rest, difference);
+    difference.mask_limit = limit;
+    if (rest.squared_twins < least_mask * least_mask) return;
+  }
 }
 
 }  // namespace
@@ -96,6 +126,7 @@ Array in_c_order(const Array& x) { return layout_of(x).dense_c ? x : x.copy(); }
 bool lie_alike(const Array& left, const Array& right) {
   const Layout& first = layout_of(left);
   const Layout& second = layout_of(right);
+  if (first.dense_c && second.dense_c) return true;
   for (std::size_t axis = 0; axis < first.rank(); ++axis) {
     if (first.shape[axis] > 1 && first.strides[axis] != second.strides[axis]) return false;
   }
@@ -108,50 +139,52 @@ bool have_same_bits(const Array& left, const Array& right) {
   return std::memcmp(state_of(left).address(), state_of(right).address(), bytes_in(left)) == 0;
 }
 
-Difference difference_of(const Array& narrow, const Array& wide) {
-  return visit_pairs(narrow, wide, [](const auto* values, const double* twins, std::int64_t count) {
+Scrutiny scrutiny_after(const Difference& before, bool may_add_mask) {
+  constexpr double least_growth = 30;
+  if (before.mask_limit < HUGE_VAL) return {.masked_above = 0};
+  return {.masked_above = may_add_mask && before.norm > 0 ? least_growth * before.norm : HUGE_VAL};
+}
+
+Difference difference_of(const Array& narrow, const Array& wide, const Scrutiny& scrutiny,
+                         const ErrorSums* sums) {
+  return visit_pairs(narrow, wide, [&](const auto* values, const double* twins, std::int64_t count) {
     Difference difference;
-    SquareSums sums = plain_square_sums(values, twins, count);
-    if (!std::isfinite(sums.of_errors + sums.of_twins))
-      sums = finite_square_sums(values, twins, count, difference.overflows);
-    difference.norm = std::sqrt(sums.of_twins / static_cast<double>(count));
-    if (sums.of_errors > 0) {
-      difference.error = std::sqrt(sums.of_errors / static_cast<double>(count));
-      difference.digits = digits_from(std::sqrt(sums.of_errors / sums.of_twins));
-    } else if (sums.of_twins == 0 && !difference.overflows) {
+    ErrorSums all = sums != nullptr && !scrutiny.by_element
+                        ? *sums
+                        : sums_by<cpu::twin_error_sums>(values, twins, count, scrutiny.by_element);
+    if (!std::isfinite(all.squared_errors + all.squared_twins))
+      difference.overflows = sum_finite_squares(values, twins, count, all);
+    measure(all, difference);
+    if (difference.overflows) {
+      difference.digits = 0;
+    } else if (all.squared_errors + all.squared_twins == 0) {
       // The values are 0, but the twins may only be too small to square.
       difference.error = difference.norm = greatest_finite_size(twins, count);
       if (difference.error > 0) difference.digits = 0;
+    } else if (const double least = difference.norm > scrutiny.masked_above ? least_mask : least_sure_mask;
+               all.squared_twins >= least * least) {
+      look_past_mask(values, twins, count, difference);
     }
-    if (difference.overflows) difference.digits = 0;
+    // Sums of random signs have a few elements near 0, which raise the mean by up to this factor.
+    constexpr double allowance = 16;
+    const double relative_error = all.relative_errors / (allowance * all.count);
+    if (relative_error * difference.norm > difference.error) {
+      difference.is_by_element = true;
+      difference.digits = std::min(difference.digits, digits_from(relative_error * relative_error));
+    }
     return difference;
   });
 }
 
-double digits_by_element(const Array& narrow, const Array& wide) {
-  // Sums of random signs have a few elements near 0, which raise the mean by up to this factor.
-  constexpr double allowance = 16;
-  // Past this, the twin is its own rounding error, and the true value is 0.
-  constexpr double greatest_relative_error = 1e6;
-  return visit_pairs(narrow, wide, [](const auto* values, const double* twins, std::int64_t count) {
-    double sum = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const double error = std::abs((convert<double>(values[i]) - twins[i]) / twins[i]);
-      if (error < greatest_relative_error) sum += std::min(error, 1.0);
-    }
-    return digits_from(sum / (allowance * static_cast<double>(count)));
-  });
-}
-
-profiler::Disagreement greatest_disagreement(const Array& narrow, const Array& wide) {
-  return visit_pairs(narrow, wide, [](const auto* values, const double* twins, std::int64_t count) {
+profiler::Disagreement greatest_disagreement(const Array& narrow, const Array& wide, double limit) {
+  return visit_pairs(narrow, wide, [limit](const auto* values, const double* twins, std::int64_t count) {
     profiler::Disagreement found;
     double greatest = -1;
     for (std::int64_t i = 0; i < count; ++i) {
       const auto value = convert<double>(values[i]);
       const double gap =
           std::isfinite(value) ? std::abs(value - twins[i]) : std::numeric_limits<double>::max();
-      if (gap <= greatest || !std::isfinite(twins[i])) continue;
+      if (gap <= greatest || !(std::abs(twins[i]) < limit)) continue;
       greatest = gap;
       found = {value, twins[i]};
     }

@@ -1,8 +1,10 @@
 #include "executioner/shadow/op_kinds.hpp"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <string_view>
+#include <utility>
 
 namespace opx::shadow {
 namespace {
@@ -11,9 +13,7 @@ bool is_one_of(const Op& op, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), std::string_view(op.name)) != names.end();
 }
 
-}  // namespace
-
-Treatment treatment_of(const Op& op, DType result) {
+Treatment treatment_for_floats(const Op& op) {
   switch (op.op_class) {
     case OpClass::custom:
     case OpClass::encoding:
@@ -31,8 +31,7 @@ Treatment treatment_of(const Op& op, DType result) {
       if (is_one_of(op, {"nextafter", "nan_to_num", "unique", "unique_all", "zeros_like", "ones_like"}))
         return Treatment::none;
   }
-  if (!dtypes::inexact.has(result) ||
-      is_one_of(op, {"floor", "ceil", "trunc", "rint", "round", "round_half_away", "sign", "step",
+  if (is_one_of(op, {"floor", "ceil", "trunc", "rint", "round", "round_half_away", "sign", "step",
                      "floor_divide", "truncate_div", "hamming_distance", "binary_relative_error",
                      "binary_minimum_absolute_relative_error"}))
     return Treatment::decides;
@@ -53,6 +52,23 @@ Arithmetic arithmetic_of(const Op& op) {
       (op.op_class == OpClass::linalg && !is_one_of(op, {"linalg.scal"})) ||
       is_one_of(op, {"sum", "mean", "nansum", "nanmean", "cumsum", "trace", "linear", "layer_norm"});
   return sums ? Arithmetic::sums : Arithmetic::other;
+}
+
+}  // namespace
+
+OpKind kind_of(const Op& op) {
+  // To compare the names would take longer than a small op.
+  static constinit thread_local std::array<std::pair<const Op*, OpKind>, 61> known{};
+  auto& [known_op, kind] = known[reinterpret_cast<std::uintptr_t>(&op) % known.size()];
+  if (std::exchange(known_op, &op) != &op) kind = {treatment_for_floats(op), arithmetic_of(op)};
+  return kind;
+}
+
+Treatment treatment_of(const Op& op, DType result) {
+  const Treatment treatment = kind_of(op).treatment;
+  const bool stays =
+      treatment == Treatment::none || op.op_class == OpClass::random || dtypes::inexact.has(result);
+  return stays ? treatment : Treatment::decides;
 }
 
 }  // namespace opx::shadow

@@ -19,8 +19,6 @@ enum class Treatment : std::uint8_t {
   decides,
 };
 
-Treatment treatment_of(const Op& op, DType result);
-
 /// The ways in which an op can lose digits.
 enum class Arithmetic : std::uint8_t {
   other,
@@ -32,6 +30,13 @@ enum class Arithmetic : std::uint8_t {
   solves,
 };
 
-Arithmetic arithmetic_of(const Op& op);
+struct OpKind {
+  /// This is the op's treatment if its result is a float.
+  Treatment treatment;
+  Arithmetic arithmetic;
+};
+
+OpKind kind_of(const Op& op);
+Treatment treatment_of(const Op& op, DType result);
 
 }  // namespace opx::shadow

@@ -1,19 +1,15 @@
 #include "executioner/shadow/shadow.hpp"
 
 #include <algorithm>
-#include <exception>
-#include <new>
 #include <optional>
 #include <utility>
 
 #include "array/shard.hpp"
 #include "executioner/config/settings.hpp"
 #include "executioner/device/devices.hpp"
-#include "executioner/device/queue.hpp"
 #include "executioner/profiling/reporter.hpp"
 #include "executioner/shadow/twin_call.hpp"
-#include "opx/workspace.hpp"
-#include "support/process/float_mode.hpp"
+#include "executioner/shadow/unseen.hpp"
 #include "support/process/lifetime.hpp"
 
 namespace opx::shadow {
@@ -29,42 +25,6 @@ struct BegunOp {
   /// This is set only for an op that has an `out`.
   std::optional<TwinCall> call;
 };
-
-/// While this exists, the thread's ops leave no mark on the profile, a workspace or a GPU's queue.
-class Unseen {
- public:
-  Unseen() = default;
-  Unseen(const Unseen&) = delete;
-  Unseen& operator=(const Unseen&) = delete;
-  ~Unseen() {
-    is_measuring = was_measuring_;
-    has_queued = had_queued_;
-  }
-
- private:
-  DefaultFloatMode float_mode_;
-  ExactModeScope mode_{Mode::disabled};
-  NoWorkspaceScope unattached_;
-  bool was_measuring_ = std::exchange(is_measuring, true);
-  /// An op on the twins must not collect the panic of an earlier op on a GPU.
-  bool had_queued_ = std::exchange(has_queued, false);
-};
-
-/// Returns whether the work was done. An op may fail on the twins alone, as on a matrix that only they show
-/// to be singular.
-template <class Work>
-bool try_unseen(const Work& work) noexcept {
-  try {
-    const Unseen unseen;
-    work();
-    return true;
-  } catch (const std::bad_alloc&) {
-    profiler::record_shadow_gap(ShadowGap::memory);
-  } catch (const std::exception&) {
-    // The caller gives up the result's twin.
-  }
-  return false;
-}
 
 bool is_in_host_memory(const Array& array) { return is_cpu(state_of(array).buffer->device()); }
 

@@ -36,7 +36,4 @@ inline void note_read(const Array& array) {
     note_read_of_twin(array);
 }
 
-/// Frees the twins of arrays that have gone. Each new twin does that for some.
-void free_unused_twins();
-
 }  // namespace opx::shadow

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "executioner/profiling/observer.hpp"
-#include "executioner/shadow/op_kinds.hpp"
-#include "executioner/shadow/twins.hpp"
+#include "executioner/shadow/comparison.hpp"
 
 namespace opx::shadow {
 
@@ -21,11 +20,6 @@ class TwinCall {
   void run(const Array& result, const Site& site);
 
  private:
-  struct Argument : Shadowed {
-    /// The name of the attribute that holds the array, or "" for an operand.
-    std::string option;
-  };
-
   enum class Values : std::uint8_t {
     twins,
     /// The twins, rounded to the program's dtypes.
@@ -36,8 +30,6 @@ class TwinCall {
 
   void add(const Array& array, const Observation& observation, std::string option);
   [[nodiscard]] bool is_exact() const;
-  /// Returns the blame of the array whose error matters most.
-  [[nodiscard]] Blame leading_blame() const;
 
   /// Runs the op in f64, except on `rounded_twins`. Only on `twins` does it write the twin of `out`.
   [[nodiscard]] std::vector<Array> run_on(Values values) const;
@@ -47,15 +39,15 @@ class TwinCall {
   void compare_floats(const Array& result, const Site& site);
   void compare_decisions(const Array& decided, const Array& by_twins, const Site& site) const;
   void decide(const Array& result, const Site& site) const;
-  [[nodiscard]] profiler::Diagnosis diagnose(const Array& result, const Blame& before,
-                                             const Difference& total, const ShadowRow* key) const;
 
   const Op& op_;
-  Treatment treatment_;
-  Arithmetic arithmetic_;
+  OpKind kind_;
   /// The arrays among these are in `arguments_` instead.
   Attributes attributes_;
-  std::vector<Argument> arguments_;
+  /// The last is the old `out` if the op adds to that.
+  std::vector<Shadowed> arguments_;
+  /// For each of the others, the name of the attribute that holds it, or "" for an operand.
+  std::vector<std::string> names_;
   /// These are set if the op writes a narrow array of the program's, and if it reads that too.
   std::optional<TwinWriter> writer_;
   std::optional<Shadowed> old_out_;

@@ -5,11 +5,9 @@
 #include <cstring>
 #include <mutex>
 #include <new>
-#include <unordered_map>
 #include <utility>
-#include <vector>
 
-#include "array/spare_arrays.hpp"
+#include "array/free_list.hpp"
 #include "executioner/shadow/shadow.hpp"
 #include "support/process/lifetime.hpp"
 
@@ -25,24 +23,45 @@ struct Twin {
            array.layout.highest - array.layout.lowest + 1 == size;
   }
   [[nodiscard]] Array wide_view(const ArrayState& array) const {
-    return make_array(wide, wide_dtype(dtype), array.layout, array.offset - first, {});
+    const ArrayState& whole = state_of(wide);
+    if (array.offset == first && array.layout.dense_c && whole.layout.dense_c &&
+        array.layout.shape == whole.layout.shape)
+      return wide;
+    return make_array(whole.buffer, whole.dtype, array.layout, array.offset - first, {});
   }
   [[nodiscard]] Array seen_view(const ArrayState& array) const {
     return make_array(seen, dtype, array.layout, array.offset - first, {});
   }
-  [[nodiscard]] std::int64_t bytes() const { return size * (size_of(dtype) + size_of(wide_dtype(dtype))); }
+  /// These two compare and copy the bits of an array that the twin holds.
+  [[nodiscard]] bool has_seen(const Array& array) const {
+    const ArrayState& state = state_of(array);
+    if (!has_no_gaps(state.layout)) return have_same_bits(array, seen_view(state));
+    return std::memcmp(seen_address(state), state.address(), bytes_of(state)) == 0;
+  }
+  void see(const Array& array) const {
+    const ArrayState& state = state_of(array);
+    if (has_no_gaps(state.layout)) {
+      std::memcpy(seen_address(state), state.address(), bytes_of(state));
+    } else {
+      seen_view(state).assign(array);
+    }
+  }
+  [[nodiscard]] std::byte* seen_address(const ArrayState& array) const {
+    return seen->address() + (array.offset - first) * size_of(dtype);
+  }
+  static std::size_t bytes_of(const ArrayState& array) {
+    return static_cast<std::size_t>(array.span_end - array.span_begin);
+  }
 
-  DType dtype;
+  DType dtype = DType::f32;
   /// The twin covers `size` elements of the array's buffer, from this offset on.
-  std::int64_t first;
-  std::int64_t size;
-  /// Where no op has written, both hold zeros.
-  std::shared_ptr<Buffer> wide{};
+  std::int64_t first = 0;
+  std::int64_t size = 0;
+  /// Where no op has written, both hold zeros. `wide` may have any shape, and its offset is 0.
+  Array wide{};
   std::shared_ptr<Buffer> seen{};
-  /// This is the array's buffer, if `SpareArrays` could otherwise give that to a new array.
-  std::shared_ptr<Buffer> withheld{};
 
-  // The table's lock guards the rest.
+  // The twins' lock guards the rest.
 
   /// This is that of the last write of all the elements, or of a worse write of some since then. It
   /// has no writer until the first.
@@ -55,87 +74,28 @@ struct Twin {
 
 namespace {
 
-/// A buffer doesn't know of its twin, so that no array pays for the mode while it is off. The table finds
-/// the buffers that have gone instead.
-class TwinTable {
- public:
-  using Twins = std::vector<std::shared_ptr<Twin>>;
-
-  [[nodiscard]] std::shared_ptr<Twin> find(const Buffer* buffer) const {
-    const auto found = entries_.find(buffer);
-    return found != entries_.end() && !found->second.is_unused() ? found->second.twin : nullptr;
-  }
-
-  // These move twins to `freed`, for the caller to free after it has unlocked the table.
-
-  void insert(const std::shared_ptr<Buffer>& buffer, std::shared_ptr<Twin> twin, Twins& freed) {
-    remove(buffer.get(), freed);
-    // Most arrays die young, and their twins' memory is best used again while it is in the cache.
-    std::erase_if(youngest_, [&](const auto& young) {
-      if (!young.second.expired()) return false;
-      if (find(young.first) == nullptr) remove(young.first, freed);
-      return true;
-    });
-    if (youngest_.size() == most_youngest) youngest_.erase(youngest_.begin());
-    youngest_.emplace_back(buffer.get(), buffer);
-    bytes_ += twin->bytes();
-    bytes_since_sweep_ += twin->bytes();
-    entries_.try_emplace(buffer.get(), Entry{buffer, std::move(twin)});
-    if (++inserted_since_sweep_ > entries_.size() / 2 + most_youngest ||
-        bytes_since_sweep_ > bytes_ / 4 + least_swept_bytes)
-      sweep(freed);
-  }
-
-  void remove(const Buffer* buffer, Twins& freed) {
-    const auto found = entries_.find(buffer);
-    if (found == entries_.end()) return;
-    freed.push_back(found->second.twin);
-    bytes_ -= found->second.twin->bytes();
-    entries_.erase(found);
-  }
-
-  void sweep(Twins& freed) {
-    for (auto next = entries_.begin(); next != entries_.end();) {
-      const auto& [buffer, entry] = *next++;
-      if (entry.is_unused()) remove(buffer, freed);
-    }
-    inserted_since_sweep_ = 0;
-    bytes_since_sweep_ = 0;
-  }
-
+/// It guards each shared buffer's pointer to its twin too. No other lock is taken while it is held, since a
+/// fork takes them all. So a twin that is replaced must be freed afterwards.
+struct TwinLock {
   std::mutex mutex;
-
- private:
-  static constexpr std::size_t most_youngest = 32;
-  static constexpr std::int64_t least_swept_bytes = 1 << 20;
-
-  struct Entry {
-    [[nodiscard]] bool is_unused() const { return buffer.use_count() <= (twin->withheld != nullptr ? 1 : 0); }
-
-    std::weak_ptr<Buffer> buffer;
-    std::shared_ptr<Twin> twin;
-  };
-
-  std::unordered_map<const Buffer*, Entry> entries_;
-  std::vector<std::pair<const Buffer*, std::weak_ptr<Buffer>>> youngest_;
-  std::int64_t bytes_ = 0;
-  std::int64_t bytes_since_sweep_ = 0;
-  std::size_t inserted_since_sweep_ = 0;
 };
 
-const LockedAcrossFork<TwinTable> twin_table_fork_lock;
+const LockedAcrossFork<TwinLock> twin_fork_lock;
 
-/// Calls `use(table, freed)` under the lock. No other lock is taken meanwhile, since a fork takes them all.
-template <class Use>
-auto with_twin_table(const Use& use) {
-  TwinTable::Twins freed;
-  auto& table = process_wide<TwinTable>();
-  const std::lock_guard lock(table.mutex);
-  return use(table, freed);
-}
+std::lock_guard<std::mutex> lock_twins() { return std::lock_guard(process_wide<TwinLock>().mutex); }
+
+/// Returns null if the buffer has none. Call it under the lock.
+Twin* live_twin(Buffer& buffer) { return buffer.provenance().has_twin() ? buffer.twin().get() : nullptr; }
 
 std::shared_ptr<Twin> twin_of(const ArrayState& array) {
-  return with_twin_table([&](TwinTable& table, auto& /*freed*/) { return table.find(array.buffer.get()); });
+  const auto lock = lock_twins();
+  return live_twin(*array.buffer) != nullptr ? array.buffer->twin() : nullptr;
+}
+
+std::shared_ptr<Twin> new_twin() {
+  constexpr std::size_t for_counts = 32;
+  if (!has_twins.load(std::memory_order_relaxed)) has_twins = true;
+  return std::allocate_shared<Twin>(BlockAllocator<Twin, ThreadBlocks<sizeof(Twin) + for_counts>>());
 }
 
 /// Pages that are never touched take no memory, so a small view of a large buffer costs little.
@@ -146,15 +106,11 @@ std::shared_ptr<Buffer> zeroed_buffer(std::int64_t count, DType dtype) {
   return borrow_host_buffer(address, std::shared_ptr<void>(address, [](void* block) { std::free(block); }));
 }
 
-/// A result under `shadow` is never a spare array, but an older array that an op writes may be.
-bool may_be_spare(const Buffer& buffer) {
-  return buffer.bytes() > 0 && buffer.bytes() <= SpareArrays::most_bytes && !buffer.is_in_gauge() &&
-         buffer.workspace_ref.cycle == nullptr;
-}
-
 /// `earlier` is the buffer's twin, which doesn't hold the array, or null.
 std::shared_ptr<Twin> empty_twin_for(const ArrayState& array, const Twin* earlier) {
-  auto twin = std::make_shared<Twin>(Twin{array.dtype, 0, array.buffer->bytes() / size_of(array.dtype)});
+  std::shared_ptr<Twin> twin = new_twin();
+  twin->dtype = array.dtype;
+  twin->size = array.buffer->bytes() / size_of(array.dtype);
   // The size of the program's own memory is unknown, so its twin grows, by doubling, as views are written.
   if (!twin->holds(array)) {
     std::int64_t first = array.offset + array.layout.lowest;
@@ -167,19 +123,20 @@ std::shared_ptr<Twin> empty_twin_for(const ArrayState& array, const Twin* earlie
     twin->first = first;
     twin->size = end - first;
   }
-  twin->wide = zeroed_buffer(twin->size, wide_dtype(array.dtype));
+  const DType wide = wide_dtype(array.dtype);
+  twin->wide = make_dense_array(zeroed_buffer(twin->size, wide), wide,
+                                twin->is_filled_by(array) ? array.layout.shape : Dims{twin->size}, Order::c);
   twin->seen = zeroed_buffer(twin->size, array.dtype);
-  if (may_be_spare(*array.buffer)) twin->withheld = array.buffer;
   return twin;
 }
 
-/// Copies a twin into a new one of the same buffer, if that covers it. Call it under the table's lock.
+/// Copies a twin into a new one of the same buffer, if that covers it. Call it under the lock.
 void carry_over(const Twin& from, Twin& to) {
   if (from.dtype != to.dtype || from.first < to.first || from.first + from.size > to.first + to.size) return;
   const auto copy = [&](const Buffer& source, const Buffer& target, std::int64_t width) {
     std::copy_n(source.address(), from.size * width, target.address() + (from.first - to.first) * width);
   };
-  copy(*from.wide, *to.wide, size_of(wide_dtype(to.dtype)));
+  copy(*state_of(from.wide).buffer, *state_of(to.wide).buffer, size_of(wide_dtype(to.dtype)));
   copy(*from.seen, *to.seen, size_of(to.dtype));
   to.blame = from.blame;
   to.bad_result = from.bad_result;
@@ -195,44 +152,53 @@ Array plain_view(const Array& array) {
 
 Shadowed with_twin(const Array& array) {
   const ArrayState& state = state_of(array);
-  if (!narrow_dtypes.has(state.dtype)) return {array};
-  Shadowed found{plain_view(array)};
-  if (state.layout.size == 0) return found;
+  const bool is_narrow = narrow_dtypes.has(state.dtype);
+  Shadowed found{is_narrow ? plain_view(array) : array};
+  if (!is_narrow || state.layout.size == 0) return found;
   bool is_measured = false;
-  const std::shared_ptr<Twin> twin = with_twin_table([&](TwinTable& table, auto& /*freed*/) {
-    std::shared_ptr<Twin> kept = table.find(state.buffer.get());
-    if (kept == nullptr || kept->blame.writer == nullptr || !kept->holds(state))
-      return std::shared_ptr<Twin>();
-    found.blame = kept->blame;
-    is_measured = kept->blame_is_of_all && kept->is_filled_by(state);
-    return kept;
-  });
-  if (twin == nullptr) return found;
-  found.wide = twin->wide_view(state);
-  if (const Array seen = twin->seen_view(state); !have_same_bits(found.actual, seen)) {
-    found.wide = complete_twin(found.actual, seen, found.wide);
-    if (found.is_exact()) return {found.actual};
+  {
+    const auto lock = lock_twins();
+    const Twin* const twin = live_twin(*state.buffer);
+    if (twin == nullptr || twin->blame.writer == nullptr || !twin->holds(state)) return found;
+    found.blame = twin->blame;
+    found.twin = state.buffer->twin();
+    found.is_counted = twin->bad_result.culprit != nullptr;
+    is_measured = twin->blame_is_of_all && twin->is_filled_by(state);
+  }
+  found.wide = found.twin->wide_view(state);
+  if (!found.twin->has_seen(found.actual)) {
+    found.wide = complete_twin(found.actual, found.twin->seen_view(state), found.wide);
+    if (found.is_exact()) {
+      found = {found.actual};
+      return found;
+    }
     is_measured = false;
   }
-  if (!is_measured) found.blame.advance(difference_of(found.actual, found.wide), found.blame.shares[0]);
-  found.twin = twin;
+  if (!is_measured) {
+    const Scrutiny scrutiny = scrutiny_after(found.blame.difference, true);
+    found.blame.advance(difference_of(found.actual, found.wide, scrutiny), found.blame.shares[0]);
+  }
   return found;
 }
 
 void note_used(const Shadowed& operand) {
-  if (operand.twin == nullptr) return;
-  profiler::uncount_bad_result(with_twin_table(
-      [&](TwinTable& /*table*/, auto& /*freed*/) { return std::exchange(operand.twin->bad_result, {}); }));
+  if (!operand.is_counted) return;
+  profiler::BadResult result;
+  {
+    const auto lock = lock_twins();
+    std::swap(result, operand.twin->bad_result);
+  }
+  profiler::uncount_bad_result(result);
 }
 
 void note_result(const Array& array) {
-  // A loop over the elements measures the array only once.
-  const bool may_be_bad = with_twin_table([&](TwinTable& table, auto& /*freed*/) {
-    const std::shared_ptr<Twin> twin = table.find(state_of(array).buffer.get());
-    if (twin == nullptr || twin->blame.as_result().culprit == nullptr) return false;
-    return !std::exchange(twin->was_read, true);
-  });
-  if (!may_be_bad) return;
+  {
+    const auto lock = lock_twins();
+    Twin* const twin = live_twin(*state_of(array).buffer);
+    // A loop over the elements measures the array only once.
+    if (twin == nullptr || twin->blame.as_result().culprit == nullptr || std::exchange(twin->was_read, true))
+      return;
+  }
   if (profiler::BadResult result = with_twin(array).blame.as_result(); result.culprit != nullptr)
     profiler::count_bad_result(result);
 }
@@ -240,42 +206,44 @@ void note_result(const Array& array) {
 TwinWriter::TwinWriter(const Array& array) : actual_(plain_view(array)), twin_(twin_of(state_of(array))) {
   const ArrayState& state = state_of(array);
   if (twin_ == nullptr || !twin_->holds(state)) {
-    const std::shared_ptr<Twin> made = empty_twin_for(state, twin_.get());
-    has_twins = true;
+    std::shared_ptr<Twin> spare = empty_twin_for(state, twin_.get());
     twin_.reset();
-    twin_ = with_twin_table([&](TwinTable& table, auto& freed) {
-      // Another thread may be writing another part of the buffer. It then owns the twin too.
-      std::shared_ptr<Twin> other = table.find(state.buffer.get());
-      if (other != nullptr && other->holds(state)) return other;
-      if (other.use_count() == 2) carry_over(*other, *made);
-      table.insert(state.buffer, made, freed);
-      return std::shared_ptr(made);
-    });
+    const auto lock = lock_twins();
+    Buffer& buffer = *state.buffer;
+    // Another thread may be writing another part of the buffer. It then owns the twin too.
+    if (const Twin* const other = live_twin(buffer); other == nullptr || !other->holds(state)) {
+      if (other != nullptr && buffer.twin().use_count() == 1) carry_over(*other, *spare);
+      std::swap(buffer.twin(), spare);
+      buffer.provenance().set_has_twin(true);
+    }
+    twin_ = buffer.twin();
   }
   wide_ = twin_->wide_view(state);
-  seen_ = twin_->seen_view(state);
 }
 
 Shadowed TwinWriter::as_operand() const {
   Shadowed operand = with_twin(actual_);
-  if (operand.is_exact() || state_of(operand.wide).buffer != twin_->wide) {
+  if (operand.is_exact() || state_of(operand.wide).buffer != state_of(wide_).buffer) {
     wide_.assign(operand.is_exact() ? actual_.astype(wide_.dtype()) : operand.wide);
-    seen_.assign(actual_);
+    twin_->see(actual_);
   }
-  operand.actual = seen_;
+  operand.actual = twin_->seen_view(state_of(actual_));
   operand.wide = wide_;
   return operand;
 }
 
 void TwinWriter::commit(const Blame& blame) const {
-  seen_.assign(actual_);
+  twin_->see(actual_);
   profiler::BadResult result = blame.as_result();
   if (result.culprit != nullptr) profiler::count_bad_result(result);
   const bool writes_all = twin_->is_filled_by(state_of(actual_));
-  profiler::uncount_bad_result(with_twin_table([&](TwinTable& /*table*/, auto& /*freed*/) {
+  {
+    const auto lock = lock_twins();
+    const std::int64_t depth = writes_all ? blame.depth : std::max(blame.depth, twin_->blame.depth);
     if (writes_all || twin_->blame.writer == nullptr ||
         blame.difference.digits <= twin_->blame.difference.digits)
       twin_->blame = blame;
+    twin_->blame.depth = depth;
     twin_->blame_is_of_all = writes_all;
     twin_->was_read = false;
     profiler::BadResult& kept = twin_->bad_result;
@@ -283,40 +251,56 @@ void TwinWriter::commit(const Blame& blame) const {
     if (writes_all) kept = {};
     if (result.culprit != nullptr && (kept.culprit == nullptr || result.digits < kept.digits))
       std::swap(kept, result);
-    return result;
-  }));
+  }
+  profiler::uncount_bad_result(result);
 }
 
-void adopt_twin(const Array& array, const Array& wide, const Blame& blame) {
+// No other thread has the array yet, so this needs no lock.
+void adopt_twin(const Array& array, Array wide, const Blame& blame) {
   const ArrayState& state = state_of(array);
   if (!lie_alike(array, wide) || state_of(wide).offset != 0) {
     const TwinWriter writer(array);
     writer.wide().assign(wide);
     return writer.commit(blame);
   }
-  const auto bytes = static_cast<std::size_t>(state.layout.size * size_of(state.dtype));
-  const auto twin = std::make_shared<Twin>(Twin{state.dtype, state.offset, state.layout.size,
-                                                state_of(wide).buffer, allocate_host_buffer(bytes), nullptr,
-                                                blame, true, false, blame.as_result()});
-  std::memcpy(twin->seen->address(), state.address(), bytes);
-  if (twin->bad_result.culprit != nullptr) profiler::count_bad_result(twin->bad_result);
-  if (!has_twins.load(std::memory_order_relaxed)) has_twins = true;
-  with_twin_table([&](TwinTable& table, auto& freed) { table.insert(state.buffer, twin, freed); });
+  // Either may be a spare array, which keeps the memory of its last twin. Only the program's may go on doing
+  // so, or such twins would form ever longer chains.
+  std::shared_ptr<Twin>& kept = state.buffer->twin();
+  std::shared_ptr<Twin> other = std::move(state_of(wide).buffer->twin());
+  if (kept.use_count() != 1) kept = other.use_count() == 1 ? std::move(other) : new_twin();
+  Twin& twin = *kept;
+  const std::int64_t bytes = state.span_end - state.span_begin;
+  if (twin.seen == nullptr || twin.seen->bytes() < bytes) {
+    twin.seen = allocate_host_buffer(static_cast<std::size_t>(bytes));
+    twin.seen->account(bytes, nullptr);
+  }
+  twin.dtype = state.dtype;
+  twin.first = state.offset;
+  twin.size = state.layout.size;
+  twin.wide = std::move(wide);
+  twin.see(array);
+  twin.blame = blame;
+  twin.blame_is_of_all = true;
+  twin.was_read = false;
+  twin.bad_result = blame.as_result();
+  if (twin.bad_result.culprit != nullptr) profiler::count_bad_result(twin.bad_result);
+  state.buffer->provenance().set_has_twin(true);
 }
 
 void forget_twin(const Array& array) {
   const ArrayState& state = state_of(array);
   const std::shared_ptr<Twin> twin = twin_of(state);
   if (twin == nullptr || state.layout.size == 0) return;
-  if (!twin->holds(state) || twin->is_filled_by(state))
-    return with_twin_table([&](TwinTable& table, auto& freed) { table.remove(state.buffer.get(), freed); });
+  if (!twin->holds(state) || twin->is_filled_by(state)) {
+    const auto lock = lock_twins();
+    if (state.buffer->twin() != twin) return;
+    state.buffer->provenance().set_has_twin(false);
+    return state.buffer->twin().reset();
+  }
   twin->wide_view(state).assign(0);
   twin->seen_view(state).assign(0);
-  with_twin_table([&](TwinTable& /*table*/, auto& /*freed*/) { twin->blame_is_of_all = false; });
-}
-
-void free_unused_twins() {
-  if (has_twins) with_twin_table([](TwinTable& table, auto& freed) { table.sweep(freed); });
+  const auto lock = lock_twins();
+  twin->blame_is_of_all = false;
 }
 
 }  // namespace opx::shadow

@@ -22,6 +22,8 @@ struct Shadowed {
   Array wide{};
   Blame blame{};
   std::shared_ptr<Twin> twin{};
+  /// The profile counts the array as a bad result.
+  bool is_counted = false;
 };
 
 /// Returns a view that needs no check, and that runs on the CPU even if the program's own is wrapped.
@@ -52,11 +54,10 @@ class TwinWriter {
   Array actual_;
   std::shared_ptr<Twin> twin_;
   Array wide_;
-  Array seen_;
 };
 
 /// Makes `wide` the twin of a new array. Nothing else may write `wide` afterwards.
-void adopt_twin(const Array& array, const Array& wide, const Blame& blame);
+void adopt_twin(const Array& array, Array wide, const Blame& blame);
 /// Makes the array count as exact.
 void forget_twin(const Array& array);
 

@@ -6,21 +6,21 @@
 #include <string>
 
 #include "array/elements/constant.hpp"
+#include "array/spare_arrays.hpp"
 #include "backends/cpu/twins/twin_kernels.hpp"
+#include "executioner/options/named_call.hpp"
 #include "executioner/shadow/difference.hpp"
 #include "opx/config.hpp"
 
 namespace opx::shadow {
 namespace {
 
-/// A smaller matrix is widened as a whole. A larger one of 16-bit floats becomes f32 in panels of this size.
+/// A large matrix of 16-bit floats becomes f32 in panels of this size.
 constexpr std::int64_t panel_elements = 64 << 10;
 /// With more rows than these, BLAS gains more than it costs to widen the matrix. The second is for one whose
 /// outputs are contiguous.
 constexpr std::int64_t most_rows_by_dots = 64;
 constexpr std::int64_t most_rows_by_columns = 12;
-
-Array widened(const Array& x) { return narrow_dtypes.has(x.dtype()) ? x.astype(wide_dtype(x.dtype())) : x; }
 
 /// Returns x * weight^T, for an f64 matrix x in C order. One of the weight's strides is 1.
 Array product_in_place(const Array& x, const Array& weight) {
@@ -63,7 +63,7 @@ Array try_product_in_place(std::string_view op, const std::vector<Array>& operan
   const Array& x = operands[is_gemv ? 1 : 0];
   const Array& matrix = operands[is_gemv ? 0 : 1];
   if (!narrow_dtypes.has(matrix.dtype()) || matrix.dtype() == DType::c64 || matrix.rank() != 2 ||
-      matrix.size() <= panel_elements || attributes.contains("out") ||
+      matrix.size() <= most_widened_elements || attributes.contains("out") ||
       number_in(attributes, "alpha", 1) != 1 || number_in(attributes, "beta", 0) != 0)
     return {};
   const bool is_transposed = is_gemv ? *attributes.at("trans").get_if<bool>() : op != "linear";
@@ -88,6 +88,30 @@ Array try_product_in_place(std::string_view op, const std::vector<Array>& operan
 
 }  // namespace
 
+Array new_wide_array(const Layout& shaped_as) {
+  const std::int64_t size = shaped_as.size;
+  if (SpareArrays::serves(DType::f64, size)) {
+    if (const ArrayState* const spare = SpareArrays::make(DType::f64, shaped_as.shape, size))
+      return detail::ArrayAccess::adopt(spare);
+  }
+  return make_dense_array(allocate_host_buffer(static_cast<std::size_t>(size) * sizeof(double)), DType::f64,
+                          shaped_as.shape, Order::c);
+}
+
+Array widened(const Array& x) {
+  const ArrayState& state = state_of(x);
+  if (!narrow_dtypes.has(state.dtype)) return x;
+  if (state.dtype != DType::f32 || state.layout.ews != 1 ||
+      !SpareArrays::serves(DType::f64, state.layout.size))
+    return x.astype(wide_dtype(state.dtype));
+  // For a small array, the op would take several times as long.
+  Array wide = new_wide_array(state.layout);
+  cpu::widen_to_twins(reinterpret_cast<const float*>(state.address()),
+                      reinterpret_cast<double*>(state_of(wide).address()), state.layout.size);
+  if (state.layout.dense_c) return wide;
+  return make_view(wide, state.layout);
+}
+
 double number_in(const Attributes& attributes, std::string_view name, double otherwise) {
   const auto found = attributes.find(name);
   const Scalar* const number = found != attributes.end() ? found->second.get_if<Scalar>() : nullptr;
@@ -107,7 +131,8 @@ std::vector<Array> run_wide(const Op& op, std::vector<Array> operands, Attribute
   if (const Array product = try_product_in_place(op.name, operands, attributes); product.has_value())
     return {product};
   for (Array& operand : operands) operand = widened(operand);
-  return execute(op.name, operands, attributes);
+  NamedCall call(op, operands, attributes, Site::here());
+  return op.by_name.run(call);
 }
 
 }  // namespace opx::shadow

@@ -1,6 +1,7 @@
 #include "ops/elementwise/elementwise_op.hpp"
 
 #include "executioner/dispatch.hpp"
+#include "executioner/shadow/direct_call.hpp"
 #include "ops/elementwise/short_map.hpp"
 
 namespace opx {
@@ -21,8 +22,17 @@ Array run_call(const Call& call, const Array& out, const FormulaOptions* options
 }
 
 template <std::uint8_t inputs>
+Array repeat_formula(const Call& call, const Array& out, const void* options) {
+  const auto* const parameters = static_cast<const FormulaOptions*>(options);
+  return inputs == 1 ? run_formula(*call.op, call.inputs[0], out, call.site, parameters)
+                     : run_formula(*call.op, call.inputs[0], call.inputs[1], out, call.site, parameters);
+}
+
+template <std::uint8_t inputs>
 [[gnu::flatten, gnu::noinline]] Array run_general_call(const Call& call, const Array& out,
                                                        const FormulaOptions* options) {
+  if (shadow::is_direct(call, out)) [[unlikely]]
+    return shadow::run_directly(call, out, {repeat_formula<inputs>, options});
   return run_call<inputs>(call, out, options);
 }
 

@@ -6,6 +6,7 @@
 #include "backends/formula_id.hpp"
 #include "executioner/dispatch.hpp"
 #include "executioner/options/by_name.hpp"
+#include "executioner/shadow/direct_call.hpp"
 #include "ops/elementwise/conditions.hpp"
 #include "ops/reduce/reduction_op.hpp"
 #include "opx/reduce.hpp"
@@ -61,7 +62,16 @@ Reducing reducing_for(const Op& op, DType input, DType result, std::int64_t ddof
           .skips_nan = reduction == Reduction::summation && op.skips_nan};
 }
 
+Array run_request(const Call& call, const Request& asked);
+
+Array repeat_request(const Call& call, const Array& /*out*/, const void* asked) {
+  return run_request(call, *static_cast<const Request*>(asked));
+}
+
 [[gnu::noinline]] Array run_general_request(const Call& call, const Request& asked) {
+  if (shadow::is_direct(call, asked.out) && !asked.out.has_value() && !asked.dtype &&
+      asked.condition == nullptr) [[unlikely]]
+    return shadow::run_directly(call, asked.out, {repeat_request, &asked});
   return dispatch(call, asked.out, asked.options, [&](const Execution& execution) {
     if (asked.ddof < 0)
       call.refuse<ConfigError>("ddof is {}. Use 0 for a population, or 1 for a sample.", asked.ddof);

@@ -22,11 +22,6 @@ namespace {
 
 using ReturnSlot = void* const*;
 
-struct UnwoundFrame {
-  void* address;
-  ReturnSlot slot;
-};
-
 /// Past a frame whose size has changed, a slot may lie in any of the thread's own variables.
 __attribute__((no_sanitize("address", "thread"))) void* address_in(ReturnSlot slot) { return *slot; }
 
@@ -50,6 +45,13 @@ std::vector<UnwoundFrame> unwind_from(ReturnSlot first) {
   return std::move(walk.frames);
 }
 
+/// Whether the frames can be recognised by their slots. A signal's frame, for one, keeps its return address
+/// elsewhere.
+bool lie_in_slots(ReturnSlot first, const std::vector<UnwoundFrame>& frames) {
+  const auto is_plain = [](const UnwoundFrame& frame) { return address_in(frame.slot) == frame.address; };
+  return !frames.empty() && frames[0].slot == first && std::ranges::all_of(frames, is_plain);
+}
+
 /// The stacks that start at one slot form a tree, whose root is their innermost frame.
 class KnownStacks {
  public:
@@ -68,9 +70,7 @@ class KnownStacks {
   }
 
   void add(ReturnSlot first, const std::vector<UnwoundFrame>& frames) {
-    // A signal's frame, for one, keeps its return address elsewhere.
-    const auto is_plain = [](const UnwoundFrame& frame) { return address_in(frame.slot) == frame.address; };
-    if (frames.empty() || frames[0].slot != first || !std::ranges::all_of(frames, is_plain)) return;
+    if (!lie_in_slots(first, frames)) return;
     if (nodes_ >= most_nodes) *this = {};
     Node* node = &roots_.try_emplace(first, Node{nullptr, first}).first->second;
     for (std::size_t i = 0; i < frames.size(); ++i) {
@@ -119,8 +119,24 @@ class KnownStacks {
   for (const UnwoundFrame& frame : frames) stack.push_back(frame.address);
   return stack;
 }
+
+StackMark::StackMark(const void* frame) {
+  const ReturnSlot first = static_cast<ReturnSlot>(frame) + 1;
+  if (const std::vector<UnwoundFrame> frames = unwind_from(first); lie_in_slots(first, frames))
+    frames_ = frames;
+}
+
+bool StackMark::matches(const void* frame) const {
+  if (frames_.empty() || frames_[0].slot != static_cast<ReturnSlot>(frame) + 1) return false;
+  return std::ranges::all_of(frames_,
+                             [](const UnwoundFrame& one) { return address_in(one.slot) == one.address; });
+}
 #else
 CallStack take_known_call_stack() { return take_call_stack(); }
+
+StackMark::StackMark(const void* /*frame*/) {}
+
+bool StackMark::matches(const void* /*frame*/) const { return !frames_.empty(); }
 #endif
 
 }  // namespace opx

@@ -101,28 +101,75 @@ void add_outputs(const TwinProduct& product, std::int64_t begin, std::int64_t en
   }
 }
 
-SquareSums add_squares(const float* values, const double* twins, std::int64_t count) {
-  std::array<WideVector, 2 * runs> sums{};
-  for (WideVector& sum : sums) sum = hn::Zero(Wide());
+enum class Summed : std::uint8_t { squares, relative_too, below_limit };
+
+template <class Tag>
+struct LaneSums {
+  // An implicit constructor wouldn't be compiled for the target.
+  HWY_INLINE LaneSums() : errors(hn::Zero(Tag())), twins(errors), other(errors) {}
+
+  hn::Vec<Tag> errors;
+  hn::Vec<Tag> twins;
+  /// The relative errors, or the count.
+  hn::Vec<Tag> other;
+};
+
+template <Summed summed, class Tag>
+HWY_INLINE void add_errors_at(const float* values, const double* twins, double limit, LaneSums<Tag>& sums) {
+  const Tag tag;
+  auto twin = hn::LoadU(tag, twins);
+  auto error = hn::Sub(hn::PromoteTo(tag, hn::LoadU(hn::Rebind<float, Tag>(), values)), twin);
+  if constexpr (summed == Summed::below_limit) {
+    const auto is_below = hn::Lt(hn::Abs(twin), hn::Set(tag, limit));
+    twin = hn::IfThenElseZero(is_below, twin);
+    error = hn::IfThenElseZero(is_below, error);
+    sums.other = hn::Add(sums.other, hn::IfThenElseZero(is_below, hn::Set(tag, 1)));
+  } else if constexpr (summed == Summed::relative_too) {
+    const auto relative = hn::Abs(hn::Div(error, twin));
+    const auto counts = hn::Lt(relative, hn::Set(tag, greatest_relative_error));
+    sums.other = hn::Add(sums.other, hn::IfThenElseZero(counts, hn::Min(relative, hn::Set(tag, 1))));
+  }
+  sums.errors = hn::MulAdd(error, error, sums.errors);
+  sums.twins = hn::MulAdd(twin, twin, sums.twins);
+}
+
+template <Summed summed>
+HWY_INLINE ErrorSums sum_errors(const float* values, const double* twins, std::int64_t count, double limit) {
+  LaneSums<Wide> sums[runs];
   std::int64_t at = 0;
   while (at + runs * wide_lanes <= count) {
-    for (std::int64_t i = 0; i < runs; ++i, at += wide_lanes) {
-      const WideVector twin = hn::LoadU(Wide(), twins + at);
-      const WideVector error = hn::Sub(load_widened(values + at), twin);
-      sums[i] = hn::MulAdd(error, error, sums[i]);
-      sums[runs + i] = hn::MulAdd(twin, twin, sums[runs + i]);
-    }
+    for (std::int64_t i = 0; i < runs; ++i, at += wide_lanes)
+      add_errors_at<summed>(values + at, twins + at, limit, sums[i]);
   }
-  SquareSums totals;
-  for (std::int64_t i = 0; i < runs; ++i) {
-    totals.of_errors += total_of(sums[i]);
-    totals.of_twins += total_of(sums[runs + i]);
+  for (; at + wide_lanes <= count; at += wide_lanes)
+    add_errors_at<summed>(values + at, twins + at, limit, sums[0]);
+  LaneSums<hn::CappedTag<double, 1>> tail;
+  for (; at < count; ++at) add_errors_at<summed>(values + at, twins + at, limit, tail);
+  for (std::int64_t i = 1; i < runs; ++i) {
+    sums[0].errors = hn::Add(sums[0].errors, sums[i].errors);
+    sums[0].twins = hn::Add(sums[0].twins, sums[i].twins);
+    sums[0].other = hn::Add(sums[0].other, sums[i].other);
   }
-  for (; at < count; ++at) {
-    totals.of_errors += (values[at] - twins[at]) * (values[at] - twins[at]);
-    totals.of_twins += twins[at] * twins[at];
-  }
-  return totals;
+  const double other = summed == Summed::squares ? 0 : total_of(sums[0].other) + hn::GetLane(tail.other);
+  return {total_of(sums[0].errors) + hn::GetLane(tail.errors),
+          total_of(sums[0].twins) + hn::GetLane(tail.twins), summed == Summed::relative_too ? other : 0,
+          summed == Summed::below_limit ? other : static_cast<double>(count)};
+}
+
+ErrorSums sum_all_errors(const float* values, const double* twins, std::int64_t count, bool with_relative) {
+  return with_relative ? sum_errors<Summed::relative_too>(values, twins, count, 0)
+                       : sum_errors<Summed::squares>(values, twins, count, 0);
+}
+
+ErrorSums sum_errors_below(const float* values, const double* twins, std::int64_t count, double limit) {
+  return sum_errors<Summed::below_limit>(values, twins, count, limit);
+}
+
+void widen_values(const float* values, double* twins, std::int64_t count) {
+  std::int64_t at = 0;
+  for (; at + wide_lanes <= count; at += wide_lanes)
+    hn::StoreU(load_widened(values + at), Wide(), twins + at);
+  for (; at < count; ++at) twins[at] = values[at];
 }
 
 }  // namespace
@@ -133,7 +180,9 @@ HWY_AFTER_NAMESPACE();
 namespace opx::cpu {
 
 HWY_EXPORT(add_outputs);
-HWY_EXPORT(add_squares);
+HWY_EXPORT(sum_all_errors);
+HWY_EXPORT(sum_errors_below);
+HWY_EXPORT(widen_values);
 
 void add_twin_product(const TwinProduct& product, int threads) {
   // Threads get whole vectors of any target, so that their number doesn't change the sums.
@@ -144,8 +193,16 @@ void add_twin_product(const TwinProduct& product, int threads) {
   });
 }
 
-SquareSums twin_square_sums(const float* values, const double* twins, std::int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(add_squares)(values, twins, count);
+ErrorSums twin_error_sums(const float* values, const double* twins, std::int64_t count, bool with_relative) {
+  return HWY_DYNAMIC_DISPATCH(sum_all_errors)(values, twins, count, with_relative);
+}
+
+ErrorSums twin_error_sums_below(const float* values, const double* twins, std::int64_t count, double limit) {
+  return HWY_DYNAMIC_DISPATCH(sum_errors_below)(values, twins, count, limit);
+}
+
+void widen_to_twins(const float* values, double* twins, std::int64_t count) {
+  HWY_DYNAMIC_DISPATCH(widen_values)(values, twins, count);
 }
 
 }  // namespace opx::cpu

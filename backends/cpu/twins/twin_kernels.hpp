@@ -25,12 +25,31 @@ struct TwinProduct {
 /// It reads the weight once, where it lies.
 void add_twin_product(const TwinProduct& product, int threads);
 
-struct SquareSums {
-  double of_errors = 0;
-  double of_twins = 0;
+struct ErrorSums {
+  ErrorSums& operator+=(const ErrorSums& more) {
+    squared_errors += more.squared_errors;
+    squared_twins += more.squared_twins;
+    relative_errors += more.relative_errors;
+    count += more.count;
+    return *this;
+  }
+
+  double squared_errors = 0;
+  double squared_twins = 0;
+  /// Each element adds at most 1, and nothing if its twin is as good as 0.
+  double relative_errors = 0;
+  /// The number of elements that were summed.
+  double count = 0;
 };
 
-/// Adds up the squares of `values - twins`, and of `twins`.
-SquareSums twin_square_sums(const float* values, const double* twins, std::int64_t count);
+/// Past this, a twin is only its own rounding error, and the true value is 0.
+inline constexpr double greatest_relative_error = 1e6;
+
+/// Adds up the errors `values - twins`. A NaN or Inf in either shows in the sums of squares.
+ErrorSums twin_error_sums(const float* values, const double* twins, std::int64_t count, bool with_relative);
+/// Does the same for the elements whose twins are smaller than `limit`, with no relative errors.
+ErrorSums twin_error_sums_below(const float* values, const double* twins, std::int64_t count, double limit);
+
+void widen_to_twins(const float* values, double* twins, std::int64_t count);
 
 }  // namespace opx::cpu

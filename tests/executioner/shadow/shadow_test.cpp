@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "support/gpu.hpp"
 #include "support/profile.hpp"
@@ -165,6 +166,108 @@ TEST_F(Shadow, AMaskThatOverflowsIsNoFault) {
   EXPECT_EQ(culprits(), Names{});
 }
 
+TEST_F(Shadow, AMaskDoesNotHideTheErrorsOfTheOtherElements) {
+  // The arrays are too long to be judged element by element.
+  const Array keep = opx::arange(4099) < 1000;
+  for (const double mask : {-1e4, -1e9, -3e38}) {
+    const auto expect_found = [&](const Array& /*masked*/) {
+      EXPECT_EQ(culprits(), Names{"subtract: cancellation"}) << mask;
+      EXPECT_NEAR(only_row("shadow", {{"cause", "cancellation"}}).at("result_digits"), cancelled_digits,
+                  0.01);
+      opx::profiler::reset();
+    };
+    expect_found(opx::where(keep, cancelled({4099}), mask));
+    expect_found((cancelled({4099}) + opx::where(keep, 0, mask)) * 0.5);
+    const Array scores = opx::normal({4099}) / 3;
+    opx::softmax(scores + opx::where(keep, 0, mask));
+    EXPECT_EQ(culprits(), Names{}) << mask;
+  }
+  const Array sentinels = opx::where(keep, 1 << 20, 1e12);
+  const Array shifted = (sentinels + 0.1) - (1 << 20);
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+  EXPECT_EQ(only_row("shadow", {{"op", "subtract"}}).at("value"), "0.125");
+}
+
+TEST_F(Shadow, TheSmallElementsOfLargeDataAreNotTakenForMaskedOnes) {
+  const Array sum = opx::normal({1 << 15}) * 1e9 + opx::normal({1 << 15}) * 1e9;
+  EXPECT_GT(only_row("shadow", {{"op", "add"}}).at("digits"), 7);
+}
+
+/// Solves by conjugate gradients, and tests for convergence in the three usual ways.
+Array solve_by_cg(const Array& a, const Array& b, int most_steps) {
+  using opx::linalg::dot, opx::linalg::gemv;
+  Array x = opx::zeros(b.shape());
+  const Array r = b.copy();
+  Array d = b.copy();
+  Array rr = dot(r, r);
+  for (int step = 0; step < most_steps && (rr > 1e-10).item<bool>() && rr.item<double>() > 0; ++step) {
+    const Array q = gemv(a, d);
+    const Array alpha = rr / dot(d, q);
+    const Array last = std::exchange(x, x + alpha * d);
+    static_cast<void>(opx::norm2(x - last).item<double>());
+    r -= alpha * q;
+    const Array last_rr = std::exchange(rr, dot(r, r));
+    d = r + rr / last_rr * d;
+  }
+  return x;
+}
+
+/// Returns a symmetric matrix whose eigenvalues go from 1 to `condition`.
+Array matrix_with_condition(double condition) {
+  const opx::ModeScope as_if_loaded(Mode::disabled);
+  const Array q = opx::linalg::qr(opx::normal({40, 40})).q;
+  return opx::linalg::gemm(q * opx::exp(opx::arange(40).astype(DType::f32) * (std::log(condition) / 39)),
+                           q.transpose());
+}
+
+TEST_F(Shadow, TheResidualOfASolverThatConvergesIsNoFault) {
+  for (const double condition : {10, 300}) {
+    opx::profiler::reset();
+    const Array a = matrix_with_condition(condition);
+    const Array b = opx::normal({40});
+    const Array x = solve_by_cg(a, b, 500);
+    EXPECT_LT(opx::norm2(b - opx::linalg::gemv(a, x)).item<double>(), 1e-3);
+    EXPECT_THAT(opx::profiler::report().text(), Not(HasSubstr("Findings")));
+    EXPECT_LT(rows_like(list_of("shadow"), {{"op", "subtract"}, {"cause", "convergence"}}).at(0).at("digits"),
+              3.5);
+  }
+}
+
+TEST_F(Shadow, ASolverWhoseSolutionIsWrongIsStillAFault) {
+  const Array x = solve_by_cg(matrix_with_condition(1e6), opx::normal({40}), 3000);
+  EXPECT_NE(culprits(), Names{});
+}
+
+TEST_F(Shadow, ResultsThatShrinkOnUnrelatedDataAreNoResidual) {
+  for (const double deviation : {1e3, 1e2, 1e1, 0.5}) {
+    const Array x = opx::normal({4096}, {.loc = 1013, .scale = deviation});
+    const Array mean = opx::mean(x);
+    static_cast<void>(opx::mean(x * x) - mean * mean);
+  }
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+}
+
+TEST_F(Shadow, OneBadCallAmongManyIsFoundWhateverTheSizeAndTheOtherModes) {
+  // The sizes are less than a tile, a few with a tail, and more than a thread's share.
+  for (const Mode mode : {Mode::shadow, Mode::shadow | Mode::nan_panic}) {
+    for (const std::int64_t size : {7, 2051, 140003}) {
+      opx::set_mode(mode);
+      opx::profiler::reset();
+      const int calls = size < 10000 ? 300 : 3;
+      for (int call = 0; call < calls; ++call) {
+        const Array offsets = opx::zeros({size});
+        if (call == calls - 2) offsets[size - 1].assign(1 << 20);
+        static_cast<void>((offsets + 0.1) - offsets);
+      }
+      const Json row = only_row("shadow", {{"op", "subtract"}, {"calls", calls}, {"value", "0.125"}});
+      if (size > 1024) {
+        EXPECT_NEAR(row.at("result_digits"), cancelled_digits + std::log10(size) / 2, 0.01);
+      }
+      EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+    }
+  }
+}
+
 TEST_F(Shadow, ALossThatALaterOpHidesCountsIfTheProgramReadsIt) {
   const Array small = cancelled();
   const Array sum = small + 1e6;
@@ -262,6 +365,31 @@ TEST_F(Shadow, ASmallResultDoesNotInheritTheTwinOfAnArrayThatHasGone) {
   };
   unobserved().assign(cancelled());
   EXPECT_GT(digits_in(unobserved()), 7);
+}
+
+TEST_F(Shadow, AnOpThatIsCalledDirectlyHasTheTwinThatItHasByName) {
+  const auto digits_under = [](Mode mode) {
+    opx::set_mode(mode);
+    opx::set_seed(2);
+    const Array x = opx::normal({3, 3}) + 100 - 100;
+    const Array exact = opx::normal({3, 3});
+    const Array spd = opx::linalg::gemm(x, x.transpose()) + opx::eye(3);
+    const Array in_place = x.copy();
+    in_place *= in_place;
+    std::vector<double> digits;
+    for (const Array& z :
+         {opx::linalg::gemm(exact.transpose(), x), opx::linalg::gemv(x, exact[1], {.trans = true}),
+          opx::linalg::potrs(opx::linalg::potrf(spd), exact), opx::linalg::solve(spd, x),
+          opx::linalg::inverse(spd), opx::sum(x, {.axes = {0}}), 1 - x, x * x[0][0], x * exact[0],
+          x.transpose() / exact, opx::elu(x, {.alpha = 2}), in_place})
+      digits.push_back(digits_in(z));
+    return digits;
+  };
+  // Any other mode beside `shadow` rules out a direct call.
+  const std::vector<double> direct = digits_under(Mode::shadow);
+  EXPECT_THAT(direct, testing::Each(testing::AllOf(testing::Gt(3), testing::Lt(7))));
+  EXPECT_THAT(direct,
+              testing::Pointwise(testing::DoubleNear(0.02), digits_under(Mode::shadow | Mode::nan_panic)));
 }
 
 TEST_F(Shadow, TheRowsOfAWrappedArrayAllKeepTheirTwins) {

@@ -1,0 +1,146 @@
+#include "executioner/shadow/comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "executioner/shadow/causes.hpp"
+#include "opx/execute.hpp"
+
+namespace opx::shadow {
+namespace {
+
+using profiler::LossCause;
+
+/// A sum of up to this many elements is judged element by element too, and so is what comes of one whose
+/// small elements are bad. Such arrays often hold a statistic of each column, whose sizes have nothing to do
+/// with each other.
+constexpr std::int64_t most_judged_by_element = 1024;
+/// A smaller twin may vanish when it is multiplied by an f32.
+constexpr double least_safe_twin = 1e-278;
+
+constexpr Blame exact_blame{};
+
+/// Returns the share of the result's elements that equal an operand's, though their true values don't.
+double absorbed_share(const Array& result, const Array& in_f64, const Array& operand) {
+  if (operand.dtype() != result.dtype() || operand.shape() != result.shape()) return 0;
+  const Array is_unchanged = execute("equal", {result, operand})[0];
+  const Array is_inexact = execute("not_equal", {result.astype(in_f64.dtype()), in_f64})[0];
+  return execute("mean", {execute("logical_and", {is_unchanged, is_inexact})[0]})[0].item<double>();
+}
+
+[[gnu::noinline]] profiler::Diagnosis diagnose(const Comparison& comparison, const Blame& before,
+                                               const Difference& total, const ShadowRow* key) {
+  const Array& result = comparison.result;
+  const Array in_f64 = comparison.run_on_actual();
+  Evidence evidence{.arithmetic = comparison.kind.arithmetic,
+                    .dtype = result.dtype(),
+                    .total = total,
+                    .own = difference_of(result, in_f64, scrutiny_after(total, false)),
+                    .lost = before.digits() - total.digits,
+                    .lost_earlier = before.share_of(key),
+                    .absorbed = 0,
+                    .shrinks = total.norm < 0.9 * before.difference.norm,
+                    .has_culprit = before.culprit() != nullptr};
+  for (const Shadowed& operand : comparison.operands) {
+    if (evidence.arithmetic == Arithmetic::adds)
+      evidence.absorbed = std::max(evidence.absorbed, absorbed_share(result, in_f64, operand.actual));
+  }
+  return {cause_of_loss(evidence), evidence.own.digits};
+}
+
+/// Records the call, and turns the operands' blame into that of the result.
+void judge(const Comparison& comparison, const Array& wide, const Difference& difference, Blame& blame) {
+  const auto [treatment, arithmetic] = comparison.kind;
+  const auto [row, site] = comparison.site;
+  const ArrayState& result = state_of(comparison.result);
+  // The rounding of an earlier dtype no longer shows once the result is far better than that.
+  if (digits_of(result.dtype) < digits_of(blame.narrowest) ||
+      difference.digits > digits_of(blame.narrowest) + 1.5)
+    blame.narrowest = part_dtype(result.dtype);
+  const bool is_half = dtypes::halves.has(blame.narrowest);
+  // A running sum may be added to from several callers, or in a new region at each step.
+  const LossShare own{arithmetic == Arithmetic::adds ? site : row, row};
+  const double digits = std::min(difference.digits, digits_of(blame.narrowest));
+  const double lost = treatment == Treatment::moves ? 0 : std::max(0.0, blame.digits() - digits);
+  const bool is_sum = arithmetic == Arithmetic::adds || arithmetic == Arithmetic::sums;
+  const profiler::ShadowedCall call{.digits = std::min(difference.digits, digits_of(result.dtype)),
+                                    .lost = lost > 0 ? lost + blame.share_of(own.key) : 0,
+                                    .narrowest = blame.narrowest,
+                                    .iterate = {.elements = is_sum ? result.layout.size : 0,
+                                                .depth = ++blame.depth,
+                                                .size = difference.norm + difference.error,
+                                                .least_fall = is_half ? 100.0 : 1000.0}};
+  const profiler::ShadowKnowledge known = profiler::record_shadowed(*row, call);
+
+  // To find a cause takes a third run of the op, so that is done only as a row's loss grows.
+  LossCause cause = known.cause;
+  if (call.lost >= (known.explained > 0 ? known.explained + 0.25 : is_half ? 0.05 : 1)) {
+    const profiler::Diagnosis diagnosis = diagnose(comparison, blame, difference, own.key);
+    cause = diagnosis.cause;
+    profiler::record_diagnosis(*row, call, diagnosis,
+                               cause == LossCause::inherited ? blame.culprit() : nullptr);
+  } else if (cause == LossCause::unknown && blame.culprit() != nullptr && blame.shares[0].key != own.key &&
+             digits < least_good_digits(blame.narrowest)) {
+    cause = LossCause::inherited;
+    profiler::record_diagnosis(*row, call, {.cause = cause}, blame.culprit());
+  }
+  if (call.digits < known.example_digits - 0.05 && digits < least_good_digits(blame.narrowest) + 1)
+    profiler::record_example(*row, call,
+                             greatest_disagreement(comparison.result, wide, difference.mask_limit));
+
+  const bool inherits =
+      treatment == Treatment::moves || (cause == LossCause::inherited && blame.culprit() != nullptr);
+  blame.writer = row;
+  // A sum of many terms that doesn't cancel, such as a norm, is as much a residual as its terms are.
+  if (arithmetic == Arithmetic::adds || (is_sum && lost >= 0.5)) blame.last_sum = site;
+  if (difference.overflows) blame.last_sum = nullptr;
+  blame.advance(difference, inherits ? blame.shares[0] : own);
+}
+
+}  // namespace
+
+Blame leading_blame(std::span<const Shadowed> operands, Arithmetic arithmetic) {
+  const Blame* leader = &exact_blame;
+  DType narrowest = DType::f32;
+  std::int64_t depth = 0;
+  // The relative error of a small term hardly shows in a sum.
+  const auto weight = [arithmetic](const Difference& difference) {
+    if (arithmetic != Arithmetic::adds) return -difference.digits;
+    return difference.overflows ? HUGE_VAL : difference.error;
+  };
+  for (const Shadowed& operand : operands) {
+    const Blame& blame = operand.blame;
+    if (weight(blame.difference) > weight(leader->difference)) leader = &blame;
+    if (digits_of(blame.narrowest) < digits_of(narrowest)) narrowest = blame.narrowest;
+    depth = std::max(depth, blame.depth);
+  }
+  Blame leading = *leader;
+  leading.narrowest = narrowest;
+  leading.depth = depth;
+  return leading;
+}
+
+void compare_and_keep(const Comparison& comparison, Array wide) {
+  const Array& result = comparison.result;
+  const bool adds = comparison.kind.arithmetic == Arithmetic::adds;
+  Blame blame = leading_blame(comparison.operands, comparison.kind.arithmetic);
+  const double norm_before = blame.difference.norm;
+  Scrutiny scrutiny = scrutiny_after(blame.difference, adds || comparison.kind.treatment == Treatment::moves);
+  scrutiny.by_element =
+      (adds || blame.difference.is_by_element) && layout_of(result).size <= most_judged_by_element;
+  const Difference difference = difference_of(result, wide, scrutiny, comparison.sums);
+  judge(comparison, wide, difference, blame);
+
+  // A twin that underflows too agrees with the program again, but no digits are regained.
+  if (difference.norm > 0 || norm_before == 0 || norm_before > least_safe_twin) {
+    for (const Shadowed& operand : comparison.operands) note_used(operand);
+  }
+  if (comparison.writer != nullptr) {
+    comparison.writer->commit(blame);
+  } else if (difference.digits < profiler::all_digits) {
+    adopt_twin(result, std::move(wide), blame);
+  }
+}
+
+}  // namespace opx::shadow

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "executioner/shadow/op_kinds.hpp"
+#include "executioner/shadow/twins.hpp"
+
+namespace opx::shadow {
+
+/// A call that has given floats, both on the program's arrays and on their twins.
+struct Comparison {
+  OpKind kind;
+  profiler::ShadowSite site;
+  /// All the arrays that it has read.
+  std::span<const Shadowed> operands;
+  const Array& result;
+  /// This is null if the result is a new array.
+  const TwinWriter* writer;
+  /// Runs the op in f64 on the program's own operands.
+  std::function<Array()> run_on_actual;
+  /// The sums over the result and its twin, if they are known already.
+  const cpu::ErrorSums* sums = nullptr;
+};
+
+/// Tells the profiler how far the result is from `wide`, and why, and keeps `wide` as its twin.
+void compare_and_keep(const Comparison& comparison, Array wide);
+
+/// Returns the blame of the operand whose error matters most.
+Blame leading_blame(std::span<const Shadowed> operands, Arithmetic arithmetic);
+
+}  // namespace opx::shadow

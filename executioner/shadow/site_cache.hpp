@@ -1,0 +1,12 @@
+#pragma once
+
+#include "executioner/op.hpp"
+#include "profiler/shadow_rows.hpp"
+
+namespace opx::shadow {
+
+/// Returns the row of the call that this thread is making. Each thread remembers the rows that it has met,
+/// since to look one up by its caller takes several times as long as a small op.
+profiler::ShadowSite site_of(const Op& op, const Site& site, DType dtype);
+
+}  // namespace opx::shadow

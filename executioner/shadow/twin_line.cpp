@@ -1,0 +1,98 @@
+#include "executioner/shadow/twin_line.hpp"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "backends/cpu/runtime/kernels.hpp"
+#include "backends/cpu/runtime/threads.hpp"
+#include "opx/config.hpp"
+
+namespace opx::shadow {
+namespace {
+
+constexpr std::int64_t line_tile_size = 1024;
+
+template <class T>
+T* elements_of(const Array& array) {
+  return reinterpret_cast<T*>(state_of(array).address());
+}
+
+}  // namespace
+
+std::optional<TwinLine> TwinLine::of(const Call& call, std::span<const Shadowed> operands,
+                                     const Array& result) {
+  const ArrayState& z = state_of(result);
+  if (z.dtype != DType::f32 || !z.layout.dense_c) return {};
+  TwinLine line;
+  line.formula_ = call.op->formula;
+  line.result_ = elements_of<float>(result);
+  line.size_ = z.layout.size;
+  auto next = operands.begin();
+  for (std::size_t i = 0; i < line.inputs_.size(); ++i) {
+    LineInput& input = line.inputs_[i];
+    if (const Scalar* const number = call.inputs[i].scalar)
+      input.number = call.constant(*number, DType::f64, "").as<double>();
+    if (call.inputs[i].array == nullptr) continue;
+    const Shadowed& operand = *next++;
+    const Layout& layout = layout_of(operand.best());
+    if (layout.size == line.size_ && layout.dense_c) {
+      if (operand.is_exact()) {
+        input.exact = elements_of<float>(operand.actual);
+      } else {
+        input.twins = elements_of<double>(operand.wide);
+      }
+    } else if (layout.size == 1) {
+      input.number =
+          operand.is_exact() ? *elements_of<float>(operand.actual) : *elements_of<double>(operand.wide);
+    } else {
+      return {};
+    }
+  }
+  return line;
+}
+
+void TwinLine::run_tile(double* wide, std::int64_t first, std::int64_t count) const {
+  alignas(64) std::array<std::array<double, line_tile_size>, 2> tiles;
+  const auto tile_of = [&](std::size_t place) {
+    const auto& [exact, twins, number] = inputs_[place];
+    if (exact != nullptr) cpu::widen_to_twins(exact + first, tiles[place].data(), count);
+    return reinterpret_cast<const std::byte*>(exact != nullptr   ? tiles[place].data()
+                                              : twins != nullptr ? twins + first
+                                                                 : &number);
+  };
+  const auto repeats = [&](std::size_t place) {
+    return inputs_[place].exact == nullptr && inputs_[place].twins == nullptr;
+  };
+  cpu::formula_kernel(formula_, DType::f64)({.x = tile_of(0),
+                                             .y = tile_of(1),
+                                             .z = reinterpret_cast<std::byte*>(wide + first),
+                                             .count = count,
+                                             .x_repeats = repeats(0),
+                                             .y_repeats = repeats(1)});
+}
+
+std::optional<cpu::ErrorSums> TwinLine::run(const Array& wide) const {
+  auto* const twins = elements_of<double>(wide);
+  if (size_ <= line_tile_size) {
+    run_tile(twins, 0, size_);
+    return {};
+  }
+  // The parts don't depend on the number of threads, and so neither do the sums.
+  constexpr std::int64_t part_size = cpu::Team::least_share;
+  std::vector<cpu::ErrorSums> parts(static_cast<std::size_t>((size_ + part_size - 1) / part_size));
+  const cpu::Team team(cpu::Team::worth(size_, threads()));
+  team.for_each_range(std::ssize(parts), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t first = begin * part_size; first < std::min(end * part_size, size_);
+         first += line_tile_size) {
+      const std::int64_t count = std::min(line_tile_size, size_ - first);
+      run_tile(twins, first, count);
+      parts[first / part_size] += cpu::twin_error_sums(result_ + first, twins + first, count, false);
+    }
+  });
+  cpu::ErrorSums sums;
+  for (const cpu::ErrorSums& part : parts) sums += part;
+  return sums;
+}
+
+}  // namespace opx::shadow
