@@ -26,7 +26,7 @@ class Descent {
  public:
   /// A site's first result may be a check of an iteration that has finished, and then continues that.
   void take_over(const Descent& finished, const Iterate& first) {
-    if (steps_ == 0 && first.elements == finished.elements_ && finished.goes_on_with(first)) *this = finished;
+    if (steps_ == 0 && finished.goes_on_with(first)) *this = finished;
   }
 
   void add(const Iterate& next) {
@@ -46,10 +46,12 @@ class Descent {
   [[nodiscard]] bool has_converged() const { return has_converged_; }
 
  private:
-  static constexpr std::int64_t least_steps = 3;
+  static constexpr std::int64_t least_steps = 4;
 
   /// A helper may be called several times in a step, at nearly the same depth.
-  [[nodiscard]] bool goes_on_with(const Iterate& next) const { return 2 * next.depth > depth_; }
+  [[nodiscard]] bool goes_on_with(const Iterate& next) const {
+    return next.elements == elements_ && 2 * next.depth > depth_;
+  }
 
   std::int64_t elements_ = 0;
   std::int64_t steps_ = 0;

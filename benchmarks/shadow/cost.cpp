@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 #include <functional>
+#include <string>
 
 #include "examples/decoder.hpp"
 #include "examples/encoder.hpp"
@@ -21,8 +22,8 @@ double milliseconds_of(const std::function<void()>& work, Mode mode) {
 }
 
 /// The two modes take turns, and the figures are medians.
-void compare(const char* name, const std::function<void()>& work) {
-  constexpr std::size_t rounds = 7;
+void compare(const std::string& name, const std::function<void()>& work) {
+  constexpr std::size_t rounds = 9;
   std::vector<double> times;
   std::vector<double> ratios;
   for (std::size_t round = 0; round < rounds; ++round) {
@@ -31,7 +32,7 @@ void compare(const char* name, const std::function<void()>& work) {
   }
   std::ranges::sort(times);
   std::ranges::sort(ratios);
-  std::printf("%-32s %8.2f ms %6.1f times\n", name, times[rounds / 2], ratios[rounds / 2]);
+  std::printf("%-32s %8.2f ms %6.1f times\n", name.c_str(), times[rounds / 2], ratios[rounds / 2]);
 }
 
 Array token_ids(const opx::Dims& shape) { return opx::randint(shape, {.low = 1000, .high = 20000}); }
@@ -56,10 +57,17 @@ int main(int argc, char** argv) try {
   const Array noise = opx::uniform({1000, 1, 1}, {.low = 0.5, .high = 2});
   const Array measurements = opx::normal({100, 1000, 3, 1});
   compare("Kalman filter, 1,000 targets", [&] { kalman_filter(motion, measurements, noise); });
-  compare("Kalman filter, one target", [&] { kalman_filter(motion, measurements.select(1, 0), noise[0]); });
+  compare("Kalman filter, one target", [&] {
+    for (int target = 0; target < 20; ++target)
+      kalman_filter(motion, measurements.select(1, target), noise[target]);
+  });
 
-  const Array x = opx::normal({1 << 20});
-  compare("five ops on 2^20 elements", [&] { opx::sum(opx::exp(x * x / -2) - x); });
+  for (const int power : {4, 12, 16, 20}) {
+    const Array x = opx::normal({1 << power});
+    compare("five ops on 2^" + std::to_string(power) + " elements", [&] {
+      for (int i = 0; i < 1 << (21 - std::max(power, 9)); ++i) opx::sum(opx::exp(x * x / -2) - x);
+    });
+  }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

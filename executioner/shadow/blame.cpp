@@ -5,6 +5,8 @@
 
 namespace opx::shadow {
 
+constinit const Blame exact_blame{};
+
 double least_good_digits(DType narrowest) { return dtypes::halves.has(narrowest) ? 2 : 3.5; }
 
 double Blame::digits() const { return std::min(difference.digits, digits_of(narrowest)); }
@@ -21,8 +23,10 @@ ShadowRow* Blame::culprit() const {
   return shares[0].digits >= least_notable_loss ? shares[0].row : nullptr;
 }
 
+bool Blame::is_bad() const { return digits() < least_good_digits(narrowest) && writer != nullptr; }
+
 profiler::BadResult Blame::as_result() const {
-  if (digits() >= least_good_digits(narrowest) || writer == nullptr) return {};
+  if (!is_bad()) return {};
   return {.culprit = shares[0].row,
           .writer = writer,
           .last_sum = last_sum,
@@ -37,8 +41,9 @@ void Blame::advance(const Difference& next, LossShare charged) {
   double total = 0;
   for (const LossShare& share : shares) total += share.digits;
   if (total > inherited) {
+    const double kept = inherited / total;
     for (LossShare& share : shares)
-      share = inherited > 0 ? LossShare{share.key, share.row, share.digits * inherited / total} : LossShare();
+      share = kept > 0 ? LossShare{share.key, share.row, share.digits * kept} : LossShare();
   }
   const double lost = before - digits();
   if (lost <= 0 || charged.row == nullptr) return;

@@ -26,7 +26,9 @@ struct Blame {
   [[nodiscard]] double share_of(const ShadowRow* key) const;
   /// Returns the row that lost most, unless it lost too little to speak of. Else it returns null.
   [[nodiscard]] ShadowRow* culprit() const;
-  /// Returns a result with no culprit unless too few digits are left.
+  /// Whether too few digits are left.
+  [[nodiscard]] bool is_bad() const;
+  /// Returns a result with no culprit unless the array `is_bad`.
   [[nodiscard]] profiler::BadResult as_result() const;
 
   /// Moves on to a result or a part that has this difference. What it loses is added to the share of
@@ -43,6 +45,9 @@ struct Blame {
   /// The greatest share comes first.
   std::array<LossShare, 4> shares{};
 };
+
+/// This is that of an array with no twin.
+extern const Blame exact_blame;
 
 /// Returns the correct digits below which a result is a finding.
 double least_good_digits(DType narrowest);

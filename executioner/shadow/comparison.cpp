@@ -19,8 +19,6 @@ constexpr std::int64_t most_judged_by_element = 1024;
 /// A smaller twin may vanish when it is multiplied by an f32.
 constexpr double least_safe_twin = 1e-278;
 
-constexpr Blame exact_blame{};
-
 /// Returns the share of the result's elements that equal an operand's, though their true values don't.
 double absorbed_share(const Array& result, const Array& in_f64, const Array& operand) {
   if (operand.dtype() != result.dtype() || operand.shape() != result.shape()) return 0;
@@ -42,17 +40,28 @@ double absorbed_share(const Array& result, const Array& in_f64, const Array& ope
                     .absorbed = 0,
                     .shrinks = total.norm < 0.9 * before.difference.norm,
                     .has_culprit = before.culprit() != nullptr};
-  for (const Shadowed& operand : comparison.operands) {
+  for (const Operand& operand : comparison.operands) {
     if (evidence.arithmetic == Arithmetic::adds)
-      evidence.absorbed = std::max(evidence.absorbed, absorbed_share(result, in_f64, operand.actual));
+      evidence.absorbed = std::max(evidence.absorbed, absorbed_share(result, in_f64, *operand.actual));
   }
   return {cause_of_loss(evidence), evidence.own.digits};
+}
+
+profiler::Iterate iterate_of(const Comparison& comparison, const Difference& difference, std::int64_t depth,
+                             bool is_half) {
+  const Arithmetic arithmetic = comparison.kind.arithmetic;
+  const bool is_sum = arithmetic == Arithmetic::adds || arithmetic == Arithmetic::sums;
+  return {.elements = is_sum ? layout_of(comparison.result).size : 0,
+          .depth = depth,
+          .size = difference.norm + difference.error,
+          .least_fall = is_half ? 100.0 : 1000.0};
 }
 
 /// Records the call, and turns the operands' blame into that of the result.
 void judge(const Comparison& comparison, const Array& wide, const Difference& difference, Blame& blame) {
   const auto [treatment, arithmetic] = comparison.kind;
-  const auto [row, site] = comparison.site;
+  ShadowRow* const row = comparison.site.row;
+  const ShadowRow* const site = comparison.site.site;
   const ArrayState& result = state_of(comparison.result);
   // The rounding of an earlier dtype no longer shows once the result is far better than that.
   if (digits_of(result.dtype) < digits_of(blame.narrowest) ||
@@ -63,14 +72,10 @@ void judge(const Comparison& comparison, const Array& wide, const Difference& di
   const LossShare own{arithmetic == Arithmetic::adds ? site : row, row};
   const double digits = std::min(difference.digits, digits_of(blame.narrowest));
   const double lost = treatment == Treatment::moves ? 0 : std::max(0.0, blame.digits() - digits);
-  const bool is_sum = arithmetic == Arithmetic::adds || arithmetic == Arithmetic::sums;
   const profiler::ShadowedCall call{.digits = std::min(difference.digits, digits_of(result.dtype)),
                                     .lost = lost > 0 ? lost + blame.share_of(own.key) : 0,
                                     .narrowest = blame.narrowest,
-                                    .iterate = {.elements = is_sum ? result.layout.size : 0,
-                                                .depth = ++blame.depth,
-                                                .size = difference.norm + difference.error,
-                                                .least_fall = is_half ? 100.0 : 1000.0}};
+                                    .iterate = iterate_of(comparison, difference, ++blame.depth, is_half)};
   const profiler::ShadowKnowledge known = profiler::record_shadowed(*row, call);
 
   // To find a cause takes a third run of the op, so that is done only as a row's loss grows.
@@ -93,14 +98,56 @@ void judge(const Comparison& comparison, const Array& wide, const Difference& di
       treatment == Treatment::moves || (cause == LossCause::inherited && blame.culprit() != nullptr);
   blame.writer = row;
   // A sum of many terms that doesn't cancel, such as a norm, is as much a residual as its terms are.
-  if (arithmetic == Arithmetic::adds || (is_sum && lost >= 0.5)) blame.last_sum = site;
+  if (arithmetic == Arithmetic::adds || (arithmetic == Arithmetic::sums && lost >= 0.5))
+    blame.last_sum = site;
   if (difference.overflows) blame.last_sum = nullptr;
   blame.advance(difference, inherits ? blame.shares[0] : own);
 }
 
+void keep(const Comparison& comparison, Array& wide, const Blame& blame) {
+  if (comparison.writer != nullptr) {
+    comparison.writer->commit(blame);
+  } else if (blame.difference.digits < profiler::all_digits) {
+    adopt_twin(comparison.result, std::move(wide), blame);
+  }
+}
+
+/// To share out the blame takes as long as a small op. So a routine call is only measured, if its operands
+/// and its result are all far from bad. Returns false for any other call.
+[[gnu::flatten, gnu::noinline]] bool keep_if_good(const Comparison& comparison, Array& wide) {
+  constexpr double least_digits = 5.5;
+  const ArrayState& result = state_of(comparison.result);
+  bool is_good = result.dtype == DType::f32 && result.layout.size <= most_judged_by_element;
+  bool by_element = comparison.kind.arithmetic == Arithmetic::adds;
+  std::int64_t depth = 0;
+  for (const Operand& operand : comparison.operands) {
+    const Blame& blame = *operand.blame;
+    // A running sum loses a little at each call, and all of that counts.
+    is_good = is_good && blame.digits() >= least_digits && blame.difference.mask_limit == HUGE_VAL &&
+              blame.writer != comparison.site.row;
+    by_element |= blame.difference.is_by_element;
+    depth = std::max(depth, blame.depth);
+  }
+  if (!is_good) return false;
+  const Difference difference =
+      difference_of(comparison.result, wide, {.by_element = by_element}, comparison.sums);
+  const double squares = difference.norm * difference.norm * static_cast<double>(result.layout.size);
+  if (difference.digits < least_digits || squares >= least_mask * least_mask) return false;
+  profiler::record_shadowed(*comparison.site.row,
+                            {.digits = std::min(difference.digits, digits_of(DType::f32)),
+                             .iterate = iterate_of(comparison, difference, depth + 1, false)});
+  for (const Operand& operand : comparison.operands) note_used(operand);
+  Blame blame = exact_blame;
+  blame.difference = difference;
+  blame.writer = comparison.site.row;
+  blame.depth = depth + 1;
+  keep(comparison, wide, blame);
+  return true;
+}
+
 }  // namespace
 
-Blame leading_blame(std::span<const Shadowed> operands, Arithmetic arithmetic) {
+Blame leading_blame(std::span<const Operand> operands, Arithmetic arithmetic) {
   const Blame* leader = &exact_blame;
   DType narrowest = DType::f32;
   std::int64_t depth = 0;
@@ -109,8 +156,8 @@ Blame leading_blame(std::span<const Shadowed> operands, Arithmetic arithmetic) {
     if (arithmetic != Arithmetic::adds) return -difference.digits;
     return difference.overflows ? HUGE_VAL : difference.error;
   };
-  for (const Shadowed& operand : operands) {
-    const Blame& blame = operand.blame;
+  for (const Operand& operand : operands) {
+    const Blame& blame = *operand.blame;
     if (weight(blame.difference) > weight(leader->difference)) leader = &blame;
     if (digits_of(blame.narrowest) < digits_of(narrowest)) narrowest = blame.narrowest;
     depth = std::max(depth, blame.depth);
@@ -122,6 +169,7 @@ Blame leading_blame(std::span<const Shadowed> operands, Arithmetic arithmetic) {
 }
 
 void compare_and_keep(const Comparison& comparison, Array wide) {
+  if (comparison.site.is_routine && keep_if_good(comparison, wide)) return;
   const Array& result = comparison.result;
   const bool adds = comparison.kind.arithmetic == Arithmetic::adds;
   Blame blame = leading_blame(comparison.operands, comparison.kind.arithmetic);
@@ -134,13 +182,9 @@ void compare_and_keep(const Comparison& comparison, Array wide) {
 
   // A twin that underflows too agrees with the program again, but no digits are regained.
   if (difference.norm > 0 || norm_before == 0 || norm_before > least_safe_twin) {
-    for (const Shadowed& operand : comparison.operands) note_used(operand);
+    for (const Operand& operand : comparison.operands) note_used(operand);
   }
-  if (comparison.writer != nullptr) {
-    comparison.writer->commit(blame);
-  } else if (difference.digits < profiler::all_digits) {
-    adopt_twin(result, std::move(wide), blame);
-  }
+  keep(comparison, wide, blame);
 }
 
 }  // namespace opx::shadow

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "executioner/shadow/op_kinds.hpp"
+#include "executioner/shadow/site_cache.hpp"
 #include "executioner/shadow/twins.hpp"
 
 namespace opx::shadow {
@@ -11,9 +12,9 @@ namespace opx::shadow {
 /// A call that has given floats, both on the program's arrays and on their twins.
 struct Comparison {
   OpKind kind;
-  profiler::ShadowSite site;
+  CallSite site;
   /// All the arrays that it has read.
-  std::span<const Shadowed> operands;
+  std::span<const Operand> operands;
   const Array& result;
   /// This is null if the result is a new array.
   const TwinWriter* writer;
@@ -27,6 +28,6 @@ struct Comparison {
 void compare_and_keep(const Comparison& comparison, Array wide);
 
 /// Returns the blame of the operand whose error matters most.
-Blame leading_blame(std::span<const Shadowed> operands, Arithmetic arithmetic);
+Blame leading_blame(std::span<const Operand> operands, Arithmetic arithmetic);
 
 }  // namespace opx::shadow

@@ -13,45 +13,42 @@
 namespace opx::shadow {
 namespace {
 
-/// The masks in use start at 1e4, which bf16 rounds down. Other data seldom reach the second size.
-constexpr double least_mask = 9e3;
-constexpr double least_sure_mask = 9e7;
-
 std::size_t bytes_in(const Array& x) { return static_cast<std::size_t>(x.size() * size_of(x.dtype())); }
 
 /// Calls `visit(values, twins, count)` with two runs of reals. A complex element counts as its two parts.
 template <class Visit>
 auto visit_pairs(const Array& narrow, const Array& wide, const Visit& visit) {
-  const auto visit_alike = [&](const ArrayState& left, const ArrayState& right) {
-    const std::byte* const values = left.address();
-    const auto* const twins = reinterpret_cast<const double*>(right.address());
-    const std::int64_t count = left.layout.size * (left.dtype == DType::c64 ? 2 : 1);
-    if (left.dtype == DType::f16) return visit(reinterpret_cast<const Float16*>(values), twins, count);
-    if (left.dtype == DType::bf16) return visit(reinterpret_cast<const BFloat16*>(values), twins, count);
-    return visit(reinterpret_cast<const float*>(values), twins, count);
-  };
-  if (lie_alike(narrow, wide)) return visit_alike(state_of(narrow), state_of(wide));
-  return visit_alike(state_of(in_c_order(narrow)), state_of(in_c_order(wide)));
+  const bool alike = lie_alike(narrow, wide);
+  const Array narrow_copy = alike ? Array() : in_c_order(narrow);
+  const Array wide_copy = alike ? Array() : in_c_order(wide);
+  const ArrayState& left = state_of(alike ? narrow : narrow_copy);
+  const std::byte* const values = left.address();
+  const auto* const twins = reinterpret_cast<const double*>(state_of(alike ? wide : wide_copy).address());
+  const std::int64_t count = left.layout.size * (left.dtype == DType::c64 ? 2 : 1);
+  if (left.dtype == DType::f16) return visit(reinterpret_cast<const Float16*>(values), twins, count);
+  if (left.dtype == DType::bf16) return visit(reinterpret_cast<const BFloat16*>(values), twins, count);
+  return visit(reinterpret_cast<const float*>(values), twins, count);
 }
 
 using cpu::ErrorSums;
 
-/// Calls a kernel of twin_kernels.hpp, whose last argument is `last`.
-template <auto kernel, class T>
-ErrorSums sums_by(const T* values, const double* twins, std::int64_t count, auto last) {
-  if constexpr (std::is_same_v<T, float>) {
-    return kernel(values, twins, count, last);
-  } else {
-    constexpr std::int64_t tile_size = 1024;
-    std::array<float, tile_size> tile;
-    ErrorSums sums;
-    for (std::int64_t first = 0; first < count; first += tile_size) {
-      const std::int64_t size = std::min(tile_size, count - first);
-      for (std::int64_t i = 0; i < size; ++i) tile[i] = widen(values[first + i]);
-      sums += kernel(tile.data(), twins + first, size, last);
-    }
-    return sums;
+/// These two call a kernel of twin_kernels.hpp, whose last argument is `last`.
+template <auto kernel>
+ErrorSums sums_by(const float* values, const double* twins, std::int64_t count, auto last) {
+  return kernel(values, twins, count, last);
+}
+
+template <auto kernel, class Half>
+[[gnu::noinline]] ErrorSums sums_by(const Half* values, const double* twins, std::int64_t count, auto last) {
+  constexpr std::int64_t tile_size = 1024;
+  std::array<float, tile_size> tile;
+  ErrorSums sums;
+  for (std::int64_t first = 0; first < count; first += tile_size) {
+    const std::int64_t size = std::min(tile_size, count - first);
+    for (std::int64_t i = 0; i < size; ++i) tile[i] = widen(values[first + i]);
+    sums += kernel(tile.data(), twins + first, size, last);
   }
+  return sums;
 }
 
 /// Replaces the sums of squares by those of the finite elements. Returns whether only a twin is finite
@@ -77,7 +74,7 @@ template <class T>
   return overflows;
 }
 
-double greatest_finite_size(const double* twins, std::int64_t count) {
+[[gnu::noinline]] double greatest_finite_size(const double* twins, std::int64_t count) {
   double greatest = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     if (std::isfinite(twins[i])) greatest = std::max(greatest, std::abs(twins[i]));
@@ -86,10 +83,11 @@ double greatest_finite_size(const double* twins, std::int64_t count) {
 }
 
 double digits_from(double squared_relative_error) {
-  // glibc's log2 is twice as fast as its log10.
+  // glibc's log2f is several times as fast as its log10.
   return squared_relative_error >= 1
              ? 0
-             : std::min(-digits_per_bit / 2 * std::log2(squared_relative_error), profiler::all_digits);
+             : std::min(-digits_per_bit / 2 * std::log2(static_cast<float>(squared_relative_error)),
+                        profiler::all_digits);
 }
 
 /// Sets the error and the norm, and lowers the digits to theirs.
@@ -121,7 +119,7 @@ template <class T>
 
 }  // namespace
 
-Array in_c_order(const Array& x) { return layout_of(x).dense_c ? x : x.copy(); }
+[[gnu::noinline]] Array in_c_order(const Array& x) { return layout_of(x).dense_c ? x : x.copy(); }
 
 bool lie_alike(const Array& left, const Array& right) {
   const Layout& first = layout_of(left);
@@ -133,7 +131,7 @@ bool lie_alike(const Array& left, const Array& right) {
   return has_no_gaps(first);
 }
 
-bool have_same_bits(const Array& left, const Array& right) {
+[[gnu::noinline]] bool have_same_bits(const Array& left, const Array& right) {
   if (left.size() == 0) return true;
   if (!lie_alike(left, right)) return have_same_bits(in_c_order(left), in_c_order(right));
   return std::memcmp(state_of(left).address(), state_of(right).address(), bytes_in(left)) == 0;
@@ -176,7 +174,8 @@ Difference difference_of(const Array& narrow, const Array& wide, const Scrutiny&
   });
 }
 
-profiler::Disagreement greatest_disagreement(const Array& narrow, const Array& wide, double limit) {
+[[gnu::noinline]] profiler::Disagreement greatest_disagreement(const Array& narrow, const Array& wide,
+                                                               double limit) {
   return visit_pairs(narrow, wide, [limit](const auto* values, const double* twins, std::int64_t count) {
     profiler::Disagreement found;
     double greatest = -1;

@@ -38,6 +38,10 @@ bool lie_alike(const Array& left, const Array& right);
 /// The two have one dtype.
 bool have_same_bits(const Array& left, const Array& right);
 
+/// The masks in use start at 1e4, which bf16 rounds down. Other data seldom reach the second size.
+inline constexpr double least_mask = 9e3;
+inline constexpr double least_sure_mask = 9e7;
+
 struct Difference {
   /// The root mean square of the finite differences, and that of the twin.
   double error = 0;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -22,11 +23,22 @@ namespace {
 class DirectCall {
  public:
   /// `writer` is null, or that of an `out` which the op hasn't written yet.
-  DirectCall(const Call& call, const Array& out, const TwinWriter* writer)
-      : call_(call), writer_(writer), operands_{find(array_at(0), out), find(array_at(1), out)} {}
+  DirectCall(const Call& call, const Array& out, const TwinWriter* writer) : call_(call), writer_(writer) {
+    for (const Input& input : call.inputs) {
+      if (input.array == nullptr) continue;
+      const bool is_out = writer != nullptr && &state_of(*input.array) == &state_of(out);
+      if (is_out || !try_borrowing_twin(*input.array, operands_[count_])) {
+        held_[count_] = std::make_unique<Shadowed>(is_out ? writer->as_operand() : with_twin(*input.array));
+        operands_[count_] = held_[count_]->operand();
+      }
+      ++count_;
+    }
+  }
+  DirectCall(const DirectCall&) = delete;
+  DirectCall& operator=(const DirectCall&) = delete;
 
   void run(const Array& result, Repeat repeat) const {
-    const std::span<const Shadowed> operands(operands_.data(), array_at(1) != nullptr ? 2 : 1);
+    const std::span<const Operand> operands(operands_.data(), count_);
     const Array out = writer_ != nullptr ? writer_->wide() : Array();
     Array wide;
     std::optional<cpu::ErrorSums> sums;
@@ -48,26 +60,15 @@ class DirectCall {
   }
 
  private:
-  /// Returns the first or second array among the operands, or null.
-  [[nodiscard]] const Array* array_at(std::size_t place) const {
-    if (call_.inputs[0].array != nullptr) return call_.inputs[place].array;
-    return place == 0 ? call_.inputs[1].array : nullptr;
-  }
-
-  [[nodiscard]] Shadowed find(const Array* array, const Array& out) const {
-    if (array == nullptr) return {};
-    if (writer_ != nullptr && may_overlap(state_of(*array), state_of(out))) return writer_->as_operand();
-    return with_twin(*array);
-  }
-
-  [[nodiscard]] Array run_in_f64(Repeat repeat, bool on_twins, const Array& out) const {
+  [[nodiscard, gnu::always_inline]] Array run_in_f64(Repeat repeat, bool on_twins, const Array& out) const {
     Call wide_call = call_;
     std::array<Array, 2> made;
     std::size_t next = 0;
     for (Input& input : wide_call.inputs) {
       if (input.array == nullptr) continue;
-      const Shadowed& operand = operands_[next];
-      input.array = on_twins && !operand.is_exact() ? &operand.wide : &(made[next] = widened(operand.actual));
+      const Operand& operand = operands_[next];
+      input.array =
+          on_twins && operand.wide != nullptr ? operand.wide : &(made[next] = widened(*operand.actual));
       ++next;
     }
     return repeat.run(wide_call, out, repeat.options);
@@ -75,7 +76,10 @@ class DirectCall {
 
   const Call& call_;
   const TwinWriter* writer_;
-  std::array<Shadowed, 2> operands_;
+  std::size_t count_ = 0;
+  std::array<Operand, 2> operands_;
+  /// These are on the heap, since g++ would clear an empty `optional` at every call.
+  std::array<std::unique_ptr<Shadowed>, 2> held_;
 };
 
 Array run_with_no_mode(const Call& call, const Array& out, Repeat repeat) {
@@ -95,7 +99,7 @@ Array run_with_no_mode(const Call& call, const Array& out, Repeat repeat) {
 
 }  // namespace
 
-bool suits_direct_call(const Call& call, const Array& out) {
+[[gnu::flatten]] bool suits_direct_call(const Call& call, const Array& out) {
   const Op& op = *call.op;
   if (active_tracer != nullptr || has_queued || has_shards.load(std::memory_order_relaxed) ||
       op.gives == Gives::index || op.gives == Gives::mask || kind_of(op).treatment != Treatment::computes)

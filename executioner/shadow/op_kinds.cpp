@@ -6,14 +6,20 @@
 #include <string_view>
 #include <utility>
 
+#include "support/process/lifetime.hpp"
+
 namespace opx::shadow {
 namespace {
+
+struct KnownKinds {
+  std::array<std::pair<const Op*, OpKind>, 127> each{};
+};
 
 bool is_one_of(const Op& op, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), std::string_view(op.name)) != names.end();
 }
 
-Treatment treatment_for_floats(const Op& op) {
+[[gnu::noinline]] Treatment treatment_for_floats(const Op& op) {
   switch (op.op_class) {
     case OpClass::custom:
     case OpClass::encoding:
@@ -40,7 +46,7 @@ Treatment treatment_for_floats(const Op& op) {
   return moves ? Treatment::moves : Treatment::computes;
 }
 
-Arithmetic arithmetic_of(const Op& op) {
+[[gnu::noinline]] Arithmetic arithmetic_of(const Op& op) {
   if (is_one_of(op, {"add", "subtract", "axpy", "affine", "one_minus", "squared_subtract", "diff",
                      "scatter_add", "linalg.axpy", "linalg.ger"}))
     return Arithmetic::adds;
@@ -58,7 +64,7 @@ Arithmetic arithmetic_of(const Op& op) {
 
 OpKind kind_of(const Op& op) {
   // To compare the names would take longer than a small op.
-  static constinit thread_local std::array<std::pair<const Op*, OpKind>, 61> known{};
+  auto& known = PerThread<KnownKinds>::get().each;
   auto& [known_op, kind] = known[reinterpret_cast<std::uintptr_t>(&op) % known.size()];
   if (std::exchange(known_op, &op) != &op) kind = {treatment_for_floats(op), arithmetic_of(op)};
   return kind;

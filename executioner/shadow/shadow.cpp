@@ -67,7 +67,10 @@ void note_all_inputs(std::span<const Array> arrays) noexcept {
 void begin_op(const Observation& observation) noexcept {
   if (!can_be_shadowed(observation)) return;
   const Treatment treatment = treatment_of_call(observation);
-  if (treatment == Treatment::none) return;
+  if (treatment == Treatment::none) {
+    if (observation.has_out && has_twins) try_unseen([&] { expect_write(*observation.result); });
+    return;
+  }
   try_unseen([&] {
     BegunOp& begun = PerThread<BegunOp>::get();
     begun.observation = nullptr;
@@ -110,7 +113,7 @@ void hand_over(const Array& from, const Array& to) noexcept {
     const TwinWriter writer(to);
     writer.wide().assign(given.wide);
     writer.commit(given.blame);
-    note_used(given);
+    note_used(given.operand());
   });
 }
 

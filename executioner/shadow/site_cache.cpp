@@ -12,6 +12,9 @@
 namespace opx::shadow {
 namespace {
 
+constexpr std::uint64_t first_sampled_calls = 64;
+constexpr std::uint64_t sampling_period = 32;
+
 struct CachedSite {
   const Op* op;
   const char* file;
@@ -21,6 +24,7 @@ struct CachedSite {
   /// The regions that were open at the latest call, and the row for those.
   RegionPath regions;
   profiler::ShadowSite found;
+  std::uint64_t calls = 1;
 };
 
 struct SiteCache {
@@ -31,7 +35,7 @@ struct SiteCache {
 
 }  // namespace
 
-[[gnu::noinline]] profiler::ShadowSite site_of(const Op& op, const Site& site, DType dtype) {
+[[gnu::noinline]] CallSite site_of(const Op& op, const Site& site, DType dtype) {
   const void* const frame = __builtin_frame_address(0);
   const auto look_up = [&] { return profiler::find_shadow_site(op.name, site, dtype, current_caller()); };
   auto& buckets = PerThread<SiteCache>::get().buckets;
@@ -49,14 +53,15 @@ struct SiteCache {
         cached.found = look_up();
       cached.regions = std::move(regions);
     }
-    return cached.found;
+    ++cached.calls;
+    return {cached.found, cached.calls > first_sampled_calls && cached.calls % sampling_period != 0};
   }
   const profiler::ShadowSite found = look_up();
   if (bucket.size() < SiteCache::most_in_bucket) {
     if (StackMark stack(frame); stack.matches(frame))
       bucket.push_back({&op, site.file, site.line, dtype, std::move(stack), std::move(regions), found});
   }
-  return found;
+  return {found};
 }
 
 }  // namespace opx::shadow

@@ -75,9 +75,16 @@ bool TwinCall::is_exact() const {
   return std::none_of(arguments_.begin(), arguments_.end(), has_twin) && !(old_out_ && has_twin(*old_out_));
 }
 
+std::vector<Operand> TwinCall::operands() const {
+  std::vector<Operand> all;
+  all.reserve(arguments_.size());
+  for (const Shadowed& argument : arguments_) all.push_back(argument.operand());
+  return all;
+}
+
 std::vector<Array> TwinCall::run_on(Values values) const {
   const auto values_of = [values](const Shadowed& array) {
-    if (values == Values::twins) return array.best();
+    if (values == Values::twins) return array.operand().best();
     return values == Values::actual || array.is_exact() ? array.actual
                                                         : array.wide.astype(array.actual.dtype());
   };
@@ -128,10 +135,11 @@ void TwinCall::compare_floats(const Array& result, const Site& site) {
   const std::vector<Array> results = run_on(Values::twins);
   Array wide = counterpart(results, result);
   if (!wide.has_value()) return forget_twin(result);
+  const std::vector<Operand> read = operands();
   const auto run_on_actual = [&] { return counterpart(run_on(Values::actual), result); };
   compare_and_keep({.kind = kind_,
                     .site = site_of(op_, site, result.dtype()),
-                    .operands = arguments_,
+                    .operands = read,
                     .result = plain_view(result),
                     .writer = writer_ ? &*writer_ : nullptr,
                     .run_on_actual = std::cref(run_on_actual)},
@@ -150,11 +158,11 @@ void TwinCall::decide(const Array& result, const Site& site) const {
   const Array by_twins =
       run_on(compares_elements && !is_tolerant ? Values::twins : Values::rounded_twins).at(0);
   compare_decisions(plain_view(result), by_twins, site);
-  for (const Shadowed& argument : arguments_) note_used(argument);
+  for (const Shadowed& argument : arguments_) note_used(argument.operand());
 }
 
 void TwinCall::compare_decisions(const Array& decided, const Array& by_twins, const Site& site) const {
-  const Blame blame = leading_blame(arguments_, kind_.arithmetic);
+  const Blame blame = leading_blame(operands(), kind_.arithmetic);
   profiler::Decisions decisions{.count = decided.size(),
                                 .digits = blame.digits(),
                                 .source = blame.shares[0].row != nullptr ? blame.shares[0].row : blame.writer,

@@ -30,6 +30,7 @@ class TwinCall {
 
   void add(const Array& array, const Observation& observation, std::string option);
   [[nodiscard]] bool is_exact() const;
+  [[nodiscard]] std::vector<Operand> operands() const;
 
   /// Runs the op in f64, except on `rounded_twins`. Only on `twins` does it write the twin of `out`.
   [[nodiscard]] std::vector<Array> run_on(Values values) const;

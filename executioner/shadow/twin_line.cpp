@@ -11,7 +11,7 @@
 namespace opx::shadow {
 namespace {
 
-constexpr std::int64_t line_tile_size = 1024;
+constexpr std::int64_t line_tile_size = 512;
 
 template <class T>
 T* elements_of(const Array& array) {
@@ -20,8 +20,8 @@ T* elements_of(const Array& array) {
 
 }  // namespace
 
-std::optional<TwinLine> TwinLine::of(const Call& call, std::span<const Shadowed> operands,
-                                     const Array& result) {
+[[gnu::flatten]] std::optional<TwinLine> TwinLine::of(const Call& call, std::span<const Operand> operands,
+                                                      const Array& result) {
   const ArrayState& z = state_of(result);
   if (z.dtype != DType::f32 || !z.layout.dense_c) return {};
   TwinLine line;
@@ -34,17 +34,17 @@ std::optional<TwinLine> TwinLine::of(const Call& call, std::span<const Shadowed>
     if (const Scalar* const number = call.inputs[i].scalar)
       input.number = call.constant(*number, DType::f64, "").as<double>();
     if (call.inputs[i].array == nullptr) continue;
-    const Shadowed& operand = *next++;
+    const Operand& operand = *next++;
     const Layout& layout = layout_of(operand.best());
     if (layout.size == line.size_ && layout.dense_c) {
-      if (operand.is_exact()) {
-        input.exact = elements_of<float>(operand.actual);
+      if (operand.wide == nullptr) {
+        input.exact = elements_of<float>(*operand.actual);
       } else {
-        input.twins = elements_of<double>(operand.wide);
+        input.twins = elements_of<double>(*operand.wide);
       }
     } else if (layout.size == 1) {
-      input.number =
-          operand.is_exact() ? *elements_of<float>(operand.actual) : *elements_of<double>(operand.wide);
+      input.number = operand.wide == nullptr ? *elements_of<float>(*operand.actual)
+                                             : *elements_of<double>(*operand.wide);
     } else {
       return {};
     }
@@ -64,8 +64,10 @@ void TwinLine::run_tile(double* wide, std::int64_t first, std::int64_t count) co
   const auto repeats = [&](std::size_t place) {
     return inputs_[place].exact == nullptr && inputs_[place].twins == nullptr;
   };
-  cpu::formula_kernel(formula_, DType::f64)({.x = tile_of(0),
-                                             .y = tile_of(1),
+  const std::byte* const x = tile_of(0);
+  const bool is_square = inputs_[0].exact != nullptr && inputs_[0].exact == inputs_[1].exact;
+  cpu::formula_kernel(formula_, DType::f64)({.x = x,
+                                             .y = is_square ? x : tile_of(1),
                                              .z = reinterpret_cast<std::byte*>(wide + first),
                                              .count = count,
                                              .x_repeats = repeats(0),

@@ -16,8 +16,7 @@ namespace opx::shadow {
 class TwinLine {
  public:
   /// Returns nothing for any other call of such a formula. `operands` are the call's arrays.
-  static std::optional<TwinLine> of(const Call& call, std::span<const Shadowed> operands,
-                                    const Array& result);
+  static std::optional<TwinLine> of(const Call& call, std::span<const Operand> operands, const Array& result);
 
   /// Writes the result's twin. It returns the sums over the two, unless the line is only one tile.
   [[nodiscard]] std::optional<cpu::ErrorSums> run(const Array& wide) const;

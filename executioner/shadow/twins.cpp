@@ -1,13 +1,14 @@
 #include "executioner/shadow/twins.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <new>
 #include <utility>
 
-#include "array/free_list.hpp"
+#include "array/spare_arrays.hpp"
 #include "executioner/shadow/shadow.hpp"
 #include "support/process/lifetime.hpp"
 
@@ -26,10 +27,13 @@ struct Twin {
     const ArrayState& whole = state_of(wide);
     if (array.offset == first && array.layout.dense_c && whole.layout.dense_c &&
         array.layout.shape == whole.layout.shape)
-      return wide;
-    return make_array(whole.buffer, whole.dtype, array.layout, array.offset - first, {});
+      return detail::ArrayAccess::copy(wide);
+    return other_view(array);
   }
-  [[nodiscard]] Array seen_view(const ArrayState& array) const {
+  [[nodiscard, gnu::noinline]] Array other_view(const ArrayState& array) const {
+    return make_view(wide, array.layout, array.offset - first);
+  }
+  [[nodiscard, gnu::noinline]] Array seen_view(const ArrayState& array) const {
     return make_array(seen, dtype, array.layout, array.offset - first, {});
   }
   /// These two compare and copy the bits of an array that the twin holds.
@@ -57,12 +61,16 @@ struct Twin {
   /// The twin covers `size` elements of the array's buffer, from this offset on.
   std::int64_t first = 0;
   std::int64_t size = 0;
-  /// Where no op has written, both hold zeros. `wide` may have any shape, and its offset is 0.
+  /// Where no op has written, this and `seen` hold zeros. It may have any shape, and its offset is 0.
   Array wide{};
-  std::shared_ptr<Buffer> seen{};
+  /// A large new array is mostly read as a whole, and a copy of it would take a quarter of the mode's time.
+  /// So this stands for `seen` until an op writes the array or reads a part of it.
+  std::uint64_t checksum = 0;
 
   // The twins' lock guards the rest.
 
+  /// Once this is set, it doesn't change.
+  std::shared_ptr<Buffer> seen{};
   /// This is that of the last write of all the elements, or of a worse write of some since then. It
   /// has no writer until the first.
   Blame blame{};
@@ -70,6 +78,8 @@ struct Twin {
   bool was_read = false;
   /// This is counted in the profile until an op uses the array.
   profiler::BadResult bad_result{};
+  /// This is false only if there is no `bad_result`. It is read with no lock.
+  std::atomic<bool> may_be_counted{false};
 };
 
 namespace {
@@ -87,16 +97,58 @@ std::lock_guard<std::mutex> lock_twins() { return std::lock_guard(process_wide<T
 /// Returns null if the buffer has none. Call it under the lock.
 Twin* live_twin(Buffer& buffer) { return buffer.provenance().has_twin() ? buffer.twin().get() : nullptr; }
 
-std::shared_ptr<Twin> twin_of(const ArrayState& array) {
+std::shared_ptr<Twin> twin_of(const ArrayState& array, bool& has_bits) {
   const auto lock = lock_twins();
-  return live_twin(*array.buffer) != nullptr ? array.buffer->twin() : nullptr;
+  const Twin* const twin = live_twin(*array.buffer);
+  has_bits = twin != nullptr && twin->seen != nullptr;
+  return twin != nullptr ? array.buffer->twin() : nullptr;
 }
 
-std::shared_ptr<Twin> new_twin() {
-  constexpr std::size_t for_counts = 32;
-  if (!has_twins.load(std::memory_order_relaxed)) has_twins = true;
-  return std::allocate_shared<Twin>(BlockAllocator<Twin, ThreadBlocks<sizeof(Twin) + for_counts>>());
+/// Call it under the lock, while holding the twin.
+void drop_twin(Buffer& buffer, const std::shared_ptr<Twin>& twin) {
+  if (buffer.twin() != twin) return;
+  buffer.provenance().set_has_twin(false);
+  buffer.twin().reset();
 }
+
+/// Returns the twin of an array's buffer, with `seen` set. It is null if the checksum shows an unseen write.
+[[gnu::noinline]] std::shared_ptr<Twin> twin_with_bits(const ArrayState& array) {
+  bool has_bits = false;
+  std::shared_ptr<Twin> twin = twin_of(array, has_bits);
+  if (twin == nullptr || has_bits) return twin;
+  const auto bytes = static_cast<std::size_t>(twin->size * size_of(twin->dtype));
+  std::shared_ptr<Buffer> seen = allocate_host_buffer(bytes);
+  // A thread that is to write another part of the buffer comes here first, and so waits.
+  const auto lock = lock_twins();
+  if (twin->seen != nullptr) return twin;
+  std::memcpy(seen->address(), array.buffer->address() + twin->first * size_of(twin->dtype), bytes);
+  if (cpu::twin_checksum(seen->address(), bytes) != twin->checksum) {
+    drop_twin(*array.buffer, twin);
+    return nullptr;
+  }
+  twin->seen = std::move(seen);
+  return twin;
+}
+
+[[gnu::noinline]] std::shared_ptr<Twin> new_twin() {
+  if (!has_twins.load(std::memory_order_relaxed)) has_twins = true;
+  return std::make_shared<Twin>();
+}
+
+/// A thread's twins that belong to no buffer, and keep only the memory of `seen`.
+class SpareTwins {
+ public:
+  std::shared_ptr<Twin> take() { return count_ > 0 ? std::move(twins_[--count_]) : new_twin(); }
+  void give_back(std::shared_ptr<Twin> twin) {
+    if (count_ == twins_.size()) return;
+    twin->wide = {};
+    twins_[count_++] = std::move(twin);
+  }
+
+ private:
+  std::array<std::shared_ptr<Twin>, 16> twins_;
+  std::size_t count_ = 0;
+};
 
 /// Pages that are never touched take no memory, so a small view of a large buffer costs little.
 std::shared_ptr<Buffer> zeroed_buffer(std::int64_t count, DType dtype) {
@@ -132,7 +184,9 @@ std::shared_ptr<Twin> empty_twin_for(const ArrayState& array, const Twin* earlie
 
 /// Copies a twin into a new one of the same buffer, if that covers it. Call it under the lock.
 void carry_over(const Twin& from, Twin& to) {
-  if (from.dtype != to.dtype || from.first < to.first || from.first + from.size > to.first + to.size) return;
+  if (from.seen == nullptr || from.dtype != to.dtype || from.first < to.first ||
+      from.first + from.size > to.first + to.size)
+    return;
   const auto copy = [&](const Buffer& source, const Buffer& target, std::int64_t width) {
     std::copy_n(source.address(), from.size * width, target.address() + (from.first - to.first) * width);
   };
@@ -140,53 +194,89 @@ void carry_over(const Twin& from, Twin& to) {
   copy(*from.seen, *to.seen, size_of(to.dtype));
   to.blame = from.blame;
   to.bad_result = from.bad_result;
+  to.may_be_counted = true;
+}
+
+/// Makes an array exact if it was written unseen, and measures it if it isn't what its blame is of.
+[[gnu::noinline]] void bring_up_to_date(Shadowed& found) {
+  const ArrayState& state = state_of(found.actual);
+  if (twin_with_bits(state) != found.twin) {
+    found.wide = {};
+  } else if (!found.twin->has_seen(found.actual)) {
+    found.wide = complete_twin(found.actual, found.twin->seen_view(state), found.wide);
+  }
+  if (found.is_exact()) {
+    found = {found.actual, exact_blame};
+    return;
+  }
+  const Scrutiny scrutiny = scrutiny_after(found.blame.difference, true);
+  found.blame.advance(difference_of(found.actual, found.wide, scrutiny), found.blame.shares[0]);
+}
+
+[[gnu::noinline]] void copy_into_twin(const Array& array, const Array& wide, const Blame& blame) {
+  const TwinWriter writer(array);
+  writer.wide().assign(wide);
+  writer.commit(blame);
 }
 
 }  // namespace
 
 Array plain_view(const Array& array) {
   const ArrayState& state = state_of(array);
-  if (!state.guarded && !state.device_agnostic) return array;
+  if (!state.guarded && !state.device_agnostic) return detail::ArrayAccess::copy(array);
   return make_array(state.buffer, state.dtype, state.layout, state.offset, {});
 }
 
-Shadowed with_twin(const Array& array) {
+[[gnu::flatten, gnu::noinline]] Shadowed with_twin(const Array& array) {
   const ArrayState& state = state_of(array);
   const bool is_narrow = narrow_dtypes.has(state.dtype);
-  Shadowed found{is_narrow ? plain_view(array) : array};
-  if (!is_narrow || state.layout.size == 0) return found;
-  bool is_measured = false;
-  {
-    const auto lock = lock_twins();
-    const Twin* const twin = live_twin(*state.buffer);
-    if (twin == nullptr || twin->blame.writer == nullptr || !twin->holds(state)) return found;
-    found.blame = twin->blame;
-    found.twin = state.buffer->twin();
-    found.is_counted = twin->bad_result.culprit != nullptr;
-    is_measured = twin->blame_is_of_all && twin->is_filled_by(state);
-  }
-  found.wide = found.twin->wide_view(state);
-  if (!found.twin->has_seen(found.actual)) {
-    found.wide = complete_twin(found.actual, found.twin->seen_view(state), found.wide);
-    if (found.is_exact()) {
-      found = {found.actual};
-      return found;
-    }
-    is_measured = false;
-  }
-  if (!is_measured) {
-    const Scrutiny scrutiny = scrutiny_after(found.blame.difference, true);
-    found.blame.advance(difference_of(found.actual, found.wide, scrutiny), found.blame.shares[0]);
-  }
+  Array actual = is_narrow ? plain_view(array) : array;
+  std::unique_lock lock(process_wide<TwinLock>().mutex);
+  const Twin* twin = is_narrow && state.layout.size > 0 ? live_twin(*state.buffer) : nullptr;
+  if (twin != nullptr && (twin->blame.writer == nullptr || !twin->holds(state))) twin = nullptr;
+  Shadowed found(std::move(actual), twin != nullptr ? twin->blame : exact_blame);
+  if (twin == nullptr) return found;
+  found.twin = state.buffer->twin();
+  const bool is_measured = twin->blame_is_of_all && twin->is_filled_by(state);
+  const bool has_bits = twin->seen != nullptr;
+  lock.unlock();
+  found.wide = twin->wide_view(state);
+  const auto has_checksum = [&] {
+    return cpu::twin_checksum(state.buffer->address() + state.span_begin, Twin::bytes_of(state)) ==
+           twin->checksum;
+  };
+  if (!is_measured || !(has_bits ? twin->has_seen(found.actual) : has_checksum())) bring_up_to_date(found);
   return found;
 }
 
-void note_used(const Shadowed& operand) {
-  if (!operand.is_counted) return;
+[[gnu::flatten]] bool try_borrowing_twin(const Array& array, Operand& operand) {
+  const ArrayState& state = state_of(array);
+  Buffer& buffer = *state.buffer;
+  operand = {&array, nullptr, nullptr, &exact_blame};
+  const std::int64_t bytes = buffer.bytes();
+  if (!state.layout.dense_c || state.span_end - state.span_begin != bytes ||
+      bytes > SpareArrays::most_bytes) {
+    const auto lock = lock_twins();
+    return live_twin(buffer) == nullptr;
+  }
+  // No thread may write a buffer while an op reads all of it, so this needs no lock.
+  Twin* const twin = live_twin(buffer);
+  if (twin == nullptr) return true;
+  const Layout& wide = layout_of(twin->wide);
+  if (!twin->blame_is_of_all || twin->dtype != state.dtype || !wide.dense_c ||
+      wide.shape != state.layout.shape || !twin->has_seen(array))
+    return false;
+  operand = {&array, &twin->wide, twin, &twin->blame};
+  return true;
+}
+
+void note_used(const Operand& operand) {
+  if (operand.twin == nullptr || !operand.twin->may_be_counted.load(std::memory_order_relaxed)) return;
   profiler::BadResult result;
   {
     const auto lock = lock_twins();
     std::swap(result, operand.twin->bad_result);
+    operand.twin->may_be_counted.store(false, std::memory_order_relaxed);
   }
   profiler::uncount_bad_result(result);
 }
@@ -203,7 +293,8 @@ void note_result(const Array& array) {
     profiler::count_bad_result(result);
 }
 
-TwinWriter::TwinWriter(const Array& array) : actual_(plain_view(array)), twin_(twin_of(state_of(array))) {
+TwinWriter::TwinWriter(const Array& array)
+    : actual_(plain_view(array)), twin_(twin_with_bits(state_of(array))) {
   const ArrayState& state = state_of(array);
   if (twin_ == nullptr || !twin_->holds(state)) {
     std::shared_ptr<Twin> spare = empty_twin_for(state, twin_.get());
@@ -232,7 +323,7 @@ Shadowed TwinWriter::as_operand() const {
   return operand;
 }
 
-void TwinWriter::commit(const Blame& blame) const {
+[[gnu::noinline]] void TwinWriter::commit(const Blame& blame) const {
   twin_->see(actual_);
   profiler::BadResult result = blame.as_result();
   if (result.culprit != nullptr) profiler::count_bad_result(result);
@@ -251,6 +342,7 @@ void TwinWriter::commit(const Blame& blame) const {
     if (writes_all) kept = {};
     if (result.culprit != nullptr && (kept.culprit == nullptr || result.digits < kept.digits))
       std::swap(kept, result);
+    twin_->may_be_counted.store(kept.culprit != nullptr, std::memory_order_relaxed);
   }
   profiler::uncount_bad_result(result);
 }
@@ -258,44 +350,55 @@ void TwinWriter::commit(const Blame& blame) const {
 // No other thread has the array yet, so this needs no lock.
 void adopt_twin(const Array& array, Array wide, const Blame& blame) {
   const ArrayState& state = state_of(array);
-  if (!lie_alike(array, wide) || state_of(wide).offset != 0) {
-    const TwinWriter writer(array);
-    writer.wide().assign(wide);
-    return writer.commit(blame);
-  }
+  if (!lie_alike(array, wide) || state_of(wide).offset != 0) return copy_into_twin(array, wide, blame);
   // Either may be a spare array, which keeps the memory of its last twin. Only the program's may go on doing
   // so, or such twins would form ever longer chains.
   std::shared_ptr<Twin>& kept = state.buffer->twin();
-  std::shared_ptr<Twin> other = std::move(state_of(wide).buffer->twin());
-  if (kept.use_count() != 1) kept = other.use_count() == 1 ? std::move(other) : new_twin();
+  if (std::shared_ptr<Twin>& other = state_of(wide).buffer->twin(); other != nullptr)
+    PerThread<SpareTwins>::get().give_back(std::move(other));
+  if (kept == nullptr) kept = PerThread<SpareTwins>::get().take();
   Twin& twin = *kept;
-  const std::int64_t bytes = state.span_end - state.span_begin;
-  if (twin.seen == nullptr || twin.seen->bytes() < bytes) {
-    twin.seen = allocate_host_buffer(static_cast<std::size_t>(bytes));
-    twin.seen->account(bytes, nullptr);
-  }
   twin.dtype = state.dtype;
   twin.first = state.offset;
   twin.size = state.layout.size;
   twin.wide = std::move(wide);
-  twin.see(array);
+  if (const std::int64_t bytes = state.span_end - state.span_begin; bytes > SpareArrays::most_bytes) {
+    twin.seen = nullptr;
+    twin.checksum = cpu::twin_checksum(state.address(), Twin::bytes_of(state));
+  } else {
+    if (twin.seen == nullptr || twin.seen->bytes() < bytes) {
+      // With this much room, it serves any later use of a small buffer.
+      const std::int64_t room = std::max<std::int64_t>(bytes, 256);
+      twin.seen = allocate_host_buffer(static_cast<std::size_t>(room));
+      twin.seen->account(room, nullptr);
+    }
+    twin.see(array);
+  }
   twin.blame = blame;
   twin.blame_is_of_all = true;
   twin.was_read = false;
-  twin.bad_result = blame.as_result();
-  if (twin.bad_result.culprit != nullptr) profiler::count_bad_result(twin.bad_result);
+  twin.bad_result = {};
+  if (blame.is_bad() && blame.shares[0].row != nullptr)
+    profiler::count_bad_result(twin.bad_result = blame.as_result());
+  twin.may_be_counted.store(twin.bad_result.culprit != nullptr, std::memory_order_relaxed);
   state.buffer->provenance().set_has_twin(true);
+}
+
+void expect_write(const Array& array) {
+  const ArrayState& state = state_of(array);
+  bool has_bits = false;
+  const std::shared_ptr<Twin> twin = twin_of(state, has_bits);
+  if (twin != nullptr && !has_bits && !twin->is_filled_by(state)) twin_with_bits(state);
 }
 
 void forget_twin(const Array& array) {
   const ArrayState& state = state_of(array);
-  const std::shared_ptr<Twin> twin = twin_of(state);
+  bool has_bits = false;
+  const std::shared_ptr<Twin> twin = twin_of(state, has_bits);
   if (twin == nullptr || state.layout.size == 0) return;
-  if (!twin->holds(state) || twin->is_filled_by(state)) {
+  if (!has_bits || !twin->holds(state) || twin->is_filled_by(state)) {
     const auto lock = lock_twins();
-    if (state.buffer->twin() != twin) return;
-    state.buffer->provenance().set_has_twin(false);
-    return state.buffer->twin().reset();
+    return drop_twin(*state.buffer, twin);
   }
   twin->wide_view(state).assign(0);
   twin->seen_view(state).assign(0);

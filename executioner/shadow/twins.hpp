@@ -1,10 +1,11 @@
 #pragma once
 
 // A twin belongs to a buffer, and has an f64 at each of its offsets, so views and overlaps carry over to it.
-// It also keeps the bits that opx last wrote there. An array that no longer has them was written unseen, and
-// counts as exact. Call these functions while the thread's ops are unobserved.
+// It also keeps the bits that opx last wrote there, or their checksum. An array that no longer has them was
+// written unseen, and counts as exact. Call these functions while the thread's ops are unobserved.
 
 #include <memory>
+#include <utility>
 
 #include "executioner/shadow/blame.hpp"
 
@@ -12,18 +13,31 @@ namespace opx::shadow {
 
 struct Twin;
 
-/// One of an op's arrays.
-struct Shadowed {
-  [[nodiscard]] bool is_exact() const { return !wide.has_value(); }
+/// One of an op's arrays, with its twin. It owns nothing.
+struct Operand {
   /// Returns the twin's values or, if the array is exact, its own.
-  [[nodiscard]] const Array& best() const { return is_exact() ? actual : wide; }
+  [[nodiscard]] const Array& best() const { return wide != nullptr ? *wide : *actual; }
 
-  Array actual{};
-  Array wide{};
-  Blame blame{};
-  std::shared_ptr<Twin> twin{};
-  /// The profile counts the array as a bad result.
-  bool is_counted = false;
+  const Array* actual;
+  /// These two are null if the array is exact.
+  const Array* wide;
+  Twin* twin;
+  const Blame* blame;
+};
+
+/// Holds all that an `Operand` points at.
+struct Shadowed {
+  Shadowed(Array array, const Blame& of_array) : actual(std::move(array)), blame(of_array) {}
+
+  [[nodiscard]] bool is_exact() const { return !wide.has_value(); }
+  [[nodiscard]] Operand operand() const {
+    return {&actual, is_exact() ? nullptr : &wide, twin.get(), &blame};
+  }
+
+  Array actual;
+  Array wide;
+  Blame blame;
+  std::shared_ptr<Twin> twin;
 };
 
 /// Returns a view that needs no check, and that runs on the CPU even if the program's own is wrapped.
@@ -31,9 +45,12 @@ Array plain_view(const Array& array);
 
 /// Finds the twin of an array in host memory. It writes nothing, so threads may share the array.
 Shadowed with_twin(const Array& array);
+/// Does the same with no copies, for a narrow array that has a `plain_address`. It returns false unless that
+/// has no twin, or is a small whole one. `operand` is valid until the array is written.
+bool try_borrowing_twin(const Array& array, Operand& operand);
 
 /// Says that an op has taken over the array's error, which thus isn't yet that of a result.
-void note_used(const Shadowed& operand);
+void note_used(const Operand& operand);
 /// Says that the program has read the array. Its error then counts whatever follows.
 void note_result(const Array& array);
 
@@ -58,6 +75,8 @@ class TwinWriter {
 
 /// Makes `wide` the twin of a new array. Nothing else may write `wide` afterwards.
 void adopt_twin(const Array& array, Array wide, const Blame& blame);
+/// Call it before an op that has no twin writes the array, so that the rest of its buffer can keep its twin.
+void expect_write(const Array& array);
 /// Makes the array count as exact.
 void forget_twin(const Array& array);
 

@@ -29,12 +29,12 @@ class NoMode {
 /// While this exists, the thread's ops leave no mark on the profile, a workspace or a GPU's queue.
 class Unseen {
  public:
-  Unseen() {
+  [[gnu::always_inline]] Unseen() {
     if (in_workspace()) unattached_.emplace();
   }
   Unseen(const Unseen&) = delete;
   Unseen& operator=(const Unseen&) = delete;
-  ~Unseen() {
+  [[gnu::always_inline]] ~Unseen() {
     is_measuring = was_measuring_;
     has_queued = had_queued_;
   }

@@ -86,6 +86,12 @@ Array try_product_in_place(std::string_view op, const std::vector<Array>& operan
   return activation == "none" ? z : execute(activation, {z})[0];
 }
 
+/// Widens an array or a dtype. If it were inlined, g++ would warn of the variant's other members.
+[[gnu::noinline]] Attribute wide_attribute(const Attribute& value) {
+  if (const auto* const array = value.get_if<Array>()) return widened(*array);
+  return wide_dtype(*value.get_if<DType>());
+}
+
 }  // namespace
 
 Array new_wide_array(const Layout& shaped_as) {
@@ -122,11 +128,7 @@ double number_in(const Attributes& attributes, std::string_view name, double oth
 
 std::vector<Array> run_wide(const Op& op, std::vector<Array> operands, Attributes attributes) {
   for (auto& [name, value] : attributes) {
-    if (const auto* const array = value.get_if<Array>()) {
-      value = widened(*array);
-    } else if (const auto* const dtype = value.get_if<DType>()) {
-      value = wide_dtype(*dtype);
-    }
+    if (value.get_if<Array>() != nullptr || value.get_if<DType>() != nullptr) value = wide_attribute(value);
   }
   if (const Array product = try_product_in_place(op.name, operands, attributes); product.has_value())
     return {product};

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "backends/cpu/runtime/threads.hpp"
 #include "backends/cpu/twins/twin_kernels.hpp"
@@ -165,6 +166,40 @@ ErrorSums sum_errors_below(const float* values, const double* twins, std::int64_
   return sum_errors<Summed::below_limit>(values, twins, count, limit);
 }
 
+/// Each 64-bit word is mixed with a key of its place, and adds that and the product of its halves, as in
+/// XXH3.
+std::uint64_t sum_words(const std::byte* bytes, std::size_t count) {
+  constexpr std::uint64_t step = 0x9E3779B97F4A7C15;
+  std::uint64_t total = 0;
+  std::size_t word = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::ScalableTag<std::uint64_t> words;
+  const hn::Repartition<std::uint32_t, decltype(words)> halves;
+  const hn::Repartition<std::uint8_t, decltype(words)> octets;
+  constexpr std::size_t lanes = hn::MaxLanes(words);
+  std::array<std::uint64_t, lanes> first_keys{};
+  for (std::size_t lane = 0; lane < lanes; ++lane) first_keys[lane] = step * (lane + 1);
+  auto keys = hn::LoadU(words, first_keys.data());
+  auto sums = hn::Zero(words);
+  for (; word + lanes <= count / 8; word += lanes) {
+    const auto loaded = hn::LoadU(octets, reinterpret_cast<const std::uint8_t*>(bytes) + 8 * word);
+    const auto mixed = hn::Xor(hn::BitCast(words, loaded), keys);
+    const auto product =
+        hn::MulEven(hn::BitCast(halves, mixed), hn::BitCast(halves, hn::ShiftRight<32>(mixed)));
+    sums = hn::Add(sums, hn::Add(mixed, product));
+    keys = hn::Add(keys, hn::Set(words, step * lanes));
+  }
+  total = hn::GetLane(hn::SumOfLanes(words, sums));
+#endif
+  for (; 8 * word < count; ++word) {
+    std::uint64_t mixed = 0;
+    std::memcpy(&mixed, bytes + 8 * word, std::min<std::size_t>(8, count - 8 * word));
+    mixed ^= step * (word + 1);
+    total += mixed + (mixed & 0xFFFFFFFF) * (mixed >> 32U);
+  }
+  return total;
+}
+
 void widen_values(const float* values, double* twins, std::int64_t count) {
   std::int64_t at = 0;
   for (; at + wide_lanes <= count; at += wide_lanes)
@@ -182,6 +217,7 @@ namespace opx::cpu {
 HWY_EXPORT(add_outputs);
 HWY_EXPORT(sum_all_errors);
 HWY_EXPORT(sum_errors_below);
+HWY_EXPORT(sum_words);
 HWY_EXPORT(widen_values);
 
 void add_twin_product(const TwinProduct& product, int threads) {
@@ -199,6 +235,10 @@ ErrorSums twin_error_sums(const float* values, const double* twins, std::int64_t
 
 ErrorSums twin_error_sums_below(const float* values, const double* twins, std::int64_t count, double limit) {
   return HWY_DYNAMIC_DISPATCH(sum_errors_below)(values, twins, count, limit);
+}
+
+std::uint64_t twin_checksum(const std::byte* bytes, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(sum_words)(bytes, count);
 }
 
 void widen_to_twins(const float* values, double* twins, std::int64_t count) {

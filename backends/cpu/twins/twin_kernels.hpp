@@ -2,6 +2,7 @@
 
 // These kernels read f32 and compute in f64, for the mode `shadow`.
 
+#include <cstddef>
 #include <cstdint>
 
 namespace opx::cpu {
@@ -51,5 +52,8 @@ ErrorSums twin_error_sums(const float* values, const double* twins, std::int64_t
 ErrorSums twin_error_sums_below(const float* values, const double* twins, std::int64_t count, double limit);
 
 void widen_to_twins(const float* values, double* twins, std::int64_t count);
+
+/// Returns a checksum that depends on each byte and on its place. It is the same on every target.
+std::uint64_t twin_checksum(const std::byte* bytes, std::size_t count);
 
 }  // namespace opx::cpu

@@ -195,18 +195,17 @@ TEST_F(Shadow, TheSmallElementsOfLargeDataAreNotTakenForMaskedOnes) {
 
 /// Solves by conjugate gradients, and tests for convergence in the three usual ways.
 Array solve_by_cg(const Array& a, const Array& b, int most_steps) {
-  using opx::linalg::dot, opx::linalg::gemv;
   Array x = opx::zeros(b.shape());
   const Array r = b.copy();
   Array d = b.copy();
-  Array rr = dot(r, r);
+  Array rr = opx::dot(r, r);
   for (int step = 0; step < most_steps && (rr > 1e-10).item<bool>() && rr.item<double>() > 0; ++step) {
-    const Array q = gemv(a, d);
-    const Array alpha = rr / dot(d, q);
+    const Array q = opx::linalg::gemv(a, d);
+    const Array alpha = rr / opx::linalg::dot(d, q);
     const Array last = std::exchange(x, x + alpha * d);
     static_cast<void>(opx::norm2(x - last).item<double>());
     r -= alpha * q;
-    const Array last_rr = std::exchange(rr, dot(r, r));
+    const Array last_rr = std::exchange(rr, opx::dot(r, r));
     d = r + rr / last_rr * d;
   }
   return x;
@@ -215,7 +214,7 @@ Array solve_by_cg(const Array& a, const Array& b, int most_steps) {
 /// Returns a symmetric matrix whose eigenvalues go from 1 to `condition`.
 Array matrix_with_condition(double condition) {
   const opx::ModeScope as_if_loaded(Mode::disabled);
-  const Array q = opx::linalg::qr(opx::normal({40, 40})).q;
+  const Array q = opx::linalg::geqrf(opx::normal({40, 40})).q;
   return opx::linalg::gemm(q * opx::exp(opx::arange(40).astype(DType::f32) * (std::log(condition) / 39)),
                            q.transpose());
 }
@@ -226,6 +225,7 @@ TEST_F(Shadow, TheResidualOfASolverThatConvergesIsNoFault) {
     const Array a = matrix_with_condition(condition);
     const Array b = opx::normal({40});
     const Array x = solve_by_cg(a, b, 500);
+    static_cast<void>(x.to_vector<float>());
     EXPECT_LT(opx::norm2(b - opx::linalg::gemv(a, x)).item<double>(), 1e-3);
     EXPECT_THAT(opx::profiler::report().text(), Not(HasSubstr("Findings")));
     EXPECT_LT(rows_like(list_of("shadow"), {{"op", "subtract"}, {"cause", "convergence"}}).at(0).at("digits"),
@@ -235,6 +235,7 @@ TEST_F(Shadow, TheResidualOfASolverThatConvergesIsNoFault) {
 
 TEST_F(Shadow, ASolverWhoseSolutionIsWrongIsStillAFault) {
   const Array x = solve_by_cg(matrix_with_condition(1e6), opx::normal({40}), 3000);
+  static_cast<void>(x.to_vector<float>());
   EXPECT_NE(culprits(), Names{});
 }
 
@@ -355,6 +356,26 @@ TEST_F(Shadow, AnArrayThatWasWrittenUnseenCountsAsExact) {
   }
   EXPECT_GT(digits_in(unobserved), 7);
   EXPECT_EQ(culprits(), Names{});
+}
+
+TEST_F(Shadow, ALargeArrayThatWasWrittenUnseenCountsAsExact) {
+  // Its twin has only a checksum of it, whose last word is incomplete.
+  const auto large = [] { return cancelled({5001}) * (1 + opx::arange(5001).astype(DType::f32)); };
+  const std::vector<void (*)(float*)> writes{[](float* x) { x[0] = 5; }, [](float* x) { x[5000] = 5; },
+                                             [](float* x) { std::swap(x[1], x[2]); },
+                                             [](float* x) { std::swap(x[1], x[4002]); }};
+  for (const auto write : writes) {
+    for (const std::int64_t stop : {5001, 100}) {
+      const Array x = large();
+      write(x.data<float>());
+      EXPECT_GT(digits_in(x.slice(0, {.stop = stop})), 7);
+    }
+  }
+  EXPECT_NEAR(digits_in(large().flip({0})), cancelled_digits, 0.01);
+  EXPECT_NEAR(digits_in(large().slice(0, {.stop = 100})), cancelled_digits, 0.01);
+  const Array x = large();
+  x.slice(0, {.stop = 100}).assign(-1e9);
+  EXPECT_NEAR(digits_in(x), cancelled_digits, 0.01);
 }
 
 TEST_F(Shadow, ASmallResultDoesNotInheritTheTwinOfAnArrayThatHasGone) {
