@@ -104,44 +104,43 @@ void judge(const Comparison& comparison, const Array& wide, const Difference& di
   blame.advance(difference, inherits ? blame.shares[0] : own);
 }
 
-void keep(const Comparison& comparison, Array& wide, const Blame& blame) {
-  if (comparison.writer != nullptr) {
-    comparison.writer->commit(blame);
-  } else if (blame.difference.digits < profiler::all_digits) {
-    adopt_twin(comparison.result, std::move(wide), blame);
-  }
-}
-
 /// To share out the blame takes as long as a small op. So a routine call is only measured, if its operands
-/// and its result are all far from bad. Returns false for any other call.
-[[gnu::flatten, gnu::noinline]] bool keep_if_good(const Comparison& comparison, Array& wide) {
-  constexpr double least_digits = 5.5;
+/// and its new result are all far from bad. Returns false for any other call.
+[[gnu::flatten]] bool keep_if_good(const Comparison& comparison, Array& wide) {
+  constexpr double least_digits = 5;
+  constexpr double greatest_error = 1e-5;
   const ArrayState& result = state_of(comparison.result);
-  bool is_good = result.dtype == DType::f32 && result.layout.size <= most_judged_by_element;
-  bool by_element = comparison.kind.arithmetic == Arithmetic::adds;
+  const ArrayState& twin = state_of(wide);
+  bool is_good = comparison.writer == nullptr && result.dtype == DType::f32 &&
+                 result.layout.size <= most_judged_by_element && result.layout.dense_c &&
+                 twin.layout.dense_c && twin.offset == 0;
   std::int64_t depth = 0;
   for (const Operand& operand : comparison.operands) {
     const Blame& blame = *operand.blame;
     // A running sum loses a little at each call, and all of that counts.
     is_good = is_good && blame.digits() >= least_digits && blame.difference.mask_limit == HUGE_VAL &&
               blame.writer != comparison.site.row;
-    by_element |= blame.difference.is_by_element;
-    depth = std::max(depth, blame.depth);
+    depth = std::max(depth, blame.depth + 1);
   }
   if (!is_good) return false;
-  const Difference difference =
-      difference_of(comparison.result, wide, {.by_element = by_element}, comparison.sums);
-  const double squares = difference.norm * difference.norm * static_cast<double>(result.layout.size);
-  if (difference.digits < least_digits || squares >= least_mask * least_mask) return false;
-  profiler::record_shadowed(*comparison.site.row,
-                            {.digits = std::min(difference.digits, digits_of(DType::f32)),
-                             .iterate = iterate_of(comparison, difference, depth + 1, false)});
+  const cpu::ErrorSums sums = cpu::twin_error_sums(
+      reinterpret_cast<const float*>(result.address()), reinterpret_cast<const double*>(twin.address()),
+      result.layout.size, comparison.kind.arithmetic == Arithmetic::adds);
+  if (!(sums.squared_errors < greatest_error * greatest_error * sums.squared_twins &&
+        sums.squared_twins < least_mask * least_mask && error_by_element(sums) < greatest_error))
+    return false;
   for (const Operand& operand : comparison.operands) note_used(operand);
-  Blame blame = exact_blame;
-  blame.difference = difference;
+  // The fields are set in place, since a copy of what has only just been computed would stall the CPU.
+  Blame& blame = adopt_good_twin(comparison.result, std::move(wide));
   blame.writer = comparison.site.row;
-  blame.depth = depth + 1;
-  keep(comparison, wide, blame);
+  blame.depth = depth;
+  Difference& difference = blame.difference;
+  difference.error = std::sqrt(sums.squared_errors / sums.count);
+  difference.norm = std::sqrt(sums.squared_twins / sums.count);
+  difference.digits = digits_from(sums.squared_errors / sums.squared_twins);
+  profiler::record_shadowed(
+      *comparison.site.row,
+      {.digits = blame.digits(), .iterate = iterate_of(comparison, difference, depth, false)});
   return true;
 }
 
@@ -177,14 +176,20 @@ void compare_and_keep(const Comparison& comparison, Array wide) {
   Scrutiny scrutiny = scrutiny_after(blame.difference, adds || comparison.kind.treatment == Treatment::moves);
   scrutiny.by_element =
       (adds || blame.difference.is_by_element) && layout_of(result).size <= most_judged_by_element;
-  const Difference difference = difference_of(result, wide, scrutiny, comparison.sums);
+  const Difference difference = difference_of(
+      result, wide, scrutiny, comparison.totals != nullptr ? &comparison.totals->errors : nullptr);
   judge(comparison, wide, difference, blame);
 
   // A twin that underflows too agrees with the program again, but no digits are regained.
   if (difference.norm > 0 || norm_before == 0 || norm_before > least_safe_twin) {
     for (const Operand& operand : comparison.operands) note_used(operand);
   }
-  keep(comparison, wide, blame);
+  if (comparison.writer != nullptr) {
+    comparison.writer->commit(blame);
+  } else if (difference.digits < profiler::all_digits) {
+    adopt_twin(result, std::move(wide), blame,
+               comparison.totals != nullptr ? &comparison.totals->checksum : nullptr);
+  }
 }
 
 }  // namespace opx::shadow

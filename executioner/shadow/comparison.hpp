@@ -9,6 +9,18 @@
 
 namespace opx::shadow {
 
+/// What one pass over a result and its twin gives.
+struct ResultTotals {
+  ResultTotals& operator+=(const ResultTotals& more) {
+    errors += more.errors;
+    checksum += more.checksum;
+    return *this;
+  }
+
+  cpu::ErrorSums errors;
+  std::uint64_t checksum = 0;
+};
+
 /// A call that has given floats, both on the program's arrays and on their twins.
 struct Comparison {
   OpKind kind;
@@ -20,8 +32,8 @@ struct Comparison {
   const TwinWriter* writer;
   /// Runs the op in f64 on the program's own operands.
   std::function<Array()> run_on_actual;
-  /// The sums over the result and its twin, if they are known already.
-  const cpu::ErrorSums* sums = nullptr;
+  /// This is null unless they were found with the twin.
+  const ResultTotals* totals = nullptr;
 };
 
 /// Tells the profiler how far the result is from `wide`, and why, and keeps `wide` as its twin.

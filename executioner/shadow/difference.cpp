@@ -82,14 +82,6 @@ template <class T>
   return greatest;
 }
 
-double digits_from(double squared_relative_error) {
-  // glibc's log2f is several times as fast as its log10.
-  return squared_relative_error >= 1
-             ? 0
-             : std::min(-digits_per_bit / 2 * std::log2(static_cast<float>(squared_relative_error)),
-                        profiler::all_digits);
-}
-
 /// Sets the error and the norm, and lowers the digits to theirs.
 void measure(const ErrorSums& sums, Difference& difference) {
   difference.norm = std::sqrt(sums.squared_twins / sums.count);
@@ -137,6 +129,14 @@ bool lie_alike(const Array& left, const Array& right) {
   return std::memcmp(state_of(left).address(), state_of(right).address(), bytes_in(left)) == 0;
 }
 
+double digits_from(double squared_relative_error) {
+  // glibc's log2f is several times as fast as its log10.
+  return squared_relative_error >= 1
+             ? 0
+             : std::min(-digits_per_bit / 2 * std::log2(static_cast<float>(squared_relative_error)),
+                        profiler::all_digits);
+}
+
 Scrutiny scrutiny_after(const Difference& before, bool may_add_mask) {
   constexpr double least_growth = 30;
   if (before.mask_limit < HUGE_VAL) return {.masked_above = 0};
@@ -163,9 +163,7 @@ Difference difference_of(const Array& narrow, const Array& wide, const Scrutiny&
                all.squared_twins >= least * least) {
       look_past_mask(values, twins, count, difference);
     }
-    // Sums of random signs have a few elements near 0, which raise the mean by up to this factor.
-    constexpr double allowance = 16;
-    const double relative_error = all.relative_errors / (allowance * all.count);
+    const double relative_error = error_by_element(all);
     if (relative_error * difference.norm > difference.error) {
       difference.is_by_element = true;
       difference.digits = std::min(difference.digits, digits_from(relative_error * relative_error));

@@ -57,6 +57,15 @@ struct Difference {
   bool is_by_element = false;
 };
 
+/// Returns the correct digits for the square of a relative error.
+double digits_from(double squared_relative_error);
+/// Returns the relative error by which small elements count as much as large ones.
+inline double error_by_element(const cpu::ErrorSums& sums) {
+  // Sums of random signs have a few elements near 0, which raise the mean by up to this factor.
+  constexpr double allowance = 16;
+  return sums.relative_errors / (allowance * sums.count);
+}
+
 /// What a comparison looks for, besides the error in the 2-norm.
 struct Scrutiny {
   /// Small elements count as much as large ones, if they are far worse than rounding can explain.

@@ -27,7 +27,7 @@ class DirectCall {
     for (const Input& input : call.inputs) {
       if (input.array == nullptr) continue;
       const bool is_out = writer != nullptr && &state_of(*input.array) == &state_of(out);
-      if (is_out || !try_borrowing_twin(*input.array, operands_[count_])) {
+      if (is_out || !try_borrowing_twin(*input.array, operands_[count_], views_[count_])) {
         held_[count_] = std::make_unique<Shadowed>(is_out ? writer->as_operand() : with_twin(*input.array));
         operands_[count_] = held_[count_]->operand();
       }
@@ -41,10 +41,10 @@ class DirectCall {
     const std::span<const Operand> operands(operands_.data(), count_);
     const Array out = writer_ != nullptr ? writer_->wide() : Array();
     Array wide;
-    std::optional<cpu::ErrorSums> sums;
-    if (const auto line = repeat.options == nullptr ? TwinLine::of(call_, operands, result) : std::nullopt) {
+    std::optional<ResultTotals> totals;
+    if (TwinLine line; repeat.options == nullptr && line.describe(call_, operands, result)) {
       wide = writer_ != nullptr ? out : new_wide_array(layout_of(result));
-      sums = line->run(wide);
+      line.run(wide, totals);
     } else {
       wide = run_in_f64(repeat, true, out);
     }
@@ -55,7 +55,7 @@ class DirectCall {
                       .result = result,
                       .writer = writer_,
                       .run_on_actual = std::cref(run_on_actual),
-                      .sums = sums ? &*sums : nullptr},
+                      .totals = totals ? &*totals : nullptr},
                      std::move(wide));
   }
 
@@ -78,6 +78,7 @@ class DirectCall {
   const TwinWriter* writer_;
   std::size_t count_ = 0;
   std::array<Operand, 2> operands_;
+  std::array<Array, 2> views_;
   /// These are on the heap, since g++ would clear an empty `optional` at every call.
   std::array<std::unique_ptr<Shadowed>, 2> held_;
 };

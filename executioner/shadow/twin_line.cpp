@@ -11,7 +11,7 @@
 namespace opx::shadow {
 namespace {
 
-constexpr std::int64_t line_tile_size = 512;
+constexpr std::int64_t line_tile_size = 256;
 
 template <class T>
 T* elements_of(const Array& array) {
@@ -20,23 +20,22 @@ T* elements_of(const Array& array) {
 
 }  // namespace
 
-[[gnu::flatten]] std::optional<TwinLine> TwinLine::of(const Call& call, std::span<const Operand> operands,
-                                                      const Array& result) {
+[[gnu::flatten]] bool TwinLine::describe(const Call& call, std::span<const Operand> operands,
+                                         const Array& result) {
   const ArrayState& z = state_of(result);
-  if (z.dtype != DType::f32 || !z.layout.dense_c) return {};
-  TwinLine line;
-  line.formula_ = call.op->formula;
-  line.result_ = elements_of<float>(result);
-  line.size_ = z.layout.size;
+  if (z.dtype != DType::f32 || !z.layout.dense_c) return false;
+  formula_ = call.op->formula;
+  result_ = elements_of<float>(result);
+  size_ = z.layout.size;
   auto next = operands.begin();
-  for (std::size_t i = 0; i < line.inputs_.size(); ++i) {
-    LineInput& input = line.inputs_[i];
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    LineInput& input = inputs_[i];
     if (const Scalar* const number = call.inputs[i].scalar)
       input.number = call.constant(*number, DType::f64, "").as<double>();
     if (call.inputs[i].array == nullptr) continue;
     const Operand& operand = *next++;
     const Layout& layout = layout_of(operand.best());
-    if (layout.size == line.size_ && layout.dense_c) {
+    if (layout.size == size_ && layout.dense_c) {
       if (operand.wide == nullptr) {
         input.exact = elements_of<float>(*operand.actual);
       } else {
@@ -46,10 +45,10 @@ T* elements_of(const Array& array) {
       input.number = operand.wide == nullptr ? *elements_of<float>(*operand.actual)
                                              : *elements_of<double>(*operand.wide);
     } else {
-      return {};
+      return false;
     }
   }
-  return line;
+  return true;
 }
 
 void TwinLine::run_tile(double* wide, std::int64_t first, std::int64_t count) const {
@@ -74,27 +73,30 @@ void TwinLine::run_tile(double* wide, std::int64_t first, std::int64_t count) co
                                              .y_repeats = repeats(1)});
 }
 
-std::optional<cpu::ErrorSums> TwinLine::run(const Array& wide) const {
-  auto* const twins = elements_of<double>(wide);
-  if (size_ <= line_tile_size) {
-    run_tile(twins, 0, size_);
-    return {};
-  }
+[[gnu::noinline]] ResultTotals TwinLine::run_tiles(double* wide) const {
   // The parts don't depend on the number of threads, and so neither do the sums.
   constexpr std::int64_t part_size = cpu::Team::least_share;
-  std::vector<cpu::ErrorSums> parts(static_cast<std::size_t>((size_ + part_size - 1) / part_size));
+  std::vector<ResultTotals> parts(static_cast<std::size_t>((size_ + part_size - 1) / part_size));
   const cpu::Team team(cpu::Team::worth(size_, threads()));
   team.for_each_range(std::ssize(parts), [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t first = begin * part_size; first < std::min(end * part_size, size_);
          first += line_tile_size) {
       const std::int64_t count = std::min(line_tile_size, size_ - first);
-      run_tile(twins, first, count);
-      parts[first / part_size] += cpu::twin_error_sums(result_ + first, twins + first, count, false);
+      run_tile(wide, first, count);
+      const float* const values = result_ + first;
+      parts[first / part_size] += {cpu::twin_error_sums(values, wide + first, count, false),
+                                   cpu::twin_checksum(reinterpret_cast<const std::byte*>(values),
+                                                      count * sizeof(float), first * sizeof(float))};
     }
   });
-  cpu::ErrorSums sums;
-  for (const cpu::ErrorSums& part : parts) sums += part;
-  return sums;
+  ResultTotals totals;
+  for (const ResultTotals& part : parts) totals += part;
+  return totals;
+}
+
+void TwinLine::run(const Array& wide, std::optional<ResultTotals>& totals) const {
+  if (size_ <= line_tile_size) return run_tile(elements_of<double>(wide), 0, size_);
+  totals = run_tiles(elements_of<double>(wide));
 }
 
 }  // namespace opx::shadow

@@ -3,11 +3,12 @@
 // The twin of a long elementwise op is bound by memory. So it is computed in tiles, each of which is widened
 // and compared while it is in the cache.
 
+#include <array>
 #include <optional>
 #include <span>
 
 #include "executioner/call.hpp"
-#include "executioner/shadow/twins.hpp"
+#include "executioner/shadow/comparison.hpp"
 
 namespace opx::shadow {
 
@@ -15,11 +16,11 @@ namespace opx::shadow {
 /// result's size, or one element.
 class TwinLine {
  public:
-  /// Returns nothing for any other call of such a formula. `operands` are the call's arrays.
-  static std::optional<TwinLine> of(const Call& call, std::span<const Operand> operands, const Array& result);
+  /// Returns false for any other call of such a formula. `operands` are the call's arrays.
+  bool describe(const Call& call, std::span<const Operand> operands, const Array& result);
 
-  /// Writes the result's twin. It returns the sums over the two, unless the line is only one tile.
-  [[nodiscard]] std::optional<cpu::ErrorSums> run(const Array& wide) const;
+  /// Writes the result's twin. It sets `totals`, unless the line is short.
+  void run(const Array& wide, std::optional<ResultTotals>& totals) const;
 
  private:
   /// If both pointers are null, the input is `number`.
@@ -29,6 +30,7 @@ class TwinLine {
     double number = 0;
   };
 
+  [[nodiscard]] ResultTotals run_tiles(double* wide) const;
   void run_tile(double* wide, std::int64_t first, std::int64_t count) const;
 
   FormulaId formula_ = 0;

@@ -213,6 +213,42 @@ void carry_over(const Twin& from, Twin& to) {
   found.blame.advance(difference_of(found.actual, found.wide, scrutiny), found.blame.shares[0]);
 }
 
+/// Gives a new array a twin, whose blame the caller sets. No other thread has the array yet, so this needs no
+/// lock.
+Twin& attach_twin(const Array& array, Array wide, const std::uint64_t* checksum) {
+  const ArrayState& state = state_of(array);
+  // Either may be a spare array, which keeps the memory of its last twin. Only the program's may go on doing
+  // so, or such twins would form ever longer chains.
+  std::shared_ptr<Twin>& kept = state.buffer->twin();
+  if (std::shared_ptr<Twin>& other = state_of(wide).buffer->twin(); other != nullptr)
+    PerThread<SpareTwins>::get().give_back(std::move(other));
+  if (kept == nullptr) kept = PerThread<SpareTwins>::get().take();
+  Twin& twin = *kept;
+  twin.dtype = state.dtype;
+  twin.first = state.offset;
+  twin.size = state.layout.size;
+  twin.wide = std::move(wide);
+  if (const std::int64_t bytes = state.span_end - state.span_begin; bytes > SpareArrays::most_bytes) {
+    twin.seen = nullptr;
+    twin.checksum =
+        checksum != nullptr ? *checksum : cpu::twin_checksum(state.address(), Twin::bytes_of(state));
+  } else {
+    if (twin.seen == nullptr || twin.seen->bytes() < bytes) {
+      // With this much room, it serves any later use of a small buffer.
+      const std::int64_t room = std::max<std::int64_t>(bytes, 256);
+      twin.seen = allocate_host_buffer(static_cast<std::size_t>(room));
+      twin.seen->account(room, nullptr);
+    }
+    twin.see(array);
+  }
+  twin.blame_is_of_all = true;
+  twin.was_read = false;
+  twin.bad_result.culprit = nullptr;
+  twin.may_be_counted.store(false, std::memory_order_relaxed);
+  state.buffer->provenance().set_has_twin(true);
+  return twin;
+}
+
 [[gnu::noinline]] void copy_into_twin(const Array& array, const Array& wide, const Blame& blame) {
   const TwinWriter writer(array);
   writer.wide().assign(wide);
@@ -249,12 +285,12 @@ Array plain_view(const Array& array) {
   return found;
 }
 
-[[gnu::flatten]] bool try_borrowing_twin(const Array& array, Operand& operand) {
+[[gnu::flatten]] bool try_borrowing_twin(const Array& array, Operand& operand, Array& view) {
   const ArrayState& state = state_of(array);
   Buffer& buffer = *state.buffer;
   operand = {&array, nullptr, nullptr, &exact_blame};
   const std::int64_t bytes = buffer.bytes();
-  if (!state.layout.dense_c || state.span_end - state.span_begin != bytes ||
+  if (state.layout.ews != 1 || state.span_end - state.span_begin != bytes ||
       bytes > SpareArrays::most_bytes) {
     const auto lock = lock_twins();
     return live_twin(buffer) == nullptr;
@@ -263,10 +299,9 @@ Array plain_view(const Array& array) {
   Twin* const twin = live_twin(buffer);
   if (twin == nullptr) return true;
   const Layout& wide = layout_of(twin->wide);
-  if (!twin->blame_is_of_all || twin->dtype != state.dtype || !wide.dense_c ||
-      wide.shape != state.layout.shape || !twin->has_seen(array))
-    return false;
-  operand = {&array, &twin->wide, twin, &twin->blame};
+  if (!twin->blame_is_of_all || !twin->is_filled_by(state) || !twin->has_seen(array)) return false;
+  const bool is_alike = state.layout.dense_c && wide.dense_c && wide.shape == state.layout.shape;
+  operand = {&array, is_alike ? &twin->wide : &(view = twin->other_view(state)), twin, &twin->blame};
   return true;
 }
 
@@ -347,41 +382,23 @@ Shadowed TwinWriter::as_operand() const {
   profiler::uncount_bad_result(result);
 }
 
-// No other thread has the array yet, so this needs no lock.
-void adopt_twin(const Array& array, Array wide, const Blame& blame) {
-  const ArrayState& state = state_of(array);
+void adopt_twin(const Array& array, Array wide, const Blame& blame, const std::uint64_t* checksum) {
   if (!lie_alike(array, wide) || state_of(wide).offset != 0) return copy_into_twin(array, wide, blame);
-  // Either may be a spare array, which keeps the memory of its last twin. Only the program's may go on doing
-  // so, or such twins would form ever longer chains.
-  std::shared_ptr<Twin>& kept = state.buffer->twin();
-  if (std::shared_ptr<Twin>& other = state_of(wide).buffer->twin(); other != nullptr)
-    PerThread<SpareTwins>::get().give_back(std::move(other));
-  if (kept == nullptr) kept = PerThread<SpareTwins>::get().take();
-  Twin& twin = *kept;
-  twin.dtype = state.dtype;
-  twin.first = state.offset;
-  twin.size = state.layout.size;
-  twin.wide = std::move(wide);
-  if (const std::int64_t bytes = state.span_end - state.span_begin; bytes > SpareArrays::most_bytes) {
-    twin.seen = nullptr;
-    twin.checksum = cpu::twin_checksum(state.address(), Twin::bytes_of(state));
-  } else {
-    if (twin.seen == nullptr || twin.seen->bytes() < bytes) {
-      // With this much room, it serves any later use of a small buffer.
-      const std::int64_t room = std::max<std::int64_t>(bytes, 256);
-      twin.seen = allocate_host_buffer(static_cast<std::size_t>(room));
-      twin.seen->account(room, nullptr);
-    }
-    twin.see(array);
-  }
+  Twin& twin = attach_twin(array, std::move(wide), checksum);
   twin.blame = blame;
-  twin.blame_is_of_all = true;
-  twin.was_read = false;
-  twin.bad_result = {};
-  if (blame.is_bad() && blame.shares[0].row != nullptr)
-    profiler::count_bad_result(twin.bad_result = blame.as_result());
-  twin.may_be_counted.store(twin.bad_result.culprit != nullptr, std::memory_order_relaxed);
-  state.buffer->provenance().set_has_twin(true);
+  if (!blame.is_bad() || blame.shares[0].row == nullptr) return;
+  profiler::count_bad_result(twin.bad_result = blame.as_result());
+  twin.may_be_counted.store(true, std::memory_order_relaxed);
+}
+
+Blame& adopt_good_twin(const Array& array, Array wide) {
+  // g++ would assign `exact_blame` with a slow string instruction.
+  Blame& blame = attach_twin(array, std::move(wide), nullptr).blame;
+  blame.difference = {};
+  blame.narrowest = DType::f32;
+  blame.last_sum = nullptr;
+  if (blame.shares[0].row != nullptr) blame.shares = {};
+  return blame;
 }
 
 void expect_write(const Array& array) {

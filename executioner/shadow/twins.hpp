@@ -46,8 +46,9 @@ Array plain_view(const Array& array);
 /// Finds the twin of an array in host memory. It writes nothing, so threads may share the array.
 Shadowed with_twin(const Array& array);
 /// Does the same with no copies, for a narrow array that has a `plain_address`. It returns false unless that
-/// has no twin, or is a small whole one. `operand` is valid until the array is written.
-bool try_borrowing_twin(const Array& array, Operand& operand);
+/// has no twin, or is a small whole one. `operand` is valid until the array is written, and may point at
+/// `view`.
+bool try_borrowing_twin(const Array& array, Operand& operand, Array& view);
 
 /// Says that an op has taken over the array's error, which thus isn't yet that of a result.
 void note_used(const Operand& operand);
@@ -73,8 +74,12 @@ class TwinWriter {
   Array wide_;
 };
 
-/// Makes `wide` the twin of a new array. Nothing else may write `wide` afterwards.
-void adopt_twin(const Array& array, Array wide, const Blame& blame);
+/// Makes `wide` the twin of a new array. Nothing else may write `wide` afterwards. `checksum` is the array's,
+/// or null.
+void adopt_twin(const Array& array, Array wide, const Blame& blame, const std::uint64_t* checksum);
+/// Does the same for two that lie alike from the start of `wide`'s buffer. The caller sets the blame's
+/// writer, depth and difference, which must not be bad.
+Blame& adopt_good_twin(const Array& array, Array wide);
 /// Call it before an op that has no twin writes the array, so that the rest of its buffer can keep its twin.
 void expect_write(const Array& array);
 /// Makes the array count as exact.

@@ -168,7 +168,7 @@ ErrorSums sum_errors_below(const float* values, const double* twins, std::int64_
 
 /// Each 64-bit word is mixed with a key of its place, and adds that and the product of its halves, as in
 /// XXH3.
-std::uint64_t sum_words(const std::byte* bytes, std::size_t count) {
+std::uint64_t sum_words(const std::byte* bytes, std::size_t count, std::size_t first_word) {
   constexpr std::uint64_t step = 0x9E3779B97F4A7C15;
   std::uint64_t total = 0;
   std::size_t word = 0;
@@ -178,7 +178,7 @@ std::uint64_t sum_words(const std::byte* bytes, std::size_t count) {
   const hn::Repartition<std::uint8_t, decltype(words)> octets;
   constexpr std::size_t lanes = hn::MaxLanes(words);
   std::array<std::uint64_t, lanes> first_keys{};
-  for (std::size_t lane = 0; lane < lanes; ++lane) first_keys[lane] = step * (lane + 1);
+  for (std::size_t lane = 0; lane < lanes; ++lane) first_keys[lane] = step * (first_word + lane + 1);
   auto keys = hn::LoadU(words, first_keys.data());
   auto sums = hn::Zero(words);
   for (; word + lanes <= count / 8; word += lanes) {
@@ -194,7 +194,7 @@ std::uint64_t sum_words(const std::byte* bytes, std::size_t count) {
   for (; 8 * word < count; ++word) {
     std::uint64_t mixed = 0;
     std::memcpy(&mixed, bytes + 8 * word, std::min<std::size_t>(8, count - 8 * word));
-    mixed ^= step * (word + 1);
+    mixed ^= step * (first_word + word + 1);
     total += mixed + (mixed & 0xFFFFFFFF) * (mixed >> 32U);
   }
   return total;
@@ -237,8 +237,8 @@ ErrorSums twin_error_sums_below(const float* values, const double* twins, std::i
   return HWY_DYNAMIC_DISPATCH(sum_errors_below)(values, twins, count, limit);
 }
 
-std::uint64_t twin_checksum(const std::byte* bytes, std::size_t count) {
-  return HWY_DYNAMIC_DISPATCH(sum_words)(bytes, count);
+std::uint64_t twin_checksum(const std::byte* bytes, std::size_t count, std::size_t offset) {
+  return HWY_DYNAMIC_DISPATCH(sum_words)(bytes, count, offset / 8);
 }
 
 void widen_to_twins(const float* values, double* twins, std::int64_t count) {

@@ -53,7 +53,8 @@ ErrorSums twin_error_sums_below(const float* values, const double* twins, std::i
 
 void widen_to_twins(const float* values, double* twins, std::int64_t count);
 
-/// Returns a checksum that depends on each byte and on its place. It is the same on every target.
-std::uint64_t twin_checksum(const std::byte* bytes, std::size_t count);
+/// Returns a checksum that depends on each byte and on its place. It is the same on every target. The
+/// checksums of pieces add up to that of the whole, if each is given its `offset` in that, a multiple of 8.
+std::uint64_t twin_checksum(const std::byte* bytes, std::size_t count, std::size_t offset = 0);
 
 }  // namespace opx::cpu

@@ -234,9 +234,11 @@ TEST_F(Shadow, TheResidualOfASolverThatConvergesIsNoFault) {
 }
 
 TEST_F(Shadow, ASolverWhoseSolutionIsWrongIsStillAFault) {
-  const Array x = solve_by_cg(matrix_with_condition(1e6), opx::normal({40}), 3000);
+  const Array x = solve_by_cg(matrix_with_condition(1e7), opx::normal({40}), 1500);
   static_cast<void>(x.to_vector<float>());
-  EXPECT_NE(culprits(), Names{});
+  EXPECT_FALSE(rows_like(list_of("shadow"), {{"cause", "convergence"}}).empty());
+  EXPECT_EQ(culprits().size(), 1);
+  EXPECT_THAT(opx::profiler::report().text(200), HasSubstr("result  add at"));
 }
 
 TEST_F(Shadow, ResultsThatShrinkOnUnrelatedDataAreNoResidual) {
