@@ -144,6 +144,30 @@ void judge(const Comparison& comparison, const Array& wide, const Difference& di
   return true;
 }
 
+[[gnu::noinline]] void blame_and_keep(const Comparison& comparison, Array& wide) {
+  const Array& result = comparison.result;
+  const bool adds = comparison.kind.arithmetic == Arithmetic::adds;
+  Blame blame = leading_blame(comparison.operands, comparison.kind.arithmetic);
+  const double norm_before = blame.difference.norm;
+  Scrutiny scrutiny = scrutiny_after(blame.difference, adds || comparison.kind.treatment == Treatment::moves);
+  scrutiny.by_element =
+      (adds || blame.difference.is_by_element) && layout_of(result).size <= most_judged_by_element;
+  const Difference difference = difference_of(
+      result, wide, scrutiny, comparison.totals != nullptr ? &comparison.totals->errors : nullptr);
+  judge(comparison, wide, difference, blame);
+
+  // A twin that underflows too agrees with the program again, but no digits are regained.
+  if (difference.norm > 0 || norm_before == 0 || norm_before > least_safe_twin) {
+    for (const Operand& operand : comparison.operands) note_used(operand);
+  }
+  if (comparison.writer != nullptr) {
+    comparison.writer->commit(blame);
+  } else if (difference.digits < profiler::all_digits) {
+    adopt_twin(result, std::move(wide), blame,
+               comparison.totals != nullptr ? &comparison.totals->checksum : nullptr);
+  }
+}
+
 }  // namespace
 
 Blame leading_blame(std::span<const Operand> operands, Arithmetic arithmetic) {
@@ -168,28 +192,7 @@ Blame leading_blame(std::span<const Operand> operands, Arithmetic arithmetic) {
 }
 
 void compare_and_keep(const Comparison& comparison, Array wide) {
-  if (comparison.site.is_routine && keep_if_good(comparison, wide)) return;
-  const Array& result = comparison.result;
-  const bool adds = comparison.kind.arithmetic == Arithmetic::adds;
-  Blame blame = leading_blame(comparison.operands, comparison.kind.arithmetic);
-  const double norm_before = blame.difference.norm;
-  Scrutiny scrutiny = scrutiny_after(blame.difference, adds || comparison.kind.treatment == Treatment::moves);
-  scrutiny.by_element =
-      (adds || blame.difference.is_by_element) && layout_of(result).size <= most_judged_by_element;
-  const Difference difference = difference_of(
-      result, wide, scrutiny, comparison.totals != nullptr ? &comparison.totals->errors : nullptr);
-  judge(comparison, wide, difference, blame);
-
-  // A twin that underflows too agrees with the program again, but no digits are regained.
-  if (difference.norm > 0 || norm_before == 0 || norm_before > least_safe_twin) {
-    for (const Operand& operand : comparison.operands) note_used(operand);
-  }
-  if (comparison.writer != nullptr) {
-    comparison.writer->commit(blame);
-  } else if (difference.digits < profiler::all_digits) {
-    adopt_twin(result, std::move(wide), blame,
-               comparison.totals != nullptr ? &comparison.totals->checksum : nullptr);
-  }
+  if (!comparison.site.is_routine || !keep_if_good(comparison, wide)) blame_and_keep(comparison, wide);
 }
 
 }  // namespace opx::shadow

@@ -125,7 +125,7 @@ Array run_with_no_mode(const Call& call, const Array& out, Repeat repeat) {
   return last != nullptr && narrow_dtypes.has(last->dtype) && last->dtype != DType::c64;
 }
 
-Array run_directly(const Call& call, const Array& out, Repeat repeat) {
+[[gnu::flatten]] Array run_directly(const Call& call, const Array& out, Repeat repeat) {
   if (reporter_is_due) try_unseen(start_reporter);
   if (out.has_value()) return run_into(call, out, repeat);
   Array result = run_with_no_mode(call, out, repeat);

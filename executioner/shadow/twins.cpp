@@ -347,7 +347,7 @@ TwinWriter::TwinWriter(const Array& array)
   wide_ = twin_->wide_view(state);
 }
 
-Shadowed TwinWriter::as_operand() const {
+[[gnu::noinline]] Shadowed TwinWriter::as_operand() const {
   Shadowed operand = with_twin(actual_);
   if (operand.is_exact() || state_of(operand.wide).buffer != state_of(wide_).buffer) {
     wide_.assign(operand.is_exact() ? actual_.astype(wide_.dtype()) : operand.wide);
