@@ -92,12 +92,11 @@ class OPX_API LinalgError : public Error {
 /// The first line of `what()` is worded as in ND4J. Each of the others starts with a label:
 ///
 /// - `op` is the op, with its operands and device.
-/// - `at` is the line that called it. The path is the one that the compiler was given. For an expression that
-///   spans several lines, g++ and clang may name different ones.
+/// - `at` is the line that called it. The path is the one that the compiler was given. For an expression
+///   that spans several lines, g++ and clang may name different ones.
 /// - `first` is the first bad element in row-major order, with the values that it came from. A reduction
-/// shows
-///   the worst of the elements that it reduced, and a BLAS call the worst of its row and column, or triangle.
-///   Of a complex number, only a part that isn't finite is shown.
+///   shows the worst of the elements that it reduced, and a BLAS call the worst of its row and column, or
+///   triangle. Of a complex number, only a part that isn't finite is shown.
 /// - `origin` says whether the op made that value or inherited it. A NaN that `nansum` or `nanmean` skips
 ///   doesn't make a NaN result count as inherited.
 /// - `cause` and `source` are described at the functions of those names.
@@ -106,8 +105,7 @@ class OPX_API LinalgError : public Error {
 /// - `region` names the thread's open regions.
 /// - `after` lists the thread's last five sites, the latest first.
 /// - `stack` is the caller's stack. Its frames have lines if the program was built with `-g1` or `-g`.
-/// Separate
-///   debug files aren't read.
+///   Separate debug files aren't read.
 /// - `dump` says what was saved for `replay`, and `hint` how to allow the value.
 class OPX_API Panic : public Error {
  public:
@@ -136,12 +134,11 @@ class OPX_API Panic : public Error {
   /// - If a buffer has values from two sources, the text names both with "or else", the latest first.
   /// - If an array that is known to hold a NaN is joined with data that merely came in, the first is named.
   /// - A value that the program writes into wrapped memory, or that an unchecked op writes, is put down to
-  /// the
-  ///   buffer's known source.
+  ///   the buffer's known source.
   /// - A GPU doesn't check an op that is in `OPX_PANIC_SKIP`, so the value was "made or handed on" by that
-  /// op.
-  /// - Of an op's several results, only the one that is checked has a source. For `lstsq`, that is the first
-  ///   of `x`, `residuals` and `s` to overflow.
+  ///   op.
+  /// - Of an op's several results, only the one that is checked has a source. For `lstsq`, that is the
+  ///   first of `x`, `residuals` and `s` to overflow.
   [[nodiscard]] const std::string& source() const;
   /// The op's call site, whose strings live as long as this exception or a copy of it.
   [[nodiscard]] Site where() const;

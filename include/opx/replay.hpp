@@ -12,9 +12,8 @@
 /// - `operands` lists the arrays. Each has `name`, `dtype`, `shape`, `strides` and `overwritten`. It has
 ///   `intended` if its Infs are a mask, and `file` unless it was left out for its size.
 /// - `options` holds the attributes that `execute` takes. Each is an object whose one key is its kind:
-/// `bool`,
-///   `signed`, `unsigned`, `f32`, `f64`, `complex`, `text`, `list`, `dtype`, `condition` or `array`. Floats
-///   are stored as text, and a condition as a list in postfix order.
+///   `bool`, `signed`, `unsigned`, `f32`, `f64`, `complex`, `text`, `list`, `dtype`, `condition` or
+///   `array`. Floats are stored as text, and a condition as a list in postfix order.
 
 #include <filesystem>
 #include <optional>
