@@ -26,6 +26,9 @@ opx_compile_in_batches(opx_bench)
 add_executable(opx_advice_bench advice/advice.cpp)
 target_link_libraries(opx_advice_bench PRIVATE opx::opx fmt::fmt nlohmann_json::nlohmann_json opx_warnings)
 
+add_executable(opx_profiler_cost advice/cost.cpp)
+target_link_libraries(opx_profiler_cost PRIVATE opx::opx fmt::fmt opx_warnings)
+
 add_executable(opx_time_load files/time_load.cpp)
 target_link_libraries(opx_time_load PRIVATE opx::opx opx_warnings)
 

@@ -132,7 +132,8 @@ bool Execution::pass_guard(const ArrayState& array, std::string_view name) const
     if (array == nullptr || !array->guarded) continue;
     if (pass_guard(*array, i < input_slots ? call().op->operand_name(i) : "out")) was_packed = true;
   }
-  if (was_packed && options_.timed) started_at_ = Clock::ticks();  // Decompression has its own row.
+  // Decompression has its own row.
+  if (was_packed && options_.timed) started_at_ = profiler::start_timing();
 }
 
 Dims Execution::broadcast_shape() const {
@@ -169,7 +170,7 @@ void Execution::call_listeners() {
   const std::int64_t paused_at = Clock::ticks();
   if (options_.timed && has_listeners.load(std::memory_order_relaxed)) tell_listeners(observation_);
   if (has_any(observation_.mode, Mode::shadow)) shadow::begin_op(observation_);
-  started_at_ += Clock::ticks() - paused_at;
+  if (options_.timed) started_at_ += profiler::start_timing() - paused_at;
 }
 
 void Execution::fail(const LinalgError& error) {

@@ -279,7 +279,7 @@ inline Execution::Execution(const Call& call, const Array& out, OptionsRef optio
   const Mode mode = observation_.mode = current_mode(current);
   observation_.has_out = result_.has_value();
   options_.timed = records(mode);
-  if (options_.timed) started_at_ = Clock::ticks();
+  if (options_.timed) started_at_ = profiler::start_timing();
   options_.threads = current.threads.load(std::memory_order_relaxed);
   if (has_any(mode, Mode::any_panic) && call.op->panics != Panics::never) {
     const bool always = call.op->panics == Panics::always;

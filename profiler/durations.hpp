@@ -24,6 +24,8 @@ struct Durations {
 
   std::int64_t least = INT64_MAX;
   std::int64_t most = 0;
+  /// The part of all the calls' time that went to page faults.
+  std::int64_t fault_ticks = 0;
   std::array<std::int64_t, bin_count> bins{};
 };
 

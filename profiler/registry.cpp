@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/device_backend.hpp"
+#include "profiler/speed_probe.hpp"
 #include "profiler/thread_table.hpp"
 #include "support/lasting_text.hpp"
 #include "support/process/lifetime.hpp"
@@ -25,6 +26,7 @@ std::atomic<std::uint64_t> epoch{0};
 std::array<MemoryGauge, 1 + max_devices> gauges;
 
 void reset_gauges() {
+  forget_probes();
   for (MemoryGauge& gauge : gauges) {
     gauge.allocations = 0;
     gauge.peak = gauge.held.load();
@@ -98,6 +100,8 @@ void record_blas(const BlasCall& call, std::int64_t ticks, std::int64_t copied_b
 void record_caller(const CallRecord& call, const StackSample& sample) {
   PerThread<RegisteredTable>::get().table.record(call, sample);
 }
+
+void record_delays(const Delays& delays) { PerThread<RegisteredTable>::get().table.record(delays); }
 
 void record_stack(const CallRecord& call, const CallStack& stack) {
   StackKey key{stack, call.op.name, call.op.op_class, call.penalties.members()};

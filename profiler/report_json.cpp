@@ -13,6 +13,7 @@
 #include "profiler/chains.hpp"
 #include "profiler/shadow_rows.hpp"
 #include "profiler/source_lines.hpp"
+#include "profiler/speed_probe.hpp"
 #include "profiler/totals.hpp"
 #include "support/json.hpp"
 #include "support/process/float_mode.hpp"
@@ -70,6 +71,9 @@ class Writer {
   [[nodiscard]] Json report() {
     Json report = report_head(totals_.note);
     report["wall_ns"] = totals_.until_ns - totals_.since_ns;
+    report["paused_ns"] = ns(totals_.paused_ticks);
+    if (const double ticks = mean_probe_ticks(); ticks > 0)
+      report["probe_ns"] = std::llround(ticks * nanoseconds_per_tick_);
     report["ops"] = ops();
     report["sites"] = sites();
     report["blas"] = blas();
@@ -136,6 +140,7 @@ class Writer {
   void add_durations(Json& row, const Durations& durations) const {
     row["min_ns"] = ns(std::min(durations.least, durations.most));
     row["max_ns"] = ns(durations.most);
+    row["fault_ns"] = ns(durations.fault_ticks);
     // The bins move to a fixed grid of nanoseconds, so that the reports of different machines merge.
     std::map<std::int64_t, std::int64_t> by_time;
     for (std::size_t bin = 0; bin < durations.bins.size(); ++bin) {
@@ -230,6 +235,7 @@ class Writer {
       Json& row = add_site(rows, key, site.function);
       add_counts(row, site.counts);
       row["in_sites"] = totals_.sites.contains(key);
+      if (site.lost_ns) row["lost_ns"] = std::llround(*site.lost_ns);
     }
     return greatest_first(std::move(rows));
   }

@@ -54,6 +54,11 @@ void ThreadTable::record(const CallRecord& call, const StackSample& sample) {
   stacks_.add(row->stacks, sample, weight);
 }
 
+void ThreadTable::record(const Delays& delays) {
+  paused_ticks_ += delays.paused_ticks;
+  if (last_op_ != nullptr) last_op_->durations->fault_ticks += delays.fault_ticks;
+}
+
 void ThreadTable::record(const BlasCall& call, const Counts& counts, std::uint64_t epoch) {
   if (epoch != epoch_) clear(epoch);
   std::uint64_t mixed =
@@ -73,11 +78,13 @@ void ThreadTable::add_to(Totals& totals, std::uint64_t epoch) {
   const std::lock_guard lock(mutex_);
   if (epoch != epoch_) return;
   add_rows_to(totals);
+  totals.paused_ticks += paused_ticks_;
   for (const auto& [call, counts] : blas_) blas_row(totals.blas, call) += counts.load();
   for (const auto& [op, own] : durations_) {
     Durations& all = totals.durations[op];
     all.least = std::min<std::int64_t>(all.least, own.least);
     all.most = std::max<std::int64_t>(all.most, own.most);
+    all.fault_ticks += own.fault_ticks;
     for (std::size_t bin = 0; bin < all.bins.size(); ++bin) all.bins[bin] += own.bins[bin];
   }
   for (const auto& [pair, calls] : pairs_) {
@@ -200,6 +207,7 @@ std::unique_ptr<ThreadTable::Row>& ThreadTable::slot_of(const Key& key) {
   pairs_.clear();
   link_count_ = 0;
   last_op_ = nullptr;
+  paused_ticks_.set(0);
 }
 
 }  // namespace opx::profiler

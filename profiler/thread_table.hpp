@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "profiler/delays.hpp"
 #include "profiler/sampled_stacks.hpp"
 #include "profiler/stack_schedule.hpp"
 #include "profiler/totals.hpp"
@@ -25,6 +26,7 @@ class ThreadTable {
   bool record(const CallRecord& call, std::uint64_t epoch);
   void record(const BlasCall& call, const Counts& counts, std::uint64_t epoch);
   void record(const CallRecord& call, const StackSample& sample);
+  void record(const Delays& delays);
 
   void add_to(Totals& totals, std::uint64_t epoch);
 
@@ -56,6 +58,7 @@ class ThreadTable {
   struct SharedDurations {
     Counter least{INT64_MAX};
     Counter most;
+    Counter fault_ticks;
     std::array<Counter, Durations::bin_count> bins;
   };
 
@@ -139,6 +142,7 @@ class ThreadTable {
   std::size_t link_count_ = 0;
   const Row* last_op_ = nullptr;
   Counts running_total_;
+  Counter paused_ticks_;
   SampledStacks stacks_;
 };
 

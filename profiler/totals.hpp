@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -60,7 +61,7 @@ struct LayoutTotals {
 
   std::int64_t calls = 0;
   std::int64_t ticks = 0;
-  /// The part of `ticks` by which a few calls far outlasted the others, as when another program had the core.
+  /// The part of `ticks` by which a few calls far outlasted the others, as in a wait for a paused thread.
   std::int64_t paused_ticks = 0;
   std::int64_t bytes = 0;
   /// For each input array, the calls in which the site had had it before.
@@ -101,6 +102,8 @@ struct SiteTotals {
   /// How many of the calls had each penalty.
   std::map<Penalty, std::int64_t> penalties;
   std::map<CallKind, LayoutTotals> layouts;
+  /// For access to single elements, this is what taking them all at once would save, if that was timed.
+  std::optional<double> lost_ns;
 };
 
 struct PairTotals {
@@ -173,6 +176,8 @@ struct Totals {
   std::map<CallerKey, RangeTotals> caller_ranges;
   std::deque<Event> events;
   std::int64_t dropped_events = 0;
+  /// The time for which calls were preempted. Their own times leave it out.
+  std::int64_t paused_ticks = 0;
   /// Each device's peak bandwidth, in bytes a second.
   std::map<std::string, double> peaks;
   std::int64_t since_ns = Clock::nanoseconds();

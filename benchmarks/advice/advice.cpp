@@ -7,6 +7,7 @@
 #include <cmath>
 #include <ctime>
 #include <functional>
+#include <memory>
 #include <numbers>
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ struct Fault {
 
 struct Case {
   const char* name;
-  /// A part of the advice that `mended` follows.
+  /// A part of the advice that `mended` follows. It is empty for single elements, whose rows have none.
   const char* advice;
   Fault (*make)();
 };
@@ -137,6 +138,75 @@ Fault plain_attention() {
       repeated(15, [=] { opx::attention(q, k, v, {.mask = mask}); })};
 }
 
+Fault single_elements() {
+  const Array x = opx::uniform({512, 512});
+  const auto total = std::make_shared<double>();
+  return {[=] {
+            for (int i = 0; i < 512; ++i) {
+              for (int j = 0; j < 512; ++j) *total += x.at<float>({i, j});
+            }
+          },
+          [=] {
+            for (const float value : x.to_vector<float>()) *total += value;
+          }};
+}
+
+enum class Mend { nothing, linear, layer_norm, layout, fuse };
+
+/// A block of a model with four faults. Each has other ops around it, which take the caches and the pool.
+class Block {
+ public:
+  void run(Mend mend) const {
+    const Array turned = mend == Mend::layout ? offsets_.transpose().copy() : offsets_.transpose();
+    for (int step = 0; step < 15; ++step) {
+      Array h = dense(x_, up_, up_bias_, mend);
+      h = mend == Mend::layer_norm ? opx::layer_norm(h) : norm(h);
+      h += turned;
+      h = mend == Mend::fuse ? fused_gate_(h, offsets_) : gate(h, offsets_);
+      h = dense(h, down_, down_bias_, mend);
+    }
+  }
+
+ private:
+  static Array dense(const Array& x, const Array& weight, const Array& bias, Mend mend) {
+    return mend == Mend::linear ? opx::linear(x, weight.transpose(), {.bias = bias}) : gemm(x, weight) + bias;
+  }
+  static Array norm(const Array& x) {
+    const Array centred = x - opx::mean(x, {.axes = {-1}, .keep_dims = true});
+    return centred / opx::sqrt(opx::mean(centred * centred, {.axes = {-1}, .keep_dims = true}) + 1e-5);
+  }
+  static Array gate(const Array& a, const Array& b) { return opx::tanh(a * 0.5 + b) * a + 1; }
+
+  Array x_ = opx::normal({512, 128});
+  Array up_ = opx::normal({128, 512});
+  Array up_bias_ = opx::normal({512});
+  Array down_ = opx::normal({512, 128});
+  Array down_bias_ = opx::normal({128});
+  Array offsets_ = opx::normal({512, 512});
+  std::function<Array(const Array&, const Array&)> fused_gate_ =
+      opx::fuse([](const Array& a, const Array& b) { return gate(a, b); });
+};
+
+template <Mend mend>
+Fault in_a_model() {
+  const Block block;
+  return {[=] { block.run(Mend::nothing); }, [=] { block.run(mend); }};
+}
+
+Fault particles_one_by_one() {
+  const Array starts = opx::normal({1024, 4, 4});
+  const Array turn = opx::normal({4, 4}) * 0.1;
+  const auto move = [=](Array p) {
+    for (int step = 0; step < 20; ++step) p = gemm(turn, p) * 0.9 + p;
+  };
+  return {[=] {
+            for (int i = 0; i < 1024; ++i) move(starts[i]);
+          },
+          [=] {
+            for (int i = 0; i < 1024; i += 256) move(starts.slice(0, {.start = i, .stop = i + 256}));
+          }};
+}
+
 constexpr std::array cases{Case{"transposed operand", "`y.copy()` once", transposed_operand},
                            Case{"stepped operand", "`x.copy()` once", stepped_operand},
                            Case{"transposed out", "make it in C order", transposed_out},
@@ -146,7 +216,13 @@ constexpr std::array cases{Case{"transposed operand", "`y.copy()` once", transpo
                            Case{"plain layer_norm", "`layer_norm(", plain_layer_norm},
                            Case{"plain gelu", "`gelu(", plain_gelu},
                            Case{"plain linear", "`linear(", plain_linear},
-                           Case{"plain attention", "`attention(", plain_attention}};
+                           Case{"plain attention", "`attention(", plain_attention},
+                           Case{"tiny products", "one batch", particles_one_by_one},
+                           Case{"single elements", "", single_elements},
+                           Case{"model: linear", "`linear(", in_a_model<Mend::linear>},
+                           Case{"model: layer_norm", "`layer_norm(", in_a_model<Mend::layer_norm>},
+                           Case{"model: layout", "`y.copy()` once", in_a_model<Mend::layout>},
+                           Case{"model: fuse", "`opx::fuse`", in_a_model<Mend::fuse>}};
 
 double cpu_ms(const Program& program) {
   const std::clock_t start = std::clock();
@@ -161,7 +237,7 @@ double price_ms(const Program& program, const std::string& advice) {
   program();
   const Json report = Json::parse(opx::profiler::report().json());
   double ns = 0;
-  for (const char* const list : {"sites", "rewrites"}) {
+  for (const char* const list : {"sites", "rewrites", "element_access"}) {
     for (const Json& row : report.at(list))
       ns += row.value("advice", "").find(advice) != std::string::npos ? row.value("lost_ns", 0.0) : 0;
   }
@@ -176,6 +252,7 @@ double median_of(std::vector<double> values) {
 /// Returns whether the case meets the target. Without advice, it does so if there is nothing to gain.
 bool measure(const Case& each) {
   constexpr int rounds = 5;
+  constexpr double round_ms = 200;
   const Fault fault = each.make();
   fault.as_written();
   fault.mended();
@@ -184,8 +261,14 @@ bool measure(const Case& each) {
   std::vector<double> gains;
   for (int round = 0; round < rounds; ++round) {
     prices.push_back(price_ms(fault.as_written, each.advice));
-    times.push_back(cpu_ms(fault.as_written));
-    gains.push_back(times.back() - cpu_ms(fault.mended));
+    // A gain may be a few percent of its program, and then takes many pairs of runs to measure.
+    for (double spent_ms = 0; spent_ms < round_ms; spent_ms += times.back()) {
+      const bool mended_first = times.size() % 2 == 0;
+      const double first = cpu_ms(mended_first ? fault.mended : fault.as_written);
+      const double second = cpu_ms(mended_first ? fault.as_written : fault.mended);
+      times.push_back(mended_first ? second : first);
+      gains.push_back(mended_first ? second - first : first - second);
+    }
   }
   const double price = median_of(prices);
   const double gain = median_of(gains);

@@ -119,6 +119,24 @@ std::vector<Candidate> candidates_in(const std::vector<Dataflow>& flows, const p
   return found;
 }
 
+/// Returns how much memory the program's other ops go through between two passes. They push a chain's
+/// intermediate arrays out of the caches, which one op in its place doesn't have.
+std::size_t bytes_between_passes(const Candidate& candidate) {
+  // Less than this stays in a core's own cache, and more than that empties the shared one.
+  constexpr std::int64_t least_bytes = 256 << 10;
+  constexpr std::int64_t most_bytes = 32 << 20;
+  const OpSequence& steps = candidate.flow->steps;
+  const Stretch stretch = candidate.replacement.stretch;
+  std::int64_t moved = 0;
+  // A sequence may end before its loop comes round, and then its first steps stand for the rest of the loop.
+  for (std::size_t i = stretch.end; !is_same_call(steps[i % steps.size()], steps[stretch.first]); ++i)
+    moved += std::min(steps[i % steps.size()].bytes, 2 * most_bytes);
+  // An eviction reads and writes each byte. A program also goes through the blocks that are idle in the pool.
+  const std::int64_t bytes =
+      std::min({moved / 2, 2 * profiler::memory_gauge(Device::cpu()).peak.load(), most_bytes});
+  return bytes < least_bytes ? 0 : static_cast<std::size_t>(bytes);
+}
+
 /// Returns the saving for one pass through the stretch, at its own size.
 Saving time_candidate(const Candidate& candidate, const Budget& budget) {
   const Dataflow& flow = *candidate.flow;
@@ -138,6 +156,9 @@ Saving time_candidate(const Candidate& candidate, const Budget& budget) {
   for (std::size_t i = 0; i < used.size(); ++i) {
     if (i < leaves) {
       values[used[i]] = varied_operand(layouts[i], 0.5, 1.5, i);
+      // A real mask adds 0 to the scores that it keeps, and `attention` skips such a mask.
+      if (used[i] == candidate.replacement.mask && dtypes::floats.has(layouts[i].dtype))
+        values[used[i]] = varied_operand(layouts[i], 0, 0, i);
     } else if (flow.steps[stretch.first + i - leaves].call.has_out) {
       outs[used[i]] = synthetic_operand(layouts[i], Device::cpu());
     }
@@ -149,7 +170,7 @@ Saving time_candidate(const Candidate& candidate, const Budget& budget) {
   Saving whole;
   whole.add(saving_of(
                 step_by_step, [&] { candidate.replacement.run(values, outs); }, Device::cpu(),
-                budget.for_calls_of(candidate.passes.ns)),
+                budget.for_calls_of(candidate.passes.ns), bytes_between_passes(candidate)),
             *scale);
   return whole;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <memory>
 
@@ -66,9 +67,10 @@ class ColdOperands {
   std::int64_t start_ = 0;
 };
 
-/// A copy that is kept takes fresh pages, and one for a single call gets those of the last.
+/// A copy that is kept takes fresh pages, and one for a single call gets those of the last. The time of
+/// fresh pages varies manyfold, so the fastest of a few copies counts.
 double copy_ns_per_byte(const Array& from, const profiler::OperandSample& to, bool is_kept) {
-  constexpr double long_copy_ns = 10e6;
+  constexpr double large_copy_bytes = 32 << 20;
   std::vector<Array> copies;
   const Work copy = [&] {
     if (!is_kept) copies.clear();
@@ -76,12 +78,10 @@ double copy_ns_per_byte(const Array& from, const profiler::OperandSample& to, bo
                                {to.shape, to.strides}));
     on_behalf_of("timing", {}, [&] { copy_unobserved(from, copies.back()); });
   };
-  const double first_ns = time_of(copy, from.device());
-  if (is_kept && first_ns > long_copy_ns) return first_ns / bytes_of(to);
-  std::array<double, 3> times{};
-  for (double& time : times) time = time_of(copy, from.device());
-  std::ranges::sort(times);
-  return times[1] / bytes_of(to);
+  const int tries = is_kept && bytes_of(to) > large_copy_bytes ? 1 : 4;
+  double least_ns = HUGE_VAL;
+  for (int i = 0; i < tries; ++i) least_ns = std::min(least_ns, time_of(copy, from.device()));
+  return least_ns / bytes_of(to);
 }
 
 LayoutTimings timings_of(const LayoutGroup& group, const LayoutTotals& calls, const Budget& budget,

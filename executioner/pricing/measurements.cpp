@@ -8,6 +8,7 @@
 
 #include "executioner/config/settings.hpp"
 #include "executioner/device/devices.hpp"
+#include "executioner/pricing/element_prices.hpp"
 #include "executioner/pricing/layout_prices.hpp"
 #include "executioner/pricing/rewrite_prices.hpp"
 #include "opx/workspace.hpp"
@@ -22,6 +23,7 @@ namespace {
 constexpr double layouts_budget_ns = 800e6;
 constexpr double chains_budget_ns = 600e6;
 constexpr double batches_budget_ns = 200e6;
+constexpr double elements_budget_ns = 200e6;
 /// A larger sample is timed at a smaller size.
 constexpr double most_microbenchmark_bytes = 512 << 20;
 constexpr double most_sparing_bytes = 128 << 20;
@@ -94,7 +96,7 @@ void measure_peaks(const std::map<std::string, Device>& devices) {
   }
 }
 
-void measure_anew(const profiler::Totals& totals, const std::vector<LayoutGroup>& groups, Budget budget,
+void measure_anew(profiler::Totals& totals, const std::vector<LayoutGroup>& groups, Budget budget,
                   const Allowance& allowance) {
   const std::uint64_t epoch = sequence_epoch();
   const std::vector<OpSequence> sequences = op_sequences();
@@ -116,6 +118,8 @@ void measure_anew(const profiler::Totals& totals, const std::vector<LayoutGroup>
       rewrites = chain_rewrites(totals, sequences, budget);
       budget.allow(batches_budget_ns);
       for (profiler::Rewrite& batch : batch_rewrites(totals, budget)) rewrites.push_back(std::move(batch));
+      budget.allow(elements_budget_ns);
+      price_element_loops(totals, budget);
     } catch (const std::bad_alloc&) {
       // The report does without this advice.
     }
@@ -123,7 +127,8 @@ void measure_anew(const profiler::Totals& totals, const std::vector<LayoutGroup>
     free_measured_blocks();
   };
   // The caller's thread has its own stream, and maybe panics that are yet to be thrown.
-  if (has_layouts || !sequences.empty() || !devices.empty() || has_tiny_calls(totals, budget))
+  if (has_layouts || !sequences.empty() || !devices.empty() || has_tiny_calls(totals, budget) ||
+      has_element_loops(totals, budget))
     run_on_side_thread(work);
   const auto lock = lock_measurements();
   process_wide<Measured>().rewrites = std::move(rewrites);
@@ -152,6 +157,8 @@ void measure(profiler::Totals& totals, const Allowance& allowance) {
                                                                   : "slower sites took the report's time";
     leading.price = pricing::price_of(group, budget, excuse);
   }
+  // This budget allows no timing, so a report that had no time for any gets the earlier prices.
+  pricing::price_element_loops(totals, budget);
   const auto& measured = process_wide<pricing::Measured>();
   totals.peaks = measured.peaks;
   if (measured.rewrites_epoch == pricing::sequence_epoch()) totals.rewrites = measured.rewrites;

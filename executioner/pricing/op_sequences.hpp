@@ -28,6 +28,10 @@ struct Step {
   std::vector<ArrayPlace> places{};
 };
 
+inline bool is_same_call(const Step& one, const Step& other) {
+  return one.site == other.site && one.kind == other.kind;
+}
+
 /// Ops that one thread ran in a row on the CPU.
 using OpSequence = std::vector<Step>;
 

@@ -108,7 +108,9 @@ std::optional<Replacement> attention_from(const Dataflow& flow, std::size_t firs
       flow.inputs_of(step + 1)[0] != flow.result_of(step))
     return std::nullopt;
   call.operands.push_back(flow.inputs_of(step + 1)[1]);
-  return call.in_place_of({first, step + 2});
+  Replacement replacement = call.in_place_of({first, step + 2});
+  if (!call.array_options.empty()) replacement.mask = call.array_options[0].second;
+  return replacement;
 }
 
 /// Returns the ops that take x and these vectors.
@@ -173,10 +175,6 @@ std::optional<Replacement> row_op_for(const Dataflow& flow, Stretch stretch) try
   return std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
-}
-
-bool is_same_call(const Step& one, const Step& other) {
-  return one.site == other.site && one.kind == other.kind;
 }
 
 /// Whether this step and the next have come before in the stretch, as when a loop starts again.

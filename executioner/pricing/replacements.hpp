@@ -19,6 +19,8 @@ struct Replacement {
   std::string code;
   /// Does the stretch's work on the values of its leaves. The second argument is as for `Dataflow::run`.
   std::function<void(const std::vector<Array>& values, const std::vector<Array>& outs)> run;
+  /// The value that is the mask of `attention`.
+  std::optional<std::size_t> mask{};
 };
 
 /// Returns the longest stretch from `first` that computes what a neural op does. It runs the steps on a few

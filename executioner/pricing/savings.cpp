@@ -29,6 +29,20 @@ void insert_in_order(std::vector<double>& sorted, double value) {
   sorted.insert(std::upper_bound(sorted.begin(), sorted.end(), value), value);
 }
 
+/// Other programs slow a thread even while it has the core, through the caches and the units that they share.
+/// That comes and goes, so the fastest fifth of the rounds repeats far better than all of them do.
+Saving quietest_saving(std::vector<Round> rounds, double least_ns) {
+  std::ranges::sort(rounds, {}, [](const Round& round) { return round.before_ns + round.after_ns; });
+  rounds.resize(std::max<std::size_t>(rounds.size() / 5, 5));
+  std::vector<double> befores;
+  std::vector<double> gains;
+  for (const Round& round : rounds) {
+    insert_in_order(befores, round.before_ns);
+    insert_in_order(gains, round.before_ns - round.after_ns);
+  }
+  return {befores[rounds.size() / 2], gains[rounds.size() / 2], least_ns};
+}
+
 struct KeptSavings {
   std::mutex mutex;
   std::map<std::string, std::optional<Saving>> by_key;
@@ -45,10 +59,11 @@ Saving settled_saving(const std::function<Round()>& play, double budget_ns) {
   constexpr std::size_t most_rounds = 201;
   constexpr double precision = 0.02;
   constexpr double deviations_for_99_percent = 2.33;
+  std::vector<Round> played;
   std::vector<double> befores;
   std::vector<double> gains;
   for (double spent_ns = 0;;) {
-    const Round round = play();
+    const Round round = played.emplace_back(play());
     insert_in_order(befores, round.before_ns);
     insert_in_order(gains, round.before_ns - round.after_ns);
     spent_ns += round.cost_ns;
@@ -58,16 +73,18 @@ Saving settled_saving(const std::function<Round()>& play, double budget_ns) {
     const auto rounds = static_cast<double>(count);
     const auto outside = static_cast<std::size_t>(
         std::max(0.0, (rounds - 1 - deviations_for_99_percent * std::sqrt(rounds)) / 2));
-    const Saving saving{befores[count / 2], gains[count / 2], gains[outside]};
+    const double least_ns = gains[outside];
     const double most_ns = gains[count - 1 - outside];
-    const double negligible_ns = precision * saving.before_ns;
-    if (most_ns < negligible_ns || most_ns - saving.least_ns < negligible_ns || count == most_rounds ||
-        spent_ns > budget_ns)
-      return saving;
+    const double negligible_ns = precision * befores[count / 2];
+    // A few rounds may agree only because they all fell in one slow spell.
+    const bool is_precise = most_ns - least_ns < negligible_ns && spent_ns > budget_ns / 2;
+    if (most_ns < negligible_ns || is_precise || count == most_rounds || spent_ns > budget_ns)
+      return quietest_saving(std::move(played), least_ns);
   }
 }
 
 double time_of(const Work& work, Device device, std::int64_t calls) {
+  if (injected_timer != nullptr) return injected_timer(work);
   if (!is_cpu(device)) wait_for_queued("timing", {});
   const double cpu_start = thread_cpu_ns();
   const double wall_start = wall_ns();
@@ -79,8 +96,9 @@ double time_of(const Work& work, Device device, std::int64_t calls) {
   return std::max(is_cpu(device) && cpu > 0 ? std::min(cpu, wall) : wall, 1.0) / static_cast<double>(calls);
 }
 
-Saving saving_of(const Work& before, const Work& after, Device device, double budget_ns) {
-  constexpr double turn_ns = 50e3;
+Saving saving_of(const Work& before, const Work& after, Device device, double budget_ns,
+                 std::size_t evicted_bytes) {
+  const double turn_ns = std::max(50e3, budget_ns / 500);
   // Each turn starts with a call that takes the caches back, unless its arrays are beyond them anyway.
   constexpr double longest_cached_ns = 4e6;
   const std::array ways{&before, &after};
@@ -91,17 +109,24 @@ Saving saving_of(const Work& before, const Work& after, Device device, double bu
     call_ns[way] = first_ns < 3 * longest_cached_ns ? time_of(*ways[way], device) : first_ns;
   }
   const double longer_ns = std::max(call_ns[0], call_ns[1]);
-  const std::int64_t calls = 1 + static_cast<std::int64_t>(turn_ns / longer_ns);
+  const std::int64_t calls = evicted_bytes > 0 ? 1 : 1 + static_cast<std::int64_t>(turn_ns / longer_ns);
   const std::int64_t warming_calls = longer_ns < longest_cached_ns ? 1 : 0;
+  std::vector<unsigned char> others(evicted_bytes);
+  const Work evict = [&] {
+    constexpr std::size_t cache_line = 64;
+    for (std::size_t at = 0; at < others.size(); at += cache_line) ++others[at];
+  };
   std::size_t leader = 0;
   const auto play = [&] {
     leader = 1 - leader;
+    double evicting_ns = 0;
     for (const std::size_t way : {leader, 1 - leader}) {
       if (warming_calls > 0) (*ways[way])();
+      if (evicted_bytes > 0) evicting_ns += time_of(evict, Device::cpu());
       call_ns[way] = time_of(*ways[way], device, calls);
     }
     return Round{call_ns[0], call_ns[1],
-                 (call_ns[0] + call_ns[1]) * static_cast<double>(calls + warming_calls)};
+                 (call_ns[0] + call_ns[1]) * static_cast<double>(calls + warming_calls) + evicting_ns};
   };
   return settled_saving(play, budget_ns);
 }

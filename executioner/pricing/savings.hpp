@@ -17,9 +17,9 @@ namespace opx::pricing {
 struct Saving {
   /// The time of the first way.
   double before_ns = 0;
-  /// The median saving, which is negative if the second way is slower.
+  /// The saving in the quietest rounds, which is negative if the second way is slower.
   double ns = 0;
-  /// The saving is at least this, with 99% confidence.
+  /// The median saving of all rounds is at least this, with 99% confidence.
   double least_ns = 0;
 
   void add(const Saving& each, double calls) {
@@ -46,16 +46,22 @@ struct Round {
   double cost_ns;
 };
 
-/// Plays rounds until the saving is precise or surely negligible, or until they have cost `budget_ns`.
+/// Plays rounds until the saving is surely negligible, or is precise and has taken half of `budget_ns`, or
+/// has taken all of it.
 Saving settled_saving(const std::function<Round()>& play, double budget_ns);
 
 using Work = std::function<void()>;
+
+/// A test may set this, to make up the time of one run of any work.
+inline double (*injected_timer)(const Work& work) = nullptr;
 
 /// Returns the thread's CPU time for the work, which leaves out what other programs take. On a GPU it is the
 /// time until the work is done.
 double time_of(const Work& work, Device device, std::int64_t calls = 1);
 
-Saving saving_of(const Work& before, const Work& after, Device device, double budget_ns);
+/// `evicted_bytes` of other memory are written before each timed call, in place of the program's other ops.
+Saving saving_of(const Work& before, const Work& after, Device device, double budget_ns,
+                 std::size_t evicted_bytes = 0);
 
 /// What one report may spend, and what is worth its time.
 class Budget {

@@ -53,8 +53,11 @@ void describe_sample(const void* subject, profiler::Sample& sample) {
 [[gnu::noinline]] void record_call_time(const profiler::CallRecord& record, Mode mode,
                                         const CallTime& call_time) {
   if (has_any(mode, Mode::methods)) profiler::record_stack(record, call_time.stack);
-  if (call_time.thread != 0 && std::string_view(record.op.op_class) != profiler::element_class)
-    profiler::record_event(record, call_time.started_at, call_time.thread);
+  if (call_time.thread != 0 && std::string_view(record.op.op_class) != profiler::element_class) {
+    profiler::CallRecord event = record;
+    event.ticks += call_time.paused_ticks;
+    profiler::record_event(event, call_time.started_at, call_time.thread);
+  }
 }
 
 [[gnu::noinline]] void sample_caller(const profiler::CallRecord& record) {
@@ -133,6 +136,15 @@ bool wants_moment(Mode mode) {
   if (reporter_is_due.load(std::memory_order_relaxed)) start_reporter();
 }
 
+[[gnu::noinline]] void record_long_op(const Observation& observation, std::int64_t started_at,
+                                      std::int64_t ticks) {
+  const profiler::Delays delays = profiler::delays_of(started_at, ticks);
+  CallTime call_time = call_time_of(observation.mode, started_at);
+  call_time.paused_ticks = delays.paused_ticks;
+  record(observation, ticks - delays.paused_ticks, call_time);
+  profiler::record_delays(delays);
+}
+
 }  // namespace
 
 [[gnu::noinline]] std::int64_t stored_elements(const Layout& layout) {
@@ -195,13 +207,15 @@ void record(const Observation& observation, std::int64_t ticks, const CallTime& 
 void record_now(Observation& observation, std::int64_t started_at) {
   const std::int64_t ticks = Clock::ticks() - started_at;
   note_neighbours(observation);
+  if (ticks >= profiler::long_call_ticks) [[unlikely]]
+    return record_long_op(observation, started_at, ticks);
   if (wants_moment(observation.mode))
     return record(observation, ticks, call_time_of(observation.mode, started_at));
   record_op(observation, ticks, nullptr);
 }
 
 HostTimer::HostTimer() : mode_(current_mode(settings())) {
-  if (records(mode_)) started_at_ = Clock::ticks();
+  if (records(mode_)) started_at_ = profiler::start_timing();
 }
 
 void HostTimer::record(Transfer kind, const Site& site, std::size_t bytes) const {
@@ -221,9 +235,18 @@ void HostTimer::record_as(profiler::OpName name, const Site& site, std::size_t b
   if (!records(mode_)) return;
   profiler::CallRecord record{name, site, Clock::ticks() - started_at_, static_cast<std::int64_t>(bytes)};
   if (is_op) record.describe = [](const void* /*subject*/, profiler::Sample& /*sample*/) {};
-  if (profiler::record_call(record) && std::string_view(name.op_class) != profiler::transfer_class)
-    sample_caller(record);
-  if (wants_moment(mode_)) record_call_time(record, mode_, call_time_of(mode_, started_at_));
+  // A GPU goes on with its work while the thread is preempted.
+  const auto is_on_host = [&] { return std::string_view(name.op_class) != profiler::transfer_class; };
+  const std::int64_t paused_ticks = record.ticks >= profiler::long_call_ticks && is_on_host()
+                                        ? profiler::delays_of(started_at_, record.ticks).paused_ticks
+                                        : 0;
+  record.ticks -= paused_ticks;
+  if (profiler::record_call(record) && is_on_host()) sample_caller(record);
+  if (paused_ticks > 0) profiler::record_delays({.paused_ticks = paused_ticks});
+  if (!wants_moment(mode_)) return;
+  CallTime call_time = call_time_of(mode_, started_at_);
+  call_time.paused_ticks = paused_ticks;
+  record_call_time(record, mode_, call_time);
 }
 
 }  // namespace opx

@@ -11,6 +11,7 @@
 #include "executioner/panic/intended_infs.hpp"
 #include "executioner/profiling/regions.hpp"
 #include "opx/config.hpp"
+#include "profiler/delays.hpp"
 #include "profiler/record.hpp"
 
 namespace opx {
@@ -86,6 +87,8 @@ struct CallTime {
   int one_in = 0;
   CallStack sampled_stack{};
   RegionPath regions{};
+  /// The op's time leaves this out, but its place on a timeline doesn't.
+  std::int64_t paused_ticks = 0;
 };
 
 /// Call it on the op's own thread, once the op has run or been queued.

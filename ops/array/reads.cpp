@@ -32,8 +32,7 @@ bool reads_text(const char* asked, const Array& array, DType dtype, const Site& 
 }
 
 void read_element(const char* asked, const Array& array, std::int64_t offset, DType dtype, void* value,
-                  const Site& site) {
-  const HostTimer timer;
+                  const Site& site, const HostTimer& timer) {
   const Constant element = ElementReader(asked, array, site).at(offset);
   if (reads_text(asked, array, dtype, site)) {
     *static_cast<std::string*>(value) = std::bit_cast<std::string_view>(element.bytes);
@@ -190,14 +189,16 @@ bool detail::is_on_host(const Array& x, Site site) {
 }
 
 void Array::read_item(DType dtype, void* value, Site site) const {
+  const HostTimer timer;
   if (elements_for("item", *this, site).layout.size != 1) {
     refuse<ShapeError>("item(" + describe(*this) + ")", site,
                        fmt::format("it has {} elements, not one. Use at or to_vector.", size()));
   }
-  read_element("item", *this, 0, dtype, value, site);
+  read_element("item", *this, 0, dtype, value, site, timer);
 }
 
 void Array::read_at(const Dims& index, DType dtype, void* value, Site site) const {
+  const HostTimer timer;
   const Layout& layout = elements_for("at", *this, site).layout;
   bool valid = index.size() == layout.rank();
   std::int64_t offset = 0;
@@ -213,7 +214,7 @@ void Array::read_at(const Dims& index, DType dtype, void* value, Site site) cons
         fmt::format("there is no element {}. Give each of the {} axes an index below its extent.",
                     to_string(index), rank()));
   }
-  read_element("at", *this, offset, dtype, value, site);
+  read_element("at", *this, offset, dtype, value, site, timer);
 }
 
 void Array::read_all(DType dtype, void* values, Site site) const {

@@ -25,20 +25,27 @@ struct Change {
   std::string op{};
   std::array<double, 2> ns{};
   std::array<double, 2> calls{};
+  std::array<double, 2> fault_ns{};
   std::array<Histogram, 2> durations{};
 
   void add(std::size_t side, const Row& row) {
     ns[side] += row.amount("ns");
     calls[side] += row.amount("calls");
+    fault_ns[side] += row.amount("fault_ns");
     for (const auto& step : row.pairs("durations")) durations[side].push_back(step);
   }
   [[nodiscard]] double growth() const { return ns[1] - ns[0]; }
 
-  /// Access to single elements has no histogram, but only the number of its calls is the program's doing.
-  [[nodiscard]] Spread spread() const {
-    if (op != element_op) return {durations[0], durations[1]};
-    return Spread::of_chance(
-        std::max(std::min(calls[0], calls[1]) * (ratio(ns[1], calls[1]) - ratio(ns[0], calls[0])), 0.0));
+  /// `usual_faults` is the share of the later run's page faults that the earlier run had too.
+  [[nodiscard]] Spread spread(double usual_faults) const {
+    // Access to single elements has no histogram, but only the number of its calls is the program's doing.
+    if (op == element_op) {
+      return Spread::of_chance(
+          std::max(std::min(calls[0], calls[1]) * (ratio(ns[1], calls[1]) - ratio(ns[0], calls[0])), 0.0));
+    }
+    Spread spread(durations[0], durations[1]);
+    spread.excuse_faults(std::max(usual_faults * fault_ns[1] - fault_ns[0], 0.0));
+    return spread;
   }
 
   [[nodiscard]] std::string relative_text() const {
@@ -158,12 +165,29 @@ void check_share(const char* name, double share) {
         fmt::format("profiler::diff: the {} is {}. Give a share of 0 or more, such as 0.1.", name, share));
 }
 
+/// Returns the number of large arrays that took fresh memory, and so had page faults.
+double fresh_blocks(const Profile& profile) {
+  for (const Row& cache : profile.rows("caches")) {
+    if (cache.text("name") == "host_pool") return cache.amount("misses");
+  }
+  return 0;
+}
+
+/// Returns the share by which a slower core may have slowed the later run's ops.
+double core_slowdown(const Profile& before, const Profile& after) {
+  // An op shares the core's caches as well as its units, and slows about twice as much as the probe.
+  constexpr double sensitivity = 2;
+  return std::clamp(sensitivity * (ratio(after.amount("probe_ns"), before.amount("probe_ns")) - 1), 0.0, 1.0);
+}
+
 Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& options) {
   std::vector<Change> changes = op_changes({&before, &after});
   std::vector<Spread> spreads;
   spreads.reserve(changes.size());
-  for (const Change& change : changes) spreads.push_back(change.spread());
-  const double slowdown = Spread::shared_slowdown(spreads);
+  const double usual_faults =
+      fresh_blocks(after) > fresh_blocks(before) ? fresh_blocks(before) / fresh_blocks(after) : 1;
+  for (const Change& change : changes) spreads.push_back(change.spread(usual_faults));
+  const double slowdown = std::max(Spread::shared_slowdown(spreads), core_slowdown(before, after));
   const auto has_regressed = [&](const Change& change, const Spread& spread) {
     const double growth = spread.sure_growth(change.growth(), slowdown);
     return growth > (change.ns[0] > 0 ? options.threshold * change.ns[0] : 0) &&
@@ -194,6 +218,13 @@ Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& opt
                   time_text(total.ns[0]), time_text(total.ns[1]), total.relative_text(),
                   100 * options.threshold, 100 * options.floor),
       diff_columns);
+  if (slowdown >= 0.05) {
+    result.text +=
+        wrapped("",
+                fmt::format("The machine seems slower in the later run, so {} more time is allowed for.",
+                            share_text(slowdown)),
+                diff_columns);
+  }
   for (const std::string& note : before.texts("notes"))
     result.text += wrapped("before: ", note, diff_columns);
   for (const std::string& note : after.texts("notes")) result.text += wrapped("after: ", note, diff_columns);

@@ -5,6 +5,7 @@
 #include <opx/opx.hpp>
 
 #include "executioner/pricing/layout_prices.hpp"
+#include "executioner/pricing/measurements.hpp"
 #include "executioner/pricing/replacements.hpp"
 #include "executioner/pricing/rewrite_prices.hpp"
 
@@ -24,11 +25,19 @@ int settle(const std::vector<double>& after_ns, Saving& saving, double budget_ns
 
 TEST(SettledSaving, IsSureOfASteadyGainDespiteAPause) {
   Saving saving;
-  EXPECT_EQ(settle({60}, saving), 7);
+  EXPECT_EQ(settle({60}, saving, 2000), 7);
   EXPECT_TRUE(saving.is_sure());
-  EXPECT_GT(settle({60, 60, 9000, 60, 60, 60, 60, 60, 60, 60}, saving), 7);
+  EXPECT_GT(settle({60, 60, 9000, 60, 60, 60, 60, 60, 60, 60}, saving, 2000), 7);
   EXPECT_TRUE(saving.is_sure());
   EXPECT_EQ(saving.ns, 40);
+}
+
+TEST(SettledSaving, OutlastsASlowSpellAndLeavesItOut) {
+  int rounds = 0;
+  const auto play = [&] { return ++rounds <= 40 ? Round{170, 80, 1} : Round{100, 50, 1}; };
+  const Saving saving = settled_saving(play, 100);
+  EXPECT_EQ(saving.before_ns, 100);
+  EXPECT_EQ(saving.ns, 50);
 }
 
 TEST(SettledSaving, IsNotSureOfNoiseOrOfATinyGain) {
@@ -44,7 +53,10 @@ TEST(SettledSaving, IsNotSureOfNoiseOrOfATinyGain) {
 class Pricing : public testing::Test {
  protected:
   void SetUp() override { profiler::reset(); }
-  void TearDown() override { profiler::reset(); }
+  void TearDown() override {
+    injected_timer = nullptr;
+    profiler::reset();
+  }
 
   static Array values(const Dims& shape) { return uniform(shape, {.low = 0.5, .device = Device::cpu()}); }
 
@@ -74,6 +86,21 @@ class Pricing : public testing::Test {
     return price_of(group, Budget(ns, 1e9), "");
   }
 
+  /// Returns the text of a whole report on the totals, in which each site has taken 10 ms.
+  std::string report_with_timer(double (*timer)(const Work&)) {
+    const auto ticks = static_cast<std::int64_t>(10e6 / Clock::nanoseconds_per_tick());
+    for (auto* const sites : {&totals.sites, &totals.elements}) {
+      for (auto& [key, site] : *sites) {
+        site.counts.ticks = site.layouts.begin()->second.ticks = ticks;
+        site.layouts.begin()->second.paused_ticks = 0;
+      }
+    }
+    for (auto& [op, durations] : totals.durations) durations.fault_ticks = 0;
+    injected_timer = timer;
+    measure(totals, {Mode::operations, false, Effort::full});
+    return profiler::Report::from_json(profiler::json_report(totals)).text(200);
+  }
+
   /// Returns the code of the neural op, or else the fusion, that serves the whole of the program.
   template <class Program>
   std::string replacement_for(const Program& program) {
@@ -95,6 +122,52 @@ class Pricing : public testing::Test {
   Array y = values({128, 128});
   Array row = values({128});
 };
+
+/// An op takes `flagged_us` if its operands have a penalty, and else 200 us. A copy takes 100 us.
+template <int flagged_us>
+double time_by_penalties(const Work& work) {
+  double ns = 100e3;
+  const profiler::ListenerId listener = profiler::add_listener([&](const profiler::OpEvent& event) {
+    if (event.op == "add") ns = profiler::penalties(event.operands).empty() ? 200e3 : 1e3 * flagged_us;
+  });
+  const ModeScope recorded(Mode::operations);
+  work();
+  profiler::remove_listener(listener);
+  return ns;
+}
+
+TEST_F(Pricing, MakesAFindingOfALiveLayoutOnlyIfItIsSlow) {
+  const auto program = [&] {
+    for (int i = 0; i < 10; ++i) add(x, y.transpose());
+  };
+  run(program);
+  EXPECT_THAT(
+      report_with_timer(time_by_penalties<800>),
+      testing::AllOf(testing::ContainsRegex("1\\. pricing_test.cpp:[0-9]+ add loses 5.90 ms \\(59%\\)"),
+                     HasSubstr("make `y.copy()` once")));
+  run(program);
+  EXPECT_THAT(report_with_timer(time_by_penalties<200>), HasSubstr("1 flagged site costs nothing"));
+}
+
+/// Reading an element takes 2 us, and the rest takes no time.
+double time_by_reads(const Work& work) {
+  const auto reads = [] {
+    std::int64_t calls = 0;
+    for (const auto& [key, site] : profiler::collect_totals().elements) calls += site.counts.calls;
+    return static_cast<double>(calls);
+  };
+  const double earlier = reads();
+  const ModeScope recorded(Mode::operations);
+  work();
+  return 1 + 2e3 * (reads() - earlier);
+}
+
+TEST_F(Pricing, PricesALoopOverElementsByTimingItAgain) {
+  run([&] {
+    for (int i = 0; i < 2000; ++i) static_cast<void>(x.at<float>({0, 1}));
+  });
+  EXPECT_THAT(report_with_timer(time_by_reads), HasSubstr("at loses 4.00 ms (40%) going element by element"));
+}
 
 TEST_F(Pricing, CountsOneCopyOfAConstantOperand) {
   run([&] {

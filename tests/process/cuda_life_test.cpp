@@ -66,7 +66,8 @@ TEST_F(CudaExample, ReportsTheCpusRowsAndItsOwnTransfers) {
     EXPECT_GE(on_cpu.at(list).size(), 4U);
     EXPECT_EQ(on_cuda.at(list).size(), on_cpu.at(list).size()) << on_cuda.at(list).dump(1);
     for (Json row : on_cpu.at(list)) {
-      for (const char* key : {"ns", "min_ns", "max_ns", "durations", "lost_ns", "advice", "priced", "device"})
+      for (const char* key :
+           {"ns", "fault_ns", "min_ns", "max_ns", "durations", "lost_ns", "advice", "priced", "device"})
         row.erase(key);
       EXPECT_EQ(rows_like(on_cuda.at(list), row).size(), 1U) << row << " in " << on_cuda.at(list).dump(1);
     }

@@ -165,8 +165,8 @@ std::string time_charts(const Profile& profile) {
     classes.push_back({line.cells[0], "", *line.cells[2].value, 0});
   Bar elements{{"element access"}, "", 0, 0};
   for (const Row& site : profile.rows("element_access")) {
-    sites.push_back({profile.site(site), site.text("op"), site.amount("ns"), element_loss(site),
-                     callers.shares_of(site)});
+    sites.push_back({profile.site(site), site.text("op"), site.amount("ns"),
+                     std::min(element_loss(site), site.amount("ns")), callers.shares_of(site)});
     elements.ns += site.amount("ns");
   }
   if (elements.ns > 0) classes.push_back(elements);

@@ -20,6 +20,7 @@ Profile::Profile(std::shared_ptr<const Json> document) : Row(*document), documen
   for (const Row& op : rows("ops")) {
     calls_ += op.amount("calls");
     total_ns_ += op.amount("ns");
+    fault_ns_ += op.amount("fault_ns");
   }
   for (const Row& access : rows("element_access")) {
     if (!access.flag("in_sites")) total_ns_ += access.amount("ns");

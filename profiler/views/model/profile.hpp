@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <string>
@@ -17,6 +18,8 @@ class Profile : public Row {
   [[nodiscard]] double calls() const { return calls_; }
   /// The time of all ops and element accesses, against which shares are computed.
   [[nodiscard]] double total_ns() const { return total_ns_; }
+  /// That time without page faults, whose cost varies manyfold between runs. A loss is a share of this.
+  [[nodiscard]] double working_ns() const { return std::max(total_ns_ - fault_ns_, 0.0); }
   /// Returns the shortest ending of the row's path that tells it from the others, and its line.
   [[nodiscard]] Cell site(const Row& row) const;
 
@@ -28,6 +31,7 @@ class Profile : public Row {
   std::map<std::string, std::string> file_names_;
   double calls_ = 0;
   double total_ns_ = 0;
+  double fault_ns_ = 0;
 };
 
 }  // namespace opx::profiler::views

@@ -50,6 +50,8 @@ constexpr std::array top{
     words("program", "The program's name"),
     number("processes", Rule::tally, "The number of reports that were merged into this one"),
     number("wall_ns", Rule::max, "The time since opx was loaded or reset. A merged report has the longest"),
+    number("paused_ns", "The time for which other programs had the core during long calls. `ns` includes it"),
+    number("probe_ns", Rule::max, "The mean time of a fixed loop, by which `opx diff` tells a slower core"),
     number("dropped_events", "The number of older `events` that were discarded"),
     Field{"notes", Type::texts, Rule::set_union,
           "Sentences for the reader, such as that the report may be incomplete, or why `opx run` saw no call"}};
@@ -61,6 +63,7 @@ constexpr std::array ops{
                 "memory, and an `out` that `beta` scales counts twice. `scatter_add`, `take`, "
                 "`take_along_axis`, `put_along_axis`, `trace`, `diag`, `searchsorted` and a sparse `dot` count "
                 "only the elements of a large operand that they reach")),
+    number("fault_ns", "The part of `ns` that the system spent in long calls that had page faults"),
     number("min_ns", Rule::min, "The time of the fastest call"),
     number("max_ns", Rule::max, "The time of the slowest call"),
     Field{"durations", Type::pairs, Rule::sum_by_time,
@@ -114,6 +117,7 @@ constexpr std::array panics{
 
 constexpr std::array element_access{
     file, line, op, function, source, calls, time,
+    number("lost_ns", "The time that one op on the whole array would save"),
     Field{"in_sites", Type::flag, Rule::first, "Whether the access is an op, and so is counted in `sites` too"}};
 
 constexpr std::array pairs{

@@ -52,6 +52,7 @@ Spread Spread::of_chance(double growth_ns) {
 
 Spread& Spread::operator+=(const Spread& other) {
   chance_ns_ += other.chance_ns_;
+  fault_growth_ns_ += other.fault_growth_ns_;
   before_ns_ += other.before_ns_;
   variance_ += other.variance_;
   trimmed_before_ns_ += other.trimmed_before_ns_;
@@ -81,7 +82,7 @@ double Spread::sure_growth(double growth_ns, double slowdown) const {
   const double trimmed_ns = trimmed_growth_ns_ - deviations * std::sqrt(trimmed_variance_);
   return std::max(growth_ns - chance_ns_ - deviations * std::sqrt(variance_),
                   std::min(trimmed_ns, growth_ns)) -
-         slow_spell_ns;
+         slow_spell_ns - fault_growth_ns_;
 }
 
 }  // namespace opx::profiler::views

@@ -19,9 +19,12 @@ class Spread {
   /// Returns a spread that puts this much growth down to chance.
   static Spread of_chance(double growth_ns);
 
+  /// Puts this much of the growth down to the system's time for page faults.
+  void excuse_faults(double ns) { fault_growth_ns_ += ns; }
   Spread& operator+=(const Spread& other);
 
-  /// Returns the part of the growth in time that isn't chance. `slowdown` is that of `shared_slowdown`.
+  /// Returns the part of the growth in time that isn't chance. `slowdown` is the share by which the machine
+  /// has slowed.
   [[nodiscard]] double sure_growth(double growth_ns, double slowdown) const;
 
   /// Returns the share by which two thirds of the ops have all slowed, as far as the machine can explain it.
@@ -30,6 +33,7 @@ class Spread {
  private:
   double before_ns_ = 0;
   double chance_ns_ = 0;
+  double fault_growth_ns_ = 0;
   double variance_ = 0;
   /// These three leave out the slowest calls, which on a busy machine are those that it paused.
   double trimmed_before_ns_ = 0;

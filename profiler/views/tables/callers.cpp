@@ -164,6 +164,12 @@ std::vector<CallerShare> SampledCallers::shares_of(const Row& site) const {
   return shares;
 }
 
+std::string SampledCallers::flagged_caller_of(const Row& site) const {
+  std::vector<Row> rows = of(site);
+  std::erase_if(rows, [](const Row& row) { return !row.flag("flagged"); });
+  return rows.empty() ? "" : group_rows(rows, names_by(rows, caller_text), "ns")[0].name;
+}
+
 ReportFindings findings_with_callers(const Profile& profile) {
   const SampledCallers callers(profile);
   ReportFindings findings = findings_of(profile);

@@ -27,6 +27,8 @@ class SampledCallers {
   /// Splits the site's time, the greatest share first, at the nearest frame in which its stacks differ. If
   /// they are all the same it splits by region, and if those are too it returns nothing.
   [[nodiscard]] std::vector<CallerShare> shares_of(const Row& site) const;
+  /// Names the caller whose flagged calls took longest, or returns "" if none is known.
+  [[nodiscard]] std::string flagged_caller_of(const Row& site) const;
 
  private:
   std::map<std::string, std::vector<Row>> by_site_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "profiler/views/tables/callers.hpp"
 #include "profiler/views/tables/growth.hpp"
 #include "profiler/views/tables/precision.hpp"
 #include "profiler/views/tables/units.hpp"
@@ -56,13 +57,14 @@ std::vector<Fact> sample_facts(const Row& site) {
 }
 
 std::string loss_text(const Profile& profile, double lost_ns) {
-  if (profile.total_ns() == 0) return time_text(lost_ns);
-  return fmt::format("{} ({})", time_text(lost_ns), share_text(ratio(lost_ns, profile.total_ns())));
+  if (profile.working_ns() == 0) return time_text(lost_ns);
+  return fmt::format("{} ({})", time_text(lost_ns),
+                     share_text(std::min(ratio(lost_ns, profile.working_ns()), 1.0)));
 }
 
 /// A loss under a hundredth of the run isn't worth the reader's time.
 bool is_worth_telling(const Profile& profile, double lost_ns) {
-  return lost_ns > 0 && lost_ns >= profile.total_ns() / 100;
+  return lost_ns > 0 && lost_ns >= profile.working_ns() / 100;
 }
 
 /// Shows the arrays that the advice's sentences start with, or all if there are none.
@@ -94,7 +96,7 @@ Finding rewrite_finding(const Profile& profile, const Row& rewrite) {
 }
 
 Finding element_finding(const Profile& profile, const Row& site) {
-  const double lost = site.amount("ns");
+  const double lost = element_loss(site);
   return {
       Concern::elements,
       site,
@@ -116,7 +118,7 @@ std::vector<Finding> time_findings(const Profile& profile) {
   }
   for (const Row& site : profile.rows("element_access")) {
     // A program that stores one value at each step, such as a loss, isn't looping over elements.
-    if (element_loss(site) > profile.total_ns() / 100) found.push_back(element_finding(profile, site));
+    if (is_worth_telling(profile, element_loss(site))) found.push_back(element_finding(profile, site));
   }
   sort_by_weight(found, [](const Finding& finding) { return finding.lost_ns; });
   return found;
@@ -164,7 +166,14 @@ std::vector<Finding> copy_findings(const Profile& profile) {
 bool is_priced(const Row& site) { return site.has("priced") ? site.flag("priced") : site.has("lost_ns"); }
 
 Table folded_flags(const Profile& profile, bool priced) {
-  Table table{"", {site_column, op_column, {"time"}, {"penalties", Content::text}, {"why", Content::text}}};
+  Table table{"",
+              {site_column,
+               op_column,
+               {"time"},
+               {"penalties", Content::text},
+               {"caller", Content::text},
+               {"why", Content::text}}};
+  const SampledCallers callers(profile);
   std::set<std::string> all;
   for (const Row& site : profile.rows("sites", "ns")) {
     const std::vector<std::string> penalties = site.texts("penalties");
@@ -175,6 +184,7 @@ Table folded_flags(const Profile& profile, bool priced) {
                {site.text("op")},
                time_cell(site.amount("ns")),
                {joined(penalties, ", ")},
+               {callers.flagged_caller_of(site)},
                {site.text("advice")}});
   }
   const bool one = table.lines.size() == 1;
@@ -188,7 +198,8 @@ Table folded_flags(const Profile& profile, bool priced) {
 }  // namespace
 
 double element_loss(const Row& site) {
-  return site.amount("calls") >= many_element_calls ? site.amount("ns") : 0;
+  if (site.amount("calls") < many_element_calls) return 0;
+  return site.amount(site.has("lost_ns") ? "lost_ns" : "ns");
 }
 
 ReportFindings findings_of(const Profile& profile) {

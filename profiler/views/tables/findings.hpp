@@ -38,7 +38,8 @@ struct ReportFindings {
 
 ReportFindings findings_of(const Profile& profile);
 
-/// Returns the whole time of a site that accesses many elements one by one, or 0 if it accesses few.
+/// Returns the price of a site that accesses many elements one by one, or its whole time if it has no price.
+/// Returns 0 if it accesses few.
 double element_loss(const Row& site);
 
 }  // namespace opx::profiler::views

@@ -63,6 +63,8 @@ std::string unpriced_text(const Table& unpriced, std::size_t width) {
     const std::vector<Cell>& cells = unpriced.lines[i].cells;
     const std::string site = joined({keep_end(cells[0].text, width - 5), cells[1].text}, " ");
     text += wrapped("   - ", joined({site, cells.back().text}, ": "), width);
+    const std::string& caller = cells[cells.size() - 2].text;
+    if (!caller.empty()) text += wrapped("     caller  ", caller, width);
   }
   if (unpriced.lines.size() > unpriced_in_text)
     text += fmt::format("     and {} more{}\n", unpriced.lines.size() - unpriced_in_text, in_other_views);

@@ -29,6 +29,12 @@ TEST(ReportAdvice, IsRankedByItsPriceAndLeftOutUnderAHundredthOfTheRun) {
   EXPECT_THAT(opened(with_advice()).html(), HasSubstr("<code>layer_norm(x)</code>"));
 }
 
+TEST(ReportAdvice, IsAShareOfTheTimeWithoutPageFaults) {
+  Json report = with_advice();
+  report["ops"][0]["fault_ns"] = 500'000'000;
+  expect_in_order(opened(report).text(), {"lose 300 ms (60%)", "loses 9.00 ms (2%)"});
+}
+
 TEST(ReportAdvice, OffersNoTinyChainForFusing) {
   const Json report = least_with(R"({"chains": [
     {"steps": [{"op": "abs"}, {"op": "sqrt"}], "calls": 100000, "ns": 9000000, "bytes": 12800000},

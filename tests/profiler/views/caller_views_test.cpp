@@ -26,6 +26,13 @@ TEST(ReportCallers, OfASlowLayoutAreTheFlaggedOnesIfNoneHasAPrice) {
                                           "caller 25% from model.cpp:21", "region layer 1"});
 }
 
+TEST(ReportCallers, AreNamedForAFlaggedSiteThatHasNoPrice) {
+  Json report = shared_helper();
+  report["sites"][0].update({{"priced", false}, {"lost_ns", 0}, {"advice", "Not timed."}});
+  expect_in_order(opened(report).text(),
+                  {"wasn't priced", "model.cpp:5 linear: Not timed. caller model.cpp:21 in forward"});
+}
+
 TEST(ReportCallers, GoByFunctionWithNoDebugInformation) {
   Json report = shared_helper();
   // The first has the helper's frame, and in the second the helper was inlined.

@@ -142,6 +142,32 @@ TEST(ReportDiff, BlamesTheMachineOnlyIfAShortRunSlowsAsAWhole) {
   EXPECT_TRUE(diff(run({10, 10, 10}), run({13, 13, 13})).regressed);
 }
 
+TEST(ReportDiff, BlamesTheSystemForSlowerPageFaultsButNotForMoreOfThem) {
+  const auto run = [](double ms, double fault_ms, int fresh_blocks) {
+    Json report = Json::parse(with_durations({{ms, 100}}).json());
+    report["ops"][0]["fault_ns"] = 100 * 1e6 * fault_ms;
+    report["caches"].push_back({{"name", "host_pool"}, {"misses", fresh_blocks}});
+    return opened(report);
+  };
+  EXPECT_FALSE(diff(run(2, 1, 10), run(9, 8, 10)).regressed);
+  EXPECT_TRUE(diff(run(2, 1, 10), run(9, 8, 80)).regressed);
+  EXPECT_TRUE(diff(run(2, 1, 10), run(9, 1, 10)).regressed);
+}
+
+TEST(ReportDiff, AllowsForACoreThatTheProbeFoundSlower) {
+  const auto run = [](double ms, int probe_ns) {
+    Json report = Json::parse(with_durations({{ms, 100}}).json());
+    if (probe_ns > 0) report["probe_ns"] = probe_ns;
+    return opened(report);
+  };
+  const opx::profiler::Diff slower_core = diff(run(10, 400), run(15, 500));
+  EXPECT_FALSE(slower_core.regressed);
+  expect_in_order(slower_core.text, {"50% more time is allowed for"});
+  EXPECT_TRUE(diff(run(10, 400), run(15, 400)).regressed);
+  EXPECT_TRUE(diff(run(10, 0), run(15, 500)).regressed) << "an older report has no probe";
+  EXPECT_TRUE(diff(run(10, 400), run(30, 4000)).regressed) << "no more than a doubling is allowed for";
+}
+
 TEST(ReportDiff, FollowsSitesWhoseLinesMoved) {
   Json after = every_list();
   for (const char* const list : {"sites", "panics", "element_access"}) {
