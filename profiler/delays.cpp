@@ -25,7 +25,7 @@ std::int64_t read_usage() {
                 .faults = usage.ru_minflt,
                 .preemptions = usage.ru_nivcsw,
                 .waits = usage.ru_nvcsw};
-  return last_usage.ticks;
+  return last_seen_running = last_usage.ticks;
 }
 
 Delays delays_between(const ThreadUsage& before, const ThreadUsage& after, std::int64_t started_at,

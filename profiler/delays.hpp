@@ -33,13 +33,20 @@ struct ThreadUsage {
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadUsage last_usage;
 
-/// Updates `last_usage`, and returns its `ticks`.
+/// The tick of the thread's last reading, or of the start of its last call if that is later.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local std::int64_t last_seen_running = 0;
+
+/// Updates both of those, and returns the present tick.
 std::int64_t read_usage();
 
-/// Returns the tick at which a call starts, and sees to it that `last_usage` is recent.
+/// Returns the tick at which a call starts, and sees to it that `last_usage` is recent, and that no long
+/// pause has come since.
 inline std::int64_t start_timing() {
   const std::int64_t now = Clock::ticks();
-  return now - last_usage.ticks < long_call_ticks ? now : read_usage();
+  if (now - last_seen_running >= long_call_ticks || now - last_usage.ticks >= 4 * long_call_ticks)
+      [[unlikely]]
+    return read_usage();
+  return last_seen_running = now;
 }
 
 /// Returns the delays of a call that began at about the first reading and ended just before the second.

@@ -11,9 +11,9 @@ namespace opx::profiler {
 class StackSchedule {
  public:
   static constexpr int first_calls = 64;
-  /// In ticks, so about 4 ms. A stack takes a few microseconds, or some ten once an op has emptied the
+  /// In ticks, so about 16 ms. A stack takes a few microseconds, or some ten once an op has emptied the
   /// caches.
-  static constexpr std::int64_t longest_gap = std::int64_t{12} << 20;
+  static constexpr std::int64_t longest_gap = std::int64_t{48} << 20;
 
   /// `total` is the time of all the row's calls, the latest included.
   [[nodiscard]] bool is_due(std::int64_t total) const { return total >= due_; }
@@ -27,19 +27,27 @@ class StackSchedule {
     }
     // A row may also have calls that were queued on a GPU, which bring their own stacks.
     due_ = std::max(due_, total - ticks + 1);
-    if (ticks >= longest_gap) {
+    if (ticks >= gap_bound()) {
       due_ += ticks;
       return ticks;
     }
     std::int64_t weight = 0;
-    for (; due_ <= total; due_ += next_gap()) weight += longest_gap / 2;
+    for (; due_ <= total; due_ += next_gap()) weight += gap_bound() / 2;
+    if (taken_ < first_calls + 2 * stacks_per_doubling) ++taken_;
     return weight;
   }
 
  private:
+  static constexpr int stacks_per_doubling = 32;
+
+  /// The gaps start at a quarter of their full length, so that a short run has enough stacks.
+  [[nodiscard]] std::int64_t gap_bound() const {
+    return (longest_gap / 4) << ((taken_ - first_calls) / stacks_per_doubling);
+  }
+
   std::int64_t next_gap() {
     random_ = random_ * 6364136223846793005U + 1442695040888963407U;
-    return 1 + static_cast<std::int64_t>(random_ >> 32U) % longest_gap;
+    return 1 + static_cast<std::int64_t>(random_ >> 32U) % gap_bound();
   }
 
   std::int64_t due_ = INT64_MIN;

@@ -249,31 +249,49 @@ double median_of(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
+/// Pairs of runs of a program as it was written and as it was mended.
+struct Pairs {
+  std::vector<double> times;
+  std::vector<double> gains;
+
+  void add(const Fault& fault) {
+    const bool mended_first = times.size() % 2 == 0;
+    const double first = cpu_ms(mended_first ? fault.mended : fault.as_written);
+    const double second = cpu_ms(mended_first ? fault.as_written : fault.mended);
+    times.push_back(mended_first ? second : first);
+    gains.push_back(mended_first ? second - first : first - second);
+  }
+
+  /// Whether the sign test's 95% interval of the median gain is within a tenth of it on each side.
+  [[nodiscard]] bool are_precise() const {
+    std::vector<double> sorted = gains;
+    std::ranges::sort(sorted);
+    const std::size_t middle = sorted.size() / 2;
+    const auto margin = static_cast<std::size_t>(std::sqrt(static_cast<double>(sorted.size())));
+    return sorted.size() >= 20 && sorted[middle + margin] - sorted[middle - margin] <= 0.2 * sorted[middle];
+  }
+};
+
 /// Returns whether the case meets the target. Without advice, it does so if there is nothing to gain.
 bool measure(const Case& each) {
   constexpr int rounds = 5;
-  constexpr double round_ms = 200;
   const Fault fault = each.make();
-  fault.as_written();
-  fault.mended();
   std::vector<double> prices;
-  std::vector<double> times;
-  std::vector<double> gains;
+  Pairs pairs;
   for (int round = 0; round < rounds; ++round) {
     prices.push_back(price_ms(fault.as_written, each.advice));
-    // A gain may be a few percent of its program, and then takes many pairs of runs to measure.
-    for (double spent_ms = 0; spent_ms < round_ms; spent_ms += times.back()) {
-      const bool mended_first = times.size() % 2 == 0;
-      const double first = cpu_ms(mended_first ? fault.mended : fault.as_written);
-      const double second = cpu_ms(mended_first ? fault.as_written : fault.mended);
-      times.push_back(mended_first ? second : first);
-      gains.push_back(mended_first ? second - first : first - second);
-    }
+    // A report empties the pool, and these runs fill it again.
+    fault.mended();
+    fault.as_written();
+    for (int pair = 0; pair < 4; ++pair) pairs.add(fault);
   }
+  // A gain may be a few percent of its program.
+  while (pairs.gains.size() < 150 && !pairs.are_precise()) pairs.add(fault);
   const double price = median_of(prices);
-  const double gain = median_of(gains);
-  const bool is_met = price > 0 ? std::abs(gain - price) <= 0.3 * price : gain < 0.05 * median_of(times);
-  fmt::print("| {} | {:.1f} | {:.1f} | {:.1f} | {} |{}\n", each.name, median_of(times), price, gain,
+  const double time = median_of(pairs.times);
+  const double gain = median_of(pairs.gains);
+  const bool is_met = price > 0 ? std::abs(gain - price) <= 0.3 * price : gain < 0.05 * time;
+  fmt::print("| {} | {:.1f} | {:.2f} | {:.2f} | {} |{}\n", each.name, time, price, gain,
              price > 0 ? fmt::format("{:.2f}", gain / price) : "no advice", is_met ? "" : " missed");
   return is_met;
 }

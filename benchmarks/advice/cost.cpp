@@ -79,8 +79,8 @@ int main(int argc, char** argv) try {
   bool are_met = measure_memory(encoder);
   fmt::print("| tokens | pass, ms | cost of `all` | 95% interval |\n|---|---|---|---|\n");
   are_met = measure_time(encoder, {1, 16}, 601) && are_met;
-  are_met = measure_time(encoder, {8, 128}, 61) && are_met;
-  are_met = measure_time(encoder, {1, 512}, 81) && are_met;
+  are_met = measure_time(encoder, {8, 128}, 41) && are_met;
+  are_met = measure_time(encoder, {1, 512}, 61) && are_met;
   return are_met ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "opx_profiler_cost: {}\n", error.what());

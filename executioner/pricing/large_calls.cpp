@@ -33,6 +33,7 @@ std::uint64_t fingerprint_of(const ArrayState& array, std::uint64_t hash) {
   const Layout& layout = array.layout;
   const auto element_bytes = static_cast<std::int64_t>(size_of(array.dtype));
   hash = hashed(hashed(hash, array.offset), layout.size);
+  std::array<const std::byte*, probes> elements{};
   for (std::uint64_t probe = 1; probe <= probes; ++probe) {
     std::int64_t offset = 0;
     for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
@@ -40,8 +41,16 @@ std::uint64_t fingerprint_of(const ArrayState& array, std::uint64_t hash) {
       offset +=
           (std::min<std::int64_t>(layout.shape[axis], INT32_MAX) * fraction >> 10) * layout.strides[axis];
     }
+    // Each element is likely to miss the caches, and this lets the misses overlap.
+    __builtin_prefetch(elements[probe - 1] = array.address() + offset * element_bytes);
+  }
+  for (const std::byte* const element : elements) {
     std::uint64_t bits = 0;
-    std::memcpy(&bits, array.address() + offset * element_bytes, std::min<std::size_t>(element_bytes, 8));
+    if (element_bytes == 4) {
+      std::memcpy(&bits, element, 4);
+    } else {
+      std::memcpy(&bits, element, std::min<std::size_t>(element_bytes, 8));
+    }
     hash = hashed(hash, bits);
   }
   return hash;
@@ -61,6 +70,8 @@ class SeenOperands {
     (free != set.end() ? *free : set[fingerprint % set.size()]) = {buffer.get(), fingerprint, buffer};
     return false;
   }
+
+  void prefetch(const Buffer* buffer) { __builtin_prefetch(&set_of(buffer)); }
 
   void forget(const Buffer* written) {
     for (Entry& entry : set_of(written)) {
@@ -101,9 +112,11 @@ std::uint8_t repeats_of(const Observation& observation) {
   for (const Input& input : observation.call.inputs) {
     if (input.array == nullptr) continue;
     const ArrayState& array = state_of(*input.array);
-    if (can_be_followed(array) && array.buffer.get() != written &&
-        PerThread<SeenOperands>::get().has_or_adds(array.buffer, fingerprint_of(array, site + place)))
-      repeats |= 1U << place;
+    if (can_be_followed(array) && array.buffer.get() != written) {
+      SeenOperands& seen = PerThread<SeenOperands>::get();
+      seen.prefetch(array.buffer.get());
+      if (seen.has_or_adds(array.buffer, fingerprint_of(array, site + place))) repeats |= 1U << place;
+    }
     ++place;
   }
   return static_cast<std::uint8_t>(repeats);
