@@ -71,7 +71,20 @@ class SeenOperands {
     return false;
   }
 
-  void prefetch(const Buffer* buffer) { __builtin_prefetch(&set_of(buffer)); }
+  /// Does the same for the array at a place in a site's calls. Reading a model's weights takes several cache
+  /// misses, so a place that has had a long run of repeats is checked only now and then.
+  bool is_repeat(const ArrayState& array, std::uint64_t place, std::uint8_t size_class) {
+    constexpr std::uint32_t long_run = 64;
+    constexpr std::uint32_t one_in = 7;
+    const std::uint64_t key = hashed(hashed(place, 0), size_class);
+    Run& run = runs_[key % runs_.size()];
+    if (run.key != key) run = {key};
+    if (++run.calls > long_run && run.calls % one_in != 0) return true;
+    __builtin_prefetch(&set_of(array.buffer.get()));
+    if (has_or_adds(array.buffer, fingerprint_of(array, place))) return true;
+    run.calls = 0;
+    return false;
+  }
 
   void forget(const Buffer* written) {
     for (Entry& entry : set_of(written)) {
@@ -86,6 +99,10 @@ class SeenOperands {
     /// It tells the buffer from a later one at the same address.
     std::weak_ptr<Buffer> life;
   };
+  struct Run {
+    std::uint64_t key = 0;
+    std::uint32_t calls = 0;
+  };
   using Set = std::array<Entry, 16>;
 
   Set& set_of(const Buffer* buffer) {
@@ -93,6 +110,7 @@ class SeenOperands {
   }
 
   std::array<Set, 64> sets_;
+  std::array<Run, 128> runs_;
 };
 
 bool can_be_followed(const ArrayState& array) {
@@ -102,7 +120,7 @@ bool can_be_followed(const ArrayState& array) {
          array.layout.size >= large_call_bytes / 4 / static_cast<std::int64_t>(size_of(array.dtype));
 }
 
-std::uint8_t repeats_of(const Observation& observation) {
+std::uint8_t repeats_of(const Observation& observation, std::uint8_t size_class) {
   const std::uint64_t site = hashed(site_hash(observation.call), sequence_epoch());
   const Buffer* const written = observation.has_out && observation.result != nullptr
                                     ? state_of(*observation.result).buffer.get()
@@ -114,8 +132,7 @@ std::uint8_t repeats_of(const Observation& observation) {
     const ArrayState& array = state_of(*input.array);
     if (can_be_followed(array) && array.buffer.get() != written) {
       SeenOperands& seen = PerThread<SeenOperands>::get();
-      seen.prefetch(array.buffer.get());
-      if (seen.has_or_adds(array.buffer, fingerprint_of(array, site + place))) repeats |= 1U << place;
+      if (seen.is_repeat(array, site + place, size_class)) repeats |= 1U << place;
     }
     ++place;
   }
@@ -138,7 +155,7 @@ bool is_product(const Op& op) { return op.takes_mixed_orders; }
       seen->forget(out.buffer.get());
   }
   if (record.size_class != 0 && (record.penalties.bits() != 0 || is_product(*observation.call.op)))
-    record.repeats = repeats_of(observation);
+    record.repeats = repeats_of(observation, record.size_class);
   const bool follows_sequence = add_to_sequence(observation, record);
   studied_bytes[0] = follows_sequence ? 0 : large_call_bytes;
   studied_bytes[1] = PerThread<SeenOperands>::existing() != nullptr ? 0 : studied_bytes[0];

@@ -220,6 +220,14 @@ TEST_F(Pricing, TakesNoOperandForConstantThatIsWrittenOrMadeAnew) {
   }));
 }
 
+TEST_F(Pricing, NoticesThatALongConstantOperandHasBegunToChange) {
+  run([&] {
+    for (int i = 0; i < 300; ++i) linalg::gemv(i < 200 ? y : y.copy(), row);
+  });
+  const std::int64_t repeats = layout_groups(totals).at(0).classes.at(0)->repeats[0];
+  EXPECT_TRUE(repeats >= 199 && repeats < 199 + 7) << repeats;
+}
+
 TEST_F(Pricing, TriesAConstantMatrixTheOtherWayRound) {
   const Samples given{{"x", DType::f32, {4, 8}, {8, 1}}, {"weight", DType::f32, {6, 8}, {1, 6}}};
   std::vector<LayoutFix> fixes;
