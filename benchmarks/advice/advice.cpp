@@ -50,6 +50,13 @@ Fault transposed_operand() {
   return {[=] { accumulate(turned); }, [=] { accumulate(turned.copy()); }};
 }
 
+Fault inherited_order() {
+  const Array field = opx::uniform({768, 768});
+  const Array source = opx::uniform({768, 768}, {.order = opx::Order::f});
+  const auto blend = [=](const Array& y) { repeated(100, [&] { return field * 0.9 + y * 0.1; })(); };
+  return {[=] { blend(source); }, [=] { blend(source.copy()); }};
+}
+
 Fault stepped_operand() {
   const Array stepped = opx::uniform({1 << 17}).slice(0, {.step = 2});
   const auto total = [](const Array& x) { repeated(1000, [&] { opx::sum(x); })(); };
@@ -208,6 +215,7 @@ Fault particles_one_by_one() {
 }
 
 constexpr std::array cases{Case{"transposed operand", "`y.copy()` once", transposed_operand},
+                           Case{"inherited order", "computed from in C order", inherited_order},
                            Case{"stepped operand", "`x.copy()` once", stepped_operand},
                            Case{"transposed out", "make it in C order", transposed_out},
                            Case{"weights the other way", "`weight.copy()` once", weights_the_other_way},

@@ -60,6 +60,20 @@ std::string code_for(const std::string& name, const LayoutFix& fix, std::size_t 
                      fmt::join(back, ", "));
 }
 
+char letter_of(Order order) { return order == Order::c ? 'C' : 'F'; }
+
+std::string remedy_for(Copying copying, const std::string& code, Order order) {
+  if (copying == Copying::each_call) return fmt::format(": pass {} instead", code);
+  if (copying == Copying::once)
+    return fmt::format(", and doesn't change between calls: make {} once, and pass that", code);
+  if (copying == Copying::once_if_constant)
+    return fmt::format(": if it doesn't change between calls, make {} once, and pass that", code);
+  return fmt::format(
+      ", and a copy for each call wouldn't pay. A result takes the order of its operands, so make the array "
+      "that it is computed from in {} order",
+      letter_of(order));
+}
+
 }  // namespace
 
 std::vector<LayoutFix> layout_fixes_for(const ReplayableCall& replayable, const Samples& given) {
@@ -123,14 +137,10 @@ std::string advice_for(const LayoutFix& fix, const ReplayableCall& replayable, c
     const std::string name = is_out                    ? "out"
                              : replayable.op->variadic ? fmt::format("{}[{}]", array.name, place)
                                                        : array.name;
-    const std::string code = code_for(name, fix, array.shape.size());
     const std::string remedy =
         is_written(replayable, given, place)
-            ? fmt::format(": make it in {} order from the start", fix.order == Order::c ? 'C' : 'F')
-        : copying[place] == Copying::each_call ? fmt::format(": pass {} instead", code)
-        : copying[place] == Copying::once
-            ? fmt::format(", and doesn't change between calls: make {} once, and pass that", code)
-            : fmt::format(": if it doesn't change between calls, make {} once, and pass that", code);
+            ? fmt::format(": make it in {} order from the start", letter_of(fix.order))
+            : remedy_for(copying[place], code_for(name, fix, array.shape.size()), fix.order);
     sentences.push_back(fmt::format("{} {}{}.", name, fault_of(array, fix), remedy));
   }
   return fmt::to_string(fmt::join(sentences, " "));

@@ -29,8 +29,8 @@ void add_transpositions(std::vector<LayoutFix>& fixes, const Samples& given,
 /// Whether the call writes that array, which then has to be made in the new layout, and not copied.
 bool is_written(const ReplayableCall& replayable, const Samples& given, std::size_t place);
 
-/// How often an input is to be copied.
-enum class Copying : std::uint8_t { each_call, once, once_if_constant };
+/// How often an input is to be copied. With `at_source`, an array that it is computed from changes instead.
+enum class Copying : std::uint8_t { each_call, once, once_if_constant, at_source };
 
 /// `copying` has an entry for each of `given`.
 std::string advice_for(const LayoutFix& fix, const ReplayableCall& replayable, const Samples& given,

@@ -155,7 +155,7 @@ const TimedFix* timed_like(const LayoutTotals& calls, const LayoutFix& fix) {
 }
 
 /// Returns what the fix saves in all the group's size classes, some of which it may slow down.
-Saving net_saving(const LayoutGroup& group, const LayoutFix& fix, bool copies_once) {
+Saving net_saving(const LayoutGroup& group, const LayoutFix& fix, Copying copying) {
   Saving saving;
   ByPlace<double> ns_per_byte{};
   for (const LayoutTotals* const calls : group.classes) {
@@ -166,10 +166,11 @@ Saving net_saving(const LayoutGroup& group, const LayoutFix& fix, bool copies_on
       if (ns_per_byte[place] == 0) ns_per_byte[place] = timed->copy_ns_per_byte[place];
     }
   }
+  if (copying == Copying::at_source) return saving;
   for (const LayoutTotals* const calls : group.classes) {
     for (const std::size_t place : fix.changed) {
       saving.deduct(ns_per_byte[place] * bytes_to_copy(*calls, place) /
-                    (copies_once ? static_cast<double>(calls->calls) : 1));
+                    (copying == Copying::once_if_constant ? static_cast<double>(calls->calls) : 1));
     }
   }
   return saving;
@@ -179,8 +180,15 @@ profiler::Price unpriced(std::string_view reason) {
   return {false, 0, fmt::format("Not timed: {}.", reason)};
 }
 
-/// Returns no advice if no fix is sure to pay.
-profiler::Price best_fix(const LayoutGroup& group, bool copies_once) {
+/// Whether the fix changes only the order of fresh results, which they may have from their own operands.
+bool can_change_at_source(const LayoutGroup& group, const ReplayableCall& replayable, const LayoutFix& fix) {
+  return replayable.tad_axes == 0 && std::ranges::all_of(fix.changed, [&](std::size_t place) {
+           return (replayable.unshared_inputs >> place & 1U) != 0 && !group.is_constant[place];
+         });
+}
+
+/// Returns no advice if no fix is sure to pay. With `each_call`, a constant operand is still copied once.
+profiler::Price best_fix(const LayoutGroup& group, Copying how) {
   // A fix that changes more arrays has to be clearly better.
   constexpr double clearly_more = 1.25;
   profiler::Price best{true, 0, ""};
@@ -190,17 +198,15 @@ profiler::Price best_fix(const LayoutGroup& group, bool copies_once) {
     if (!replayable.timings) continue;
     for (const TimedFix& timed : replayable.timings->fixes) {
       if (!timed.saving.is_sure()) continue;
-      const Saving net = net_saving(group, timed.fix, copies_once);
+      if (how == Copying::at_source && !can_change_at_source(group, replayable, timed.fix)) continue;
+      const Saving net = net_saving(group, timed.fix, how);
       // The machine's speed may have changed between two fixes' timings, which their shares don't show.
       const bool is_better = net.ns > clearly_more * best_share * net.before_ns || net.ns > 3 * best.lost_ns;
       if (!net.is_sure() || net.ns <= best.lost_ns || !is_better) continue;
       best_share = net.ns / net.before_ns;
       ByPlace<Copying> copying{};
-      for (const std::size_t place : timed.fix.changed) {
-        copying[place] = copies_once                ? Copying::once_if_constant
-                         : group.is_constant[place] ? Copying::once
-                                                    : Copying::each_call;
-      }
+      for (const std::size_t place : timed.fix.changed)
+        copying[place] = how == Copying::each_call && group.is_constant[place] ? Copying::once : how;
       best = {true, net.ns, advice_for(timed.fix, replayable, replayable.timings->given, copying)};
     }
   }
@@ -256,9 +262,10 @@ void time_layouts(const std::vector<LayoutGroup>& groups, const Budget& budget, 
 profiler::Price price_of(const LayoutGroup& group, const Budget& budget, const char* excuse) {
   const profiler::Sample& leading = group.classes[0]->sample;
   const ReplayableCall& replayable = *leading.replayable;
-  profiler::Price price = best_fix(group, false);
+  profiler::Price price = best_fix(group, Copying::each_call);
   // On a GPU, opx doesn't see which operands stay the same.
-  if (price.advice.empty() && !is_cpu(leading.device)) price = best_fix(group, true);
+  if (price.advice.empty() && !is_cpu(leading.device)) price = best_fix(group, Copying::once_if_constant);
+  if (price.advice.empty()) price = best_fix(group, Copying::at_source);
   if (!price.advice.empty() || !group.is_flagged) return price;
   if (replayable.op == nullptr) return unpriced(replayable.obstacle);
   if (!replayable.timings)

@@ -37,6 +37,8 @@ ReplayableCall::ReplayableCall(const Observation& observation)
     lacks_operand = lacks_operand || (input.scalar != nullptr && !call.op->takes_numbers);
     if (input.array == nullptr) continue;
     if (has_out && !in_place && &state_of(*input.array) == &state_of(*observation.result)) in_place = place;
+    const ArrayState& state = state_of(*input.array);
+    if (state.buffer.use_count() == 1 && fills_its_memory(state)) unshared_inputs |= 1U << place;
     ++place;
   }
   out_is_fixed = has_out && !fills_its_memory(state_of(*observation.result));

@@ -35,6 +35,8 @@ struct ReplayableCall {
   std::optional<std::size_t> in_place;
   /// Another input is a view of that one, and so would change with it.
   bool reads_out_twice = false;
+  /// Which inputs, as a bit for each, have memory that no other array shares. These are results, not views.
+  unsigned unshared_inputs = 0;
   AxisMask tad_axes = 0;
   /// They are set once they have been measured. One report at a time uses them.
   mutable std::shared_ptr<const pricing::LayoutTimings> timings;

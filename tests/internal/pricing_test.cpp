@@ -146,7 +146,7 @@ TEST_F(Pricing, MakesAFindingOfALiveLayoutOnlyIfItIsSlow) {
       testing::AllOf(testing::ContainsRegex("1\\. pricing_test.cpp:[0-9]+ add loses 5.90 ms \\(59%\\)"),
                      HasSubstr("make `y.copy()` once")));
   run(program);
-  EXPECT_THAT(report_with_timer(time_by_penalties<200>), HasSubstr("1 flagged site costs nothing"));
+  EXPECT_THAT(report_with_timer(time_by_penalties<200>), HasSubstr("1 flagged site has no sure saving"));
 }
 
 /// Reading an element takes 2 us, and the rest takes no time.
@@ -188,6 +188,27 @@ TEST_F(Pricing, CountsACopyForEachNewOperandAndSaysNothingIfThoseCostMore) {
   EXPECT_NEAR(price.lost_ns, 10 * 30e3, 1);
   EXPECT_EQ(price.advice, "x has gaps: pass `x.copy()` instead.");
   EXPECT_EQ(price_with_copies_of(50e3).lost_ns, 0);
+}
+
+TEST_F(Pricing, PointsToTheSourceOfAFreshResultsOrderButNotOfAViews) {
+  std::vector<Array> results(10);
+  const auto add_each_to_a_view = [&](const auto& operand_of) {
+    std::vector<Array> others(results.size());
+    for (Array& other : others) other = values({128, 128});
+    run([&] {
+      for (std::size_t i = 0; i < results.size(); ++i)
+        add(others[i].transpose().transpose(), operand_of(results[i]));
+    });
+    return price_with_copies_of(50e3);
+  };
+  for (Array& result : results) result = values({128, 128}).transpose() * 2;
+  const profiler::Price price = add_each_to_a_view([](const Array& result) { return result; });
+  EXPECT_NEAR(price.lost_ns, 10 * 40e3, 1);
+  EXPECT_THAT(price.advice, HasSubstr("y is in F order, and a copy for each call wouldn't pay"));
+  EXPECT_THAT(price.advice, HasSubstr("computed from in C order"));
+
+  for (Array& result : results) result = values({128, 128});
+  EXPECT_EQ(add_each_to_a_view([](const Array& result) { return result.transpose(); }).lost_ns, 0);
 }
 
 TEST_F(Pricing, HasNoAdviceForAWriteIntoASlice) {

@@ -50,7 +50,7 @@ constexpr std::array top{
     words("program", "The program's name"),
     number("processes", Rule::tally, "The number of reports that were merged into this one"),
     number("wall_ns", Rule::max, "The time since opx was loaded or reset. A merged report has the longest"),
-    number("paused_ns", "The time for which other programs had the core during long calls. `ns` includes it"),
+    number("paused_ns", "The time for which other programs had the core during long calls. The calls' `ns` leave it out"),
     number("probe_ns", Rule::max, "The mean time of a fixed loop, by which `opx diff` tells a slower core"),
     number("dropped_events", "The number of older `events` that were discarded"),
     Field{"notes", Type::texts, Rule::set_union,

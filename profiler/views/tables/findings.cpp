@@ -188,8 +188,8 @@ Table folded_flags(const Profile& profile, bool priced) {
                {site.text("advice")}});
   }
   const bool one = table.lines.size() == 1;
-  const char* const verdict =
-      priced ? (one ? "costs nothing" : "cost nothing") : (one ? "wasn't priced" : "weren't priced");
+  const char* const verdict = priced ? (one ? "has no sure saving" : "have no sure saving")
+                                     : (one ? "wasn't priced" : "weren't priced");
   table.title = fmt::format("{} {} ({})", counted(static_cast<double>(table.lines.size()), "flagged site"),
                             verdict, joined({all.begin(), all.end()}, ", "));
   return table;

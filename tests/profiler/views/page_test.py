@@ -61,7 +61,7 @@ class Page(unittest.TestCase):
         self.assertEqual(
             self.texts("details:not([open]) summary"),
             [
-                "1 flagged site costs nothing (TAD_STRIDED_ACCESS)",
+                "1 flagged site has no sure saving (TAD_STRIDED_ACCESS)",
                 "1 flagged site wasn't priced (TAD_NON_EWS_ACCESS)",
             ],
         )

@@ -16,7 +16,7 @@ TEST(ReportText, RanksPanicsThenLostTimeThenBlowUpsThenCopies) {
        // The values grow tenfold in 4 calls, and have 29.5 orders of magnitude to go.
        "6. solver.cpp:41 add grows from 1 to 1e+09 in 36 calls", "overflows f32 in about 118 more calls",
        "7. solver.cpp:58 linalg.gemm copies 48.0 MB",
-       "1 flagged site costs nothing (TAD_STRIDED_ACCESS). 1 flagged site wasn't priced",
+       "1 flagged site has no sure saving (TAD_STRIDED_ACCESS). 1 flagged site wasn't priced",
        "main.cpp:30 sum: There was no time left to price it. Ops"});
 }
 
