@@ -26,15 +26,21 @@ struct Change {
   std::array<double, 2> ns{};
   std::array<double, 2> calls{};
   std::array<double, 2> fault_ns{};
+  std::array<double, 2> bytes{};
   std::array<Histogram, 2> durations{};
 
   void add(std::size_t side, const Row& row) {
     ns[side] += row.amount("ns");
     calls[side] += row.amount("calls");
     fault_ns[side] += row.amount("fault_ns");
+    bytes[side] += row.amount("bytes");
     for (const auto& step : row.pairs("durations")) durations[side].push_back(step);
   }
   [[nodiscard]] double growth() const { return ns[1] - ns[0]; }
+  /// Returns the growth that comes with moving more bytes, which no machine is to blame for.
+  [[nodiscard]] double growth_by_work() const {
+    return std::min(growth(), ns[0] * (ratio(bytes[1], bytes[0]) - 1));
+  }
 
   /// `usual_faults` is the share of the later run's page faults that the earlier run had too.
   [[nodiscard]] Spread spread(double usual_faults) const {
@@ -180,6 +186,12 @@ double core_slowdown(const Profile& before, const Profile& after) {
   return std::clamp(sensitivity * (ratio(after.amount("probe_ns"), before.amount("probe_ns")) - 1), 0.0, 1.0);
 }
 
+/// Returns the share by which programs that took turns with the later run may have slowed it, by emptying the
+/// caches. The probe doesn't see that.
+double cache_slowdown(const Profile& after) {
+  return after.amount("paused_ns") > after.total_ns() / 20 ? 0.4 : 0;
+}
+
 Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& options) {
   std::vector<Change> changes = op_changes({&before, &after});
   std::vector<Spread> spreads;
@@ -187,9 +199,13 @@ Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& opt
   const double usual_faults =
       fresh_blocks(after) > fresh_blocks(before) ? fresh_blocks(before) / fresh_blocks(after) : 1;
   for (const Change& change : changes) spreads.push_back(change.spread(usual_faults));
-  const double slowdown = std::max(Spread::shared_slowdown(spreads), core_slowdown(before, after));
+  // A larger problem slows all ops too, so their shared slowdown serves only where there is no probe.
+  const bool has_probes = before.has("probe_ns") && after.has("probe_ns");
+  const double slowdown = std::min(
+      cache_slowdown(after) + (has_probes ? core_slowdown(before, after) : Spread::shared_slowdown(spreads)),
+      1.0);
   const auto has_regressed = [&](const Change& change, const Spread& spread) {
-    const double growth = spread.sure_growth(change.growth(), slowdown);
+    const double growth = std::max(spread.sure_growth(change.growth(), slowdown), change.growth_by_work());
     return growth > (change.ns[0] > 0 ? options.threshold * change.ns[0] : 0) &&
            growth > options.floor * before.total_ns();
   };

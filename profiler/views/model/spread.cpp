@@ -26,7 +26,12 @@ double sort_steps(Histogram& steps) {
 }  // namespace
 
 Spread::Spread(Histogram before, Histogram after) {
-  const double calls = std::min(sort_steps(before), sort_steps(after));
+  const double calls_before = sort_steps(before);
+  const double calls_after = sort_steps(after);
+  const double calls = std::min(calls_before, calls_after);
+  // More calls of the same sizes must pair up exactly, so that none of their time passes for chance.
+  for (auto& [ns, count] : before) count *= calls / calls_before;
+  for (auto& [ns, count] : after) count *= calls / calls_after;
   for (double to_trim = std::ceil(std::sqrt(calls)); !before.empty() && !after.empty();) {
     const double pairs = std::min(before.back()[1], after.back()[1]);
     const double growth = after.back()[0] - before.back()[0];

@@ -9,8 +9,8 @@ namespace opx::profiler::views {
 using Histogram = std::vector<std::array<double, 2>>;
 
 /// How much of a change in an op's time may be chance. Calls are paired by rank, the slowest with the
-/// slowest, so that calls of many sizes don't pass for noise. A change that a few pairs make is then
-/// doubtful, and one that most pairs share is sure.
+/// slowest and in proportion to their numbers, so that calls of many sizes don't pass for noise. A change
+/// that a few pairs make is then doubtful, and one that most pairs share is sure.
 class Spread {
  public:
   Spread() = default;

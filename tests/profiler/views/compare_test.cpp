@@ -120,6 +120,7 @@ TEST(ReportDiff, TakesAFewSlowCallsOrASlowSpellForChance) {
 TEST(ReportDiff, CatchesWhatTheSpreadCannotExplain) {
   EXPECT_TRUE(regresses({{0.1, 100}}, {{0.15, 100}}));
   EXPECT_TRUE(regresses({{0.1, 100}}, {{0.1, 150}})) << "more calls";
+  EXPECT_TRUE(regresses({{0.1, 100}, {10, 10}}, {{0.1, 140}, {10, 14}})) << "more calls of two sizes";
   EXPECT_TRUE(regresses({{10, 100}}, {{12, 100}})) << "a long run outlasts a slow spell";
   EXPECT_TRUE(regresses({{1000, 1}}, {{1300, 1}})) << "no pause is that long";
   EXPECT_TRUE(regresses({{0.001, 1000}, {5, 20}}, {{0.001, 1000}, {10, 20}})) << "only the large calls";
@@ -140,6 +141,13 @@ TEST(ReportDiff, BlamesTheMachineOnlyIfAShortRunSlowsAsAWhole) {
   EXPECT_TRUE(diff(run({0.1, 0.1, 0.1}), run({0.17, 0.18, 0.1})).regressed);
   EXPECT_TRUE(diff(run({0.1, 0.1, 0.1}), run({0.3, 0.3, 0.3})).regressed);
   EXPECT_TRUE(diff(run({10, 10, 10}), run({13, 13, 13})).regressed);
+  const auto probed = [](const Report& report) {
+    Json json = Json::parse(report.json());
+    json["probe_ns"] = 400;
+    return opened(json);
+  };
+  EXPECT_TRUE(diff(probed(run({0.1, 0.1, 0.1})), probed(run({0.17, 0.18, 0.16}))).regressed)
+      << "the probe found the core as fast";
 }
 
 TEST(ReportDiff, BlamesTheSystemForSlowerPageFaultsButNotForMoreOfThem) {
@@ -166,6 +174,19 @@ TEST(ReportDiff, AllowsForACoreThatTheProbeFoundSlower) {
   EXPECT_TRUE(diff(run(10, 400), run(15, 400)).regressed);
   EXPECT_TRUE(diff(run(10, 0), run(15, 500)).regressed) << "an older report has no probe";
   EXPECT_TRUE(diff(run(10, 400), run(30, 4000)).regressed) << "no more than a doubling is allowed for";
+}
+
+TEST(ReportDiff, AllowsForABusyMachineButNotForMoreBytes) {
+  const auto run = [](double ms, double paused_ms, int bytes) {
+    Json report = Json::parse(with_durations({{ms, 100}}).json());
+    report["paused_ns"] = 1e6 * paused_ms;
+    report["ops"][0]["bytes"] = bytes;
+    return opened(report);
+  };
+  EXPECT_TRUE(diff(run(10, 0, 100), run(14, 0, 100)).regressed);
+  EXPECT_FALSE(diff(run(10, 0, 100), run(14, 900, 100)).regressed);
+  EXPECT_TRUE(diff(run(10, 0, 100), run(14, 900, 120)).regressed);
+  EXPECT_FALSE(diff(run(10, 0, 100), run(10, 900, 200)).regressed) << "the time must grow too";
 }
 
 TEST(ReportDiff, FollowsSitesWhoseLinesMoved) {
