@@ -121,6 +121,8 @@ void drop_twin(Buffer& buffer, const std::shared_ptr<Twin>& twin) {
   // A thread that is to write another part of the buffer comes here first, and so waits.
   const auto lock = lock_twins();
   if (twin->seen != nullptr) return twin;
+  // Another thread has found the checksum wrong, and may be writing by now.
+  if (array.buffer->twin() != twin) return nullptr;
   std::memcpy(seen->address(), array.buffer->address() + twin->first * size_of(twin->dtype), bytes);
   if (cpu::twin_checksum(seen->address(), bytes) != twin->checksum) {
     drop_twin(*array.buffer, twin);

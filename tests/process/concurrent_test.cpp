@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <barrier>
+#include <cmath>
 
 #include "backends/cuda/program_cuda.hpp"
 #include "process/threads.hpp"
@@ -29,6 +30,29 @@ void race(int count, const std::function<void()>& work, const std::function<void
       if (round == count) unfinished.fetch_sub(1, std::memory_order_relaxed);
     }
   });
+}
+
+using ConcurrentShadow = FreshSettings;
+
+TEST_F(ConcurrentShadow, ThreadsReadTwinsWhileTheModeIsSwitched) {
+  // A small twin is read with no lock, and a large one has only a checksum until a part of it is read.
+  for (const std::int64_t size : {8, 5001}) {
+    opx::set_mode(opx::Mode::shadow);
+    const Array shared = (opx::full({size}, 1 << 20) + 0.1) - (1 << 20);
+    race(
+        200,
+        [&] {
+          EXPECT_EQ((shared * 2).at<float>({size - 1}), 0.25);
+          EXPECT_EQ(opx::sum(shared.slice(0, {.stop = 4})).item<float>(), 0.5);
+          EXPECT_EQ(shared.at<float>({0}), 0.125);
+        },
+        [](int round) { opx::set_mode(round % 4 == 0 ? opx::Mode::disabled : opx::Mode::shadow); });
+    opx::set_mode(opx::Mode::shadow);
+    opx::profiler::reset();
+    static_cast<void>(-shared);
+    // The values are 0.125, and their twins are still 0.1.
+    EXPECT_NEAR(profile().at("shadow").at(0).at("digits"), -std::log10(0.25), 0.01);
+  }
 }
 
 OPX_SUITE_ON_EACH_DEVICE(ConcurrentOps);
