@@ -10,7 +10,7 @@
 
 namespace opx::profiler {
 
-/// One result of a sum or difference.
+/// One result of a sum or difference, or of an op that scales one far up.
 struct Iterate {
   std::int64_t elements = 0;
   /// The length of the longest chain of ops that leads to it.

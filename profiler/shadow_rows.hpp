@@ -66,7 +66,7 @@ struct ShadowedCall {
   double lost = 0;
   /// The narrowest dtype whose rounding shows in the result.
   DType narrowest = DType::f32;
-  /// This is that of a sum or difference, and else has no elements.
+  /// It has no elements unless the call is a sum or difference, or scales one far up.
   Iterate iterate{};
 };
 
@@ -105,8 +105,8 @@ struct BadResult {
   /// The row that lost most of them. It is null if there is no such result.
   ShadowRow* culprit = nullptr;
   const ShadowRow* writer = nullptr;
-  /// The site of the last sum or difference on the way to the result, or null. If that site's results
-  /// converge to 0, the result comes of a residual, and is no finding.
+  /// The site of the last sum or difference on the way to the result, or of an op that scaled that far up. It
+  /// may be null. If that site's results converge to 0, the result comes of a residual, and is no finding.
   const ShadowRow* last_sum = nullptr;
   double digits = 0;
   double lost = 0;

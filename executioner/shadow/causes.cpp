@@ -24,9 +24,9 @@ profiler::LossCause cause_of_loss(const Evidence& evidence) {
   if (is_worse_than_rounding || lost >= margin) {
     if (arithmetic == Arithmetic::solves) return conditioning;
     if (arithmetic == Arithmetic::sums && is_worse_than_rounding) return narrow_sum;
+    if (!is_sum(arithmetic)) return is_mostly_own ? rounding : of_operands;
     // A sum can magnify the errors of its terms only by being smaller than they are.
-    if (arithmetic != Arithmetic::other && absorbed < 0.5) return cancellation;
-    if (arithmetic == Arithmetic::other) return is_mostly_own ? rounding : of_operands;
+    if (absorbed < 0.5) return cancellation;
   }
   if (arithmetic == Arithmetic::adds && lost_earlier + lost >= margin) {
     if (absorbed >= 0.25) return absorption;

@@ -18,6 +18,10 @@ using profiler::LossCause;
 constexpr std::int64_t most_judged_by_element = 1024;
 /// A smaller twin may vanish when it is multiplied by an f32.
 constexpr double least_safe_twin = 1e-278;
+/// A difference that is scaled up by this factor, as in a difference quotient, may no longer be a residual.
+constexpr double least_scaling_up = 100;
+/// A residual that has converged stays below this when it is divided by the size of its problem.
+constexpr double greatest_relative_residual = 1e-3;
 
 /// Returns the share of the result's elements that equal an operand's, though their true values don't.
 double absorbed_share(const Array& result, const Array& in_f64, const Array& operand) {
@@ -48,10 +52,9 @@ double absorbed_share(const Array& result, const Array& in_f64, const Array& ope
 }
 
 profiler::Iterate iterate_of(const Comparison& comparison, const Difference& difference, std::int64_t depth,
-                             bool is_half) {
-  const Arithmetic arithmetic = comparison.kind.arithmetic;
-  const bool is_sum = arithmetic == Arithmetic::adds || arithmetic == Arithmetic::sums;
-  return {.elements = is_sum ? layout_of(comparison.result).size : 0,
+                             bool is_half, bool scales_up = false) {
+  const bool may_converge = is_sum(comparison.kind.arithmetic) || scales_up;
+  return {.elements = may_converge ? layout_of(comparison.result).size : 0,
           .depth = depth,
           .size = difference.norm + difference.error,
           .least_fall = is_half ? 100.0 : 1000.0};
@@ -72,10 +75,13 @@ void judge(const Comparison& comparison, const Array& wide, const Difference& di
   const LossShare own{arithmetic == Arithmetic::adds ? site : row, row};
   const double digits = std::min(difference.digits, digits_of(blame.narrowest));
   const double lost = treatment == Treatment::moves ? 0 : std::max(0.0, blame.digits() - digits);
-  const profiler::ShadowedCall call{.digits = std::min(difference.digits, digits_of(result.dtype)),
-                                    .lost = lost > 0 ? lost + blame.share_of(own.key) : 0,
-                                    .narrowest = blame.narrowest,
-                                    .iterate = iterate_of(comparison, difference, ++blame.depth, is_half)};
+  const bool scales_up = arithmetic == Arithmetic::scales && blame.last_sum != nullptr &&
+                         difference.norm > least_scaling_up * blame.difference.norm;
+  const profiler::ShadowedCall call{
+      .digits = std::min(difference.digits, digits_of(result.dtype)),
+      .lost = lost > 0 ? lost + blame.share_of(own.key) : 0,
+      .narrowest = blame.narrowest,
+      .iterate = iterate_of(comparison, difference, ++blame.depth, is_half, scales_up)};
   const profiler::ShadowKnowledge known = profiler::record_shadowed(*row, call);
 
   // To find a cause takes a third run of the op, so that is done only as a row's loss grows.
@@ -100,6 +106,8 @@ void judge(const Comparison& comparison, const Array& wide, const Difference& di
   // A sum of many terms that doesn't cancel, such as a norm, is as much a residual as its terms are.
   if (arithmetic == Arithmetic::adds || (arithmetic == Arithmetic::sums && lost >= 0.5))
     blame.last_sum = site;
+  // What has been scaled up comes of a residual only if it converges too.
+  if (scales_up && difference.norm > greatest_relative_residual) blame.last_sum = site;
   if (difference.overflows) blame.last_sum = nullptr;
   blame.advance(difference, inherits ? blame.shares[0] : own);
 }

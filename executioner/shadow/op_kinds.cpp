@@ -50,6 +50,7 @@ bool is_one_of(const Op& op, std::initializer_list<std::string_view> names) {
   if (is_one_of(op, {"add", "subtract", "axpy", "affine", "one_minus", "squared_subtract", "diff",
                      "scatter_add", "linalg.axpy", "linalg.ger"}))
     return Arithmetic::adds;
+  if (is_one_of(op, {"multiply", "divide"})) return Arithmetic::scales;
   if (is_one_of(op, {"linalg.potrf", "linalg.potrs", "linalg.getrs", "linalg.solve", "linalg.inverse",
                      "linalg.trsm", "linalg.trsv", "linalg.det", "linalg.slogdet"}))
     return Arithmetic::solves;

@@ -22,6 +22,8 @@ enum class Treatment : std::uint8_t {
 /// The ways in which an op can lose digits.
 enum class Arithmetic : std::uint8_t {
   other,
+  /// Each element is the product or quotient of two terms.
+  scales,
   /// Each element is the sum or difference of two terms.
   adds,
   /// Each element takes a sum of many terms.
@@ -29,6 +31,10 @@ enum class Arithmetic : std::uint8_t {
   /// It factors a matrix, or solves a system.
   solves,
 };
+
+constexpr bool is_sum(Arithmetic arithmetic) {
+  return arithmetic == Arithmetic::adds || arithmetic == Arithmetic::sums;
+}
 
 struct OpKind {
   /// This is the op's treatment if its result is a float.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <numbers>
 #include <set>
 #include <thread>
 #include <utility>
@@ -248,6 +249,39 @@ TEST_F(Shadow, ResultsThatShrinkOnUnrelatedDataAreNoResidual) {
     static_cast<void>(opx::mean(x * x) - mean * mean);
   }
   EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+}
+
+TEST_F(Shadow, AShrinkingDifferenceThatIsScaledBackUpIsNoResidual) {
+  // This is Archimedes' recurrence for pi, which gives 2.96 in f32.
+  Array tangent = 1 / opx::sqrt(opx::full({1}, 3.0));
+  for (int step = 0; step < 10; ++step) tangent = (opx::sqrt(tangent * tangent + 1) - 1) / tangent;
+  EXPECT_GT(std::abs((tangent * (6 << 10)).item<double>() - std::numbers::pi), 0.01);
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+
+  opx::profiler::reset();
+  const Array x = opx::uniform({16}) + 1;
+  Array h = opx::ones({16});
+  for (int step = 0; step < 7; ++step) {
+    h = h * 0.1;
+    static_cast<void>((opx::exp(x + h) - opx::exp(x)) / h);
+  }
+  EXPECT_EQ(culprits(), Names{"subtract: cancellation"});
+}
+
+TEST_F(Shadow, AResidualThatIsSquaredOrMadeRelativeIsNoFault) {
+  for (const double scale : {1e-6, 1e10}) {
+    opx::profiler::reset();
+    const Array b = (opx::uniform({16}) + 1) * scale;
+    Array x = opx::zeros({16});
+    for (int step = 0; step < 30; ++step) {
+      const Array r = b - 3 * x;
+      static_cast<void>((opx::sqrt(opx::sum(r * r)) / opx::norm2(b)).item<double>());
+      x = x + r / 7;
+    }
+    static_cast<void>((opx::norm2(b - 3 * x) / opx::norm2(b)).item<double>());
+    EXPECT_EQ(culprits(), Names{}) << scale;
+    EXPECT_FALSE(rows_like(list_of("shadow"), {{"cause", "convergence"}}).empty()) << scale;
+  }
 }
 
 TEST_F(Shadow, OneBadCallAmongManyIsFoundWhateverTheSizeAndTheOtherModes) {
