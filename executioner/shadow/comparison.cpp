@@ -18,8 +18,6 @@ using profiler::LossCause;
 constexpr std::int64_t most_judged_by_element = 1024;
 /// A smaller twin may vanish when it is multiplied by an f32.
 constexpr double least_safe_twin = 1e-278;
-/// A difference that is scaled up by this factor, as in a difference quotient, may no longer be a residual.
-constexpr double least_scaling_up = 100;
 /// A residual that has converged stays below this when it is divided by the size of its problem.
 constexpr double greatest_relative_residual = 1e-3;
 
@@ -51,6 +49,16 @@ double absorbed_share(const Array& result, const Array& in_f64, const Array& ope
   return {cause_of_loss(evidence), evidence.own.digits};
 }
 
+/// Whether the op makes a sum or difference far larger, as the division of a difference quotient does.
+bool scales_sum_up(const Comparison& comparison, const Blame& before, const Difference& after) {
+  constexpr double least_growth = 100;
+  if (comparison.kind.arithmetic != Arithmetic::scales || before.last_sum == nullptr) return false;
+  // The ratio of two residuals, or the square of one, is as much a part of the iteration as they are.
+  const std::span<const Operand> operands = comparison.operands;
+  if (operands.size() == 2 && operands[0].blame->last_sum == operands[1].blame->last_sum) return false;
+  return after.norm > least_growth * before.difference.norm;
+}
+
 profiler::Iterate iterate_of(const Comparison& comparison, const Difference& difference, std::int64_t depth,
                              bool is_half, bool scales_up = false) {
   const bool may_converge = is_sum(comparison.kind.arithmetic) || scales_up;
@@ -75,8 +83,7 @@ void judge(const Comparison& comparison, const Array& wide, const Difference& di
   const LossShare own{arithmetic == Arithmetic::adds ? site : row, row};
   const double digits = std::min(difference.digits, digits_of(blame.narrowest));
   const double lost = treatment == Treatment::moves ? 0 : std::max(0.0, blame.digits() - digits);
-  const bool scales_up = arithmetic == Arithmetic::scales && blame.last_sum != nullptr &&
-                         difference.norm > least_scaling_up * blame.difference.norm;
+  const bool scales_up = scales_sum_up(comparison, blame, difference);
   const profiler::ShadowedCall call{
       .digits = std::min(difference.digits, digits_of(result.dtype)),
       .lost = lost > 0 ? lost + blame.share_of(own.key) : 0,

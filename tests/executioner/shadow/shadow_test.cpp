@@ -273,8 +273,10 @@ TEST_F(Shadow, AResidualThatIsSquaredOrMadeRelativeIsNoFault) {
     opx::profiler::reset();
     const Array b = (opx::uniform({16}) + 1) * scale;
     Array x = opx::zeros({16});
+    Array last = b;
     for (int step = 0; step < 30; ++step) {
       const Array r = b - 3 * x;
+      static_cast<void>(opx::norm2(r) / opx::norm2(std::exchange(last, r)));
       static_cast<void>((opx::sqrt(opx::sum(r * r)) / opx::norm2(b)).item<double>());
       x = x + r / 7;
     }
