@@ -215,7 +215,10 @@ Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& opt
   Spread of_all;
   for (std::size_t i = 0; i < changes.size(); ++i) {
     of_all += spreads[i];
-    (has_regressed(changes[i], spreads[i]) ? slower : others).push_back(std::move(changes[i]));
+    // In a faster run, a new op has taken the place of others, as `fused` does.
+    const bool is_replacement = changes[i].ns[0] == 0 && total.growth() < 0;
+    (!is_replacement && has_regressed(changes[i], spreads[i]) ? slower : others)
+        .push_back(std::move(changes[i]));
   }
   const Table panics = new_panic_table(before, after);
 

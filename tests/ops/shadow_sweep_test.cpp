@@ -73,7 +73,7 @@ TEST(OpTable, NoOpChangesItsResultsUnderShadowAndEachIsRunOnTheTwins) {
 
   std::string names;
   for (const std::string& name : unshadowed) names += name + ' ';
-  // docs/find-lost-precision.md lists these.
+  // docs/diagnosing/find-lost-precision.md lists these.
   EXPECT_EQ(names,
             "bernoulli binomial check compress decode_gradient encode_bitmap encode_gradient "
             "encode_threshold exponential gamma linalg.geqrf linalg.getrf linalg.lstsq linalg.matrix_rank "

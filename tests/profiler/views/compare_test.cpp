@@ -213,6 +213,20 @@ TEST(ReportDiff, RegressesForANewPanicOrMoreElementAccess) {
   }
 }
 
+TEST(ReportDiff, RegressesForANewOpOnlyIfTheRunIsNoFaster) {
+  const auto with_ops = [](const std::map<std::string, double>& ms) {
+    Json report = every_list();
+    report["ops"].clear();
+    for (const auto& [name, time] : ms) {
+      report["ops"].push_back(
+          {{"name", name}, {"class", "pairwise"}, {"calls", 100}, {"ns", time * 1e6}, {"bytes", 1000}});
+    }
+    return opened(report);
+  };
+  EXPECT_FALSE(diff(with_ops({{"add", 900}}), with_ops({{"fused", 300}})).regressed);
+  EXPECT_TRUE(diff(with_ops({{"add", 900}}), with_ops({{"add", 900}, {"fused", 50}})).regressed);
+}
+
 TEST(ReportDiff, JudgesElementAccessByItsCalls) {
   Json after = every_list();
   after["element_access"][0]["ns"] = 600'000'000;
