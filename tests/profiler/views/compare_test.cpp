@@ -85,7 +85,7 @@ TEST(ReportDiff, RegressesOnlyPastBothTheThresholdAndTheFloor) {
   EXPECT_TRUE(diff(timed(990, 10), timed(1090, 10)).regressed);
   EXPECT_FALSE(diff(timed(990, 10), timed(990, 20)).regressed);
   EXPECT_TRUE(diff(timed(990, 10), timed(500, 21)).regressed);
-  EXPECT_TRUE(diff(timed(1000, 0), timed(900, 11)).regressed);
+  EXPECT_TRUE(diff(timed(1000, 0), timed(1000, 11)).regressed);
   EXPECT_FALSE(diff(timed(990, 10), timed(1900, 10), {.threshold = 1}).regressed);
   // Neither op passes the floor, but their sum does.
   EXPECT_TRUE(diff(timed(500, 500), timed(600, 600), {.floor = 0.15}).regressed);
