@@ -42,7 +42,7 @@ struct Change {
     return std::min(growth(), ns[0] * (ratio(bytes[1], bytes[0]) - 1));
   }
 
-  /// `usual_faults` is the share of the later run's page faults that the earlier run had too.
+  /// `usual_faults` is that of `usual_faults_of`.
   [[nodiscard]] Spread spread(double usual_faults) const {
     // Access to single elements has no histogram, but only the number of its calls is the program's doing.
     if (op == element_op) {
@@ -179,6 +179,13 @@ double fresh_blocks(const Profile& profile) {
   return 0;
 }
 
+/// Returns the share of the later run's page faults that the earlier run had too.
+double usual_faults_of(const Profile& before, const Profile& after) {
+  // An older report doesn't say what its faults took, so their growth is unknown.
+  if (std::ranges::none_of(before.rows("ops"), [](const Row& op) { return op.has("fault_ns"); })) return 0;
+  return fresh_blocks(after) > fresh_blocks(before) ? fresh_blocks(before) / fresh_blocks(after) : 1;
+}
+
 /// Returns the share by which a slower core may have slowed the later run's ops.
 double core_slowdown(const Profile& before, const Profile& after) {
   // An op shares the core's caches as well as its units, and slows about twice as much as the probe.
@@ -196,8 +203,7 @@ Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& opt
   std::vector<Change> changes = op_changes({&before, &after});
   std::vector<Spread> spreads;
   spreads.reserve(changes.size());
-  const double usual_faults =
-      fresh_blocks(after) > fresh_blocks(before) ? fresh_blocks(before) / fresh_blocks(after) : 1;
+  const double usual_faults = usual_faults_of(before, after);
   for (const Change& change : changes) spreads.push_back(change.spread(usual_faults));
   // A larger problem slows all ops too, so their shared slowdown serves only where there is no probe.
   const bool has_probes = before.has("probe_ns") && after.has("probe_ns");

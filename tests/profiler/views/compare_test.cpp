@@ -161,6 +161,9 @@ TEST(ReportDiff, BlamesTheSystemForSlowerPageFaultsButNotForMoreOfThem) {
   EXPECT_FALSE(diff(run(2, 1, 10), run(9, 8, 10)).regressed);
   EXPECT_TRUE(diff(run(2, 1, 10), run(9, 8, 80)).regressed);
   EXPECT_TRUE(diff(run(2, 1, 10), run(9, 1, 10)).regressed);
+  Json older = Json::parse(run(9, 8, 10).json());
+  older["ops"][0].erase("fault_ns");
+  EXPECT_TRUE(diff(opened(older), run(16, 8, 10)).regressed) << "an older report had faults too";
 }
 
 TEST(ReportDiff, AllowsForACoreThatTheProbeFoundSlower) {
