@@ -165,6 +165,13 @@ Json sum_of_rows(std::vector<Json> rows, std::span<const Field> fields) {
   return total;
 }
 
+/// Access to single elements that has no price loses all its time, and still must when it is added to some
+/// that has.
+void price_all_or_none(std::vector<Json>& rows) {
+  if (std::ranges::none_of(rows, [](const Json& row) { return row.contains("lost_ns"); })) return;
+  for (Json& row : rows) row.emplace("lost_ns", row.value("ns", Json(0U)));
+}
+
 class Merger {
  public:
   void add(Json report) {
@@ -192,8 +199,10 @@ class Merger {
       Json::array_t rows = std::move(groups->second.unsummed);
       keep_latest(rows);
       const bool are_sums = rows.empty();
-      for (std::vector<Json>& group : groups->second.rows)
+      for (std::vector<Json>& group : groups->second.rows) {
+        if (std::string_view(list.key) == "element_access") price_all_or_none(group);
         rows.push_back(sum_of_rows(std::move(group), list.fields));
+      }
       if (are_sums) sort_by_weight(rows, [](const Json& row) { return Row(row).amount("ns"); });
       total_[list.key] = std::move(rows);
     }

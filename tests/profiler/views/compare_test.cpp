@@ -71,6 +71,12 @@ TEST(ReportMerge, CombinesEachKeyByItsOwnRule) {
     "memory": [{"device": "cpu", "allocations": 3, "peak_bytes": 70}]})"));
 }
 
+TEST(ReportMerge, CountsAllTheTimeOfElementAccessThatHasNoPrice) {
+  Json priced = every_list();
+  priced["element_access"][0]["lost_ns"] = 100'000'000;
+  EXPECT_EQ(merged(every_list(), priced)["element_access"][0]["lost_ns"], 299'000'000);
+}
+
 Report timed(int add_ns, int exp_ns) {
   Json report = least_with();
   for (const auto& [name, ns] : {std::pair{"add", add_ns}, {"exp", exp_ns}}) {
