@@ -15,8 +15,7 @@ namespace opx {
 /// The advice in an error about text where numbers are needed.
 inline constexpr std::string_view text_abilities =
     "Text can be viewed, copied, joined, given to take or unique, compared with text, printed and saved, and "
-    "read as "
-    "std::string; it takes no arithmetic or cast.";
+    "read as std::string; it takes no arithmetic or cast.";
 
 bool is_utf8(std::string_view text);
 

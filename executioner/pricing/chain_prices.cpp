@@ -192,8 +192,14 @@ std::string advice_on(const Candidate& candidate) {
                              : last.line != first.line ? fmt::format("from here to line {}", last.line)
                                                        : "that start here";
   const bool fuses = replacement.op == "fuse";
-  return fmt::format("{} the {} ops {} {} `{}`.", fuses ? "Put" : "Replace", replacement.stretch.size(),
-                     extent, fuses ? "in one" : "with", replacement.code);
+  constexpr std::size_t most_named = 6;
+  std::string names;
+  for (std::size_t i = 0; i < std::min(replacement.stretch.size(), most_named); ++i)
+    names +=
+        fmt::format("{}{}", i == 0 ? "" : ", ", candidate.flow->steps[replacement.stretch.first + i].site.op);
+  if (replacement.stretch.size() > most_named) names += ", ...";
+  return fmt::format("{} the {} ops {} ({}) {} `{}`.", fuses ? "Put" : "Replace", replacement.stretch.size(),
+                     extent, names, fuses ? "in one" : "with", replacement.code);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ ReplayableCall::ReplayableCall(const Observation& observation)
   if (call.op->op_class == OpClass::custom) {
     obstacle = "opx runs none of the program's code unasked";
   } else if (call.op->op_class == OpClass::fused) {
-    obstacle = "a sample doesn't keep the fused function";
+    obstacle = "opx can't price a fused op's layout, but operands of one order are usually faster";
   } else if (call.more_inputs > 0) {
     obstacle = "it has more arrays than a sample keeps";
   } else {

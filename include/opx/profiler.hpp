@@ -147,9 +147,9 @@ class OPX_API Report {
 ///   more. Prices are kept, so a later report goes on where this one stopped.
 /// - Calls that took under 1% of the recorded time, or under 0.1 ms, aren't timed. Nor is a host op, an op of
 ///   more than three arrays, or one that fails on arrays of ones, as a sparse op may.
-/// - It takes about 512 MiB at most, or 128 MiB under `OPX_REPORT_EVERY`. A larger call, or one of over 25
-/// ms,
-///   is timed at a smaller size.
+/// - It takes about 512 MiB at most, or 128 MiB under `OPX_REPORT_EVERY`. A larger call, or one that
+///   takes more than 25 ms, is timed at a smaller size, and its saving is then scaled up by the work of
+///   the real call.
 /// - An operand of 16 KiB or more counts as constant if no recorded op wrote to it, and a few of its elements
 ///   kept their values. On a GPU opx can't tell, so the advice says "if".
 /// - A chain is found only on the CPU, and only if it starts with a call that moves 64 KiB or more. opx keeps
@@ -185,9 +185,9 @@ struct Diff {
 ///   So a few slow calls, each of up to 20 ms more, are chance.
 /// - 15% of its time, up to 20 ms, and 40% more if the later run was paused for over 5% of its time.
 /// - The growth of the system's time for page faults, unless more large arrays took fresh memory.
-/// - A slower core, up to a doubling. This is twice the slowdown of a fixed loop that opx times as it
-/// records.
-///   If a report lacks that figure, it is the slowdown that two thirds of the ops share, up to 250 ms in all.
+/// - A slower core, up to a doubling. This is twice the slowdown of a fixed loop that opx times
+///   as it records. If a report lacks that figure, it is the slowdown that two thirds of the ops share, up to
+///   250 ms in all.
 OPX_API Diff diff(const Report& before, const Report& after, const DiffOptions& options = {});
 
 /// Whether recorded ops and regions are also kept one by one, for `Report::trace`. An `OPX_REPORT` that names

@@ -199,6 +199,18 @@ double cache_slowdown(const Profile& after) {
   return after.amount("paused_ns") > after.total_ns() / 20 ? 0.4 : 0;
 }
 
+/// Whether the calls that have gone took at least half as long as the ops that are new, as after fusing.
+/// Then only the total can tell whether the change was for the worse.
+bool new_ops_replace_others(const std::vector<Change>& changes) {
+  double gone_ns = 0;
+  double new_ns = 0;
+  for (const Change& change : changes) {
+    gone_ns += change.ns[0] * ratio(std::max(change.calls[0] - change.calls[1], 0.0), change.calls[0]);
+    if (change.ns[0] == 0) new_ns += change.ns[1];
+  }
+  return 2 * gone_ns >= new_ns;
+}
+
 Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& options) {
   std::vector<Change> changes = op_changes({&before, &after});
   std::vector<Spread> spreads;
@@ -216,13 +228,13 @@ Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& opt
            growth > options.floor * before.total_ns();
   };
   const Change total{.ns = {before.total_ns(), after.total_ns()}};
+  const bool has_replacements = new_ops_replace_others(changes);
   std::vector<Change> slower;
   std::vector<Change> others;
   Spread of_all;
   for (std::size_t i = 0; i < changes.size(); ++i) {
     of_all += spreads[i];
-    // In a faster run, a new op has taken the place of others, as `fused` does.
-    const bool is_replacement = changes[i].ns[0] == 0 && total.growth() < 0;
+    const bool is_replacement = changes[i].ns[0] == 0 && has_replacements;
     (!is_replacement && has_regressed(changes[i], spreads[i]) ? slower : others)
         .push_back(std::move(changes[i]));
   }
@@ -238,10 +250,11 @@ Diff diff_of(const Profile& before, const Profile& after, const DiffOptions& opt
       wrapped("opx diff: ", result.regressed ? "regressed: " + reasons : "no regression", diff_columns);
   result.text += wrapped(
       "",
-      fmt::format("Time went from {} to {} ({}). It has regressed where it grew by over "
-                  "{:g}% of itself and {:g}% of the earlier total, beyond the spread of its calls' times.",
-                  time_text(total.ns[0]), time_text(total.ns[1]), total.relative_text(),
-                  100 * options.threshold, 100 * options.floor),
+      fmt::format(
+          "Time went from {} to {} ({}). A regression is growth of over "
+          "{:g}% of an op's time and {:g}% of the earlier total, beyond the spread of its calls' times.",
+          time_text(total.ns[0]), time_text(total.ns[1]), total.relative_text(), 100 * options.threshold,
+          100 * options.floor),
       diff_columns);
   if (slowdown >= 0.05) {
     result.text +=

@@ -223,7 +223,7 @@ TEST(ReportDiff, RegressesForANewPanicOrMoreElementAccess) {
   }
 }
 
-TEST(ReportDiff, RegressesForANewOpOnlyIfTheRunIsNoFaster) {
+TEST(ReportDiff, JudgesANewOpThatReplacesOthersByTheTotal) {
   const auto with_ops = [](const std::map<std::string, double>& ms) {
     Json report = every_list();
     report["ops"].clear();
@@ -234,7 +234,9 @@ TEST(ReportDiff, RegressesForANewOpOnlyIfTheRunIsNoFaster) {
     return opened(report);
   };
   EXPECT_FALSE(diff(with_ops({{"add", 900}}), with_ops({{"fused", 300}})).regressed);
-  EXPECT_TRUE(diff(with_ops({{"add", 900}}), with_ops({{"add", 900}, {"fused", 50}})).regressed);
+  EXPECT_FALSE(diff(with_ops({{"add", 900}}), with_ops({{"fused", 930}})).regressed);
+  EXPECT_TRUE(diff(with_ops({{"add", 900}}), with_ops({{"fused", 1500}})).regressed);
+  EXPECT_TRUE(diff(with_ops({{"add", 900}}), with_ops({{"add", 800}, {"fused", 50}})).regressed);
 }
 
 TEST(ReportDiff, JudgesElementAccessByItsCalls) {
