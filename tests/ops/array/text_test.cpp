@@ -84,8 +84,9 @@ TEST_P(Text, TakesNoArithmetic) {
   EXPECT_REFUSED(DTypeError, opx::array<std::string>({"\xFF"}), "UTF-8");
   EXPECT_REFUSED(opx::ShapeError, opx::array<std::string>({"a"}, {2}), "fill");
   for (const opx::OpInfo& op : opx::ops()) {
-    const std::set<std::string> able{"copy",    "equal",         "not_equal",   "less", "less_equal",
-                                     "greater", "greater_equal", "concatenate", "stack"};
+    const std::set<std::string> able{"copy",       "equal",   "not_equal",     "less",
+                                     "less_equal", "greater", "greater_equal", "concatenate",
+                                     "stack",      "unique",  "unique_all"};
     if (able.contains(op.name)) continue;
     EXPECT_THROW(opx::execute(op.name, std::vector(op.operands.size(), x), {}), opx::Error) << op.name;
   }
