@@ -79,7 +79,8 @@ class SeenOperands {
     const std::uint64_t key = hashed(hashed(place, 0), size_class);
     Run& run = runs_[key % runs_.size()];
     if (run.key != key) run = {key};
-    if (++run.calls > long_run && run.calls % one_in != 0) return true;
+    ++run.calls;
+    if (run.calls > long_run && run.calls % one_in != 0) return true;
     __builtin_prefetch(&set_of(array.buffer.get()));
     if (has_or_adds(array.buffer, fingerprint_of(array, place))) return true;
     run.calls = 0;

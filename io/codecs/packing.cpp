@@ -99,7 +99,7 @@ std::string pack_with(const Output& contents) {
       packed.append(storage, 0, storage.size() - flow.storage.size());
     }
   };
-  const std::vector<std::string_view> parts = contents.parts();
+  const std::vector<std::string_view>& parts = contents.parts();
   std::size_t total = 0;
   for (const std::string_view part : parts) total += part.size();
   std::size_t done = 0;
